@@ -1,0 +1,3 @@
+top_add_layer(top_codegen)
+target_link_libraries(top_codegen PUBLIC top_ir PRIVATE top_transforms)
+target_precompile_headers(top_codegen PRIVATE precompiled.h)

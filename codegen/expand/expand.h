@@ -1,0 +1,22 @@
+// `top` to `top` rewrites that leave the kernel generator fewer ops and dtypes to know. Each takes
+// a function without calls, and they run in this order.
+#pragma once
+
+#include <top/ir/ops.h>
+
+namespace top::codegen {
+
+/// Rewrites `fft`, `cholesky`, `triangular_solve` and `convolution` in terms of other ops.
+void expandComposites(mlir::func::FuncOp function);
+
+/// Replaces each complex array by its real and imaginary arrays, which vectorise as they are.
+/// Complex types remain only where memory is shared with others: arguments, results and host
+/// calls. There a `bitcast` joins them to real arrays with a last axis of 2.
+void splitComplex(mlir::func::FuncOp function);
+
+/// Does all arithmetic on `f16` and `bf16` in `f32`, rounding after each op. They remain only in
+/// constants, `convert`, `bitcast`, `select`, `scatter set`, and ops that just move elements.
+/// A `scatter` that computes is rounded once, at its end.
+void widenHalves(mlir::func::FuncOp function);
+
+} // namespace top::codegen

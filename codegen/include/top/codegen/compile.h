@@ -1,0 +1,28 @@
+#pragma once
+
+#include <top/ir/ops.h>
+#include <top/runtime/image.h>
+
+#include <string>
+
+namespace top::codegen {
+
+struct Options {
+  /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, or a CPU that LLVM knows.
+  std::string arch = "native";
+  /// Whether the code reports the start and end of each kernel to the runtime.
+  bool profile = false;
+};
+
+/// What the pipeline can show of its work.
+enum class Stage : uint8_t { kernels, llvm, assembly, binary };
+
+/// Compiles each public function to an entry point. `module` is used up: it is rewritten in place.
+ModuleImage compile(mlir::ModuleOp module, const Options& options = {});
+/// Like `compile`, but stops at `stage` and returns its text or bytes.
+std::string emit(mlir::ModuleOp module, Stage stage, const Options& options = {});
+
+/// Makes the passes that prepare a program for code generation known to MLIR's registry.
+void registerPasses();
+
+} // namespace top::codegen

@@ -1,0 +1,41 @@
+// Lowers the ops on one element, or on one vector of them, to `arith`, `math`, `vector` and `scf`.
+// All targets share it. No result depends on the vector's length, and nothing calls a library.
+#pragma once
+
+#include <top/ir/ops.h>
+
+#include <mlir/IR/Builders.h>
+
+namespace top::codegen {
+
+/// The type that holds a real dtype in registers: `i1`, a signless integer, `f32` or `f64`.
+/// An `f16` or `bf16` is its bits, an `i16`.
+mlir::Type registerType(mlir::MLIRContext* context, DType dtype);
+
+/// Roughly how many simple vector instructions the op takes.
+int costOf(ir::Elementwise kind, DType dtype);
+
+/// The operands of each method are all scalars, or all 1-D vectors of one length, which may be any.
+class ScalarLowering {
+public:
+  /// Long expansions become private functions of `module`, one for each op and type.
+  ScalarLowering(mlir::ModuleOp module, bool hasFma) : module_(module), hasFma_(hasFma) {}
+
+  /// `dtype` is the one that the operands share. It is not complex, and is a half-precision type
+  /// only for `select`.
+  mlir::Value apply(mlir::ImplicitLocOpBuilder& builder, ir::Elementwise kind, DType dtype,
+                    mlir::ValueRange operands);
+  /// `a * b + c` on floats, rounded once where the target can.
+  mlir::Value multiplyAdd(mlir::ImplicitLocOpBuilder& builder, mlir::Value a, mlir::Value b,
+                          mlir::Value c) const;
+  mlir::Value convert(mlir::ImplicitLocOpBuilder& builder, mlir::Value input, DType from, DType to);
+  /// `dtype` is `f32` or `f64`.
+  mlir::Value reducePrecision(mlir::ImplicitLocOpBuilder& builder, mlir::Value input, DType dtype,
+                              int64_t exponentBits, int64_t mantissaBits);
+
+private:
+  mlir::ModuleOp module_;
+  bool hasFma_;
+};
+
+} // namespace top::codegen

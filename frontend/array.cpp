@@ -1,0 +1,1 @@
+#include <top/ir/builder.h>

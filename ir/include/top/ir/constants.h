@@ -1,0 +1,25 @@
+// Moves elements between buffers and attributes, and recognises constants.
+#pragma once
+
+#include <top/buffer.h>
+#include <top/ir/ops.h>
+
+#include <complex>
+#include <optional>
+
+namespace top::ir {
+
+/// The builtin type of a constant's elements: `i1`, `i32`, `ui8`, `f32`, `complex<f64>`.
+mlir::Type builtinType(mlir::MLIRContext* context, DType dtype);
+std::optional<DType> dtypeOf(mlir::Type builtin);
+
+mlir::DenseElementsAttr toAttribute(mlir::MLIRContext* context, const Buffer& buffer);
+Buffer toBuffer(mlir::ElementsAttr attribute);
+
+/// The one element, as a buffer of rank 0, of a scalar constant or of layout ops on one.
+/// Null for any other value.
+Buffer splatElement(mlir::Value value);
+/// `splatElement` as a number, if it is real.
+std::optional<double> splatValue(mlir::Value value);
+
+} // namespace top::ir

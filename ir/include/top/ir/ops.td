@@ -1,0 +1,374 @@
+// Every op that is not a row of elementwise.td.
+#ifndef TOP_OPS_TD
+#define TOP_OPS_TD
+
+include "top/ir/base.td"
+
+class Top_ArrayOp<string mnemonic, list<Trait> traits = []> : Top_Op<mnemonic, [Pure] # traits> {
+  let results = (outs Top_Array:$result);
+}
+
+// An op on one array, `input`. `attributes` is the format of the rest.
+class Top_UnaryOp<string mnemonic, string attributes = ""> : Top_ArrayOp<mnemonic> {
+  let assemblyFormat = "$input " # attributes # " attr-dict `:` type($input) `->` type($result)";
+}
+
+//===--- Sources ---===//
+
+def Top_ConstantOp : Top_ArrayOp<"constant", [ConstantLike]> {
+  let summary = "Literal elements. An array of equal elements is a broadcast scalar instead.";
+  let arguments = (ins ElementsAttr:$value);
+  let hasCustomAssemblyFormat = 1;
+  let hasFolder = 1;
+}
+
+def Top_IotaOp : Top_ArrayOp<"iota"> {
+  let summary = "Each element is its own index along `axis`";
+  let arguments = (ins I64Attr:$axis);
+  let assemblyFormat = "`axis` $axis attr-dict `:` type($result)";
+}
+
+def Top_SizeOp : Top_ArrayOp<"size"> {
+  let summary = "The value of a size, as an i64 scalar";
+  let arguments = (ins Top_DimAttr:$value);
+  let assemblyFormat = "$value attr-dict `:` type($result)";
+  let hasFolder = 1;
+}
+
+//===--- Element types ---===//
+
+let hasFolder = 1 in {
+def Top_ConvertOp : Top_UnaryOp<"convert"> {
+  let summary = "The nearest value of another dtype";
+  let description = [{
+    A float becomes an integer by truncation and saturates, with NaN giving 0. A complex number
+    loses its imaginary part, except that anything other than zero is true.
+  }];
+  let arguments = (ins Top_Array:$input);
+}
+
+def Top_BitcastOp : Top_UnaryOp<"bitcast"> {
+  let summary = "The same bytes as another dtype. The narrower side has one more, last, axis.";
+  let arguments = (ins Top_Array:$input);
+}
+}
+
+def Top_ReducePrecisionOp
+    : Top_UnaryOp<"reduce_precision", "`exponent` $exponent_bits `mantissa` $mantissa_bits"> {
+  let arguments = (ins Top_Array:$input, I64Attr:$exponent_bits, I64Attr:$mantissa_bits);
+}
+
+//===--- Layout ---===//
+
+let hasFolder = 1 in {
+def Top_BroadcastOp : Top_UnaryOp<"broadcast", "`axes` $axes"> {
+  let summary = "Axis i of the input, of the same size or 1, becomes axis `axes[i]`, in any order";
+  let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$axes);
+}
+
+def Top_ReshapeOp : Top_UnaryOp<"reshape"> {
+  let arguments = (ins Top_Array:$input);
+}
+
+def Top_TransposeOp : Top_UnaryOp<"transpose", "$permutation"> {
+  let summary = "Axis i of the result is axis `permutation[i]` of the input";
+  let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$permutation);
+}
+
+def Top_ReverseOp : Top_UnaryOp<"reverse", "`axes` $axes"> {
+  let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$axes);
+}
+
+def Top_SliceOp : Top_UnaryOp<"slice", "`from` $starts `to` $limits `by` $strides"> {
+  let arguments = (ins Top_Array:$input, Top_DimsAttr:$starts, Top_DimsAttr:$limits,
+                       DenseI64ArrayAttr:$strides);
+}
+
+def Top_PadOp : Top_ArrayOp<"pad"> {
+  let summary = "Surrounds and interleaves elements with a scalar. Negative edges crop.";
+  let arguments = (ins Top_Array:$input, Top_Array:$fill, Top_DimsAttr:$low, Top_DimsAttr:$high,
+                       DenseI64ArrayAttr:$interior);
+  let assemblyFormat = [{
+    $input `,` $fill `low` $low `high` $high `interior` $interior attr-dict
+    `:` type($input) `,` type($fill) `->` type($result)
+  }];
+}
+
+def Top_ConcatenateOp : Top_ArrayOp<"concatenate"> {
+  let arguments = (ins Variadic<Top_Array>:$inputs, I64Attr:$axis);
+  let assemblyFormat =
+      "$inputs `axis` $axis attr-dict `:` custom<Types>(type($inputs)) `->` type($result)";
+}
+}
+
+def Top_WindowsOp : Top_UnaryOp<"windows", "`strides` $strides `dilations` $dilations"> {
+  let summary = "Every position of a sliding window";
+  let description = [{
+    The result has twice the input's rank: `result[p..., w...] = input[p * stride + w * dilation]`,
+    for each position p at which the whole window fits. Pooling is a reduction of this.
+  }];
+  let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations);
+}
+
+def Top_OverlapAddOp : Top_UnaryOp<"overlap_add", "`strides` $strides `dilations` $dilations"> {
+  let summary = "The transpose of `windows`: sums each element into the place that it came from";
+  let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations);
+}
+
+//===--- Indexing by data ---===//
+
+def Top_DynamicSliceOp : Top_ArrayOp<"dynamic_slice"> {
+  let summary = "A window at integer scalars, one for each axis, clamped so that it fits";
+  let arguments = (ins Top_Array:$input, Variadic<Top_Array>:$starts);
+  let assemblyFormat = [{
+    $input `[` $starts `]` attr-dict
+    `:` type($input) `at` `(` custom<Types>(type($starts)) `)` `->` type($result)
+  }];
+}
+
+def Top_DynamicUpdateSliceOp
+    : Top_ArrayOp<"dynamic_update_slice", [AllTypesMatch<["input", "result"]>]> {
+  let arguments = (ins Top_Array:$input, Top_Array:$update, Variadic<Top_Array>:$starts);
+  let assemblyFormat = [{
+    $input `[` $starts `]` `,` $update attr-dict
+    `:` type($input) `at` `(` custom<Types>(type($starts)) `)` `,` type($update)
+  }];
+}
+
+def Top_GatherOp : Top_ArrayOp<"gather"> {
+  let summary = "Windows at many places, each clamped so that it fits";
+  let description = [{ The result's `window` axes give the sizes of a window. }];
+  let arguments = (ins Top_Array:$input, Top_Array:$indices, Top_IndexingAttr:$indexing);
+  let assemblyFormat = [{
+    $input `[` $indices `]` $indexing attr-dict
+    `:` type($input) `,` type($indices) `->` type($result)
+  }];
+}
+
+def Top_ScatterOp : Top_ArrayOp<"scatter", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Combines windows of updates into a copy of the input";
+  let description = [{
+    A window that does not fit is dropped whole. Windows apply in row-major order of the indices,
+    so under `set` the last one wins. `unique` promises that no two windows overlap.
+  }];
+  let arguments = (ins Top_Array:$input, Top_Array:$indices, Top_Array:$updates,
+                       Top_Combiner:$combiner, Top_IndexingAttr:$indexing, UnitAttr:$unique);
+  let assemblyFormat = [{
+    $combiner $input `[` $indices `]` `,` $updates $indexing (`unique` $unique^)? attr-dict
+    `:` type($input) `,` type($indices) `,` type($updates)
+  }];
+}
+
+def Top_ScatterWithOp : Top_Op<"scatter_with", [Pure, SameVariadicOperandSize]> {
+  let summary = "`scatter` on several arrays, with a body from (old..., update...) to new...";
+  let arguments = (ins Variadic<Top_Array>:$inputs, Top_Array:$indices,
+                       Variadic<Top_Array>:$updates, Top_IndexingAttr:$indexing);
+  let results = (outs Variadic<Top_Array>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    `(` $inputs `)` `[` $indices `]` `(` $updates `)` $indexing attr-dict
+    `:` `(` custom<Types>(type($inputs)) `)` `,` type($indices) `,`
+    `(` custom<Types>(type($updates)) `)` `->` custom<Types>(type($results)) custom<Body>($body)
+  }];
+}
+
+//===--- Reductions ---===//
+
+def Top_ReduceOp : Top_ArrayOp<"reduce"> {
+  let summary = "Combines the elements along ascending `axes`; none at all give the identity";
+  let description = [{
+    `all` and `any` are bitwise on integers. The derivative of `max` or `min` is shared evenly
+    among ties, unless `first_wins` gives it to the first in row-major order, as pooling does.
+  }];
+  let arguments = (ins Top_Array:$input, Top_Combiner:$combiner, DenseI64ArrayAttr:$axes,
+                       UnitAttr:$first_wins);
+  let assemblyFormat = [{
+    $combiner $input `axes` $axes (`first_wins` $first_wins^)? attr-dict
+    `:` type($input) `->` type($result)
+  }];
+  let hasFolder = 1;
+}
+
+def Top_ReduceWithOp : Top_Op<"reduce_with", [Pure, SameVariadicOperandSize]> {
+  let summary = "Folds several arrays in row-major order along ascending `axes`";
+  let description = [{ The body maps scalars (accumulators..., elements...) to accumulators. }];
+  let arguments = (ins Variadic<Top_Array>:$inputs, Variadic<Top_Array>:$inits,
+                       DenseI64ArrayAttr:$axes);
+  let results = (outs Variadic<Top_Array>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    `(` $inputs `)` `init` `(` $inits `)` `axes` $axes attr-dict
+    `:` `(` custom<Types>(type($inputs)) `)` `,` `(` custom<Types>(type($inits)) `)`
+    `->` custom<Types>(type($results)) custom<Body>($body)
+  }];
+}
+
+def Top_CumulativeOp : Top_ArrayOp<"cumulative", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "Each element combined with all before it along `axis`, or with all after it";
+  let arguments = (ins Top_Array:$input, Top_Combiner:$combiner, I64Attr:$axis, UnitAttr:$reverse);
+  let assemblyFormat =
+      "$combiner $input `axis` $axis (`reverse` $reverse^)? attr-dict `:` type($input)";
+}
+
+def Top_SortOp : Top_Op<"sort", [Pure]> {
+  let summary = "Sorts arrays together, stably. The body maps (a0, b0, a1, b1...) to a < b.";
+  let arguments = (ins Variadic<Top_Array>:$inputs, I64Attr:$axis);
+  let results = (outs Variadic<Top_Array>:$results);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = [{
+    $inputs `axis` $axis attr-dict
+    `:` custom<Types>(type($inputs)) `->` custom<Types>(type($results)) custom<Body>($body)
+  }];
+}
+
+//===--- Linear algebra ---===//
+
+def Top_DotOp : Top_ArrayOp<"dot_general"> {
+  let summary = "A contraction. The result's axes are the batch, then the rest of lhs and of rhs.";
+  let description = [{ All three arrays have one dtype, which is not bool. }];
+  let arguments = (ins Top_Array:$lhs, Top_Array:$rhs,
+                       DenseI64ArrayAttr:$lhs_contracting, DenseI64ArrayAttr:$rhs_contracting,
+                       DenseI64ArrayAttr:$lhs_batch, DenseI64ArrayAttr:$rhs_batch);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `contract` $lhs_contracting `with` $rhs_contracting
+    `` custom<BatchAxes>($lhs_batch, $rhs_batch) attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+}
+
+def Top_ConvolutionOp : Top_ArrayOp<"convolution"> {
+  let summary = "An unpadded cross-correlation in independent groups";
+  let description = [{
+    `[group, batch, space..., in]` with `[group, window..., in, out]` gives
+    `[group, batch, position..., out]`. Other layouts, padding and input dilation are layout ops
+    around it, which cost nothing once fused.
+  }];
+  let arguments = (ins Top_Array:$input, Top_Array:$kernel, DenseI64ArrayAttr:$strides,
+                       DenseI64ArrayAttr:$dilations);
+  let assemblyFormat = [{
+    $input `,` $kernel `strides` $strides `dilations` $dilations attr-dict
+    `:` type($input) `,` type($kernel) `->` type($result)
+  }];
+}
+
+def Top_FftOp : Top_ArrayOp<"fft"> {
+  let summary = "A Fourier transform of the last axis. For `irfft` the result gives the length.";
+  let arguments = (ins Top_Array:$input, Top_FftKind:$kind);
+  let assemblyFormat = "$kind $input attr-dict `:` type($input) `->` type($result)";
+}
+
+def Top_CholeskyOp : Top_ArrayOp<"cholesky", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "The lower factor, from the lower triangle, with zeros above it";
+  let description = [{ A matrix that is not positive definite gives a lower triangle of NaN. }];
+  let arguments = (ins Top_Array:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Top_TriangularSolveOp : Top_ArrayOp<"triangular_solve", [AllTypesMatch<["rhs", "result"]>]> {
+  let summary = "Solves `matrix` x = `rhs`, reading one triangle, over equal leading axes";
+  let arguments = (ins Top_Array:$matrix, Top_Array:$rhs, UnitAttr:$lower, UnitAttr:$unit_diagonal);
+  let assemblyFormat = "$matrix `,` $rhs attr-dict `:` type($matrix) `,` type($rhs)";
+}
+
+//===--- Control flow ---===//
+
+def Top_YieldOp : Top_Op<"yield", [Pure, Terminator]> {
+  let arguments = (ins Variadic<Top_Value>:$values);
+  let assemblyFormat = "attr-dict ($values^ `:` custom<Types>(type($values)))?";
+  let hasVerifier = 0;
+}
+
+class Top_ControlOp<string mnemonic> : Top_Op<mnemonic, [RecursiveMemoryEffects]> {
+  let results = (outs Variadic<Top_Value>:$results);
+  let hasCustomAssemblyFormat = 1;
+  let hasVerifier = 0;
+  let hasRegionVerifier = 1;
+}
+
+def Top_ScanOp : Top_ControlOp<"scan"> {
+  let summary = "A loop of `length` steps over the first axis of some arrays";
+  let description = [{
+    The operands are the first carries, then the arrays `xs`. The body maps (carries..., a slice
+    of each x...) to (carries..., ys...). The results are the last carries, then the stacked ys.
+    `reverse` visits the slices from last to first, and each y stays beside its x.
+  }];
+  let arguments = (ins Variadic<Top_Value>:$inputs, I64Attr:$num_carries, Top_DimAttr:$length,
+                       UnitAttr:$reverse);
+  let regions = (region SizedRegion<1>:$body);
+  let extraClassDeclaration = [{
+    ::mlir::Block& getBlock() { return getBody().front(); }
+    ::mlir::OperandRange getYielded() { return getBlock().getTerminator()->getOperands(); }
+    ::mlir::OperandRange getInits() { return getInputs().take_front(getNumCarries()); }
+    ::mlir::OperandRange getXs() { return getInputs().drop_front(getNumCarries()); }
+    auto getCarryArgs() { return getBlock().getArguments().take_front(getNumCarries()); }
+    auto getSliceArgs() { return getBlock().getArguments().drop_front(getNumCarries()); }
+    ::mlir::ResultRange getFinals() { return getResults().take_front(getNumCarries()); }
+    ::mlir::ResultRange getYs() { return getResults().drop_front(getNumCarries()); }
+  }];
+}
+
+def Top_WhileOp : Top_ControlOp<"while"> {
+  let summary = "Applies `body` to the carries for as long as `test` yields true for them";
+  let arguments = (ins Variadic<Top_Value>:$inits);
+  let regions = (region SizedRegion<1>:$test, SizedRegion<1>:$body);
+}
+
+def Top_CondOp : Top_ControlOp<"cond"> {
+  let summary = "Runs one branch. Branches have no arguments.";
+  let description = [{
+    The scalar `index` is a bool, for which false is branch 0, or an i32, for which any value out
+    of range is the last branch.
+  }];
+  let arguments = (ins Top_Array:$index);
+  let regions = (region VariadicRegion<SizedRegion<1>>:$branches);
+}
+
+def Top_BarrierOp : Top_ArrayOp<"barrier", [AllTypesMatch<["input", "result"]>]> {
+  let summary = "The identity, which nothing folds or fuses through";
+  let arguments = (ins Top_Array:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+  let hasVerifier = 0;
+}
+
+def Top_HostCallOp : Top_Op<"host_call", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Calls a registered `HostFunction`. Calls not marked `pure` keep their order.";
+  let arguments = (ins Variadic<Top_Array>:$inputs, StrAttr:$callee, StrAttr:$config,
+                       UnitAttr:$pure);
+  let results = (outs Variadic<Top_Array>:$results);
+  let assemblyFormat = [{
+    (`pure` $pure^)? $callee `(` $inputs `)` $config attr-dict
+    `:` `(` custom<Types>(type($inputs)) `)` `->` `(` custom<Types>(type($results)) `)`
+  }];
+  let hasVerifier = 0;
+}
+
+//===--- Stacks ---===//
+
+def Top_EmptyStackOp : Top_Op<"empty_stack", [Pure]> {
+  let results = (outs Top_Stack:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+  let hasVerifier = 0;
+}
+
+class Top_ElementOf<string stack, string element> : TypesMatchWith<
+    "the element has the stack's element type", stack, element,
+    "::llvm::cast<::top::ir::StackType>($_self).getElement()">;
+
+def Top_PushOp : Top_Op<"push", [Pure, AllTypesMatch<["stack", "result"]>,
+                                 Top_ElementOf<"stack", "element">]> {
+  let arguments = (ins Top_Stack:$stack, Top_Value:$element);
+  let results = (outs Top_Stack:$result);
+  let assemblyFormat = "$stack `,` $element attr-dict `:` type($stack)";
+  let hasVerifier = 0;
+}
+
+def Top_PopOp : Top_Op<"pop", [Pure, AllTypesMatch<["stack", "rest"]>,
+                               Top_ElementOf<"stack", "element">]> {
+  let summary = "An empty stack gives itself and zeros, which makes it the zero of stacks";
+  let arguments = (ins Top_Stack:$stack);
+  let results = (outs Top_Stack:$rest, Top_Value:$element);
+  let assemblyFormat = "$stack attr-dict `:` type($stack)";
+  let hasVerifier = 0;
+}
+
+#endif

@@ -1,0 +1,32 @@
+// Whole programs: modules of `func.func` on `top` types. The public functions are the entry points.
+#pragma once
+
+#include <top/ir/ops.h>
+#include <top/signature.h>
+
+#include <mlir/IR/OwningOpRef.h>
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+namespace top::ir {
+
+/// The string attribute that names an argument or a result.
+inline constexpr llvm::StringLiteral nameAttribute = "top.name";
+
+/// A single-threaded context with the `top` and `func` dialects loaded.
+std::unique_ptr<mlir::MLIRContext> makeContext();
+
+/// Reads and verifies `top` or StableHLO text. `fileName` is for locations.
+mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::string_view text,
+                                               std::string_view fileName);
+std::string printProgram(mlir::ModuleOp module);
+/// Throws unless the module is well formed.
+void verifyProgram(mlir::ModuleOp module);
+
+/// Throws, listing the functions that there are, if none has that name.
+mlir::func::FuncOp findFunction(mlir::ModuleOp module, std::string_view name);
+Signature signatureOf(mlir::func::FuncOp function);
+
+} // namespace top::ir

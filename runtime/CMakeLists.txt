@@ -1,0 +1,5 @@
+top_add_layer(top_runtime)
+add_library(Top::runtime ALIAS top_runtime)
+target_link_libraries(top_runtime
+  PUBLIC fmt::fmt
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})

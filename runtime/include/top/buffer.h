@@ -1,0 +1,47 @@
+#pragma once
+
+#include <top/spec.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+namespace top {
+
+/// A shared handle to a dense row-major array in main memory. Whoever allocates one fills it
+/// before sharing it; after that nobody writes to it.
+class Buffer {
+public:
+  Buffer() = default;
+  /// Uninitialised memory on a 64-byte boundary. Throws if `spec` is symbolic or too large.
+  static Buffer allocate(Spec spec);
+  static Buffer zeros(Spec spec);
+  static Buffer copy_of(Spec spec, const void* data);
+  /// Uses `data`, aligned for its dtype, in place. `owner` keeps it alive.
+  static Buffer borrow(Spec spec, const void* data, std::shared_ptr<const void> owner);
+
+  explicit operator bool() const { return storage_ != nullptr; }
+  [[nodiscard]] const Spec& spec() const;
+  [[nodiscard]] DType dtype() const { return spec().dtype; }
+  [[nodiscard]] const Shape& shape() const { return spec().shape; }
+  /// The number of elements.
+  [[nodiscard]] std::int64_t size() const;
+  [[nodiscard]] std::size_t byte_size() const;
+  [[nodiscard]] std::byte* data() const;
+  /// The elements as `T`, which must have the dtype's size.
+  template <class T>
+  [[nodiscard]] std::span<T> elements() const {
+    return {reinterpret_cast<T*>(data()), static_cast<std::size_t>(size())};
+  }
+
+private:
+  struct Storage;
+  std::shared_ptr<const Storage> storage_;
+};
+
+/// The elements in nested brackets, as NumPy prints them, with the middle of long axes left out.
+std::string to_string(const Buffer& buffer);
+
+} // namespace top

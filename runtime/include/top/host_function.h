@@ -1,0 +1,22 @@
+// C++ functions that compiled and interpreted programs call by name.
+#pragma once
+
+#include <top/buffer.h>
+
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace top {
+
+/// Reads `inputs` and fills `outputs`; neither outlives the call. `config` is the text that the
+/// calling op carries. An exception ends the program's call and reaches its caller.
+using HostFunction = std::function<void(std::string_view config, std::span<const Buffer> inputs,
+                                        std::span<const Buffer> outputs)>;
+
+void register_host_function(std::string name, HostFunction function);
+/// Throws if no function has that name.
+HostFunction find_host_function(std::string_view name);
+
+} // namespace top

@@ -1,0 +1,45 @@
+// The contract between generated code and the runtime. Saved modules depend on it, so fields are
+// only ever appended.
+#pragma once
+
+#include <cstdint>
+
+namespace top::abi {
+
+/// The arena, each scratch area and the constants start on this boundary. Arguments and results
+/// are aligned only for their dtype.
+inline constexpr std::int64_t alignment = 64;
+
+struct Call;
+
+/// One piece of a parallel kernel. `scratch` belongs to the thread that runs it.
+using Task = void (*)(const void* closure, std::int64_t index, void* scratch);
+
+struct Services {
+  /// Runs `task` for each index below `count`, in any order, and returns when all have ended.
+  void (*parallel_for)(Call* call, Task task, const void* closure, std::int64_t count);
+  /// Calls the entry's `index`th host function on its inputs, then outputs. On failure it sets
+  /// `Call::failed`; once that is set it only zeroes the outputs.
+  void (*host_call)(Call* call, std::int64_t index, void* const* arrays);
+  /// Aligned memory that lasts until the call ends. On failure it sets `Call::failed` and
+  /// returns null.
+  void* (*allocate)(Call* call, std::int64_t bytes);
+  /// Called with a kernel's index before it starts, and with -1 after it, in profiled builds.
+  void (*mark)(Call* call, std::int64_t kernel);
+};
+
+/// Every field is one 64-bit word.
+struct Call {
+  const Services* services;
+  const void* const* arguments;
+  void* const* results;        ///< They overlap neither each other nor the arguments.
+  const std::int64_t* symbols; ///< In the order of `EntryInfo::symbols`.
+  const void* constants;
+  void* arena;
+  void* scratch;       ///< The calling thread's.
+  std::int64_t failed; ///< Loops whose end depends on data stop once this is set.
+};
+
+using EntryFunction = void (*)(Call* call);
+
+} // namespace top::abi

@@ -1,0 +1,39 @@
+// What the compiler hands to the runtime, and what a `.topx` file holds.
+#pragma once
+
+#include <top/buffer.h>
+#include <top/signature.h>
+
+#include <string>
+#include <vector>
+
+namespace top {
+
+struct HostCallInfo {
+  std::string name;
+  std::string config;
+  std::vector<Spec> inputs, outputs;
+};
+
+struct EntryInfo {
+  std::string name;
+  std::string function; ///< The library's symbol, an `abi::EntryFunction`.
+  Signature signature;
+  std::vector<Dim> symbols;
+  Dim arena_bytes;
+  Dim scratch_bytes;                ///< For each thread.
+  bool parallel = false;            ///< Whether any kernel uses the thread pool.
+  std::vector<std::string> kernels; ///< A short description of each.
+  std::vector<HostCallInfo> host_calls;
+};
+
+struct ModuleImage {
+  std::string triple;
+  std::string cpu;
+  std::vector<std::string> features; ///< What the code needs of the CPU, by LLVM's names.
+  std::string library;               ///< The bytes of an ELF shared object.
+  Buffer constants;                  ///< Bytes, or null.
+  std::vector<EntryInfo> entries;
+};
+
+} // namespace top

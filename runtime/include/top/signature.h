@@ -1,0 +1,38 @@
+#pragma once
+
+#include <top/buffer.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace top {
+
+struct Parameter {
+  std::string name; ///< Empty if the program gives none.
+  Spec spec;
+};
+
+struct Signature {
+  std::vector<Parameter> arguments, results;
+};
+
+/// The values of a signature's symbols in one call.
+class Bindings {
+public:
+  Bindings() = default;
+  /// Checks the arguments and solves for the symbols. An error names the argument, what was
+  /// expected and what was given.
+  Bindings(const Signature& signature, std::span<const Buffer> arguments);
+
+  /// Throws for a symbol that no argument determines.
+  [[nodiscard]] std::int64_t evaluate(Dim dim) const;
+  [[nodiscard]] Spec evaluate(const Spec& spec) const;
+
+private:
+  std::vector<std::pair<Dim, std::int64_t>> values_;
+};
+
+} // namespace top

@@ -1,0 +1,3 @@
+top_add_layer(top_transforms)
+target_link_libraries(top_transforms PUBLIC top_ir)
+target_precompile_headers(top_transforms REUSE_FROM top_ir)
