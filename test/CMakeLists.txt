@@ -1,0 +1,61 @@
+find_package(Catch2 2.13 REQUIRED)
+
+# Helpers that need only the runtime. They loop over elements, so they stay optimised.
+file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(top_test_support STATIC ${sources})
+target_include_directories(top_test_support PUBLIC .)
+target_link_libraries(top_test_support PUBLIC top_runtime)
+
+# Tests spend their time in the libraries, and take several times longer to compile if optimised.
+# Executables and libraries share precompiled headers, so both are built as position-independent.
+add_compile_options(-O0 -fPIC)
+set(CMAKE_POSITION_INDEPENDENT_CODE OFF)
+
+add_library(top_test_main OBJECT support/main.cpp)
+target_link_libraries(top_test_main PUBLIC Catch2::Catch2)
+
+# A target that exists to own a precompiled header.
+function(top_test_header name header)
+  set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  file(CONFIGURE OUTPUT ${source} CONTENT "")
+  add_library(${name} OBJECT ${source})
+  target_link_libraries(${name} PRIVATE Catch2::Catch2 ${ARGN})
+  target_precompile_headers(${name} PRIVATE ${header})
+endfunction()
+top_test_header(top_test_header support/precompiled.h fmt::fmt)
+top_test_header(top_test_ir_header support/precompiled_ir.h top_ir)
+
+# The executable `test_LAYER`, from the sources in that folder. Each file is one test for CTest.
+function(top_add_tests layer header)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${layer}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${layer} ${sources})
+  target_link_libraries(test_${layer} PRIVATE top_test_main top_test_support ${ARGN})
+  target_include_directories(test_${layer} PRIVATE ${layer})
+  target_precompile_headers(test_${layer} REUSE_FROM ${header})
+  foreach(source IN LISTS sources)
+    file(STRINGS ${source} cases REGEX "TEST_CASE" LIMIT_COUNT 1)
+    if(cases)
+      cmake_path(GET source STEM stem)
+      add_test(NAME ${layer}/${stem}
+        COMMAND test_${layer} --filenames-as-tags --warn NoTests "[#${stem}]~[.]")
+    endif()
+  endforeach()
+endfunction()
+
+add_library(top_test_codegen_headers INTERFACE)
+target_include_directories(top_test_codegen_headers INTERFACE ${PROJECT_SOURCE_DIR}/codegen)
+
+top_add_tests(runtime top_test_header top_runtime Threads::Threads)
+top_add_tests(ir top_test_ir_header top_ir)
+top_add_tests(transforms top_test_ir_header top_transforms)
+top_add_tests(codegen top_test_ir_header top_codegen top_transforms top_test_codegen_headers)
+top_add_tests(frontend top_test_header top Threads::Threads)
+
+add_subdirectory(lit)
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
+  add_subdirectory(fuzz)
+endif()

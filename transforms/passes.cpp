@@ -1,1 +1,7 @@
-#include <top/ir/builder.h>
+#include <top/transforms/transforms.h>
+
+namespace top::transforms {
+
+void registerPasses() {}
+
+} // namespace top::transforms

@@ -1,0 +1,7 @@
+#include <top/codegen/compile.h>
+
+namespace top::codegen {
+
+void registerPasses() {}
+
+} // namespace top::codegen

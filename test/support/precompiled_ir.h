@@ -1,0 +1,7 @@
+#pragma once
+
+#include "precompiled.h"
+
+#include <top/ir/ops.h>
+
+#include <mlir/IR/Builders.h>
