@@ -1,0 +1,87 @@
+#include "cpu/target.h"
+
+#include <top/error.h>
+
+#include <fmt/format.h>
+#include <llvm/ADT/StringMap.h>
+#include <llvm/TargetParser/AArch64TargetParser.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/Triple.h>
+#include <llvm/TargetParser/X86TargetParser.h>
+
+#include <algorithm>
+#include <array>
+
+namespace top::codegen::cpu {
+namespace {
+
+using FeatureSet = llvm::StringMap<bool>;
+
+// The features that generated code gains from, each of which the runtime can test for. Leaving out
+// the rest lets a module run on more machines than the one that compiled it.
+constexpr std::array x86Features{
+    "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt",  "avx",      "avx2",     "fma",      "f16c",
+    "bmi",  "bmi2",  "lzcnt",  "movbe",  "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"};
+
+Target x86(llvm::StringRef cpu, const FeatureSet& has) {
+  Target target{.triple = "x86_64-unknown-linux-gnu", .cpu = cpu.str()};
+  std::ranges::copy_if(x86Features, std::back_inserter(target.features),
+                       [&](const char* feature) { return has.lookup(feature); });
+  if (has.lookup("avx2")) target.vectorBytes = 32;
+  if (has.lookup("avx512bw")) {
+    target.vectorBytes = 64;
+    target.vectorRegisters = 32;
+  }
+  target.hasFma = has.lookup("fma");
+  return target;
+}
+
+Target aarch64(llvm::StringRef cpu) {
+  return {.triple = "aarch64-unknown-linux-gnu",
+          .cpu = cpu.str(),
+          .features = {"neon"},
+          .vectorBytes = 16,
+          .vectorRegisters = 32,
+          .hasFma = true};
+}
+
+Target host() {
+  const llvm::Triple triple(llvm::sys::getProcessTriple());
+  const llvm::StringRef cpu = llvm::sys::getHostCPUName();
+  // A hypervisor may hide features that the CPU's name implies.
+  if (triple.getArch() == llvm::Triple::x86_64) return x86(cpu, llvm::sys::getHostCPUFeatures());
+  if (triple.getArch() == llvm::Triple::aarch64) return aarch64(cpu);
+  throw Error(ErrorKind::unsupported,
+              fmt::format("cannot generate code for {}: only x86-64 and AArch64 are supported",
+                          triple.getArchName().str()));
+}
+
+FeatureSet featuresOfX86(llvm::StringRef cpu) {
+  llvm::SmallVector<llvm::StringRef> names;
+  llvm::X86::getFeaturesForCPU(cpu, names);
+  FeatureSet features;
+  for (const llvm::StringRef name : names) {
+    features[name] = true;
+    llvm::X86::updateImpliedFeatures(name, /*Enabled=*/true, features);
+  }
+  return features;
+}
+
+} // namespace
+
+Target Target::named(std::string_view arch) {
+  if (arch == "native") {
+    static const Target native = host();
+    return native;
+  }
+  if (arch == "aarch64") return aarch64("generic");
+  if (llvm::X86::parseArchX86(arch, /*Only64Bit=*/true) != llvm::X86::CK_None)
+    return x86(arch, featuresOfX86(arch));
+  if (llvm::AArch64::parseCpu(arch)) return aarch64(arch);
+  throw Error(ErrorKind::invalid_argument,
+              fmt::format("unknown CPU '{}': use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
+                          "or a name such as znver4 or neoverse-n1",
+                          arch));
+}
+
+} // namespace top::codegen::cpu
