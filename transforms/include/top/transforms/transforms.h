@@ -2,6 +2,9 @@
 #pragma once
 
 #include <top/ir/ops.h>
+#include <top/transforms/custom.h>
+#include <top/transforms/differentiate.h>
+#include <top/transforms/vmap.h>
 
 namespace top::transforms {
 
@@ -12,9 +15,9 @@ void inlineCalls(mlir::ModuleOp module);
 /// and removes dead ops, carries and results. It keeps the signature.
 void simplify(mlir::func::FuncOp function);
 
-/// Replaces a function with one scalar result by its value and gradients.
-///   (x0, x1, x2) -> y   becomes, for {0, 2},   (x0, x1, x2) -> (y, dy/dx0, dy/dx2)
-void valueAndGrad(mlir::func::FuncOp function, llvm::ArrayRef<unsigned> arguments);
+/// Makes the function throw at the first op that makes a NaN or an infinity from finite operands.
+/// The error has the op's line, and says if the op is part of that line's derivative.
+void checkNans(mlir::func::FuncOp function);
 
 /// Makes the passes known to MLIR's registry by name.
 void registerPasses();
