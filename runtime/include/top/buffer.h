@@ -10,6 +10,9 @@
 
 namespace top {
 
+/// The bytes that an array takes. Throws if a size is symbolic or negative, or if they overflow.
+std::size_t byte_size(const Spec& spec);
+
 /// A shared handle to a dense row-major array in main memory. Whoever allocates one fills it
 /// before sharing it; after that nobody writes to it.
 class Buffer {

@@ -14,6 +14,13 @@ namespace top {
 
 struct ModuleImage;
 
+/// What one kernel took in one call.
+struct KernelTime {
+  std::string kernel; ///< Its description.
+  std::int64_t launches = 0;
+  double seconds = 0;
+};
+
 /// A compiled function. It keeps its module loaded, and many threads may call it at once.
 class Entry {
 public:
@@ -23,6 +30,8 @@ public:
   [[nodiscard]] std::vector<Buffer> operator()(std::span<const Buffer> arguments) const;
   /// The temporary memory that a call with these arguments needs, on all its threads.
   [[nodiscard]] std::size_t temp_bytes(std::span<const Buffer> arguments) const;
+  /// Makes one call and times each kernel. The module must have been compiled for profiling.
+  [[nodiscard]] std::vector<KernelTime> profile(std::span<const Buffer> arguments) const;
 
 private:
   friend class Module;
@@ -33,7 +42,9 @@ private:
 /// Native code with one or more entry points.
 class Module {
 public:
+  /// The code is loaded by the first `entry`, so a module for another machine can still be saved.
   explicit Module(ModuleImage image);
+  /// Throws if the file is damaged, or if this machine cannot run its code.
   static Module load(const std::filesystem::path& path, std::string_view device = "cpu");
   void save(const std::filesystem::path& path) const;
 

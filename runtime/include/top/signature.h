@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <utility>
 #include <vector>
 
 namespace top {
@@ -18,6 +17,9 @@ struct Parameter {
 struct Signature {
   std::vector<Parameter> arguments, results;
 };
+
+/// `argument 1 (bias)`, for messages.
+std::string describe_argument(const Signature& signature, std::size_t index);
 
 /// The values of a signature's symbols in one call.
 class Bindings {
@@ -32,7 +34,17 @@ public:
   [[nodiscard]] Spec evaluate(const Spec& spec) const;
 
 private:
-  std::vector<std::pair<Dim, std::int64_t>> values_;
+  class Solver;
+  struct Binding {
+    Dim symbol;
+    std::int64_t value;
+    std::size_t argument; ///< The one that determined it.
+  };
+
+  [[nodiscard]] const Binding* find(Dim symbol) const;
+  [[nodiscard]] std::int64_t evaluate(const Dim::Factor& factor) const;
+
+  std::vector<Binding> values_;
 };
 
 } // namespace top

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <top/buffer.h>
+#include <top/runtime/file.h>
 #include <top/signature.h>
 
 #include <string>
@@ -35,5 +36,11 @@ struct ModuleImage {
   Buffer constants;                  ///< Bytes, or null.
   std::vector<EntryInfo> entries;
 };
+
+/// Whether `bytes` start like a `.topx` file.
+bool is_image(std::string_view bytes);
+/// Checks and decodes a `.topx` file, and runs nothing. The constants share the file's memory.
+ModuleImage read_image(const FileContents& file);
+void write_image(const ModuleImage& image, const std::filesystem::path& path);
 
 } // namespace top

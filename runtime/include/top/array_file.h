@@ -1,0 +1,31 @@
+// Arrays in `.npy`, `.npz` and `.safetensors` files, and written out as text.
+#pragma once
+
+#include <top/buffer.h>
+#include <top/runtime/file.h>
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace top {
+
+struct NamedArray {
+  std::string name; ///< Empty in a `.npy` file.
+  Buffer buffer;
+};
+
+/// The arrays of a file, in the order in which it stores them. Its contents tell its format.
+/// Arrays that need no conversion share the file's mapping.
+std::vector<NamedArray> read_arrays(const std::filesystem::path& path);
+std::vector<NamedArray> decode_arrays(const FileContents& file);
+
+/// Writes the format that the path's extension names. The file appears whole or not at all.
+void write_arrays(const std::filesystem::path& path, std::span<const NamedArray> arrays);
+
+/// Reads `2x2xf32=1,2,3,4` or `i32=7`. A single value fills the whole array.
+Buffer parse_literal(std::string_view text);
+
+} // namespace top

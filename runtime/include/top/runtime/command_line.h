@@ -1,0 +1,23 @@
+// What `--input` and `--output` mean, for every tool that runs a program.
+#pragma once
+
+#include <top/signature.h>
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace top {
+
+/// The arguments that the words give, checked against `signature`. A word is an array file, `-` or
+/// a literal, with an optional `name=` before it. docs/files.md has the rules of matching.
+std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words);
+
+/// Throws if `write_outputs` cannot succeed, so that a long run need not be lost.
+void check_output(const Signature& signature, const std::filesystem::path& path);
+/// Writes the results as `arr_0`, `arr_1` and so on, or prints them if `path` is empty.
+void write_outputs(const Signature& signature, std::span<const Buffer> results,
+                   const std::filesystem::path& path);
+
+} // namespace top

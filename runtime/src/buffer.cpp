@@ -1,0 +1,142 @@
+#include "src/block.h"
+
+#include <top/buffer.h>
+#include <top/error.h>
+#include <top/runtime/abi.h>
+
+#include <fmt/core.h>
+
+#include <cstring>
+#include <new>
+
+namespace top {
+namespace {
+
+/// Arrays up to this size share one allocation with their handle's bookkeeping.
+constexpr std::size_t max_inline_bytes = 8192;
+
+/// Allocates room for elements behind the object, and tells where that is.
+template <class T>
+struct TrailingAllocator {
+  using value_type = T;
+
+  TrailingAllocator(std::size_t bytes, std::byte** elements) : bytes(bytes), elements(elements) {}
+  template <class U>
+  explicit TrailingAllocator(const TrailingAllocator<U>& other)
+      : bytes(other.bytes), elements(other.elements) {}
+
+  T* allocate(std::size_t count) {
+    // Padding by hand is several times faster than an aligned allocation.
+    std::size_t room = bytes + abi::alignment;
+    auto* start = static_cast<T*>(::operator new(count * sizeof(T) + room));
+    void* behind = start + count;
+    *elements = static_cast<std::byte*>(std::align(abi::alignment, bytes, behind, room));
+    return start;
+  }
+  void deallocate(T* start, std::size_t /*count*/) { ::operator delete(start); }
+  bool operator==(const TrailingAllocator& /*other*/) const { return true; }
+
+  std::size_t bytes;
+  std::byte** elements;
+};
+
+[[noreturn]] void fail_spec(ErrorKind kind, const Spec& spec, std::string_view reason) {
+  throw Error(kind, fmt::format("cannot make an array of {}: {}", to_string(spec), reason));
+}
+
+[[noreturn]] void fail_null() { throw Error(ErrorKind::invalid_argument, "the buffer is null"); }
+
+} // namespace
+
+std::size_t byte_size(const Spec& spec) {
+  auto bytes = static_cast<std::int64_t>(itemsize(spec.dtype));
+  bool overflow = false;
+  bool empty = false;
+  for (const Dim size : spec.shape) {
+    if (!size.is_static()) fail_spec(ErrorKind::invalid_argument, spec, "a size is symbolic");
+    if (size.constant() < 0) fail_spec(ErrorKind::invalid_argument, spec, "a size is negative");
+    overflow |= __builtin_mul_overflow(bytes, size.constant(), &bytes);
+    empty |= size.constant() == 0;
+  }
+  if (overflow && !empty) fail_spec(ErrorKind::out_of_memory, spec, "its size overflows 64 bits");
+  return bytes;
+}
+
+struct Buffer::Storage {
+  Storage(Spec spec, std::size_t bytes) : spec(std::move(spec)), bytes(bytes) {}
+
+  Spec spec;
+  std::size_t bytes;
+  std::byte* data = nullptr;
+  Block block;
+  std::shared_ptr<const void> owner;
+};
+
+Buffer Buffer::allocate(Spec spec) {
+  const std::size_t bytes = top::byte_size(spec);
+  std::shared_ptr<Storage> storage;
+  if (bytes <= max_inline_bytes) {
+    std::byte* elements = nullptr;
+    storage = std::allocate_shared<Storage>(TrailingAllocator<Storage>(bytes, &elements),
+                                            std::move(spec), bytes);
+    storage->data = elements;
+  } else {
+    storage = std::make_shared<Storage>(std::move(spec), bytes);
+    try {
+      storage->block = Block(bytes);
+    } catch (const Error& error) {
+      fail_spec(error.kind(), storage->spec, error.message());
+    }
+    storage->data = storage->block.data();
+  }
+  Buffer buffer;
+  buffer.storage_ = std::move(storage);
+  return buffer;
+}
+
+Buffer Buffer::zeros(Spec spec) {
+  Buffer buffer = allocate(std::move(spec));
+  std::memset(buffer.data(), 0, buffer.byte_size());
+  return buffer;
+}
+
+Buffer Buffer::copy_of(Spec spec, const void* data) {
+  Buffer buffer = allocate(std::move(spec));
+  if (buffer.byte_size() != 0) std::memcpy(buffer.data(), data, buffer.byte_size());
+  return buffer;
+}
+
+Buffer Buffer::borrow(Spec spec, const void* data, std::shared_ptr<const void> owner) {
+  const std::size_t bytes = top::byte_size(spec);
+  if (bytes == 0) return allocate(std::move(spec));
+  if (data == nullptr) fail_spec(ErrorKind::invalid_argument, spec, "its data is null");
+  if (reinterpret_cast<std::uintptr_t>(data) % itemsize(real_dtype(spec.dtype)) != 0)
+    fail_spec(ErrorKind::invalid_argument, spec, "its data is not aligned for the dtype");
+  auto storage = std::make_shared<Storage>(std::move(spec), bytes);
+  storage->data = static_cast<std::byte*>(const_cast<void*>(data));
+  storage->owner = std::move(owner);
+  Buffer buffer;
+  buffer.storage_ = std::move(storage);
+  return buffer;
+}
+
+const Spec& Buffer::spec() const {
+  if (!storage_) fail_null();
+  return storage_->spec;
+}
+
+std::int64_t Buffer::size() const {
+  return static_cast<std::int64_t>(byte_size() / itemsize(dtype()));
+}
+
+std::size_t Buffer::byte_size() const {
+  if (!storage_) fail_null();
+  return storage_->bytes;
+}
+
+std::byte* Buffer::data() const {
+  if (!storage_) fail_null();
+  return storage_->data;
+}
+
+} // namespace top
