@@ -15,8 +15,9 @@ class Row<string name, int arity, string takes, string gives = "same", list<Trai
   let results = (outs Top_Array:$result);
   let assemblyFormat =
       "$inputs attr-dict `:` custom<ElementwiseTypes>(ref($inputs), type($inputs), type($result))";
+  // `Builder::apply` makes these ops by name. ODS insists on one builder, with a body.
   let skipDefaultBuilders = 1;
-  let builders = [OpBuilder<(ins), [{}]>];
+  let builders = [OpBuilder<(ins), [{ (void)$_state; }]>];
   let hasFolder = 1;
   let extraClassDeclaration =
       "static constexpr ElementwiseInfo info{Elementwise::" # kind # ", \"top." # name # "\", " #

@@ -24,6 +24,9 @@ mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::
 std::string printProgram(mlir::ModuleOp module);
 /// Throws unless the module is well formed.
 void verifyProgram(mlir::ModuleOp module);
+/// The symbolic sizes that must not be negative for `op` to be valid, such as `n - 1` for a slice
+/// from 1 to `n`. Verification cannot decide them, so whoever binds the symbols must.
+llvm::SmallVector<Dim> assumptionsOf(mlir::Operation* op);
 
 /// Throws, listing the functions that there are, if none has that name.
 mlir::func::FuncOp findFunction(mlir::ModuleOp module, std::string_view name);

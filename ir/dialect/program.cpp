@@ -1,0 +1,80 @@
+#include <top/ir/diagnostics.h>
+#include <top/ir/program.h>
+
+#include <mlir/Dialect/Func/Extensions/InlinerExtension.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Parser/Parser.h>
+
+namespace top::ir {
+namespace {
+
+Parameter parameterOf(mlir::func::FuncOp function, mlir::Type type, mlir::StringAttr name) {
+  const auto array = llvm::dyn_cast<ArrayType>(type);
+  if (!array)
+    fail(function.getLoc(), ErrorKind::invalid_program,
+         "@{} cannot be an entry point: it must take and return only arrays",
+         function.getName().str());
+  return {.name = name ? name.str() : "", .spec = array.getSpec()};
+}
+
+} // namespace
+
+std::unique_ptr<mlir::MLIRContext> makeContext() {
+  mlir::DialectRegistry registry;
+  mlir::func::registerInlinerExtension(registry);
+  auto context =
+      std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
+  context->loadDialect<TopDialect>();
+  // Printing an op can take as long as printing the program, and errors show only their message.
+  context->printOpOnDiagnostic(false);
+  return context;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::string_view text,
+                                               std::string_view fileName) {
+  // MLIR's lexer reads up to a terminating zero.
+  const std::string source(text);
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  throwOnFailure(context, ErrorKind::invalid_program, [&] {
+    const mlir::ParserConfig config(context, /*verifyAfterParse=*/false);
+    module = mlir::parseSourceString<mlir::ModuleOp>(source, config, fileName);
+    return mlir::success(static_cast<bool>(module));
+  });
+  verifyProgram(*module);
+  return module;
+}
+
+std::string printProgram(mlir::ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  module.print(out);
+  return text;
+}
+
+void verifyProgram(mlir::ModuleOp module) {
+  throwOnFailure(module.getContext(), ErrorKind::invalid_program,
+                 [&] { return mlir::verify(module); });
+}
+
+mlir::func::FuncOp findFunction(mlir::ModuleOp module, std::string_view name) {
+  std::string others;
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    if (function.getName() == llvm::StringRef(name)) return function;
+    if (function.isPublic()) others += (others.empty() ? "@" : ", @") + function.getName().str();
+  }
+  fail(module.getLoc(), ErrorKind::invalid_argument, "no function @{}; the program has {}", name,
+       others.empty() ? "no public function" : others);
+}
+
+Signature signatureOf(mlir::func::FuncOp function) {
+  Signature signature;
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
+    signature.arguments.push_back(
+        parameterOf(function, type, function.getArgAttrOfType<mlir::StringAttr>(i, nameAttribute)));
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
+    signature.results.push_back(parameterOf(
+        function, type, function.getResultAttrOfType<mlir::StringAttr>(i, nameAttribute)));
+  return signature;
+}
+
+} // namespace top::ir

@@ -1,0 +1,284 @@
+// Checks each op against its type rule, and each region against its op.
+#include "dialect/hooks.h"
+#include "dialect/inference.h"
+
+#include <top/ir/constants.h>
+#include <top/ir/program.h>
+
+namespace top::ir {
+namespace {
+
+using enum ErrorKind;
+using mlir::Type;
+using mlir::TypeRange;
+using Types = llvm::SmallVector<Type>;
+
+int64_t signedValue(uint64_t attribute) { return static_cast<int64_t>(attribute); }
+
+Types scalarsOf(TypeRange arrays) {
+  Types scalars;
+  for (const Type array : arrays) scalars.push_back(llvm::cast<ArrayType>(array).withShape({}));
+  return scalars;
+}
+
+Type boolScalar(mlir::Operation* op) { return ArrayType::get(op->getContext(), bool_, {}); }
+
+/// Checks the arguments of `region`, and returns the types that it yields.
+TypeRange yieldedBy(const Inference& rules, mlir::Region& region, TypeRange arguments) {
+  mlir::Block& block = region.front();
+  rules.expectTypes("region argument", block.getArgumentTypes(), arguments);
+  if (block.empty() || !llvm::isa<YieldOp>(block.back()))
+    rules.reject(invalid_program, "a region must end with top.yield");
+  return block.back().getOperandTypes();
+}
+
+void checkScalarBody(const Inference& rules, mlir::Region& body, TypeRange arguments,
+                     TypeRange results) {
+  rules.expectTypes("yielded value", yieldedBy(rules, body, arguments), results);
+  for (mlir::Operation& op : body.front()) {
+    if (!isScalarOp(&op))
+      rules.reject(unsupported, "the body must be elementwise on scalars, but has {} giving {}",
+                   op.getName().getStringRef(), TypeRange(op.getResults()));
+    for (mlir::Value operand : op.getOperands())
+      if (operand.getParentRegion() != &body && !operand.getDefiningOp<ConstantOp>())
+        rules.reject(unsupported,
+                     "the body may use only its arguments and constants, but captures a {}",
+                     operand.getType());
+  }
+}
+
+/// For bodies from (old..., new...) to old....
+void checkCombiningBody(const Inference& rules, mlir::Region& body, TypeRange inputs) {
+  const Types scalars = scalarsOf(inputs);
+  Types arguments = scalars;
+  arguments.append(scalars);
+  checkScalarBody(rules, body, arguments, scalars);
+}
+
+// Ops with one result: each `infer` gives the type that it must have.
+
+Type infer(Inference& rules, ConstantOp op) {
+  const auto elements = llvm::dyn_cast<mlir::DenseIntOrFPElementsAttr>(op.getValue());
+  const std::optional<DType> dtype = elements ? dtypeOf(elements.getElementType()) : std::nullopt;
+  if (!dtype || !llvm::isa<mlir::RankedTensorType>(elements.getType()) ||
+      builtinType(op.getContext(), *dtype) != elements.getElementType())
+    rules.reject(invalid_program, "the value must be a dense tensor of a supported dtype");
+  const AxesRef sizes = elements.getType().getShape();
+  return ArrayType::get(op.getContext(), *dtype, Shape(sizes.begin(), sizes.end()));
+}
+Type infer(Inference& rules, IotaOp op) {
+  return rules.iota(rules.shaped(op.getType(), op.getType().getShape()), signedValue(op.getAxis()));
+}
+Type infer(Inference&, SizeOp op) { return ArrayType::get(op.getContext(), i64, {}); }
+Type infer(Inference&, ConvertOp op) {
+  return op.getInput().getType().withDtype(op.getType().getDtype());
+}
+Type infer(Inference& rules, BitcastOp op) {
+  return rules.bitcast(op.getInput().getType(), op.getType().getDtype());
+}
+Type infer(Inference& rules, ReducePrecisionOp op) {
+  return rules.reducePrecision(op.getInput().getType(), signedValue(op.getExponentBits()),
+                               signedValue(op.getMantissaBits()));
+}
+Type infer(Inference& rules, BroadcastOp op) {
+  return rules.broadcast(op.getInput().getType(), op.getType().getShape(), op.getAxes());
+}
+Type infer(Inference& rules, ReshapeOp op) {
+  return rules.reshape(op.getInput().getType(), op.getType().getShape());
+}
+Type infer(Inference& rules, TransposeOp op) {
+  return rules.transpose(op.getInput().getType(), op.getPermutation());
+}
+Type infer(Inference& rules, ReverseOp op) {
+  rules.expectAxes(op.getAxes(), op.getInput().getType());
+  return op.getInput().getType();
+}
+Type infer(Inference& rules, SliceOp op) {
+  return rules.slice(op.getInput().getType(), op.getStarts(), op.getLimits(), op.getStrides());
+}
+Type infer(Inference& rules, PadOp op) {
+  return rules.pad(op.getInput().getType(), op.getFill().getType(), op.getLow(), op.getHigh(),
+                   op.getInterior());
+}
+Type infer(Inference& rules, ConcatenateOp op) {
+  return rules.concatenate(op.getInputs().getTypes(), signedValue(op.getAxis()));
+}
+Type infer(Inference& rules, WindowsOp op) {
+  const ShapeRef shape = op.getType().getShape();
+  return rules.windows(op.getInput().getType(), shape.take_back(shape.size() / 2), op.getStrides(),
+                       op.getDilations());
+}
+Type infer(Inference& rules, OverlapAddOp op) {
+  return rules.overlapAdd(op.getInput().getType(), op.getType().getShape(), op.getStrides(),
+                          op.getDilations());
+}
+Type infer(Inference& rules, DynamicSliceOp op) {
+  return rules.dynamicSlice(op.getInput().getType(), op.getStarts().getTypes(),
+                            op.getType().getShape());
+}
+Type infer(Inference& rules, DynamicUpdateSliceOp op) {
+  return rules.dynamicUpdateSlice(op.getInput().getType(), op.getUpdate().getType(),
+                                  op.getStarts().getTypes());
+}
+Type infer(Inference& rules, GatherOp op) {
+  const ArrayType input = op.getInput().getType();
+  return rules.gather(input, op.getIndices().getType(), op.getIndexing(),
+                      rules.sliceSizes(input, op.getIndexing(), op.getType()));
+}
+Type infer(Inference& rules, ScatterOp op) {
+  rules.expectCombiner(op.getCombiner(), op.getInput().getType(), /*allowSet=*/true);
+  return rules.scatter(op.getInput().getType(), op.getIndices().getType(),
+                       op.getUpdates().getType(), op.getIndexing());
+}
+Type infer(Inference& rules, ReduceOp op) {
+  rules.expectCombiner(op.getCombiner(), op.getInput().getType());
+  if (op.getFirstWins() && op.getCombiner() != Combiner::max && op.getCombiner() != Combiner::min)
+    rules.reject(invalid_argument, "only `max` and `min` have ties for the first to win");
+  return rules.reduce(op.getInput().getType(), op.getAxes());
+}
+Type infer(Inference& rules, CumulativeOp op) {
+  rules.expectCombiner(op.getCombiner(), op.getType());
+  rules.expectAxes(signedValue(op.getAxis()), op.getType());
+  return op.getType();
+}
+Type infer(Inference& rules, DotOp op) {
+  return rules.dot(op.getLhs().getType(), op.getRhs().getType(),
+                   {.lhsContracting = Axes(op.getLhsContracting()),
+                    .rhsContracting = Axes(op.getRhsContracting()),
+                    .lhsBatch = Axes(op.getLhsBatch()),
+                    .rhsBatch = Axes(op.getRhsBatch())});
+}
+Type infer(Inference& rules, ConvolutionOp op) {
+  return rules.convolution(op.getInput().getType(), op.getKernel().getType(), op.getStrides(),
+                           op.getDilations());
+}
+Type infer(Inference& rules, FftOp op) {
+  const ShapeRef shape = op.getType().getShape();
+  return rules.fft(op.getKind(), op.getInput().getType(), shape.empty() ? 0 : shape.back());
+}
+Type infer(Inference& rules, CholeskyOp op) { return rules.squareMatrix(op.getType()); }
+Type infer(Inference& rules, TriangularSolveOp op) {
+  return rules.triangularSolve(op.getMatrix().getType(), op.getType());
+}
+
+// Ops with regions: each `infer` checks them, and gives the types of the results.
+
+Types infer(Inference& rules, ScatterWithOp op) {
+  if (op->getNumOperands() % 2 != 1) rules.reject(invalid_argument, "each input needs one update");
+  rules.expectAlike(op.getInputs().getTypes());
+  rules.expectAlike(op.getUpdates().getTypes());
+  for (auto [input, update] : llvm::zip(op.getInputs(), op.getUpdates()))
+    rules.scatter(typeOf(input), op.getIndices().getType(), typeOf(update), op.getIndexing());
+  checkCombiningBody(rules, op.getBody(), op.getInputs().getTypes());
+  return Types(op.getInputs().getTypes());
+}
+
+Types infer(Inference& rules, ReduceWithOp op) {
+  if (op->getNumOperands() % 2 != 0) rules.reject(invalid_argument, "each input needs one init");
+  rules.expectAlike(op.getInputs().getTypes());
+  rules.expectTypes("init", op.getInits().getTypes(), scalarsOf(op.getInputs().getTypes()));
+  checkCombiningBody(rules, op.getBody(), op.getInputs().getTypes());
+  Types results;
+  for (const mlir::Value input : op.getInputs())
+    results.push_back(rules.reduce(typeOf(input), op.getAxes()));
+  return results;
+}
+
+Types infer(Inference& rules, SortOp op) {
+  rules.expectAlike(op.getInputs().getTypes());
+  rules.expectAxes(signedValue(op.getAxis()), typeOf(op.getInputs().front()));
+  Types arguments;
+  for (const Type scalar : scalarsOf(op.getInputs().getTypes())) arguments.append(2, scalar);
+  checkScalarBody(rules, op.getBody(), arguments, boolScalar(op));
+  return Types(op.getInputs().getTypes());
+}
+
+Types infer(Inference& rules, ScanOp op) {
+  if (op.getNumCarries() > op->getNumOperands())
+    rules.reject(invalid_program, "{} carries need more than {} operands",
+                 signedValue(op.getNumCarries()), op->getNumOperands());
+  const Types arguments =
+      rules.scanArguments(op.getInits().getTypes(), op.getXs().getTypes(), op.getLength());
+  return rules.scanResults(op.getInits().getTypes(), yieldedBy(rules, op.getBody(), arguments),
+                           op.getLength());
+}
+
+Types infer(Inference& rules, WhileOp op) {
+  const TypeRange carries = op.getInits().getTypes();
+  rules.expectTypes("test result", yieldedBy(rules, op.getTest(), carries), boolScalar(op));
+  rules.expectTypes("yielded value", yieldedBy(rules, op.getBody(), carries), carries);
+  return Types(carries);
+}
+
+Types infer(Inference& rules, CondOp op) {
+  rules.expectBranches(op.getIndex().getType(), op->getNumRegions());
+  const TypeRange results = yieldedBy(rules, op.getBranches().front(), {});
+  for (auto [i, branch] : llvm::enumerate(op.getBranches()))
+    rules.expectTypes(fmt::format("branch {} result", i), yieldedBy(rules, branch, {}), results);
+  return Types(results);
+}
+
+template <class Op>
+bool checkAs(Inference& rules, mlir::Operation* op) {
+  if (!llvm::isa<Op>(op)) return false;
+  const auto expected = infer(rules, Op(op));
+  if constexpr (std::same_as<decltype(expected), const Type>)
+    rules.expectType("the result", op->getResult(0).getType(), expected);
+  else
+    rules.expectTypes("result", op->getResultTypes(), expected);
+  return true;
+}
+
+mlir::LogicalResult verifyOp(mlir::Operation* op) {
+  return guarded(op->getLoc(), [&] { checkOp(op); });
+}
+
+} // namespace
+
+#define TOP_CHECKED_OPS(X, CONTROL)                                                                \
+  X(ConstantOp)                                                                                    \
+  X(BroadcastOp)                                                                                   \
+  X(ReshapeOp) X(ConvertOp) X(TransposeOp) X(SliceOp) X(ReduceOp) X(DotOp) X(IotaOp) X(SizeOp)     \
+      X(BitcastOp) X(ReducePrecisionOp) X(ReverseOp) X(PadOp) X(ConcatenateOp) X(WindowsOp)        \
+          X(OverlapAddOp) X(DynamicSliceOp) X(DynamicUpdateSliceOp) X(GatherOp) X(ScatterOp)       \
+              X(ScatterWithOp) X(ReduceWithOp) X(CumulativeOp) X(SortOp) X(ConvolutionOp) X(FftOp) \
+                  X(CholeskyOp) X(TriangularSolveOp) CONTROL(ScanOp) CONTROL(WhileOp)              \
+                      CONTROL(CondOp)
+
+#define TOP_VERIFY(Op)                                                                             \
+  mlir::LogicalResult Op::verify() { return verifyOp(*this); }
+#define TOP_VERIFY_REGIONS(Op)                                                                     \
+  mlir::LogicalResult Op::verifyRegions() { return verifyOp(*this); }
+TOP_CHECKED_OPS(TOP_VERIFY, TOP_VERIFY_REGIONS)
+
+mlir::LogicalResult verifyElementwise(mlir::Operation* op) { return verifyOp(op); }
+
+Inference checkOp(mlir::Operation* op) {
+  Inference rules(op->getName().stripDialect(), op->getLoc());
+  if (auto elementwise = llvm::dyn_cast<ElementwiseOp>(op)) {
+    rules.expectType("the result", op->getResult(0).getType(),
+                     rules.elementwise(elementwise.getKind(), op->getOperandTypes()));
+    return rules;
+  }
+#define TOP_CHECK(Op)                                                                              \
+  if (checkAs<Op>(rules, op)) return rules;
+  TOP_CHECKED_OPS(TOP_CHECK, TOP_CHECK)
+  return rules;
+}
+
+llvm::SmallVector<Dim> assumptionsOf(mlir::Operation* op) {
+  return llvm::SmallVector<Dim>(checkOp(op).assumptions());
+}
+
+bool isScalarOp(mlir::Operation* op) {
+  const auto isScalar = [](Type type) {
+    const auto array = llvm::dyn_cast<ArrayType>(type);
+    return array && array.getRank() == 0;
+  };
+  return llvm::isa<ElementwiseOp, ConstantOp, SizeOp, ConvertOp, BitcastOp, ReducePrecisionOp,
+                   YieldOp, mlir::func::CallOp, mlir::func::ReturnOp>(op) &&
+         llvm::all_of(op->getOperandTypes(), isScalar) &&
+         llvm::all_of(op->getResultTypes(), isScalar);
+}
+
+} // namespace top::ir
