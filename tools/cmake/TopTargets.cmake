@@ -54,6 +54,7 @@ function(top_tablegen output input)
   add_custom_command(OUTPUT ${path}
     COMMAND ${TOP_MLIR_TBLGEN} ${ARGN} ${includes} -I${CMAKE_CURRENT_SOURCE_DIR}/include
       ${CMAKE_CURRENT_SOURCE_DIR}/include/${input} --write-if-changed -o ${path} -d ${path}.d
+    DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/include/${input}
     DEPFILE ${path}.d
     COMMENT "Generating ${output}")
   set(generated ${generated} ${path} PARENT_SCOPE)
