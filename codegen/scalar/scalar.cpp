@@ -1,0 +1,216 @@
+// The lowering and the cost of each row of elementwise.td.
+#include "scalar/scalar.h"
+
+#include "scalar/exact.h"
+#include "scalar/functions.h"
+
+#include <top/error.h>
+
+#include <fmt/format.h>
+#include <mlir/Dialect/Arith/IR/Arith.h>
+#include <mlir/Dialect/Math/IR/Math.h>
+#include <mlir/IR/Matchers.h>
+
+namespace top::codegen {
+
+namespace arith = mlir::arith;
+namespace math = mlir::math;
+using ir::Elementwise;
+using scalar::Lanes;
+using Operands = llvm::ArrayRef<Lanes>;
+
+namespace {
+
+/// A function of floats that takes more than a few instructions.
+struct Function {
+  Elementwise kind;
+  Lanes (*expand)(Operands);
+  int singleCost;
+  int doubleCost;
+};
+
+template <Lanes (*F)(const Lanes&)>
+Lanes unary(Operands x) {
+  return F(x[0]);
+}
+template <Lanes (*F)(const Lanes&, const Lanes&)>
+Lanes binary(Operands x) {
+  return F(x[0], x[1]);
+}
+
+template <Lanes (*F)(Operands)>
+Lanes inDouble(Operands operands) {
+  scalar::LanesList widened;
+  for (const Lanes& x : operands) widened.push_back(toFloat(x, 64));
+  return toFloat(F(widened), operands[0].width());
+}
+
+constexpr std::array functions = std::to_array<Function>({
+    {Elementwise::exp, unary<scalar::exp>, 18, 24},
+    {Elementwise::expm1, unary<scalar::expm1>, 22, 28},
+    {Elementwise::log, unary<scalar::log>, 32, 38},
+    {Elementwise::log1p, unary<scalar::log1p>, 36, 42},
+    {Elementwise::logistic, unary<scalar::logistic>, 24, 32},
+    {Elementwise::logaddexp, binary<scalar::logaddexp>, 58, 70},
+    {Elementwise::tanh, unary<scalar::tanh>, 26, 32},
+    {Elementwise::sin, unary<scalar::sin>, 26, 32},
+    {Elementwise::cos, unary<scalar::cos>, 26, 32},
+    {Elementwise::erf, unary<scalar::erf>, 28, 50},
+    {Elementwise::pow, binary<scalar::pow>, 100, 130},
+    {Elementwise::cbrt, inDouble<unary<scalar::cbrt>>, 85, 115},
+    {Elementwise::sinh, inDouble<unary<scalar::sinh>>, 65, 65},
+    {Elementwise::cosh, inDouble<unary<scalar::cosh>>, 50, 55},
+    {Elementwise::asinh, inDouble<unary<scalar::asinh>>, 85, 150},
+    {Elementwise::acosh, inDouble<unary<scalar::acosh>>, 85, 150},
+    {Elementwise::atanh, inDouble<unary<scalar::atanh>>, 85, 120},
+    {Elementwise::tan, inDouble<unary<scalar::tan>>, 85, 100},
+    {Elementwise::asin, inDouble<unary<scalar::asin>>, 85, 120},
+    {Elementwise::acos, inDouble<unary<scalar::acos>>, 85, 120},
+    {Elementwise::atan, inDouble<unary<scalar::atan>>, 65, 75},
+    {Elementwise::atan2, inDouble<binary<scalar::atan2>>, 100, 95},
+    {Elementwise::erfc, inDouble<unary<scalar::erfc>>, 90, 130},
+    {Elementwise::erf_inv, inDouble<unary<scalar::erfInv>>, 120, 220},
+    {Elementwise::bessel_i0e, inDouble<unary<scalar::besselI0e>>, 130, 170},
+    {Elementwise::bessel_i1e, inDouble<unary<scalar::besselI1e>>, 130, 170},
+    {Elementwise::lgamma, inDouble<unary<scalar::lgamma>>, 160, 250},
+    {Elementwise::digamma, inDouble<unary<scalar::digamma>>, 160, 230},
+    {Elementwise::polygamma, inDouble<binary<scalar::polygamma>>, 1800, 2800},
+    {Elementwise::zeta, inDouble<binary<scalar::zeta>>, 1600, 2600},
+});
+
+/// Beyond this cost, a call is cheap beside the work, and saves compiling the function again.
+constexpr int inlineLimit = 60;
+
+const Function* functionFor(Elementwise kind, DType dtype) {
+  const auto* found = llvm::find_if(functions, [&](const Function& f) { return f.kind == kind; });
+  return is_floating(dtype) && found != functions.end() ? found : nullptr;
+}
+
+Lanes less(const Lanes& x, const Lanes& y, DType dtype) {
+  return is_signed(dtype) ? x < y : below(x, y);
+}
+
+Lanes lessOrEqual(const Lanes& x, const Lanes& y, DType dtype) {
+  return is_floating(dtype) ? x <= y : ~less(y, x, dtype);
+}
+
+Lanes maximum(const Lanes& x, const Lanes& y, DType dtype) {
+  if (!is_floating(dtype)) return select(less(x, y, dtype), y, x);
+  // A rectifier needs no work for the order of the zeros.
+  if (mlir::matchPattern(y.value(), mlir::m_PosZeroFloat())) return select(x <= y, y, x);
+  if (mlir::matchPattern(x.value(), mlir::m_PosZeroFloat())) return select(y <= x, x, y);
+  return x.emit<arith::MaximumFOp>(x.value(), y.value());
+}
+
+Lanes minimum(const Lanes& x, const Lanes& y, DType dtype) {
+  if (!is_floating(dtype)) return select(less(y, x, dtype), y, x);
+  return x.emit<arith::MinimumFOp>(x.value(), y.value());
+}
+
+Lanes magnitude(const Lanes& x, DType dtype) {
+  if (is_floating(dtype)) return abs(x);
+  return is_signed(dtype) ? select(x < 0, -x, x) : x;
+}
+
+Lanes sign(const Lanes& x, DType dtype) {
+  if (is_floating(dtype)) return select(abs(x) > 0, flipSign(x.like(1), x), x);
+  return is_signed(dtype) ? atMost(atLeast(x, -1), 1) : resize(x != 0, x.width());
+}
+
+/// The ops that are not in `functions`.
+std::optional<Lanes> expandSimple(Elementwise kind, DType dtype, Operands operands) {
+  const Lanes& x = operands.front();
+  const Lanes& y = operands.back();
+  const bool isSigned = is_signed(dtype);
+  switch (kind) {
+  case Elementwise::add: return x + y;
+  case Elementwise::sub: return x - y;
+  case Elementwise::mul: return x * y;
+  case Elementwise::div: return x.isFloat() ? x / y : integerQuotient(x, y, isSigned);
+  case Elementwise::rem:
+    return x.isFloat() ? floatRemainder(x, y) : integerRemainder(x, y, isSigned);
+  case Elementwise::pow: return integerPower(x, y, isSigned);
+  case Elementwise::max: return maximum(x, y, dtype);
+  case Elementwise::min: return minimum(x, y, dtype);
+  case Elementwise::neg: return -x;
+  case Elementwise::abs: return magnitude(x, dtype);
+  case Elementwise::sign: return sign(x, dtype);
+  case Elementwise::clamp: return minimum(maximum(operands[1], x, dtype), y, dtype);
+  case Elementwise::select: return select(x, operands[1], y);
+  case Elementwise::stop_gradient: return x;
+
+  case Elementwise::eq: return x == y;
+  case Elementwise::ne: return x != y;
+  case Elementwise::lt: return less(x, y, dtype);
+  case Elementwise::le: return lessOrEqual(x, y, dtype);
+  case Elementwise::gt: return less(y, x, dtype);
+  case Elementwise::ge: return lessOrEqual(y, x, dtype);
+  case Elementwise::is_finite: return isFinite(x);
+
+  case Elementwise::and_: return x & y;
+  case Elementwise::or_: return x | y;
+  case Elementwise::xor_: return x ^ y;
+  case Elementwise::not_: return ~x;
+  case Elementwise::shl: return select(below(y, x.width()), x << y, 0);
+  case Elementwise::lshr: return select(below(y, x.width()), x >> y, 0);
+  case Elementwise::ashr: return shiftRightSigned(x, select(below(y, x.width()), y, x.width() - 1));
+  case Elementwise::popcount: return x.emit<math::CtPopOp>(x.value());
+  case Elementwise::clz: return x.emit<math::CountLeadingZerosOp>(x.value());
+
+  case Elementwise::floor: return floor(x);
+  case Elementwise::ceil: return x.emit<math::CeilOp>(x.value());
+  case Elementwise::round_even: return roundEven(x);
+  case Elementwise::round_away: return roundAway(x);
+  case Elementwise::next_after: return nextAfter(x, y);
+  case Elementwise::sqrt: return sqrt(x);
+  case Elementwise::rsqrt: return 1 / sqrt(x);
+  default: return std::nullopt;
+  }
+}
+
+} // namespace
+
+int costOf(Elementwise kind, DType dtype) {
+  if (const Function* function = functionFor(kind, dtype))
+    return dtype == f64 ? function->doubleCost : function->singleCost;
+  switch (kind) {
+  case Elementwise::stop_gradient: return 0;
+  case Elementwise::div: return is_floating(dtype) ? 6 : 40;
+  case Elementwise::rem: return is_floating(dtype) ? 24 : 40;
+  case Elementwise::pow: return 40;
+  case Elementwise::sqrt: return 8;
+  case Elementwise::rsqrt: return 14;
+  case Elementwise::max:
+  case Elementwise::min: return is_floating(dtype) ? 3 : 1;
+  case Elementwise::sign:
+  case Elementwise::round_away: return 4;
+  case Elementwise::clamp: return is_floating(dtype) ? 6 : 2;
+  case Elementwise::popcount:
+  case Elementwise::clz:
+  case Elementwise::next_after: return 12;
+  default: return 1;
+  }
+}
+
+mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwise kind,
+                                  DType dtype, mlir::ValueRange operands) {
+  const scalar::Emitter emitter{builder, module_, hasFma_, dtype == f32};
+  scalar::LanesList lanes;
+  for (const mlir::Value operand : operands) lanes.emplace_back(emitter, operand);
+  const llvm::StringRef name = ir::stringifyElementwise(kind);
+  if (const Function* function = functionFor(kind, dtype)) {
+    if (costOf(kind, dtype) <= inlineLimit) return function->expand(lanes).value();
+    return outlined(name, lanes, function->expand).value();
+  }
+  if (const std::optional<Lanes> result = expandSimple(kind, dtype, lanes)) return result->value();
+  throw Error(ErrorKind::internal,
+              fmt::format("no lowering of {} on {}", name.str(), to_string(dtype)));
+}
+
+mlir::Value ScalarLowering::multiplyAdd(mlir::ImplicitLocOpBuilder& builder, mlir::Value a,
+                                        mlir::Value b, mlir::Value c) const {
+  const scalar::Emitter emitter{builder, module_, hasFma_};
+  return scalar::mulAdd({emitter, a}, {emitter, b}, {emitter, c}).value();
+}
+
+} // namespace top::codegen
