@@ -111,7 +111,8 @@ Lanes positiveZeta(const Lanes& s, const Wide& q, const Wide& logFactor) {
         return LanesList{sum.hi, s.like(sum.lo), wideExp(logRatio * -s)};
       });
   const Wide end = q + static_cast<double>(count);
-  const Lanes& last = direct[2];
+  // Where the terms fall so fast, the series for the tail diverges, and the tail is nothing.
+  const Lanes last = select(direct[2] < 0x1p-100, 0, direct[2]);
   const Lanes t = 1 / end.hi;
   const LanesList tail =
       repeat(count, {last * 0.5, last * s * t}, [&](const Lanes& k, llvm::ArrayRef<Lanes> now) {
@@ -147,9 +148,9 @@ Lanes scaledZeta(const Lanes& s, const Lanes& q, const Wide& logFactor) {
 } // namespace
 
 Lanes lgamma(const Lanes& x) {
-  // Near overflow, only the leading term matters.
+  // Near overflow, only the leading term matters. Adding 0 makes the zeros positive.
   const Lanes huge = x > 0x1p1000;
-  const Lanes usual = select(huge, x * (rounded(wideLog(x) - 1.0)), rounded(positiveLgamma(x)));
+  const Lanes usual = select(huge, x * rounded(wideLog(x) - 1.0), rounded(positiveLgamma(x)) + 0);
   const auto reflected = [&] {
     return outlined("negative_lgamma", x, negativeLgamma, Use::seldom);
   };
