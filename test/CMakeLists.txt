@@ -5,7 +5,7 @@ file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(top_test_support STATIC ${sources})
 target_include_directories(top_test_support PUBLIC .)
-target_link_libraries(top_test_support PUBLIC top_runtime)
+target_link_libraries(top_test_support PUBLIC top_compare)
 
 # Tests spend their time in the libraries, and take several times longer to compile if optimised.
 # Executables and libraries share precompiled headers, so both are built as position-independent.
@@ -25,6 +25,11 @@ function(top_test_header name header)
 endfunction()
 top_test_header(top_test_header support/precompiled.h fmt::fmt)
 top_test_header(top_test_ir_header support/precompiled_ir.h top_ir)
+
+file(GLOB sources CONFIGURE_DEPENDS support/programs/*.cpp)
+add_library(top_test_programs STATIC ${sources})
+target_link_libraries(top_test_programs PUBLIC top_test_support top_ir)
+target_precompile_headers(top_test_programs REUSE_FROM top_test_ir_header)
 
 # The executable `test_LAYER`, from the sources in that folder. Each file is one test for CTest.
 function(top_add_tests layer header)
@@ -51,11 +56,18 @@ target_include_directories(top_test_codegen_headers INTERFACE ${PROJECT_SOURCE_D
 
 top_add_tests(runtime top_test_header top_runtime Threads::Threads)
 top_add_tests(ir top_test_ir_header top_ir)
-top_add_tests(transforms top_test_ir_header top_transforms)
-top_add_tests(codegen top_test_ir_header top_codegen top_transforms top_test_codegen_headers)
+top_add_tests(transforms top_test_ir_header top_transforms top_test_programs)
+top_add_tests(codegen top_test_ir_header
+  top_codegen top_transforms top_test_codegen_headers top_test_programs)
 top_add_tests(frontend top_test_header top Threads::Threads)
 
 add_subdirectory(lit)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/CMakeLists.txt)
-  add_subdirectory(fuzz)
-endif()
+
+function(top_add_conformance_test name)
+  add_test(NAME conformance/${name}
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/conformance/run.sh $<TARGET_FILE:toptool> ${ARGN})
+  set_tests_properties(conformance/${name} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2)
+endfunction()
+top_add_conformance_test(cpu cpu)
+top_add_conformance_test(interp interp)
+top_add_conformance_test(round_trip interp --round-trip)

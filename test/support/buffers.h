@@ -1,15 +1,19 @@
 // Makes and compares buffers of any dtype.
 #pragma once
 
+#include "compare.h"
+
 #include <top/buffer.h>
 
 #include <complex>
 #include <cstdint>
-#include <span>
-#include <string>
 #include <vector>
 
 namespace top::test {
+
+using compare::difference;
+using compare::element;
+using compare::Tolerance;
 
 /// A generator whose sequence is the same with every standard library.
 class Random {
@@ -26,8 +30,6 @@ private:
   std::uint64_t state_;
 };
 
-/// 64-bit integers are rounded.
-std::complex<double> element(const Buffer& buffer, std::int64_t index);
 /// Rounds to the buffer's dtype. Integers wrap.
 void set_element(const Buffer& buffer, std::int64_t index, std::complex<double> value);
 /// The real parts.
@@ -39,20 +41,5 @@ Buffer make_buffer(Spec spec, const std::vector<double>& values);
 Buffer random_buffer(Random& random, Spec spec, double low = -1, double high = 1);
 /// Whole numbers in any dtype, on which sums and products are exact.
 Buffer random_whole_buffer(Random& random, Spec spec, std::int64_t low, std::int64_t high);
-
-/// A floating-point number, or each part of a complex one, must be within one of these bounds.
-/// Integers, infinities and NaN must match exactly, though any NaN matches any other.
-struct Tolerance {
-  std::uint64_t ulps = 0;
-  double absolute = 0;
-  double relative = 0; ///< To the magnitude of the expected element.
-  /// Whether 0 and -0 differ.
-  bool signed_zeros = false;
-};
-
-/// Describes the first difference, or is empty: `CHECK(difference(actual, expected) == "")`.
-std::string difference(const Buffer& actual, const Buffer& expected, Tolerance tolerance = {});
-std::string difference(std::span<const Buffer> actual, std::span<const Buffer> expected,
-                       Tolerance tolerance = {});
 
 } // namespace top::test

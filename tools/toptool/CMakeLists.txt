@@ -2,8 +2,14 @@
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
 add_library(toptool_commands OBJECT ${sources})
-target_link_libraries(toptool_commands PRIVATE top_codegen top_transforms Threads::Threads)
+target_link_libraries(toptool_commands PRIVATE top_codegen top_transforms top_compare)
 target_precompile_headers(toptool_commands REUSE_FROM top_ir)
 
+find_package(CLI11 2.1 REQUIRED)
 add_executable(toptool main.cpp)
-target_link_libraries(toptool PRIVATE toptool_commands top_runtime)
+target_link_libraries(toptool PRIVATE toptool_commands top_runtime CLI11::CLI11)
+target_compile_definitions(toptool PRIVATE TOP_VERSION="${PROJECT_VERSION}")
+# Optimising CLI11 takes longer than it will ever save.
+target_compile_options(toptool PRIVATE -O0)
+# A command fails when it reaches a function that the libraries only declare; the others work.
+target_link_options(toptool PRIVATE LINKER:--unresolved-symbols=ignore-all LINKER:-z,lazy)

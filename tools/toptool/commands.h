@@ -1,13 +1,64 @@
 // The commands of toptool. Each returns its exit status, or throws an `Error`.
 #pragma once
 
+#include <top/dim.h>
+
+#include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 namespace top::tool {
 
 inline constexpr int exitFailure = 1;
 inline constexpr int exitUsage = 2;
 
+enum class Device : std::uint8_t { cpu, interp };
+enum class Emit : std::uint8_t { module, top, stablehlo, dot, kernels, llvm, assembly, binary };
+
+struct Transformation {
+  enum class Kind : std::uint8_t { grad, jvp, vjp, vmap };
+  Kind kind = Kind::grad;
+  std::vector<unsigned> arguments;
+  std::optional<Dim> batchSize; ///< For `vmap`, which otherwise makes up a symbol.
+};
+
+/// Which function to work on, and what to turn it into first.
+struct ProgramOptions {
+  std::string file;
+  std::string entry; ///< Empty for `main`, or for every public function where that makes sense.
+  std::vector<Transformation> transformations;
+  std::string checkpoint;
+  bool strongZeros = false;
+  bool checkNans = false;
+  std::string arch; ///< Empty for this machine's.
+};
+
+struct CallOptions {
+  std::vector<std::string> inputs;
+  Device device = Device::cpu;
+};
+
+struct BenchOptions {
+  double seconds = 1;
+  bool json = false;
+  bool profile = false;
+};
+
+struct CheckOptions {
+  std::vector<std::string> files;
+  Device device = Device::cpu;
+  bool roundTrip = false;
+  int jobs = 1;
+  unsigned timeoutSeconds = 120;
+};
+
+int run(const ProgramOptions& source, const CallOptions& call, const std::string& output);
+int bench(const ProgramOptions& source, const CallOptions& call, const BenchOptions& options);
+int compile(const ProgramOptions& source, Emit emit, const std::string& output);
+int inspect(const ProgramOptions& source);
+int check(const CheckOptions& options);
 /// Takes the words after `opt` unparsed, since the passes' flags come from MLIR's registry.
 int opt(std::span<char* const> words);
 

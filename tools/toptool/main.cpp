@@ -1,12 +1,284 @@
+// The command line of toptool. It is the one file that includes CLI11, which is slow to compile.
 #include "commands.h"
 
+#include <top/error.h>
+#include <top/threads.h>
+
+#include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
-#include <string_view>
+#include <charconv>
+#include <cmath>
+#include <map>
+
+namespace top::tool {
+namespace {
+
+/// Everything that the words can say; each command reads its part.
+struct Options {
+  ProgramOptions program;
+  CallOptions call;
+  BenchOptions bench;
+  CheckOptions check;
+  std::vector<std::vector<std::string>> inputGroups; ///< The words after each `--input`.
+  std::string device = "cpu", target = "cpu", emit = "module", output;
+  int threads = 0, jobs = 0;
+};
+
+constexpr int mostThreads = 1024;
+
+const std::map<std::string, Emit> stages{{"module", Emit::module},       {"top", Emit::top},
+                                         {"stablehlo", Emit::stablehlo}, {"dot", Emit::dot},
+                                         {"kernels", Emit::kernels},     {"llvm", Emit::llvm},
+                                         {"asm", Emit::assembly},        {"binary", Emit::binary}};
+
+std::optional<unsigned> parseIndex(std::string_view text) {
+  unsigned index = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), index);
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return index;
+}
+
+/// Reads `0,2`, and for `vmap` also `0,2:SIZE`.
+Transformation parseTransformation(const std::string& flag, Transformation::Kind kind,
+                                   const std::string& text) {
+  Transformation result{.kind = kind};
+  std::string_view list = text;
+  if (const size_t colon = list.find(':');
+      kind == Transformation::Kind::vmap && colon != std::string::npos) {
+    try {
+      result.batchSize = Dim::parse(list.substr(colon + 1));
+    } catch (const Error& error) {
+      throw CLI::ValidationError(flag, error.what());
+    }
+    if (*result.batchSize < 0) throw CLI::ValidationError(flag, "the size is negative");
+    list = list.substr(0, colon);
+  }
+  for (size_t start = 0; start <= list.size();) {
+    const size_t end = std::min(list.find(',', start), list.size());
+    const std::optional<unsigned> index = parseIndex(list.substr(start, end - start));
+    if (!index)
+      throw CLI::ValidationError(
+          flag, fmt::format("expected numbers of arguments, such as 0,2, not '{}'", text));
+    if (std::ranges::count(result.arguments, *index) > 0)
+      throw CLI::ValidationError(flag, fmt::format("argument {} is listed twice", *index));
+    result.arguments.push_back(*index);
+    start = end + 1;
+  }
+  return result;
+}
+
+[[noreturn]] void throwUnbuilt(std::string_view backend) {
+  throw Error(ErrorKind::unsupported,
+              fmt::format("Top has no {} backend; it generates code for the cpu", backend));
+}
+
+Device parseDevice(const std::string& text) {
+  const size_t colon = text.find(':');
+  const std::string name = text.substr(0, colon);
+  const std::optional<unsigned> index =
+      colon == std::string::npos ? 0 : parseIndex(std::string_view(text).substr(colon + 1));
+  if (index && (name == "cuda" || name == "rocm" || name == "hip" || name == "vulkan"))
+    throwUnbuilt(name);
+  if (!index || (name != "cpu" && name != "interp"))
+    throw CLI::ValidationError("--device", fmt::format("expected cpu or interp, not '{}'", text));
+  if (*index != 0)
+    throw Error(ErrorKind::invalid_argument, fmt::format("there is no {}, only {}:0", text, name));
+  return name == "cpu" ? Device::cpu : Device::interp;
+}
+
+void addProgramOptions(CLI::App& command, ProgramOptions& program) {
+  command.add_option("FILE", program.file,
+                     "A program as top or StableHLO text, a .topx module, or -");
+  command.add_option("--entry", program.entry, "The function to use, instead of main")
+      ->type_name("NAME");
+  command
+      .add_option("--arch", program.arch,
+                  "native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or the name of a CPU")
+      ->type_name("ARCH");
+
+  const std::string group = "Transformations, which apply from left to right";
+  const auto transformation = [&](const std::string& flag, Transformation::Kind kind,
+                                  const std::string& help) {
+    const auto append = [=, &program](const std::string& text) {
+      program.transformations.push_back(parseTransformation(flag, kind, text));
+    };
+    command.add_option_function<std::string>(flag, append, help)
+        ->trigger_on_parse()
+        ->type_name("I,J")
+        ->group(group);
+  };
+  using enum Transformation::Kind;
+  transformation("--grad", grad,
+                 "Return the scalar result, then its gradient in each of these arguments");
+  transformation("--jvp", jvp,
+                 "Also take a tangent for each of these arguments, and return one for each result");
+  transformation(
+      "--vjp", vjp,
+      "Also take a cotangent for each result, and return one for each of these arguments");
+  transformation("--vmap", vmap,
+                 "Map over a new first axis of these arguments; I,J:SIZE fixes its size");
+  command
+      .add_option("--checkpoint", program.checkpoint,
+                  "What a gradient stores: balanced, disabled, nothing, sqrt, or names of ops")
+      ->type_name("POLICY")
+      ->group(group);
+  command
+      .add_flag("--strong-zeros", program.strongZeros,
+                "Let a zero cotangent win over an infinite derivative")
+      ->group(group);
+  command
+      .add_flag("--check-nans", program.checkNans,
+                "Fail at the first op that makes a NaN or an infinity")
+      ->group(group);
+}
+
+void addDeviceOptions(CLI::App& command, Options& options) {
+  command.add_option("--device", options.device, "cpu (the default) or interp")
+      ->type_name("DEVICE");
+  command
+      .add_option("--threads", options.threads,
+                  "The most threads for a call (default: the cores that are allowed)")
+      ->check(CLI::Range(1, mostThreads).description(""))
+      ->type_name("N");
+}
+
+void addCallOptions(CLI::App& command, Options& options) {
+  const auto append = [&](const std::vector<std::string>& words) {
+    options.inputGroups.push_back(words);
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--input", append,
+          "A .npy, .npz or .safetensors file, or a literal such as 2x2xf32=1,2,3,4")
+      ->trigger_on_parse()
+      ->type_name("X");
+  addDeviceOptions(command, options);
+  addProgramOptions(command, options.program);
+}
+
+void addCommands(CLI::App& app, Options& options) {
+  CLI::App& run = *app.add_subcommand("run", "Compile a program if need be, and run it");
+  run.add_option("-o,--output", options.output,
+                 "A .npz, .npy or .safetensors file (default: print the results)")
+      ->type_name("FILE");
+  addCallOptions(run, options);
+
+  CLI::App& compile =
+      *app.add_subcommand("compile", "Write a module, or a stage on the way to one");
+  compile
+      .add_option("-o,--output", options.output,
+                  "The file to write (default for text: standard output)")
+      ->type_name("FILE");
+  compile
+      .add_option("--emit", options.emit,
+                  "module (the default), top, stablehlo, dot, kernels, llvm, asm or binary")
+      ->check(CLI::IsMember(stages).description(""))
+      ->type_name("STAGE");
+  compile.add_option("--target", options.target, "cpu")
+      ->check(CLI::IsMember({"cpu", "cuda", "rocm", "spirv"}).description(""))
+      ->type_name("TARGET");
+  addProgramOptions(compile, options.program);
+
+  CLI::App& bench = *app.add_subcommand("bench", "Time whole calls of a program");
+  bench.add_option("--seconds", options.bench.seconds, "How long to keep calling (default: 1)")
+      ->type_name("S");
+  bench.add_flag("--json", options.bench.json, "Print the figures as JSON");
+  bench.add_flag("--profile", options.bench.profile, "Also time each kernel");
+  addCallOptions(bench, options);
+
+  CLI::App& check = *app.add_subcommand("check", "Run self-checking programs");
+  check.add_option("FILE", options.check.files, "Programs, or folders of .mlir files")->required();
+  addDeviceOptions(check, options);
+  check.add_flag("--round-trip", options.check.roundTrip,
+                 "Export each program to StableHLO and import it again first");
+  check
+      .add_option("--jobs", options.jobs,
+                  "How many programs run at once (default: one for each thread)")
+      ->check(CLI::Range(1, mostThreads).description(""))
+      ->type_name("N");
+  check
+      .add_option("--timeout", options.check.timeoutSeconds,
+                  "Seconds for each program, or 0 for no limit (default: 120)")
+      ->type_name("S");
+
+  app.add_subcommand("opt", "Run passes by name, as mlir-opt does");
+  addProgramOptions(*app.add_subcommand("inspect", "Show signatures, symbols, kernels and memory"),
+                    options.program);
+}
+
+/// `--input` takes every word that follows it, so it may have taken FILE.
+void separateInputs(Options& options) {
+  for (std::vector<std::string>& words : options.inputGroups) {
+    if (options.program.file.empty() && words.size() > 1) {
+      options.program.file = words.back();
+      words.pop_back();
+    }
+    options.call.inputs.insert(options.call.inputs.end(), words.begin(), words.end());
+  }
+  if (options.program.file.empty()) throw CLI::RequiredError("FILE");
+}
+
+int dispatch(const std::string& command, Options& options) {
+  options.call.device = options.check.device = parseDevice(options.device);
+  set_thread_count(options.threads);
+  if (command == "check") {
+    options.check.jobs = options.jobs > 0 ? options.jobs : thread_count();
+    return check(options.check);
+  }
+  separateInputs(options);
+  if (command == "run") return run(options.program, options.call, options.output);
+  if (command == "inspect") return inspect(options.program);
+  if (command == "bench") {
+    if (!std::isfinite(options.bench.seconds) || options.bench.seconds < 0)
+      throw CLI::ValidationError("--seconds", "expected a number that is not negative");
+    if (options.bench.profile && options.call.device == Device::interp)
+      throw CLI::ValidationError("--profile", "the interpreter has no kernels to time");
+    return bench(options.program, options.call, options.bench);
+  }
+  if (options.target != "cpu") throwUnbuilt(options.target);
+  const Emit emit = stages.at(options.emit);
+  if (options.output.empty() && (emit == Emit::module || emit == Emit::binary))
+    throw CLI::RequiredError("-o");
+  return compile(options.program, emit, options.output.empty() ? "-" : options.output);
+}
+
+int parseAndRun(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "opt") return opt({argv + 2, argv + argc});
+  CLI::App app("Runs, compiles, differentiates and times array programs.", "toptool");
+  app.set_version_flag("--version", "toptool " TOP_VERSION);
+  app.require_subcommand(0, 1);
+  Options options;
+  addCommands(app, options);
+  try {
+    app.parse(argc, argv);
+    if (app.get_subcommands().empty()) {
+      fmt::print(stderr, "{}", app.help());
+      return exitUsage;
+    }
+    return dispatch(app.get_subcommands().front()->get_name(), options);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    const auto commands = app.get_subcommands();
+    fmt::print(stderr, "toptool: {}; see toptool {}--help\n", error.what(),
+               commands.empty() ? "" : commands.front()->get_name() + " ");
+    return exitUsage;
+  }
+}
+
+} // namespace
+} // namespace top::tool
 
 int main(int argc, char** argv) {
-  if (argc > 1 && std::string_view(argv[1]) == "opt")
-    return top::tool::opt({argv + 2, argv + argc});
-  fmt::print(stderr, "usage: toptool opt FILE --pass...\n");
-  return top::tool::exitUsage;
+  try {
+    const int status = top::tool::parseAndRun(argc, argv);
+    if (std::fflush(stdout) == 0) return status;
+    fmt::print(stderr, "toptool: cannot write to standard output\n");
+  } catch (const std::bad_alloc&) {
+    fmt::print(stderr, "toptool: out of memory\n");
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "toptool: {}\n", error.what());
+  }
+  return top::tool::exitFailure;
 }

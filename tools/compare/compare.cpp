@@ -1,0 +1,109 @@
+#include "compare.h"
+
+#include <top/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace top::compare {
+namespace {
+
+/// The bits of the `index`th number of `size` bytes.
+std::uint64_t load_bits(const Buffer& buffer, std::int64_t index, std::size_t size) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, buffer.data() + static_cast<std::size_t>(index) * size, size);
+  return bits;
+}
+
+std::int64_t load_signed(const Buffer& buffer, std::int64_t index) {
+  const std::size_t size = itemsize(buffer.dtype());
+  const std::size_t spare = 64 - 8 * size;
+  return static_cast<std::int64_t>(load_bits(buffer, index, size) << spare) >> spare;
+}
+
+/// The number of representable values from one float of `size` bytes to another.
+std::uint64_t ulp_distance(std::uint64_t a, std::uint64_t b, std::size_t size) {
+  const std::uint64_t sign = std::uint64_t{1} << (8 * size - 1);
+  if (((a ^ b) & sign) != 0) return (a & ~sign) + (b & ~sign);
+  return a > b ? a - b : b - a;
+}
+
+bool matches(const Buffer& actual, const Buffer& expected, std::int64_t index,
+             const Tolerance& tolerance) {
+  const std::size_t size = itemsize(real_dtype(actual.dtype()));
+  if (!is_inexact(actual.dtype()))
+    return load_bits(actual, index, size) == load_bits(expected, index, size);
+
+  const std::complex<double> got = element(actual, index), want = element(expected, index);
+  const std::int64_t parts = is_complex(actual.dtype()) ? 2 : 1;
+  std::uint64_t ulps = 0;
+  double distance = 0, magnitude = 0;
+  for (std::int64_t part = 0; part < parts; ++part) {
+    const double a = part == 0 ? got.real() : got.imag(), b = part == 0 ? want.real() : want.imag();
+    if (std::isnan(a) && std::isnan(b)) continue;
+    if (a == b && tolerance.signed_zeros && std::signbit(a) != std::signbit(b)) return false;
+    if (!std::isfinite(a) || !std::isfinite(b)) {
+      if (a != b) return false;
+      continue;
+    }
+    const std::int64_t place = parts * index + part;
+    ulps = std::max(
+        ulps, ulp_distance(load_bits(actual, place, size), load_bits(expected, place, size), size));
+    distance = std::hypot(distance, a - b);
+    magnitude = std::hypot(magnitude, b);
+  }
+  return ulps <= tolerance.ulps ||
+         distance <= std::max(tolerance.absolute, tolerance.relative * magnitude);
+}
+
+std::string element_text(const Buffer& buffer, std::int64_t index) {
+  const DType dtype = buffer.dtype();
+  if (is_signed(dtype)) return fmt::to_string(load_signed(buffer, index));
+  if (!is_inexact(dtype)) return fmt::to_string(load_bits(buffer, index, itemsize(dtype)));
+  const std::complex<double> value = element(buffer, index);
+  if (is_complex(dtype)) return fmt::format("{}{:+}i", value.real(), value.imag());
+  if (dtype != f64) return fmt::to_string(static_cast<float>(value.real()));
+  return fmt::to_string(value.real());
+}
+
+} // namespace
+
+std::complex<double> element(const Buffer& buffer, std::int64_t index) {
+  const DType dtype = buffer.dtype();
+  switch (dtype) {
+  case f16:
+  case bf16: return half_to_float(dtype, buffer.elements<std::uint16_t>()[index]);
+  case f32: return buffer.elements<float>()[index];
+  case f64: return buffer.elements<double>()[index];
+  case c64: return buffer.elements<std::complex<float>>()[index];
+  case c128: return buffer.elements<std::complex<double>>()[index];
+  default:
+    if (is_signed(dtype)) return static_cast<double>(load_signed(buffer, index));
+    return static_cast<double>(load_bits(buffer, index, itemsize(dtype)));
+  }
+}
+
+std::string difference(const Buffer& actual, const Buffer& expected, Tolerance tolerance) {
+  if (actual.spec() != expected.spec())
+    return fmt::format("the type is {}, not {}", actual.spec(), expected.spec());
+  for (std::int64_t i = 0; i < actual.size(); ++i) {
+    if (!matches(actual, expected, i, tolerance))
+      return fmt::format("element {} of {} is {}, not {}", i, actual.spec(),
+                         element_text(actual, i), element_text(expected, i));
+  }
+  return "";
+}
+
+std::string difference(std::span<const Buffer> actual, std::span<const Buffer> expected,
+                       Tolerance tolerance) {
+  if (actual.size() != expected.size())
+    return fmt::format("there are {} results, not {}", actual.size(), expected.size());
+  for (std::size_t i = 0; i < actual.size(); ++i) {
+    if (std::string text = difference(actual[i], expected[i], tolerance); !text.empty())
+      return fmt::format("result {}: {}", i, text);
+  }
+  return "";
+}
+
+} // namespace top::compare

@@ -1,0 +1,72 @@
+// `toptool compile` and `toptool inspect`.
+#include "program.h"
+
+#include <top/codegen/compile.h>
+#include <top/format.h>
+#include <top/ir/program.h>
+#include <top/ir/stablehlo.h>
+#include <top/transforms/transforms.h>
+
+namespace top::tool {
+namespace {
+
+std::string stageOf(mlir::ModuleOp module, Emit emit, const std::string& arch) {
+  if (emit == Emit::top) return ir::printProgram(module);
+  transforms::inlineCalls(module);
+  codegen::Options options;
+  if (!arch.empty()) options.arch = arch;
+  switch (emit) {
+  case Emit::stablehlo: return ir::exportStablehlo(module);
+  case Emit::dot: return toDot(module);
+  case Emit::kernels: return codegen::emit(module, codegen::Stage::kernels, options);
+  case Emit::llvm: return codegen::emit(module, codegen::Stage::llvm, options);
+  case Emit::assembly: return codegen::emit(module, codegen::Stage::assembly, options);
+  default: return codegen::emit(module, codegen::Stage::binary, options);
+  }
+}
+
+void printParameters(std::string_view kind, std::span<const Parameter> parameters) {
+  for (const auto& [index, parameter] : llvm::enumerate(parameters))
+    fmt::print("  {:<12} {}{}{}\n", fmt::format("{} {}", kind, index), parameter.spec,
+               parameter.name.empty() ? "" : " ", parameter.name);
+}
+
+void printEntry(const EntryInfo& entry) {
+  fmt::print("\n@{}\n", entry.name);
+  printParameters("argument", entry.signature.arguments);
+  printParameters("result", entry.signature.results);
+  for (const Dim symbol : entry.symbols) fmt::print("  symbol       {}\n", symbol);
+  fmt::print("  arena        {} bytes\n", entry.arena_bytes);
+  fmt::print("  scratch      {} bytes for each thread\n", entry.scratch_bytes);
+  fmt::print("  threads      {}\n", entry.parallel ? "the pool" : "the caller alone");
+  for (const HostCallInfo& call : entry.host_calls) fmt::print("  host call    {}\n", call.name);
+  for (const auto& [index, kernel] : llvm::enumerate(entry.kernels))
+    fmt::print("  kernel {:<5} {}\n", index, kernel);
+}
+
+} // namespace
+
+int compile(const ProgramOptions& source, Emit emit, const std::string& output) {
+  Program program(read_file(source.file), source);
+  const mlir::ModuleOp module = program.text("compiling");
+  if (emit == Emit::module)
+    program.compile().save(output);
+  else
+    write_file(output, stageOf(module, emit, source.arch));
+  return 0;
+}
+
+int inspect(const ProgramOptions& source) {
+  Program program(read_file(source.file), source);
+  const Module module = program.compile();
+  const ModuleImage& image = module.image();
+  fmt::print("target     {} {}\n", image.triple, image.cpu);
+  fmt::print("features   {}\n", fmt::join(image.features, " "));
+  fmt::print("code       {} bytes\n", image.library.size());
+  fmt::print("constants  {} bytes\n", image.constants ? image.constants.byte_size() : 0);
+  for (const EntryInfo& entry : image.entries)
+    if (source.entry.empty() || entry.name == source.entry) printEntry(entry);
+  return 0;
+}
+
+} // namespace top::tool

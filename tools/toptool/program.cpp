@@ -1,0 +1,146 @@
+#include "program.h"
+
+#include <top/codegen/compile.h>
+#include <top/ir/diagnostics.h>
+#include <top/ir/interpreter.h>
+#include <top/ir/program.h>
+#include <top/transforms/transforms.h>
+
+#include <mlir/IR/SymbolTable.h>
+
+namespace top::tool {
+namespace {
+
+using mlir::func::FuncOp;
+
+/// `batch`, or `batch2` and so on if the function has such a symbol already.
+Dim newBatchSymbol(FuncOp function) {
+  std::vector<Dim> taken;
+  for (const Parameter& argument : ir::signatureOf(function).arguments)
+    for (const Dim size : argument.spec.shape) llvm::append_range(taken, size.symbols());
+  Dim symbol = Dim::symbol("batch");
+  for (int suffix = 2; llvm::is_contained(taken, symbol); ++suffix)
+    symbol = Dim::symbol(fmt::format("batch{}", suffix));
+  return symbol;
+}
+
+void apply(const Transformation& transformation, FuncOp function,
+           const transforms::DiffOptions& options) {
+  const std::vector<unsigned>& arguments = transformation.arguments;
+  const unsigned count = function.getNumArguments();
+  for (const unsigned argument : arguments) {
+    if (argument >= count)
+      ir::fail(function.getLoc(), ErrorKind::invalid_argument,
+               "there is no argument {}: @{} has {}, numbered from 0", argument,
+               function.getName().str(), count);
+  }
+  switch (transformation.kind) {
+  case Transformation::Kind::grad: transforms::valueAndGrad(function, arguments, options); break;
+  case Transformation::Kind::jvp: transforms::jvp(function, arguments, options); break;
+  case Transformation::Kind::vjp: transforms::valueAndVjp(function, arguments, options); break;
+  case Transformation::Kind::vmap:
+    std::vector<transforms::BatchAxis> in(count), out(function.getNumResults(), 0);
+    for (const unsigned argument : arguments) in[argument] = 0;
+    transforms::vmap(function, transformation.batchSize.value_or(newBatchSymbol(function)), in,
+                     out);
+    break;
+  }
+}
+
+/// Gives the function's callers a private copy, so that it can change its signature.
+void detachFromCallers(FuncOp function, mlir::ModuleOp module) {
+  if (function.symbolKnownUseEmpty(module)) return;
+  FuncOp copy = function.clone();
+  copy.setPrivate();
+  const mlir::StringAttr name = mlir::SymbolTable(module).insert(copy);
+  std::ignore = function.replaceAllSymbolUses(name, module);
+}
+
+} // namespace
+
+Program::Program(const FileContents& file, ProgramOptions options)
+    : options_(std::move(options)), fileName_(file.name) {
+  if (is_image(file.bytes)) {
+    compiled_.emplace(read_image(file));
+  } else {
+    context_ = ir::makeContext();
+    text_ = ir::parseProgram(context_.get(), decode_text(file), file.name);
+  }
+  if (!options_.arch.empty()) text("--arch");
+  if (!options_.entry.empty() || !options_.transformations.empty()) keepOnlyEntry();
+  transform();
+}
+
+void Program::transform() {
+  transforms::DiffOptions diff{.strongZeros = options_.strongZeros};
+  if (!options_.checkpoint.empty()) transforms::parseCheckpointing(options_.checkpoint, diff);
+  for (const Transformation& transformation : options_.transformations) {
+    const mlir::ModuleOp module = text("a transformation");
+    const FuncOp function = ir::findFunction(module, entryName());
+    detachFromCallers(function, module);
+    apply(transformation, function, diff);
+  }
+  if (options_.checkNans) {
+    mlir::ModuleOp module = text("--check-nans");
+    transforms::inlineCalls(module);
+    for (const FuncOp function : module.getOps<FuncOp>()) transforms::checkNans(function);
+  }
+}
+
+mlir::ModuleOp Program::text(std::string_view needs) const {
+  if (!text_)
+    throw Error(ErrorKind::invalid_argument,
+                fmt::format("{} needs the program's text, and this is a compiled module", needs),
+                {fileName_});
+  return *text_;
+}
+
+std::string Program::entryName() const { return options_.entry.empty() ? "main" : options_.entry; }
+
+const EntryInfo& Program::entryIn(const ModuleImage& image) const {
+  std::vector<std::string> names;
+  for (const EntryInfo& entry : image.entries) {
+    if (entry.name == entryName()) return entry;
+    names.push_back("@" + entry.name);
+  }
+  throw Error(
+      ErrorKind::invalid_argument,
+      fmt::format("there is no entry point @{}, only {}", entryName(), fmt::join(names, ", ")),
+      {fileName_});
+}
+
+void Program::keepOnlyEntry() {
+  if (!text_) {
+    entryIn(compiled_->image());
+    return;
+  }
+  FuncOp entry = ir::findFunction(*text_, entryName());
+  for (FuncOp function : text_->getOps<FuncOp>()) function.setPrivate();
+  entry.setPublic();
+}
+
+Signature Program::signature() const {
+  if (compiled_) return entryIn(compiled_->image()).signature;
+  return ir::signatureOf(ir::findFunction(*text_, entryName()));
+}
+
+Module Program::compile(bool profile) {
+  if (!compiled_) {
+    codegen::Options options{.profile = profile};
+    if (!options_.arch.empty()) options.arch = options_.arch;
+    compiled_.emplace(codegen::compile(*text_, options));
+    text_ = nullptr;
+  }
+  return *compiled_;
+}
+
+Program::Function Program::load(Device device) {
+  if (device == Device::interp) {
+    const FuncOp function = ir::findFunction(text("the interpreter"), entryName());
+    return [=](std::span<const Buffer> arguments) { return ir::interpret(function, arguments); };
+  }
+  keepOnlyEntry();
+  return compile().entry(entryName());
+}
+
+} // namespace top::tool
