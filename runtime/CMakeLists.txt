@@ -1,5 +1,7 @@
+find_package(ZLIB REQUIRED)
+
 top_add_layer(top_runtime)
 add_library(Top::runtime ALIAS top_runtime)
 target_link_libraries(top_runtime
   PUBLIC fmt::fmt
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})

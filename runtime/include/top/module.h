@@ -36,6 +36,8 @@ public:
 private:
   friend class Module;
   struct State;
+  [[nodiscard]] const State& state() const;
+
   std::shared_ptr<const State> state_;
 };
 

@@ -15,6 +15,7 @@ struct Call;
 /// One piece of a parallel kernel. `scratch` belongs to the thread that runs it.
 using Task = void (*)(const void* closure, std::int64_t index, void* scratch);
 
+/// Only the thread that made the call may use these, and not from within a task.
 struct Services {
   /// Runs `task` for each index below `count`, in any order, and returns when all have ended.
   void (*parallel_for)(Call* call, Task task, const void* closure, std::int64_t count);

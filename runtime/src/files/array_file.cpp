@@ -1,0 +1,120 @@
+// Chooses an array file's format, and holds what the formats share.
+#include "src/files/formats.h"
+#include "src/scanner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace top {
+namespace {
+
+constexpr std::size_t max_rank = 64;
+
+void check_distinct_names(std::span<const NamedArray> arrays) {
+  std::vector<std::string_view> names;
+  for (const NamedArray& array : arrays) names.emplace_back(array.name);
+  std::ranges::sort(names);
+  if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
+    fail_file("two arrays are named " + excerpt(*twice));
+}
+
+} // namespace
+
+ArrayFormat format_of_contents(std::string_view bytes) {
+  if (bytes.starts_with(npy_magic)) return ArrayFormat::npy;
+  if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return ArrayFormat::npz;
+  if (bytes.size() > 8 && bytes[8] == '{') return ArrayFormat::safetensors;
+  if (bytes.empty()) fail_file("the file is empty");
+  if (bytes.starts_with('\x80') && bytes.ends_with('.'))
+    fail_file("pickled data is refused, since loading it can run code; use numpy.savez");
+  fail_file("not a .npy, .npz or .safetensors file");
+}
+
+ArrayFormat format_of_path(const std::filesystem::path& path) {
+  std::string name = path.string();
+  for (char& c : name) c = c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
+  if (name.ends_with(".npy")) return ArrayFormat::npy;
+  if (name.ends_with(".npz")) return ArrayFormat::npz;
+  if (name.ends_with(".safetensors")) return ArrayFormat::safetensors;
+  fail_file("the name must end in .npy, .npz or .safetensors");
+}
+
+void check_format_holds(ArrayFormat format, std::span<const DType> types) {
+  if (format == ArrayFormat::npy && types.size() != 1)
+    fail_file(fmt::format("a .npy file holds one array, not {}; use .npz", types.size()));
+  if (format == ArrayFormat::safetensors && std::ranges::count(types, c128) != 0)
+    fail_file("a .safetensors file cannot hold c128; use .npz");
+}
+
+void append_size(Shape& shape, std::uint64_t size) {
+  if (shape.size() == max_rank) fail_file(fmt::format("the rank is over {}", max_rank));
+  if (size > std::numeric_limits<std::int64_t>::max()) fail_file("a size overflows 64 bits");
+  shape.emplace_back(size);
+}
+
+void check_byte_size(const Spec& spec, std::uint64_t bytes) {
+  if (const std::size_t needed = byte_size(spec); needed != bytes) {
+    fail_file(fmt::format("{}{} needs {} bytes of data, but there are {}",
+                          bytes < needed ? "truncated: " : "", to_string(spec), needed, bytes));
+  }
+}
+
+Buffer view_array(Spec spec, std::string_view bytes, std::shared_ptr<const void> owner) {
+  check_byte_size(spec, bytes.size());
+  if (spec.dtype == bool_ && std::ranges::any_of(bytes, [](char c) { return (c & ~1) != 0; })) {
+    Buffer flags = Buffer::allocate(std::move(spec));
+    std::ranges::transform(bytes, flags.elements<bool>().begin(), [](char c) { return c != 0; });
+    return flags;
+  }
+  if (!owner || reinterpret_cast<std::uintptr_t>(bytes.data()) % itemsize(spec.dtype) != 0)
+    return Buffer::copy_of(std::move(spec), bytes.data());
+  return Buffer::borrow(std::move(spec), bytes.data(), std::move(owner));
+}
+
+std::vector<NamedArray> decode_arrays(const FileContents& file) {
+  try {
+    const ArrayFormat format = format_of_contents(file.bytes);
+    if (format == ArrayFormat::npy) return {{"", decode_npy(file.bytes, file.owner)}};
+    std::vector<NamedArray> arrays =
+        format == ArrayFormat::npz ? decode_npz(file) : decode_safetensors(file);
+    check_distinct_names(arrays);
+    return arrays;
+  } catch (const Error& error) {
+    const bool memory = error.kind() == ErrorKind::out_of_memory;
+    throw Error(memory ? error.kind() : ErrorKind::file_error, error.message(), {file.name});
+  }
+}
+
+std::vector<NamedArray> read_arrays(const std::filesystem::path& path) {
+  return decode_arrays(read_file(path));
+}
+
+void write_arrays(const std::filesystem::path& path, std::span<const NamedArray> arrays) {
+  std::vector<NamedArray> named(arrays.begin(), arrays.end());
+  std::vector<DType> types;
+  for (NamedArray& array : named) {
+    if (array.name.empty()) array.name = fmt::format("arr_{}", types.size());
+    types.push_back(array.buffer.dtype());
+  }
+  try {
+    const ArrayFormat format = format_of_path(path);
+    check_format_holds(format, types);
+    check_distinct_names(named);
+    Pieces pieces;
+    switch (format) {
+    case ArrayFormat::npy:
+      pieces.add(npy_header(named[0].buffer.spec()));
+      pieces.refer(bytes_of(named[0].buffer));
+      break;
+    case ArrayFormat::npz: encode_npz(named, pieces); break;
+    case ArrayFormat::safetensors: encode_safetensors(named, pieces); break;
+    }
+    write_file(path, pieces.views());
+  } catch (const Error& error) {
+    throw error.at({path.string()});
+  }
+}
+
+} // namespace top

@@ -1,0 +1,144 @@
+#include "src/descriptor.h"
+#include "src/machine.h"
+
+#include <top/error.h>
+#include <top/runtime/file.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdio>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+namespace top {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail_system(std::string_view verb, const std::string& name) {
+  const std::string reason = system_message();
+  throw Error(ErrorKind::file_error, fmt::format("cannot {}: {}", verb, reason), {name});
+}
+
+FileContents read_stream(int descriptor, const std::string& name) {
+  const std::size_t limit = std::min(usable_memory() / 4, std::size_t{4} << 30);
+  const auto bytes = std::make_shared<std::string>();
+  std::array<char, 1 << 16> chunk;
+  while (const ssize_t count = read(descriptor, chunk.data(), chunk.size())) {
+    if (count < 0 && errno != EINTR) fail_system("read", name);
+    if (count < 0) continue;
+    if (bytes->size() + count > limit) {
+      throw Error(ErrorKind::out_of_memory,
+                  fmt::format("a stream may have at most {} bytes; use a regular file", limit),
+                  {name});
+    }
+    bytes->append(chunk.data(), count);
+  }
+  return {name, *bytes, bytes};
+}
+
+void write_pieces(const Descriptor& file, std::span<const std::string_view> pieces,
+                  const std::string& name) {
+  if (!file) fail_system("write", name);
+  for (const std::string_view piece : pieces)
+    if (!file.write_all(piece)) fail_system("write", name);
+}
+
+/// Renaming onto a link would replace the link, and not the file that it names.
+fs::path follow_links(fs::path path) {
+  std::error_code error;
+  for (int links = 0; links < 40 && fs::is_symlink(path, error); ++links)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return path;
+}
+
+/// Creates a file in the folder of `target`, and sets `path` to it.
+int create_beside(const fs::path& target, fs::path& path) {
+  static std::atomic<unsigned> serial = 0;
+  for (;;) {
+    path = target.parent_path() / fmt::format(".top-{}-{}.tmp", getpid(), serial++);
+    const int number = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (number >= 0 || errno != EEXIST) return number;
+  }
+}
+
+} // namespace
+
+FileContents read_file(const fs::path& path) {
+  if (path == "-") {
+    static std::atomic_flag used;
+    if (used.test_and_set())
+      throw Error(ErrorKind::invalid_argument, "standard input ('-') can be read only once");
+    return read_stream(STDIN_FILENO, "<stdin>");
+  }
+  const std::string name = path.empty() ? "''" : path.string();
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  struct stat status = {};
+  if (!file || fstat(file.number(), &status) != 0) fail_system("open", name);
+  const std::size_t size = status.st_size;
+  void* data = S_ISREG(status.st_mode) && size > 0
+                   ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0)
+                   : MAP_FAILED;
+  if (data == MAP_FAILED) return read_stream(file.number(), name);
+  return {name, std::string_view(static_cast<const char*>(data), size),
+          std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); })};
+}
+
+std::string decode_text(const FileContents& file) {
+  std::string_view rest = file.bytes;
+  if (rest.starts_with("\xff\xfe") || rest.starts_with("\xfe\xff"))
+    throw Error(ErrorKind::file_error, "the text is UTF-16; save it as UTF-8", {file.name});
+  if (rest.size() > usable_memory() / 4) {
+    throw Error(ErrorKind::out_of_memory,
+                fmt::format("{} bytes of text are too many for this machine", rest.size()),
+                {file.name});
+  }
+  if (rest.starts_with("\xef\xbb\xbf")) rest.remove_prefix(3);
+  std::string text;
+  text.reserve(rest.size());
+  for (std::size_t end = 0; (end = rest.find("\r\n")) != std::string_view::npos;) {
+    text += rest.substr(0, end);
+    rest.remove_prefix(end + 1);
+  }
+  text += rest;
+  return text;
+}
+
+void write_file(const fs::path& path, std::span<const std::string_view> pieces) {
+  if (path == "-") {
+    std::fflush(stdout);
+    write_pieces(Descriptor(dup(STDOUT_FILENO)), pieces, "<stdout>");
+    return;
+  }
+  const std::string name = path.empty() ? "''" : path.string();
+  struct stat status = {};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    write_pieces(Descriptor(open(path.c_str(), O_WRONLY | O_CLOEXEC)), pieces, name);
+    return;
+  }
+  if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT) fail_system("write", name);
+
+  const fs::path target = follow_links(path);
+  fs::path temporary;
+  const Descriptor file(create_beside(target, temporary));
+  try {
+    if (file && exists) fchmod(file.number(), status.st_mode & ACCESSPERMS);
+    write_pieces(file, pieces, name);
+    if (fdatasync(file.number()) != 0 || std::rename(temporary.c_str(), target.c_str()) != 0)
+      fail_system("write", name);
+  } catch (...) {
+    if (file) unlink(temporary.c_str());
+    throw;
+  }
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  write_file(path, std::span(&bytes, 1));
+}
+
+} // namespace top

@@ -1,0 +1,158 @@
+// NumPy's `.npy` format, versions 1 to 3: a Python dictionary, then the elements.
+#include "src/files/formats.h"
+#include "src/scanner.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+namespace top {
+namespace {
+
+/// In the order of `DType`. NumPy has no bf16, and stores the one of ml_dtypes as two raw bytes.
+constexpr std::array<std::string_view, 15> type_codes = {
+    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8", "c8", "c16"};
+
+struct Header {
+  std::optional<std::string> type;
+  std::optional<bool> fortran_order;
+  std::optional<Shape> shape;
+};
+
+bool parse_bool(Scanner& in) {
+  if (in.accept_word("True")) return true;
+  if (!in.accept_word("False")) in.fail("expected True or False");
+  return false;
+}
+
+Shape parse_shape(Scanner& in) {
+  Shape shape;
+  in.expect('(');
+  while (!in.accept(')')) {
+    append_size(shape, in.integer());
+    in.accept('L'); // Python 2 marks long integers.
+    if (!in.at(')')) in.expect(',');
+  }
+  return shape;
+}
+
+Header parse_header(std::string_view text) {
+  Header header;
+  Scanner in(text);
+  in.expect('{');
+  while (!in.accept('}')) {
+    const std::string key = in.quoted();
+    in.expect(':');
+    if (key == "descr" && in.at('[')) fail_file("structured arrays are not supported");
+    if (key == "descr" && !header.type)
+      header.type = in.quoted();
+    else if (key == "fortran_order" && !header.fortran_order)
+      header.fortran_order = parse_bool(in);
+    else if (key == "shape" && !header.shape)
+      header.shape = parse_shape(in);
+    else
+      in.fail("unexpected key " + excerpt(key));
+    if (!in.at('}')) in.expect(',');
+  }
+  in.expect_end();
+  if (!header.type || !header.fortran_order || !header.shape)
+    fail_file("it needs the keys descr, fortran_order and shape");
+  return header;
+}
+
+Header read_header(ByteReader& in) {
+  if (in.take(npy_magic.size()) != npy_magic) fail_file("not in the .npy format");
+  const int major = in.read<std::uint8_t>();
+  const int minor = in.read<std::uint8_t>();
+  if (major < 1 || major > 3 || minor != 0)
+    fail_file(fmt::format("version {}.{} of the .npy format is not supported", major, minor));
+  const std::string_view text =
+      in.take(major == 1 ? in.read<std::uint16_t>() : in.read<std::uint32_t>());
+  try {
+    return parse_header(text);
+  } catch (const Error& error) {
+    fail_file("cannot read the .npy header: " + error.message());
+  }
+}
+
+DType parse_type(std::string_view text) {
+  const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
+  if (code.starts_with('O'))
+    fail_file("the array holds pickled Python objects, which are refused; save numbers instead");
+  for (std::size_t i = 0; i < type_codes.size(); ++i)
+    if (type_codes[i] == code) return static_cast<DType>(i);
+  fail_file(fmt::format("the NumPy dtype {} is not supported", excerpt(text)));
+}
+
+Buffer swap_bytes(const Buffer& source) {
+  Buffer result = Buffer::allocate(source.spec());
+  const std::size_t width = itemsize(real_dtype(source.dtype()));
+  const std::span<const std::byte> from(source.data(), source.byte_size());
+  std::byte* to = result.data();
+  for (std::size_t i = 0; i < from.size(); ++i) to[i] = from[i ^ (width - 1)];
+  return result;
+}
+
+/// Reorders elements that lie with the first axis varying fastest.
+Buffer from_column_major(const Buffer& source) {
+  struct Axis {
+    std::int64_t size, stride, index;
+  };
+  const std::size_t width = itemsize(source.dtype());
+  std::vector<Axis> axes;
+  for (std::int64_t stride = width; const Dim size : source.shape()) {
+    axes.push_back({size.value(), stride, 0});
+    stride *= size.value();
+  }
+  std::ranges::reverse(axes);
+
+  Buffer result = Buffer::allocate(source.spec());
+  const std::byte* from = source.data();
+  const std::byte* end = result.data() + result.byte_size();
+  std::int64_t offset = 0;
+  for (std::byte* to = result.data(); to != end; to += width) {
+    std::memcpy(to, from + offset, width);
+    for (Axis& axis : axes) {
+      if (++axis.index < axis.size) {
+        offset += axis.stride;
+        break;
+      }
+      offset -= (axis.size - 1) * axis.stride;
+      axis.index = 0;
+    }
+  }
+  return result;
+}
+
+} // namespace
+
+Buffer decode_npy(std::string_view bytes, std::shared_ptr<const void> owner) {
+  ByteReader in(bytes);
+  const Header header = read_header(in);
+  Buffer array = view_array({parse_type(*header.type), *header.shape}, in.rest(), std::move(owner));
+  if (header.type->starts_with('>')) array = swap_bytes(array);
+  if (*header.fortran_order && array.shape().size() > 1 && array.size() > 1)
+    array = from_column_major(array);
+  return array;
+}
+
+std::string npy_header(const Spec& spec) {
+  Shape checked;
+  std::string sizes;
+  for (const Dim size : spec.shape) {
+    append_size(checked, size.value());
+    sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size.value());
+  }
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 itemsize(spec.dtype) == 1 ? '|' : '<',
+                                 type_codes.at(static_cast<std::size_t>(spec.dtype)), sizes,
+                                 spec.rank() == 1 ? "," : "");
+  std::string header = std::string(npy_magic) + '\1' + '\0';
+  text.append(padding(header.size() + sizeof(std::uint16_t) + text.size() + 1, 64), ' ');
+  append<std::uint16_t>(header, text.size() + 1);
+  return header + text + '\n';
+}
+
+} // namespace top

@@ -1,0 +1,103 @@
+#include "src/module/host_cpu.h"
+
+#include "src/scanner.h"
+
+#include <top/error.h>
+
+#include <fmt/core.h>
+
+#include <array>
+#include <set>
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+#endif
+
+namespace top {
+namespace {
+
+/// By LLVM's names.
+using Features = std::set<std::string_view>;
+
+#ifdef __x86_64__
+
+constexpr std::string_view architecture = "x86_64";
+
+Features detect_features() {
+  enum Register : std::uint8_t { eax, ebx, ecx, edx };
+  // The register files that the operating system must save, as bits of XCR0.
+  enum Saved : std::uint8_t { none = 0, ymm = 0x06, zmm = 0xe6 };
+  struct Flag {
+    std::string_view name;
+    unsigned leaf;
+    Register word;
+    unsigned mask;
+    Saved saved;
+  };
+  static constexpr Flag flags[] = {
+      {"sse", 1, edx, bit_SSE, none},          {"sse2", 1, edx, bit_SSE2, none},
+      {"sse3", 1, ecx, bit_SSE3, none},        {"ssse3", 1, ecx, bit_SSSE3, none},
+      {"sse4.1", 1, ecx, bit_SSE4_1, none},    {"sse4.2", 1, ecx, bit_SSE4_2, none},
+      {"popcnt", 1, ecx, bit_POPCNT, none},    {"movbe", 1, ecx, bit_MOVBE, none},
+      {"avx", 1, ecx, bit_AVX, ymm},           {"fma", 1, ecx, bit_FMA, ymm},
+      {"f16c", 1, ecx, bit_F16C, ymm},         {"avx2", 7, ebx, bit_AVX2, ymm},
+      {"bmi", 7, ebx, bit_BMI, none},          {"bmi2", 7, ebx, bit_BMI2, none},
+      {"avx512f", 7, ebx, bit_AVX512F, zmm},   {"avx512bw", 7, ebx, bit_AVX512BW, zmm},
+      {"avx512cd", 7, ebx, bit_AVX512CD, zmm}, {"avx512dq", 7, ebx, bit_AVX512DQ, zmm},
+      {"avx512vl", 7, ebx, bit_AVX512VL, zmm}, {"lzcnt", 0x80000001, ecx, bit_LZCNT, none}};
+
+  // In a virtual machine each query traps, so each leaf is read once.
+  const auto query = [](unsigned leaf) {
+    std::array<unsigned, 4> words{};
+    __get_cpuid_count(leaf, 0, &words[eax], &words[ebx], &words[ecx], &words[edx]);
+    return words;
+  };
+  unsigned leaf = 1;
+  std::array<unsigned, 4> words = query(leaf);
+  unsigned saved = 0;
+  if ((words[ecx] & bit_OSXSAVE) != 0) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
+
+  Features features;
+  for (const Flag& flag : flags) {
+    if (flag.leaf != leaf) words = query(leaf = flag.leaf);
+    if ((words[flag.word] & flag.mask) != 0 && (saved & flag.saved) == flag.saved)
+      features.insert(flag.name);
+  }
+  return features;
+}
+
+#elif defined(__aarch64__)
+
+constexpr std::string_view architecture = "aarch64";
+
+Features detect_features() {
+  return (getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0 ? Features{"neon"} : Features{};
+}
+
+#else
+#error "Top runs on x86-64 and AArch64"
+#endif
+
+} // namespace
+
+void check_host_can_run(const ModuleImage& image) {
+  const std::string_view triple = image.triple;
+  if (triple.substr(0, triple.find('-')) != architecture || triple.find("-linux") == triple.npos) {
+    throw Error(ErrorKind::unsupported,
+                fmt::format("the module was compiled for {}, but this machine is {}-linux",
+                            excerpt(triple), architecture));
+  }
+  static const Features features = detect_features();
+  std::string missing;
+  for (const std::string& feature : image.features)
+    if (!features.contains(feature)) missing += (missing.empty() ? "" : ", ") + excerpt(feature);
+  if (missing.empty()) return;
+  throw Error(ErrorKind::unsupported,
+              fmt::format("the module was compiled for {}, and this CPU lacks {}; compile it with "
+                          "an older --arch",
+                          excerpt(image.cpu), missing));
+}
+
+} // namespace top

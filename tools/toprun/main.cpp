@@ -1,0 +1,114 @@
+// Runs a compiled module on the runtime alone. It parses with getopt, since CLI11 would be larger
+// than the runtime.
+#include <top/runtime.h>
+#include <top/runtime/command_line.h>
+
+#include <charconv>
+#include <cstdio>
+#include <getopt.h>
+
+namespace {
+
+constexpr int exit_failure = 1;
+constexpr int exit_usage = 2;
+
+constexpr std::string_view help = R"(Runs a module that `toptool compile` wrote.
+Usage: toprun FILE.topx [OPTIONS]
+
+  --input X...      A .npy, .npz or .safetensors file, or a literal such as 2x2xf32=1,2,3,4
+  -o, --output FILE A .npz, .npy or .safetensors file (default: print the results)
+  --entry NAME      The function to run, instead of main
+  --device DEVICE   cpu
+  --threads N       The most threads to use (default: the cores that are allowed)
+  -h, --help        Print this text
+  --version         Print the version
+)";
+
+struct UsageError : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Options {
+  std::string file, output, entry = "main", device = "cpu";
+  std::vector<std::string> inputs;
+  std::string_view answer; ///< What to print instead of running.
+};
+
+void set_threads(std::string_view text) {
+  int count = 0;
+  const auto [end, status] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (status != std::errc() || end != text.data() + text.size() || count < 1)
+    throw UsageError(fmt::format("--threads: expected a positive number, not '{}'", text));
+  try {
+    top::set_thread_count(count);
+  } catch (const top::Error& error) {
+    throw UsageError(error.what());
+  }
+}
+
+Options parse_options(int argc, char** argv) {
+  constexpr int plain_word = 1;
+  constexpr option known[] = {
+      {"input", required_argument, nullptr, 'i'},   {"output", required_argument, nullptr, 'o'},
+      {"entry", required_argument, nullptr, 'e'},   {"device", required_argument, nullptr, 'd'},
+      {"threads", required_argument, nullptr, 't'}, {"help", no_argument, nullptr, 'h'},
+      {"version", no_argument, nullptr, 'v'},       {}};
+  Options options;
+  bool after_input = false;
+  const auto add_word = [&](const char* word) {
+    if (options.file.empty())
+      options.file = word;
+    else if (after_input)
+      options.inputs.emplace_back(word);
+    else
+      throw UsageError(fmt::format("unexpected word '{}'", word));
+  };
+  for (int code = 0; (code = getopt_long(argc, argv, "-:ho:", known, nullptr)) != -1;) {
+    switch (code) {
+    case plain_word: add_word(optarg); continue;
+    case 'i': options.inputs.emplace_back(optarg); break;
+    case 'o': options.output = optarg; break;
+    case 'e': options.entry = optarg; break;
+    case 'd': options.device = optarg; break;
+    case 't': set_threads(optarg); break;
+    case 'h': return {.answer = help};
+    case 'v': return {.answer = "toprun " TOP_VERSION "\n"};
+    case ':': throw UsageError(fmt::format("{} needs a value", argv[optind - 1]));
+    default:
+      throw UsageError(optopt != 0 ? fmt::format("unknown option -{:c}", optopt)
+                                   : fmt::format("unknown option {}", argv[optind - 1]));
+    }
+    after_input = code == 'i';
+  }
+  for (; optind < argc; ++optind) add_word(argv[optind]);
+  if (options.file.empty()) throw UsageError("FILE is required");
+  return options;
+}
+
+void run(const Options& options) {
+  const top::Entry entry = top::Module::load(options.file, options.device).entry(options.entry);
+  top::check_output(entry.signature(), options.output);
+  const std::vector<top::Buffer> arguments = top::read_inputs(entry.signature(), options.inputs);
+  top::write_outputs(entry.signature(), entry(arguments), options.output);
+}
+
+} // namespace
+
+int main(int argc, char** argv) {
+  try {
+    const Options options = parse_options(argc, argv);
+    if (options.answer.empty())
+      run(options);
+    else
+      top::write_file("-", options.answer);
+    return 0;
+  } catch (const UsageError& error) {
+    std::fprintf(stderr, "toprun: %s; see toprun --help\n", error.what());
+    return exit_usage;
+  } catch (const std::bad_alloc&) {
+    std::fputs("toprun: out of memory\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "toprun: %s\n", error.what());
+  }
+  return exit_failure;
+}
