@@ -1,7 +1,17 @@
+#include "expand/expand.h"
+
 #include <top/codegen/compile.h>
+#include <top/ir/pass.h>
 
 namespace top::codegen {
 
-void registerPasses() {}
+void registerPasses() {
+  using mlir::func::FuncOp;
+  ir::RewritePass<FuncOp, expandComposites>::add(
+      "expand-composites", "Write convolutions, transforms and factorisations with simpler ops");
+  ir::RewritePass<FuncOp, splitComplex>::add("split-complex",
+                                             "Replace complex arrays by their two parts");
+  ir::RewritePass<FuncOp, widenHalves>::add("widen-halves", "Do arithmetic on f16 and bf16 in f32");
+}
 
 } // namespace top::codegen
