@@ -34,6 +34,12 @@ std::optional<DType> dtypeOf(mlir::Type builtin) {
   return std::nullopt;
 }
 
+const llvm::fltSemantics& semanticsOf(DType dtype) {
+  if (dtype == f16) return llvm::APFloat::IEEEhalf();
+  if (dtype == bf16) return llvm::APFloat::BFloat();
+  return dtype == f32 ? llvm::APFloat::IEEEsingle() : llvm::APFloat::IEEEdouble();
+}
+
 mlir::DenseElementsAttr toAttribute(mlir::MLIRContext* context, const Buffer& buffer) {
   llvm::SmallVector<int64_t> sizes;
   for (const Dim size : buffer.shape()) sizes.push_back(size.value());

@@ -20,12 +20,6 @@ using mlir::success;
 
 constexpr int64_t maxListedElements = 256;
 
-const llvm::fltSemantics& semanticsOf(DType dtype) {
-  if (dtype == f16) return APFloat::IEEEhalf();
-  if (dtype == bf16) return APFloat::BFloat();
-  return dtype == f32 ? APFloat::IEEEsingle() : APFloat::IEEEdouble();
-}
-
 /// A number as written. What it means depends on the type, which comes after it.
 struct Number {
   bool negative = false;

@@ -12,6 +12,8 @@ namespace top::ir {
 /// The builtin type of a constant's elements: `i1`, `i32`, `ui8`, `f32`, `complex<f64>`.
 mlir::Type builtinType(mlir::MLIRContext* context, DType dtype);
 std::optional<DType> dtypeOf(mlir::Type builtin);
+/// The format of a real floating-point dtype.
+const llvm::fltSemantics& semanticsOf(DType dtype);
 
 mlir::DenseElementsAttr toAttribute(mlir::MLIRContext* context, const Buffer& buffer);
 Buffer toBuffer(mlir::ElementsAttr attribute);

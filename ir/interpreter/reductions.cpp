@@ -1,0 +1,153 @@
+// The ops that combine or order many elements. Running totals keep their full width.
+#include "interpreter/arithmetic.h"
+#include "interpreter/kernels.h"
+#include "interpreter/pointwise.h"
+
+namespace top::ir::interpreter {
+namespace {
+
+template <class Number>
+Number combine(Elementwise kind, DType dtype, Number total, Number next) {
+  if (kind == Elementwise::add) return total + next;
+  if (kind == Elementwise::mul) return multiply(total, next);
+  return compute(kind, dtype, total, next);
+}
+
+template <class Number>
+Number identity(Combiner combiner, DType dtype) {
+  if (combiner == Combiner::add || combiner == Combiner::any) return Number();
+  if (combiner == Combiner::mul) return Number(1);
+  if constexpr (std::same_as<Number, Integer>) {
+    const Integer most = llvm::maxUIntN((8 * itemsize(dtype)) - (is_signed(dtype) ? 1 : 0));
+    if (combiner == Combiner::all) return ~Integer{0};
+    if (combiner == Combiner::min) return most;
+    return is_signed(dtype) ? ~most : 0;
+  } else {
+    const Real far = combiner == Combiner::min ? HUGE_VALL : -HUGE_VALL;
+    if constexpr (std::same_as<Number, Complex>)
+      return {far, far};
+    else
+      return far;
+  }
+}
+
+/// Unlike `std::stable_sort`, this is safe with a `less` that is no ordering, as `<` is on NaN.
+void mergeSort(Positions& items, llvm::function_ref<bool(int64_t, int64_t)> less) {
+  const auto count = static_cast<int64_t>(items.size());
+  const auto at = [&](int64_t i) { return items.data() + std::min(i, count); };
+  Positions merged(count);
+  for (int64_t width = 1; width < count; width *= 2, items.swap(merged))
+    for (int64_t i = 0; i < count; i += 2 * width)
+      std::merge(at(i), at(i + width), at(i + width), at(i + (2 * width)), merged.data() + i, less);
+}
+
+} // namespace
+
+Buffer combineInto(const Buffer& initial, const Positions& targets, Combiner combiner,
+                   const Buffer& values, const Positions& sources) {
+  const DType dtype = initial.dtype();
+  const Elementwise kind = elementwiseOf(combiner);
+  return withNumber(dtype, [&]<class Number>(Number) {
+    std::vector<Number> totals = widen<Number>(initial);
+    const std::vector<Number> numbers = widen<Number>(values);
+    for (size_t i = 0; i < targets.size(); ++i)
+      totals[targets[i]] = combine(kind, dtype, totals[targets[i]], numbers[sources[i]]);
+    return narrow(initial.spec(), totals);
+  });
+}
+
+Buffer run(OverlapAddOp op, const Call& call) {
+  const Buffer& input = call.operands[0];
+  const View targets = View::of(call.result.shape)
+                           .windows(sizesOf(input.shape()), op.getStrides(), op.getDilations());
+  return combineInto(Buffer::zeros(call.result), targets.positions(), Combiner::add, input,
+                     View::of(input.shape()).positions());
+}
+
+Buffer run(ReduceOp op, const Call& call) {
+  const Buffer& input = call.operands[0];
+  const DType dtype = input.dtype();
+  const Elementwise kind = elementwiseOf(op.getCombiner());
+  const View view = View::of(input.shape());
+  Buffer result = Buffer::allocate(call.result);
+  const Positions within = view.only(op.getAxes()).positions();
+  const Positions starts = view.without(op.getAxes()).positions();
+  withNumber(dtype, [&]<class Number>(Number) {
+    const std::vector<Number> numbers = widen<Number>(input);
+    std::vector<Number> totals(starts.size(), identity<Number>(op.getCombiner(), dtype));
+    for (auto [total, start] : llvm::zip(totals, starts))
+      for (const int64_t offset : within)
+        total = combine(kind, dtype, total, numbers[start + offset]);
+    store(dtype, totals.data(), result.data(), result.size());
+  });
+  return result;
+}
+
+Buffer run(CumulativeOp op, const Call& call) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  const DType dtype = call.result.dtype;
+  const Elementwise kind = elementwiseOf(op.getCombiner());
+  View view = View::of(call.result.shape);
+  const int64_t length = view.sizes[axis];
+  if (op.getReverse()) view.restrict(axis, length - 1, length, -1);
+  const int64_t stride = view.strides[axis];
+  return withNumber(dtype, [&]<class Number>(Number) {
+    std::vector<Number> numbers = widen<Number>(call.operands[0]);
+    for (const int64_t start : view.without(axis).positions())
+      for (int64_t i = 1, at = start + stride; i < length; ++i, at += stride)
+        numbers[at] = combine(kind, dtype, numbers[at - stride], numbers[at]);
+    return narrow(call.result, numbers);
+  });
+}
+
+Buffers run(ReduceWithOp op, const Call& call) {
+  const size_t count = op->getNumResults();
+  Buffers results;
+  for (const Buffer& init : call.operands.last(count))
+    results.push_back(filled({init.dtype(), call.result.shape}, init));
+  const View view = View::of(call.operands[0].shape());
+  const Positions within = view.only(op.getAxes()).positions();
+  ScalarBody body(op.getBody(), call.bindings);
+  int64_t target = 0;
+  for (const int64_t start : view.without(op.getAxes()).positions()) {
+    for (const int64_t offset : within) {
+      for (size_t k = 0; k < count; ++k) {
+        body.setArgument(k, results[k], target);
+        body.setArgument(count + k, call.operands[k], start + offset);
+      }
+      body.run();
+      for (size_t k = 0; k < count; ++k) body.getResult(k, results[k], target);
+    }
+    ++target;
+  }
+  return results;
+}
+
+Buffers run(SortOp op, const Call& call) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  ScalarBody body(op.getBody(), call.bindings);
+  const auto less = [&](int64_t a, int64_t b) {
+    for (size_t k = 0; k < call.operands.size(); ++k) {
+      body.setArgument(2 * k, call.operands[k], a);
+      body.setArgument((2 * k) + 1, call.operands[k], b);
+    }
+    body.run();
+    return body.isResultTrue();
+  };
+
+  Buffers results;
+  for (const Buffer& input : call.operands) results.push_back(Buffer::allocate(input.spec()));
+  const View view = View::of(call.result.shape);
+  View line = view.only(axis);
+  for (const int64_t start : view.without(axis).positions()) {
+    line.start = start;
+    const Positions targets = line.positions();
+    Positions sources = targets;
+    mergeSort(sources, less);
+    for (auto [input, result] : llvm::zip(call.operands, results))
+      copyEach(input, sources, result, targets);
+  }
+  return results;
+}
+
+} // namespace top::ir::interpreter
