@@ -212,8 +212,12 @@ ArrayType Inference::elementwise(Elementwise kind, Types operands) const {
 ArrayType Inference::bitcast(ArrayType input, DType dtype) {
   const DType from = input.getDtype();
   if (from == dtype) return input;
-  if (from == bool_ || dtype == bool_ || is_complex(from) || is_complex(dtype))
-    reject(dtype_mismatch, "cannot reinterpret {} as {}: both must be integer or floating-point",
+  const bool mixesParts =
+      (is_complex(from) || is_complex(dtype)) && real_dtype(from) != real_dtype(dtype);
+  if (from == bool_ || dtype == bool_ || mixesParts)
+    reject(dtype_mismatch,
+           "cannot reinterpret {} as {}: both must be integer or floating-point, or one the parts "
+           "of the other",
            input, dtype);
   Shape shape = input.getShape().vec();
   if (itemsize(from) > itemsize(dtype)) shape.emplace_back(itemsize(from) / itemsize(dtype));
