@@ -235,19 +235,10 @@ private:
   }
 
   Complex compute(ir::BitcastOp op) {
-    const Val input =
-        isComplex(op.getInput().getType()) ? interleaved(op.getInput()) : builder_(op.getInput());
-    const DType dtype = real_dtype(op.getType().getDtype());
-    Shape shape = op.getType().getShape();
-    if (isComplex(op.getType())) shape.emplace_back(2);
-    Val result = input;
-    if (const size_t ratio = itemsize(dtype) / itemsize(input.dtype()); ratio > 1) {
-      Shape pieces = shape;
-      pieces.emplace_back(ratio);
-      result = builder_.reshape(input, pieces);
-    }
-    result = builder_.reshape(builder_.bitcast(result, dtype), shape);
-    return isComplex(op.getType()) ? unstack(result, result.rank() - 1) : Complex{result, {}};
+    const Val input = builder_(op.getInput());
+    if (input.type() == op.getType()) return partsOf(input);
+    if (isComplex(input.type())) return {interleaved(input), {}};
+    return unstack(input, input.rank() - 1);
   }
 
   Complex compute(ir::DotOp op) {
