@@ -1,7 +1,9 @@
+#include "simplify/passes.h"
+
 #include <top/transforms/transforms.h>
 
 namespace top::transforms {
 
-void registerPasses() {}
+void registerPasses() { registerSimplifyPasses(); }
 
 } // namespace top::transforms
