@@ -61,7 +61,9 @@ top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
 top_add_tests(frontend top_test_header top Threads::Threads)
 
+add_subdirectory(fuzz)
 add_subdirectory(lit)
+add_subdirectory(runtime)
 
 function(top_add_conformance_test name)
   add_test(NAME conformance/${name}

@@ -1,0 +1,40 @@
+"""Writes the files beside it with NumPy and safetensors, so that tests read what users have."""
+
+import zipfile
+from pathlib import Path
+from unittest import mock
+
+import ml_dtypes
+import numpy as np
+from safetensors.numpy import save_file
+
+HERE = Path(__file__).parent
+TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+
+
+def main() -> None:
+    matrix = np.arange(6, dtype="f4").reshape(2, 3)
+    for major in (1, 2, 3):
+        with (HERE / f"version{major}.npy").open("wb") as file:
+            np.lib.format.write_array(file, matrix, version=(major, 0))
+    np.save(HERE / "pickled.npy", np.array([{}], dtype=object))
+    np.save(HERE / "structured.npy", np.zeros(1, dtype=[("x", "f4")]))
+
+    np.savez_compressed(
+        HERE / "layouts.npz",
+        fortran=np.asfortranarray(np.arange(12, dtype=">i2").reshape(2, 3, 2)),
+        complex=np.array([1 + 2j, 3 - 4j], dtype=">c8"),
+        scalar=np.float64(0.1),
+        empty=np.zeros((0, 3), dtype="f4"),
+    )
+    values = np.array([0, 1, 100])
+    typed = [values.astype(name) for name in TYPES] + [values.astype(ml_dtypes.bfloat16)]
+    np.savez_compressed(HERE / "types.npz", *typed)
+    np.savez(HERE / "stored.npz", w=matrix, b=values)
+    with mock.patch.object(zipfile, "ZIP64_LIMIT", 0):
+        np.savez(HERE / "zip64.npz", w=matrix, b=values)
+    save_file({"w": matrix, "b": values}, HERE / "weights.safetensors", metadata={"format": "np"})
+
+
+if __name__ == "__main__":
+    main()
