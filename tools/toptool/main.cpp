@@ -219,6 +219,15 @@ void separateInputs(Options& options) {
   if (options.program.file.empty()) throw CLI::RequiredError("FILE");
 }
 
+void requireDerivative(const ProgramOptions& program) {
+  const bool differentiates = std::ranges::any_of(program.transformations, [](const auto& each) {
+    return each.kind != Transformation::Kind::vmap;
+  });
+  if (!differentiates && (program.strongZeros || !program.checkpoint.empty()))
+    throw CLI::ValidationError(program.strongZeros ? "--strong-zeros" : "--checkpoint",
+                               "needs --grad, --jvp or --vjp");
+}
+
 int dispatch(const std::string& command, Options& options) {
   options.call.device = options.check.device = parseDevice(options.device);
   set_thread_count(options.threads);
@@ -227,6 +236,7 @@ int dispatch(const std::string& command, Options& options) {
     return check(options.check);
   }
   separateInputs(options);
+  requireDerivative(options.program);
   if (command == "run") return run(options.program, options.call, options.output);
   if (command == "inspect") return inspect(options.program);
   if (command == "bench") {

@@ -135,7 +135,8 @@ void Generator::whileLoop() {
         next.push_back(all.back() - 1);
         return next;
       });
-  for (const Item& result : llvm::reverse(carriesFrom(results))) offer(result, result.range);
+  const std::vector<Item> finals = carriesFrom(results);
+  for (const Item& result : llvm::reverse(finals)) offer(result, result.range);
 }
 
 void Generator::cond() {

@@ -24,15 +24,6 @@ Range rounded(Range range, DType dtype, int64_t roundings = 1) {
 
 } // namespace
 
-double epsilon(DType dtype) {
-  switch (real_dtype(dtype)) {
-  case bf16: return 0x1p-7;
-  case f16: return 0x1p-10;
-  case f32: return 0x1p-23;
-  default: return 0x1p-52;
-  }
-}
-
 double wholeLimit(DType dtype) { return 2 / epsilon(dtype); }
 
 Range either(Range a, Range b) { return {std::max(a.bound, b.bound), std::max(a.error, b.error)}; }

@@ -27,8 +27,6 @@ struct Range {
   [[nodiscard]] bool exact() const { return error == 0; }
 };
 
-/// The spacing of a floating-point dtype's numbers just above 1.
-double epsilon(DType dtype);
 /// The dtype holds every whole number up to this one.
 double wholeLimit(DType dtype);
 Range either(Range a, Range b);

@@ -78,7 +78,7 @@ void Generator::pad() {
     const int64_t crop = std::min<int64_t>(least(x.shape()[axis]) / 2, 2);
     low[axis] = integer(-crop, 3);
     high[axis] = integer(-crop, 3);
-    interior[axis] = oneOf({0, 0, 0, 1, 2});
+    if (least(x.shape()[axis]) > 0) interior[axis] = oneOf({0, 0, 0, 1, 2});
   }
   offer(b_.pad(x, fill, low, high, interior), either(x.range, fill.range));
 }

@@ -3,7 +3,6 @@
 #include <top/ir/interpreter.h>
 
 #include <mlir/IR/IRMapping.h>
-#include <mlir/IR/Iterators.h>
 
 #include <cstdlib>
 
@@ -91,11 +90,13 @@ void RandomProgram::setResults(mlir::ValueRange results) {
   returnOf(*this)->setOperands(results);
   main.setType(
       mlir::FunctionType::get(main.getContext(), main.getArgumentTypes(), results.getTypes()));
-  main.getBody().walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([&](mlir::Operation* op) {
-    if (!mlir::isOpTriviallyDead(op)) return;
+  std::vector<mlir::Operation*> ops;
+  main.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) { ops.push_back(op); });
+  for (mlir::Operation* op : llvm::reverse(ops)) {
+    if (op == main || !mlir::isOpTriviallyDead(op)) continue;
     for (const mlir::Value result : op->getResults()) errors.erase(result);
     op->erase();
-  });
+  }
 }
 
 mlir::Value RandomProgram::addArgument(mlir::Type type, Buffer value) {
@@ -127,6 +128,15 @@ RandomProgram shrink(RandomProgram program, llvm::function_ref<bool(const Random
   }
   adopt(withoutUnusedArguments(program));
   return program;
+}
+
+double epsilon(DType dtype) {
+  switch (real_dtype(dtype)) {
+  case bf16: return 0x1p-7;
+  case f16: return 0x1p-10;
+  case f32: return 0x1p-23;
+  default: return 0x1p-52;
+  }
 }
 
 std::vector<uint64_t> randomSeeds(uint64_t count) {

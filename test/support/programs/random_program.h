@@ -49,6 +49,9 @@ RandomProgram randomProgram(mlir::MLIRContext* context, uint64_t seed,
 /// in place of the ops that do not matter.
 RandomProgram shrink(RandomProgram program, llvm::function_ref<bool(const RandomProgram&)> fails);
 
+/// The spacing of a floating-point dtype's numbers just above 1.
+double epsilon(DType dtype);
+
 /// The seeds that a property test should try: `count` of them from 0, unless the environment sets
 /// TOP_RANDOM_SEED, the first, or TOP_RANDOM_COUNT.
 std::vector<uint64_t> randomSeeds(uint64_t count);

@@ -1,0 +1,44 @@
+// Many uses of ops in one function, so that they compile together.
+#pragma once
+
+#include "support/buffers.h"
+
+#include <top/ir/builder.h>
+
+#include <mlir/IR/OwningOpRef.h>
+
+#include <functional>
+
+namespace top::test {
+
+/// Makes the elements of an argument.
+using Data = std::function<Buffer(Random&, const Spec&)>;
+
+Data wholeData(int64_t low = -2, int64_t high = 2);
+Data realData(double low, double high);
+/// Where code goes wrong: extremes, infinities, NaN, zeros, subnormals, ties and shift widths.
+Buffer edgeData(Random& random, const Spec& spec);
+
+class OpBatch : public ir::Builder {
+public:
+  static constexpr Tolerance exactly{.signed_zeros = true};
+
+  explicit OpBatch(mlir::MLIRContext* context);
+
+  /// A new argument. Its shape may use the symbol `n`.
+  ir::Val input(DType dtype, const Shape& shape, Data data = wholeData());
+  /// Returns the values from the function.
+  void compare(mlir::ValueRange values, Tolerance tolerance = {});
+  [[nodiscard]] bool contains(llvm::StringRef opName);
+  /// Compiles the function, and checks it against the interpreter for each of these values of `n`.
+  void check(llvm::ArrayRef<int64_t> sizes);
+
+private:
+  mlir::OwningOpRef<mlir::ModuleOp> module_;
+  mlir::func::FuncOp main_;
+  std::vector<Data> data_;
+  ir::Values results_;
+  std::vector<Tolerance> tolerances_;
+};
+
+} // namespace top::test

@@ -1,0 +1,109 @@
+// Compiled code against the interpreter, on random programs. To try others, or to try one again:
+//   TOP_RANDOM_SEED=1000 TOP_RANDOM_COUNT=20000 build/bin/test_codegen "[random]"
+#include "support/buffers.h"
+#include "support/programs/random_program.h"
+
+#include <top/codegen/compile.h>
+#include <top/error.h>
+#include <top/ir/interpreter.h>
+#include <top/ir/program.h>
+#include <top/module.h>
+
+#include <catch2/catch.hpp>
+
+#include <set>
+
+namespace top::test {
+namespace {
+
+/// What is wrong with the compiled program, or nothing.
+std::string fault(const RandomProgram& program) {
+  const std::vector<Buffer> expected = ir::interpret(program.function(), program.arguments);
+  std::vector<Buffer> arguments, actual;
+  for (const Buffer& argument : program.arguments)
+    arguments.push_back(Buffer::copy_of(argument.spec(), argument.data()));
+  try {
+    actual = Module(codegen::compile(*program.clone().module)).entry()(arguments);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  if (actual.size() != expected.size()) return "the number of results differs";
+  for (unsigned i = 0; i < actual.size(); ++i) {
+    const std::string text = difference(actual[i], expected[i], {.absolute = program.tolerance(i)});
+    if (!text.empty()) return fmt::format("result {}: {}", i, text);
+  }
+  const std::string change = difference(arguments, program.arguments);
+  return change.empty() ? "" : "the call wrote to an argument: " + change;
+}
+
+std::string describe(const RandomProgram& program) {
+  constexpr int64_t mostElements = 60;
+  std::string text = ir::printProgram(*program.module);
+  for (const auto [index, argument] : llvm::enumerate(program.arguments))
+    text += fmt::format("%arg{} : {} = {}\n", index, to_string(argument.spec()),
+                        argument.size() <= mostElements ? to_string(argument) : "...");
+  return text;
+}
+
+TEST_CASE("random programs give what the interpreter gives", "[random]") {
+  for (const uint64_t seed : randomSeeds(100)) {
+    const auto context = ir::makeContext();
+    RandomProgram program = randomProgram(context.get(), seed);
+    {
+      // Catch2 prints this if the process crashes.
+      INFO("TOP_RANDOM_SEED=" << seed << "\n" << describe(program));
+      REQUIRE_NOTHROW(ir::verifyProgram(*program.module));
+      if (fault(program).empty()) continue;
+      program = shrink(std::move(program),
+                       [](const RandomProgram& smaller) { return !fault(smaller).empty(); });
+    }
+    FAIL_CHECK("TOP_RANDOM_SEED=" << seed << ": " << fault(program) << "\n" << describe(program));
+  }
+}
+
+TEST_CASE("random programs vary in ops, dtypes and sizes") {
+  const auto context = ir::makeContext();
+  std::set<std::string> found;
+  for (uint64_t seed = 0; seed < 300; ++seed) {
+    const RandomProgram program = randomProgram(context.get(), seed);
+    ir::verifyProgram(*program.module);
+    program.function().walk([&](mlir::Operation* op) {
+      found.insert(op->getName().stripDialect().str());
+      if (op->getParentOfType<ir::ScanOp>() && llvm::isa<ir::ScanOp>(op)) found.insert("nested");
+      for (const mlir::Value result : op->getResults()) {
+        const ir::ArrayType type = ir::typeOf(result);
+        found.emplace(to_string(type.getDtype()));
+        if (!type.isStatic()) found.insert("symbolic");
+        if (type.getNumElements() == 0) found.insert("empty");
+        if (type.getNumElements() > 50'000) found.insert("large");
+      }
+    });
+  }
+  for (const char* wanted : {"bf16", "c128", "u8", "symbolic", "empty", "large", "nested", "cond",
+                             "while", "convolution", "dot_general", "gather", "scatter", "sort",
+                             "overlap_add", "reduce_with", "dynamic_update_slice"}) {
+    CAPTURE(wanted);
+    CHECK(found.contains(wanted));
+  }
+}
+
+TEST_CASE("shrinking leaves the op that matters") {
+  const auto context = ir::makeContext();
+  const auto transposes = [](const RandomProgram& program) {
+    return !program.function().getOps<ir::TransposeOp>().empty();
+  };
+  int shrunk = 0;
+  for (uint64_t seed = 0; seed < 40; ++seed) {
+    RandomProgram program = randomProgram(context.get(), seed, {.large = false});
+    if (!transposes(program)) continue;
+    program = shrink(std::move(program), transposes);
+    INFO(describe(program));
+    CHECK(program.function().front().getOperations().size() == 2);
+    CHECK(ir::interpret(program.function(), program.arguments).size() == 1);
+    ++shrunk;
+  }
+  CHECK(shrunk > 0);
+}
+
+} // namespace
+} // namespace top::test
