@@ -154,6 +154,16 @@ TEST_CASE("triangular solves and Cholesky factors read one triangle") {
                {.absolute = tolerance}, body, 6) == "");
 }
 
+TEST_CASE("large matrices are worked on in blocks") {
+  constexpr int64_t n = 130;
+  const auto body = [](Builder& b, ValueRange x) -> Values {
+    return {b.triangularSolve(x[0], x[2], /*lower=*/true, true),
+            b.triangularSolve(x[1], x[2], /*lower=*/false, false), b.cholesky(x[0])};
+  };
+  CHECK(change({triangles(f64, 1, n, true), triangles(f64, 1, n, false), noise(f64, {1, n, 2})},
+               {.absolute = 1e-14}, body) == "");
+}
+
 TEST_CASE("only a matrix that is not positive definite gives NaN") {
   CHECK(change({test::make_buffer({f64, {3, 2, 2}}, {4, 2, 2, 5, 1, 2, 2, 1, 1, 1, 1, 1})}, {},
                [](Builder& b, ValueRange x) -> Values { return {b.cholesky(x[0])}; }) == "");
