@@ -2,8 +2,6 @@
 // even `z * 1` turns an infinite part into NaN.
 #include "simplify/rules.h"
 
-#include <top/ir/constants.h>
-
 #include <cmath>
 
 namespace top::transforms {
@@ -21,7 +19,7 @@ Operation* madeBy(Value value, Elementwise kind) {
   return op && op.getKind() == kind ? op.getOperation() : nullptr;
 }
 
-bool is(Value value, double number) { return ir::splatValue(value) == number; }
+bool is(Value value, double number) { return knownNumber(value) == number; }
 
 /// Proves that no element of a value is -0. A sum is -0 only if both of its terms are, so this
 /// holds of an accumulator that starts at +0.
@@ -31,7 +29,7 @@ public:
     if (!is_inexact(ir::typeOf(value).getDtype()) || llvm::is_contained(assumed_, value))
       return true;
     if (--steps_ < 0) return false;
-    if (const std::optional<double> number = ir::splatValue(value))
+    if (const std::optional<double> number = knownNumber(value))
       return *number != 0 || !std::signbit(*number);
     if (auto argument = llvm::dyn_cast<mlir::BlockArgument>(value)) return holdsForCarry(argument);
     if (Operation* sum = madeBy(value, Elementwise::add))
@@ -73,7 +71,7 @@ private:
 
 /// Whether `x + zero` is `x`, where `zero` is negated first if `subtract` is set.
 bool leavesUnchanged(Value x, Value zero, bool subtract = false) {
-  const std::optional<double> number = ir::splatValue(zero);
+  const std::optional<double> number = knownNumber(zero);
   return number == 0.0 && (std::signbit(*number) != subtract || ZeroSignProof().holdsFor(x));
 }
 
@@ -118,7 +116,7 @@ Value multiply(Val x, Val y) {
 }
 
 Value divide(Val x, Val y) {
-  const std::optional<double> divisor = ir::splatValue(y);
+  const std::optional<double> divisor = knownNumber(y);
   if (divisor == 1.0) return x;
   if (!divisor || !is_floating(x.dtype())) return {};
   // The reciprocal of a power of two is exact if it is a normal number.
@@ -135,7 +133,7 @@ Val repeatedProduct(Val x, int count) {
 }
 
 Value power(Val x, Val y) {
-  const std::optional<double> exponent = ir::splatValue(y);
+  const std::optional<double> exponent = knownNumber(y);
   if (!exponent || *exponent != std::trunc(*exponent)) return {};
   if (*exponent == 0) return x.like(1);
   if (*exponent == -1 && is_floating(x.dtype())) return 1 / x;

@@ -39,6 +39,11 @@ Buffer knownElements(Value value, int64_t limit) {
   return ir::evaluate(op, operands)[0];
 }
 
+std::optional<double> knownNumber(Value value) {
+  if (auto broadcast = value.getDefiningOp<ir::BroadcastOp>()) value = broadcast.getInput();
+  return value.getDefiningOp<ir::ConstantOp>() ? ir::splatValue(value) : std::nullopt;
+}
+
 Value foldConstants(ir::Builder& builder, Operation* op) {
   if (auto size = llvm::dyn_cast<ir::SizeOp>(op); size && size.getValue().is_static())
     return builder.fullInteger(size.getType(), size.getValue().value());

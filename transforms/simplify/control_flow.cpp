@@ -1,8 +1,6 @@
 // Takes out of `scan`, `while` and `cond` the values that do not depend on them.
 #include "simplify/rules.h"
 
-#include <top/ir/constants.h>
-
 #include <mlir/Transforms/RegionUtils.h>
 
 namespace top::transforms {
@@ -55,14 +53,14 @@ std::optional<ir::Values> dissolveScan(Builder& builder, ir::ScanOp scan) {
 
 std::optional<ir::Values> dissolveCond(ir::CondOp cond) {
   const auto count = static_cast<double>(cond.getBranches().size());
-  const std::optional<double> index = count == 1 ? 0 : ir::splatValue(cond.getIndex());
+  const std::optional<double> index = count == 1 ? 0 : knownNumber(cond.getIndex());
   if (!index) return std::nullopt;
   const double branch = *index >= 0 && *index < count ? *index : count - 1;
   return splice(cond.getBranches()[static_cast<size_t>(branch)], {});
 }
 
 std::optional<ir::Values> dissolveWhile(ir::WhileOp loop) {
-  if (ir::splatValue(yieldedBy(loop.getTest())[0]) != 0.0) return std::nullopt;
+  if (knownNumber(yieldedBy(loop.getTest())[0]) != 0.0) return std::nullopt;
   splice(loop.getTest(), loop.getInits()); // For its effects.
   return ir::Values(loop.getInits());
 }

@@ -1,8 +1,6 @@
 // Turns indexing by constants into slices, which need no index arithmetic and fuse with anything.
 #include "simplify/rules.h"
 
-#include <top/ir/constants.h>
-
 namespace top::transforms {
 namespace {
 

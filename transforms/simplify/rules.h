@@ -34,6 +34,9 @@ bool removeDeadCode(mlir::func::FuncOp function);
 /// The elements of a literal, or of a broadcast of one or an iota, if there are at most `limit`.
 /// Otherwise null.
 Buffer knownElements(mlir::Value value, int64_t limit);
+/// The one real number in a scalar literal or a broadcast of one. Simplified splats all have that
+/// form, so unlike `ir::splatValue` this need not follow a chain of layout ops.
+std::optional<double> knownNumber(mlir::Value value);
 
 inline ir::ShapeRef shapeOf(mlir::Value value) { return ir::typeOf(value).getShape(); }
 
