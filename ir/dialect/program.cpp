@@ -1,5 +1,6 @@
 #include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
+#include <top/ir/stablehlo.h>
 
 #include <mlir/Dialect/Func/Extensions/InlinerExtension.h>
 #include <mlir/IR/Verifier.h>
@@ -32,6 +33,7 @@ std::unique_ptr<mlir::MLIRContext> makeContext() {
 
 mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::string_view text,
                                                std::string_view fileName) {
+  if (isStablehlo(text)) return importStablehlo(context, text, fileName);
   // MLIR's lexer reads up to a terminating zero.
   const std::string source(text);
   mlir::OwningOpRef<mlir::ModuleOp> module;

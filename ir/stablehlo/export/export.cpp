@@ -1,0 +1,66 @@
+// Chooses the functions to export, and refuses what StableHLO cannot express.
+#include "stablehlo/export/export.h"
+
+#include <top/ir/diagnostics.h>
+#include <top/ir/stablehlo.h>
+
+namespace top::ir {
+namespace {
+
+using mlir::Operation;
+
+void requireExpressible(mlir::Type type, mlir::Location location) {
+  const auto arrayType = llvm::dyn_cast<ArrayType>(type);
+  if (!arrayType)
+    fail(location, ErrorKind::unsupported,
+         "StableHLO has no stacks, which the gradient of a loop of unknown length needs; give the "
+         "loop max_steps, or write it as a scan");
+  if (!arrayType.isStatic())
+    fail(location, ErrorKind::unsupported,
+         "cannot export {} to StableHLO; trace the function with concrete sizes",
+         arrayType.getSpec());
+}
+
+void requireExpressible(mlir::func::FuncOp function) {
+  if (function.isExternal())
+    fail(function.getLoc(), ErrorKind::unsupported, "cannot export @{}, which has no body",
+         function.getName().str());
+  for (const mlir::Type type : function.getArgumentTypes())
+    requireExpressible(type, function.getLoc());
+  llvm::SmallVector<Operation*> ops;
+  function.walk([&](Operation* op) { ops.push_back(op); });
+  for (Operation* op : ops) {
+    for (const mlir::Type type : op->getResultTypes()) requireExpressible(type, op->getLoc());
+    if (auto call = llvm::dyn_cast<HostCallOp>(op); call && !call.getCallee().starts_with("check."))
+      fail(op->getLoc(), ErrorKind::unsupported,
+           "StableHLO cannot call the host function '{}'; export a function that does without it",
+           call.getCallee().str());
+  }
+}
+
+/// Other private functions are derivative rules, for which StableHLO has no place.
+void keepCalledFunctions(mlir::ModuleOp module) {
+  const mlir::SymbolTable symbols(module);
+  llvm::SetVector<Operation*> needed;
+  for (auto function : module.getOps<mlir::func::FuncOp>())
+    if (function.isPublic()) needed.insert(function);
+  for (size_t i = 0; i < needed.size(); ++i)
+    needed[i]->walk(
+        [&](mlir::func::CallOp call) { needed.insert(symbols.lookup(call.getCallee())); });
+  for (Operation& op : llvm::make_early_inc_range(*module.getBody()))
+    if (!needed.contains(&op)) op.erase();
+}
+
+} // namespace
+
+std::string exportStablehlo(mlir::ModuleOp module) {
+  const mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
+  keepCalledFunctions(*copy);
+  for (auto function : copy.get().getOps<mlir::func::FuncOp>()) {
+    requireExpressible(function);
+    hlo::lowerForExport(function.getBody().front());
+  }
+  return hlo::print(*copy);
+}
+
+} // namespace top::ir

@@ -1,0 +1,21 @@
+// The two steps of export.
+#pragma once
+
+#include <top/ir/ops.h>
+
+namespace top::ir::hlo {
+
+/// The attribute that marks a `scatter_with` whose windows do not overlap.
+inline constexpr llvm::StringLiteral uniqueAttribute = "unique";
+
+/// Rewrites until each op is one of StableHLO's, on dtypes that XLA compiles it for. Afterwards no
+/// op has a combiner, and `windows` feeds only poolings.
+void lowerForExport(mlir::Block& block);
+
+/// True of a `reduce_with` over whole windows of one shape, which is a `reduce_window`.
+bool isPooling(mlir::Operation* op);
+
+/// The text of a lowered module.
+std::string print(mlir::ModuleOp module);
+
+} // namespace top::ir::hlo

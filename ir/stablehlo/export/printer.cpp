@@ -1,0 +1,442 @@
+// Prints a lowered program in StableHLO's syntax.
+#include "stablehlo/export/export.h"
+#include "stablehlo/names.h"
+#include "stablehlo/support.h"
+
+#include <top/ir/program.h>
+
+#include <mlir/IR/AsmState.h>
+
+#include <cstring>
+
+namespace top::ir::hlo {
+namespace {
+
+using mlir::Operation;
+using mlir::Value;
+
+/// What XLA needs to compute in the arrays' own precision on every device.
+constexpr std::string_view precision = "precision = [HIGHEST, HIGHEST]";
+
+template <class Printable>
+std::string text(const Printable& printable) {
+  std::string result;
+  llvm::raw_string_ostream(result) << printable;
+  return result;
+}
+
+std::string commas(AxesRef integers) { return fmt::to_string(fmt::join(integers, ", ")); }
+std::string list(AxesRef integers) { return "[" + commas(integers) + "]"; }
+std::string array(AxesRef integers) {
+  return integers.empty() ? "array<i64>" : "array<i64: " + commas(integers) + ">";
+}
+
+std::string tensor(mlir::Type type) {
+  const auto arrayType = llvm::cast<ArrayType>(type);
+  std::string result = "tensor<";
+  for (const Dim size : arrayType.getShape()) result += to_string(size) + "x";
+  return result + text(builtinType(type.getContext(), arrayType.getDtype())) + ">";
+}
+
+std::string tensors(mlir::TypeRange types) {
+  return llvm::join(llvm::map_to_vector(types, tensor), ", ");
+}
+
+std::string signature(mlir::TypeRange inputs, mlir::TypeRange results) {
+  return "(" + tensors(inputs) + ") -> " +
+         (results.size() == 1 ? tensors(results) : "(" + tensors(results) + ")");
+}
+
+std::string signature(Operation* op) {
+  return signature(op->getOperandTypes(), op->getResultTypes());
+}
+
+std::string literal(ConstantOp op) {
+  // Releases of MLIR differ in how they write bools in hexadecimal.
+  mlir::OpPrintingFlags flags;
+  if (op.getType().getDtype() == bool_) flags.printLargeElementsAttrWithHex(-1);
+  mlir::AsmState state(op.getContext(), flags);
+  std::string result;
+  llvm::raw_string_ostream out(result);
+  op.getValue().print(out, state);
+  return result;
+}
+
+std::string dimensionNumbers(IndexingAttr indexing, Value indices,
+                             std::array<std::string_view, 5> keys) {
+  const std::array values{indexing.getWindow(), indexing.getCollapsed(), indexing.getOperandBatch(),
+                          indexing.getIndexBatch(), indexing.getIndexed()};
+  std::string result;
+  for (const auto [key, axes] : llvm::zip(keys, values))
+    if (!axes.empty()) result += fmt::format("{} = {}, ", key, list(axes));
+  return fmt::format("<{}index_vector_dim = {}>", result, typeOf(indices).getRank() - 1);
+}
+
+bool sameConstant(Value a, Value b) {
+  const Buffer first = foldConstant(a);
+  const Buffer second = foldConstant(b);
+  return first && second && std::memcmp(first.data(), second.data(), first.byte_size()) == 0;
+}
+
+/// True if each user takes the padding as attributes, so that the pad need not be printed.
+bool isAbsorbed(PadOp pad) {
+  const auto leavesAlone = [&](int64_t axis) {
+    return pad.getLow()[axis] == 0 && pad.getHigh()[axis] == 0 && pad.getInterior()[axis] == 0;
+  };
+  if (pad.getInput().getType().getNumElements() == 0 || pad.getResult().hasNUsesOrMore(8))
+    return false;
+  return llvm::all_of(pad->getUses(), [&](mlir::OpOperand& use) {
+    Operation* user = use.getOwner();
+    if (llvm::isa<ConvolutionOp>(user))
+      return use.getOperandNumber() == 0 && isIdentity(pad.getFill(), Combiner::add) &&
+             leavesAlone(0) && leavesAlone(1) && leavesAlone(pad.getType().getRank() - 1);
+    if (!llvm::isa<WindowsOp>(user) || !user->hasOneUse()) return false;
+    Operation* pooling = *user->user_begin();
+    const auto extends = [](Dim edge) { return edge >= 0; };
+    return pooling->getNumResults() == 1 && sameConstant(pad.getFill(), pooling->getOperand(1)) &&
+           llvm::all_of(pad.getLow(), extends) && llvm::all_of(pad.getHigh(), extends);
+  });
+}
+
+/// An input of a convolution or a pooling, and the padding that is left to that op.
+struct Padded {
+  explicit Padded(Value value) : input(value), dilations(typeOf(value).getRank(), 1) {
+    edges.assign(dilations.size(), "[0, 0]");
+    auto pad = value.getDefiningOp<PadOp>();
+    if (!pad || !isAbsorbed(pad)) return;
+    input = pad.getInput();
+    for (size_t axis = 0; axis < edges.size(); ++axis) {
+      edges[axis] = list({pad.getLow()[axis].value(), pad.getHigh()[axis].value()});
+      dilations[axis] += pad.getInterior()[axis];
+    }
+  }
+
+  Value input;
+  llvm::SmallVector<std::string> edges;
+  Axes dilations;
+};
+
+class Printer {
+public:
+  std::string module(mlir::ModuleOp module) {
+    line("module {{");
+    ++depth_;
+    for (auto each : module.getOps<mlir::func::FuncOp>()) function(each);
+    --depth_;
+    line("}}");
+    return std::move(out_);
+  }
+
+private:
+  /// A printed value, which need not be one of the program's.
+  struct Named {
+    std::string name;
+    ArrayType type;
+  };
+
+  template <class... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    out_.append(2 * depth_, ' ');
+    out_ += fmt::format(format, std::forward<Args>(args)...);
+    out_ += '\n';
+  }
+
+  std::string fresh() { return fmt::format("%{}", count_++); }
+
+  const std::string& name(Value value) {
+    std::string& known = names_[value];
+    if (known.empty()) known = fresh();
+    return known;
+  }
+
+  std::string names(mlir::ValueRange values) {
+    return llvm::join(llvm::map_to_vector(values, [&](Value value) { return name(value); }), ", ");
+  }
+
+  std::string assignment(Operation* op) {
+    return op->getNumResults() == 0 ? "" : names(op->getResults()) + " = ";
+  }
+
+  void function(mlir::func::FuncOp op) {
+    names_.clear();
+    count_ = 0;
+    llvm::SmallVector<std::string> arguments;
+    for (const mlir::BlockArgument argument : op.getArguments()) {
+      names_[argument] = fmt::format("%arg{}", argument.getArgNumber());
+      arguments.push_back(name(argument) + ": " + tensor(argument.getType()));
+      if (const mlir::Attribute label = op.getArgAttr(argument.getArgNumber(), nameAttribute))
+        arguments.back() += " loc(" + text(label) + ")";
+    }
+    line("func.func {} {}({}) -> ({}) {{", op.isPublic() ? "public" : "private",
+         text(mlir::FlatSymbolRefAttr::get(op.getSymNameAttr())), llvm::join(arguments, ", "),
+         tensors(op.getResultTypes()));
+    block(op.getBody().front());
+    line("}}");
+  }
+
+  void block(mlir::Block& ops) {
+    ++depth_;
+    for (Operation& op : ops) print(&op);
+    --depth_;
+  }
+
+  /// `%r = NAME %operands REST : (types) -> types`
+  void pretty(Operation* op, std::string_view opName, std::string_view rest = "") {
+    const std::string results = assignment(op);
+    line("{}stablehlo.{} {}{} : {}", results, opName, names(op->getOperands()), rest,
+         signature(op));
+  }
+
+  void generic(Operation* op, std::string_view opName, mlir::ValueRange operands,
+               const std::string& properties, bool reverseRegions = false) {
+    const std::string results = assignment(op);
+    const std::string head =
+        fmt::format("{}\"stablehlo.{}\"({}){}", results, opName, names(operands),
+                    properties.empty() ? "" : " <{" + properties + "}>");
+    const std::string type = signature(operands.getTypes(), op->getResultTypes());
+    const unsigned count = op->getNumRegions();
+    if (count == 0) {
+      line("{} : {}", head, type);
+      return;
+    }
+    line("{} ({{", head);
+    for (unsigned i = 0; i < count; ++i) {
+      if (i > 0) line("}}, {{");
+      mlir::Block& body = op->getRegion(reverseRegions ? count - 1 - i : i).front();
+      const auto arguments = llvm::map_to_vector(body.getArguments(), [&](Value argument) {
+        return name(argument) + ": " + tensor(argument.getType());
+      });
+      if (!arguments.empty()) line("^bb0({}):", llvm::join(arguments, ", "));
+      block(body);
+    }
+    line("}}) : {}", type);
+  }
+
+  void print(Operation* op) {
+    if (op->hasTrait<mlir::OpTrait::IsTerminator>()) {
+      const std::string_view opName = llvm::isa<YieldOp>(op) ? "stablehlo.return" : "return";
+      if (op->getNumOperands() == 0)
+        line("{}", opName);
+      else
+        line("{} {} : {}", opName, names(op->getOperands()), tensors(op->getOperandTypes()));
+    } else if (auto row = llvm::dyn_cast<ElementwiseOp>(op)) {
+      printRow(op, row.getKind());
+    } else if (!printLayout(op) && !printStructured(op) && !printLinearAlgebra(op)) {
+      fail(op->getLoc(), ErrorKind::unsupported, "StableHLO has no way to express {}",
+           op->getName().getStringRef().str());
+    }
+  }
+
+  void printRow(Operation* op, Elementwise kind) {
+    const std::string results = assignment(op);
+    const std::string operands = names(op->getOperands());
+    const auto isThis = [&](const Spelling& spelling) { return spelling.kind == kind; };
+    std::string types = signature(op);
+    if (const auto* direction = llvm::find_if(comparisonNames, isThis);
+        direction != comparisonNames.end()) {
+      line("{}stablehlo.compare {}, {} : {}", results, direction->name.str(), operands, types);
+      return;
+    }
+    const llvm::StringRef opName = llvm::find_if(elementwiseNames, isThis)->name;
+    if (opName.starts_with("chlo."))
+      types = tensors(op->getOperandTypes()) + " -> " + tensors(op->getResultTypes());
+    else if (op->getOperand(0).getType() == op->getResult(0).getType() &&
+             kind != Elementwise::select)
+      types = tensors(op->getResultTypes());
+    line("{}{} {} : {}", results, opName.str(), operands, types);
+  }
+
+  bool printLayout(Operation* op) {
+    if (auto constant = llvm::dyn_cast<ConstantOp>(op)) {
+      line("{}stablehlo.constant {}", assignment(op), literal(constant));
+    } else if (auto iota = llvm::dyn_cast<IotaOp>(op)) {
+      line("{}stablehlo.iota dim = {} : {}", assignment(op), iota.getAxis(),
+           tensor(iota.getType()));
+    } else if (llvm::isa<ConvertOp, ReshapeOp, DynamicUpdateSliceOp>(op)) {
+      pretty(op, op->getName().stripDialect());
+    } else if (llvm::isa<BitcastOp>(op)) {
+      pretty(op, "bitcast_convert");
+    } else if (auto reduced = llvm::dyn_cast<ReducePrecisionOp>(op)) {
+      pretty(
+          op, "reduce_precision",
+          fmt::format(", format = e{}m{}", reduced.getExponentBits(), reduced.getMantissaBits()));
+    } else if (auto broadcast = llvm::dyn_cast<BroadcastOp>(op)) {
+      pretty(op, "broadcast_in_dim", ", dims = " + list(broadcast.getAxes()));
+    } else if (auto transpose = llvm::dyn_cast<TransposeOp>(op)) {
+      pretty(op, "transpose", ", dims = " + list(transpose.getPermutation()));
+    } else if (auto reverse = llvm::dyn_cast<ReverseOp>(op)) {
+      pretty(op, "reverse", ", dims = " + list(reverse.getAxes()));
+    } else if (auto concatenate = llvm::dyn_cast<ConcatenateOp>(op)) {
+      pretty(op, "concatenate", fmt::format(", dim = {}", concatenate.getAxis()));
+    } else if (auto slice = llvm::dyn_cast<SliceOp>(op)) {
+      llvm::SmallVector<std::string> ranges;
+      for (auto [start, limit, stride] :
+           llvm::zip(slice.getStarts(), slice.getLimits(), slice.getStrides()))
+        ranges.push_back(fmt::format("{}:{}:{}", start, limit, stride));
+      pretty(op, "slice", " [" + llvm::join(ranges, ", ") + "]");
+    } else if (auto pad = llvm::dyn_cast<PadOp>(op)) {
+      if (!isAbsorbed(pad))
+        pretty(op, "pad",
+               fmt::format(", low = {}, high = {}, interior = {}", list(toIntegers(pad.getLow())),
+                           list(toIntegers(pad.getHigh())), list(pad.getInterior())));
+    } else if (auto window = llvm::dyn_cast<DynamicSliceOp>(op)) {
+      pretty(op, "dynamic_slice", ", sizes = " + list(toIntegers(window.getType().getShape())));
+    } else if (auto gather = llvm::dyn_cast<GatherOp>(op)) {
+      const Shape sizes = sliceSizesOf(gather.getIndexing(), gather.getInput().getType().getRank(),
+                                       gather.getType().getShape());
+      generic(op, "gather", op->getOperands(),
+              "dimension_numbers = #stablehlo.gather" +
+                  dimensionNumbers(gather.getIndexing(), gather.getIndices(),
+                                   {"offset_dims", "collapsed_slice_dims", "operand_batching_dims",
+                                    "start_indices_batching_dims", "start_index_map"}) +
+                  ", slice_sizes = " + array(toIntegers(sizes)));
+    } else {
+      // Its users print it.
+      return llvm::isa<WindowsOp>(op);
+    }
+    return true;
+  }
+
+  bool printStructured(Operation* op) {
+    if (auto reduce = llvm::dyn_cast<ReduceWithOp>(op)) {
+      if (isPooling(op))
+        printPooling(reduce);
+      else
+        generic(op, "reduce", op->getOperands(), "dimensions = " + array(reduce.getAxes()));
+    } else if (auto scatter = llvm::dyn_cast<ScatterWithOp>(op)) {
+      generic(
+          op, "scatter", op->getOperands(),
+          "scatter_dimension_numbers = #stablehlo.scatter" +
+              dimensionNumbers(scatter.getIndexing(), scatter.getIndices(),
+                               {"update_window_dims", "inserted_window_dims", "input_batching_dims",
+                                "scatter_indices_batching_dims", "scatter_dims_to_operand_dims"}) +
+              (op->hasAttr(uniqueAttribute) ? ", unique_indices = true" : ""));
+    } else if (auto sort = llvm::dyn_cast<SortOp>(op)) {
+      generic(op, "sort", op->getOperands(),
+              fmt::format("dimension = {} : i64, is_stable = true", sort.getAxis()));
+    } else if (llvm::isa<WhileOp>(op)) {
+      generic(op, "while", op->getOperands(), "");
+    } else if (auto cond = llvm::dyn_cast<CondOp>(op)) {
+      const bool isIf = cond.getIndex().getType().getDtype() == bool_;
+      generic(op, isIf ? "if" : "case", op->getOperands(), "", /*reverseRegions=*/isIf);
+    } else if (llvm::isa<BarrierOp>(op)) {
+      generic(op, "optimization_barrier", op->getOperands(), "");
+    } else if (auto call = llvm::dyn_cast<mlir::func::CallOp>(op)) {
+      const std::string results = assignment(op);
+      line("{}func.call {}({}) : {}", results, text(call.getCalleeAttr()), names(op->getOperands()),
+           signature(op));
+    } else if (auto check = llvm::dyn_cast<HostCallOp>(op)) {
+      generic(op, "custom_call", op->getOperands(),
+              "call_target_name = " + text(check.getCalleeAttr()) + ", has_side_effect = true");
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  void printPooling(ReduceWithOp op) {
+    Values operands;
+    for (const Value input : op.getInputs())
+      operands.push_back(Padded(input.getDefiningOp<WindowsOp>().getInput()).input);
+    llvm::append_range(operands, op.getInits());
+    auto windows = op.getInputs()[0].getDefiningOp<WindowsOp>();
+    const Padded padded(windows.getInput());
+    const size_t rank = padded.edges.size();
+    generic(op, "reduce_window", operands,
+            fmt::format("base_dilations = {}, padding = dense<[{}]> : tensor<{}x2xi64>, "
+                        "window_dilations = {}, window_dimensions = {}, window_strides = {}",
+                        array(padded.dilations), llvm::join(padded.edges, ", "), rank,
+                        array(windows.getDilations()),
+                        array(toIntegers(windows.getType().getShape().take_back(rank))),
+                        array(windows.getStrides())));
+  }
+
+  bool printLinearAlgebra(Operation* op) {
+    if (auto dot = llvm::dyn_cast<DotOp>(op)) {
+      const std::string batch = fmt::format(", batching_dims = {} x {}", list(dot.getLhsBatch()),
+                                            list(dot.getRhsBatch()));
+      pretty(op, "dot_general",
+             fmt::format("{}, contracting_dims = {} x {}, {}",
+                         dot.getLhsBatch().empty() ? "" : batch, list(dot.getLhsContracting()),
+                         list(dot.getRhsContracting()), precision));
+    } else if (auto convolution = llvm::dyn_cast<ConvolutionOp>(op)) {
+      printConvolution(convolution);
+    } else if (auto fft = llvm::dyn_cast<FftOp>(op)) {
+      const Value signal = fft.getKind() == FftKind::irfft ? fft.getResult() : fft.getInput();
+      pretty(op, "fft",
+             fmt::format(", type = {}, length = [{}]", stringifyFftKind(fft.getKind()).upper(),
+                         typeOf(signal).getShape().back()));
+    } else if (llvm::isa<CholeskyOp>(op)) {
+      pretty(op, "cholesky", ", lower = true");
+    } else if (auto solve = llvm::dyn_cast<TriangularSolveOp>(op)) {
+      generic(op, "triangular_solve", op->getOperands(),
+              fmt::format("left_side = true, lower = {}, transpose_a = #stablehlo<transpose "
+                          "NO_TRANSPOSE>, unit_diagonal = {}",
+                          solve.getLower(), solve.getUnitDiagonal()));
+    } else {
+      return false;
+    }
+    return true;
+  }
+
+  Named reshaped(const Named& x, ShapeRef shape) {
+    Named result{.name = fresh(), .type = x.type.withShape(shape)};
+    line("{} = stablehlo.reshape {} : {}", result.name, x.name, signature(x.type, result.type));
+    return result;
+  }
+
+  Named moved(const Named& x, int64_t from, int64_t to) {
+    Axes order = otherAxes(x.type.getRank(), from);
+    order.insert(order.begin() + to, from);
+    const auto shape =
+        llvm::map_to_vector(order, [&](int64_t axis) { return x.type.getShape()[axis]; });
+    Named result{.name = fresh(), .type = x.type.withShape(shape)};
+    line("{} = stablehlo.transpose {}, dims = {} : {}", result.name, x.name, list(order),
+         signature(x.type, result.type));
+    return result;
+  }
+
+  /// Groups go into the last axis, as StableHLO's feature groups.
+  void printConvolution(ConvolutionOp op) {
+    const Dim groups = op.getType().getShape().front();
+    const int64_t spatial = op.getType().getRank() - 3;
+    const auto mergedShape = [&](ArrayType type) {
+      Shape shape = type.getShape().drop_front().vec();
+      shape.back() *= groups;
+      return shape;
+    };
+    const auto merged = [&](Value value) {
+      const Named x{.name = name(value), .type = typeOf(value)};
+      return reshaped(groups == 1 ? x : moved(x, 0, spatial + 1), mergedShape(x.type));
+    };
+    const Padded padded(op.getInput());
+    const Named input = merged(padded.input);
+    const Named kernel = merged(op.getKernel());
+    Named result{.name = fresh(), .type = op.getType().withShape(mergedShape(op.getType()))};
+    const std::string space = spatial == 0 ? "" : commas(axesBetween(0, spatial)) + ", ";
+    const std::string window = fmt::format(
+        "stride = {}, pad = [{}], lhs_dilate = {}, rhs_dilate = {}", list(op.getStrides()),
+        llvm::join(llvm::ArrayRef(padded.edges).slice(2, spatial), ", "),
+        list(AxesRef(padded.dilations).slice(2, spatial)), list(op.getDilations()));
+    line("{0} = stablehlo.convolution({1}, {2}) dim_numbers = [b, {3}f]x[{3}i, o]->[b, {3}f], "
+         "window = {{{4}}} {{batch_group_count = 1 : i64, feature_group_count = {5} : i64, "
+         "precision_config = [{6}, {6}]}} : {7}",
+         result.name, input.name, kernel.name, space, spatial == 0 ? "" : window, groups,
+         "#stablehlo<precision HIGHEST>", signature({input.type, kernel.type}, result.type));
+    Shape split = op.getType().getShape().vec();
+    if (groups != 1) std::rotate(split.begin(), split.begin() + 1, split.end() - 1);
+    result = reshaped(result, split);
+    names_[op] = (groups == 1 ? result : moved(result, spatial + 1, 0)).name;
+  }
+
+  std::string out_;
+  size_t depth_ = 0;
+  size_t count_ = 0;
+  llvm::DenseMap<Value, std::string> names_;
+};
+
+} // namespace
+
+std::string print(mlir::ModuleOp module) { return Printer().module(module); }
+
+} // namespace top::ir::hlo

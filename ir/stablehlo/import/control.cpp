@@ -1,0 +1,101 @@
+// Rules for control flow, calls, tuples, custom calls and annotations.
+#include "stablehlo/import/rules.h"
+
+namespace top::ir::hlo {
+namespace {
+
+Values passThrough(const Site& s) { return s.operands; }
+
+Values whileLoop(const Site& s) {
+  return s.b.whileLoop(
+      s.operands, [&](mlir::ValueRange carries) { return s.inlineRegion(0, carries); },
+      [&](mlir::ValueRange carries) { return s.inlineRegion(1, carries); });
+}
+
+Values caseOf(const Site& s) {
+  if (s[0].dtype() != i32) s.fail("its index must be i32, not {}", s[0].dtype());
+  return s.b.cond(s[0], std::max<size_t>(s.op.regions.size(), 1),
+                  [&](size_t branch) { return s.inlineRegion(branch, {}); });
+}
+
+Values ifElse(const Site& s) {
+  if (s[0].dtype() != bool_) s.fail("its condition must be bool, not {}", s[0].dtype());
+  return s.b.cond(s[0], 2, [&](size_t branch) { return s.inlineRegion(1 - branch, {}); });
+}
+
+Values composite(const Site& s) {
+  // JAX's exporter wraps CHLO's functions so, around polynomials that differentiate less well.
+  const llvm::StringRef name = s.word("name");
+  const Rule* rule = name.starts_with("chlo.") ? findRule(name) : nullptr;
+  if (rule != nullptr && !s.op.find("composite_attributes")) return applyRule(*rule, s);
+  return s.inlineCall("decomposition");
+}
+
+Values customCall(const Site& s) {
+  const std::string target = s.word("call_target_name").str();
+  if (target.starts_with("check."))
+    return s.b.hostCall(target, "", s.operands, toTypes(s.op.resultTypes), /*pure=*/false);
+  if (const Rule* rule = findRule("@" + target)) return applyRule(*rule, s);
+  s.reject(ErrorKind::unsupported,
+           fmt::format("@{} is code of the exporter's own, which the text does not hold; write "
+                       "that step with jax.numpy or jax.lax, or do it in C++ around the program",
+                       target));
+}
+
+[[noreturn]] void needsDevices(const Site& s) {
+  s.reject(ErrorKind::unsupported,
+           "this program is written for several devices; export it on a mesh of one");
+}
+
+/// With no other device, each of these leaves its operands as they are.
+Values collective(const Site& s) {
+  for (const llvm::StringRef key : {"replica_groups", "source_target_pairs"})
+    if (llvm::any_of(s.integers(key), [](int64_t device) { return device != 0; })) needsDevices(s);
+  if (s.op.name == "stablehlo.collective_permute" && s.integers("source_target_pairs").empty())
+    return {s.b.zeros(s[0].type())};
+  return s.operands;
+}
+
+Values shardedComputation(const Site& s) {
+  if (!llvm::equal(mlir::ValueRange(s.operands).getTypes(), s.region(0).argumentTypes))
+    needsDevices(s);
+  return s.inlineRegion(0, s.operands);
+}
+
+Values barrier(const Site& s) {
+  Values results;
+  for (const mlir::Value operand : s.operands) results.push_back(s.b.barrier(operand));
+  return results;
+}
+
+} // namespace
+
+void addControlRules(Rules& rules) {
+  constexpr int any = Rule::variadic;
+  rules["stablehlo.while"] = {any, whileLoop};
+  rules["stablehlo.case"] = {1, caseOf};
+  rules["stablehlo.if"] = {1, ifElse};
+  rules["func.call"] = {any, [](const Site& s) { return s.inlineCall("callee"); }};
+  rules["stablehlo.composite"] = {any, composite};
+  rules["stablehlo.custom_call"] = {any, customCall};
+  rules["stablehlo.optimization_barrier"] = {any, barrier};
+  rules["sdy.manual_computation"] = rules["sdy.named_computation"] = {any, shardedComputation};
+  rules["sdy.sharding_group"] = {1, [](const Site&) { return Values(); }};
+  rules["stablehlo.partition_id"] = rules["stablehlo.replica_id"] = {
+      0, [](const Site& s) -> Values { return {s.b.scalar(u32, 0)}; }};
+
+  // The parser has taken tuples apart, and dropped tokens.
+  for (const char* name :
+       {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.after_all",
+        "stablehlo.create_token", "sdy.sharding_constraint", "sdy.reshard",
+        "sdy.propagation_barrier", "@Sharding", "@SPMDFullToShardShape", "@SPMDShardToFullShape",
+        "@LayoutConstraint", "@annotate_device_placement", "@xla.sdy.FuncResultSharding",
+        "@xla.sdy.GlobalToLocalShape", "@xla.sdy.LocalToGlobalShape"})
+    rules[name] = {any, passThrough};
+  for (const char* name : {"stablehlo.all_gather", "stablehlo.all_reduce", "stablehlo.all_to_all",
+                           "stablehlo.collective_broadcast", "stablehlo.collective_permute",
+                           "stablehlo.reduce_scatter"})
+    rules[name] = {any, collective};
+}
+
+} // namespace top::ir::hlo

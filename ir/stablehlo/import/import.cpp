@@ -1,0 +1,157 @@
+// Translates a module's public functions.
+#include "stablehlo/import/site.h"
+#include "stablehlo/raise/raise.h"
+
+#include <top/ir/program.h>
+#include <top/ir/stablehlo.h>
+
+namespace top::ir {
+namespace hlo {
+namespace {
+
+constexpr std::string_view bytecodeMagic = "ML\xEFR";
+
+/// Refuses, before any work is done, a program that inlining would never finish.
+class InliningCheck {
+public:
+  explicit InliningCheck(const Module& module) : module_(module) {}
+
+  void addEntry(const Function& function) {
+    total_ += measure(function, function.location, 0).values;
+    requireLimits({.values = total_}, function.location);
+  }
+
+private:
+  struct Extent {
+    size_t values = 0;
+    int depth = 0;
+  };
+
+  static void requireLimits(Extent extent, mlir::Location location) {
+    if (extent.depth > maxDepth)
+      fail(location, ErrorKind::unsupported, "calls and regions nest more than {} levels deep",
+           maxDepth);
+    if (extent.values > maxValues)
+      fail(location, ErrorKind::unsupported,
+           "the program has more than {} values once its calls are inlined; use lax.scan for "
+           "repeated steps",
+           maxValues);
+  }
+
+  Extent measure(const Function& function, mlir::Location from, int depth) {
+    const auto [entry, isNew] = extents_.try_emplace(&function);
+    if (isNew) entry->second = measure(function.body, from, depth);
+    if (!entry->second)
+      fail(from, ErrorKind::unsupported, "@{} calls itself; write the recursion as a loop",
+           function.name.str());
+    return *entry->second;
+  }
+
+  Extent measure(const Region& region, mlir::Location from, int depth) {
+    requireLimits({.depth = depth}, from);
+    Extent extent{.values = region.argumentTypes.size() + region.returned.size()};
+    for (const Op& op : region.ops) {
+      const auto include = [&](Extent inner) {
+        extent.values += inner.values;
+        extent.depth = std::max(extent.depth, inner.depth + 1);
+      };
+      extent.values += std::max<size_t>(op.resultTypes.size(), 1);
+      for (const Region& inner : op.regions) include(measure(inner, op.location, depth + 1));
+      for (const llvm::StringRef key : {"callee", "decomposition"}) {
+        const auto callee = module_.find(llvm::dyn_cast_if_present<mlir::StringAttr>(op.find(key)));
+        if (callee != module_.end()) include(measure(callee->second, op.location, depth + 1));
+      }
+      requireLimits(extent, op.location);
+    }
+    return extent;
+  }
+
+  const Module& module_;
+  /// Empty while the function is being measured.
+  std::map<const Function*, std::optional<Extent>> extents_;
+  size_t total_ = 0;
+};
+
+/// JAX's `params['layers'][0].w` as `params.layers.0.w`, the way that Top names a tree's leaves.
+std::string leafPath(llvm::StringRef jaxPath) {
+  if (!jaxPath.contains('[')) return jaxPath.str();
+  std::string path;
+  for (const char c : jaxPath) {
+    if (c == '[' && !path.empty()) path += '.';
+    if (!llvm::StringRef("[]'").contains(c)) path += c;
+  }
+  return path;
+}
+
+void nameArguments(mlir::func::FuncOp result, const Function& function) {
+  llvm::SmallVector<mlir::DictionaryAttr> all;
+  llvm::DenseSet<mlir::StringAttr> seen;
+  mlir::Builder make(result.getContext());
+  for (const mlir::StringAttr label : function.argumentNames) {
+    mlir::NamedAttrList attributes;
+    if (label && !label.empty()) {
+      const mlir::StringAttr name = make.getStringAttr(leafPath(label));
+      // Labels that repeat are the names of scopes, as in JAX's helper functions.
+      if (!seen.insert(name).second) return;
+      attributes.append(nameAttribute, name);
+    }
+    all.push_back(attributes.getDictionary(result.getContext()));
+  }
+  result.setAllArgAttrs(all);
+}
+
+void importFunction(mlir::ModuleOp into, const Module& module, const Function& function) {
+  Builder b(function.location, into.getBody(), into.getBody()->end());
+  const auto inputs = toTypes(function.body.argumentTypes);
+  auto result = mlir::func::FuncOp::create(b, function.name, b.getFunctionType(inputs, {}));
+  mlir::Block& body = *result.addEntryBlock();
+  b.setInsertionPointToEnd(&body);
+  Frame frame(function.valueCount);
+  const Values returned = translate(b, module, frame, function.body, body.getArguments());
+  mlir::func::ReturnOp::create(b, returned);
+  result.setFunctionType(b.getFunctionType(inputs, mlir::ValueRange(returned).getTypes()));
+  nameArguments(result, function);
+
+  raiseFormulas(body);
+  raiseLoops(body);
+  raiseShifts(body);
+}
+
+} // namespace
+} // namespace hlo
+
+bool isStablehlo(std::string_view text) {
+  if (text.starts_with(hlo::bytecodeMagic)) return true;
+  // Types come before ops, so the first of these outside strings and comments decides.
+  for (llvm::StringRef rest = text; !rest.empty(); rest = rest.substr(1)) {
+    if (rest.starts_with("//"))
+      rest = rest.substr(rest.find('\n'));
+    else if (rest.starts_with("!top") || rest.starts_with(" top."))
+      return false;
+    else if (rest.starts_with("tensor<") || rest.starts_with("stablehlo."))
+      return true;
+  }
+  return false;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context, std::string_view text,
+                                                  std::string_view fileName) {
+  if (text.starts_with(hlo::bytecodeMagic))
+    throw Error(ErrorKind::unsupported,
+                "this is MLIR bytecode, and Top reads text: save jax.jit(f).lower(...).as_text() "
+                "or Exported.mlir_module(), or run stablehlo-translate --deserialize",
+                {.file = std::string(fileName)});
+  const hlo::Module module = hlo::parse(context, text, fileName);
+  hlo::InliningCheck check(module);
+  for (const auto& [name, function] : module)
+    if (function.isPublic) check.addEntry(function);
+
+  mlir::OwningOpRef<mlir::ModuleOp> result =
+      mlir::ModuleOp::create(mlir::FileLineColLoc::get(context, fileName, 0, 0));
+  for (const auto& [name, function] : module)
+    if (function.isPublic) hlo::importFunction(*result, module, function);
+  verifyProgram(*result);
+  return result;
+}
+
+} // namespace top::ir

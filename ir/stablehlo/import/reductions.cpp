@@ -1,0 +1,257 @@
+// Rules for reductions, sliding windows, sorts and batch normalisation.
+#include "stablehlo/import/rules.h"
+
+namespace top::ir::hlo {
+namespace {
+
+/// The operands of a reduction, with its body.
+struct Reduction {
+  explicit Reduction(const Site& site) : s(site), body(site.scalarBody(0)) {
+    const size_t count = s.operands.size() / 2;
+    if (count == 0 || s.operands.size() % 2 != 0) s.fail("takes inputs and as many first values");
+    const mlir::ValueRange all = s.operands;
+    inputs = promoteFor(s, *body, all.take_front(count));
+    inits = promoteFor(s, *body, all.take_back(count));
+    if (typeOf(inits[0]).getRank() != 0) s.fail("its first value must be a scalar");
+    if (count == 1) combiner = combinerOf(*body);
+    if (combiner == Combiner::set) combiner.reset();
+  }
+
+  /// What `reduced` would be had it started from the first value.
+  [[nodiscard]] Val withInit(Combiner how, Val reduced) const {
+    return isIdentity(inits[0], how) ? reduced : s.b.combine(how, inits[0], reduced);
+  }
+
+  [[nodiscard]] Values over(mlir::ValueRange arrays, AxesRef axes, bool isPooling) const {
+    if (!combiner)
+      return s.b.reduceWith(arrays, inits, axes,
+                            [&](mlir::ValueRange scalars) { return s.apply(*body, scalars); });
+    const bool firstWins = isPooling && (combiner == Combiner::max || combiner == Combiner::min);
+    return {withInit(*combiner, s.b.reduce(*combiner, arrays[0], axes, firstWins))};
+  }
+
+  const Site& s;
+  std::unique_ptr<mlir::Block> body;
+  Values inputs, inits;
+  std::optional<Combiner> combiner;
+};
+
+Values reduce(const Site& s) {
+  const Reduction reduction(s);
+  Axes axes = s.integers("dimensions");
+  llvm::sort(axes);
+  return reduction.over(reduction.inputs, axes, /*isPooling=*/false);
+}
+
+/// The attributes of `reduce_window` and of `select_and_scatter`.
+struct Window {
+  Window(const Site& s, size_t rank)
+      : sizes(s.integers("window_dimensions", rank, 1)),
+        strides(s.integers("window_strides", rank, 1)),
+        dilations(s.integers("window_dilations", rank, 1)),
+        interior(s.integers("base_dilations", rank, 1)),
+        edges(Edges::of(s.integers("padding", 2 * rank, 0))) {
+    for (int64_t& gap : interior) gap = std::max<int64_t>(gap, 0) - 1;
+  }
+
+  [[nodiscard]] Val slide(Val padded) const {
+    return padded.builder().windows(padded, toShape(sizes), strides, dilations);
+  }
+  [[nodiscard]] Val pad(Val input, mlir::Value fill) const {
+    return input.builder().pad(input, fill, edges.low, edges.high, interior);
+  }
+  [[nodiscard]] Axes innerAxes() const {
+    return axesBetween(std::ssize(sizes), 2 * std::ssize(sizes));
+  }
+
+  Axes sizes, strides, dilations, interior;
+  Edges edges;
+};
+
+/// JAX writes a cumulative op as a window that is as long as one axis, padded on one side.
+std::optional<Val> asCumulative(const Reduction& reduction, const Window& window) {
+  if (!reduction.combiner || !isIdentity(reduction.inits[0], *reduction.combiner)) return {};
+  const Val input = reduction.s.b(reduction.inputs[0]);
+  std::optional<int64_t> along;
+  for (const int64_t axis : axesBetween(0, input.rank())) {
+    const Dim size = window.sizes[axis];
+    const Dim low = window.edges.low[axis];
+    const Dim high = window.edges.high[axis];
+    if (window.strides[axis] != 1 || window.dilations[axis] != 1 || window.interior[axis] != 0 ||
+        size < 1 || (low != 0 && high != 0) || low + high != size - 1)
+      return {};
+    if (size == 1) continue;
+    if (along || size != input.shape()[axis]) return {};
+    along = axis;
+  }
+  if (!along) return {};
+  return reduction.s.b.cumulative(*reduction.combiner, input, *along,
+                                  window.edges.low[*along] == 0);
+}
+
+Values reduceWindow(const Site& s) {
+  const Reduction reduction(s);
+  const Window window(s, s[0].rank());
+  if (const std::optional<Val> cumulative = asCumulative(reduction, window)) return {*cumulative};
+  Values windows;
+  for (const auto [input, init] : llvm::zip(reduction.inputs, reduction.inits))
+    windows.push_back(window.slide(window.pad(s.b(input), init)));
+  return reduction.over(windows, window.innerAxes(), /*isPooling=*/true);
+}
+
+/// Numbers the elements, picks a number from each window, and adds the source at those numbers.
+Values selectAndScatter(const Site& s) {
+  Builder& b = s.b;
+  const Val input = s[0];
+  const Window window(s, input.rank());
+  const std::unique_ptr<mlir::Block> select = s.scalarBody(0);
+  const std::unique_ptr<mlir::Block> combine = s.scalarBody(1);
+  const Val source = b(promoteFor(s, *combine, s[1]).front());
+  const Val init = b(promoteFor(s, *combine, s[2]).front());
+  if (select->getTerminator()->getNumOperands() != 1) s.fail("its selection must return one bool");
+
+  const Dim count = input.type().getNumElements();
+  const DType indexType = count <= std::numeric_limits<int32_t>::max() ? i32 : i64;
+  const Val none = b.scalar(indexType, -1);
+  const Val zero = b.scalar(input.dtype(), 0);
+  const Val numbers = window.pad(b.reshape(b.iota(indexType, {count}, 0), input.shape()), none);
+  const Val candidates = window.slide(numbers);
+  const auto choose = [&](mlir::ValueRange scalars) -> Values {
+    const Val preferred = b(s.apply(*select, Values{scalars[0], scalars[2]}).front());
+    const Val keep = (b(scalars[3]) < 0) | ((b(scalars[1]) >= 0) & preferred);
+    return {b.select(keep, scalars[0], scalars[2]), b.select(keep, scalars[1], scalars[3])};
+  };
+  const Values pairs{window.slide(window.pad(input, zero)), candidates};
+  const Val chosen = b(b.reduceWith(pairs, Values{zero, none}, window.innerAxes(), choose)[1]);
+  if (chosen.shape() != source.shape())
+    s.fail("the source is {}, but there are {} windows", source.type().getSpec(),
+           chosen.shape().vec());
+
+  if (combinerOf(*combine) != Combiner::add) {
+    Shape indexShape = chosen.shape().vec();
+    indexShape.emplace_back(1);
+    const Val start = b.broadcastTo(init, {count});
+    const Values flat = scatterBy(s, *combine, start, b.reshape(chosen, indexShape), source,
+                                  {.collapsed = {0}, .indexed = {0}}, /*unique=*/false);
+    return {b.reshape(flat.front(), input.shape())};
+  }
+  const auto spread = [&](Val x) {
+    return b.broadcast(x, candidates.shape(), axesBetween(0, input.rank()));
+  };
+  const Val nothing = b.scalar(source.dtype(), 0);
+  const Val shares = b.select(eq(candidates, spread(chosen)), spread(source), nothing);
+  const Val sums = b.overlapAdd(shares, numbers.shape(), window.strides, window.dilations);
+  Edges crop = window.edges;
+  for (Dim& edge : llvm::concat<Dim>(crop.low, crop.high)) edge = -edge;
+  const Val result = b.pad(sums, nothing, crop.low, crop.high);
+  return {isIdentity(init, Combiner::add) ? result : init + result};
+}
+
+Values sort(const Site& s) {
+  const std::unique_ptr<mlir::Block> less = s.scalarBody(0);
+  const int64_t rank = s[0].rank();
+  const int64_t axis = s.integer("dimension", -1);
+  return s.b.sort(s.operands, axis < 0 ? axis + rank : axis,
+                  [&](mlir::ValueRange scalars) { return s.apply(*less, scalars); });
+}
+
+Values topK(const Site& s) {
+  Builder& b = s.b;
+  const int64_t last = s[0].rank() - 1;
+  const Values arrays{s[0], b.iota(i32, s[0].shape(), last)};
+  const Values sorted = b.sort(arrays, last, [&](mlir::ValueRange scalars) -> Values {
+    const Val first = totalOrderKey(b(scalars[0]));
+    return {first > totalOrderKey(b(scalars[1]))};
+  });
+  if (s.resultType().getRank() != s[0].rank()) s.fail("its results must have its input's rank");
+  const Dim k = s.integer("k", s.resultType().getShape().back().value());
+  return {b.sliceAxis(sorted[0], last, 0, k), b.sliceAxis(sorted[1], last, 0, k)};
+}
+
+/// Statistics over all axes but that of the features.
+struct Features {
+  explicit Features(const Site& s) : x(s[0]), axis(s.axis("feature_index", x.rank())) {}
+
+  [[nodiscard]] Val spread(Val feature) const {
+    return x.builder().broadcast(feature, x.shape(), {axis});
+  }
+  [[nodiscard]] Val sum(Val y) const {
+    return x.builder().reduce(Combiner::add, y, otherAxes(x.rank(), {axis}));
+  }
+  [[nodiscard]] Val mean(Val y) const {
+    return sum(y) / static_cast<double>(x.type().getNumElements() / x.shape()[axis]);
+  }
+
+  Val x;
+  int64_t axis;
+};
+
+Val deviation(const Site& s, Val variance) {
+  return apply(Elementwise::sqrt, variance + s.real("epsilon"));
+}
+
+Val normalize(const Site& s, const Features& f, Val mean, Val variance) {
+  const Val standard = (f.x - f.spread(mean)) / f.spread(deviation(s, variance));
+  return f.spread(s[1]) * standard + f.spread(s[2]);
+}
+
+Values batchNormTraining(const Site& s) {
+  const Features f(s);
+  const Val mean = f.mean(f.x);
+  const Val centred = f.x - f.spread(mean);
+  const Val variance = f.mean(centred * centred);
+  return {normalize(s, f, mean, variance), mean, variance};
+}
+
+Values batchNormGrad(const Site& s) {
+  const Features f(s);
+  const Val cotangent = s[4];
+  const Val sigma = f.spread(deviation(s, s[3]));
+  const Val standard = (f.x - f.spread(s[2])) / sigma;
+  const Val unexplained =
+      cotangent - f.spread(f.mean(cotangent)) - standard * f.spread(f.mean(cotangent * standard));
+  return {f.spread(s[1]) / sigma * unexplained, f.sum(cotangent * standard), f.sum(cotangent)};
+}
+
+} // namespace
+
+std::optional<Combiner> combinerOf(mlir::Block& body) {
+  const mlir::ValueRange yielded = body.getTerminator()->getOperands();
+  if (body.getNumArguments() != 2 || yielded.size() != 1 || body.getOperations().size() > 2)
+    return {};
+  const mlir::Value old = body.getArgument(0);
+  const mlir::Value update = body.getArgument(1);
+  if (yielded[0] == update && body.getOperations().size() == 1) return Combiner::set;
+  for (const Combiner combiner : {Combiner::add, Combiner::mul, Combiner::max, Combiner::min,
+                                  Combiner::all, Combiner::any, Combiner::logaddexp}) {
+    mlir::Operation* op = definedBy(yielded[0], elementwiseOf(combiner));
+    if (op != nullptr && llvm::is_contained(op->getOperands(), old) &&
+        llvm::is_contained(op->getOperands(), update))
+      return combiner;
+  }
+  return {};
+}
+
+Values promoteFor(const Site& s, mlir::Block& body, mlir::ValueRange arrays) {
+  if (body.getNumArguments() != 2 * arrays.size())
+    s.fail("its body must take {} scalars, not {}", 2 * arrays.size(), body.getNumArguments());
+  Values promoted;
+  for (const auto [array, scalar] : llvm::zip(arrays, body.getArguments()))
+    promoted.push_back(s.b.convert(array, typeOf(scalar).getDtype()));
+  return promoted;
+}
+
+void addReductionRules(Rules& rules) {
+  constexpr int any = Rule::variadic;
+  rules["stablehlo.reduce"] = {any, reduce};
+  rules["stablehlo.reduce_window"] = {any, reduceWindow};
+  rules["stablehlo.select_and_scatter"] = {3, selectAndScatter};
+  rules["stablehlo.sort"] = {any, sort};
+  rules["chlo.top_k"] = rules["@mhlo.topk"] = {1, topK};
+  rules["stablehlo.batch_norm_training"] = {3, batchNormTraining};
+  rules["stablehlo.batch_norm_grad"] = {5, batchNormGrad};
+  rules["stablehlo.batch_norm_inference"] = {
+      5, [](const Site& s) -> Values { return {normalize(s, Features(s), s[3], s[4])}; }};
+}
+
+} // namespace top::ir::hlo

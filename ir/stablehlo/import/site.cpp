@@ -1,0 +1,235 @@
+#include "stablehlo/import/rules.h"
+#include "stablehlo/raise/raise.h"
+
+namespace top::ir::hlo {
+namespace {
+
+/// Lists of axes and of paddings are no longer, and a splat must not be expanded past it.
+constexpr int64_t maxListLength = 4 * maxRank;
+
+/// False if the attribute holds anything but integers.
+bool appendIntegers(mlir::Attribute attribute, Axes& integers) {
+  if (auto integer = llvm::dyn_cast<mlir::IntegerAttr>(attribute)) {
+    integers.push_back(integer.getInt());
+    return std::ssize(integers) <= maxListLength;
+  }
+  if (auto list = llvm::dyn_cast<mlir::ArrayAttr>(attribute)) {
+    // Lists nest once at most, which keeps chains of aliases from recursing.
+    const auto isDeep = [](mlir::Attribute element) {
+      auto inner = llvm::dyn_cast<mlir::ArrayAttr>(element);
+      return inner && !llvm::all_of(inner, llvm::IsaPred<mlir::IntegerAttr>);
+    };
+    return llvm::all_of(list, [&](mlir::Attribute element) {
+      return !isDeep(element) && appendIntegers(element, integers);
+    });
+  }
+  auto dense = llvm::dyn_cast<mlir::DenseIntElementsAttr>(attribute);
+  if (!dense || dense.getNumElements() > maxListLength) return false;
+  for (const llvm::APInt& value : dense) integers.push_back(value.getSExtValue());
+  return true;
+}
+
+} // namespace
+
+const Rule* findRule(llvm::StringRef name) {
+  static const Rules rules = [] {
+    Rules all;
+    for (auto* add : {addControlRules, addElementwiseRules, addLayoutRules, addLinearAlgebraRules,
+                      addRandomRules, addReductionRules})
+      add(all);
+    return all;
+  }();
+  const auto found = rules.find(name);
+  return found == rules.end() ? nullptr : &found->second;
+}
+
+Values applyRule(const Rule& rule, const Site& site) {
+  if (rule.operandCount != Rule::variadic && rule.operandCount != std::ssize(site.operands))
+    site.fail("takes {} operands, not {}", rule.operandCount, site.operands.size());
+  return rule.translate(site);
+}
+
+Values translate(Builder& b, const Module& module, Frame& frame, const Region& region,
+                 mlir::ValueRange arguments) {
+  const mlir::Location outer = b.getLoc();
+  llvm::copy(arguments, frame.begin() + region.firstArgument);
+  for (const Op& op : region.ops) {
+    b.setLoc(op.location);
+    const Site site(b, module, frame, op);
+    const Rule* rule = findRule(op.name);
+    if (rule == nullptr)
+      site.reject(ErrorKind::unsupported,
+                  "this op is not supported; docs/jax.md lists those that are, and what to write "
+                  "in place of the others");
+    Values results;
+    try {
+      results = applyRule(*rule, site);
+    } catch (const Error& error) {
+      throw error.at(sourceOf(op.location));
+    }
+    const mlir::TypeRange types = mlir::ValueRange(results).getTypes();
+    if (!llvm::equal(types, op.resultTypes))
+      site.fail("gives {}, but is written to give {}", describe(types),
+                describe(toTypes(op.resultTypes)));
+    llvm::copy(results, frame.begin() + op.firstResult);
+  }
+  b.setLoc(outer);
+  return llvm::map_to_vector(region.returned, [&](ValueId value) { return frame[value]; });
+}
+
+std::string describe(mlir::TypeRange types) {
+  const auto spell = [](mlir::Type type) {
+    return to_string(llvm::cast<ArrayType>(type).getSpec());
+  };
+  const std::string all = llvm::join(llvm::map_to_vector(types, spell), ", ");
+  return types.size() == 1 ? all : "(" + all + ")";
+}
+
+llvm::SmallVector<mlir::Type> toTypes(llvm::ArrayRef<ArrayType> types) {
+  return {types.begin(), types.end()};
+}
+
+Edges Edges::of(AxesRef pairs) {
+  Edges edges;
+  for (size_t i = 0; i + 1 < pairs.size(); i += 2) {
+    edges.low.emplace_back(pairs[i]);
+    edges.high.emplace_back(pairs[i + 1]);
+  }
+  return edges;
+}
+
+Site::Site(Builder& builder, const Module& module, Frame& frame, const Op& op)
+    : b(builder), op(op), module_(module), frame_(frame) {
+  for (const ValueId operand : op.operands) operands.push_back(frame[operand]);
+}
+
+void Site::reject(ErrorKind kind, std::string_view message) const {
+  ir::fail(op.location, kind, "{}: {}", op.name.str(), message);
+}
+
+Val Site::operator[](size_t index) const {
+  if (index >= operands.size()) fail("needs more than {} operands", operands.size());
+  return b(operands[index]);
+}
+
+ArrayType Site::resultType(size_t index) const {
+  if (index >= op.resultTypes.size()) fail("needs more than {} results", op.resultTypes.size());
+  return op.resultTypes[index];
+}
+
+mlir::Attribute Site::attribute(llvm::StringRef key) const {
+  const mlir::Attribute found = op.find(key);
+  if (!found) fail("needs the attribute {}", key.str());
+  return found;
+}
+
+int64_t Site::integer(llvm::StringRef key, std::optional<int64_t> absent) const {
+  if (absent && !op.find(key)) return *absent;
+  const auto value = llvm::dyn_cast<mlir::IntegerAttr>(attribute(key));
+  if (!value) fail("{} must be an integer", key.str());
+  return value.getInt();
+}
+
+double Site::real(llvm::StringRef key) const {
+  const auto value = llvm::dyn_cast<mlir::FloatAttr>(attribute(key));
+  if (!value) fail("{} must be a finite floating-point number", key.str());
+  return value.getValueAsDouble();
+}
+
+llvm::StringRef Site::word(llvm::StringRef key, std::optional<llvm::StringRef> absent) const {
+  if (absent && !op.find(key)) return *absent;
+  const auto value = llvm::dyn_cast<mlir::StringAttr>(attribute(key));
+  if (!value) fail("{} must be a name", key.str());
+  return value;
+}
+
+int64_t Site::axis(llvm::StringRef key, int64_t rank) const {
+  const int64_t value = integer(key);
+  if (value < 0 || value >= rank) fail("{} is {}, but there are {} axes", key.str(), value, rank);
+  return value;
+}
+
+Axes Site::integers(llvm::StringRef key) const {
+  Axes values;
+  const mlir::Attribute found = op.find(key);
+  if (found && !appendIntegers(found, values))
+    fail("{} must be a list of at most {} integers", key.str(), maxListLength);
+  return values;
+}
+
+Axes Site::integers(llvm::StringRef key, size_t count, int64_t absent) const {
+  Axes values = integers(key);
+  if (values.empty()) values.assign(count, absent);
+  if (values.size() != count)
+    fail("{} has {} elements, but needs {}", key.str(), values.size(), count);
+  return values;
+}
+
+Axes Site::constantOperand(size_t index) const {
+  const std::optional<Axes> values = foldIntegers((*this)[index]);
+  if (!values)
+    reject(
+        ErrorKind::unsupported,
+        fmt::format("operand {} must be constant; export the function for concrete shapes", index));
+  return *values;
+}
+
+const Region& Site::region(size_t index) const {
+  if (index >= op.regions.size()) fail("needs more than {} regions", op.regions.size());
+  return op.regions[index];
+}
+
+void Site::requireArguments(mlir::ValueRange given, mlir::TypeRange wanted) const {
+  if (!llvm::equal(given.getTypes(), wanted))
+    fail("passes {} to a body that takes {}", describe(given.getTypes()), describe(wanted));
+}
+
+Values Site::inlineRegion(size_t index, mlir::ValueRange arguments) const {
+  requireArguments(arguments, toTypes(region(index).argumentTypes));
+  return translate(b, module_, frame_, region(index), arguments);
+}
+
+Values Site::inlineCall(llvm::StringRef key) const {
+  const auto found = module_.find(b.getStringAttr(word(key)));
+  if (found == module_.end()) fail("there is no function @{}", word(key).str());
+  const Function& callee = found->second;
+  requireArguments(operands, toTypes(callee.body.argumentTypes));
+  Frame frame(callee.valueCount);
+  return translate(b, module_, frame, callee.body, operands);
+}
+
+std::unique_ptr<mlir::Block> Site::scalarBody(size_t index) const {
+  auto body = std::make_unique<mlir::Block>();
+  for (const ArrayType type : region(index).argumentTypes) {
+    if (type.getRank() != 0) fail("its body must take scalars, not {}", type.getSpec());
+    body->addArgument(type, op.location);
+  }
+  const mlir::OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(body.get());
+  YieldOp::create(b, inlineRegion(index, body->getArguments()));
+  eraseDeadOps(*body);
+
+  // JAX hoists constants out of bodies when it exports.
+  llvm::SmallVector<mlir::OpOperand*> captures;
+  body->walk([&](mlir::Operation* user) {
+    for (mlir::OpOperand& operand : user->getOpOperands())
+      if (!isInside(operand.get(), *body)) captures.push_back(&operand);
+  });
+  b.setInsertionPointToStart(body.get());
+  for (mlir::OpOperand* capture : captures) {
+    const Buffer constant = foldConstant(capture->get());
+    if (!constant)
+      reject(ErrorKind::unsupported, "its body uses a value from outside that is not a constant; "
+                                     "pass that value as one more operand");
+    capture->set(b.constant(constant));
+  }
+  raiseFormulas(*body);
+  return body;
+}
+
+Values Site::apply(mlir::Block& body, mlir::ValueRange arguments) const {
+  requireArguments(arguments, body.getArgumentTypes());
+  return b.inlineBlock(body, arguments);
+}
+
+} // namespace top::ir::hlo

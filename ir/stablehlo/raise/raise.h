@@ -1,0 +1,21 @@
+// Puts back together what JAX takes apart when it prints StableHLO. Each function works on a block
+// and all that is nested in it, and leaves no dead ops.
+#pragma once
+
+#include <top/ir/ops.h>
+
+namespace top::ir::hlo {
+
+/// `1 / (1 + exp(-x))` becomes `logistic`, and JAX's formula for `logaddexp` becomes that op. As
+/// formulas, their derivatives are NaN far out, and the second's is wrong where its arguments tie.
+void raiseFormulas(mlir::Block& block);
+
+/// A `while` that counts to a constant becomes a `scan`. What it slices by its counter becomes its
+/// xs, and what it fills in becomes its ys; otherwise its transpose takes time quadratic in length.
+void raiseLoops(mlir::Block& block);
+
+/// Stops the gradient of a maximum that is subtracted only to keep `exp` in range, where the
+/// results are the same for any other shift. Its derivative is work that sums to zero.
+void raiseShifts(mlir::Block& block);
+
+} // namespace top::ir::hlo
