@@ -23,6 +23,7 @@ Buffer contract(const Call& call, const Factor& lhs, const Factor& rhs) {
   const int64_t* inRow = lhsSummed.data();
   const int64_t* inColumn = rhsSummed.data();
   const size_t depth = lhsSummed.size();
+  const Accumulation in(result.dtype(), depth);
 
   withNumber(result.dtype(), [&]<class Number>(Number) {
     const std::vector<Number> left = widen<Number>(call.operands[0]);
@@ -37,7 +38,8 @@ Buffer contract(const Call& call, const Factor& lhs, const Factor& rhs) {
           const int64_t i = lhsBatch[batch] + row;
           const int64_t j = rhsBatch[batch] + column;
           Number sum{};
-          for (size_t k = 0; k < depth; ++k) sum += multiply(a[i + inRow[k]], b[j + inColumn[k]]);
+          for (size_t k = 0; k < depth; ++k)
+            sum = in.add(sum, in.times(a[i + inRow[k]], b[j + inColumn[k]]));
           sums.push_back(sum);
         }
     store(result.dtype(), sums.data(), result.data(), result.size());

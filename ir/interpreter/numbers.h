@@ -52,4 +52,33 @@ inline Complex multiply(Complex a, Complex b) {
           (a.real() * b.imag()) + (a.imag() * b.real())};
 }
 
+/// The arithmetic of a sum or product of many terms. A short one rounds at each step, to f32 at
+/// least, so that it has the digits that StableHLO's reference and a plain loop give. A long one
+/// keeps the full width, so that it does not drift.
+class Accumulation {
+public:
+  Accumulation(DType dtype, size_t terms) : wide_(terms > 32), single_(real_dtype(dtype) != f64) {}
+
+  static Integer add(Integer a, Integer b) { return a + b; }
+  static Integer times(Integer a, Integer b) { return a * b; }
+  [[nodiscard]] Real add(Real a, Real b) const {
+    return wide_ ? a + b : rounded(static_cast<double>(a) + static_cast<double>(b));
+  }
+  [[nodiscard]] Real times(Real a, Real b) const {
+    return wide_ ? a * b : rounded(static_cast<double>(a) * static_cast<double>(b));
+  }
+  [[nodiscard]] Complex add(Complex a, Complex b) const {
+    return {add(a.real(), b.real()), add(a.imag(), b.imag())};
+  }
+  [[nodiscard]] Complex times(Complex a, Complex b) const {
+    return {add(times(a.real(), b.real()), -times(a.imag(), b.imag())),
+            add(times(a.real(), b.imag()), times(a.imag(), b.real()))};
+  }
+
+private:
+  [[nodiscard]] Real rounded(double x) const { return single_ ? static_cast<float>(x) : x; }
+
+  bool wide_, single_;
+};
+
 } // namespace top::ir::interpreter

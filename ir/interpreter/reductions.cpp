@@ -1,4 +1,4 @@
-// The ops that combine or order many elements. Running totals keep their full width.
+// The ops that combine or order many elements.
 #include "interpreter/arithmetic.h"
 #include "interpreter/kernels.h"
 #include "interpreter/pointwise.h"
@@ -7,9 +7,9 @@ namespace top::ir::interpreter {
 namespace {
 
 template <class Number>
-Number combine(Elementwise kind, DType dtype, Number total, Number next) {
-  if (kind == Elementwise::add) return total + next;
-  if (kind == Elementwise::mul) return multiply(total, next);
+Number combine(Elementwise kind, DType dtype, size_t terms, Number total, Number next) {
+  if (kind == Elementwise::add) return Accumulation(dtype, terms).add(total, next);
+  if (kind == Elementwise::mul) return Accumulation(dtype, terms).times(total, next);
   return compute(kind, dtype, total, next);
 }
 
@@ -50,8 +50,10 @@ Buffer combineInto(const Buffer& initial, const Positions& targets, Combiner com
   return withNumber(dtype, [&]<class Number>(Number) {
     std::vector<Number> totals = widen<Number>(initial);
     const std::vector<Number> numbers = widen<Number>(values);
-    for (size_t i = 0; i < targets.size(); ++i)
-      totals[targets[i]] = combine(kind, dtype, totals[targets[i]], numbers[sources[i]]);
+    std::vector<size_t> terms(totals.size());
+    for (const int64_t target : targets) ++terms[target];
+    for (const auto [target, source] : llvm::zip(targets, sources))
+      totals[target] = combine(kind, dtype, terms[target], totals[target], numbers[source]);
     return narrow(initial.spec(), totals);
   });
 }
@@ -77,7 +79,7 @@ Buffer run(ReduceOp op, const Call& call) {
     std::vector<Number> totals(starts.size(), identity<Number>(op.getCombiner(), dtype));
     for (auto [total, start] : llvm::zip(totals, starts))
       for (const int64_t offset : within)
-        total = combine(kind, dtype, total, numbers[start + offset]);
+        total = combine(kind, dtype, within.size(), total, numbers[start + offset]);
     store(dtype, totals.data(), result.data(), result.size());
   });
   return result;
@@ -95,7 +97,7 @@ Buffer run(CumulativeOp op, const Call& call) {
     std::vector<Number> numbers = widen<Number>(call.operands[0]);
     for (const int64_t start : view.without(axis).positions())
       for (int64_t i = 1, at = start + stride; i < length; ++i, at += stride)
-        numbers[at] = combine(kind, dtype, numbers[at - stride], numbers[at]);
+        numbers[at] = combine(kind, dtype, length, numbers[at - stride], numbers[at]);
     return narrow(call.result, numbers);
   });
 }
