@@ -1,1 +1,65 @@
-#include <top/ir/builder.h>
+#include "cpu/backend.h"
+#include "cpu/entry.h"
+#include "plan/prepare.h"
+
+#include <top/codegen/compile.h>
+#include <top/ir/program.h>
+#include <top/transforms/transforms.h>
+
+namespace top::codegen {
+namespace {
+
+EntryInfo describeEntry(mlir::func::FuncOp function, size_t number) {
+  EntryInfo info{.name = function.getName().str(),
+                 .function = fmt::format("top_entry{}", number),
+                 .signature = ir::signatureOf(function)};
+  for (const Parameter& argument : info.signature.arguments)
+    for (const Dim size : argument.spec.shape)
+      for (const Dim symbol : size.symbols())
+        if (!llvm::is_contained(info.symbols, symbol)) info.symbols.push_back(symbol);
+  std::unordered_set<Dim> seen;
+  function.walk([&](mlir::Operation* op) {
+    for (const Dim size : ir::assumptionsOf(op))
+      if (seen.insert(size).second)
+        info.assumptions.push_back({size, op->getName().stripDialect().str()});
+  });
+  return info;
+}
+
+/// The module's image, with the text or bytes of `stage` for a library.
+ModuleImage build(mlir::ModuleOp module, Stage stage, const Options& options) {
+  const cpu::Target target = cpu::Target::named(options.arch);
+  ModuleImage image{.triple = target.triple, .cpu = target.cpu, .features = target.features};
+  transforms::inlineCalls(module);
+  // Before anything is simplified away, so that a call is checked as the interpreter checks it.
+  for (mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>())
+    if (function.isPublic()) image.entries.push_back(describeEntry(function, image.entries.size()));
+  prepare(module);
+
+  cpu::loadBackendDialects(module.getContext());
+  const mlir::OwningOpRef<mlir::ModuleOp> native = mlir::ModuleOp::create(module.getLoc());
+  cpu::Unit unit(*native, target);
+  cpu::ConstantPool constants;
+  for (EntryInfo& entry : image.entries) {
+    const BlockPlan plan = planFunction(ir::findFunction(module, entry.name), unit.pool);
+    if (stage == Stage::kernels)
+      image.library += fmt::format("entry {} {{\n{}}}\n", entry.name, printPlan(plan, unit.pool));
+    else
+      cpu::emitEntry(plan, unit, constants, entry, options.profile);
+  }
+  if (stage != Stage::kernels) image.library = cpu::lowerToNative(*native, target, stage);
+  image.constants = constants.finish();
+  return image;
+}
+
+} // namespace
+
+ModuleImage compile(mlir::ModuleOp module, const Options& options) {
+  return build(module, Stage::binary, options);
+}
+
+std::string emit(mlir::ModuleOp module, Stage stage, const Options& options) {
+  return build(module, stage, options).library;
+}
+
+} // namespace top::codegen

@@ -1,4 +1,5 @@
 #include "expand/expand.h"
+#include "plan/prepare.h"
 
 #include <top/codegen/compile.h>
 #include <top/ir/pass.h>
@@ -12,6 +13,8 @@ void registerPasses() {
   ir::RewritePass<FuncOp, splitComplex>::add("split-complex",
                                              "Replace complex arrays by their two parts");
   ir::RewritePass<FuncOp, widenHalves>::add("widen-halves", "Do arithmetic on f16 and bf16 in f32");
+  ir::RewritePass<FuncOp, chooseForms>::add(
+      "choose-forms", "Write small products as sums, and accumulate long sums in f64");
 }
 
 } // namespace top::codegen

@@ -1,6 +1,12 @@
 // Only headers that seldom change belong here: each change rebuilds the whole layer.
 #pragma once
 
+// The `stable_sort` of libstdc++ 12 calls a function that libstdc++ 12 itself deprecates.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+#include <algorithm>
+#pragma GCC diagnostic pop
+
 #include <top/ir/ops.h>
 
 #include <fmt/format.h>

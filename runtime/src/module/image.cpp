@@ -27,10 +27,12 @@ void transfer(Archive& archive, Record& record) {
     fields(record.name, record.spec);
   } else if constexpr (std::same_as<Plain, HostCallInfo>) {
     fields(record.name, record.config, record.inputs, record.outputs);
+  } else if constexpr (std::same_as<Plain, Assumption>) {
+    fields(record.size, record.op);
   } else if constexpr (std::same_as<Plain, EntryInfo>) {
     fields(record.name, record.function, record.signature.arguments, record.signature.results,
-           record.symbols, record.arena_bytes, record.scratch_bytes, record.parallel,
-           record.kernels, record.host_calls);
+           record.symbols, record.assumptions, record.arena_bytes, record.scratch_bytes,
+           record.parallel, record.kernels, record.host_calls);
   } else {
     fields(record.triple, record.cpu, record.features, record.entries, record.library);
   }

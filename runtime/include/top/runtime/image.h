@@ -16,11 +16,18 @@ struct HostCallInfo {
   std::vector<Spec> inputs, outputs;
 };
 
+/// A size that an op needs not to be negative, which each call checks.
+struct Assumption {
+  Dim size;
+  std::string op;
+};
+
 struct EntryInfo {
   std::string name;
   std::string function; ///< The library's symbol, an `abi::EntryFunction`.
   Signature signature;
   std::vector<Dim> symbols;
+  std::vector<Assumption> assumptions;
   Dim arena_bytes;
   Dim scratch_bytes;                ///< For each thread.
   bool parallel = false;            ///< Whether any kernel uses the thread pool.

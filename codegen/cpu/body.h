@@ -1,0 +1,47 @@
+#pragma once
+
+#include "cpu/emitter.h"
+#include "kernel/kernel.h"
+
+namespace top::codegen::cpu {
+
+/// Where the elements of an array are, in one function.
+struct Layout {
+  mlir::Value base;
+  Index strides;
+  Dim origin;
+
+  static Layout dense(mlir::Value base, mlir::Value array) {
+    return {.base = base, .strides = stridesOf(storageShape(array))};
+  }
+  [[nodiscard]] Dim offsetOf(llvm::ArrayRef<Dim> index) const;
+};
+
+using Layouts = llvm::DenseMap<mlir::Value, Layout>;
+
+/// Emits the nodes of a nest, for whatever the emitter has defined the loop variables to be.
+class Body {
+public:
+  Body(Emitter& emitter, const Layouts& layouts, const Forwarded& forwarded)
+      : emitter(emitter), layouts(layouts), forwarded(forwarded) {}
+
+  /// Null for null.
+  mlir::Value operator()(const Node* node);
+  /// Gives the symbols in `expression` that stand for data their values.
+  Dim withData(Dim expression);
+  /// An op on values, any of which may be scalars among vectors.
+  mlir::Value apply(ir::Elementwise op, DType dtype, Values operands);
+
+  Emitter& emitter;
+  const Layouts& layouts;
+  const Forwarded& forwarded;
+
+private:
+  mlir::Value emit(const Node& node);
+  mlir::Value emitLoad(const Node& node);
+  mlir::Value emitElementwise(const Node& node);
+  mlir::Value literal(DType dtype, uint64_t bits);
+  Values alike(Values values);
+};
+
+} // namespace top::codegen::cpu

@@ -1,0 +1,173 @@
+// The emitter's scopes and loops.
+#include "cpu/emitter.h"
+
+#include <mlir/IR/Matchers.h>
+
+namespace top::codegen::cpu {
+
+namespace LLVM = mlir::LLVM;
+namespace scf = mlir::scf;
+
+int lanesOf(mlir::Value value) {
+  const auto vector = llvm::dyn_cast<mlir::VectorType>(value.getType());
+  return vector ? static_cast<int>(vector.getNumElements()) : 1;
+}
+
+std::optional<bool> truthOf(mlir::Value condition) {
+  auto constant = condition.getDefiningOp<mlir::arith::ConstantOp>();
+  const auto value = constant ? llvm::dyn_cast<mlir::IntegerAttr>(constant.getValue()) : nullptr;
+  return value ? std::optional(!value.getValue().isZero()) : std::nullopt;
+}
+
+Emitter::Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported)
+    : unit(unit),
+      builder(mlir::UnknownLoc::get(unit.module.getContext()), unit.module.getContext()),
+      scopes_(1), lane_(Dim::symbol("%lane")) {
+  builder.setInsertionPointToEnd(unit.module.getBody());
+  const auto type = LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                                llvm::to_vector(arguments));
+  function_ = LLVM::LLVMFuncOp::create(
+      builder, name, type, exported ? LLVM::Linkage::External : LLVM::Linkage::Internal);
+  // LLVM's time on a function grows faster than its size, and a call costs next to nothing.
+  function_.setNoInline(true);
+  unit.functions[name] = function_;
+  builder.setInsertionPointToEnd(function_.addEntryBlock(builder));
+}
+
+LLVM::LLVMFuncOp Emitter::finish() {
+  LLVM::ReturnOp::create(builder, mlir::ValueRange());
+  return function_;
+}
+
+void Emitter::scoped(llvm::function_ref<void()> body) {
+  scopes_.emplace_back();
+  const unsigned names = names_;
+  current_ = level();
+  body();
+  for (const Dim symbol : scopes_.back().symbols) meanings_.erase(symbol);
+  if (scopes_.back().hasLanes) lanes_ = 1;
+  scopes_.pop_back();
+  names_ = names;
+  current_ = level();
+}
+
+void Emitter::inside(mlir::Operation* op, mlir::Block* block, llvm::function_ref<void()> body) {
+  const mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(block);
+  scopes_.back().child = op;
+  scoped(body);
+  scopes_.back().child = nullptr;
+}
+
+void Emitter::isolated(llvm::function_ref<void()> body) {
+  const unsigned floor = std::exchange(floor_, level() + 1);
+  scoped(body);
+  floor_ = floor;
+}
+
+void Emitter::at(unsigned level, llvm::function_ref<void()> body) {
+  const mlir::OpBuilder::InsertionGuard guard(builder);
+  for (unsigned scope = level; scope < current_; ++scope)
+    if (mlir::Operation* child = scopes_[scope].child) {
+      builder.setInsertionPoint(child);
+      break;
+    }
+  const unsigned current = std::exchange(current_, std::min(level, current_));
+  body();
+  current_ = current;
+}
+
+Values Emitter::loop(Dim count, mlir::ValueRange carried, LoopBody body, bool unroll) {
+  count = resolve(count);
+  if (count.is_static() && (unroll || count.value() <= 1)) {
+    Values values(carried);
+    for (int64_t counter = 0; counter < count.value(); ++counter)
+      scoped([&] { values = body(counter, values); });
+    return values;
+  }
+  const std::optional<Range> counts = ranges_.of(count);
+  auto op =
+      scf::ForOp::create(builder, integer(0), index(count), integer(1), carried,
+                         [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
+  inside(op, op.getBody(), [&] {
+    const Dim counter = name(op.getInductionVar(),
+                             counts ? std::optional(Range{0, counts->high - 1}) : std::nullopt);
+    scf::YieldOp::create(builder, body(counter, op.getRegionIterArgs()));
+  });
+  return op.getResults();
+}
+
+void Emitter::loop(Dim count, llvm::function_ref<void(Dim)> body) {
+  loop(count, {}, [&](Dim counter, mlir::ValueRange) {
+    body(counter);
+    return Values();
+  });
+}
+
+void Emitter::when(mlir::Value condition, llvm::function_ref<void()> body) {
+  if (const std::optional<bool> truth = truthOf(condition)) {
+    if (*truth) isolated(body);
+    return;
+  }
+  auto op = scf::IfOp::create(builder, mlir::TypeRange(), condition, true, false);
+  inside(op, op.thenBlock(), [&] {
+    isolated(body);
+    scf::YieldOp::create(builder);
+  });
+}
+
+void Emitter::bind(Dim symbol, Meaning meaning) {
+  meanings_[symbol] = meaning;
+  scopes_[meaning.level].symbols.push_back(symbol);
+}
+
+void Emitter::define(Dim symbol, Dim value) {
+  bind(symbol, {.level = current_, .definition = value});
+}
+
+void Emitter::bindSize(Dim symbol, mlir::Value value) { bind(symbol, {.value = value}); }
+
+Dim Emitter::name(mlir::Value value, std::optional<Range> range) {
+  // Names are reused once their scope ends, since every distinct expression is kept for good.
+  Dim symbol = symbolOf(Family::machine, names_++);
+  while (meanings_.contains(symbol)) symbol = symbolOf(Family::machine, names_++);
+  bind(symbol, {.level = current_, .value = value});
+  ranges_.set(symbol, range.value_or(Range{0, symbol}));
+  return symbol;
+}
+
+Dim Emitter::openLanes(int lanes) {
+  if (lanes == 1) return 0;
+  lanes_ = lanes;
+  scopes_.back().hasLanes = true;
+  bind(lane_, {.level = level(), .value = laneNumbers(1, 64)});
+  ranges_.set(lane_, {0, lanes - 1});
+  return lane_;
+}
+
+Dim Emitter::resolve(Dim expression) const {
+  if (expression.is_static()) return expression;
+  return ranges_.simplify(expression.substitute([&](Dim symbol) {
+    const auto meaning = meanings_.find(symbol);
+    if (meaning == meanings_.end()) return symbol;
+    const std::optional<Dim>& definition = meaning->second.definition;
+    return definition ? resolve(*definition) : symbol;
+  }));
+}
+
+unsigned Emitter::levelOf(Dim expression) const {
+  unsigned level = floor_;
+  for (const Dim::Term& term : expression.terms())
+    for (const Dim::Factor& factor : term.factors) {
+      if (factor.kind != Dim::Factor::Kind::symbol) {
+        level = std::max({level, levelOf(factor.lhs), levelOf(factor.rhs)});
+      } else if (const auto found = meanings_.find(factor.self); found != meanings_.end()) {
+        const Meaning& meaning = found->second;
+        // A loop variable varies as deeply as what it is defined by.
+        level = std::max({level, meaning.level, levelOf(meaning.definition.value_or(0))});
+      }
+    }
+  return level;
+}
+
+} // namespace top::codegen::cpu

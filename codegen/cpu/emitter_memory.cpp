@@ -1,0 +1,192 @@
+// The emitter's loads and stores. How an offset varies from lane to lane picks the instruction.
+#include "cpu/emitter.h"
+
+namespace top::codegen::cpu {
+namespace {
+
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+namespace vector = mlir::vector;
+
+/// Up to this stride it is faster to load all that lies between and shuffle.
+constexpr int64_t widestShuffledStride = 4;
+/// Enough for any vector.
+constexpr int64_t pageBytes = mostLanes * sizeof(int64_t);
+
+mlir::Type withLanes(mlir::Type element, int lanes) {
+  return lanes == 1 ? element : mlir::VectorType::get(lanes, element);
+}
+
+mlir::Type memoryType(mlir::Builder& builder, DType dtype) {
+  return dtype == bool_ ? builder.getI8Type() : registerType(builder.getContext(), dtype);
+}
+
+} // namespace
+
+mlir::Type Emitter::pointerType() { return builder.getType<LLVM::LLVMPointerType>(); }
+
+mlir::Value Emitter::addressOf(mlir::Value base, mlir::Value offset, DType dtype) {
+  return LLVM::GEPOp::create(builder, pointerType(), memoryType(builder, dtype), base,
+                             mlir::ValueRange(offset));
+}
+
+mlir::Value Emitter::address(mlir::Value base, Dim offset, DType dtype) {
+  const Dim resolved = resolve(offset);
+  // A constant that is added last folds into the instruction.
+  if (!resolved.is_static())
+    base = addressOf(base, evaluate(resolved - resolved.constant()), dtype);
+  return resolved.constant() == 0 ? base : addressOf(base, integer(resolved.constant()), dtype);
+}
+
+Values Emitter::laneAddresses(mlir::Value base, Dim resolved, DType dtype) {
+  Values addresses;
+  const std::optional<Dim> stride = laneStride(resolved);
+  const mlir::Value first = stride ? address(base, inLane(resolved, 0), dtype) : nullptr;
+  const mlir::Value offsets = stride ? nullptr : evaluate(resolved);
+  for (int lane = 0; lane < lanes_; ++lane)
+    addresses.push_back(stride ? address(first, *stride * lane, dtype)
+                               : addressOf(base, laneOf(offsets, lane), dtype));
+  return addresses;
+}
+
+mlir::Value Emitter::laneOf(mlir::Value value, int lane) {
+  if (!value || lanesOf(value) == 1) return value;
+  return vector::ExtractOp::create(builder, value, int64_t{lane});
+}
+
+mlir::Value Emitter::reversed(mlir::Value value) {
+  if (!value || lanesOf(value) == 1) return value;
+  return shuffle(value, value, llvm::to_vector(llvm::reverse(llvm::seq<int64_t>(lanesOf(value)))));
+}
+
+mlir::Value Emitter::zeroPage() {
+  if (zeroPage_) return zeroPage_;
+  const mlir::OpBuilder::InsertionGuard guard(builder);
+  constexpr llvm::StringLiteral name = "zero_page";
+  if (unit.module.lookupSymbol(name) == nullptr) {
+    builder.setInsertionPointToStart(unit.module.getBody());
+    LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), pageBytes), true,
+                           LLVM::Linkage::Internal, name,
+                           builder.getStringAttr(std::string(pageBytes, '\0')), 64);
+  }
+  builder.setInsertionPointToStart(&function_.front());
+  return zeroPage_ = LLVM::AddressOfOp::create(builder, pointerType(), name);
+}
+
+// A guard that is the same in all lanes redirects the access instead of branching around it.
+mlir::Value Emitter::loadRun(mlir::Value address, DType dtype, int lanes, mlir::Value guard) {
+  const mlir::Type element = memoryType(builder, dtype), type = withLanes(element, lanes);
+  if (guard && lanesOf(guard) > 1)
+    return LLVM::MaskedLoadOp::create(builder, type, address, guard,
+                                      spread(constant(builder.getZeroAttr(element)), lanes),
+                                      itemsize(dtype));
+  if (guard) address = LLVM::SelectOp::create(builder, guard, address, zeroPage());
+  return LLVM::LoadOp::create(builder, type, address, itemsize(dtype));
+}
+
+void Emitter::storeRun(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard) {
+  if (guard && lanesOf(guard) > 1) {
+    LLVM::MaskedStoreOp::create(builder, value, address, guard, itemsize(dtype));
+    return;
+  }
+  if (guard) {
+    if (!sink_) sink_ = allocateInFrame(pageBytes);
+    address = LLVM::SelectOp::create(builder, guard, address, sink_);
+  }
+  LLVM::StoreOp::create(builder, value, address, itemsize(dtype));
+}
+
+mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value guard) {
+  if (guard && truthOf(guard) == false)
+    return constant(builder.getZeroAttr(registerType(builder.getContext(), dtype)));
+  if (guard && truthOf(guard) == true) guard = nullptr;
+  const Dim resolved = resolve(offset);
+  const std::optional<Dim> stride = laneStride(resolved);
+  const auto from = [&](int lane) { return address(base, inLane(resolved, lane), dtype); };
+
+  mlir::Value value;
+  if (stride == Dim(0)) {
+    if (guard && lanesOf(guard) > 1)
+      guard = vector::ReductionOp::create(builder, vector::CombiningKind::OR, guard);
+    value = loadRun(from(0), dtype, 1, guard);
+  } else if (stride == Dim(1)) {
+    value = loadRun(from(0), dtype, lanes_, guard);
+  } else if (stride == Dim(-1)) {
+    value = reversed(loadRun(from(lanes_ - 1), dtype, lanes_, reversed(guard)));
+  } else if (!guard && stride && stride->is_static() && *stride > 0 &&
+             *stride <= widestShuffledStride) {
+    // Whole vectors, of which the last is moved back so that it ends at the last element.
+    const int64_t step = stride->value(), span = step * (lanes_ - 1) + 1;
+    const mlir::Value first = from(0);
+    for (int64_t start = 0; start < span; start += lanes_) {
+      const int64_t begin = std::min(start, span - lanes_);
+      const mlir::Value part = loadRun(address(first, begin, dtype), dtype, lanes_, nullptr);
+      llvm::SmallVector<int64_t> picks;
+      for (int64_t lane = 0; lane < lanes_; ++lane)
+        picks.push_back(step * lane >= begin && step * lane < begin + lanes_
+                            ? lanes_ + step * lane - begin
+                            : lane);
+      value = shuffle(value ? value : part, part, picks);
+    }
+  } else {
+    Values elements;
+    for (auto [lane, element] : llvm::enumerate(laneAddresses(base, resolved, dtype)))
+      elements.push_back(loadRun(element, dtype, 1, laneOf(guard, static_cast<int>(lane))));
+    value =
+        vector::FromElementsOp::create(builder, withLanes(elements[0].getType(), lanes_), elements);
+  }
+  if (dtype != bool_) return value;
+  return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
+                               spread(integer(0, 8), lanesOf(value)));
+}
+
+void Emitter::store(mlir::Value base, Dim offset, DType dtype, mlir::Value value,
+                    mlir::Value guard) {
+  if (guard && truthOf(guard) == false) return;
+  if (guard && truthOf(guard) == true) guard = nullptr;
+  if (dtype == bool_)
+    value = arith::ExtUIOp::create(builder, withLanes(builder.getI8Type(), lanesOf(value)), value);
+  const Dim resolved = resolve(offset);
+  const std::optional<Dim> stride = laneStride(resolved);
+  const auto to = [&](int lane) { return address(base, inLane(resolved, lane), dtype); };
+
+  if (stride == Dim(0) && lanesOf(value) == 1 && (!guard || lanesOf(guard) == 1)) {
+    storeRun(to(0), dtype, value, guard);
+  } else if (stride == Dim(1)) {
+    storeRun(to(0), dtype, spread(value, lanes_), guard);
+  } else if (stride == Dim(-1)) {
+    storeRun(to(lanes_ - 1), dtype, spread(reversed(value), lanes_), reversed(guard));
+  } else {
+    for (auto [number, element] : llvm::enumerate(laneAddresses(base, resolved, dtype))) {
+      const auto lane = static_cast<int>(number);
+      const mlir::Value part = laneOf(value, lane);
+      storeRun(element, dtype, part, laneOf(guard, lane));
+    }
+  }
+}
+
+mlir::Value Emitter::loadPointer(mlir::Value base, Dim word) {
+  return LLVM::LoadOp::create(builder, pointerType(), address(base, word, i64), sizeof(int64_t));
+}
+
+void Emitter::storePointer(mlir::Value base, Dim word, mlir::Value pointer) {
+  LLVM::StoreOp::create(builder, pointer, address(base, word, i64), sizeof(int64_t));
+}
+
+mlir::Value Emitter::allocateInFrame(int64_t bytes) {
+  const mlir::OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&function_.front());
+  const mlir::Value one = arith::ConstantOp::create(builder, builder.getI32IntegerAttr(1));
+  const auto type = LLVM::LLVMArrayType::get(builder.getI8Type(), std::max<int64_t>(bytes, 1));
+  return LLVM::AllocaOp::create(builder, pointerType(), type, one, bytes < 32 ? 8 : 32);
+}
+
+void Emitter::copy(mlir::Value to, mlir::Value from, Dim bytes) {
+  if (bytes != 0 && to != from) LLVM::MemcpyOp::create(builder, to, from, index(bytes), false);
+}
+
+void Emitter::clear(mlir::Value to, Dim bytes) {
+  if (bytes != 0) LLVM::MemsetOp::create(builder, to, integer(0, 8), index(bytes), false);
+}
+
+} // namespace top::codegen::cpu

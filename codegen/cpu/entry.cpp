@@ -1,0 +1,289 @@
+#include "cpu/entry.h"
+
+#include "cpu/launch.h"
+#include "plan/memory.h"
+
+#include <top/ir/constants.h>
+
+#include <cstddef>
+#include <cstring>
+
+namespace top::codegen::cpu {
+namespace {
+
+namespace arith = mlir::arith;
+namespace LLVM = mlir::LLVM;
+namespace scf = mlir::scf;
+
+/// A stack is null, or points to the stack below its top, which is followed by the top element.
+constexpr int64_t stackHeader = sizeof(int64_t);
+
+class EntryEmitter {
+public:
+  EntryEmitter(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
+               bool profile)
+      : plan_(plan), memory_(planMemory(plan)), constants_(constants), info_(info),
+        profile_(profile),
+        emitter_(unit, info.function, LLVM::LLVMPointerType::get(unit.module.getContext()), true),
+        builder_(emitter_.builder),
+        caller_{.emitter = emitter_,
+                .symbols = info.symbols,
+                .addressOf = [this](mlir::Value array) { return addressOf(array); },
+                .sharedOffset = memory_.arenaBytes} {}
+
+  void run() {
+    const mlir::Value symbols = caller_.field(offsetof(abi::Call, symbols));
+    for (auto [number, symbol] : llvm::enumerate(info_.symbols))
+      emitter_.bindSize(symbol, emitter_.load(symbols, number, i64));
+    arena_ = caller_.field(offsetof(abi::Call, arena));
+    constantBase_ = caller_.field(offsetof(abi::Call, constants));
+    emitBlock(plan_);
+    emitter_.finish();
+    info_.arena_bytes = memory_.arenaBytes + caller_.sharedBytes;
+    info_.scratch_bytes = caller_.scratchBytes;
+    info_.parallel = caller_.parallel;
+  }
+
+private:
+  mlir::Value addressOf(mlir::Value array) { return addressOf(memory_.slotOf(array)); }
+
+  mlir::Value addressOf(Slot* slot) {
+    slot = slot->root();
+    if (slot->kind == Slot::Kind::arena) return emitter_.address(arena_, slot->offset);
+    if (slot->kind == Slot::Kind::constant)
+      return emitter_.address(constantBase_, constants_.offsetOf(slot->constant.getValue()));
+    mlir::Value& address = addresses_[slot];
+    if (!address && slot->kind == Slot::Kind::frame)
+      address = emitter_.allocateInFrame(slot->bytes.value());
+    if (!address)
+      emitter_.at(0, [&] {
+        const size_t table = slot->kind == Slot::Kind::argument ? offsetof(abi::Call, arguments)
+                                                                : offsetof(abi::Call, results);
+        address = emitter_.loadPointer(caller_.field(table), slot->position);
+      });
+    return address;
+  }
+
+  void copyAll(llvm::ArrayRef<Copy> copies) {
+    for (const Copy& copy : copies) {
+      const mlir::Value from = addressOf(copy.from);
+      emitter_.copy(addressOf(copy.to), from, copy.from->bytes);
+    }
+  }
+
+  void emitBlock(const BlockPlan& block) {
+    emitter_.isolated([&] {
+      for (const Step& step : block.steps) emitStep(step);
+      copyAll(memory_.atEnd.lookup(&block));
+    });
+  }
+
+  void emitStep(const Step& step) {
+    const StepMemory& memory = memory_.steps.at(&step);
+    copyAll(memory.before);
+    if (step.kind != Step::Kind::host) return emitKernel(step.kernel);
+    llvm::TypeSwitch<mlir::Operation*>(step.op)
+        .Case([&](ir::ScanOp scan) { emitScan(scan, step.regions[0], memory); })
+        .Case([&](ir::WhileOp) { emitWhile(step.regions[0], step.regions[1], memory); })
+        .Case([&](ir::CondOp cond) { emitCond(cond, step.regions); })
+        .Case([&](ir::HostCallOp call) { emitHostCall(call); })
+        .Case([&](ir::EmptyStackOp empty) { emitter_.clear(addressOf(empty), stackHeader); })
+        .Case([&](ir::PushOp push) { emitPush(push); })
+        .Case([&](ir::PopOp pop) { emitPop(pop); });
+  }
+
+  void emitKernel(const Kernel& kernel) {
+    if (kernel.nests.empty()) return;
+    const auto mark = [&](int64_t number) {
+      if (profile_) caller_.callService(offsetof(abi::Services, mark), emitter_.integer(number));
+    };
+    mark(std::ssize(info_.kernels));
+    info_.kernels.push_back(describe(kernel));
+    launch(kernel, caller_);
+    mark(-1);
+  }
+
+  // A loop's own values are the addresses of the carries that move: for each, where it is, and
+  // then, unless it takes over another's memory, where its next value goes.
+
+  Values firstAddresses(const StepMemory& memory) {
+    Values addresses;
+    for (const Carry& carry : memory.carries) {
+      if (carry.moves()) addresses.push_back(addressOf(carry.home));
+      if (carry.mode == Carry::Mode::swapped) addresses.push_back(addressOf(carry.spare));
+    }
+    return addresses;
+  }
+
+  void bindCarries(const StepMemory& memory, mlir::ValueRange addresses) {
+    auto address = addresses.begin();
+    for (const Carry& carry : memory.carries) {
+      if (carry.moves()) addresses_[carry.current] = *address++;
+      if (carry.mode == Carry::Mode::swapped) addresses_[carry.next] = *address++;
+    }
+  }
+
+  Values advanceCarries(const StepMemory& memory) {
+    Values addresses;
+    for (const Carry& carry : memory.carries) {
+      if (carry.mode == Carry::Mode::copied) copyAll(Copy{carry.next, carry.current});
+      if (carry.mode == Carry::Mode::swapped) addresses.push_back(addressOf(carry.next));
+      if (carry.moves()) addresses.push_back(addressOf(memory.carries[carry.source].current));
+    }
+    return addresses;
+  }
+
+  void finishCarries(const StepMemory& memory, mlir::ValueRange addresses) {
+    bindCarries(memory, addresses);
+    for (const Carry& carry : memory.carries)
+      if (carry.moves()) copyAll(Copy{carry.current, carry.result});
+  }
+
+  void emitScan(ir::ScanOp scan, const BlockPlan& body, const StepMemory& memory) {
+    const Dim length = scan.getLength();
+    const auto iteration = [&](Dim counter, mlir::ValueRange addresses) {
+      bindCarries(memory, addresses);
+      const Dim position = scan.getReverse() ? length - 1 - counter : counter;
+      const auto bindSlice = [&](Slot* slice, mlir::Value whole) {
+        const mlir::Value address = emitter_.address(addressOf(whole), position * slice->bytes);
+        addresses_[slice] = address;
+      };
+      for (auto [slice, xs] : llvm::zip_equal(scan.getSliceArgs(), scan.getXs()))
+        bindSlice(memory_.slotOf(slice), xs);
+      for (auto [slice, ys] : llvm::zip_equal(memory.ys, scan.getYs())) bindSlice(slice, ys);
+      emitBlock(body);
+      return advanceCarries(memory);
+    };
+    finishCarries(memory, emitter_.loop(length, firstAddresses(memory), iteration));
+  }
+
+  void emitWhile(const BlockPlan& test, const BlockPlan& body, const StepMemory& memory) {
+    const Values first = firstAddresses(memory);
+    const auto empty = [](mlir::OpBuilder&, mlir::Location, mlir::ValueRange) {};
+    auto loop =
+        scf::WhileOp::create(builder_, mlir::ValueRange(first).getTypes(), first, empty, empty);
+    emitter_.inside(loop, loop.getBeforeBody(), [&] {
+      bindCarries(memory, loop.getBeforeArguments());
+      emitBlock(test);
+      const mlir::Value holds =
+          emitter_.load(addressOf(test.block->getTerminator()->getOperand(0)), 0, bool_);
+      const mlir::Value failed =
+          emitter_.load(emitter_.argument(0), offsetof(abi::Call, failed) / sizeof(int64_t), i64);
+      const mlir::Value healthy =
+          arith::CmpIOp::create(builder_, arith::CmpIPredicate::eq, failed, emitter_.integer(0));
+      scf::ConditionOp::create(builder_, arith::AndIOp::create(builder_, holds, healthy),
+                               loop.getBeforeArguments());
+    });
+    emitter_.inside(loop, loop.getAfterBody(), [&] {
+      bindCarries(memory, loop.getAfterArguments());
+      emitBlock(body);
+      scf::YieldOp::create(builder_, advanceCarries(memory));
+    });
+    finishCarries(memory, loop.getResults());
+  }
+
+  void emitCond(ir::CondOp cond, llvm::ArrayRef<BlockPlan> branches) {
+    const DType dtype = cond.getIndex().getType().getDtype();
+    const mlir::Value index = arith::IndexCastUIOp::create(
+        builder_, builder_.getIndexType(), emitter_.load(addressOf(cond.getIndex()), 0, dtype));
+    const auto cases = llvm::to_vector(llvm::seq<int64_t>(std::ssize(branches) - 1));
+    auto choice =
+        scf::IndexSwitchOp::create(builder_, mlir::TypeRange(), index, cases, cases.size());
+    for (auto [number, branch] : llvm::enumerate(branches)) {
+      mlir::Region& region =
+          number < cases.size() ? choice.getCaseRegions()[number] : choice.getDefaultRegion();
+      emitter_.inside(choice, &region.emplaceBlock(), [&] {
+        emitBlock(branch);
+        scf::YieldOp::create(builder_);
+      });
+    }
+  }
+
+  void emitHostCall(ir::HostCallOp call) {
+    const auto specsOf = [](mlir::ValueRange arrays) {
+      std::vector<Spec> specs;
+      for (const mlir::Value array : arrays) specs.push_back(ir::typeOf(array).getSpec());
+      return specs;
+    };
+    const mlir::Value table = caller_.parameters(call.getNumOperands() + call.getNumResults());
+    size_t word = 0;
+    for (const mlir::ValueRange arrays :
+         {mlir::ValueRange(call.getInputs()), mlir::ValueRange(call.getResults())})
+      for (const mlir::Value array : arrays) emitter_.storePointer(table, word++, addressOf(array));
+    caller_.callService(offsetof(abi::Services, host_call),
+                        {emitter_.integer(std::ssize(info_.host_calls)), table});
+    info_.host_calls.push_back({call.getCallee().str(), call.getConfig().str(),
+                                specsOf(call.getInputs()), specsOf(call.getResults())});
+  }
+
+  mlir::Value comparedWithNull(LLVM::ICmpPredicate predicate, mlir::Value pointer) {
+    return LLVM::ICmpOp::create(builder_, predicate, pointer,
+                                LLVM::ZeroOp::create(builder_, emitter_.pointerType()));
+  }
+
+  // Nothing is freed before the call ends, so older stacks stay valid, as values must.
+  void emitPush(ir::PushOp push) {
+    const Dim bytes = bytesOf(push.getElement().getType());
+    const mlir::Value top =
+        caller_.callService(offsetof(abi::Services, allocate), emitter_.index(stackHeader + bytes),
+                            emitter_.pointerType());
+    emitter_.when(comparedWithNull(LLVM::ICmpPredicate::ne, top), [&] {
+      emitter_.copy(top, addressOf(push.getStack()), stackHeader);
+      emitter_.copy(emitter_.address(top, stackHeader), addressOf(push.getElement()), bytes);
+    });
+    emitter_.storePointer(addressOf(push), 0, top);
+  }
+
+  void emitPop(ir::PopOp pop) {
+    const Dim bytes = bytesOf(pop.getElement().getType());
+    const mlir::Value top = emitter_.loadPointer(addressOf(pop.getStack()), 0);
+    const mlir::Value rest = addressOf(pop.getRest()), element = addressOf(pop.getElement());
+    emitter_.when(comparedWithNull(LLVM::ICmpPredicate::ne, top), [&] {
+      emitter_.copy(rest, top, stackHeader);
+      emitter_.copy(element, emitter_.address(top, stackHeader), bytes);
+    });
+    emitter_.when(comparedWithNull(LLVM::ICmpPredicate::eq, top), [&] {
+      emitter_.clear(rest, stackHeader);
+      emitter_.clear(element, bytes);
+    });
+  }
+
+  const BlockPlan& plan_;
+  MemoryPlan memory_;
+  ConstantPool& constants_;
+  EntryInfo& info_;
+  bool profile_;
+  Emitter emitter_;
+  mlir::ImplicitLocOpBuilder& builder_;
+  Caller caller_;
+  mlir::Value arena_, constantBase_;
+  llvm::DenseMap<Slot*, mlir::Value> addresses_;
+};
+
+} // namespace
+
+int64_t ConstantPool::offsetOf(mlir::ElementsAttr value) {
+  const auto [entry, isNew] = offsets_.try_emplace(value, size_);
+  if (isNew) {
+    const auto bytes = static_cast<int64_t>(ir::toBuffer(value).byte_size());
+    size_ += roundUp(bytes, abi::alignment).value();
+  }
+  return entry->second;
+}
+
+Buffer ConstantPool::finish() const {
+  if (size_ == 0) return {};
+  Buffer pool = Buffer::zeros(spec(u8, {size_}));
+  for (auto [value, offset] : offsets_) {
+    const Buffer elements = ir::toBuffer(llvm::cast<mlir::ElementsAttr>(value));
+    std::memcpy(pool.data() + offset, elements.data(), elements.byte_size());
+  }
+  return pool;
+}
+
+void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
+               bool profile) {
+  EntryEmitter(plan, unit, constants, info, profile).run();
+}
+
+} // namespace top::codegen::cpu

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cpu/emitter.h"
+#include "plan/plan.h"
+
+#include <top/runtime/image.h>
+
+namespace top::codegen::cpu {
+
+/// The bytes of a module's constants, each stored once.
+class ConstantPool {
+public:
+  int64_t offsetOf(mlir::ElementsAttr value);
+  /// Null if there are none.
+  [[nodiscard]] Buffer finish() const;
+
+private:
+  llvm::MapVector<mlir::Attribute, int64_t> offsets_;
+  int64_t size_ = 0;
+};
+
+/// Emits the whole of a function, control flow included, as the native function `info.function`.
+/// Fills in what `info` says of memory, kernels and host calls.
+void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
+               bool profile);
+
+} // namespace top::codegen::cpu

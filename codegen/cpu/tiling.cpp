@@ -1,0 +1,192 @@
+#include "cpu/tiling.h"
+
+#include "cpu/matmul.h"
+
+namespace top::codegen::cpu {
+namespace {
+
+/// A few arrays of this many elements fit the first-level cache together.
+constexpr int64_t tileElements = 4096;
+/// Less work than this, a few microseconds of it, does not repay waking another thread.
+constexpr int64_t taskWork = 100'000;
+constexpr int64_t mostTasks = 256, mostSplitTasks = 32;
+/// A tile that cuts the contiguous axis spans at least this many elements of it.
+constexpr int64_t shortestRun = 256;
+/// The tile of a product: its packed columns stay in the second-level cache while its rows pass.
+constexpr int64_t productRows = 256, productColumns = 256, fewestProductRows = 48;
+constexpr double productTileElements = 1 << 17, enoughProductTiles = 4;
+
+/// A size near `target` that divides the extent if one does, since every tile is then alike.
+int64_t evenSize(Dim extent, int64_t target, int64_t unit) {
+  if (target >= unit)
+    target -= target % unit;
+  else
+    unit = 1;
+  if (!extent.is_static()) return target;
+  const int64_t total = extent.value();
+  if (total <= target + target / 2) return total;
+  for (int64_t size = target; 2 * size > target; size -= unit)
+    if (total % size == 0) return size;
+  return roundUp(Dim::ceil_div(total, Dim::ceil_div(total, target)), unit).value();
+}
+
+/// Roughly the scalar instructions of the nest, as a size.
+Dim workOf(const Nest& nest, const NodePool& pool) {
+  // A product does two multiply-adds in each cycle, where other code does about one thing.
+  if (nest.contraction() != nullptr) return product(nest.extents) / 2;
+  int64_t cost = std::ssize(nest.outputs);
+  for (const Node* node : nest.nodes(pool)) cost += costOf(*node);
+  constexpr int64_t sortCost = 100, unvectorised = 4;
+  if (!nest.isPlain()) return product(llvm::ArrayRef(nest.extents).drop_back()) * cost * sortCost;
+  return product(nest.extents) * cost *
+         (contains(nest.sequential, nest.fastest) ? unvectorised : 1);
+}
+
+/// The loops whose iterations each make an element.
+llvm::ArrayRef<Dim> footprintOf(const Nest& nest) {
+  const llvm::ArrayRef<Dim> extents = nest.extents;
+  if (const Contraction* form = nest.contraction()) return extents.take_front(form->firstDepth);
+  return nest.isPlain() ? extents : extents.drop_back();
+}
+
+Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Unit& unit, double work) {
+  const Contraction& form = *nest.contraction();
+  const llvm::ArrayRef<Dim> extents = nest.extents;
+  const RegisterTile registers = chooseRegisterTile(nest, unit.target);
+  const unsigned rowDepth = std::min(kernel.depth, form.firstColumn);
+  const llvm::ArrayRef<Dim> rows = extents.take_front(form.firstColumn),
+                            columns =
+                                extents.slice(form.firstColumn, form.firstDepth - form.firstColumn);
+  const double wanted = std::clamp(work / (4 * taskWork), 1.0, enoughProductTiles);
+
+  // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
+  Grid across;
+  int64_t height = productRows;
+  if (kernel.depth > form.firstColumn) {
+    const double tall = std::ceil(estimate(product(rows)) / productRows);
+    const auto share = static_cast<int64_t>(estimate(product(columns)) / std::ceil(wanted / tall));
+    across = cutLeading(columns, kernel.depth - form.firstColumn,
+                        std::clamp<int64_t>(share, 2 * registers.columns, productColumns),
+                        registers.columns);
+  }
+  double widest = 1;
+  for (const Nest& other : kernel.nests)
+    widest = std::max(widest, estimate(product(footprintOf(other))) / estimate(product(rows)));
+  const double wide = estimate(across.tileCount());
+  height = std::min({height, static_cast<int64_t>(productTileElements * wide / widest),
+                     static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
+  Grid grid = cutLeading(rows, rowDepth, std::max(height, fewestProductRows), registers.rows);
+  if (across.extents.empty()) return grid;
+  for (const Dim extent : rows.drop_front(grid.extents.size())) {
+    grid.extents.push_back(extent);
+    grid.sizes.push_back(extent);
+  }
+  grid.extents.append(across.extents);
+  grid.sizes.append(across.sizes);
+  return grid;
+}
+
+Grid gridForLoops(const Kernel& kernel, double work) {
+  const auto footprints = llvm::map_to_vector(kernel.nests, footprintOf);
+  double elements = 1;
+  for (const llvm::ArrayRef<Dim> footprint : footprints)
+    elements = std::max(elements, estimate(product(footprint)));
+  // Costly elements make smaller tiles, so that there are still enough to share.
+  const double target = std::clamp<double>(taskWork * elements / work, 64, tileElements);
+  Grid grid = cutLeading(footprints, kernel.depth, static_cast<int64_t>(target), 16);
+  if (grid.sizes.empty()) return grid;
+  const unsigned last = grid.sizes.size() - 1;
+  if (grid.sizes[last] < shortestRun && llvm::any_of(
+                                            kernel.nests,
+                                            [&](const Nest& nest) {
+                                              return nest.isPlain() && nest.fastest == last &&
+                                                     last + 1 < nest.extents.size();
+                                            }))
+    grid.sizes[last] = evenSize(grid.extents[last], shortestRun, 16);
+  return grid;
+}
+
+} // namespace
+
+Index Grid::counts() const {
+  Index counts;
+  for (auto [extent, size] : llvm::zip_equal(extents, sizes))
+    counts.push_back(extent == size ? Dim(1) : Dim::ceil_div(extent, size));
+  return counts;
+}
+
+Box Grid::box(Emitter& emitter, Dim tile) const {
+  // Each position and count gets a name, which keeps the nests' index expressions linear.
+  const auto named = [&](Dim value, Dim low, Dim high) {
+    return emitter.name(emitter.index(value), Range{low, high});
+  };
+  const Index tiles = counts();
+  const Index positions = delinearize(tile, tiles);
+  Box box = Box().extended(extents);
+  for (auto [loop, size] : llvm::enumerate(sizes)) {
+    if (tiles[loop] == 1) continue;
+    box.begins[loop] = size * named(positions[loop], 0, tiles[loop] - 1);
+    const bool even = size.is_static() && extents[loop] % size == 0;
+    box.counts[loop] =
+        even ? size : named(Dim::min(size, extents[loop] - box.begins[loop]), 1, size);
+    box.trips[loop] = std::min(box.trips[loop], estimate(size));
+  }
+  return box;
+}
+
+Grid cutLeading(llvm::ArrayRef<llvm::ArrayRef<Dim>> nests, unsigned depth, int64_t target,
+                int64_t unit) {
+  const auto widestBeyond = [&](unsigned loops) {
+    Dim widest = 1;
+    for (const llvm::ArrayRef<Dim> nest : nests)
+      if (const Dim slice = product(nest.drop_front(loops)); estimate(slice) >= estimate(widest))
+        widest = slice;
+    return widest;
+  };
+  Grid grid;
+  if (const Dim all = widestBeyond(0); all.is_static() && all.value() <= target) return grid;
+  for (unsigned loop = 0; loop < depth; ++loop) {
+    const Dim slice = widestBeyond(loop + 1), extent = nests[0][loop];
+    grid.extents.push_back(extent);
+    if (loop + 1 < depth && estimate(slice) > static_cast<double>(target)) {
+      grid.sizes.push_back(1);
+      continue;
+    }
+    const Dim size = Dim::max(target / Dim::max(slice, 1), 1);
+    grid.sizes.push_back(size.is_static() ? evenSize(extent, size.value(), unit) : size);
+    break;
+  }
+  return grid;
+}
+
+Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
+  Tiling tiling;
+  Dim work;
+  const Nest* largestProduct = nullptr;
+  for (const Nest& nest : kernel.nests) {
+    work += workOf(nest, unit.pool);
+    if (nest.contraction() != nullptr &&
+        (largestProduct == nullptr ||
+         estimate(product(nest.extents)) > estimate(product(largestProduct->extents))))
+      largestProduct = &nest;
+  }
+  tiling.work = std::max(estimate(work), 1.0);
+  tiling.grid = largestProduct != nullptr
+                    ? gridForProducts(kernel, *largestProduct, unit, tiling.work)
+                    : gridForLoops(kernel, tiling.work);
+
+  LoopSet cut = 0;
+  for (auto [loop, count] : llvm::enumerate(tiling.grid.counts()))
+    if (count != 1) cut |= only(loop);
+  Dim most = mostTasks;
+  for (const Nest& nest : kernel.nests)
+    for (const Output& output : nest.outputs)
+      if (output.kind == Output::Kind::reduce && (cut & ~unit.pool.loopsOf(output.index)) != 0) {
+        tiling.split.push_back(&output);
+        most = mostSplitTasks;
+      }
+  tiling.tasks = Dim::max(Dim::min(Dim::min(work / taskWork, most), tiling.grid.tileCount()), 1);
+  return tiling;
+}
+
+} // namespace top::codegen::cpu

@@ -1,0 +1,286 @@
+#include "kernel/elements.h"
+
+#include <top/ir/builder.h>
+#include <top/ir/constants.h>
+#include <top/ir/diagnostics.h>
+
+#include <cstring>
+#include <limits>
+
+namespace top::codegen {
+namespace {
+
+using ir::Elementwise;
+
+llvm::ArrayRef<Dim> shapeOf(mlir::Value array) { return ir::typeOf(array).getShape(); }
+
+DType unsignedLike(DType dtype) {
+  switch (itemsize(dtype)) {
+  case 1: return u8;
+  case 2: return u16;
+  case 4: return u32;
+  default: return u64;
+  }
+}
+
+/// The index into a view's input.
+Index throughView(mlir::Operation* op, const Index& index) {
+  const llvm::ArrayRef<Dim> shape = shapeOf(op->getOperand(0));
+  Index source(shape.size());
+  const auto each = [&](auto subscript) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) source[axis] = subscript(axis);
+  };
+  if (auto broadcast = llvm::dyn_cast<ir::BroadcastOp>(op)) {
+    each([&](size_t axis) { return shape[axis] == 1 ? Dim(0) : index[broadcast.getAxes()[axis]]; });
+  } else if (auto transpose = llvm::dyn_cast<ir::TransposeOp>(op)) {
+    for (auto [subscript, axis] : llvm::zip(index, transpose.getPermutation()))
+      source[axis] = subscript;
+  } else if (auto reverse = llvm::dyn_cast<ir::ReverseOp>(op)) {
+    source = index;
+    for (const int64_t axis : reverse.getAxes()) source[axis] = shape[axis] - 1 - index[axis];
+  } else if (auto slice = llvm::dyn_cast<ir::SliceOp>(op)) {
+    each([&](size_t axis) {
+      return slice.getStarts()[axis] + index[axis] * slice.getStrides()[axis];
+    });
+  } else if (auto windows = llvm::dyn_cast<ir::WindowsOp>(op)) {
+    each([&](size_t axis) {
+      return index[axis] * windows.getStrides()[axis] +
+             index[shape.size() + axis] * windows.getDilations()[axis];
+    });
+  } else {
+    source = reshapeIndex(index, shapeOf(op->getResult(0)), shape);
+  }
+  return source;
+}
+
+} // namespace
+
+bool isView(mlir::Operation* op) {
+  return llvm::isa<ir::BroadcastOp, ir::TransposeOp, ir::ReverseOp, ir::SliceOp, ir::WindowsOp,
+                   ir::ReshapeOp>(op);
+}
+
+bool isInlinable(mlir::Operation* op) {
+  if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op))
+    return constant.getValue().getNumElements() == 1 && !is_complex(constant.getType().getDtype());
+  return isView(op) ||
+         llvm::isa<ir::ElementwiseOp, ir::IotaOp, ir::SizeOp, ir::ConvertOp, ir::BitcastOp,
+                   ir::ReducePrecisionOp, ir::PadOp, ir::DynamicSliceOp, ir::GatherOp>(op);
+}
+
+const Node* Elements::at(mlir::Value array, Index index, const Node* guard) {
+  // Only a guarded read, or one in a loop that never runs, can name an empty array.
+  if (llvm::is_contained(shapeOf(array), Dim(0))) return pool_.constant(storageDtype(array), 0);
+  const Index shape = storageShape(array);
+  bool inBounds = true;
+  for (auto [subscript, size] : llvm::zip_equal(index, shape)) {
+    subscript = size == 1 ? Dim(0) : ranges_.simplify(subscript);
+    if (guard != nullptr)
+      inBounds &= nonNegative(subscript) == nullptr && nonNegative(size - 1 - subscript) == nullptr;
+  }
+  if (inBounds) guard = nullptr;
+
+  const Node* load = pool_.load(array, index, guard);
+  if (const Node* known = known_.lookup(load)) return known;
+  if (stored_.contains(array)) return load;
+  const Node* node = compute(array.getDefiningOp(), index, guard);
+  return known_[load] = node;
+}
+
+const Node* Elements::compute(mlir::Operation* op, const Index& index, const Node* guard) {
+  if (!isInlinable(op))
+    ir::fail(op->getLoc(), ErrorKind::unsupported,
+             "{} cannot be compiled inside the body of a reduction, scatter or sort",
+             op->getName().getStringRef().str());
+  if (isView(op)) return at(op->getOperand(0), throughView(op, index), guard);
+
+  const DType dtype = storageDtype(op->getResult(0));
+  const auto input = [&] { return at(op->getOperand(0), index, guard); };
+  return llvm::TypeSwitch<mlir::Operation*, const Node*>(op)
+      .Case([&](ir::ConstantOp constant) {
+        uint64_t bits = 0;
+        std::memcpy(&bits, ir::toBuffer(constant.getValue()).data(), itemsize(dtype));
+        return pool_.constant(dtype, bits);
+      })
+      .Case([&](ir::IotaOp iota) { return counter(index[iota.getAxis()], dtype); })
+      .Case([&](ir::SizeOp size) { return counter(size.getValue(), dtype); })
+      .Case([&](ir::ConvertOp) { return pool_.convert(input(), dtype); })
+      .Case([&](ir::BitcastOp cast) { return bitcast(cast, index, guard); })
+      .Case([&](ir::ReducePrecisionOp reduce) {
+        return pool_.reducePrecision(input(), reduce.getExponentBits(), reduce.getMantissaBits());
+      })
+      .Case([&](ir::PadOp padding) { return pad(padding, index, guard); })
+      .Case([&](ir::DynamicSliceOp slice) {
+        const mlir::Value array = slice.getInput();
+        return read(array, placeInSlice(shapeOf(array), slice.getStarts(), shapeOf(slice), index),
+                    guard);
+      })
+      .Case([&](ir::GatherOp gather) {
+        const mlir::Value array = gather.getInput();
+        return read(array,
+                    placeInWindows(shapeOf(array), gather.getIndices(), gather.getIndexing(),
+                                   shapeOf(gather), index, guard),
+                    guard);
+      })
+      .Default([&](auto) { return elementwise(llvm::cast<ir::ElementwiseOp>(op), index, guard); });
+}
+
+const Node* Elements::elementwise(ir::ElementwiseOp op, const Index& index, const Node* guard) {
+  const Elementwise kind = op.getKind();
+  llvm::SmallVector<const Node*, 3> operands;
+  for (const mlir::Value operand : op->getOperands()) operands.push_back(at(operand, index, guard));
+  if (kind == Elementwise::stop_gradient) return operands[0];
+
+  // Contraction follows from the program alone, never from what a kernel happens to hold, so an
+  // element that two kernels recompute is the same in both, and `x == max(x)` holds somewhere.
+  if ((kind == Elementwise::add || kind == Elementwise::sub) && is_floating(operands[0]->dtype))
+    for (const unsigned side : {1U, 0U}) {
+      const mlir::Value term = op->getOperand(side);
+      auto product = term.getDefiningOp<ir::ElementwiseOp>();
+      if (!product || product.getKind() != Elementwise::mul || !term.hasOneUse() ||
+          stored_.contains(term) || !operands[side]->is(Elementwise::mul))
+        continue;
+      const Node *factor = operands[side]->operands[0], *rest = operands[1 - side];
+      if (kind == Elementwise::sub) {
+        const Node*& subtracted = side == 1 ? factor : rest;
+        subtracted = pool_.apply(Elementwise::neg, subtracted);
+      }
+      return pool_.multiplyAdd(factor, operands[side]->operands[1], rest);
+    }
+  return pool_.apply(kind, operands);
+}
+
+const Node* Elements::counter(Dim value, DType dtype) {
+  // Vectors of 32-bit integers convert far faster than those of 64.
+  const std::optional<Range> range = ranges_.of(value);
+  const bool narrow = range && range->low >= 0 && itemsize(dtype) <= 8 && dtype != i64 &&
+                      range->high <= std::numeric_limits<int32_t>::max();
+  return pool_.convert(pool_.index(value, narrow ? i32 : i64), dtype);
+}
+
+const Node* Elements::bitcast(ir::BitcastOp op, const Index& index, const Node* guard) {
+  const mlir::Value input = op.getInput();
+  const DType from = storageDtype(input), to = storageDtype(op);
+  if (itemsize(from) == itemsize(to))
+    return pool_.bitcast(
+        at(input, reshapeIndex(index, storageShape(op), storageShape(input)), guard), to);
+
+  const DType wide = unsignedLike(itemsize(from) > itemsize(to) ? from : to);
+  const auto bitsAt = [&](Index source) {
+    return pool_.convert(pool_.bitcast(at(input, std::move(source), guard), unsignedLike(from)),
+                         wide);
+  };
+  if (itemsize(from) > itemsize(to)) {
+    const Node* shift = counter(index.back() * (8 * itemsize(to)), wide);
+    const Node* part =
+        pool_.apply(Elementwise::lshr, {bitsAt(Index(llvm::drop_end(index))), shift});
+    return pool_.bitcast(pool_.convert(part, unsignedLike(to)), to);
+  }
+  const Node* whole = pool_.constant(wide, 0);
+  for (size_t part = 0; part < itemsize(to) / itemsize(from); ++part) {
+    Index source = index;
+    source.push_back(part);
+    const Node* shift = pool_.constant(wide, 8 * itemsize(from) * part);
+    whole = pool_.apply(Elementwise::or_,
+                        {whole, pool_.apply(Elementwise::shl, {bitsAt(source), shift})});
+  }
+  return pool_.bitcast(whole, to);
+}
+
+const Node* Elements::nonNegative(Dim value) {
+  value = ranges_.simplify(value);
+  const std::optional<bool> known = ranges_.isNonNegative(value);
+  if (!known) return pool_.nonNegative(value);
+  return *known ? nullptr : pool_.constant(bool_, 0);
+}
+
+const Node* Elements::pad(ir::PadOp op, const Index& index, const Node* guard) {
+  const Node* fill = at(op.getFill(), {});
+  const llvm::ArrayRef<Dim> shape = shapeOf(op.getInput());
+  Index source;
+  const Node* inside = nullptr;
+  for (auto [subscript, size, low, gap] : llvm::zip(index, shape, op.getLow(), op.getInterior())) {
+    const Dim spread = subscript - low;
+    const int64_t step = gap + 1;
+    source.push_back(spread / step);
+    for (const Dim test : {spread, (size - 1) * step - spread, -(spread % step)}) {
+      const Node* holds = nonNegative(test);
+      if (holds != nullptr && holds->kind == Node::Kind::constant) return fill;
+      inside = pool_.both(inside, holds);
+    }
+  }
+  return pool_.select(inside, at(op.getInput(), source, pool_.both(guard, inside)), fill);
+}
+
+const Node* Elements::read(mlir::Value array, const Place& place, const Node* guard) {
+  const Node* element = at(array, place.index, pool_.both(guard, place.exists));
+  return pool_.select(place.exists, element, pool_.constant(element->dtype, 0));
+}
+
+// Moves the window along `axis` by `start`, clamped to [0, room].
+void Elements::shift(Place& place, unsigned axis, const Node* start, Dim room) {
+  if (start->dtype == u64)
+    start = pool_.apply(Elementwise::min,
+                        {start, pool_.constant(u64, std::numeric_limits<int64_t>::max())});
+  start = pool_.convert(start, i64);
+  const Node* clamped = pool_.constant(i64, 0);
+  if (room != 0) {
+    const Node* limited = pool_.apply(Elementwise::min, {start, pool_.index(room)});
+    clamped = pool_.apply(Elementwise::max, {limited, clamped});
+    place.index[axis] += pool_.symbolFor(clamped, Dim::max(room, 0));
+  }
+  place.exists = pool_.both(place.exists, nonNegative(room));
+  place.fits = pool_.both(place.fits, pool_.apply(Elementwise::eq, {start, clamped}));
+}
+
+Elements::Place Elements::placeInSlice(llvm::ArrayRef<Dim> shape, mlir::ValueRange starts,
+                                       llvm::ArrayRef<Dim> sizes, const Index& index) {
+  Place place{.index = index};
+  for (auto [axis, start] : llvm::enumerate(starts))
+    shift(place, axis, at(start, {}), shape[axis] - sizes[axis]);
+  return place;
+}
+
+Elements::Place Elements::placeInWindows(llvm::ArrayRef<Dim> shape, mlir::Value indices,
+                                         ir::IndexingAttr indexing, llvm::ArrayRef<Dim> windows,
+                                         const Index& index, const Node* guard) {
+  const auto rank = static_cast<int64_t>(shape.size());
+  Index which;
+  for (const int64_t axis : ir::otherAxes(static_cast<int64_t>(index.size()), indexing.getWindow()))
+    which.push_back(index[axis]);
+
+  Place place{.index = Index(rank)};
+  const ir::Axes spanned = ir::otherAxes(rank, indexing.getCollapsed(), indexing.getOperandBatch());
+  for (auto [axis, windowAxis] : llvm::zip_equal(spanned, indexing.getWindow()))
+    place.index[axis] = index[windowAxis];
+  for (auto [axis, indexAxis] : llvm::zip(indexing.getOperandBatch(), indexing.getIndexBatch()))
+    place.index[axis] = which[indexAxis];
+
+  const Shape sizes = ir::sliceSizesOf(indexing, rank, windows);
+  for (int64_t axis = 0; axis < rank; ++axis)
+    if (!llvm::is_contained(indexing.getOperandBatch(), axis))
+      place.exists = pool_.both(place.exists, nonNegative(shape[axis] - sizes[axis]));
+  which.push_back(0);
+  for (auto [component, axis] : llvm::enumerate(indexing.getIndexed())) {
+    which.back() = component;
+    shift(place, axis, at(indices, which, guard), shape[axis] - sizes[axis]);
+  }
+  place.fits = pool_.both(place.fits, place.exists);
+  return place;
+}
+
+llvm::SmallVector<const Node*> Elements::call(mlir::Region& body,
+                                              llvm::ArrayRef<const Node*> arguments) {
+  for (auto [parameter, argument] : llvm::zip_equal(body.getArguments(), arguments))
+    known_[pool_.load(parameter, {})] = argument;
+  // In order, so that a long body does not recurse along its length.
+  for (mlir::Operation& op : body.front().without_terminator())
+    for (const mlir::Value result : op.getResults())
+      if (storageShape(result).empty()) at(result, {});
+  llvm::SmallVector<const Node*> results;
+  for (const mlir::Value value : body.front().getTerminator()->getOperands())
+    results.push_back(at(value, {}));
+  return results;
+}
+
+} // namespace top::codegen

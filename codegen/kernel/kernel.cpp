@@ -1,0 +1,58 @@
+#include "kernel/kernel.h"
+
+#include <top/format.h>
+#include <top/ir/diagnostics.h>
+
+namespace top::codegen {
+
+std::vector<const Node*> nodesOf(const NodePool& pool, llvm::ArrayRef<const Node*> roots,
+                                 const Forwarded& forwarded) {
+  std::vector<const Node*> order;
+  llvm::DenseSet<const Node*> seen;
+  // The flag is set once the node's operands are on the stack above it.
+  llvm::SmallVector<std::pair<const Node*, bool>> stack;
+  for (const Node* root : llvm::reverse(roots))
+    if (root != nullptr) stack.emplace_back(root, false);
+  while (!stack.empty()) {
+    const auto [node, expanded] = stack.pop_back_val();
+    if (expanded) {
+      order.push_back(node);
+    } else if (const Node* source = forwarded.lookup(node)) {
+      stack.emplace_back(source, false);
+    } else if (seen.insert(node).second) {
+      stack.emplace_back(node, true);
+      for (const Node* data : pool.nodesIn(node->index)) stack.emplace_back(data, false);
+      for (const Node* operand : llvm::reverse(node->operands)) stack.emplace_back(operand, false);
+    }
+  }
+  return order;
+}
+
+std::vector<const Node*> Nest::nodes(const NodePool& pool) const {
+  llvm::SmallVector<const Node*> roots;
+  if (const auto* ordering = std::get_if<Ordering>(&form)) roots.push_back(ordering->less);
+  for (const Output& output : outputs) {
+    roots.append({output.guard, output.value});
+    roots.append(pool.nodesIn(output.index));
+  }
+  return nodesOf(pool, roots, forwarded);
+}
+
+std::string describe(const Kernel& kernel) {
+  constexpr size_t mostNames = 6;
+  llvm::SmallSetVector<llvm::StringRef, 8> names;
+  const Nest* largest = &kernel.nests.front();
+  for (const Nest& nest : kernel.nests) {
+    if (estimate(product(nest.extents)) > estimate(product(largest->extents))) largest = &nest;
+    for (const Output& output : nest.outputs)
+      names.insert(output.array.getDefiningOp()->getName().stripDialect());
+  }
+  std::string text = llvm::join(names.getArrayRef().take_front(mostNames), "+");
+  if (names.size() > mostNames) text += "+...";
+  text += " " + to_string(largest->extents);
+  const SourceLocation where = ir::sourceOf(largest->outputs.front().array.getLoc());
+  if (where.known()) text += fmt::format(" at {}:{}", where.file, where.line);
+  return text;
+}
+
+} // namespace top::codegen

@@ -1,0 +1,82 @@
+// The one form of kernel that all targets share. They differ only in how they schedule it.
+#pragma once
+
+#include "kernel/node.h"
+
+#include <string>
+#include <variant>
+
+namespace top::codegen {
+
+/// One statement of a nest: `array[index] = value`, where `guard` holds.
+struct Output {
+  enum class Kind : uint8_t {
+    store,
+    reduce,    ///< Combines `value` over the loops that `index` lacks, in any order.
+    temporary, ///< Read only through `Nest::forwarded`, so never stored.
+  };
+  Kind kind = Kind::store;
+  mlir::Value array;
+  Index index;
+  const Node* value = nullptr;
+  const Node* guard = nullptr;
+  ir::Combiner combiner = ir::Combiner::set;
+};
+
+/// Marks a nest as a matrix product. Its loops are the batch, the rows, the columns and the depth,
+/// in that order, and its one output sums `lhs * rhs` over the depth.
+struct Contraction {
+  const Node *lhs = nullptr, *rhs = nullptr;
+  unsigned firstRow = 0, firstColumn = 0, firstDepth = 0;
+};
+
+/// Marks a nest as a sort. Its last two loops are two positions along the sorted axis, which
+/// `less` compares. In the outputs, the first is where an element goes and the second where it was.
+struct Ordering {
+  const Node* less = nullptr;
+};
+
+/// Loads of what another statement of the same iteration stores, and the values stored.
+using Forwarded = llvm::DenseMap<const Node*, const Node*>;
+
+/// Loops around statements. An iteration evaluates all its values before it stores any.
+struct Nest {
+  Index extents;
+  /// The loops whose iterations must run one by one, and in their order.
+  LoopSet sequential = 0;
+  /// How many of the first loops can be cut into tiles that run at once.
+  unsigned parallelDepth = 0;
+  /// The loop along the last axis of the op's shape.
+  unsigned fastest = 0;
+  std::vector<Output> outputs;
+  Forwarded forwarded;
+  std::variant<std::monostate, Contraction, Ordering> form;
+
+  [[nodiscard]] bool isPlain() const { return std::holds_alternative<std::monostate>(form); }
+  [[nodiscard]] const Contraction* contraction() const { return std::get_if<Contraction>(&form); }
+  /// Every node that the nest evaluates, operands first. Forwarded loads are left out.
+  [[nodiscard]] std::vector<const Node*> nodes(const NodePool& pool) const;
+};
+
+/// Nests that run tile by tile: all of them on one tile of their first loops, then on the next.
+struct Kernel {
+  std::vector<Nest> nests;
+  /// How many loops can be tiled so that no tile reads what another writes.
+  unsigned depth = 0;
+
+  /// An array that nothing outside the kernel uses, so that only one tile of it need exist.
+  struct Local {
+    mlir::Value array;
+    llvm::SmallVector<unsigned, 4> axes; ///< The axis that each of the `depth` loops runs along.
+  };
+  std::vector<Local> locals;
+};
+
+/// The nodes that `roots` need, operands first.
+std::vector<const Node*> nodesOf(const NodePool& pool, llvm::ArrayRef<const Node*> roots,
+                                 const Forwarded& forwarded = Forwarded());
+
+/// A few words on what the kernel computes, for profiles.
+std::string describe(const Kernel& kernel);
+
+} // namespace top::codegen

@@ -1,0 +1,336 @@
+#include "kernel/nests.h"
+
+#include "kernel/elements.h"
+
+#include <top/ir/builder.h>
+#include <top/ir/diagnostics.h>
+
+namespace top::codegen {
+namespace {
+
+using ir::Axes;
+using ir::AxesRef;
+using ir::Combiner;
+
+/// A reduction with at most this many results can be split along the axes that it reduces, since
+/// each task can afford its own copy of them.
+constexpr double mostPartialResults = 16384;
+/// With this many independent iterations there is no need to split a reduction.
+constexpr double enoughIterations = 16;
+/// Independent loops move outside sequential ones when they have this many iterations.
+constexpr double worthReordering = 1024;
+
+Index pick(llvm::ArrayRef<Dim> values, AxesRef axes) {
+  return llvm::map_to_vector<4>(axes, [&](int64_t axis) { return values[axis]; });
+}
+
+/// A nest under construction, over the elements of one shape.
+class Domain {
+public:
+  /// Axes of size 1 get no loop. The `dependent` axes cannot simply run in parallel, and if
+  /// `moveInward` their loops come last.
+  Domain(NodePool& pool, const llvm::DenseSet<mlir::Value>& stored, mlir::Location location,
+         llvm::ArrayRef<Dim> shape, AxesRef dependent = {}, bool moveInward = false)
+      : elements(pool, stored), index(shape.size()), location_(location) {
+    Axes order =
+        ir::otherAxes(static_cast<int64_t>(shape.size()), moveInward ? dependent : AxesRef());
+    if (moveInward) order.append(dependent.begin(), dependent.end());
+    int64_t lastAxis = -1;
+    for (const int64_t axis : order) {
+      if (shape[axis] == 1) continue;
+      if (axis > lastAxis) lastAxis = axis, nest.fastest = nest.extents.size();
+      if (llvm::is_contained(dependent, axis)) dependentLoops |= only(nest.extents.size());
+      index[axis] = addLoop(shape[axis]);
+    }
+    nest.parallelDepth = std::min<unsigned>(std::countr_zero(dependentLoops), nest.extents.size());
+  }
+
+  Dim addLoop(Dim extent) {
+    if (nest.extents.size() == maxLoops)
+      ir::fail(location_, ErrorKind::unsupported, "an op can loop over at most {} axes", maxLoops);
+    const Dim symbol = loopSymbol(nest.extents.size());
+    nest.extents.push_back(extent);
+    elements.ranges().set(symbol, {0, extent - 1});
+    return symbol;
+  }
+
+  void store(mlir::Value array, Index at, const Node* value, const Node* guard = nullptr) {
+    nest.outputs.push_back(
+        {.array = array, .index = std::move(at), .value = value, .guard = guard});
+  }
+
+  Elements elements;
+  Index index;
+  LoopSet dependentLoops = 0;
+  Nest nest;
+
+private:
+  mlir::Location location_;
+};
+
+class Lowering {
+public:
+  Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& stored)
+      : op_(op), pool_(pool), stored_(stored) {}
+
+  std::vector<Nest> run() && {
+    for (auto [operand, result] : llvm::zip(updatedOperands(op_), op_->getResults()))
+      if (!stored_.contains(operand))
+        fill(result, [&](Domain& domain) { return domain.elements.at(operand, domain.index); });
+    llvm::TypeSwitch<mlir::Operation*>(op_)
+        .Case<ir::ConcatenateOp, ir::ReduceOp, ir::ReduceWithOp, ir::CumulativeOp, ir::DotOp,
+              ir::OverlapAddOp, ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ScatterWithOp,
+              ir::SortOp>([&](auto op) { lower(op); })
+        .Default([&](mlir::Operation* op) {
+          fill(op->getResult(0), [&](Domain& all) { return all.elements.compute(op, all.index); });
+        });
+    return std::move(nests_);
+  }
+
+private:
+  using Build = llvm::function_ref<void(Domain&)>;
+
+  void over(llvm::ArrayRef<Dim> shape, AxesRef dependent, bool moveInward, Build build) {
+    if (llvm::is_contained(shape, Dim(0))) return;
+    Domain domain(pool_, stored_, op_->getLoc(), shape, dependent, moveInward);
+    build(domain);
+    nests_.push_back(std::move(domain.nest));
+  }
+
+  void overAll(mlir::Value array, Build build) { over(storageShape(array), {}, false, build); }
+
+  void inOrder(mlir::Value array, AxesRef sequential, Build build) {
+    const Index shape = storageShape(array);
+    const Axes free = ir::otherAxes(static_cast<int64_t>(shape.size()), sequential);
+    const bool moveInward = estimate(product(pick(shape, free))) >= worthReordering;
+    over(shape, sequential, moveInward, [&](Domain& domain) {
+      domain.nest.sequential = domain.dependentLoops;
+      build(domain);
+    });
+  }
+
+  void fill(mlir::Value array, llvm::function_ref<const Node*(Domain&)> value) {
+    overAll(array, [&](Domain& domain) { domain.store(array, domain.index, value(domain)); });
+  }
+
+  void fillWithIdentity(mlir::Value array, Combiner combiner) {
+    fill(array, [&](Domain&) { return pool_.identity(combiner, storageDtype(array)); });
+  }
+
+  void lower(ir::ConcatenateOp op) {
+    Dim offset;
+    for (const mlir::Value input : op.getInputs()) {
+      overAll(input, [&](Domain& domain) {
+        Index target = domain.index;
+        target[op.getAxis()] += offset;
+        domain.store(op, target, domain.elements.at(input, domain.index));
+      });
+      offset += storageShape(input)[op.getAxis()];
+    }
+  }
+
+  void lower(ir::ReduceOp op) {
+    const Index shape = storageShape(op.getInput());
+    if (product(shape) == 0) return fillWithIdentity(op, op.getCombiner());
+    const Axes kept = ir::otherAxes(static_cast<int64_t>(shape.size()), op.getAxes());
+    const bool few = estimate(op.getType().getNumElements()) <= mostPartialResults;
+    over(shape, op.getAxes(), !few, [&](Domain& domain) {
+      Nest& nest = domain.nest;
+      const auto parallel = llvm::ArrayRef(nest.extents).take_front(nest.parallelDepth);
+      if (few && estimate(product(parallel)) < enoughIterations)
+        nest.parallelDepth = nest.extents.size();
+      nest.outputs.push_back({.kind = Output::Kind::reduce,
+                              .array = op,
+                              .index = pick(domain.index, kept),
+                              .value = domain.elements.at(op.getInput(), domain.index),
+                              .combiner = op.getCombiner()});
+    });
+  }
+
+  /// Replaces the results' elements at `target` by the body's answer for them and `sources`.
+  void applyBody(Domain& domain, mlir::ValueRange sources, const Index& target, const Node* guard) {
+    llvm::SmallVector<const Node*> arguments;
+    for (const mlir::Value result : op_->getResults())
+      arguments.push_back(pool_.reload(result, target, guard));
+    for (const mlir::Value source : sources)
+      arguments.push_back(domain.elements.at(source, domain.index));
+    const auto values = domain.elements.call(op_->getRegion(0), arguments);
+    for (auto [result, value] : llvm::zip_equal(op_->getResults(), values))
+      domain.store(result, target, value, guard);
+  }
+
+  void lower(ir::ReduceWithOp op) {
+    for (auto [result, init] : llvm::zip_equal(op.getResults(), op.getInits()))
+      fill(result, [&](Domain& domain) { return domain.elements.at(init, {}); });
+    inOrder(op.getInputs()[0], op.getAxes(), [&](Domain& domain) {
+      const Axes kept = ir::otherAxes(static_cast<int64_t>(domain.index.size()), op.getAxes());
+      applyBody(domain, op.getInputs(), pick(domain.index, kept), nullptr);
+    });
+  }
+
+  void lower(ir::CumulativeOp op) {
+    const auto axis = static_cast<int64_t>(op.getAxis());
+    inOrder(op, axis, [&](Domain& domain) {
+      const Dim step = domain.index[axis];
+      Index here = domain.index;
+      if (op.getReverse()) here[axis] = storageShape(op)[axis] - 1 - step;
+      Index before = here;
+      before[axis] += op.getReverse() ? 1 : -1;
+      const Node* value = domain.elements.at(op.getInput(), here);
+      if (step != 0) {
+        const Node* started = pool_.nonNegative(step - 1);
+        const Node* total = pool_.reload(op, before, started);
+        value = pool_.select(started, pool_.combine(op.getCombiner(), total, value), value);
+      }
+      domain.store(op, here, value);
+    });
+  }
+
+  void lower(ir::DotOp op) {
+    const Index lhsShape = storageShape(op.getLhs()), rhsShape = storageShape(op.getRhs());
+    const Index depth = pick(lhsShape, op.getLhsContracting());
+    if (product(depth) == 0) return fillWithIdentity(op, Combiner::add);
+    overAll(op, [&](Domain& domain) {
+      Nest& nest = domain.nest;
+      Index lhs(lhsShape.size()), rhs(rhsShape.size());
+      const Dim* next = domain.index.begin();
+      const auto loopsSoFar = [&] {
+        return static_cast<unsigned>(
+            std::count_if(std::as_const(domain.index).begin(), next, [](Dim i) { return i != 0; }));
+      };
+      Contraction form;
+      for (auto [left, right] : llvm::zip(op.getLhsBatch(), op.getRhsBatch()))
+        lhs[left] = rhs[right] = *next++;
+      form.firstRow = loopsSoFar();
+      for (const int64_t axis :
+           ir::otherAxes(std::ssize(lhs), op.getLhsBatch(), op.getLhsContracting()))
+        lhs[axis] = *next++;
+      form.firstColumn = loopsSoFar();
+      for (const int64_t axis :
+           ir::otherAxes(std::ssize(rhs), op.getRhsBatch(), op.getRhsContracting()))
+        rhs[axis] = *next++;
+      form.firstDepth = loopsSoFar();
+      for (auto [left, right] : llvm::zip(op.getLhsContracting(), op.getRhsContracting()))
+        if (lhsShape[left] != 1) lhs[left] = rhs[right] = domain.addLoop(lhsShape[left]);
+
+      form.lhs = domain.elements.at(op.getLhs(), lhs);
+      form.rhs = domain.elements.at(op.getRhs(), rhs);
+      nest.form = form;
+      nest.outputs.push_back({.kind = Output::Kind::reduce,
+                              .array = op,
+                              .index = domain.index,
+                              .value = pool_.apply(ir::Elementwise::mul, {form.lhs, form.rhs}),
+                              .combiner = Combiner::add});
+    });
+  }
+
+  void lower(ir::OverlapAddOp op) {
+    fillWithIdentity(op, Combiner::add);
+    const Index windows = storageShape(op.getInput());
+    const int64_t rank = op.getType().getRank();
+    Axes overlapping;
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      const Dim span = (windows[rank + axis] - 1) * op.getDilations()[axis] + 1;
+      if (!(span <= op.getStrides()[axis])) overlapping.append({axis, rank + axis});
+    }
+    llvm::sort(overlapping);
+    inOrder(op.getInput(), overlapping, [&](Domain& domain) {
+      Index target;
+      for (int64_t axis = 0; axis < rank; ++axis)
+        target.push_back(domain.index[axis] * op.getStrides()[axis] +
+                         domain.index[rank + axis] * op.getDilations()[axis]);
+      const Node* update = domain.elements.at(op.getInput(), domain.index);
+      domain.store(op, target, pool_.combine(Combiner::add, pool_.reload(op, target), update));
+    });
+  }
+
+  void lower(ir::DynamicUpdateSliceOp op) {
+    overAll(op.getUpdate(), [&](Domain& domain) {
+      const Elements::Place place = domain.elements.placeInSlice(
+          storageShape(op), op.getStarts(), storageShape(op.getUpdate()), domain.index);
+      domain.store(op, place.index, domain.elements.at(op.getUpdate(), domain.index), place.exists);
+    });
+  }
+
+  void scatter(mlir::Value indices, mlir::Value updates, ir::IndexingAttr indexing, bool unique,
+               llvm::function_ref<void(Domain&, const Elements::Place&)> update) {
+    const Index shape = storageShape(op_->getResult(0)), windows = storageShape(updates);
+    if (product(shape) == 0) return;
+    // Windows of different batches never meet, nor do elements that differ along an axis which
+    // the indices do not move.
+    Axes apart;
+    const Axes places = ir::otherAxes(std::ssize(windows), indexing.getWindow());
+    for (const int64_t axis : indexing.getIndexBatch()) apart.push_back(places[axis]);
+    const Axes spanned =
+        ir::otherAxes(std::ssize(shape), indexing.getCollapsed(), indexing.getOperandBatch());
+    Axes moved;
+    for (auto [axis, windowAxis] : llvm::zip_equal(spanned, indexing.getWindow()))
+      (llvm::is_contained(indexing.getIndexed(), axis) ? moved : apart).push_back(windowAxis);
+    // One window is complete before the next begins, so its axes come after those of the places.
+    Axes sequential;
+    if (!unique) {
+      sequential = ir::otherAxes(std::ssize(windows), apart, moved);
+      sequential.append(moved);
+    }
+    const auto build = [&](Domain& domain) {
+      domain.nest.sequential = domain.dependentLoops;
+      update(domain, domain.elements.placeInWindows(shape, indices, indexing, windows, domain.index,
+                                                    nullptr));
+    };
+    if (llvm::is_sorted(sequential)) return inOrder(updates, sequential, build);
+    over(windows, sequential, true, build);
+  }
+
+  void lower(ir::ScatterOp op) {
+    scatter(op.getIndices(), op.getUpdates(), op.getIndexing(), op.getUnique(),
+            [&](Domain& domain, const Elements::Place& place) {
+              const Node* old = pool_.reload(op, place.index, place.exists);
+              const Node* update = domain.elements.at(op.getUpdates(), domain.index);
+              domain.store(op, place.index, pool_.combine(op.getCombiner(), old, update),
+                           place.fits);
+            });
+  }
+
+  void lower(ir::ScatterWithOp op) {
+    scatter(op.getIndices(), op.getUpdates()[0], op.getIndexing(), false,
+            [&](Domain& domain, const Elements::Place& place) {
+              applyBody(domain, op.getUpdates(), place.index, place.fits);
+            });
+  }
+
+  void lower(ir::SortOp op) {
+    Index rows = storageShape(op.getResult(0));
+    const Dim length = std::exchange(rows[op.getAxis()], 1);
+    if (length == 0) return;
+    over(rows, {}, false, [&](Domain& domain) {
+      Index first = domain.index, second = domain.index;
+      first[op.getAxis()] = domain.addLoop(length);
+      second[op.getAxis()] = domain.addLoop(length);
+      llvm::SmallVector<const Node*> pairs;
+      for (auto [input, result] : llvm::zip_equal(op.getInputs(), op.getResults())) {
+        pairs.append({domain.elements.at(input, first), domain.elements.at(input, second)});
+        domain.store(result, first, pairs.back());
+      }
+      domain.nest.form = Ordering{domain.elements.call(op.getBody(), pairs).front()};
+    });
+  }
+
+  mlir::Operation* op_;
+  NodePool& pool_;
+  const llvm::DenseSet<mlir::Value>& stored_;
+  std::vector<Nest> nests_;
+};
+
+} // namespace
+
+mlir::OperandRange updatedOperands(mlir::Operation* op) {
+  const bool updates = llvm::isa<ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ScatterWithOp>(op);
+  return op->getOperands().take_front(updates ? op->getNumResults() : 0);
+}
+
+std::vector<Nest> nestsOf(mlir::Operation* op, NodePool& pool,
+                          const llvm::DenseSet<mlir::Value>& stored) {
+  return Lowering(op, pool, stored).run();
+}
+
+} // namespace top::codegen

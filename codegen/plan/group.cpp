@@ -1,0 +1,239 @@
+// The second half of fusion: nests share a kernel when their first loops have the same extents and
+// each tile of those loops reads only what the same tile wrote. That one rule gives kernels with
+// many outputs, chains of row reductions, and the prologues and epilogues of matrix products.
+#include "plan/group.h"
+
+#include <mlir/Interfaces/SideEffectInterfaces.h>
+
+namespace top::codegen {
+namespace {
+
+constexpr size_t mostNests = 48;
+/// How many steps apart two kernels may be and still join. It keeps the pass linear.
+constexpr size_t reach = 96;
+/// Smaller nests are unrolled into registers, where fusion has nothing to add.
+constexpr double fewestElements = 17;
+/// Joining may leave no fewer independent iterations than this.
+constexpr double enoughIterations = 8;
+/// A product packs its right operand once for each tile. If its columns cannot be tiled, it needs
+/// this many rows to make enough tiles that are tall enough, unless it has few columns anyway.
+constexpr double enoughRows = 384, fewColumns = 64;
+
+struct Group {
+  Step step;
+  Accesses accesses;
+  llvm::SmallSetVector<Group*, 4> needs;
+  Group* joined = nullptr; ///< The group that this one became part of.
+  size_t position = 0;
+
+  Group* root() {
+    Group* group = this;
+    while (group->joined != nullptr) group = group->joined;
+    return group;
+  }
+  [[nodiscard]] bool canJoin() const {
+    return step.kind == Step::Kind::kernel && !step.kernel.nests.empty() &&
+           estimate(product(extents())) >= fewestElements;
+  }
+  [[nodiscard]] llvm::ArrayRef<Dim> extents() const { return step.kernel.nests.front().extents; }
+  [[nodiscard]] double iterations(unsigned depth) const {
+    return estimate(product(extents().take_front(depth)));
+  }
+};
+
+unsigned sharedDepth(const Group& a, const Group& b) {
+  unsigned depth = std::min(a.step.kernel.depth, b.step.kernel.depth);
+  for (unsigned loop = 0; loop < depth; ++loop)
+    if (a.extents()[loop] != b.extents()[loop]) depth = loop;
+  for (auto [array, loops] : b.accesses) {
+    const auto* other = a.accesses.find(array);
+    if (other == a.accesses.end() ||
+        !(a.step.writes.contains(array) || b.step.writes.contains(array)))
+      continue;
+    loops.add(other->second);
+    depth = std::min<unsigned>(depth, loops.leadingAxes().size());
+  }
+  return depth;
+}
+
+bool runsWellAt(const Group& group, unsigned depth) {
+  const Kernel& kernel = group.step.kernel;
+  if (depth == kernel.depth) return true;
+  if (group.iterations(depth) < enoughIterations) return false;
+  return llvm::all_of(kernel.nests, [&](const Nest& nest) {
+    const Contraction* form = nest.contraction();
+    if (form == nullptr || depth > form->firstColumn) return true;
+    const auto size = [&](unsigned from, unsigned to) {
+      return estimate(product(llvm::ArrayRef(nest.extents).slice(from, to - from)));
+    };
+    return size(0, form->firstColumn) >= enoughRows ||
+           size(form->firstColumn, form->firstDepth) <= fewColumns;
+  });
+}
+
+class Grouper {
+public:
+  explicit Grouper(const NodePool& pool) : pool_(pool) {}
+
+  void add(Step step) {
+    Group& group = groups_.emplace_back();
+    group.accesses = accessesOf(step.kernel, pool_);
+    group.step = std::move(step);
+    group.position = order_.size();
+    order_.push_back(&group);
+    const llvm::SmallVector<Group*> candidates = link(group);
+    if (!group.canJoin()) return;
+    for (Group* candidate : candidates) tryJoin(candidate->root(), group.root());
+  }
+
+  std::vector<Step> finish() {
+    std::vector<Step> steps;
+    steps.reserve(order_.size());
+    for (Group* group : order_) steps.push_back(std::move(group->step));
+    return steps;
+  }
+
+private:
+  /// Records what the group must follow. Returns the groups that it would save memory traffic by
+  /// joining, best first.
+  llvm::SmallVector<Group*> link(Group& group) {
+    const Step& step = group.step;
+    llvm::SmallVector<std::pair<double, Group*>> savings;
+    const auto follow = [&](mlir::Value array) {
+      for (Group* writer : writers_[array]) {
+        group.needs.insert(writer);
+        if (group.canJoin()) savings.emplace_back(estimate(product(storageShape(array))), writer);
+      }
+    };
+    for (const mlir::Value array : step.reads()) {
+      follow(array);
+      llvm::SmallVector<Group*, 2>& readers = readers_[array];
+      // Two readers of a large array gain half of what a writer and its reader do.
+      if (group.canJoin() && !readers.empty()) {
+        const double size = estimate(product(storageShape(array)));
+        if (2 * size >= estimate(product(group.extents())))
+          savings.emplace_back(size / 2, readers.back());
+      }
+      readers.push_back(&group);
+    }
+    for (const mlir::Value array : step.writes) {
+      // The pieces of a concatenation are apart, and any number of them may run in any order.
+      if (!array.getDefiningOp<ir::ConcatenateOp>()) follow(array);
+      writers_[array].push_back(&group);
+    }
+    // Whatever may overwrite an operand stays behind that operand's other readers.
+    if (step.kind == Step::Kind::update || !step.regions.empty())
+      for (const mlir::Value array : step.op->getOperands()) {
+        llvm::SmallVector<Group*, 2>& readers = readers_[array];
+        group.needs.insert_range(readers);
+        readers = {&group};
+      }
+    if (step.kind == Step::Kind::host && !mlir::isMemoryEffectFree(step.op))
+      if (Group* previous = std::exchange(lastEffect_, &group)) group.needs.insert(previous);
+    group.needs.remove(&group);
+
+    llvm::stable_sort(savings, [](auto& a, auto& b) { return a.first > b.first; });
+    return llvm::to_vector(llvm::make_second_range(savings));
+  }
+
+  void tryJoin(Group* first, Group* second) {
+    if (first->position > second->position) std::swap(first, second);
+    if (first == second || !first->canJoin() || !second->canJoin() ||
+        second->position - first->position > reach ||
+        first->step.kernel.nests.size() + second->step.kernel.nests.size() > mostNests)
+      return;
+    const unsigned depth = sharedDepth(*first, *second);
+    if (depth == 0 || !runsWellAt(*first, depth) || !runsWellAt(*second, depth)) return;
+    if (!makeAdjacent(first, second)) return;
+
+    Step &step = first->step, &other = second->step;
+    step.kernel.depth = depth;
+    llvm::move(other.kernel.nests, std::back_inserter(step.kernel.nests));
+    step.captures.set_union(other.captures);
+    step.writes.set_union(other.writes);
+    for (const auto& [array, loops] : second->accesses) first->accesses[array].add(loops);
+    first->needs.set_union(second->needs);
+    second->joined = first;
+  }
+
+  /// Takes `second` out of the order and puts `first` where both can run, if there is such a
+  /// place: there is none when a step between them needs one and is needed by the other.
+  bool makeAdjacent(Group* first, Group* second) {
+    llvm::SmallSetVector<Group*, 16> after;
+    llvm::SmallVector<Group*> before;
+    const auto needsLater = [&](Group* group, Group* also) {
+      return llvm::any_of(group->needs, [&](Group* need) {
+        return need->root() == also || after.contains(need->root());
+      });
+    };
+    const size_t begin = first->position;
+    for (size_t position = begin + 1; position < second->position; ++position) {
+      Group* group = order_[position];
+      if (needsLater(group, first))
+        after.insert(group);
+      else
+        before.push_back(group);
+    }
+    if (needsLater(second, nullptr)) return false;
+
+    order_.erase(order_.begin() + static_cast<ptrdiff_t>(second->position));
+    before.push_back(first);
+    llvm::append_range(before, after);
+    llvm::copy(before, order_.begin() + static_cast<ptrdiff_t>(begin));
+    for (size_t position = begin; position < order_.size(); ++position)
+      order_[position]->position = position;
+    return true;
+  }
+
+  const NodePool& pool_;
+  std::deque<Group> groups_;
+  std::vector<Group*> order_;
+  llvm::DenseMap<mlir::Value, llvm::SmallVector<Group*, 2>> writers_, readers_;
+  Group* lastEffect_ = nullptr;
+};
+
+} // namespace
+
+void AxisLoops::add(llvm::ArrayRef<Dim> index) {
+  AxisLoops access;
+  access.seen_ = true;
+  for (const Dim subscript : index)
+    access.loops_.push_back(numberOf(Family::loop, subscript).value_or(none));
+  add(access);
+}
+
+void AxisLoops::add(const AxisLoops& other) {
+  if (!seen_) {
+    *this = other;
+    return;
+  }
+  for (auto [mine, theirs] : llvm::zip(loops_, other.loops_))
+    if (mine != theirs) mine = none;
+}
+
+llvm::SmallVector<unsigned, 4> AxisLoops::leadingAxes() const {
+  llvm::SmallVector<unsigned, 4> axes;
+  for (;;) {
+    const unsigned* found = llvm::find(loops_, axes.size());
+    if (found == loops_.end()) return axes;
+    axes.push_back(found - loops_.begin());
+  }
+}
+
+Accesses accessesOf(const Kernel& kernel, const NodePool& pool) {
+  Accesses accesses;
+  for (const Nest& nest : kernel.nests) {
+    for (const Output& output : nest.outputs) accesses[output.array].add(output.index);
+    for (const Node* node : nest.nodes(pool))
+      if (node->isLoad()) accesses[node->array].add(node->index);
+  }
+  return accesses;
+}
+
+std::vector<Step> groupIntoKernels(std::vector<Step> steps, const NodePool& pool) {
+  Grouper grouper(pool);
+  for (Step& step : steps) grouper.add(std::move(step));
+  return grouper.finish();
+}
+
+} // namespace top::codegen

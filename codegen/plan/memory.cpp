@@ -1,0 +1,222 @@
+#include "plan/memory.h"
+
+namespace top::codegen {
+namespace {
+
+/// Caps the host function's stack frame, in case nothing in it reaches a register.
+constexpr int64_t mostFrameBytes = 128 << 10;
+
+class MemoryPlanner {
+public:
+  MemoryPlan run(const BlockPlan& function) && {
+    mlir::Block& block = *function.block;
+    for (const mlir::BlockArgument argument : block.getArguments())
+      plan_.arrays[argument] = external(Slot::Kind::argument, argument, argument.getArgNumber());
+    planBlock(function);
+    for (auto [position, value] : llvm::enumerate(block.getTerminator()->getOperands()))
+      deliver(function, value, external(Slot::Kind::result, value, position));
+    plan_.arenaBytes = layOutArena(plan_.slots);
+    return std::move(plan_);
+  }
+
+private:
+  /// The step being planned.
+  struct Place {
+    const BlockPlan& block;
+    const Step& step;
+    size_t number;
+    const llvm::DenseMap<mlir::Value, size_t>& lastReads;
+  };
+
+  Slot* external(Slot::Kind kind, mlir::Value like, unsigned position = 0) {
+    return &plan_.slots.emplace_back(
+        Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position});
+  }
+
+  Slot* temporary(mlir::Value like, const BlockPlan* owner) {
+    Slot* slot = external(Slot::Kind::arena, like);
+    if (fitsFrame(slot->bytes) && frameBytes_ < mostFrameBytes) {
+      slot->kind = Slot::Kind::frame;
+      frameBytes_ += slot->bytes.value();
+    }
+    slot->owner = owner;
+    slot->begin = slot->end = clock_;
+    return slot;
+  }
+
+  void assign(const Place& place, mlir::Value value, Slot* slot) {
+    plan_.arrays[value] = slot;
+    if (slot->owner == &place.block)
+      slot->lastStep = std::max(slot->lastStep, place.lastReads.lookup(value));
+  }
+
+  void touch(Slot* slot) const { slot->root()->end = clock_; }
+
+  void planBlock(const BlockPlan& block) {
+    llvm::DenseMap<mlir::Value, size_t> lastReads;
+    for (auto [number, step] : llvm::enumerate(block.steps))
+      for (const mlir::Value value : step.reads()) lastReads[value] = number;
+    const mlir::OperandRange yielded = block.block->getTerminator()->getOperands();
+    for (const mlir::Value value : yielded) lastReads[value] = block.steps.size();
+    for (const mlir::Value argument : block.block->getArguments())
+      if (Slot* slot = plan_.slotOf(argument); slot->owner == &block)
+        slot->lastStep = lastReads.lookup(argument);
+
+    for (auto [number, step] : llvm::enumerate(block.steps)) {
+      ++clock_;
+      planStep({block, step, number, lastReads});
+      for (const mlir::Value value : step.reads()) touch(plan_.slotOf(value));
+      for (const mlir::Value value : step.writes) touch(plan_.slotOf(value));
+    }
+    ++clock_;
+    for (const mlir::Value value : yielded) touch(plan_.slotOf(value));
+  }
+
+  void planStep(const Place& place) {
+    const Step& step = place.step;
+    StepMemory memory;
+    if (step.kind == Step::Kind::alias) {
+      assign(place, step.op->getResult(0), plan_.slotOf(step.op->getOperand(0)));
+    } else if (step.kind == Step::Kind::update) {
+      const ReadCounts counts = countReads(step);
+      for (auto [source, result] : llvm::zip(step.updated, step.op->getResults()))
+        if (source) assign(place, result, takeOver(place, source, counts, memory));
+    } else if (auto constant = llvm::dyn_cast_if_present<ir::ConstantOp>(step.op)) {
+      (plan_.arrays[constant] = external(Slot::Kind::constant, constant))->constant = constant;
+    } else if (auto scan = llvm::dyn_cast_if_present<ir::ScanOp>(step.op)) {
+      planLoop(place, scan.getInits(), memory);
+    } else if (auto loop = llvm::dyn_cast_if_present<ir::WhileOp>(step.op)) {
+      planLoop(place, loop.getInits(), memory);
+    }
+    for (const mlir::Value value : step.writes)
+      if (!plan_.arrays.contains(value)) assign(place, value, temporary(value, &place.block));
+
+    if (llvm::isa_and_present<ir::CondOp>(step.op))
+      for (const BlockPlan& branch : step.regions) {
+        planBlock(branch);
+        for (auto [value, result] :
+             llvm::zip(branch.block->getTerminator()->getOperands(), step.op->getResults()))
+          deliver(branch, value, plan_.slotOf(result));
+      }
+    plan_.steps[&step] = std::move(memory);
+  }
+
+  using ReadCounts = llvm::SmallDenseMap<Slot*, int, 8>;
+  ReadCounts countReads(const Step& step) {
+    ReadCounts counts;
+    for (const mlir::Value value : step.reads()) ++counts[plan_.slotOf(value)];
+    return counts;
+  }
+
+  /// Memory that holds `value` and that the step may overwrite: its own if nothing else needs it.
+  Slot* takeOver(const Place& place, mlir::Value value, const ReadCounts& counts,
+                 StepMemory& memory) {
+    Slot* slot = plan_.slotOf(value);
+    if (slot->owner == &place.block && slot->lastStep == place.number && counts.lookup(slot) == 1)
+      return slot;
+    Slot* copy = temporary(value, &place.block);
+    memory.before.push_back({slot, copy});
+    return copy;
+  }
+
+  /// Arranges that `value` is in `target` when the block ends.
+  void deliver(const BlockPlan& block, mlir::Value value, Slot* target) {
+    Slot* slot = plan_.slotOf(value);
+    // Moving a small array to other memory would keep it out of registers.
+    const bool movable = slot->kind == Slot::Kind::arena ||
+                         (slot->kind == Slot::Kind::frame && target->kind == Slot::Kind::frame);
+    if (slot->owner == &block && movable)
+      slot->merged = target;
+    else
+      plan_.atEnd[&block].push_back({slot, target});
+  }
+
+  void planLoop(const Place& place, mlir::ValueRange inits, StepMemory& memory) {
+    const Step& step = place.step;
+    const BlockPlan& body = step.regions.back();
+    const int64_t start = clock_;
+    const ReadCounts counts = countReads(step);
+    for (auto [number, init] : llvm::enumerate(inits)) {
+      Carry& carry = memory.carries.emplace_back();
+      carry.home = takeOver(place, init, counts, memory);
+      carry.current = external(Slot::Kind::bound, init);
+      carry.current->owner = &body;
+      for (const BlockPlan& region : step.regions)
+        plan_.arrays[region.block->getArgument(number)] = carry.current;
+    }
+    for (const mlir::Value slice : body.block->getArguments().drop_front(inits.size()))
+      plan_.arrays[slice] = external(Slot::Kind::bound, slice);
+    for (const mlir::Value ys : step.op->getResults().drop_front(inits.size()))
+      assign(place, ys, temporary(ys, &place.block));
+
+    for (const BlockPlan& region : step.regions) planBlock(region);
+    const mlir::OperandRange yielded = body.block->getTerminator()->getOperands();
+    chooseModes(yielded, memory.carries);
+
+    for (auto [carry, value, result] : llvm::zip(memory.carries, yielded, step.op->getResults())) {
+      if (carry.mode == Carry::Mode::copied || carry.mode == Carry::Mode::swapped) {
+        carry.spare = temporary(value, nullptr);
+        carry.spare->begin = start;
+        carry.next = carry.moves() ? external(Slot::Kind::bound, value) : carry.spare;
+        deliver(body, value, carry.next);
+      }
+      carry.result = carry.moves() ? temporary(result, &place.block) : carry.home;
+      assign(place, result, carry.result);
+      touch(carry.home);
+    }
+    for (const mlir::Value y : yielded.drop_front(inits.size())) {
+      memory.ys.push_back(external(Slot::Kind::bound, y));
+      deliver(body, y, memory.ys.back());
+    }
+    for (const Carry& carry : memory.carries)
+      if (!carry.moves()) carry.current->merged = carry.home;
+  }
+
+  void chooseModes(mlir::ValueRange yielded, std::vector<Carry>& carries) {
+    llvm::DenseMap<Slot*, unsigned> unclaimed;
+    for (auto [number, carry] : llvm::enumerate(carries)) {
+      if (plan_.slotOf(yielded[number]) == carry.current) continue;
+      carry.mode = fitsFrame(carry.current->bytes) ? Carry::Mode::copied : Carry::Mode::swapped;
+      if (carry.moves()) unclaimed[carry.current] = number;
+    }
+    for (auto [carry, value] : llvm::zip(carries, yielded)) {
+      const auto source = unclaimed.find(plan_.slotOf(value));
+      if (!carry.moves() || source == unclaimed.end()) continue;
+      carry.mode = Carry::Mode::passed;
+      carry.source = source->second;
+      unclaimed.erase(source);
+    }
+    // Passing keeps sizes, so what is left over has the sizes that the others need.
+    std::unordered_map<Dim, llvm::SmallVector<unsigned, 2>> free;
+    for (auto [number, carry] : llvm::enumerate(carries))
+      if (unclaimed.contains(carry.current)) free[carry.current->bytes].push_back(number);
+    for (Carry& carry : llvm::reverse(carries))
+      if (carry.mode == Carry::Mode::swapped)
+        carry.source = free[carry.current->bytes].pop_back_val();
+  }
+
+  MemoryPlan plan_;
+  int64_t clock_ = 0, frameBytes_ = 0;
+};
+
+} // namespace
+
+Slot* Slot::root() {
+  Slot* slot = this;
+  while (slot->merged != nullptr) slot = slot->merged;
+  return slot;
+}
+
+Dim bytesOf(mlir::Type type) {
+  const auto array = llvm::dyn_cast<ir::ArrayType>(type);
+  return array ? product(array.getShape()) * itemsize(array.getDtype()) : Dim(sizeof(int64_t));
+}
+
+bool fitsFrame(Dim bytes) {
+  constexpr int64_t mostBytes = 512;
+  return bytes.is_static() && bytes.value() <= mostBytes;
+}
+
+MemoryPlan planMemory(const BlockPlan& function) { return MemoryPlanner().run(function); }
+
+} // namespace top::codegen

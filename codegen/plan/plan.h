@@ -1,0 +1,44 @@
+// A function as a sequence of kernels and host ops.
+#pragma once
+
+#include "kernel/kernel.h"
+
+#include <llvm/ADT/SetVector.h>
+
+namespace top::codegen {
+
+struct BlockPlan;
+
+struct Step {
+  enum class Kind : uint8_t {
+    kernel,
+    update, ///< A kernel that changes the `updated` arrays into the results of `op`.
+    alias,  ///< The result of `op` is the memory of its operand.
+    host,   ///< `op` is a constant, control flow, a host call or an op on a stack.
+  };
+  Kind kind = Kind::kernel;
+  mlir::Operation* op = nullptr;
+  Kernel kernel;
+  std::vector<BlockPlan> regions;
+  /// The arrays from outside the step that its kernel or regions read.
+  llvm::SmallSetVector<mlir::Value, 4> captures;
+  /// The arrays that it writes, but for those that stay within a kernel.
+  llvm::SmallSetVector<mlir::Value, 4> writes;
+  /// Of an update: what each result starts as, or null where the kernel fills it.
+  llvm::SmallVector<mlir::Value, 1> updated;
+
+  /// The captures and the operands, each as often as it is used.
+  [[nodiscard]] llvm::SmallVector<mlir::Value> reads() const;
+};
+
+struct BlockPlan {
+  mlir::Block* block = nullptr;
+  std::vector<Step> steps;
+};
+
+/// Fuses the ops of a prepared function into kernels, whose nodes `pool` owns.
+BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool);
+
+std::string printPlan(const BlockPlan& plan, const NodePool& pool);
+
+} // namespace top::codegen

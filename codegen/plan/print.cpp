@@ -1,0 +1,142 @@
+// The text of `--emit kernels`.
+#include "plan/plan.h"
+
+#include <top/format.h>
+
+#include <bit>
+
+namespace top::codegen {
+namespace {
+
+class Printer {
+public:
+  explicit Printer(const NodePool& pool) : pool_(pool) {}
+
+  void print(const BlockPlan& plan) {
+    for (const mlir::Value argument : plan.block->getArguments())
+      line(fmt::format("argument {}", declare(argument)));
+    for (const Step& step : plan.steps) print(step);
+    line(fmt::format("yield {}", names(plan.block->getTerminator()->getOperands())));
+  }
+
+  std::string text;
+
+private:
+  void line(std::string_view words) { text += fmt::format("{:{}}{}\n", "", 2 * indent_, words); }
+
+  void nested(const std::string& head, llvm::function_ref<void()> body) {
+    line(head + " {");
+    ++indent_;
+    body();
+    --indent_;
+    line("}");
+  }
+
+  std::string name(mlir::Value array) {
+    return fmt::format("a{}", arrays_.try_emplace(array, arrays_.size()).first->second);
+  }
+  std::string names(mlir::ValueRange arrays) {
+    return llvm::join(llvm::map_to_vector(arrays, [&](mlir::Value a) { return name(a); }), ", ");
+  }
+  std::string declare(mlir::Value value) {
+    const auto type = llvm::dyn_cast<ir::ArrayType>(value.getType());
+    return name(value) + ": " + (type ? to_string(type.getSpec()) : "stack");
+  }
+
+  void print(const Step& step) {
+    const std::string results = llvm::join(
+        llvm::map_to_vector(step.writes, [&](mlir::Value array) { return declare(array); }), ", ");
+    if (step.kind == Step::Kind::kernel || step.kind == Step::Kind::update) {
+      const char* kind = step.kind == Step::Kind::update ? "update" : "kernel";
+      nested(fmt::format("{} = {} depth {}", results, kind, step.kernel.depth), [&] {
+        for (const Kernel::Local& local : step.kernel.locals) line("local " + declare(local.array));
+        for (const Nest& nest : step.kernel.nests) print(nest);
+      });
+      return;
+    }
+    line(fmt::format("{} = {}({})", results, step.op->getName().stripDialect().str(),
+                     names(step.op->getOperands())));
+    for (const BlockPlan& region : step.regions) nested("region", [&] { print(region); });
+  }
+
+  void print(const Nest& nest) {
+    const char* kind = "for";
+    if (!nest.isPlain()) kind = nest.contraction() != nullptr ? "contract" : "sort";
+    nested(fmt::format("{} {}", kind, to_string(nest.extents)), [&] {
+      nest_ = &nest;
+      nodes_.clear();
+      for (const Node* node : nest.nodes(pool_)) {
+        const std::string value = expression(*node);
+        nodes_.try_emplace(node, nodes_.size());
+        line(fmt::format("{} = {}", name(node), value));
+      }
+      for (const Output& output : nest.outputs) {
+        if (output.kind == Output::Kind::temporary) continue;
+        const std::string combiner =
+            output.kind == Output::Kind::reduce ? stringifyCombiner(output.combiner).str() : "";
+        line(fmt::format("{}{} {}= {}{}", name(output.array), subscripts(output.index), combiner,
+                         name(output.value), guarded(output.guard)));
+      }
+    });
+  }
+
+  std::string name(const Node* node) {
+    while (const Node* source = nest_->forwarded.lookup(node)) node = source;
+    return fmt::format("v{}", nodes_.lookup(node));
+  }
+  std::string guarded(const Node* guard) { return guard != nullptr ? " if " + name(guard) : ""; }
+
+  std::string subscripts(const Index& index) {
+    Shape named;
+    for (const Dim subscript : index)
+      named.push_back(subscript.substitute([&](Dim symbol) {
+        const Node* node = pool_.nodeFor(symbol);
+        return node != nullptr ? Dim::symbol(name(node)) : symbol;
+      }));
+    return to_string(named);
+  }
+
+  static std::string literal(const Node& node) {
+    if (node.dtype == f64) return fmt::to_string(std::bit_cast<double>(node.bits));
+    if (node.dtype == f32)
+      return fmt::to_string(std::bit_cast<float>(static_cast<uint32_t>(node.bits)));
+    return fmt::format("{:#x}", node.bits);
+  }
+
+  std::string expression(const Node& node) {
+    const std::string operands = llvm::join(
+        llvm::map_to_vector(node.operands, [&](const Node* operand) { return name(operand); }),
+        ", ");
+    switch (node.kind) {
+    case Node::Kind::constant: return fmt::format("{} {}", node.dtype, literal(node));
+    case Node::Kind::index: return fmt::format("{} {}", node.dtype, subscripts(node.index));
+    case Node::Kind::nonNegative: return subscripts(node.index) + " >= 0";
+    case Node::Kind::load:
+    case Node::Kind::reload:
+      return name(node.array) + subscripts(node.index) + guarded(node.guard());
+    case Node::Kind::elementwise:
+      return fmt::format("{} {}", ir::infoOf(node.op).opName.split('.').second.str(), operands);
+    case Node::Kind::multiplyAdd: return "fma " + operands;
+    case Node::Kind::convert: return fmt::format("convert {} to {}", operands, node.dtype);
+    case Node::Kind::bitcast: return fmt::format("bitcast {} to {}", operands, node.dtype);
+    case Node::Kind::reducePrecision: return "reduce_precision " + operands;
+    }
+    return {};
+  }
+
+  const NodePool& pool_;
+  int indent_ = 1;
+  const Nest* nest_ = nullptr;
+  llvm::DenseMap<mlir::Value, size_t> arrays_;
+  llvm::DenseMap<const Node*, size_t> nodes_;
+};
+
+} // namespace
+
+std::string printPlan(const BlockPlan& plan, const NodePool& pool) {
+  Printer printer(pool);
+  printer.print(plan);
+  return std::move(printer.text);
+}
+
+} // namespace top::codegen

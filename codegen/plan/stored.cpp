@@ -1,0 +1,170 @@
+// The first half of fusion: which values to compute once, and which wherever they are read.
+// Storing is the cheaper mistake, since grouping often keeps a stored value in registers or in one
+// tile after all. So only a value that is cheaper to compute than to load is computed twice.
+#include "plan/stored.h"
+
+#include "kernel/elements.h"
+#include "kernel/nests.h"
+#include "scalar/scalar.h"
+
+namespace top::codegen {
+namespace {
+
+/// Bounds on one expression. They keep recursion shallow and compile time linear.
+constexpr int mostDepth = 40, mostSize = 300;
+constexpr size_t mostSources = 16;
+/// What may be spent on an element to avoid loading it, and to avoid making an array that is far
+/// larger than its sources.
+constexpr int cheapCost = 6, expandingCost = 24;
+/// Arrays up to this size stay in the nearest cache, where loading always wins.
+constexpr double smallBytes = 2048;
+
+double bytesOf(mlir::Value array) {
+  return estimate(product(storageShape(array))) *
+         static_cast<double>(itemsize(storageDtype(array)));
+}
+
+/// How a value is read, looking through views.
+struct Demand {
+  int readers = 0;
+  bool repeated = false; ///< One reader takes an element many times.
+  bool captured = false; ///< By a loop or a branch.
+  bool inMemory = false;
+};
+
+/// What computing one element on the spot takes.
+struct Expression {
+  int cost = 0, depth = 0, size = 0;
+  llvm::SmallSetVector<mlir::Value, 4> sources;
+};
+
+bool readsRepeatedly(mlir::OpOperand& use) {
+  mlir::Operation* user = use.getOwner();
+  const unsigned position = use.getOperandNumber();
+  if (llvm::isa<ir::BroadcastOp, ir::WindowsOp>(user))
+    return bytesOf(user->getResult(0)) > bytesOf(use.get());
+  if (llvm::isa<ir::GatherOp>(user)) return position == 0;
+  if (llvm::isa<ir::PadOp, ir::DynamicSliceOp>(user)) return position > 0;
+  if (llvm::isa<ir::DynamicUpdateSliceOp>(user)) return position > 1;
+  return llvm::isa<ir::DotOp, ir::SortOp>(user);
+}
+
+int costOf(mlir::Operation* op) {
+  if (auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(op)) {
+    if (elementwise.getKind() == ir::Elementwise::stop_gradient) return 0;
+    return codegen::costOf(elementwise.getKind(), storageDtype(op->getOperands().back()));
+  }
+  if (llvm::isa<ir::PadOp, ir::GatherOp, ir::ReducePrecisionOp>(op)) return 2;
+  return llvm::isa<ir::ConvertOp, ir::IotaOp>(op) ? 1 : 0;
+}
+
+class Chooser {
+public:
+  void visit(mlir::Block& block) {
+    stored.insert_range(block.getArguments());
+    for (mlir::Operation& op : llvm::reverse(block))
+      if (isInlinable(&op)) demands_[op.getResult(0)] = demandFor(op.getResult(0));
+    for (mlir::Operation& op : block) {
+      if (isInlinable(&op)) {
+        choose(&op);
+        continue;
+      }
+      stored.insert_range(op.getResults());
+      if (isHostOp(&op))
+        for (mlir::Region& region : op.getRegions()) visit(region.front());
+      protectUpdate(&op);
+    }
+  }
+
+  llvm::DenseSet<mlir::Value> stored;
+
+private:
+  Demand demandFor(mlir::Value value) {
+    Demand demand{.inMemory = is_complex(ir::typeOf(value).getDtype())};
+    llvm::SmallPtrSet<mlir::Operation*, 8> users;
+    for (mlir::OpOperand& use : value.getUses()) {
+      mlir::Operation* user = use.getOwner();
+      demand.inMemory |= isHostOp(user) || user->hasTrait<mlir::OpTrait::IsTerminator>();
+      demand.captured |= user->getBlock() != value.getParentBlock();
+      demand.repeated |= readsRepeatedly(use);
+      if (!isView(user)) {
+        demand.readers += users.insert(user).second ? 1 : 0;
+        continue;
+      }
+      const Demand beyond = demands_.lookup(user->getResult(0));
+      demand.readers = std::min(demand.readers + (beyond.inMemory ? 1 : beyond.readers), mostSize);
+      demand.repeated |= beyond.repeated && !beyond.inMemory;
+      demand.captured |= beyond.captured && !beyond.inMemory;
+    }
+    return demand;
+  }
+
+  void choose(mlir::Operation* op) {
+    const mlir::Value value = op->getResult(0);
+    Expression expression{.cost = costOf(op), .depth = 1, .size = 1};
+    const llvm::SmallSetVector<mlir::Value, 4> operands(op->operand_begin(), op->operand_end());
+    for (const mlir::Value operand : operands) {
+      if (stored.contains(operand)) {
+        expression.sources.insert(operand);
+        continue;
+      }
+      const Expression& part = expressions_[operand];
+      expression.cost += part.cost;
+      expression.size += part.size;
+      expression.depth = std::max(expression.depth, part.depth + 1);
+      expression.sources.set_union(part.sources);
+    }
+    if (shouldStore(value, expression))
+      stored.insert(value);
+    else
+      expressions_[value] = std::move(expression);
+  }
+
+  bool shouldStore(mlir::Value value, const Expression& expression) {
+    const Demand demand = demands_.lookup(value);
+    if (demand.inMemory) return true;
+    // Storing a view would only copy, or worse expand, its input.
+    if (isView(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
+    if (expression.depth > mostDepth || expression.size > mostSize ||
+        expression.sources.size() > mostSources)
+      return true;
+    if (expression.cost == 0 || (expression.sources.empty() && expression.cost <= 1)) return false;
+    if (demand.repeated || demand.captured) return true;
+    if (demand.readers <= 1) return false;
+
+    const double bytes = bytesOf(value);
+    double traffic = 0;
+    for (const mlir::Value source : expression.sources) traffic += bytesOf(source);
+    if (bytes <= smallBytes || traffic > 1.25 * bytes) return true;
+    return expression.cost > (4 * traffic < bytes ? expandingCost : cheapCost);
+  }
+
+  // An update can happen in place only if nothing that it computes reads the array being changed.
+  void protectUpdate(mlir::Operation* op) {
+    const mlir::OperandRange updated = updatedOperands(op);
+    if (updated.empty()) return;
+    for (const mlir::Value operand : op->getOperands().drop_front(updated.size()))
+      if (auto found = expressions_.find(operand); found != expressions_.end())
+        if (llvm::any_of(updated,
+                         [&](auto array) { return found->second.sources.contains(array); }))
+          stored.insert(operand);
+  }
+
+  llvm::DenseMap<mlir::Value, Demand> demands_;
+  llvm::DenseMap<mlir::Value, Expression> expressions_;
+};
+
+} // namespace
+
+bool isHostOp(mlir::Operation* op) {
+  return llvm::isa<ir::ScanOp, ir::WhileOp, ir::CondOp, ir::HostCallOp, ir::BarrierOp,
+                   ir::EmptyStackOp, ir::PushOp, ir::PopOp>(op);
+}
+
+llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function) {
+  Chooser chooser;
+  chooser.visit(function.front());
+  return std::move(chooser.stored);
+}
+
+} // namespace top::codegen

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <top/ir/ops.h>
+
+#include <llvm/ADT/DenseSet.h>
+
+namespace top::codegen {
+
+/// Whether the host function carries the op out itself, on arrays in memory, with no kernel.
+bool isHostOp(mlir::Operation* op);
+
+/// The values that get a loop nest of their own, or come from outside. Every other value is
+/// computed again wherever it is read.
+llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function);
+
+} // namespace top::codegen
