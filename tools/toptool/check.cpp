@@ -14,7 +14,14 @@ namespace {
 
 constexpr llvm::StringLiteral checkPrefix = "check.";
 
-/// A call's `config` is its place in the file, ready to start a message.
+/// A check's `config` is its place, as `LINE FILE`, since compiled code knows no other.
+SourceLocation parsePlace(std::string_view config) {
+  const auto [line, file] = llvm::StringRef(config).split(' ');
+  SourceLocation place{file.str()};
+  llvm::to_integer(line, place.line);
+  return place;
+}
+
 void registerCheck(const std::string& name, compare::Tolerance tolerance, int& checksRun) {
   register_host_function(checkPrefix.str() + name, [=,
                                                     &checksRun](std::string_view place,
@@ -25,7 +32,7 @@ void registerCheck(const std::string& name, compare::Tolerance tolerance, int& c
                                     ? compare::difference(inputs[0], inputs[1], tolerance)
                                     : "takes an actual and an expected value, and returns nothing";
     if (!problem.empty())
-      throw Error(ErrorKind::check_failed, fmt::format("{}{}: {}", place, name, problem));
+      throw Error(ErrorKind::check_failed, name + ": " + problem, parsePlace(place));
   });
 }
 
@@ -38,7 +45,7 @@ void locateChecks(mlir::ModuleOp module) {
   module.walk([](ir::HostCallOp call) {
     if (!isCheck(call)) return;
     const SourceLocation where = ir::sourceOf(call.getLoc());
-    call.setConfig(where.known() ? fmt::format("{}:{}: ", where.file, where.line) : "");
+    call.setConfig(fmt::format("{} {}", where.line, where.file));
   });
 }
 
@@ -74,7 +81,9 @@ void checkFile(const std::string& path, const CheckOptions& options) {
   FileContents file = read_file(path);
   std::string exported;
   if (options.roundTrip) {
-    exported = ir::exportStablehlo(Program(file, {}).text("--round-trip"));
+    const Program original(file, {});
+    hideConstants(original.text("checking"));
+    exported = ir::exportStablehlo(original.text("checking"));
     file = {file.name + " (exported)", exported};
   }
   Program program(file, {});
