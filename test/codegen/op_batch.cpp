@@ -22,8 +22,10 @@ uint64_t edgeInteger(Random& random, DType dtype) {
 
 double edgeReal(Random& random, DType dtype) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  const double huge = dtype == f16 ? 65504 : (dtype == f64 ? 1.7e308 : 3.3e38);
-  const double subnormal = dtype == f16 ? 1e-6 : (dtype == f64 ? 1e-310 : 1e-39);
+  std::pair extremes{3.3e38, 1e-39};
+  if (dtype == f16) extremes = {65504, 1e-6};
+  if (dtype == f64) extremes = {1.7e308, 1e-310};
+  const auto [huge, subnormal] = extremes;
   const auto edges = std::to_array<double>(
       {0, 0.5, 1, 1.5, 2.5, 128, 0x1p31, 0x1p63, huge, subnormal, infinity, std::nan("")});
   const double size =

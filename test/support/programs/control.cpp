@@ -99,7 +99,7 @@ void Generator::scan() {
     xs.push_back(obtain(inits[0].dtype(), shape));
   }
 
-  std::vector<Range> ranges;
+  llvm::SmallVector<Range> ranges;
   for (const Item& init : inits) ranges.push_back(carryRange(init.dtype()));
   const Values results =
       b_.scan(valuesOf(inits), valuesOf(xs), length, chance(0.3), [&](mlir::ValueRange args) {

@@ -5,7 +5,6 @@ namespace top::test {
 namespace {
 
 using ir::Combiner;
-using ir::Val;
 using ir::Values;
 
 bool hasAxes(const Item& item) { return item.rank() > 0; }
