@@ -293,11 +293,12 @@ Complex atan2(Complex y, Complex x) {
   return {result.im, -result.re};
 }
 
-Complex transcendental(Elementwise kind, llvm::ArrayRef<Complex> operands) {
+Complex inDoublePrecision(Elementwise kind, llvm::ArrayRef<Complex> operands) {
   const Complex z = operands[0];
   const auto sinh = [](Complex w) { return hyperbolic(w, /*isSinh=*/true); };
   switch (kind) {
   case Elementwise::abs: return {abs(z), {}};
+  case Elementwise::mul: return z * operands[1];
   case Elementwise::div: return divide(z, operands[1]);
   case Elementwise::pow: return pow(z, operands[1]);
   case Elementwise::atan2: return atan2(z, operands[1]);
@@ -345,7 +346,6 @@ Complex applyComplex(Elementwise kind, llvm::ArrayRef<Complex> operands) {
   case Elementwise::neg: return -a;
   case Elementwise::add: return a + b;
   case Elementwise::sub: return a - b;
-  case Elementwise::mul: return a * b;
   case Elementwise::max: return select(compare(Elementwise::gt, a, b), a, b);
   case Elementwise::min: return select(compare(Elementwise::lt, a, b), a, b);
   case Elementwise::eq: return {eq(a.re, b.re) & eq(a.im, b.im), {}};
@@ -360,7 +360,7 @@ Complex applyComplex(Elementwise kind, llvm::ArrayRef<Complex> operands) {
     return z.map([&](Val part) { return part ? z.builder().convert(part, dtype) : part; });
   };
   const auto wide = llvm::map_to_vector(operands, [&](Complex z) { return convert(z, f64); });
-  return convert(transcendental(kind, wide), a.re.dtype());
+  return convert(inDoublePrecision(kind, wide), a.re.dtype());
 }
 
 } // namespace top::codegen

@@ -18,6 +18,8 @@ using ir::Values;
 using mlir::Operation;
 using mlir::Value;
 
+constexpr int64_t shortContraction = 4;
+
 bool isComplex(mlir::Type type) {
   if (auto stack = llvm::dyn_cast<ir::StackType>(type)) return isComplex(stack.getElement());
   return is_complex(llvm::cast<ir::ArrayType>(type).getDtype());
@@ -241,9 +243,40 @@ private:
     return unstack(input, input.rank() - 1);
   }
 
+  /// One fused kernel, which for a few terms is quicker than storing four real products.
+  Complex sumOfProducts(ir::DotOp op, const ir::DotAxes& axes, int64_t depth) {
+    const auto factor = [&](Value operand, int64_t summed, ir::AxesRef batch, int64_t firstFree,
+                            int64_t k) {
+      const int64_t rank = ir::typeOf(operand).getRank();
+      Shape shape = ir::typeOf(operand).getShape();
+      ir::Axes places(rank);
+      for (auto [place, axis] : llvm::enumerate(batch)) places[axis] = static_cast<int64_t>(place);
+      for (const int64_t axis : ir::otherAxes(rank, summed, batch)) places[axis] = firstFree++;
+      shape.erase(shape.begin() + summed);
+      places.erase(places.begin() + summed);
+      return partsOf(operand).map([&](Val part) {
+        const Val slice = builder_.reshape(builder_.sliceAxis(part, summed, k, k + 1), shape);
+        return builder_.broadcast(slice, op.getType().getShape(), places);
+      });
+    };
+    const auto batchRank = static_cast<int64_t>(axes.lhsBatch.size());
+    const int64_t firstColumn = ir::typeOf(op.getLhs()).getRank() - 1;
+    const Val zero = builder_.zeros(partType(op.getType()));
+    Complex sum{zero, zero};
+    for (int64_t k = 0; k < depth; ++k)
+      sum = sum + factor(op.getLhs(), axes.lhsContracting[0], axes.lhsBatch, batchRank, k) *
+                      factor(op.getRhs(), axes.rhsContracting[0], axes.rhsBatch, firstColumn, k);
+    return sum;
+  }
+
   Complex compute(ir::DotOp op) {
     const ir::DotAxes axes{ir::Axes(op.getLhsContracting()), ir::Axes(op.getRhsContracting()),
                            ir::Axes(op.getLhsBatch()), ir::Axes(op.getRhsBatch())};
+    if (axes.lhsContracting.size() == 1) {
+      const Dim depth = ir::typeOf(op.getLhs()).getShape()[axes.lhsContracting[0]];
+      if (depth.is_static() && depth >= 1 && depth <= shortContraction)
+        return sumOfProducts(op, axes, depth.value());
+    }
     const auto timesRhs = [&](Val lhs) {
       return partsOf(op.getRhs()).map([&](Val rhs) { return builder_.dot(lhs, rhs, axes); });
     };

@@ -179,8 +179,7 @@ TEST_CASE("complex functions are accurate in each part") {
       narrow.push_back(noise(c64, {200}, 4));
       wide.push_back(noise(c128, {200}, 2));
     }
-    const bool cancels = info.kind == Elementwise::mul;
-    CHECK(changeOf(info.kind, narrow, {.ulps = 1, .relative = cancels ? 3e-7 : 0}) == "");
+    CHECK(changeOf(info.kind, narrow, {.ulps = 1}) == "");
     CHECK(changeOf(info.kind, wide, {.ulps = 3, .relative = 4e-15}) == "");
   }
 }
@@ -211,7 +210,9 @@ TEST_CASE("complex arrays pass through every op") {
     const Val picked = b.gather(z, indices, rows, {1, 4});
     Values results{b.pad(b.transpose(z, {1, 0}), b.full(b.arrayType(c128), {1, 2}), {1, 0}, {0, 1}),
                    b.concatenate({z, b.iota(c128, {3, 4}, 1), b.constant(noise(c128, {1, 4}))}, 0),
-                   b.dot(z, z, {{1}, {1}, {}, {}}),
+                   b.dot(z, picked, {{0}, {0}, {}, {}}),
+                   b.dot(z, picked, {{0}, {0}, {1}, {1}}),
+                   b.dot(z, picked, {{0, 1}, {0, 1}, {}, {}}),
                    b.scatter(Combiner::set, z, indices, picked, rows),
                    b.select(z < picked, z, picked),
                    b.convert(z, c64),
