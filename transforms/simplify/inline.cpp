@@ -1,4 +1,6 @@
 // Replaces calls by the bodies of their functions.
+#include "simplify/inline.h"
+
 #include <top/ir/builder.h>
 #include <top/ir/diagnostics.h>
 #include <top/transforms/transforms.h>
@@ -113,6 +115,10 @@ private:
 };
 
 } // namespace
+
+void checkCalls(FuncOp function) {
+  Inliner(function->getParentOfType<mlir::ModuleOp>()).check(function);
+}
 
 void inlineCalls(mlir::ModuleOp module) {
   const auto functions = llvm::to_vector(module.getOps<FuncOp>());

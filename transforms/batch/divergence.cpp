@@ -1,0 +1,93 @@
+#include "batch/divergence.h"
+
+#include "common/dependence.h"
+#include "rules/rules.h"
+
+#include <top/ir/constants.h>
+
+namespace top::transforms {
+namespace {
+
+bool touchesStacks(Operation* op) {
+  return llvm::any_of(join({inputsOf(op), op->getResults()}), isStack);
+}
+
+void flatten(ir::CondOp op) {
+  Builder b(op.getLoc(), op);
+  const Val index = b(op.getIndex());
+  const unsigned last = op->getNumRegions() - 1;
+  Values results;
+  // From the last branch, which takes any index out of range, to the first.
+  for (unsigned i = last + 1; i-- > 0;) {
+    const auto number = static_cast<double>(i);
+    const Val position = b.convert(index, i32);
+    const Val taken =
+        i == last ? (position < 0) | (position >= number) : eq(position, position.like(number));
+    Block& branch = op->getRegion(i).front();
+    mlir::IRMapping mapping;
+    branch.walk([&](Operation* nested) {
+      for (Value input : nested->getOperands())
+        if (!op->isAncestor(input.getParentBlock()->getParentOp()) && !mapping.contains(input))
+          mapping.map(input, Value(guard(taken, b(input))));
+    });
+    for (Operation& nested : branch.without_terminator()) b.clone(nested, mapping);
+    results.resize(op.getNumResults());
+    for (auto [result, yielded] : llvm::zip_equal(results, yieldedBy(branch)))
+      result =
+          i == last ? mapping.lookup(yielded) : b.select(taken, mapping.lookup(yielded), result);
+  }
+  replaceAll(op.getResults(), results);
+  op.erase();
+}
+
+} // namespace
+
+bool diverges(Operation* op, const ValueSet& varying) {
+  if (auto cond = dyn_cast<ir::CondOp>(op)) return varying.contains(cond.getIndex());
+  auto loop = dyn_cast<ir::WhileOp>(op);
+  return loop && varying.contains(yieldedBy(loop.getTest().front())[0]);
+}
+
+bool mustSkipExamples(Functions& functions, Operation* op) {
+  const auto mayNotEnd = [&](ir::WhileOp loop) {
+    return loop == op ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
+  };
+  return functions.hasEffects(op) || op->walk(mayNotEnd).wasInterrupted();
+}
+
+ValueSet flattenBranches(Functions& functions, FuncOp function, ValueRange seeds) {
+  // The guards make more values vary, and with them perhaps the index of a branch inside.
+  while (true) {
+    ValueSet varying = dependentsOf(seeds);
+    SmallVector<ir::CondOp> conds;
+    function.walk([&](ir::CondOp op) {
+      if (diverges(op, varying) && !mustSkipExamples(functions, op) && !touchesStacks(op))
+        conds.push_back(op);
+    });
+    if (conds.empty()) return varying;
+    llvm::for_each(conds, flatten);
+  }
+}
+
+bool stacksStayInStep(FuncOp function, const ValueSet& varying) {
+  const auto isSharedStack = [&](Value source) {
+    return isStack(source) && !varying.contains(source) &&
+           !source.getDefiningOp<ir::EmptyStackOp>();
+  };
+  const auto visit = [&](Operation* op) {
+    const bool apart = (diverges(op, varying) && touchesStacks(op)) ||
+                       llvm::any_of(op->getResults(), [&](Value result) {
+                         return isStack(result) && varying.contains(result) &&
+                                llvm::any_of(directSourcesOf(result), isSharedStack);
+                       });
+    return apart ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return !function.walk(visit).wasInterrupted();
+}
+
+Val guard(Val taken, Val value) {
+  if (!isDifferentiable(value.getType()) || ir::splatElement(value)) return value;
+  return select(taken, value, stopGradient(value));
+}
+
+} // namespace top::transforms

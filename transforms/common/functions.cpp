@@ -1,0 +1,164 @@
+#include "common/functions.h"
+
+#include "simplify/inline.h"
+
+#include <top/transforms/custom.h>
+
+#include <mlir/IR/IRMapping.h>
+
+namespace top::transforms {
+
+bool hasCustomRule(Operation* op) {
+  return isa<CallOp, ir::HostCallOp>(op) &&
+         (op->hasAttr(jvpAttribute) || op->hasAttr(forwardAttribute) ||
+          op->hasAttr(backwardAttribute) || op->hasAttr(transposeAttribute));
+}
+
+Functions::Functions(FuncOp member) : module_(member->getParentOfType<mlir::ModuleOp>()) {
+  if (!module_ || member.isDeclaration())
+    ir::fail(member.getLoc(), ErrorKind::invalid_argument,
+             "cannot transform @{}: it needs a body and a module", member.getName().str());
+  if (member.walk([](CallOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
+    checkCalls(member);
+}
+
+FuncOp Functions::find(Operation* user, llvm::StringRef name) {
+  if (!byName_.contains(name)) refresh();
+  if (!byName_.contains(name))
+    for (FuncOp function : module_.getOps<FuncOp>()) byName_[function.getName()] = function;
+  const FuncOp function = byName_.lookup(name);
+  if (!function)
+    ir::fail(user->getLoc(), ErrorKind::invalid_program, "there is no function @{}", name.str());
+  return function;
+}
+
+FuncOp Functions::calleeOf(CallOp call) {
+  FuncOp callee = find(call, call.getCallee());
+  if (callee.isDeclaration())
+    ir::fail(call.getLoc(), ErrorKind::invalid_program, "@{} has no body", call.getCallee().str());
+  return callee;
+}
+
+FuncOp Functions::declare(FuncOp origin, llvm::StringRef role) {
+  const std::string stem = (origin.getName() + "." + role).str();
+  std::string name = stem;
+  refresh();
+  while (byName_.contains(name)) name = fmt::format("{}.{}", stem, ++suffix_);
+  FuncOp function =
+      FuncOp::create(origin.getLoc(), name, mlir::FunctionType::get(origin.getContext(), {}, {}));
+  function.setPrivate();
+  module_.push_back(function);
+  return byName_[name] = function;
+}
+
+FuncOp Functions::copy(FuncOp origin, llvm::StringRef role) {
+  FuncOp function = declare(origin, role);
+  function.setType(origin.getFunctionType());
+  mlir::IRMapping mapping;
+  origin.getBody().cloneInto(&function.getBody(), mapping);
+  return function;
+}
+
+void Functions::erase(FuncOp function) {
+  byName_.erase(function.getName());
+  effects_.erase(function);
+  function.erase();
+}
+
+void Functions::refresh() {
+  for (Operation& op : llvm::reverse(*module_.getBody())) {
+    auto function = dyn_cast<FuncOp>(op);
+    if (function && std::exchange(byName_[function.getName()], function) == function) break;
+  }
+}
+
+bool Functions::hasEffects(Operation* op) {
+  const auto visit = [&](Operation* nested) {
+    bool effects = false;
+    if (auto host = dyn_cast<ir::HostCallOp>(nested)) {
+      effects = !host.getPure();
+    } else if (auto call = dyn_cast<CallOp>(nested)) {
+      const FuncOp callee = calleeOf(call);
+      // The entry comes first, so that a rule's recursion ends here.
+      if (effects_.try_emplace(callee, true).second) {
+        const bool found = hasEffects(callee);
+        effects_[callee] = found;
+      }
+      effects = effects_[callee];
+    }
+    return effects ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+  };
+  return op->walk(visit).wasInterrupted();
+}
+
+void Functions::eraseDeadOps(Block& block) {
+  for (Operation& op : llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(block)))) {
+    if (op.use_empty() && !hasEffects(&op)) {
+      op.erase();
+      continue;
+    }
+    for (mlir::Region& region : op.getRegions()) eraseDeadOps(region.front());
+  }
+}
+
+void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
+  SmallVector<CallOp> pending;
+  const auto collect = [&](CallOp call) {
+    if (!hasCustomRule(call) && (openCheckpoints || !call->hasAttr(checkpointAttribute)))
+      pending.push_back(call);
+  };
+  function.walk(collect);
+  if (!pending.empty()) checkCalls(function);
+
+  while (!pending.empty()) {
+    CallOp call = pending.pop_back_val();
+    Builder b(call.getLoc(), call);
+    Operation* before = call->getPrevNode();
+    const auto copyBody = [&] { return b.inlineBlock(calleeOf(call).front(), call.getOperands()); };
+    replaceAll(call.getResults(), call->hasAttr(checkpointAttribute)
+                                      ? Values(buildCheckpoint(b, copyBody))
+                                      : copyBody());
+    for (Operation* op = call->getPrevNode(); op != before; op = op->getPrevNode())
+      op->walk(collect);
+    call.erase();
+  }
+}
+
+void Functions::inlinePlainCalls(FuncOp function) { inlineCallsIn(function, false); }
+
+void Functions::open(FuncOp function) { inlineCallsIn(function, true); }
+
+void Functions::close(FuncOp function) {
+  eraseDeadOps(function.front());
+  SmallVector<ir::CondOp> checkpoints;
+  function.walk([&](ir::CondOp op) {
+    if (isCheckpoint(op)) checkpoints.push_back(op);
+  });
+  for (ir::CondOp op : checkpoints) {
+    const Values captures = capturesOf(op);
+    const FuncOp callee = declare(function, "checkpoint");
+    rebuild(callee, typesOf(captures), [&](Builder& b, ValueRange arguments) {
+      mlir::IRMapping mapping;
+      mapping.map(captures, arguments);
+      Block& block = op->getRegion(0).front();
+      for (Operation& nested : block.without_terminator()) b.clone(nested, mapping);
+      return llvm::map_to_vector(yieldedBy(block), [&](Value v) { return mapping.lookup(v); });
+    });
+    Builder b(op.getLoc(), op);
+    auto call = CallOp::create(b, callee, captures);
+    call->setAttr(checkpointAttribute, b.getUnitAttr());
+    op->replaceAllUsesWith(call);
+    op.erase();
+  }
+  if (!checkpoints.empty()) eraseDeadOps(function.front());
+}
+
+Values Functions::inlineBody(Builder& b, FuncOp callee, ValueRange arguments) {
+  FuncOp opened = copy(callee, "inlined");
+  open(opened);
+  const Values results = spliceBlock(b, opened.front(), arguments);
+  erase(opened);
+  return results;
+}
+
+} // namespace top::transforms

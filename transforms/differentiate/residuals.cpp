@@ -1,0 +1,250 @@
+#include "differentiate/residuals.h"
+
+#include <top/ir/constants.h>
+
+#include <llvm/ADT/EquivalenceClasses.h>
+#include <llvm/ADT/SetVector.h>
+
+namespace top::transforms {
+namespace {
+
+/// What it takes to compute an op again, from least to most.
+enum class Effort : uint8_t {
+  none,   ///< Constants, invariants of a loop, and layouts no smaller than their inputs.
+  layout, ///< Slices, which cost no arithmetic but may keep a larger array alive.
+  cheap,
+  costly,
+  loop,
+  impossible,
+};
+
+bool isCheap(ir::Elementwise kind) {
+  using enum ir::Elementwise;
+  static constexpr std::array cheap{
+      add,  sub,  mul,     max,  min,  neg,  abs,   sign, clamp,      select,    eq,
+      ne,   lt,   le,      gt,   ge,   and_, or_,   xor_, not_,       is_finite, shl,
+      lshr, ashr, complex, real, imag, conj, floor, ceil, round_even, round_away};
+  return llvm::is_contained(cheap, kind);
+}
+
+Effort effortOf(Operation* op) {
+  if (isa<ir::ConstantOp, ir::IotaOp, ir::SizeOp, ir::EmptyStackOp, ir::BroadcastOp, ir::ReshapeOp,
+          ir::TransposeOp, ir::ReverseOp, ir::PadOp, ir::ConcatenateOp, ir::WindowsOp>(op))
+    return Effort::none;
+  if (isa<ir::SliceOp, ir::DynamicSliceOp>(op)) return Effort::layout;
+  if (isa<ir::ConvertOp, ir::BitcastOp, ir::ReducePrecisionOp>(op)) return Effort::cheap;
+  if (auto elementwise = dyn_cast<ir::ElementwiseOp>(op)) {
+    if (elementwise.getKind() == ir::Elementwise::stop_gradient) return Effort::none;
+    return isCheap(elementwise.getKind()) ? Effort::cheap : Effort::costly;
+  }
+  return isControlFlow(op) || isa<ir::PushOp, ir::PopOp>(op) ? Effort::loop : Effort::costly;
+}
+
+/// Only for comparisons, in which a symbol counts as a size of some hundreds.
+double bytesOf(Value value) {
+  if (isStack(value)) return 0;
+  auto bytes = static_cast<double>(itemsize(typeOf(value).getDtype()));
+  for (const Dim size : typeOf(value).getShape())
+    bytes *= size.is_static() ? static_cast<double>(size) : 256;
+  return bytes;
+}
+
+bool isLoop(Operation* op) { return isa<ir::ScanOp, ir::WhileOp>(op); }
+
+class Cutter {
+public:
+  Cutter(Block& block, ValueRange outputs, const Linearity& linear, Functions& functions,
+         const DiffOptions& options)
+      : block_(block), outputs_(outputs), linear_(linear), options_(options) {
+    findDemands(functions);
+    measure(functions);
+  }
+
+  Cut run() {
+    const Choice choice = choose();
+    Cut cut{.outputs = outputs_};
+    llvm::append_range(cut.residuals, llvm::reverse(choice.stored));
+    const bool shields = needsShields();
+    ValueSet shielded;
+    for (Operation& op : block_.without_terminator()) {
+      if (liveLinear_.contains(&op))
+        cut.steps.push_back({&op, {}});
+      else if (choice.repeated.contains(&op))
+        cut.steps.push_back({&op, shields ? shieldFor(&op, shielded) : Value()});
+    }
+    return cut;
+  }
+
+private:
+  struct Choice {
+    llvm::DenseSet<Operation*> repeated;
+    llvm::SetVector<Value> stored;
+  };
+
+  bool isOutside(Value value) const { return value.getParentBlock() != &block_; }
+
+  /// True of a value that the linear part can have without storing anything for this block.
+  bool isGiven(Value value) const {
+    if (isOutside(value)) return true;
+    const auto argument = dyn_cast<mlir::BlockArgument>(value);
+    if (!argument) return constants_.contains(value);
+    auto scan = dyn_cast<ir::ScanOp>(block_.getParentOp());
+    return scan ? argument.getArgNumber() >= scan.getNumCarries() : !isLoop(block_.getParentOp());
+  }
+
+  void findDemands(Functions& functions) {
+    demands_.insert_range(outputs_);
+    for (Operation& op : llvm::reverse(block_.without_terminator())) {
+      if (!linear_.ops.contains(&op)) continue;
+      if (!anyResultIn(demands_, &op) && !functions.hasEffects(&op)) continue;
+      liveLinear_.insert(&op);
+      demands_.insert_range(inputsOf(&op));
+    }
+  }
+
+  void measure(Functions& functions) {
+    const bool inLoop = isLoop(block_.getParentOp());
+    for (Operation& op : block_.without_terminator()) {
+      if (linear_.ops.contains(&op)) continue;
+      Effort effort = functions.hasEffects(&op) ? Effort::impossible : effortOf(&op);
+      // `simplify` hoists what a loop repeats here.
+      if (effort <= (inLoop ? Effort::costly : Effort::cheap) &&
+          llvm::all_of(inputsOf(&op), [&](Value input) {
+            return constants_.contains(input) || (inLoop && isOutside(input));
+          })) {
+        effort = Effort::none;
+        constants_.insert_range(op.getResults());
+      }
+      efforts_.insert({&op, effort});
+    }
+  }
+
+  static bool anyResultIn(const ValueSet& set, Operation* op) {
+    return llvm::any_of(op->getResults(), [&](Value result) { return set.contains(result); });
+  }
+
+  /// Meets the demands by going back through the ops that `repeats` allows.
+  Choice meetDemands(function_ref<bool(Operation*, Effort)> repeats) const {
+    Choice choice;
+    ValueSet wanted = demands_;
+    const auto store = [&](ValueRange values) {
+      for (const Value value : llvm::reverse(values))
+        if (wanted.contains(value) && !linear_.values.contains(value)) choice.stored.insert(value);
+    };
+    for (auto [op, effort] : llvm::reverse(efforts_)) {
+      if (!anyResultIn(wanted, op)) continue;
+      if (effort == Effort::none || (effort != Effort::impossible && repeats(op, effort))) {
+        choice.repeated.insert(op);
+        wanted.insert_range(inputsOf(op));
+      } else {
+        store(op->getResults());
+      }
+    }
+    store(block_.getArguments());
+    return choice;
+  }
+
+  Choice choose() const {
+    if (isCheckpoint(block_.getParentOp()))
+      return meetDemands([](Operation*, Effort) { return true; });
+    if (options_.checkpointing != Checkpointing::custom)
+      return chooseBySize(options_.checkpointing == Checkpointing::balanced ? Effort::cheap
+                                                                            : Effort::layout);
+    return meetDemands([&](Operation* op, Effort effort) {
+      return effort != Effort::loop && llvm::none_of(op->getResults(), [&](Value result) {
+               return options_.keep &&
+                      options_.keep(op->getName().stripDialect(), typeOf(result).getSpec());
+             });
+    });
+  }
+
+  /// Each connected group of ops up to `limit` is repeated if its inputs are smaller than what is
+  /// wanted of it. That approximates a minimum cut in linear time.
+  Choice chooseBySize(Effort limit) const {
+    const Choice least = meetDemands([](Operation*, Effort) { return false; });
+    const Choice most = meetDemands([&](Operation*, Effort effort) { return effort <= limit; });
+
+    llvm::EquivalenceClasses<void*> groups;
+    const auto groupOf = [&](Value v) {
+      return groups.getOrInsertLeaderValue(v.getAsOpaquePointer());
+    };
+    for (auto [op, effort] : efforts_)
+      if (most.repeated.contains(op))
+        for (const Value input : op->getOperands())
+          if (!isGiven(input))
+            groups.unionSets(input.getAsOpaquePointer(), op->getResult(0).getAsOpaquePointer());
+    llvm::DenseMap<void*, double> savings;
+    for (const Value value : least.stored)
+      if (!isGiven(value)) savings[groupOf(value)] += bytesOf(value);
+    for (const Value value : most.stored)
+      if (!isGiven(value)) savings[groupOf(value)] -= bytesOf(value);
+    Choice choice = meetDemands([&](Operation* op, Effort effort) {
+      return effort <= limit && savings.lookup(groupOf(op->getResult(0))) > 0;
+    });
+
+    // Whatever follows from values that are there anyway need not be stored either.
+    ValueSet atHand(choice.stored.begin(), choice.stored.end());
+    for (auto [op, effort] : efforts_) {
+      const bool follows = effort <= limit && llvm::all_of(op->getOperands(), [&](Value input) {
+                             return isGiven(input) || atHand.contains(input);
+                           });
+      if (follows) choice.repeated.insert(op);
+      if (choice.repeated.contains(op)) atHand.insert_range(op->getResults());
+    }
+    return meetDemands([&](Operation* op, Effort) { return choice.repeated.contains(op); });
+  }
+
+  /// Repeated ops meet their originals only where both parts end up in one block. `balanced` lets
+  /// them merge there, and leaves it to fusion to recompute what is cheaper than memory.
+  bool needsShields() const {
+    Operation* parent = block_.getParentOp();
+    if (!isCheckpoint(parent))
+      return isa<FuncOp>(parent) && options_.checkpointing == Checkpointing::custom;
+    return isa<FuncOp>(parent->getParentOp()) || isCheckpoint(parent->getParentOp());
+  }
+
+  /// One changed input keeps an op apart, and all that follows from it, so the smallest will do.
+  Value shieldFor(Operation* op, ValueSet& shielded) const {
+    const Values inputs = inputsOf(op);
+    Value shield;
+    if (llvm::none_of(inputs, [&](Value input) { return shielded.contains(input); })) {
+      if (efforts_.lookup(op) == Effort::none) return {};
+      for (const Value input : inputs)
+        if (!isStack(input) && !ir::splatElement(input) &&
+            (!shield || bytesOf(input) < bytesOf(shield)))
+          shield = input;
+      if (!shield) return {};
+      shielded.insert(shield);
+    }
+    shielded.insert_range(op->getResults());
+    return shield;
+  }
+
+  Block& block_;
+  ValueRange outputs_;
+  const Linearity& linear_;
+  const DiffOptions& options_;
+  llvm::DenseSet<Operation*> liveLinear_;
+  ValueSet demands_;
+  /// The known ops, in order.
+  llvm::MapVector<Operation*, Effort> efforts_;
+  /// The values that are the same on every run of the block.
+  ValueSet constants_;
+};
+
+} // namespace
+
+Values Cut::emit(Builder& b, mlir::IRMapping& mapping) const {
+  for (const auto& [op, shield] : steps) {
+    if (shield) mapping.map(shield, Value(b.barrier(mapping.lookupOrDefault(shield))));
+    b.clone(*op, mapping);
+  }
+  return llvm::map_to_vector(outputs, [&](Value value) { return mapping.lookupOrDefault(value); });
+}
+
+Cut cutBlock(Block& block, ValueRange outputs, const Linearity& linear, Functions& functions,
+             const DiffOptions& options) {
+  return Cutter(block, outputs, linear, functions, options).run();
+}
+
+} // namespace top::transforms

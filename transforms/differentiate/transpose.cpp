@@ -1,0 +1,199 @@
+// Runs a linear function backwards.
+//   (residuals, dx) -> dy   becomes   (residuals, cotangent of y) -> cotangent of x
+// A known op moves to just before its first use, so that recomputed values have short lives.
+#include "common/dependence.h"
+#include "differentiate/custom_rules.h"
+#include "differentiate/tape.h"
+#include "rules/rules.h"
+
+#include <top/transforms/custom.h>
+
+namespace top::transforms {
+namespace {
+
+class Transposer {
+public:
+  Transposer(Builder& b, Functions& functions, ValueRange arguments, const DiffOptions& options)
+      : b_(b), functions_(functions), options_(options), linear_(dependentsOf(arguments)),
+        linearOps_(usersOf(linear_)), t_(b, linear_, options.strongZeros) {}
+
+  /// Transposes a block, given the cotangents of `outputs`.
+  void visit(Block& block, ValueRange outputs, ValueRange cotangents) {
+    addAll(outputs, cotangents);
+    SmallVector<Operation*> linear;
+    SmallVector<Operation*> effects;
+    for (Operation& op : block.without_terminator()) {
+      if (linearOps_.contains(&op))
+        linear.push_back(&op);
+      else if (functions_.hasEffects(&op))
+        effects.push_back(&op);
+    }
+    for (Operation* op : effects) bringHere(op, block);
+    for (Operation* op : llvm::reverse(linear)) {
+      if (llvm::none_of(op->getResults(), [&](Value result) { return t_.has(result); })) continue;
+      for (const Value input : inputsOf(op))
+        if (!t_.isLinear(input)) bringHere(input.getDefiningOp(), block);
+      b_.setLoc(derivativeOf(op->getLoc()));
+      visit(op);
+    }
+  }
+
+  Values takeAll(ValueRange values) {
+    return llvm::map_to_vector(values, [&](Value value) -> Value { return t_.takeOrZeros(value); });
+  }
+
+private:
+  void addAll(ValueRange values, ValueRange cotangents) {
+    for (auto [value, cotangent] : llvm::zip_equal(values, cotangents)) t_.add(value, cotangent);
+  }
+
+  /// Moves a known op that is still in `block`, after those there that it depends on.
+  void bringHere(Operation* root, Block& block) {
+    const auto isWaiting = [&](Operation* op) { return op != nullptr && op->getBlock() == &block; };
+    SmallVector<std::pair<Operation*, bool>> pending{{root, false}};
+    while (!pending.empty()) {
+      const auto [op, ready] = pending.pop_back_val();
+      if (!isWaiting(op)) continue;
+      if (ready) {
+        moveHere(b_, op);
+        continue;
+      }
+      pending.emplace_back(op, true);
+      for (const Value input : inputsOf(op)) pending.emplace_back(input.getDefiningOp(), false);
+    }
+  }
+
+  Values linearCapturesOf(Operation* op) const {
+    const Values captures = capturesOf(op);
+    return pick(captures, positionsIn(linear_, captures));
+  }
+
+  void visit(Operation* op) {
+    if (auto scan = dyn_cast<ir::ScanOp>(op)) return visit(scan);
+    if (auto loop = dyn_cast<ir::WhileOp>(op)) return visit(loop);
+    if (auto cond = dyn_cast<ir::CondOp>(op)) return visit(cond);
+    if (op->hasAttr(transposeAttribute)) return applyCustomRule(op);
+    const auto transpose = RulesInterface::of(op).transpose;
+    if (transpose == nullptr) failMissingRule(op, "transpose rule");
+    transpose(t_, op);
+  }
+
+  /// A captured value's sum so far becomes a carry, which the steps add to. The only known
+  /// carries are tapes, and they come first.
+  void visit(ir::ScanOp op) {
+    const Positions carries = positionsIn(linear_, op.getCarryArgs());
+    const size_t tapeCount = op.getNumCarries() - carries.size();
+    const Positions linearXs = positionsIn(linear_, op.getSliceArgs());
+    const Positions knownXs = positionsIn(linear_, op.getSliceArgs(), false);
+    const Values captures = linearCapturesOf(op);
+    Positions ys;
+    for (auto [i, y] : llvm::enumerate(op.getYs()))
+      if (t_.has(y)) ys.push_back(i);
+
+    const Values tapes = llvm::map_to_vector(op.getInits().take_front(tapeCount), unreversed);
+    const Values inits = join({tapes, takeAll(pick(op.getFinals(), carries)), takeAll(captures)});
+    const Values xs = join({pick(op.getXs(), knownXs), takeAll(pick(op.getYs(), ys))});
+    const ValueRange results =
+        buildScan(b_, inits, xs, op.getLength(), !op.getReverse(), [&](ValueRange arguments) {
+          Values rests;
+          for (const Value old : op.getCarryArgs().take_front(tapeCount)) {
+            const auto [rest, element] = b_.pop(takeFront(arguments, 1)[0]);
+            poppedFrom(old).replaceAllUsesWith(element);
+            rests.push_back(rest);
+          }
+          const ValueRange ofCarries = takeFront(arguments, carries.size());
+          addAll(captures, takeFront(arguments, captures.size()));
+          replaceAll(pick(op.getSliceArgs(), knownXs), takeFront(arguments, knownXs.size()));
+          const ValueRange yielded = op.getYielded();
+          visit(op.getBlock(),
+                join({pick(yielded, carries), pick(yielded.drop_front(op.getNumCarries()), ys)}),
+                join({ofCarries, arguments}));
+          return join({rests, takeAll(join({pick(op.getCarryArgs(), carries), captures,
+                                            pick(op.getSliceArgs(), linearXs)}))});
+        });
+    addAll(join({pick(op.getInits(), carries), captures, pick(op.getXs(), linearXs)}),
+           results.drop_front(tapeCount));
+  }
+
+  /// A linear `while` is one that `buildReplay` made.
+  void visit(ir::WhileOp op) {
+    Block& body = op.getBody().front();
+    const Positions carries = positionsIn(linear_, op.getResults());
+    const size_t tapeCount = op.getNumResults() - carries.size() - 1;
+    const Values captures = linearCapturesOf(op);
+    const Values tapes = llvm::map_to_vector(op.getInits().slice(1, tapeCount), unreversed);
+    const Values inits = takeAll(join({pick(op.getResults(), carries), captures}));
+    const ValueRange results =
+        buildReplay(b_, op.getInits()[0], tapes, inits, [&](ValueRange arguments) {
+          for (const Value old : body.getArguments().slice(1, tapeCount))
+            poppedFrom(old).replaceAllUsesWith(takeFront(arguments, 1)[0]);
+          const ValueRange ofCarries = takeFront(arguments, carries.size());
+          addAll(captures, arguments);
+          visit(body, pick(yieldedBy(body), carries), ofCarries);
+          return takeAll(join({pick(body.getArguments(), carries), captures}));
+        });
+    addAll(join({pick(op.getInits(), carries), captures}), results);
+  }
+
+  /// Only the branch that ran adds to the sums, so nothing of the others can leak.
+  void visit(ir::CondOp op) {
+    const Values captures = linearCapturesOf(op);
+    const auto take = [&](Value value) -> Value { return t_.take(value); };
+    const Values cotangents = llvm::map_to_vector(op.getResults(), take);
+    const Values sums = llvm::map_to_vector(captures, take);
+    const auto addPresent = [&](ArrayRef<Value> present, ValueRange values) {
+      for (auto [value, cotangent] : llvm::zip_equal(values, present)) t_.add(value, cotangent);
+    };
+    addAll(captures, buildCond(b_, op, op.getIndex(), [&](Block& branch) {
+             addPresent(sums, captures);
+             addPresent(cotangents, yieldedBy(branch));
+             visit(branch, {}, {});
+             return takeAll(captures);
+           }));
+  }
+
+  void applyCustomRule(Operation* op) {
+    const auto [rule, covered] = transposeRuleOf(functions_, op, options_);
+    const ValueRange others = op->getOperands().drop_back(covered);
+    if (!positionsIn(linear_, others).empty()) failNotLinear(op);
+    addAll(op->getOperands().take_back(covered),
+           functions_.inlineBody(b_, rule, join({others, takeAll(op->getResults())})));
+  }
+
+  Builder& b_;
+  Functions& functions_;
+  const DiffOptions& options_;
+  const ValueSet linear_;
+  const llvm::DenseSet<Operation*> linearOps_;
+  Cotangents t_;
+};
+
+} // namespace
+
+void transposeUnzipped(Functions& functions, FuncOp function, ArrayRef<unsigned> arguments,
+                       const DiffOptions& options) {
+  loadRules(function.getContext());
+  Block& body = function.front();
+  const Values linear = pick(body.getArguments(), arguments);
+  const ValueSet isLinear(linear.begin(), linear.end());
+  const Values others =
+      pick(body.getArguments(), positionsIn(isLinear, body.getArguments(), false));
+  function.removeArgAttrsAttr();
+  function.removeResAttrsAttr();
+  rebuild(function, typesOf(join({others, yieldedBy(body)})), [&](Builder& b, ValueRange inputs) {
+    replaceAll(others, takeFront(inputs, others.size()));
+    Transposer transposer(b, functions, linear, options);
+    transposer.visit(body, yieldedBy(body), inputs);
+    return transposer.takeAll(linear);
+  });
+}
+
+void transposeLinear(Functions& functions, FuncOp function, ArrayRef<unsigned> arguments,
+                     const DiffOptions& options) {
+  // What a linear loop computes of known values stays in it, as far as it can run backwards.
+  const DiffOptions storeLittle{.checkpointing = Checkpointing::custom};
+  unzipControlFlow(functions, function, arguments, storeLittle);
+  transposeUnzipped(functions, function, arguments, options);
+}
+
+} // namespace top::transforms

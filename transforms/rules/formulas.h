@@ -1,0 +1,112 @@
+// Small functions that let rules read as mathematics.
+#pragma once
+
+#include "common/rewriting.h"
+
+namespace top::transforms {
+
+#define TOP_FUNCTION(name, kind)                                                                   \
+  template <class... Rest>                                                                         \
+  Val name(Val first, Rest... rest) {                                                              \
+    return ir::apply(ir::Elementwise::kind, first, rest...);                                       \
+  }
+TOP_FUNCTION(abs, abs)
+TOP_FUNCTION(besselI0e, bessel_i0e)
+TOP_FUNCTION(besselI1e, bessel_i1e)
+TOP_FUNCTION(complex, complex)
+TOP_FUNCTION(cos, cos)
+TOP_FUNCTION(cosh, cosh)
+TOP_FUNCTION(digamma, digamma)
+TOP_FUNCTION(exp, exp)
+TOP_FUNCTION(imag, imag)
+TOP_FUNCTION(log, log)
+TOP_FUNCTION(logistic, logistic)
+TOP_FUNCTION(max, max)
+TOP_FUNCTION(min, min)
+TOP_FUNCTION(polygamma, polygamma)
+TOP_FUNCTION(pow, pow)
+TOP_FUNCTION(roundEven, round_even)
+TOP_FUNCTION(rsqrt, rsqrt)
+TOP_FUNCTION(select, select)
+TOP_FUNCTION(sign, sign)
+TOP_FUNCTION(sin, sin)
+TOP_FUNCTION(sinh, sinh)
+TOP_FUNCTION(stopGradient, stop_gradient)
+TOP_FUNCTION(zeta, zeta)
+#undef TOP_FUNCTION
+
+inline Val square(Val x) { return x * x; }
+inline Val isZero(Val x) { return eq(x, x.like(0)); }
+inline Val isNan(Val x) { return ne(x, x); }
+inline Val as(Val like, Val x) { return x.builder().convert(x, like.dtype()); }
+
+// These take real and complex numbers.
+inline Val real(Val x) { return is_complex(x.dtype()) ? apply(ir::Elementwise::real, x) : x; }
+inline Val conj(Val x) { return is_complex(x.dtype()) ? apply(ir::Elementwise::conj, x) : x; }
+inline Val isFinite(Val x) {
+  if (is_complex(x.dtype())) return isFinite(real(x)) & isFinite(imag(x));
+  return apply(ir::Elementwise::is_finite, x);
+}
+
+/// x - y, but 0 for equal infinities.
+inline Val gap(Val x, Val y) {
+  const Val same = eq(x, y) & ~isFinite(x);
+  return select(same, x.like(0), x) - select(same, y.like(0), y);
+}
+
+/// The number of each element in row-major order.
+inline Val numbering(Builder& b, ShapeRef shape) {
+  const Dim count = element_count(shape);
+  const DType dtype = count <= std::numeric_limits<int32_t>::max() ? i32 : i64;
+  return b.reshape(b.iota(dtype, {count}, 0), shape);
+}
+
+/// `first`, `first + 1` and so on, `count` of them.
+inline Axes axisRange(int64_t first, size_t count) {
+  return llvm::to_vector<4>(llvm::seq(first, first + static_cast<int64_t>(count)));
+}
+
+inline Axes joinAxes(std::initializer_list<AxesRef> lists) {
+  Axes joined;
+  for (const AxesRef axes : lists) llvm::append_range(joined, axes);
+  return joined;
+}
+
+inline Axes inverse(AxesRef permutation) {
+  Axes inverted(permutation.size());
+  for (auto [i, axis] : llvm::enumerate(permutation)) inverted[axis] = static_cast<int64_t>(i);
+  return inverted;
+}
+
+inline Shape sizesAt(ShapeRef shape, AxesRef axes) {
+  Shape sizes;
+  for (const int64_t axis : axes) sizes.push_back(shape[axis]);
+  return sizes;
+}
+
+inline Shape prepend(Dim size, ShapeRef shape) {
+  Shape longer{size};
+  llvm::append_range(longer, shape);
+  return longer;
+}
+
+inline Axes prepend(int64_t first, AxesRef rest) { return joinAxes({first, rest}); }
+
+/// The same axes behind a new first one.
+inline Axes shifted(AxesRef axes) {
+  return llvm::map_to_vector<4>(axes, [](int64_t axis) { return axis + 1; });
+}
+
+/// The size of an axis with `interior` elements put between its own.
+inline Dim dilated(Dim size, int64_t interior) { return ir::dilatedSize(size, interior + 1); }
+
+/// Pads one axis, or crops it.
+inline Val padAxis(Val x, Val fill, int64_t axis, Dim low, Dim high) {
+  Shape lows(x.rank());
+  Shape highs(x.rank());
+  lows[axis] = low;
+  highs[axis] = high;
+  return x.builder().pad(x, fill, lows, highs);
+}
+
+} // namespace top::transforms
