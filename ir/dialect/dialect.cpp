@@ -1,8 +1,7 @@
 // The dialect's interfaces to MLIR's passes, and look-ups in the table of elementwise ops.
 #include "dialect/hooks.h"
 
-#include <top/ir/builder.h>
-#include <top/ir/diagnostics.h>
+#include <top/error.h>
 
 #include <mlir/Interfaces/FoldInterfaces.h>
 #include <mlir/Transforms/InliningUtils.h>
@@ -41,18 +40,11 @@ struct Folding : mlir::DialectFoldInterface {
 
 void addInterfacesTo(TopDialect& dialect) { dialect.addInterfaces<Inlining, Folding>(); }
 
-// A folder may give one element for an array of any shape, which becomes a broadcast scalar.
 mlir::Operation* TopDialect::materializeConstant(mlir::OpBuilder& builder, mlir::Attribute value,
                                                  mlir::Type type, mlir::Location loc) {
   const auto elements = llvm::dyn_cast<mlir::DenseElementsAttr>(value);
-  const auto array = llvm::dyn_cast<ArrayType>(type);
-  if (!elements || !array) return nullptr;
-  mlir::Operation* result = nullptr;
-  (void)guarded(loc, [&] {
-    Builder b(loc, builder);
-    result = b.broadcastTo(b.constant(elements), array.getShape()).getDefiningOp();
-  });
-  return result;
+  if (!elements || !llvm::isa<ArrayType>(type)) return nullptr;
+  return ConstantOp::create(builder, loc, type, elements);
 }
 
 void HostCallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectInstance>& effects) {
