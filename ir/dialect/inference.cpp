@@ -30,7 +30,8 @@ std::string dtypeClasses(llvm::StringRef letters) {
 } // namespace
 
 std::string show(mlir::Type type) {
-  if (const auto array = llvm::dyn_cast<ArrayType>(type)) return to_string(array.getSpec());
+  if (const auto array = llvm::dyn_cast<ArrayType>(type))
+    return show(array.getDtype()) + show(array.getShape());
   if (const auto stack = llvm::dyn_cast<StackType>(type))
     return "stack<" + show(stack.getElement()) + ">";
   std::string text;
@@ -50,7 +51,36 @@ std::string show(AxesRef axes) {
   return "[" + text + "]";
 }
 
-std::string show(ShapeRef shape) { return to_string(std::span(shape.data(), shape.size())); }
+std::string show(ShapeRef shape) {
+  std::string text;
+  for (const Dim size : shape) text += (text.empty() ? "" : ",") + show(size);
+  return "[" + text + "]";
+}
+
+// MLIR's lexer wants double quotes where `to_string` has single ones, and around a leading `$`.
+std::string show(Dim size) {
+  const std::string plain = to_string(size);
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  const auto isWordPart = [](char c) { return llvm::isAlnum(c) || c == '_' || c == '$'; };
+  for (llvm::StringRef rest = plain; !rest.empty();) {
+    if (!rest.consume_front("'")) {
+      const llvm::StringRef token =
+          rest.take_front(std::max<size_t>(1, rest.take_while(isWordPart).size()));
+      const char* quote = token.starts_with("$") ? "\"" : "";
+      out << quote << token << quote;
+      rest = rest.drop_front(token.size());
+      continue;
+    }
+    out << '"';
+    for (; !rest.consume_front("'"); rest = rest.drop_front()) {
+      rest.consume_front("\\");
+      llvm::printEscapedString(rest.take_front(), out);
+    }
+    out << '"';
+  }
+  return text;
+}
 
 void checkSizes(DType dtype, ShapeRef shape) {
   if (shape.size() > maxRank)

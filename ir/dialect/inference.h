@@ -17,7 +17,7 @@ std::string show(mlir::TypeRange types);
 std::string show(AxesRef axes);
 std::string show(ShapeRef shape);
 inline std::string show(const Shape& shape) { return show(ShapeRef(shape)); }
-inline std::string show(Dim size) { return to_string(size); }
+std::string show(Dim size);
 inline std::string show(DType dtype) { return std::string(to_string(dtype)); }
 inline std::string show(llvm::StringRef text) { return text.str(); }
 inline std::string show(const char* text) { return text; }

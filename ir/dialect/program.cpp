@@ -1,3 +1,6 @@
+#include "dialect/program_checks.h"
+
+#include <top/ir/builder.h>
 #include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
 #include <top/ir/stablehlo.h>
@@ -18,6 +21,20 @@ Parameter parameterOf(mlir::func::FuncOp function, mlir::Type type, mlir::String
   return {.name = name ? name.str() : "", .spec = array.getSpec()};
 }
 
+/// Text may give one element for a whole array, which nothing downstream should have to expand.
+void broadcastSplats(mlir::ModuleOp module) {
+  std::vector<ConstantOp> splats;
+  module.walk([&](ConstantOp op) {
+    if (op.getValue().isSplat() && op.getType().getRank() > 0) splats.push_back(op);
+  });
+  for (ConstantOp op : splats) {
+    Builder builder(op.getLoc(), op);
+    op.replaceAllUsesWith(
+        mlir::Value(builder.constant(llvm::cast<mlir::DenseElementsAttr>(op.getValue()))));
+    op.erase();
+  }
+}
+
 } // namespace
 
 std::unique_ptr<mlir::MLIRContext> makeContext() {
@@ -34,6 +51,7 @@ std::unique_ptr<mlir::MLIRContext> makeContext() {
 mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::string_view text,
                                                std::string_view fileName) {
   if (isStablehlo(text)) return importStablehlo(context, text, fileName);
+  checkText(text, fileName);
   // MLIR's lexer reads up to a terminating zero.
   const std::string source(text);
   mlir::OwningOpRef<mlir::ModuleOp> module;
@@ -43,6 +61,8 @@ mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::
     return mlir::success(static_cast<bool>(module));
   });
   verifyProgram(*module);
+  checkSymbols(*module);
+  broadcastSplats(*module);
   return module;
 }
 
@@ -54,8 +74,10 @@ std::string printProgram(mlir::ModuleOp module) {
 }
 
 void verifyProgram(mlir::ModuleOp module) {
+  checkOpNames(module);
   throwOnFailure(module.getContext(), ErrorKind::invalid_program,
                  [&] { return mlir::verify(module); });
+  verifyFunctions(module);
 }
 
 mlir::func::FuncOp findFunction(mlir::ModuleOp module, std::string_view name) {

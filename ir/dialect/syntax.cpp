@@ -130,7 +130,7 @@ ParseResult ScanOp::parse(OpAsmParser& parser, OperationState& result) {
 }
 
 void ScanOp::print(OpAsmPrinter& p) {
-  p << ' ' << to_string(getLength()) << (getReverse() ? " reverse" : "");
+  p << ' ' << show(getLength()) << (getReverse() ? " reverse" : "");
   if (!getInits().empty()) printBound(p << " carry", getCarryArgs(), getInits());
   if (!getXs().empty()) printBound(p << " over", getSliceArgs(), getXs());
   printResults(p, *this);

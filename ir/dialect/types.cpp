@@ -19,29 +19,38 @@ using mlir::ParseResult;
 constexpr std::array<llvm::StringLiteral, 5> indexingFields{"window", "collapsed", "operand_batch",
                                                             "index_batch", "indexed"};
 
-/// Steps over the tokens of a size, in which operands and operators alternate.
-ParseResult skipDim(AsmParser& parser) {
-  int depth = 0;
-  while (true) {
-    if (succeeded(parser.parseOptionalMinus())) continue;
+/// Spells out the tokens of a size, in which operands and operators alternate, for `Dim::parse`.
+ParseResult readDim(AsmParser& parser, std::string& text) {
+  const auto accept = [&](ParseResult found, const char* spelling) {
+    if (succeeded(found)) text += spelling;
+    return succeeded(found);
+  };
+  for (int depth = 0;;) {
     llvm::StringRef word;
-    const bool named = succeeded(parser.parseOptionalKeyword(&word));
-    if (succeeded(parser.parseOptionalLParen())) {
+    std::string name;
+    llvm::APInt integer;
+    if (accept(parser.parseOptionalMinus(), "-")) continue;
+    if (succeeded(parser.parseOptionalKeyword(&word))) text += word;
+    if (accept(parser.parseOptionalLParen(), "(")) {
       ++depth;
       continue;
     }
-    std::string quoted;
-    llvm::APInt integer;
-    if (!named && failed(parser.parseOptionalString(&quoted)) &&
-        !parser.parseOptionalInteger(integer).has_value())
-      return parser.emitError(parser.getCurrentLocation(), "expected a size, such as 3 or 2*n");
-    while (depth > 0 && succeeded(parser.parseOptionalRParen())) --depth;
-    if (succeeded(parser.parseOptionalPlus()) || succeeded(parser.parseOptionalMinus()) ||
-        succeeded(parser.parseOptionalStar()) ||
-        succeeded(parser.parseOptionalKeyword(&word, {"floordiv", "ceildiv", "mod"})) ||
-        (depth > 0 && succeeded(parser.parseOptionalComma())))
-      continue;
-    return depth == 0 ? mlir::success() : parser.parseRParen();
+    if (word.empty() && succeeded(parser.parseOptionalString(&name))) {
+      text += '\'';
+      for (const char c : name) text += {'\\', c};
+      text += '\'';
+    } else if (word.empty()) {
+      if (!parser.parseOptionalInteger(integer).has_value() || integer.getActiveBits() > 63)
+        return parser.emitError(parser.getCurrentLocation(), "expected a size, such as 3 or 2*n");
+      text += std::to_string(integer.getZExtValue());
+    }
+    while (depth > 0 && accept(parser.parseOptionalRParen(), ")")) --depth;
+    if (!accept(parser.parseOptionalPlus(), "+") && !accept(parser.parseOptionalMinus(), "-") &&
+        !accept(parser.parseOptionalStar(), "*") &&
+        !accept(parser.parseOptionalKeyword("floordiv"), " floordiv ") &&
+        !accept(parser.parseOptionalKeyword("mod"), " mod ") &&
+        (depth == 0 || !accept(parser.parseOptionalComma(), ",")))
+      return depth == 0 ? mlir::success() : parser.parseRParen();
   }
 }
 
@@ -57,12 +66,9 @@ ParseResult attempt(AsmParser& parser, llvm::SMLoc where, llvm::function_ref<voi
 
 ParseResult parseDim(AsmParser& parser, Dim& dim) {
   const llvm::SMLoc start = parser.getCurrentLocation();
-  if (skipDim(parser)) return mlir::failure();
-  const llvm::StringRef text =
-      llvm::StringRef(start.getPointer(),
-                      parser.getCurrentLocation().getPointer() - start.getPointer())
-          .rtrim();
-  if (int64_t value = 0; !text.getAsInteger(10, value)) {
+  std::string text;
+  if (readDim(parser, text)) return mlir::failure();
+  if (int64_t value = 0; llvm::to_integer(text, value, 10)) {
     dim = value;
     return mlir::success();
   }
@@ -153,7 +159,7 @@ mlir::Attribute DimAttr::parse(AsmParser& odsParser, mlir::Type) {
 void DimAttr::print(AsmPrinter& odsPrinter) const {
   // Outside an op's own syntax the size follows the word `dim`, and needs brackets.
   const bool bracketed = dynamic_cast<mlir::DialectAsmPrinter*>(&odsPrinter) != nullptr;
-  odsPrinter << (bracketed ? "<" + to_string(getValue()) + ">" : to_string(getValue()));
+  odsPrinter << (bracketed ? "<" + show(getValue()) + ">" : show(getValue()));
 }
 
 mlir::Attribute DimsAttr::parse(AsmParser& odsParser, mlir::Type) {
@@ -164,7 +170,7 @@ mlir::Attribute DimsAttr::parse(AsmParser& odsParser, mlir::Type) {
 
 void DimsAttr::print(AsmPrinter& odsPrinter) const {
   odsPrinter << '[';
-  llvm::interleaveComma(getValue(), odsPrinter, [&](Dim dim) { odsPrinter << to_string(dim); });
+  llvm::interleaveComma(getValue(), odsPrinter, [&](Dim dim) { odsPrinter << show(dim); });
   odsPrinter << ']';
 }
 

@@ -239,11 +239,14 @@ mlir::LogicalResult verifyOp(mlir::Operation* op) {
   X(ConstantOp)                                                                                    \
   X(BroadcastOp)                                                                                   \
   X(ReshapeOp)                                                                                     \
-  X(ConvertOp) X(TransposeOp) X(SliceOp) X(ReduceOp) X(DotOp) X(IotaOp) X(SizeOp) X(BitcastOp)     \
-      X(ReducePrecisionOp) X(ReverseOp) X(PadOp) X(ConcatenateOp) X(WindowsOp) X(OverlapAddOp)     \
-          X(DynamicSliceOp) X(DynamicUpdateSliceOp) X(GatherOp) X(ScatterOp) X(ScatterWithOp)      \
-              X(ReduceWithOp) X(CumulativeOp) X(SortOp) X(ConvolutionOp) X(FftOp) X(CholeskyOp)    \
-                  X(TriangularSolveOp) CONTROL(ScanOp) CONTROL(WhileOp) CONTROL(CondOp)
+  X(ConvertOp)                                                                                     \
+  X(TransposeOp)                                                                                   \
+  X(SliceOp)                                                                                       \
+  X(ReduceOp) X(DotOp) X(IotaOp) X(SizeOp) X(BitcastOp) X(ReducePrecisionOp) X(ReverseOp) X(PadOp) \
+      X(ConcatenateOp) X(WindowsOp) X(OverlapAddOp) X(DynamicSliceOp) X(DynamicUpdateSliceOp)      \
+          X(GatherOp) X(ScatterOp) X(ScatterWithOp) X(ReduceWithOp) X(CumulativeOp) X(SortOp)      \
+              X(ConvolutionOp) X(FftOp) X(CholeskyOp) X(TriangularSolveOp) CONTROL(ScanOp)         \
+                  CONTROL(WhileOp) CONTROL(CondOp)
 
 #define TOP_VERIFY(Op)                                                                             \
   mlir::LogicalResult Op::verify() { return verifyOp(*this); }
