@@ -126,7 +126,7 @@ bool isStablehlo(std::string_view text) {
   for (llvm::StringRef rest = text; !rest.empty(); rest = rest.substr(1)) {
     if (rest.starts_with("//"))
       rest = rest.substr(rest.find('\n'));
-    else if (rest.starts_with("!top") || rest.starts_with(" top."))
+    else if (rest.starts_with("!top") || rest.starts_with(" top.") || rest.starts_with("\"top."))
       return false;
     else if (rest.starts_with("tensor<") || rest.starts_with("stablehlo."))
       return true;
