@@ -1,1 +1,110 @@
-#include <top/ir/builder.h>
+#include "library/host.h"
+#include "library/library.h"
+
+#include <top/elementwise.h>
+#include <top/layout.h>
+
+#include <ostream>
+
+namespace top {
+using namespace detail;
+
+Array::Array(DType dtype, const void* value)
+    : buffer_(Buffer::copy_of({dtype, {}}, value)), weak_(true) {
+  // The width of a C++ integer is rarely a choice.
+  const bool beyond_i64 = dtype == u64 && buffer_.elements<std::int64_t>()[0] < 0;
+  if (is_integer(dtype) && !beyond_i64) buffer_ = host::convert(buffer_, i64);
+}
+
+Operand::Operand(Dim size, Where where) : where_(where) {
+  if (size.is_static()) {
+    Array::operator=(size.value());
+    return;
+  }
+  Array::operator=(operation("size", where, [&] {
+    if (Scope::current()->settings().eager) check_shape({size});
+    return wrap(builder().size(size), true);
+  }));
+}
+
+const Spec& Array::spec(Where where) const {
+  if (buffer_) return buffer_.spec();
+  if (tracer_) return tracer_->spec;
+  const Call call("Array", where);
+  fail(ErrorKind::invalid_argument, "the array is null: it was never assigned, or was moved from");
+}
+
+Dim Array::shape(std::int64_t axis, Where where) const& {
+  const Call call("shape", where);
+  return shape()[axis_of(axis, rank_of(*this))];
+}
+
+Dim Array::size(Where where) const { return element_count(shape(where)); }
+
+Device Array::device(Where where) const {
+  std::ignore = spec(where);
+  return {};
+}
+
+Buffer Array::buffer(Where where) const { return read(dtype(where), false, where); }
+
+Buffer Array::read(DType dtype, bool single, Where where) const {
+  const Call call(single ? "item" : "reading an array", where);
+  if (single && size() != 1) fail(ErrorKind::shape_mismatch, "{} is not one element", spec());
+  if (is_complex(spec().dtype) && !is_complex(dtype)) {
+    fail(ErrorKind::dtype_mismatch, "{} cannot be read as {}; take its real part", spec(), dtype);
+  }
+  const Buffer elements = try_evaluate(*this);
+  if (!elements) {
+    fail(ErrorKind::tracer_misuse,
+         "a traced {} has no value while tracing; return it, or use top::debug_print", spec());
+  }
+  return host::convert(elements, dtype);
+}
+
+Array::operator bool() const {
+  // A conversion cannot be told its caller's line, but a condition is mostly made where it is used.
+  const Where where = tracer_ ? tracer_->origin : Call::last_where();
+  const Call call("conversion to bool", where);
+  const Buffer elements = try_evaluate(*this);
+  if (tracer_ && !elements) {
+    throw Error(ErrorKind::tracer_misuse,
+                fmt::format("a traced {} has no value while tracing; use top::cond or top::where "
+                            "instead of `if`",
+                            spec()),
+                source_of(Call::where()));
+  }
+  if (size() != 1) {
+    fail(ErrorKind::shape_mismatch, "{} is not one element; use top::all or top::any", spec());
+  }
+  return host::convert(elements, bool_).elements<bool>()[0];
+}
+
+Array Array::astype(DType dtype, Where where) const {
+  return operation("astype", where, [&] { return convert(*this, dtype); });
+}
+
+Array Array::to(const Device& device, Where where) const {
+  const Call call("to", where);
+  if (device != this->device() && device != "cpu:0") {
+    fail(ErrorKind::unsupported, "arrays cannot live on the device '{}', only on 'cpu'", device);
+  }
+  return *this;
+}
+
+Array Array::reshape(const Shape& shape, Where where) const {
+  return top::reshape({*this, where}, shape);
+}
+
+Array Array::transpose(Where where) const { return top::transpose({*this, where}); }
+
+std::string to_string(const Array& array) {
+  if (array.is_null()) return "null";
+  if (array.is_traced()) return fmt::format("traced {}", array.spec());
+  return to_string(Access::buffer(array));
+}
+
+std::ostream& operator<<(std::ostream& out, const Array& array) { return out << to_string(array); }
+std::ostream& operator<<(std::ostream& out, const Device& device) { return out << device.name(); }
+
+} // namespace top

@@ -1,0 +1,298 @@
+// `Array`, and the types through which functions take arrays and indices.
+#pragma once
+
+#include <top/buffer.h>
+#include <top/error.h>
+#include <top/format.h>
+
+#include <complex>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <source_location>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace top {
+
+/// The place of a call, for errors. Leave parameters of this type at their default.
+using Where = std::source_location;
+
+class Array;
+class ArrayAt;
+class Index;
+class Operand;
+using Arrays = std::vector<Array>;
+
+namespace detail {
+struct Access;
+struct Tracer;
+} // namespace detail
+
+/// Where an array lives. So far there is one such device, `cpu`.
+class Device {
+public:
+  Device() = default;
+  Device(const char* name) : name_(name) {}
+  Device(std::string name) : name_(std::move(name)) {}
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  friend bool operator==(const Device&, const Device&) = default;
+
+private:
+  std::string name_ = "cpu";
+};
+
+/// A cheap, immutable handle to an array. It is concrete, or it is traced: it stands for the
+/// values that a function being staged will see. A default one is null, and throws on use.
+class [[nodiscard]] Array {
+public:
+  Array() = default;
+  /// Shares the buffer's memory.
+  explicit Array(Buffer buffer) : buffer_(std::move(buffer)) {}
+  /// A weakly typed scalar.
+  template <Element T>
+  Array(T value) : Array(dtype_of<T>, &value) {}
+  Array(const Array&) = default;
+  Array(Array&&) = default;
+  ~Array() = default;
+  // Only variables can be assigned to: `a[0] = b` would change a temporary. See `at`.
+  Array& operator=(const Array&) & = default;
+  Array& operator=(Array&&) & = default;
+
+  [[nodiscard]] bool is_null() const { return !buffer_ && !tracer_; }
+  [[nodiscard]] bool is_traced() const { return tracer_ != nullptr; }
+  /// True of C++ scalars and of what is computed from them alone: their dtype yields to others'.
+  [[nodiscard]] bool is_weak() const { return weak_; }
+
+  [[nodiscard]] const Spec& spec(Where where = Where::current()) const;
+  [[nodiscard]] const Shape& shape(Where where = Where::current()) const& {
+    return spec(where).shape;
+  }
+  [[nodiscard]] Shape shape(Where where = Where::current()) && { return spec(where).shape; }
+  /// The size along one axis. A negative axis counts from the last.
+  [[nodiscard]] Dim shape(std::int64_t axis, Where where = Where::current()) const&;
+  [[nodiscard]] std::size_t rank(Where where = Where::current()) const {
+    return spec(where).rank();
+  }
+  [[nodiscard]] DType dtype(Where where = Where::current()) const { return spec(where).dtype; }
+  /// The number of elements.
+  [[nodiscard]] Dim size(Where where = Where::current()) const;
+  [[nodiscard]] Device device(Where where = Where::current()) const;
+
+  // Reading throws for an array that depends on the arguments of a function being traced.
+
+  [[nodiscard]] Buffer buffer(Where where = Where::current()) const;
+  /// The one element, converted to `T`.
+  template <Element T>
+  [[nodiscard]] T item(Where where = Where::current()) const {
+    return read(dtype_of<T>, true, where).template elements<T>()[0];
+  }
+  /// The elements in row-major order, converted to `T`.
+  template <Element T>
+  [[nodiscard]] std::vector<T> to_vector(Where where = Where::current()) const {
+    const Buffer all = read(dtype_of<T>, false, where);
+    const std::span<T> elements = all.elements<T>();
+    return {elements.data(), elements.data() + elements.size()};
+  }
+  /// Whether the one element is not zero.
+  explicit operator bool() const;
+
+  Array astype(DType dtype, Where where = Where::current()) const;
+  Array to(const Device& device, Where where = Where::current()) const;
+  Array reshape(const Shape& shape, Where where = Where::current()) const;
+  /// With the axes in reverse order.
+  Array transpose(Where where = Where::current()) const;
+
+  /// NumPy's indexing: `a[i]`, `a(i, top::slice(1, -1), top::all, top::newaxis)`.
+  Array operator[](const Index& index) const;
+  template <class... Rest>
+  Array operator()(const Index& first, const Rest&... rest) const;
+  /// The elements that an index picks, to update in a copy: `a = a.at(0, top::all).set(1)`.
+  template <class... Rest>
+  ArrayAt at(const Index& first, const Rest&... rest) const;
+
+  // Operators broadcast and promote. `/` is true division, and `%` has the divisor's sign.
+
+  friend Array operator+(const Operand& a, const Operand& b);
+  friend Array operator-(const Operand& a, const Operand& b);
+  friend Array operator*(const Operand& a, const Operand& b);
+  friend Array operator/(const Operand& a, const Operand& b);
+  friend Array operator%(const Operand& a, const Operand& b);
+  friend Array operator&(const Operand& a, const Operand& b);
+  friend Array operator|(const Operand& a, const Operand& b);
+  friend Array operator^(const Operand& a, const Operand& b);
+  friend Array operator<<(const Operand& a, const Operand& b);
+  friend Array operator>>(const Operand& a, const Operand& b);
+  friend Array operator==(const Operand& a, const Operand& b);
+  friend Array operator!=(const Operand& a, const Operand& b);
+  friend Array operator<(const Operand& a, const Operand& b);
+  friend Array operator<=(const Operand& a, const Operand& b);
+  friend Array operator>(const Operand& a, const Operand& b);
+  friend Array operator>=(const Operand& a, const Operand& b);
+  friend Array operator+(const Operand& a);
+  friend Array operator-(const Operand& a);
+  friend Array operator~(const Operand& a);
+  Array operator!() const;
+  /// These could not skip their second operand. Use `&` and `|`.
+  friend void operator&&(const Operand& a, const Operand& b) = delete;
+  friend void operator||(const Operand& a, const Operand& b) = delete;
+
+  // `a += b` rebinds `a`. Other handles to the old array still see the old values.
+
+  Array& operator+=(const Operand& other) &;
+  Array& operator-=(const Operand& other) &;
+  Array& operator*=(const Operand& other) &;
+  Array& operator/=(const Operand& other) &;
+  Array& operator%=(const Operand& other) &;
+  Array& operator&=(const Operand& other) &;
+  Array& operator|=(const Operand& other) &;
+  Array& operator^=(const Operand& other) &;
+  Array& operator<<=(const Operand& other) &;
+  Array& operator>>=(const Operand& other) &;
+
+private:
+  friend class ArrayAt;
+  friend struct detail::Access;
+  Array(DType dtype, const void* value);
+  [[nodiscard]] Buffer read(DType dtype, bool single, Where where) const;
+  Array pick(std::span<const Index> indices) const;
+
+  Buffer buffer_;
+  std::shared_ptr<const detail::Tracer> tracer_;
+  bool weak_ = false;
+};
+
+/// What functions take: an array, a C++ scalar or a size, along with the place of the call.
+class Operand : public Array {
+public:
+  Operand(Array array, Where where = Where::current()) : Array(std::move(array)), where_(where) {}
+  template <Element T>
+  Operand(T value, Where where = Where::current()) : Array(value), where_(where) {}
+  Operand(Dim size, Where where = Where::current());
+
+  [[nodiscard]] Where where() const { return where_; }
+
+private:
+  Where where_;
+};
+
+/// The absence of something: an open end of a slice, an axis not mapped, an empty tree.
+struct None {};
+inline constexpr None none;
+
+/// A range of positions along an axis. Negative ends count from the back.
+struct Slice {
+  struct End {
+    End() = default;
+    End(None) {}
+    End(Dim position) : position(position) {}
+    template <std::integral T>
+    End(T position) : position(position) {}
+
+    std::optional<Dim> position;
+  };
+  End start, stop;
+  std::int64_t step = 1;
+};
+
+/// Python's `start:stop:step`. An open end is `top::none` or `{}`.
+inline Slice slice(Slice::End start, Slice::End stop, std::int64_t step = 1) {
+  return {start, stop, step};
+}
+/// Python's `:stop`.
+inline Slice slice(Slice::End stop) { return {{}, stop}; }
+
+/// In an index, a new axis of size 1.
+inline constexpr struct NewAxis {
+} newaxis;
+/// In an index, `top::all` for each axis that the rest leaves out.
+inline constexpr struct Ellipsis {
+} ellipsis;
+
+/// One axis or several. A negative axis counts from the last.
+class Axes : public std::vector<std::int64_t> {
+public:
+  Axes() = default;
+  template <std::integral T>
+  Axes(T axis) : vector(1, static_cast<std::int64_t>(axis)) {}
+  Axes(std::initializer_list<std::int64_t> axes) : vector(axes) {}
+  Axes(std::vector<std::int64_t> axes) : vector(std::move(axes)) {}
+};
+
+/// In an index, a whole axis. As a function, whether all elements are true.
+inline constexpr struct All {
+  Array operator()(const Operand& x) const;
+  Array operator()(const Operand& x, const Axes& axes, bool keepdims = false) const;
+} all;
+
+/// One entry of an index. An integer out of range throws. The elements of an integer array are
+/// clamped when reading and dropped when updating. A boolean array must be concrete.
+class Index {
+public:
+  enum class Kind : std::uint8_t { position, slice, array, newaxis, ellipsis };
+
+  template <std::integral T>
+  Index(T position, Where where = Where::current()) : Index(Dim(position), where) {}
+  Index(Dim position, Where where = Where::current())
+      : kind(Kind::position), position(position), where(where) {}
+  Index(Slice range, Where where = Where::current())
+      : kind(Kind::slice), range(range), where(where) {}
+  Index(All, Where where = Where::current()) : kind(Kind::slice), where(where) {}
+  Index(Array array, Where where = Where::current())
+      : kind(Kind::array), array(std::move(array)), where(where) {}
+  Index(NewAxis, Where where = Where::current()) : kind(Kind::newaxis), where(where) {}
+  Index(Ellipsis, Where where = Where::current()) : kind(Kind::ellipsis), where(where) {}
+
+  Kind kind;
+  Dim position;
+  Slice range;
+  Array array;
+  Where where;
+};
+
+/// Some elements of an array. Each update returns a new array, and refuses to narrow a float.
+/// A position that is picked twice is updated twice.
+class [[nodiscard]] ArrayAt {
+public:
+  ArrayAt(Array array, std::vector<Index> indices)
+      : array_(std::move(array)), indices_(std::move(indices)) {}
+
+  Array get() const;
+  Array set(const Operand& values) const;
+  Array add(const Operand& values) const;
+  Array subtract(const Operand& values) const;
+  Array multiply(const Operand& values) const;
+  Array min(const Operand& values) const;
+  Array max(const Operand& values) const;
+
+private:
+  Array array_;
+  std::vector<Index> indices_;
+};
+
+template <class... Rest>
+Array Array::operator()(const Index& first, const Rest&... rest) const {
+  const Index indices[] = {first, Index(rest)...};
+  return pick(indices);
+}
+
+template <class... Rest>
+ArrayAt Array::at(const Index& first, const Rest&... rest) const {
+  return {*this, {first, Index(rest)...}};
+}
+
+/// The elements in nested brackets, or `traced f32[3]`, or `null`.
+std::string to_string(const Array& array);
+inline const std::string& to_string(const Device& device) { return device.name(); }
+std::ostream& operator<<(std::ostream& out, const Array& array);
+std::ostream& operator<<(std::ostream& out, const Device& device);
+
+} // namespace top
+
+template <>
+struct fmt::formatter<top::Array> : top::detail::FormatAsString {};
+template <>
+struct fmt::formatter<top::Device> : top::detail::FormatAsString {};

@@ -1,0 +1,212 @@
+// Derivatives. Arguments and results are trees, and a C++ number counts as a scalar array.
+// Integer leaves get zeros. Complex cotangents are not conjugated, as in JAX.
+#pragma once
+
+#include <top/detail/choose.h>
+
+namespace top {
+
+/// Which values of the forward pass the backward pass finds stored. It recomputes the others.
+enum class Checkpointing : std::uint8_t {
+  disabled, ///< All that it needs.
+  balanced, ///< Contractions and other costly results, and cheap ones where that saves memory.
+};
+
+struct GradOptions {
+  Checkpointing checkpointing = Checkpointing::balanced;
+  /// A policy of your own, which overrides `checkpointing`: whether to store a result of the op
+  /// with this name, such as `dot_general` or `tanh`.
+  std::function<bool(std::string_view op, const Spec& result)> keep = {};
+  /// Stores the carries of a scan of T steps only every √T steps, and runs the steps twice.
+  bool sqrt_scans = false;
+  /// A zero cotangent times an infinite or NaN derivative is zero.
+  bool strong_zeros = false;
+};
+
+/// Says that a function returns `{value, aux}`, of which only `value` is to be differentiated.
+inline constexpr struct HasAux {
+  explicit HasAux() = default;
+} has_aux;
+
+namespace detail {
+
+/// A linear function, with the values that it depends on.
+struct Linear;
+struct Linearized {
+  Trees results;
+  std::shared_ptr<const Linear> linear;
+};
+Trees apply_linear(const Linear& linear, TreeViews args, Where where);
+
+// Each `f` returns a result, and perhaps an auxiliary one.
+
+/// Returns the results, then the gradients.
+Trees value_and_grad(const TreeFunction& f, TreeViews args, const GradOptions& options,
+                     Where where);
+/// Returns the results, then the tangent.
+Trees jvp(const TreeFunction& f, TreeViews primals, TreeViews tangents, Where where);
+Linearized vjp(const TreeFunction& f, TreeViews args, Where where);
+Linearized linearize(const TreeFunction& f, TreeViews args, Where where);
+Linearized linear_transpose(const TreeFunction& f, TreeViews args, Where where);
+
+template <class Only>
+Only take_one_or_all(std::span<Tree> trees) {
+  return trees[0].take<Only>();
+}
+template <class First, class Second, class... Rest>
+auto take_one_or_all(std::span<Tree> trees) {
+  return take_all<First, Second, Rest...>(trees);
+}
+
+template <class F, bool WithValue, bool WithAux, std::size_t... Positions>
+struct Gradient {
+  template <class... Args>
+  [[nodiscard]] auto operator()(const Args&... args) const {
+    const auto use = [this](auto& partial, const auto&... chosen) {
+      return this->of(partial, chosen...);
+    };
+    return Choice<Positions...>::apply(f, use, args...);
+  }
+
+  template <class Partial, class... Args>
+  auto of(Partial& partial, const Args&... args) const {
+    if constexpr (WithAux) {
+      using Aux = typename Halves<Partial, Args...>::second_type;
+      Trees all = value_and_grad(erased_pair<Args...>(partial), views(args...), options, where);
+      auto grads = take_one_or_all<Args...>(std::span(all).subspan(2));
+      if constexpr (WithValue) {
+        return std::pair(std::pair(all[0].take<Array>(), all[1].take<Aux>()), std::move(grads));
+      } else {
+        return std::pair(std::move(grads), all[1].take<Aux>());
+      }
+    } else {
+      static_assert(std::is_same_v<Result<Partial, Args...>, Array>,
+                    "the function must return one scalar Array; for more, pass top::has_aux");
+      Trees all = value_and_grad(erased<Args...>(partial), views(args...), options, where);
+      auto grads = take_one_or_all<Args...>(std::span(all).subspan(1));
+      if constexpr (WithValue) {
+        return std::pair(all[0].take<Array>(), std::move(grads));
+      } else {
+        return grads;
+      }
+    }
+  }
+
+  mutable F f;
+  GradOptions options;
+  Where where;
+};
+
+} // namespace detail
+
+/// The gradient of `f`, which returns a real scalar, in its first argument and of that type.
+/// `grad<1>(f)` is in the second, and `grad<0, 2>(f)` gives a tuple. The other arguments reach `f`
+/// as they are.
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto grad(F f, GradOptions options = {}, Where where = Where::current()) {
+  return detail::Gradient<F, false, false, Positions...>{std::move(f), std::move(options), where};
+}
+/// Gives `{grads, aux}`.
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto grad(F f, HasAux, GradOptions options = {}, Where where = Where::current()) {
+  return detail::Gradient<F, false, true, Positions...>{std::move(f), std::move(options), where};
+}
+
+/// Gives `{value, grads}`.
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto value_and_grad(F f, GradOptions options = {}, Where where = Where::current()) {
+  return detail::Gradient<F, true, false, Positions...>{std::move(f), std::move(options), where};
+}
+/// Gives `{{value, aux}, grads}`.
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto value_and_grad(F f, HasAux, GradOptions options = {},
+                                  Where where = Where::current()) {
+  return detail::Gradient<F, true, true, Positions...>{std::move(f), std::move(options), where};
+}
+
+/// `{f(primals...), its derivative along tangents}`
+template <class F = detail::Unary, class... Primals, class... Tangents>
+[[nodiscard]] auto jvp(F f, const std::tuple<Primals...>& primals,
+                       const std::tuple<Tangents...>& tangents, Where where = Where::current()) {
+  static_assert(sizeof...(Primals) == sizeof...(Tangents), "each primal needs a tangent");
+  using namespace detail;
+  using Out = Result<F, Traceable<std::decay_t<Primals>>...>;
+  Trees all = [&]<std::size_t... Each>(std::index_sequence<Each...>) {
+    return detail::jvp(erased<Traceable<std::decay_t<Primals>>...>(f),
+                       views(traceable(std::get<Each>(primals))...),
+                       views(traceable(std::get<Each>(tangents))...), where);
+  }(std::index_sequence_for<Primals...>());
+  return std::pair(all[0].take<Out>(), all[1].take<Out>());
+}
+
+/// Maps a cotangent of `Out` to a tuple with a cotangent for each argument.
+template <class Out, class... Args>
+class Pullback {
+public:
+  explicit Pullback(std::shared_ptr<const detail::Linear> linear) : linear_(std::move(linear)) {}
+
+  [[nodiscard]] std::tuple<Args...> operator()(const Out& cotangent,
+                                               Where where = Where::current()) const {
+    detail::Trees all = detail::apply_linear(*linear_, detail::views(cotangent), where);
+    return detail::take_all<Args...>(all);
+  }
+
+private:
+  std::shared_ptr<const detail::Linear> linear_;
+};
+
+/// Maps a tangent for each argument to a tangent of `Out`.
+template <class Out, class... Args>
+class Pushforward {
+public:
+  explicit Pushforward(std::shared_ptr<const detail::Linear> linear) : linear_(std::move(linear)) {}
+
+  [[nodiscard]] Out operator()(const Args&... tangents, Where where = Where::current()) const {
+    return detail::apply_linear(*linear_, detail::views(tangents...), where)[0]
+        .template take<Out>();
+  }
+
+private:
+  std::shared_ptr<const detail::Linear> linear_;
+};
+
+/// `{f(args...), pullback}`
+template <class F = detail::Unary, class... Args>
+[[nodiscard]] auto vjp(F f, const Args&... args) {
+  using namespace detail;
+  using Out = Result<F, Traceable<Args>...>;
+  Linearized made = detail::vjp(erased<Traceable<Args>...>(f), views(traceable(args)...), Where());
+  return std::pair(made.results[0].take<Out>(), Pullback<Out, Traceable<Args>...>(made.linear));
+}
+/// `{value, pullback, aux}`
+template <class F, class... Args>
+[[nodiscard]] auto vjp(F f, const HasAux&, const Args&... args) {
+  using namespace detail;
+  using Out = typename Halves<F, Traceable<Args>...>::first_type;
+  using Aux = typename Halves<F, Traceable<Args>...>::second_type;
+  Linearized made =
+      detail::vjp(erased_pair<Traceable<Args>...>(f), views(traceable(args)...), Where());
+  return std::tuple(made.results[0].take<Out>(), Pullback<Out, Traceable<Args>...>(made.linear),
+                    made.results[1].take<Aux>());
+}
+
+/// `{f(args...), pushforward}`, for many tangents at one point.
+template <class F = detail::Unary, class... Args>
+[[nodiscard]] auto linearize(F f, const Args&... args) {
+  using namespace detail;
+  using Out = Result<F, Traceable<Args>...>;
+  Linearized made =
+      detail::linearize(erased<Traceable<Args>...>(f), views(traceable(args)...), Where());
+  return std::pair(made.results[0].take<Out>(), Pushforward<Out, Traceable<Args>...>(made.linear));
+}
+
+/// The transpose of the linear function `f`. Only the shapes and dtypes of `args` matter.
+template <class F = detail::Unary, class... Args>
+[[nodiscard]] auto linear_transpose(F f, const Args&... args) {
+  using namespace detail;
+  return Pullback<Result<F, Traceable<Args>...>, Traceable<Args>...>(
+      detail::linear_transpose(erased<Traceable<Args>...>(f), views(traceable(args)...), Where())
+          .linear);
+}
+
+} // namespace top

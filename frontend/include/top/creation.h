@@ -1,0 +1,109 @@
+// Making arrays.
+#pragma once
+
+#include <top/array.h>
+
+#include <iterator>
+#include <type_traits>
+
+namespace top {
+
+namespace detail {
+/// Memory for `count` elements, which must be as many as `shape` has. No `shape` means a vector.
+Buffer allocate_for(DType dtype, std::size_t count, const Shape* shape, Where where);
+Array scalar(DType dtype, const void* value);
+Array arange(double start, double stop, double step, DType dtype, Where where);
+Array arange(Dim start, Dim stop, std::int64_t step, DType dtype, Where where);
+
+template <class Range>
+using ElementOf = std::iter_value_t<decltype(std::begin(std::declval<Range&>()))>;
+
+template <class Range>
+Array copy_range(Range& range, const Shape* shape, Where where) {
+  using T = ElementOf<Range>;
+  const auto count = static_cast<std::size_t>(std::ranges::distance(range));
+  Buffer buffer = allocate_for(dtype_of<T>, count, shape, where);
+  T* next = buffer.elements<T>().data();
+  for (const T element : range) *next++ = element;
+  return Array(std::move(buffer));
+}
+} // namespace detail
+
+/// A copy of some elements, as a vector or in row-major order. The C++ type sets the dtype.
+template <class Range>
+  requires Element<detail::ElementOf<Range>>
+Array array(Range&& range, Where where = Where::current()) {
+  return detail::copy_range(range, nullptr, where);
+}
+template <class Range>
+  requires Element<detail::ElementOf<Range>>
+Array array(Range&& range, const Shape& shape, Where where = Where::current()) {
+  return detail::copy_range(range, &shape, where);
+}
+template <Element T>
+Array array(std::initializer_list<T> elements, Where where = Where::current()) {
+  return detail::copy_range(elements, nullptr, where);
+}
+template <Element T>
+Array array(std::initializer_list<T> elements, const Shape& shape, Where where = Where::current()) {
+  return detail::copy_range(elements, &shape, where);
+}
+
+/// An array of rank 0. The C++ type sets the dtype, which is not weak.
+template <Element T>
+Array scalar(T value) {
+  return detail::scalar(dtype_of<T>, &value);
+}
+
+Array zeros(const Shape& shape, DType dtype = f32, Where where = Where::current());
+Array ones(const Shape& shape, DType dtype = f32, Where where = Where::current());
+/// `value`, broadcast. Without a dtype, the type of `value` sets it.
+Array full(const Shape& shape, const Operand& value);
+Array full(const Shape& shape, const Operand& value, DType dtype);
+template <Element T>
+Array full(const Shape& shape, T value, Where where = Where::current()) {
+  return full(shape, Operand(value, where), dtype_of<T>);
+}
+Array zeros_like(const Operand& x);
+Array ones_like(const Operand& x);
+Array full_like(const Operand& x, const Operand& value);
+
+Array eye(Dim size, DType dtype = f32, Where where = Where::current());
+/// Ones on a diagonal that lies `offset` above the main one.
+Array eye(Dim rows, Dim columns, std::int64_t offset = 0, DType dtype = f32,
+          Where where = Where::current());
+Array eye(Dim rows, Dim columns, DType dtype, Where where = Where::current());
+
+/// An array in which each element is its own index along `axis`.
+Array iota(DType dtype, const Shape& shape, std::int64_t axis = 0, Where where = Where::current());
+
+/// `start`, `start + step` and so on, short of `stop`. The arguments' common type sets the dtype.
+template <class Start, class Stop, class Step = Start>
+  requires(std::is_arithmetic_v<Start> && std::is_arithmetic_v<Stop> && std::is_arithmetic_v<Step>)
+Array arange(Start start, Stop stop, Step step = 1,
+             DType dtype = dtype_of<std::common_type_t<Start, Stop, Step>>,
+             Where where = Where::current()) {
+  if constexpr (std::integral<std::common_type_t<Start, Stop, Step>>) {
+    return detail::arange(Dim(start), Dim(stop), static_cast<std::int64_t>(step), dtype, where);
+  } else {
+    return detail::arange(static_cast<double>(start), static_cast<double>(stop),
+                          static_cast<double>(step), dtype, where);
+  }
+}
+template <class Stop>
+  requires std::is_arithmetic_v<Stop>
+Array arange(Stop stop, DType dtype = dtype_of<Stop>, Where where = Where::current()) {
+  return arange(Stop(0), stop, Stop(1), dtype, where);
+}
+inline Array arange(Dim stop, DType dtype = i64, Where where = Where::current()) {
+  return detail::arange(Dim(0), stop, 1, dtype, where);
+}
+
+/// `count` evenly spaced values, along a new first axis. Integer ends give f64.
+Array linspace(const Operand& start, const Operand& stop, Dim count = 50, bool endpoint = true);
+Array linspace(const Operand& start, const Operand& stop, Dim count, DType dtype);
+
+/// The primitive that holds a concrete array as part of the program.
+Array constant(const Operand& value);
+
+} // namespace top

@@ -1,0 +1,52 @@
+// Turns a function of many arguments into a function of some of them.
+#pragma once
+
+#include <top/tree.h>
+
+namespace top::detail {
+
+template <std::size_t... Positions>
+constexpr std::size_t index_of(std::size_t position) {
+  std::size_t index = 0;
+  for (const std::size_t chosen : {Positions...}) {
+    if (chosen == position) break;
+    ++index;
+  }
+  return index;
+}
+
+/// The arguments at some positions. None at all means the first.
+template <std::size_t... Positions>
+struct Choice {
+  static constexpr std::size_t count = sizeof...(Positions);
+
+  /// Returns `use(partial, chosen...)`, where `partial` is `f` with the other arguments filled in.
+  template <class F, class Use, class... Args>
+  static auto apply(F& f, Use use, const Args&... args) {
+    static_assert(((Positions < sizeof...(Args)) && ...), "there is no argument at that position");
+    auto partial = [&](const auto&... chosen) {
+      return [&]<std::size_t... Each>(std::index_sequence<Each...>) {
+        return result_of(f, pick<Each>(args, chosen...)...);
+      }(std::index_sequence_for<Args...>());
+    };
+    return use(partial, traceable(*nth<Positions>(&args...))...);
+  }
+
+private:
+  static_assert((index_of<Positions...>(Positions) + ...) == count * (count - 1) / 2,
+                "a position is repeated");
+
+  template <std::size_t Position, class Arg, class... Chosen>
+  static const auto& pick(const Arg& arg, const Chosen&... chosen) {
+    if constexpr (index_of<Positions...>(Position) < count) {
+      return *nth<index_of<Positions...>(Position)>(&chosen...);
+    } else {
+      return arg;
+    }
+  }
+};
+
+template <>
+struct Choice<> : Choice<0> {};
+
+} // namespace top::detail

@@ -1,0 +1,148 @@
+// Functions of each element. Operands broadcast as in NumPy and are promoted as in JAX.
+#pragma once
+
+#include <top/array.h>
+
+namespace top {
+
+/// The dtype in which arrays of these two are combined.
+DType promote_types(DType a, DType b);
+
+//===--- Types ---===//
+
+/// The nearest values of another dtype. Floats become integers by truncation, and saturate.
+Array convert(const Operand& x, DType dtype);
+/// The same bytes as another dtype. The narrower side has one more, last, axis.
+Array bitcast(const Operand& x, DType dtype);
+
+//===--- Arithmetic ---===//
+
+Array add(const Operand& a, const Operand& b);
+Array sub(const Operand& a, const Operand& b);
+Array mul(const Operand& a, const Operand& b);
+/// Integers give the quotient rounded towards zero.
+Array div(const Operand& a, const Operand& b);
+/// Has the sign of `a`.
+Array rem(const Operand& a, const Operand& b);
+Array subtract(const Operand& a, const Operand& b);
+Array multiply(const Operand& a, const Operand& b);
+/// `a / b`: integers give a float.
+Array divide(const Operand& a, const Operand& b);
+Array floor_divide(const Operand& a, const Operand& b);
+/// `a % b`: has the sign of `b`.
+Array remainder(const Operand& a, const Operand& b);
+/// An exponent that is a C++ integer is multiplied out.
+Array pow(const Operand& a, const Operand& b);
+Array power(const Operand& a, const Operand& b);
+/// NaN wins. A tie shares the derivative evenly.
+Array maximum(const Operand& a, const Operand& b);
+Array minimum(const Operand& a, const Operand& b);
+Array neg(const Operand& x);
+Array negative(const Operand& x);
+Array abs(const Operand& x);
+Array sign(const Operand& x);
+Array square(const Operand& x);
+Array reciprocal(const Operand& x);
+
+Array floor(const Operand& x);
+Array ceil(const Operand& x);
+Array trunc(const Operand& x);
+/// Ties go to even.
+Array round(const Operand& x);
+Array nextafter(const Operand& a, const Operand& b);
+Array copysign(const Operand& a, const Operand& b);
+
+//===--- Choice ---===//
+
+Array where(const Operand& condition, const Operand& if_true, const Operand& if_false);
+/// `where`, for a condition that must be of bools.
+Array select(const Operand& condition, const Operand& if_true, const Operand& if_false);
+Array clip(const Operand& x, const Operand& low, const Operand& high);
+Array clamp(const Operand& low, const Operand& x, const Operand& high);
+
+//===--- Comparisons and logic ---===//
+
+enum class Comparison : std::uint8_t { eq, ne, lt, le, gt, ge };
+Array compare(const Operand& a, const Operand& b, Comparison comparison);
+Array equal(const Operand& a, const Operand& b);
+Array not_equal(const Operand& a, const Operand& b);
+Array less(const Operand& a, const Operand& b);
+Array less_equal(const Operand& a, const Operand& b);
+Array greater(const Operand& a, const Operand& b);
+Array greater_equal(const Operand& a, const Operand& b);
+Array isnan(const Operand& x);
+Array isinf(const Operand& x);
+Array isfinite(const Operand& x);
+Array signbit(const Operand& x);
+Array isclose(const Operand& a, const Operand& b, double rtol = 1e-5, double atol = 1e-8);
+
+Array logical_and(const Operand& a, const Operand& b);
+Array logical_or(const Operand& a, const Operand& b);
+Array logical_xor(const Operand& a, const Operand& b);
+Array logical_not(const Operand& x);
+Array bitwise_and(const Operand& a, const Operand& b);
+Array bitwise_or(const Operand& a, const Operand& b);
+Array bitwise_xor(const Operand& a, const Operand& b);
+Array bitwise_not(const Operand& x);
+Array left_shift(const Operand& a, const Operand& b);
+/// Keeps the sign of a signed integer.
+Array right_shift(const Operand& a, const Operand& b);
+Array population_count(const Operand& x);
+Array clz(const Operand& x);
+
+//===--- Complex numbers ---===//
+
+Array complex(const Operand& real, const Operand& imag);
+Array real(const Operand& x);
+Array imag(const Operand& x);
+Array conj(const Operand& x);
+Array angle(const Operand& x);
+
+//===--- Transcendental functions, for which integers become floats ---===//
+
+Array sqrt(const Operand& x);
+Array rsqrt(const Operand& x);
+Array cbrt(const Operand& x);
+Array exp(const Operand& x);
+Array exp2(const Operand& x);
+Array expm1(const Operand& x);
+Array log(const Operand& x);
+Array log2(const Operand& x);
+Array log10(const Operand& x);
+Array log1p(const Operand& x);
+/// `1 / (1 + exp(-x))`
+Array logistic(const Operand& x);
+Array logaddexp(const Operand& a, const Operand& b);
+Array hypot(const Operand& a, const Operand& b);
+
+Array sin(const Operand& x);
+Array cos(const Operand& x);
+Array tan(const Operand& x);
+Array asin(const Operand& x);
+Array acos(const Operand& x);
+Array atan(const Operand& x);
+Array sinh(const Operand& x);
+Array cosh(const Operand& x);
+Array tanh(const Operand& x);
+Array asinh(const Operand& x);
+Array acosh(const Operand& x);
+Array atanh(const Operand& x);
+Array atan2(const Operand& y, const Operand& x);
+
+Array erf(const Operand& x);
+Array erfc(const Operand& x);
+Array erf_inv(const Operand& x);
+Array lgamma(const Operand& x);
+Array digamma(const Operand& x);
+Array bessel_i0e(const Operand& x);
+Array bessel_i1e(const Operand& x);
+Array polygamma(const Operand& order, const Operand& x);
+/// Hurwitz's.
+Array zeta(const Operand& s, const Operand& q);
+
+//===--- Derivatives ---===//
+
+/// `x`, with a derivative of zero.
+Array stop_gradient(const Operand& x);
+
+} // namespace top

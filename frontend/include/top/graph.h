@@ -1,0 +1,82 @@
+// Programs as values: to print, export, load, call and compile ahead of time.
+#pragma once
+
+#include <top/module.h>
+#include <top/tree.h>
+
+namespace top {
+
+namespace detail {
+class Program;
+} // namespace detail
+
+struct CompileOptions {
+  /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, or a CPU that LLVM knows.
+  std::string arch = "native";
+};
+
+/// A function from some arrays to some arrays, whose sizes may be symbolic. It is immutable, and
+/// many threads may use one at once.
+class Graph {
+public:
+  explicit Graph(std::shared_ptr<const detail::Program> program) : program_(std::move(program)) {}
+  /// Reads the function `entry` from a file of `top` or StableHLO text.
+  [[nodiscard]] static Graph load(const std::filesystem::path& path,
+                                  std::string_view entry = "main", Where where = Where::current());
+  [[nodiscard]] static Graph parse(std::string_view text, std::string_view entry = "main",
+                                   Where where = Where::current());
+
+  [[nodiscard]] const Signature& signature() const;
+
+  /// Inside a trace, becomes part of it, to be differentiated or batched with the rest. Outside,
+  /// runs code that is compiled once for all sizes.
+  [[nodiscard]] Arrays operator()(const Arrays& arguments, Where where = Where::current()) const;
+  /// Passes the leaves of some trees.
+  template <class... Trees>
+  [[nodiscard]] Arrays operator()(const Trees&... trees) const {
+    return call(detail::views(detail::traceable(trees)...));
+  }
+
+  /// `top` text, which `load` and `toptool` read.
+  [[nodiscard]] std::string to_string() const;
+  [[nodiscard]] std::string to_stablehlo(Where where = Where::current()) const;
+  /// Native code with the entry point `main`, to call or to save.
+  [[nodiscard]] Module compile(const CompileOptions& options = {},
+                               Where where = Where::current()) const;
+
+private:
+  [[nodiscard]] Arrays call(detail::TreeViews trees) const;
+  std::shared_ptr<const detail::Program> program_;
+};
+
+/// An array with a spec and no values, for a leaf of a tree that is given to `trace`.
+Array placeholder(Spec spec, Where where = Where::current());
+
+namespace detail {
+Graph trace(const TreeFunction& f, TreeViews args);
+
+inline Array example(const Spec& spec) { return placeholder(spec); }
+Arrays example(const std::vector<Spec>& specs);
+template <class T>
+decltype(auto) example(const T& value) {
+  return traceable(value);
+}
+} // namespace detail
+
+/// Records what `f` does to arguments like these. Each is a `Spec`, a vector of them, or a tree of
+/// which only the specs and static values matter. The graph takes and returns the leaves in order.
+template <class F = detail::Unary, class... Args>
+  requires(!std::is_convertible_v<F, Operand>)
+[[nodiscard]] Graph trace(F f, const Args&... args) {
+  using namespace detail;
+  return detail::trace(erased<std::decay_t<decltype(example(args))>...>(f),
+                       views(example(args)...));
+}
+
+inline std::string to_string(const Graph& graph) { return graph.to_string(); }
+std::ostream& operator<<(std::ostream& out, const Graph& graph);
+
+} // namespace top
+
+template <>
+struct fmt::formatter<top::Graph> : top::detail::FormatAsString {};

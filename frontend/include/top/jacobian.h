@@ -1,0 +1,85 @@
+// Whole Jacobians and Hessians. The shape of one is the output's, then the input's.
+#pragma once
+
+#include <top/detail/choose.h>
+
+namespace top {
+
+/// The Jacobian of a function whose input or output is more than one array. It is a tree.
+class Jacobian {
+public:
+  Jacobian() = default;
+  /// `blocks` is in row-major order, and the ranks are those of the leaves.
+  Jacobian(Arrays blocks, std::vector<std::size_t> output_ranks,
+           std::vector<std::size_t> input_ranks);
+
+  /// The number of leaves of the output, and of the input.
+  [[nodiscard]] std::size_t rows() const { return output_ranks_.size(); }
+  [[nodiscard]] std::size_t columns() const { return input_ranks_.size(); }
+  /// The derivative of leaf `i` of the output in leaf `j` of the input.
+  Array block(std::size_t i, std::size_t j, Where where = Where::current()) const;
+  /// One matrix, with rows and columns in the order of `ravel`.
+  Array dense(Where where = Where::current()) const;
+
+private:
+  friend struct tree_traits<Jacobian>;
+  Arrays blocks_;
+  std::vector<std::size_t> output_ranks_, input_ranks_;
+};
+
+template <>
+struct tree_traits<Jacobian> {
+  static void children(Jacobian& jacobian, TreeVisitor& visit);
+};
+
+namespace detail {
+
+enum class JacobianMode : std::uint8_t { forward, reverse, hessian };
+Jacobian jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where);
+
+template <class F, std::size_t... Positions>
+struct JacobianOf {
+  template <class... Args>
+  [[nodiscard]] auto operator()(const Args&... args) const {
+    const auto use = [this]<class Partial, class... Chosen>(Partial& partial,
+                                                            const Chosen&... chosen) {
+      Jacobian whole = jacobian(mode, erased<Chosen...>(partial), views(chosen...), where);
+      if constexpr (std::is_same_v<void(Result<Partial, Chosen...>, Chosen...),
+                                   void(Array, Array)>) {
+        return whole.block(0, 0);
+      } else {
+        return whole;
+      }
+    };
+    return Choice<Positions...>::apply(f, use, args...);
+  }
+
+  mutable F f;
+  JacobianMode mode;
+  Where where;
+};
+
+} // namespace detail
+
+// Each gives an `Array` for a function from one array to one array, and otherwise a `Jacobian`.
+// `Positions` chooses the arguments, as for `grad`.
+
+/// In forward mode, which suits few inputs.
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto jacfwd(F f, Where where = Where::current()) {
+  return detail::JacobianOf<F, Positions...>{std::move(f), detail::JacobianMode::forward, where};
+}
+
+/// In reverse mode, which suits few outputs.
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto jacrev(F f, Where where = Where::current()) {
+  return detail::JacobianOf<F, Positions...>{std::move(f), detail::JacobianMode::reverse, where};
+}
+
+/// `jacfwd(jacrev(f))`. For a scalar function of a tree, `block(i, j)` is in leaves `i` and `j`.
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto hessian(F f, Where where = Where::current()) {
+  return detail::JacobianOf<F, Positions...>{std::move(f), detail::JacobianMode::hessian, where};
+}
+
+} // namespace top

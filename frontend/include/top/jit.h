@@ -1,0 +1,59 @@
+// Compiling a function to native code.
+#pragma once
+
+#include <top/tree.h>
+
+namespace top {
+
+struct JitOptions {
+  /// `cpu`, or `interp` for the reference interpreter.
+  Device device;
+  /// A call that needs more traces than this throws, and says what keeps changing.
+  std::size_t max_traces = 256;
+  /// Refuses to combine arrays of different precisions without `astype`.
+  bool strict_dtypes = false;
+  /// Throws at the first operation that makes a NaN or an infinity, with its line.
+  bool check_nans = false;
+};
+
+namespace detail {
+class JitCache;
+std::shared_ptr<JitCache> make_jit_cache(JitOptions options, Where where);
+Tree call_jit(JitCache& cache, const TreeFunction& f, TreeViews args);
+std::size_t count_traces(const JitCache& cache);
+} // namespace detail
+
+/// The result of `jit`. Copies share their compiled code, and many threads may call one at once.
+template <class F>
+class Jitted {
+public:
+  Jitted(F f, JitOptions options, Where where)
+      : f_(std::move(f)), cache_(detail::make_jit_cache(std::move(options), where)) {}
+
+  template <class... Args>
+  auto operator()(const Args&... args) const {
+    return call(detail::traceable(args)...);
+  }
+  /// How many traces are cached.
+  [[nodiscard]] std::size_t trace_count() const { return detail::count_traces(*cache_); }
+
+private:
+  template <class... Args>
+  auto call(const Args&... args) const {
+    return detail::call_jit(*cache_, detail::erased<Args...>(f_), detail::views(args...))
+        .template take<detail::Result<F, Args...>>();
+  }
+
+  mutable F f_;
+  std::shared_ptr<detail::JitCache> cache_;
+};
+
+/// `f`, traced and compiled once for each structure, shape, dtype and static value of its
+/// arguments, which are trees. An argument that is a number becomes a traced scalar. Whatever `f`
+/// captures is frozen when it is traced.
+template <class F = detail::Unary>
+[[nodiscard]] Jitted<F> jit(F f, JitOptions options = {}, Where where = Where::current()) {
+  return {std::move(f), std::move(options), where};
+}
+
+} // namespace top

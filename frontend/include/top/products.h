@@ -1,0 +1,24 @@
+// Products of vectors and matrices.
+#pragma once
+
+#include <top/array.h>
+
+namespace top {
+
+struct DotDims {
+  Axes lhs_contracting, rhs_contracting, lhs_batch, rhs_batch;
+};
+/// Any contraction. The result's axes are the batch, then the rest of `lhs`, then of `rhs`.
+Array dot_general(const Operand& lhs, const Operand& rhs, const DotDims& dims);
+
+/// The product of matrices in the last two axes, with the others broadcast. A vector is a row on
+/// the left and a column on the right.
+Array matmul(const Operand& a, const Operand& b);
+/// Contracts the last axis of `a` with the last but one of `b`, or with its only one.
+Array dot(const Operand& a, const Operand& b);
+/// The sum of `conj(a) * b` over all elements.
+Array vdot(const Operand& a, const Operand& b);
+/// Each element of `a` times each of `b`, as a matrix.
+Array outer(const Operand& a, const Operand& b);
+
+} // namespace top

@@ -1,0 +1,40 @@
+// Reductions, over all axes or some. `top::all` is in array.h, since it is also an index.
+#pragma once
+
+#include <top/array.h>
+
+namespace top {
+
+/// For `keepdims`: reduced axes stay, with size 1.
+inline constexpr bool keepdims = true;
+
+/// Bools and integers are summed and multiplied in 64 bits.
+Array sum(const Operand& x);
+Array sum(const Operand& x, const Axes& axes, bool keepdims = false);
+Array prod(const Operand& x);
+Array prod(const Operand& x, const Axes& axes, bool keepdims = false);
+Array mean(const Operand& x);
+Array mean(const Operand& x, const Axes& axes, bool keepdims = false);
+/// NaN wins, ties share the derivative evenly, and an empty axis is an error.
+Array max(const Operand& x);
+Array max(const Operand& x, const Axes& axes, bool keepdims = false);
+Array min(const Operand& x);
+Array min(const Operand& x, const Axes& axes, bool keepdims = false);
+Array any(const Operand& x);
+Array any(const Operand& x, const Axes& axes, bool keepdims = false);
+
+/// Whether the shapes and all elements are equal, as a bool of rank 0.
+Array array_equal(const Operand& a, const Operand& b);
+/// Whether `|a - b| <= atol + rtol * |b|` everywhere, as a bool of rank 0.
+Array allclose(const Operand& a, const Operand& b, double rtol = 1e-5, double atol = 1e-8);
+
+// The primitives keep the dtype, and give their identity for an empty axis.
+
+Array reduce_sum(const Operand& x, const Axes& axes);
+/// The sum of `x * x`.
+Array reduce_sum_squares(const Operand& x, const Axes& axes);
+Array reduce_prod(const Operand& x, const Axes& axes);
+Array reduce_max(const Operand& x, const Axes& axes);
+Array reduce_min(const Operand& x, const Axes& axes);
+
+} // namespace top

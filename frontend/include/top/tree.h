@@ -1,0 +1,399 @@
+// Trees: how transformations see the arrays inside other types.
+//
+// A tree is an `Array`, or a tuple, pair, array, vector, map, optional or aggregate of trees.
+// Numbers, enums, strings, sizes, function pointers and `Static` values in it are static: they are
+// carried along unchanged, and `jit` traces once for each value.
+#pragma once
+
+#include <top/array.h>
+#include <top/detail/members.h>
+
+#include <functional>
+#include <map>
+#include <tuple>
+#include <type_traits>
+#include <utility>
+
+namespace top {
+
+/// Makes a type a tree. Name each child, array or not, in a fixed order:
+///
+///     template <> struct top::tree_traits<Layer> {
+///       static void children(Layer& layer, top::TreeVisitor& visit) {
+///         visit("w", layer.w);
+///         visit("b", layer.b);
+///       }
+///     };
+///
+/// The type must be copyable: a new tree is a copy of an old one with other leaves put in.
+template <class T>
+struct tree_traits {};
+
+/// A value that `jit` does not trace, but traces once for each of. `T` needs `==`.
+template <class T>
+struct Static {
+  Static() = default;
+  Static(T value) : value(std::move(value)) {}
+  operator const T&() const { return value; }
+  const T& operator*() const { return value; }
+  const T* operator->() const { return &value; }
+
+  T value{};
+};
+
+/// What a child is called in a path such as `layers.0.w`.
+struct TreeKey {
+  TreeKey(const char* name) : name(name) {}
+  TreeKey(const std::string& name) : name(name) {}
+  TreeKey(std::string_view name) : name(name) {}
+  template <class T>
+    requires std::integral<T> || std::is_enum_v<T>
+  TreeKey(T position, const char* spelling = nullptr)
+      : position(static_cast<std::int64_t>(position)), spelling(spelling) {}
+
+  std::optional<std::string_view> name;
+  std::int64_t position = 0;
+  const char* spelling = nullptr; ///< For a member of an aggregate; see `detail::spell`.
+};
+
+namespace detail {
+/// Compares two static values of a type that Top knows nothing of.
+using Equality = bool (*)(const void*, const void*);
+
+template <class T>
+bool equal_objects(const void* a, const void* b) {
+  return static_cast<bool>(*static_cast<const T*>(a) == *static_cast<const T*>(b));
+}
+} // namespace detail
+
+/// Walks a tree. `tree_traits` need only its call operator.
+class TreeVisitor {
+public:
+  template <class T>
+  void operator()(const TreeKey& key, T& child) {
+    enter(key);
+    walk(child);
+    leave();
+  }
+  template <class T>
+  void walk(T& tree);
+
+  virtual void leaf(Array& array) = 0;
+  virtual void enter(const TreeKey&) {}
+  virtual void leave() {}
+  virtual void number(DType, const void*) {}
+  virtual void text(std::string_view) {}
+  virtual void object(detail::Equality, const void*) {}
+
+protected:
+  ~TreeVisitor() = default;
+};
+
+template <class T>
+void TreeVisitor::walk(T& tree) {
+  if constexpr (std::is_base_of_v<Array, T>) {
+    static_assert(!std::is_const_v<T>, "the arrays of a tree cannot be const or references");
+    leaf(tree);
+  } else if constexpr (requires { tree_traits<T>::children(tree, *this); }) {
+    tree_traits<T>::children(tree, *this);
+  } else if constexpr (Element<std::remove_const_t<T>>) {
+    number(dtype_of<std::remove_const_t<T>>, &tree);
+  } else if constexpr (std::is_enum_v<T>) {
+    number(dtype_of<std::underlying_type_t<T>>, &tree);
+  } else if constexpr (std::is_convertible_v<T&, std::string_view>) {
+    text(tree);
+  } else if constexpr (std::is_function_v<std::remove_pointer_t<T>>) {
+    number(u64, &tree);
+  } else if constexpr (!std::is_empty_v<T>) {
+    static_assert(std::is_aggregate_v<T>,
+                  "not a tree: specialise top::tree_traits, or wrap the value in top::Static");
+    static constexpr auto spellings =
+        detail::spell_members<T>(std::make_index_sequence<detail::count_members<T>()>());
+    detail::with_members(tree, [this](auto&... members) {
+      std::size_t position = 0;
+      (((*this)(TreeKey(position, spellings[position]), members), ++position), ...);
+    });
+  }
+}
+
+namespace detail {
+struct SequenceTraits {
+  template <class Sequence>
+  static void children(Sequence& sequence, TreeVisitor& visit) {
+    for (std::size_t i = 0; i < sequence.size(); ++i) visit(i, sequence[i]);
+  }
+};
+} // namespace detail
+
+template <class T, class Allocator>
+struct tree_traits<std::vector<T, Allocator>> : detail::SequenceTraits {};
+template <class T, std::size_t Size>
+struct tree_traits<std::array<T, Size>> : detail::SequenceTraits {};
+
+template <class First, class Second>
+struct tree_traits<std::pair<First, Second>> {
+  static void children(std::pair<First, Second>& pair, TreeVisitor& visit) {
+    visit(0, pair.first);
+    visit(1, pair.second);
+  }
+};
+
+template <class... Children>
+struct tree_traits<std::tuple<Children...>> {
+  static_assert(!(std::is_reference_v<Children> || ...), "a tree cannot hold references");
+  static void children(std::tuple<Children...>& tuple, TreeVisitor& visit) {
+    [&]<std::size_t... Position>(std::index_sequence<Position...>) {
+      (visit(Position, std::get<Position>(tuple)), ...);
+    }(std::index_sequence_for<Children...>());
+  }
+};
+
+template <class Key, class T, class Less, class Allocator>
+struct tree_traits<std::map<Key, T, Less, Allocator>> {
+  static void children(std::map<Key, T, Less, Allocator>& map, TreeVisitor& visit) {
+    for (auto& [key, child] : map) visit(key, child);
+  }
+};
+
+template <class T>
+struct tree_traits<std::optional<T>> {
+  static void children(std::optional<T>& optional, TreeVisitor& visit) {
+    if (optional) visit.walk(*optional);
+  }
+};
+
+template <>
+struct tree_traits<Dim> {
+  static void children(Dim& size, TreeVisitor& visit) { visit.text(to_string(size)); }
+};
+
+template <class T>
+struct tree_traits<Static<T>> {
+  static void children(Static<T>& wrapped, TreeVisitor& visit) {
+    if constexpr (Element<T> || std::is_enum_v<T> || std::is_convertible_v<T, std::string_view> ||
+                  std::is_empty_v<T> || !std::equality_comparable<T>) {
+      visit.walk(wrapped.value);
+    } else {
+      visit.object(detail::equal_objects<T>, &wrapped.value);
+    }
+  }
+};
+
+// The templates of the API only erase and restore types. The work is done on these.
+namespace detail {
+
+struct TreeType {
+  void* (*copy)(const void*);
+  void (*destroy)(void*);
+  void (*walk)(void*, TreeVisitor&);
+};
+
+template <class T>
+inline constexpr TreeType tree_type{
+    [](const void* tree) -> void* { return new T(*static_cast<const T*>(tree)); },
+    [](void* tree) { delete static_cast<T*>(tree); },
+    [](void* tree, TreeVisitor& visit) { visit.walk(*static_cast<T*>(tree)); }};
+
+/// A tree of any type that someone else owns.
+struct TreeView {
+  template <class T>
+  static TreeView of(const T& tree) {
+    return {&tree_type<T>, &tree};
+  }
+
+  [[nodiscard]] Arrays leaves() const;
+  [[nodiscard]] std::vector<std::string> paths() const;
+
+  const TreeType* type = nullptr;
+  const void* object = nullptr;
+};
+
+/// A tree of any type.
+class Tree : public TreeView {
+public:
+  Tree() = default;
+  explicit Tree(TreeView view);
+  /// A copy of `like` with other leaves.
+  Tree(TreeView like, std::span<const Array> leaves);
+  Tree(const Tree& other) : Tree(TreeView(other)) {}
+  Tree(Tree&& other) noexcept : TreeView(other) { other.object = nullptr; }
+  Tree& operator=(Tree other) noexcept;
+  ~Tree();
+
+  template <class T>
+  static Tree make(T tree) {
+    Tree made;
+    made.object = new T(std::move(tree));
+    made.type = &tree_type<T>;
+    return made;
+  }
+  template <class T>
+  [[nodiscard]] const T& get() const {
+    return *static_cast<const T*>(object);
+  }
+  template <class T>
+  [[nodiscard]] T take() {
+    return std::move(const_cast<T&>(get<T>()));
+  }
+};
+
+using Trees = std::vector<Tree>;
+using TreeViews = std::span<const TreeView>;
+using TreeFunction = std::function<Trees(const Trees&)>;
+
+/// What an overloaded library function, such as `top::sum`, is taken to be when passed by name.
+using Unary = Array (*)(const Operand&);
+
+/// A C++ scalar as a weakly typed array; anything else as it is.
+template <class T>
+decltype(auto) traceable(const T& value) {
+  if constexpr (Element<T> || std::is_same_v<T, Operand>) {
+    return Array(value);
+  } else if constexpr (std::is_array_v<T>) {
+    return std::string(value);
+  } else {
+    return (value);
+  }
+}
+template <class T>
+using Traceable = std::decay_t<decltype(traceable(std::declval<const T&>()))>;
+
+/// Calls `f`, with `none` for no result.
+template <class F, class... Args>
+auto result_of(F& f, const Args&... args) {
+  static_assert(std::is_invocable_v<F&, const Args&...>,
+                "cannot call the function with these arguments; note that a number that is traced "
+                "arrives as a top::Array, unless it is wrapped in top::Static");
+  using Returned = decltype(f(args...));
+  if constexpr (std::is_void_v<Returned>) {
+    f(args...);
+    return none;
+  } else {
+    return Traceable<std::decay_t<Returned>>(f(args...));
+  }
+}
+/// The tree that `F` returns.
+template <class F, class... Args>
+using Result = decltype(result_of(std::declval<F&>(), std::declval<const Args&>()...));
+
+/// A pair, a tuple of two or an aggregate of two, as a pair.
+template <class Two>
+auto halves(const Two& two) {
+  const auto& [first, second] = two;
+  return std::pair(traceable(first), traceable(second));
+}
+template <class F, class... Args>
+using Halves = decltype(halves(std::declval<Result<F, Args...>>()));
+
+Trees trees_of(Tree only);
+Trees trees_of(Tree first, Tree second);
+
+template <class... Args, class F, std::size_t... Position>
+auto call_with(F& f, [[maybe_unused]] const Trees& args, std::index_sequence<Position...>) {
+  return result_of(f, args[Position].template get<Args>()...);
+}
+
+/// `f`, which must outlive the result, as a function from trees with the types `Args` to one tree.
+template <class... Args, class F>
+TreeFunction erased(F& f) {
+  return [&f](const Trees& args) {
+    return trees_of(Tree::make(call_with<Args...>(f, args, std::index_sequence_for<Args...>())));
+  };
+}
+
+/// As `erased`, for a function that returns two trees.
+template <class... Args, class F>
+TreeFunction erased_pair(F& f) {
+  return [&f](const Trees& args) {
+    auto two = halves(call_with<Args...>(f, args, std::index_sequence_for<Args...>()));
+    return trees_of(Tree::make(std::move(two.first)), Tree::make(std::move(two.second)));
+  };
+}
+
+template <class... Args>
+std::array<TreeView, sizeof...(Args)> views(const Args&... args) {
+  return {TreeView::of(args)...};
+}
+
+template <class... Results>
+std::tuple<Results...> take_all([[maybe_unused]] std::span<Tree> trees) {
+  [[maybe_unused]] std::size_t next = 0;
+  return std::tuple<Results...>{trees[next++].take<Results>()...};
+}
+
+Tree map_leaves(TreeViews trees, const std::function<Array(const Array*)>& f, Where where);
+Tree unflatten(TreeView like, const Arrays& leaves, Where where);
+Array ravel(TreeView tree, Where where);
+Tree unravel(TreeView like, const Operand& vector);
+
+template <class F, class T, class... Rest>
+T tree_map(Where where, F& f, const T& tree, const Rest&... rest) {
+  const auto apply = [&f](const Array* leaves) {
+    return [&]<std::size_t... Position>(std::index_sequence<Position...>) -> Array {
+      return f(leaves[Position]...);
+    }(std::index_sequence_for<T, Rest...>());
+  };
+  return map_leaves(views(tree, rest...), apply, where).template take<T>();
+}
+
+} // namespace detail
+
+/// The arrays of a tree, in order of declaration or key.
+template <class T>
+[[nodiscard]] Arrays tree_leaves(const T& tree) {
+  return detail::TreeView::of(tree).leaves();
+}
+
+/// The path of each leaf, such as `layers.0.w`.
+template <class T>
+[[nodiscard]] std::vector<std::string> tree_paths(const T& tree) {
+  return detail::TreeView::of(tree).paths();
+}
+
+/// A copy of `like` with these leaves.
+template <class T>
+[[nodiscard]] T tree_unflatten(const T& like, const Arrays& leaves,
+                               Where where = Where::current()) {
+  return detail::unflatten(detail::TreeView::of(like), leaves, where).template take<T>();
+}
+
+/// Applies `f` to each leaf, or to matching leaves of several trees. The result is like the first.
+template <class F = detail::Unary, class T>
+[[nodiscard]] T tree_map(F f, const T& tree, Where where = Where::current()) {
+  return detail::tree_map(where, f, tree);
+}
+template <class F, class T, class U>
+[[nodiscard]] T tree_map(F f, const T& a, const U& b, Where where = Where::current()) {
+  return detail::tree_map(where, f, a, b);
+}
+template <class F, class T, class U, class V>
+[[nodiscard]] T tree_map(F f, const T& a, const U& b, const V& c, Where where = Where::current()) {
+  return detail::tree_map(where, f, a, b, c);
+}
+template <class F, class T, class... Rest>
+  requires(sizeof...(Rest) > 2)
+[[nodiscard]] T tree_map(F f, const T& a, const Rest&... rest) {
+  return detail::tree_map(Where(), f, a, rest...);
+}
+
+/// Turns a vector from `ravel` back into a tree.
+template <class T>
+class Unravel {
+public:
+  explicit Unravel(T like) : like_(std::move(like)) {}
+  [[nodiscard]] T operator()(const Operand& vector) const {
+    return detail::unravel(detail::TreeView::of(like_), vector).template take<T>();
+  }
+
+private:
+  T like_;
+};
+
+/// All elements of a tree as one vector of their common dtype, and the way back.
+template <class T>
+  requires(!std::is_same_v<T, Operand>)
+[[nodiscard]] std::pair<Array, Unravel<T>> ravel(const T& tree, Where where = Where::current()) {
+  return {detail::ravel(detail::TreeView::of(tree), where), Unravel<T>(tree)};
+}
+
+} // namespace top

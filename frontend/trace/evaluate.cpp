@@ -1,0 +1,59 @@
+// Everything under a trace is recorded, so that it can be fused. An array that depends on no
+// parameter can still be read: the ops behind it are copied out and run.
+#include "trace/execute.h"
+
+#include <mlir/IR/IRMapping.h>
+
+namespace top::detail {
+
+Buffer try_evaluate(const Array& array) {
+  const Tracer* tracer = Access::tracer(array);
+  if (!tracer) return Access::buffer(array);
+  const Scope& home = Scope::of(*tracer);
+  mlir::Value root = tracer->value;
+  mlir::Block* block = root.getParentBlock();
+
+  std::vector<mlir::Operation*> ops;
+  std::vector<std::pair<mlir::Value, Buffer>> inputs;
+  llvm::DenseSet<const void*> seen;
+  bool unknown = !is_static(tracer->spec.shape);
+  for (ir::Values pending{root}; !pending.empty() && !unknown;) {
+    const mlir::Value next = pending.pop_back_val();
+    mlir::Operation* op = next.getDefiningOp();
+    if (!seen.insert(op ? op : next.getAsOpaquePointer()).second) continue;
+    if (!op) {
+      const Array* captured = home.captured(llvm::cast<mlir::BlockArgument>(next));
+      Buffer buffer = captured ? try_evaluate(*captured) : Buffer();
+      if (!buffer) return {};
+      inputs.emplace_back(next, std::move(buffer));
+      continue;
+    }
+    ops.push_back(op);
+    op->walk([&](mlir::Operation* inner) {
+      for (mlir::Value operand : inner->getOperands()) {
+        if (operand.getParentBlock() == block) pending.push_back(operand);
+      }
+      for (const mlir::Type type : inner->getResultTypes()) {
+        auto result = llvm::dyn_cast<ir::ArrayType>(type);
+        unknown |= result && !result.isStatic();
+      }
+      if (auto size = llvm::dyn_cast<ir::SizeOp>(inner)) unknown |= !size.getValue().is_static();
+      // The callee is in another module.
+      unknown |= llvm::isa<mlir::func::CallOp>(inner);
+    });
+  }
+  if (unknown) return {};
+
+  llvm::sort(ops, [](mlir::Operation* a, mlir::Operation* b) { return a->isBeforeInBlock(b); });
+  Closure closure = [&] {
+    Scope scope;
+    mlir::IRMapping copies;
+    for (auto& [input, buffer] : inputs) copies.map(input, mlir::Value(scope.value(Array(buffer))));
+    for (mlir::Operation* op : ops) scope.builder().clone(*op, copies);
+    const Array result = scope.wrap(copies.lookup(root), false);
+    return scope.close({&result, 1});
+  }();
+  return execute(std::move(closure), Sizes::fixed).front();
+}
+
+} // namespace top::detail

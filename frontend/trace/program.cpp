@@ -1,0 +1,156 @@
+#include "trace/program.h"
+
+#include <top/ir/diagnostics.h>
+#include <top/ir/interpreter.h>
+#include <top/ir/program.h>
+
+#include <llvm/Support/MemoryBufferRef.h>
+#include <mlir/Bytecode/BytecodeReader.h>
+#include <mlir/Bytecode/BytecodeWriter.h>
+#include <mlir/IR/AsmState.h>
+#include <mlir/IR/AttrTypeSubElements.h>
+
+#include <unordered_map>
+
+namespace top::detail {
+namespace {
+
+/// The values of a program's symbols, in terms of its caller's.
+class Symbols {
+public:
+  Symbols(const Signature& signature, std::span<const Array> arguments) {
+    std::vector<std::pair<Dim, Dim>> equations;
+    for (auto [parameter, argument] : llvm::zip_equal(signature.arguments, arguments)) {
+      for (auto [expected, given] : llvm::zip(parameter.spec.shape, argument.shape())) {
+        if (!expected.is_static()) equations.emplace_back(expected, given);
+      }
+    }
+    if (llvm::all_of(equations, [](auto sides) { return sides.first == sides.second; })) return;
+    for (auto [expected, given] : equations) {
+      if (expected.name()) values_.try_emplace(expected, given);
+    }
+    for (bool progress = true; progress;) {
+      progress = false;
+      for (auto [expected, given] : equations) progress |= solve(expected, given);
+    }
+  }
+
+  [[nodiscard]] bool change_anything() const {
+    return llvm::any_of(values_, [](const auto& item) { return item.first != item.second; });
+  }
+  [[nodiscard]] Dim operator()(Dim size) const {
+    if (size.is_static()) return size;
+    return size.substitute([&](Dim symbol) {
+      const auto found = values_.find(symbol);
+      return found == values_.end() ? symbol : found->second;
+    });
+  }
+  [[nodiscard]] Shape operator()(ir::ShapeRef sizes) const {
+    Shape shape;
+    for (const Dim size : sizes) shape.push_back((*this)(size));
+    return shape;
+  }
+
+private:
+  /// Solves for a lone unknown as if `expected` were linear in it. The caller checks the outcome.
+  bool solve(Dim expected, Dim given) {
+    std::vector<Dim> unknowns = expected.symbols();
+    std::erase_if(unknowns, [&](Dim symbol) { return values_.contains(symbol); });
+    if (unknowns.size() != 1) return false;
+    const auto at = [&](Dim guess) {
+      return expected.substitute(
+          [&](Dim symbol) { return symbol == unknowns[0] ? guess : values_.at(symbol); });
+    };
+    const Dim offset = at(0), slope = at(1) - offset;
+    if (slope == 0 || at(2) != offset + 2 * slope) return false;
+    const Dim solution = (given - offset) / slope;
+    values_[unknowns[0]] = solution < 0 ? 0 : solution;
+    return true;
+  }
+
+  std::unordered_map<Dim, Dim> values_;
+};
+
+void substitute(mlir::ModuleOp module, const Symbols& symbols) {
+  mlir::MLIRContext* context = module.getContext();
+  mlir::AttrTypeReplacer replacer;
+  replacer.addReplacement([&](ir::ArrayType type) -> std::optional<mlir::Type> {
+    return type.withShape(symbols(type.getShape()));
+  });
+  replacer.addReplacement([&](ir::DimAttr size) -> std::optional<mlir::Attribute> {
+    return ir::DimAttr::get(context, symbols(size.getValue()));
+  });
+  replacer.addReplacement([&](ir::DimsAttr sizes) -> std::optional<mlir::Attribute> {
+    return ir::DimsAttr::get(context, symbols(sizes.getValue()));
+  });
+  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
+                                        /*replaceTypes=*/true);
+}
+
+} // namespace
+
+Program::Program(Closure& closure) : Program(closure, ir::signatureOf(closure.function)) {}
+
+Program::Program(Closure& closure, Signature signature)
+    : signature_(std::move(signature)), captured_(closure.captured),
+      check_nans_(closure.check_nans) {
+  signature_.arguments.resize(closure.parameter_count());
+  llvm::raw_string_ostream out(bytecode_);
+  ir::throwOnFailure(closure.workspace->context(), ErrorKind::internal,
+                     [&] { return mlir::writeBytecodeToFile(*closure.module, out); });
+}
+
+Closure Program::open() const {
+  Closure closure{Workspace::get(), {}, {}, captured_, check_nans_};
+  mlir::MLIRContext* context = closure.workspace->context();
+  closure.workspace->charge(bytecode_.size());
+  mlir::Block block;
+  ir::throwOnFailure(context, ErrorKind::internal, [&] {
+    return mlir::readBytecodeFile(llvm::MemoryBufferRef(bytecode_, "program"), &block,
+                                  mlir::ParserConfig(context, /*verifyAfterParse=*/false));
+  });
+  auto module = llvm::cast<mlir::ModuleOp>(block.front());
+  module->remove();
+  closure.module = module;
+  closure.function = ir::findFunction(module, "main");
+  return closure;
+}
+
+Arrays Program::splice(std::span<const Array> arguments) const {
+  const Symbols symbols(signature_, arguments);
+  for (auto [index, parameter, argument] : llvm::enumerate(signature_.arguments, arguments)) {
+    const Spec& given = argument.spec();
+    const Spec expected{parameter.spec.dtype, symbols(parameter.spec.shape)};
+    if (given == expected) continue;
+    ErrorKind kind = ErrorKind::shape_mismatch;
+    if (given.rank() != expected.rank()) kind = ErrorKind::rank_mismatch;
+    if (given.dtype != expected.dtype) kind = ErrorKind::dtype_mismatch;
+    fail(kind, "{} must be {}{}, but is {}", describe_argument(signature_, index), parameter.spec,
+         expected == parameter.spec ? "" : fmt::format(", here {}", expected), given);
+  }
+  Closure closure = open();
+  if (symbols.change_anything()) {
+    substitute(*closure.module, symbols);
+    // Sizes that only might have fitted, such as a slice's, can now be checked.
+    ir::verifyProgram(*closure.module);
+  }
+  return inline_closure(std::move(closure), arguments);
+}
+
+std::vector<Buffer> Program::run(llvm::SmallVectorImpl<Buffer>& arguments, bool interpret) const {
+  for (const Array& array : captured_) arguments.push_back(Access::buffer(array));
+  const auto finished = [&] {
+    Closure closure = open();
+    closure.finish();
+    return closure;
+  };
+  if (interpret) return ir::interpret(finished().function, arguments);
+  if (!compiled_.load(std::memory_order_acquire)) {
+    const std::scoped_lock lock(compiling_);
+    if (!entry_) entry_ = compile(finished()).entry();
+    compiled_.store(true, std::memory_order_release);
+  }
+  return (*entry_)(arguments);
+}
+
+} // namespace top::detail

@@ -1,0 +1,220 @@
+#include "trace/scope.h"
+
+#include <top/ir/program.h>
+#include <top/transforms/transforms.h>
+
+#include <atomic>
+
+namespace top::detail {
+namespace {
+
+using mlir::func::FuncOp;
+
+constinit thread_local Scope* innermost = nullptr;
+
+/// A generous guess at the types, attributes and locations that one op leaves in the context.
+constexpr std::size_t bytes_per_op = 128;
+
+std::uint64_t next_scope_id() {
+  static std::atomic<std::uint64_t> last = 0;
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+} // namespace
+
+void rename_functions(Closure& closure) {
+  llvm::DenseMap<mlir::StringAttr, mlir::StringAttr> names;
+  for (FuncOp function : closure.module->getOps<FuncOp>()) {
+    const mlir::StringAttr name = closure.workspace->fresh_name();
+    names[function.getSymNameAttr()] = name;
+    function.setSymNameAttr(name);
+    function.setPrivate();
+  }
+  closure.module->walk([&](mlir::Operation* op) {
+    if (!llvm::isa<mlir::func::CallOp, ir::HostCallOp>(op)) return;
+    for (const mlir::NamedAttribute attribute : op->getAttrDictionary()) {
+      if (auto symbol = llvm::dyn_cast<mlir::FlatSymbolRefAttr>(attribute.getValue())) {
+        op->setAttr(attribute.getName(), mlir::FlatSymbolRefAttr::get(names.at(symbol.getAttr())));
+      }
+    }
+  });
+}
+
+void retype(FuncOp function) {
+  mlir::Block& block = function.front();
+  function.setType(mlir::FunctionType::get(function.getContext(), block.getArgumentTypes(),
+                                           block.getTerminator()->getOperandTypes()));
+}
+
+Closure Closure::clone() {
+  Closure copy{workspace, module->clone(), {}, captured, check_nans};
+  copy.function = copy.module->lookupSymbol<FuncOp>(function.getSymNameAttr());
+  return copy;
+}
+
+void Closure::embed_captured(std::int64_t limit) {
+  mlir::Block& block = function.front();
+  ir::Builder builder(function.getLoc(), function.getContext());
+  builder.setInsertionPointToStart(&block);
+  llvm::BitVector embedded(block.getNumArguments());
+  Arrays kept;
+  for (auto [argument, array] :
+       llvm::zip(block.getArguments().take_back(captured.size()), captured)) {
+    const Buffer& buffer = Access::buffer(array);
+    if (buffer.size() > limit) {
+      kept.push_back(array);
+      continue;
+    }
+    argument.replaceAllUsesWith(builder.constant(buffer));
+    embedded.set(argument.getArgNumber());
+    workspace->charge(buffer.byte_size());
+  }
+  block.eraseArguments(embedded);
+  captured = std::move(kept);
+  retype(function);
+}
+
+void Closure::finish() {
+  if (!llvm::hasSingleElement(*module->getBody())) transforms::inlineCalls(*module);
+  if (std::exchange(check_nans, false)) transforms::checkNans(function);
+}
+
+Scope::Scope(TraceSettings settings)
+    : outer_(std::exchange(innermost, this)), id_(next_scope_id()), settings_(settings) {}
+
+Scope::~Scope() { innermost = outer_; }
+
+Scope* Scope::current() { return innermost; }
+
+Scope& Scope::of(const Tracer& tracer) {
+  for (Scope* scope = innermost; scope; scope = scope->outer_) {
+    if (scope->id_ == tracer.scope) return *scope;
+  }
+  const SourceLocation origin = source_of(tracer.origin);
+  const std::string made =
+      origin.known() ? fmt::format(" from {}:{}", origin.file, origin.line) : "";
+  const std::string message =
+      tracer.scope == 0
+          ? fmt::format("the placeholder {}{} has no values", tracer.spec, made)
+          : fmt::format("a traced {}{} has escaped its trace, or its thread; return it from the "
+                        "traced function instead of storing it",
+                        tracer.spec, made);
+  throw Call::attribute(Error(ErrorKind::tracer_misuse, message)).at(origin);
+}
+
+TraceSettings Scope::inherited() {
+  TraceSettings settings = innermost ? innermost->settings_ : TraceSettings();
+  settings.eager = false;
+  return settings;
+}
+
+// Many eager calls never make an op, so the function is made on demand.
+void Scope::open() {
+  closure_.workspace = Workspace::get();
+  const mlir::Location location = closure_.workspace->location(Call::where());
+  closure_.module = mlir::ModuleOp::create(location);
+  builder_.emplace(location, location.getContext());
+  closure_.function = FuncOp::create(location, "main", builder_->getFunctionType({}, {}));
+  closure_.module->push_back(closure_.function);
+  builder_->setInsertionPointToEnd(closure_.function.addEntryBlock());
+}
+
+ir::Builder& Scope::builder() {
+  if (!builder_) open();
+  builder_->setLoc(closure_.workspace->location(Call::where()));
+  return *builder_;
+}
+
+Array Scope::parameter(const Spec& spec, bool weak) {
+  ir::Builder& b = builder();
+  ++parameters_;
+  return wrap(
+      closure_.function.front().addArgument(b.arrayType(spec.dtype, spec.shape), b.getLoc()), weak);
+}
+
+ir::Val Scope::value(const Array& array) {
+  ir::Builder& b = builder();
+  const Tracer* tracer = Access::tracer(array);
+  if (tracer && &of(*tracer) == this) return b(tracer->value);
+  if (is_literal(array)) return b.constant(Access::buffer(array));
+
+  const Spec& spec = array.spec();
+  const mlir::Type type = b.arrayType(spec.dtype, spec.shape);
+  const void* identity = tracer ? tracer->value.getAsOpaquePointer() : Access::buffer(array).data();
+  mlir::Value& argument = captures_[{identity, type}];
+  if (!argument) {
+    argument = closure_.function.front().addArgument(type, b.getLoc());
+    closure_.captured.push_back(Access::with_weak(array, false));
+  }
+  return b(argument);
+}
+
+Array Scope::wrap(mlir::Value value, bool weak) {
+  closure_.workspace->charge(bytes_per_op);
+  return Access::with_weak(Access::traced({ir::typeOf(value).getSpec(), value, id_, Call::where()}),
+                           weak);
+}
+
+const Array* Scope::captured(mlir::BlockArgument argument) const {
+  const unsigned number = argument.getArgNumber();
+  return number < parameters_ ? nullptr : &closure_.captured[number - parameters_];
+}
+
+FuncOp Scope::adopt(Closure& closure) {
+  builder();
+  rename_functions(closure);
+  auto& functions = closure_.module->getBody()->getOperations();
+  functions.splice(functions.end(), closure.module->getBody()->getOperations());
+  closure_.check_nans |= closure.check_nans;
+  return closure.function;
+}
+
+ir::Values Scope::inline_closure(Closure closure, mlir::ValueRange arguments) {
+  ir::Values all(arguments);
+  for (const Array& array : closure.captured) all.push_back(value(array));
+  ir::Builder& b = builder();
+  closure_.check_nans |= closure.check_nans;
+  if (!llvm::hasSingleElement(*closure.module->getBody())) adopt(closure);
+
+  mlir::Block& block = closure.function.front();
+  for (auto [parameter, argument] : llvm::zip_equal(block.getArguments(), all)) {
+    parameter.replaceAllUsesWith(argument);
+  }
+  mlir::Operation* terminator = block.getTerminator();
+  ir::Values results(terminator->getOperands());
+  terminator->erase();
+  b.getInsertionBlock()->getOperations().splice(b.getInsertionPoint(), block.getOperations());
+  closure.function.erase();
+  return results;
+}
+
+Closure Scope::close(std::span<const Array> results) {
+  ir::Values returned;
+  for (const Array& result : results) returned.push_back(value(result));
+  mlir::func::ReturnOp::create(builder(), returned);
+  retype(closure_.function);
+  return std::move(closure_);
+}
+
+Array example_of(Spec spec, bool weak) {
+  return Access::with_weak(Access::traced({std::move(spec), {}, 0, Call::where()}), weak);
+}
+
+ir::Values values(std::span<const Array> arrays) {
+  ir::Values all;
+  for (const Array& array : arrays) all.push_back(value(array));
+  return all;
+}
+
+Arrays wrap_all(mlir::ValueRange values) {
+  Arrays all;
+  all.reserve(values.size());
+  for (const mlir::Value value : values) all.push_back(wrap(value));
+  return all;
+}
+
+Arrays inline_closure(Closure closure, std::span<const Array> arguments) {
+  return wrap_all(Scope::current()->inline_closure(std::move(closure), values(arguments)));
+}
+
+} // namespace top::detail

@@ -1,0 +1,249 @@
+#include "transform/staging.h"
+
+#include <top/control.h>
+#include <top/elementwise.h>
+
+namespace top::detail {
+namespace {
+
+/// Maps a carry, and the other arguments of a body, to the next carry and perhaps another result.
+using Step = llvm::function_ref<Trees(Tree carry, std::span<const Array> others)>;
+
+/// The type in which a carry holds both its first value and the next.
+Type carry_type(const Array& first, const Array& next, llvm::function_ref<std::string()> what) {
+  if (first.shape() != next.shape()) {
+    fail(ErrorKind::shape_mismatch, "{} starts as {}, but the body returns {}", what(),
+         first.spec(), next.spec());
+  }
+  const Type type = promote(Type::of(first), Type::of(next));
+  if (first.is_weak()) return type;
+  if (type.dtype != first.dtype()) {
+    fail(ErrorKind::dtype_mismatch,
+         "{} starts as {}, but the body returns {}, which it cannot hold; use astype on either",
+         what(), first.spec(), next.spec());
+  }
+  return Type::of(first);
+}
+
+/// Traces a loop's body with the parameters (carry..., others...), again each time that a weakly
+/// typed part of `init` has to be converted to what the body makes of it.
+Traced trace_body(Tree& init, const Arrays& others, Step step) {
+  for (;;) {
+    Arrays firsts = init.leaves();
+    std::vector<Type> types;
+    Trees results;
+    const auto body = [&](const Arrays& parameters) {
+      results = step(Tree(init, parameters), std::span(parameters).subspan(firsts.size()));
+      check_structure("the body's result", results[0], "the carry", init, Statics::compared);
+      Arrays outputs = leaves_of(results);
+      for (std::size_t i = 0; i < firsts.size(); ++i) {
+        types.push_back(
+            carry_type(firsts[i], outputs[i], [&] { return describe_leaf("the carry", init, i); }));
+        outputs[i] = cast(outputs[i], types[i]);
+      }
+      return outputs;
+    };
+    Traced traced = trace_flat(body, join(firsts, others));
+    traced.results = std::move(results);
+    if (llvm::equal(llvm::map_range(firsts, Type::of), types)) return traced;
+    for (auto [first, type] : llvm::zip_equal(firsts, types)) first = cast(first, type);
+    init = Tree(init, firsts);
+  }
+}
+
+/// Fills a region with a closure.
+auto region_of(Closure& closure) {
+  return [&closure](mlir::ValueRange arguments) {
+    return Scope::current()->inline_closure(std::move(closure), arguments);
+  };
+}
+
+Tree copy_carry(TreeView init) { return std::move(copy_arguments({&init, 1}).front()); }
+
+Trees emit_scan(Tree carry, const Arrays& xs, Dim length, bool reverse, Step step) {
+  Arrays slices;
+  for (const Array& x : xs) {
+    slices.push_back(
+        example_of({x.dtype(), {x.shape().begin() + 1, x.shape().end()}}, x.is_weak()));
+  }
+  Traced body = trace_body(carry, slices, step);
+  const ir::Values inits = values(carry.leaves()), inputs = values(xs);
+  const ir::Values results =
+      builder().scan(inits, inputs, length, reverse, region_of(body.closure));
+  body.results[0] = std::move(carry);
+  return refill(body.results, wrap_all(results));
+}
+
+Tree emit_while(Tree carry, llvm::function_ref<Array(const Tree&)> test, Step step) {
+  Traced body = trace_body(carry, {}, step);
+  const auto flat_test = [&](const Arrays& parameters) {
+    const Array going = test(Tree(carry, parameters));
+    if (going.spec() != spec(bool_)) {
+      fail(going.rank() == 0 ? ErrorKind::dtype_mismatch : ErrorKind::shape_mismatch,
+           "the test must return a bool[], but returns {}", going.spec());
+    }
+    return Arrays{going};
+  };
+  Traced going = trace_flat(flat_test, carry.leaves());
+  const ir::Values inits = values(carry.leaves());
+  const ir::Values results =
+      builder().whileLoop(inits, region_of(going.closure), region_of(body.closure));
+  return std::move(refill({&carry, 1}, wrap_all(results)).front());
+}
+
+/// A bound of a loop, if it is known before the program runs.
+std::optional<Dim> known_size(const Array& bound) {
+  if (const Tracer* tracer = Access::tracer(bound)) {
+    Scope::of(*tracer);
+    if (auto size = tracer->value.getDefiningOp<ir::SizeOp>()) return size.getValue();
+  }
+  const Buffer known = try_evaluate(bound);
+  return known ? std::optional<Dim>(Array(known).item<std::int64_t>()) : std::nullopt;
+}
+
+Tree emit_cond(const Array& index, const std::vector<const TreeFunction*>& branches) {
+  std::vector<Traced> traced;
+  std::vector<Type> types;
+  for (auto [number, branch] : llvm::enumerate(branches)) {
+    const Traced& now = traced.emplace_back(trace_trees(*branch, {}));
+    const Traced& first = traced.front();
+    check_structure("one branch", now.results[0], "another", first.results[0], Statics::compared);
+    types.resize(now.outputs.size());
+    for (auto [i, type, output, other] : llvm::enumerate(types, now.outputs, first.outputs)) {
+      const bool clash = !type.weak && !output.is_weak() && type.dtype != output.dtype();
+      if (clash || output.shape() != other.shape()) {
+        fail(clash ? ErrorKind::dtype_mismatch : ErrorKind::shape_mismatch,
+             "{} is {} in one branch and {} in another",
+             describe_leaf("the result", first.results[0], i), spec(type.dtype, other.shape()),
+             output.spec());
+      }
+      type = promote(type, Type::of(output));
+    }
+  }
+  const ir::Val chooser = value(index);
+  const ir::Values results = builder().cond(chooser, traced.size(), [&](std::size_t number) {
+    ir::Values outputs = region_of(traced[number].closure)({});
+    for (auto [output, type] : llvm::zip_equal(outputs, types)) {
+      output = builder().convert(output, type.dtype);
+    }
+    return outputs;
+  });
+  Arrays leaves;
+  for (auto [result, type] : llvm::zip_equal(results, types)) {
+    leaves.push_back(wrap(result, type.weak));
+  }
+  return {traced.front().results[0], leaves};
+}
+
+void check_scalar(const char* what, const Array& x, bool integer) {
+  if (x.rank() != 0)
+    fail(ErrorKind::shape_mismatch, "{} must be a scalar, but is {}", what, x.spec());
+  if (integer && !is_integer(x.dtype())) {
+    fail(ErrorKind::dtype_mismatch, "{} must be an integer, but is {}", what, x.spec());
+  }
+}
+
+Tree single(const char* name, Where where, llvm::function_ref<Tree()> body) {
+  return std::move(transformation(name, where, [&] { return trees_of(body()); }).front());
+}
+
+} // namespace
+
+Trees scan(const TreeFunction& f, TreeView init, TreeView xs, const ScanOptions& options,
+           Where where) {
+  return transformation("scan", where, [&] {
+    const Arrays inputs = xs.leaves();
+    std::optional<Dim> length = options.length.position;
+    for (auto [index, x] : llvm::enumerate(inputs)) {
+      if (x.rank() == 0) {
+        fail(ErrorKind::rank_mismatch, "{} is a scalar, with no axis to scan",
+             describe_leaf("xs", xs, index));
+      }
+      if (length && x.shape(0) != *length) {
+        fail(ErrorKind::shape_mismatch, "{} is {}, but there are {} steps",
+             describe_leaf("xs", xs, index), x.spec(), *length);
+      }
+      length = x.shape(0);
+    }
+    if (!length) fail(ErrorKind::invalid_argument, "with no arrays in xs, give a length");
+    if (*length < 0) fail(ErrorKind::invalid_argument, "the length {} is negative", *length);
+    return emit_scan(copy_carry(init), inputs, *length, options.reverse,
+                     [&](Tree carry, std::span<const Array> slices) {
+                       return call_user(f, trees_of(std::move(carry), Tree(xs, slices)));
+                     });
+  });
+}
+
+Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, TreeView init) {
+  // Outside a trace, a `while` keeps the number of steps out of the code, which can then be reused.
+  const bool traced = Scope::current() != nullptr;
+  return single("fori_loop", low.where(), [&] {
+    check_scalar("the lower bound", low, true);
+    check_scalar("the upper bound", high, true);
+    const Tree like = copy_carry(init);
+    const Array counter = cast(low, promote({low, high}));
+
+    // The counter goes last, so that leaves keep their numbers.
+    struct Counted {
+      Tree carry;
+      Array counter;
+    };
+    static constexpr TreeType counted_type{
+        [](const void* tree) -> void* { return new Counted(*static_cast<const Counted*>(tree)); },
+        [](void* tree) { delete static_cast<Counted*>(tree); },
+        [](void* tree, TreeVisitor& visit) {
+          walk(static_cast<Counted*>(tree)->carry, visit);
+          visit("counter", static_cast<Counted*>(tree)->counter);
+        }};
+    const auto counted = [](const Counted& parts) { return Tree({&counted_type, &parts}); };
+    const auto step = [&](Tree both, std::span<const Array>) {
+      const auto& [carry, i] = both.get<Counted>();
+      Trees next = call_user(f, trees_of(Tree::make(i), carry));
+      return trees_of(counted({std::move(next[0]), i + 1}));
+    };
+
+    const std::optional<Dim> first = known_size(low), last = known_size(high);
+    Tree result = counted({like, counter});
+    if (traced && first && last) {
+      const Dim length = *last - *first;
+      result = emit_scan(result, {}, length >= 0 ? length : Dim::max(length, 0), false, step)[0];
+    } else {
+      result = emit_while(
+          result, [&](const Tree& both) { return both.get<Counted>().counter < high; }, step);
+    }
+    return result.take<Counted>().carry;
+  });
+}
+
+Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init, Where where) {
+  return single("while_loop", where, [&] {
+    return emit_while(
+        copy_carry(init),
+        [&](const Tree& carry) { return call_user(test, trees_of(carry))[0].take<Array>(); },
+        [&](Tree carry, std::span<const Array>) {
+          return call_user(f, trees_of(std::move(carry)));
+        });
+  });
+}
+
+Tree cond(const Operand& predicate, const TreeFunction& if_true, const TreeFunction& if_false) {
+  return single("cond", predicate.where(), [&] {
+    check_scalar("the predicate", predicate, false);
+    // The result takes its C++ type from the first branch.
+    return emit_cond(logical_not(predicate), {&if_true, &if_false});
+  });
+}
+
+Tree switch_(const Operand& index, const std::vector<TreeFunction>& branches) {
+  return single("switch_", index.where(), [&] {
+    check_scalar("the index", index, true);
+    if (branches.empty()) fail(ErrorKind::invalid_argument, "needs at least one branch");
+    std::vector<const TreeFunction*> each;
+    each.reserve(branches.size());
+    for (const TreeFunction& branch : branches) each.push_back(&branch);
+    const Array wide = convert(index, is_signed(index.dtype()) ? i64 : u64);
+    return emit_cond(convert(clip(wide, 0, branches.size() - 1), i32), each);
+  });
+}
+
+} // namespace top::detail

@@ -1,0 +1,181 @@
+#include "trace/program.h"
+#include "transform/staging.h"
+
+#include <top/graph.h>
+#include <top/ir/constants.h>
+#include <top/ir/program.h>
+#include <top/ir/stablehlo.h>
+#include <top/runtime/file.h>
+
+#include <ostream>
+
+namespace top {
+using namespace detail;
+
+namespace {
+
+using mlir::func::FuncOp;
+
+/// Gives an error the user's line, if it has no place in a program's text.
+template <class Work>
+auto located(const char* name, Where where, Work work) {
+  const Call call(name, where);
+  try {
+    return work();
+  } catch (const Error& error) {
+    if (error.where().known()) throw;
+    throw Call::attribute(error);
+  }
+}
+
+/// Turns weights into captured arrays, which are shared rather than copied by each use.
+void capture_large_constants(Closure& closure) {
+  constexpr std::int64_t largest_kept = 256;
+  FuncOp function = closure.function;
+  function.walk([&](ir::ConstantOp constant) {
+    if (constant.getType().getNumElements() <= largest_kept) return;
+    closure.captured.emplace_back(ir::toBuffer(constant.getValue()));
+    constant.replaceAllUsesWith(
+        function.front().addArgument(constant.getType(), constant.getLoc()));
+    constant.erase();
+  });
+  retype(function);
+}
+
+std::shared_ptr<const Program> parse_program(std::string_view text, std::string_view file,
+                                             std::string_view entry) {
+  Closure closure{Workspace::get()};
+  closure.workspace->charge(text.size());
+  closure.module = ir::parseProgram(closure.workspace->context(), text, file);
+  closure.function = ir::findFunction(*closure.module, entry);
+  const Signature signature = ir::signatureOf(closure.function);
+  rename_functions(closure);
+  closure.function.setSymName("main");
+  closure.function.setPublic();
+  closure.function.removeArgAttrsAttr();
+  closure.function.removeResAttrsAttr();
+  capture_large_constants(closure);
+  return std::make_shared<const Program>(closure, signature);
+}
+
+/// The program as one function that needs nothing but its arguments.
+Closure stand_alone(const Program& program) {
+  Closure closure = program.open();
+  closure.embed_captured(std::numeric_limits<std::int64_t>::max());
+  closure.finish();
+  const auto name = [&](const Parameter& parameter) {
+    return mlir::StringAttr::get(closure.workspace->context(), parameter.name);
+  };
+  for (auto [index, argument] : llvm::enumerate(program.signature().arguments)) {
+    if (!argument.name.empty())
+      closure.function.setArgAttr(index, ir::nameAttribute, name(argument));
+  }
+  for (auto [index, result] : llvm::enumerate(program.signature().results)) {
+    if (!result.name.empty())
+      closure.function.setResultAttr(index, ir::nameAttribute, name(result));
+  }
+  return closure;
+}
+
+Closure simplified(const Program& program) {
+  Closure closure = stand_alone(program);
+  transforms::simplify(closure.function);
+  return closure;
+}
+
+} // namespace
+
+Graph Graph::load(const std::filesystem::path& path, std::string_view entry, Where where) {
+  return located("Graph::load", where, [&] {
+    const FileContents file = read_file(path);
+    return Graph(parse_program(decode_text(file), file.name, entry));
+  });
+}
+
+Graph Graph::parse(std::string_view text, std::string_view entry, Where where) {
+  return located("Graph::parse", where,
+                 [&] { return Graph(parse_program(text, "<text>", entry)); });
+}
+
+const Signature& Graph::signature() const { return program_->signature(); }
+
+Arrays Graph::operator()(const Arrays& arguments, Where where) const {
+  return located("Graph", where, [&] {
+    const std::vector<Parameter>& parameters = signature().arguments;
+    if (arguments.size() != parameters.size()) {
+      fail(ErrorKind::invalid_argument, "takes {} arrays, but got {}", parameters.size(),
+           arguments.size());
+    }
+    Arrays inputs = arguments;
+    for (auto [input, parameter] : llvm::zip_equal(inputs, parameters)) {
+      const Type type{parameter.spec.dtype, false};
+      if (input.is_weak() && promote(Type::of(input), type) == type)
+        input = input.astype(type.dtype);
+    }
+    if (Scope::current()) return program_->splice(inputs);
+
+    llvm::SmallVector<Buffer> buffers;
+    for (const Array& input : inputs) buffers.push_back(input.buffer());
+    // This knows the arguments' names, which the compiled code does not.
+    const Bindings checked(signature(), buffers);
+    Arrays results;
+    for (Buffer& result : program_->run(buffers, interpret_everything())) {
+      results.emplace_back(std::move(result));
+    }
+    return results;
+  });
+}
+
+Arrays Graph::call(TreeViews trees) const {
+  Arrays leaves;
+  for (const TreeView tree : trees) llvm::append_range(leaves, tree.leaves());
+  return (*this)(leaves);
+}
+
+std::string Graph::to_string() const { return ir::printProgram(*simplified(*program_).module); }
+
+std::string Graph::to_stablehlo(Where where) const {
+  return located("to_stablehlo", where,
+                 [&] { return ir::exportStablehlo(*simplified(*program_).module); });
+}
+
+Module Graph::compile(const CompileOptions& options, Where where) const {
+  return located("compile", where,
+                 [&] { return detail::compile(stand_alone(*program_), options.arch); });
+}
+
+std::ostream& operator<<(std::ostream& out, const Graph& graph) { return out << graph.to_string(); }
+
+Array placeholder(Spec spec, Where where) {
+  const Call call("placeholder", where);
+  if (llvm::any_of(spec.shape, [](Dim size) { return size < 0; })) {
+    fail(ErrorKind::invalid_argument, "{} has a negative size", spec);
+  }
+  return example_of(std::move(spec));
+}
+
+Arrays detail::example(const std::vector<Spec>& specs) {
+  Arrays arrays;
+  for (const Spec& spec : specs) arrays.push_back(placeholder(spec));
+  return arrays;
+}
+
+Graph detail::trace(const TreeFunction& f, TreeViews args) {
+  const Call call("trace", Where());
+  // Nobody knows yet how a graph will be used, so its custom rules are ready for a Hessian.
+  TraceSettings settings = Scope::inherited();
+  settings.derivatives = std::max(settings.derivatives, 2);
+  Closure closure = trace_trees(f, copy_arguments(args), settings).closure;
+  for (Array& captured : closure.captured) {
+    const Buffer elements = try_evaluate(captured);
+    if (!elements) {
+      fail(ErrorKind::tracer_misuse,
+           "the function captures a traced {}, which a Graph cannot keep; pass it as an argument",
+           captured.spec());
+    }
+    captured = Array(elements);
+  }
+  return Graph(std::make_shared<const Program>(closure));
+}
+
+} // namespace top

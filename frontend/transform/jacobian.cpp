@@ -1,0 +1,131 @@
+// A Jacobian is one derivative, batched over a basis of the inputs or of the outputs.
+#include "transform/staging.h"
+
+#include <top/creation.h>
+#include <top/elementwise.h>
+#include <top/indexing.h>
+#include <top/jacobian.h>
+#include <top/layout.h>
+
+namespace top {
+using namespace detail;
+
+namespace {
+
+/// Where each array's elements start among those of all, and lastly their number.
+std::vector<Dim> offsets_of(const Arrays& arrays) {
+  std::vector<Dim> offsets{0};
+  for (const Array& array : arrays) offsets.push_back(offsets.back() + array.size());
+  return offsets;
+}
+
+Arrays basis_of(const Arrays& arrays, const std::vector<Dim>& offsets) {
+  Arrays basis;
+  for (auto [array, offset] : llvm::zip(arrays, offsets)) {
+    const Shape flat{offsets.back(), array.size()};
+    const Array rows = iota(i64, flat, 0);
+    const Array units = convert(rows == iota(i64, flat, 1) + offset, array.dtype());
+    basis.push_back(reshape(units, join(Shape{offsets.back()}, array.shape())));
+  }
+  return basis;
+}
+
+std::vector<std::size_t> ranks_of(const Arrays& arrays) {
+  std::vector<std::size_t> ranks;
+  for (const Array& array : arrays) ranks.push_back(array.rank());
+  return ranks;
+}
+
+struct Blocks {
+  Arrays blocks, outputs;
+};
+
+Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs) {
+  Traced traced = trace_flat(f, inputs, differentiated());
+  const Arrays& outputs = traced.outputs;
+  const Arrays& seeded = forward ? inputs : outputs;
+  const std::vector<Dim> offsets = offsets_of(seeded);
+  const Arrays fixed = join(inputs, traced.closure.release_captured());
+
+  const mlir::func::FuncOp function = traced.closure.function;
+  (forward ? transforms::jvp : transforms::valueAndVjp)(function, first_arguments(inputs.size()),
+                                                        diff_options());
+  std::vector<transforms::BatchAxis> in(fixed.size()), out(outputs.size());
+  in.resize(in.size() + seeded.size(), 0);
+  out.resize(out.size() + (forward ? outputs : inputs).size(), 0);
+  transforms::vmap(function, offsets.back(), in, out);
+  const Arrays results =
+      inline_closure(std::move(traced.closure), join(fixed, basis_of(seeded, offsets)));
+
+  Arrays blocks;
+  for (auto [i, output] : llvm::enumerate(outputs)) {
+    for (auto [j, input] : llvm::enumerate(inputs)) {
+      const std::size_t seed = forward ? j : i;
+      const Array part =
+          results[outputs.size() + (forward ? i : j)](slice(offsets[seed], offsets[seed + 1]));
+      blocks.push_back(
+          reshape(forward ? moveaxis(part, 0, -1) : part, join(output.shape(), input.shape())));
+    }
+  }
+  return {blocks, outputs};
+}
+
+} // namespace
+
+Jacobian detail::jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where) {
+  constexpr const char* names[] = {"jacfwd", "jacrev", "hessian"};
+  Trees result = transformation(names[static_cast<int>(mode)], where, [&] {
+    const Trees chosen = copy_arguments(args);
+    const Arrays inputs = leaves_of(chosen);
+    const auto flat = [&](const Arrays& x) { return leaves_of(call_user(f, refill(chosen, x))); };
+    const auto first = [&](const Arrays& x) { return blocks_of(false, flat, x).blocks; };
+    const Blocks all = mode == JacobianMode::hessian
+                           ? blocks_of(true, first, inputs)
+                           : blocks_of(mode == JacobianMode::forward, flat, inputs);
+    return trees_of(Tree::make(Jacobian(all.blocks, ranks_of(all.outputs), ranks_of(inputs))));
+  });
+  return result.front().take<Jacobian>();
+}
+
+Jacobian::Jacobian(Arrays blocks, std::vector<std::size_t> output_ranks,
+                   std::vector<std::size_t> input_ranks)
+    : blocks_(std::move(blocks)), output_ranks_(std::move(output_ranks)),
+      input_ranks_(std::move(input_ranks)) {}
+
+Array Jacobian::block(std::size_t i, std::size_t j, Where where) const {
+  if (i >= rows() || j >= columns()) {
+    const Call call("block", where);
+    fail(ErrorKind::invalid_argument, "({}, {}) is out of range for {} by {} blocks", i, j, rows(),
+         columns());
+  }
+  return blocks_[i * columns() + j];
+}
+
+Array Jacobian::dense(Where where) const {
+  return operation("dense", where, [&] {
+    if (blocks_.empty()) return zeros({0, 0});
+    Arrays bands;
+    for (std::size_t i = 0; i < rows(); ++i) {
+      Arrays band;
+      for (std::size_t j = 0; j < columns(); ++j) {
+        // `vmap` may have put more axes in front.
+        const Array part = block(i, j);
+        const ir::ShapeRef sizes = part.shape(), outer = sizes.drop_back(input_ranks_[j]);
+        Shape shape = outer.drop_back(output_ranks_[i]).vec();
+        shape.push_back(element_count(outer.take_back(output_ranks_[i])));
+        shape.push_back(element_count(sizes.take_back(input_ranks_[j])));
+        band.push_back(reshape(part, shape));
+      }
+      bands.push_back(concatenate(band, -1));
+    }
+    return concatenate(bands, -2);
+  });
+}
+
+void tree_traits<Jacobian>::children(Jacobian& jacobian, TreeVisitor& visit) {
+  visit("blocks", jacobian.blocks_);
+  visit("output_ranks", jacobian.output_ranks_);
+  visit("input_ranks", jacobian.input_ranks_);
+}
+
+} // namespace top
