@@ -10,7 +10,7 @@ namespace top::test {
 inline std::string show(const Array& array) {
   std::string text = fmt::format("{} ", array.spec());
   for (const char c : to_string(array)) {
-    if (c != '\n' && (c != ' ' || text.back() != ' ')) text += c;
+    if (c != '\n' && (c != ' ' || text.back() == ',')) text += c;
   }
   return text;
 }
