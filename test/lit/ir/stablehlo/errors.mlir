@@ -1,0 +1,142 @@
+// RUN: toptool opt %s --split-input-file --verify-diagnostics
+
+func.func @main(%x: tensor<f32>) {
+  // expected-error @+1 {{stablehlo.uniform_quantize: this op is not supported; docs/jax.md lists}}
+  %0 = stablehlo.uniform_quantize %x : tensor<f32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<f32>) {
+  // expected-error @+1 {{@my_kernel is code of the exporter's own}}
+  %0 = stablehlo.custom_call @my_kernel(%x) : (tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
+// expected-error @+1 {{dynamic sizes are not supported in StableHLO; export the function for concrete shapes}}
+func.func @main(%x: tensor<?x3xf32>) { return }
+
+// -----
+
+// expected-error @+1 {{the element type f8E4M3FN is not supported}}
+func.func @main(%x: tensor<3xf8E4M3FN>) { return }
+
+// -----
+
+// expected-error @+1 {{this tensor has too many elements to address}}
+func.func @main(%x: tensor<4294967296x4294967296xf32>) { return }
+
+// -----
+
+func.func @main(%x: tensor<2xf32>) {
+  // expected-error @+1 {{%y is not defined}}
+  %0 = stablehlo.add %x, %y : tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<2xf32>) {
+  // expected-error @+1 {{operand 0 is f32[2], but is written as f32[3]}}
+  %0 = stablehlo.convert %x : (tensor<3xf32>) -> tensor<3xi32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<2x3xf32>) {
+  // expected-error @+1 {{stablehlo.transpose: gives f32[3,2], but is written to give f32[2,3]}}
+  %0 = stablehlo.transpose %x, dims = [1, 0] : (tensor<2x3xf32>) -> tensor<2x3xf32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<2xf32>) {
+  // expected-error @+1 {{stablehlo.add: takes 2 operands, not 1}}
+  %0 = stablehlo.add %x : tensor<2xf32>
+  return
+}
+
+// -----
+
+// expected-error @+1 {{@main does not return the types in its signature}}
+func.func @main(%x: tensor<2xf32>) -> tensor<f32> { return %x : tensor<2xf32> }
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{this list has 1 elements, but its type has 2}}
+  %0 = stablehlo.constant dense<[[1, 2], [3]]> : tensor<2x2xi32>
+  return
+}
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{this literal is too short to hold f32[100000000000]}}
+  %0 = stablehlo.constant dense<[1.0]> : tensor<100000000000xf32>
+  return
+}
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{this literal has 3 bytes, but f32[2] takes 8}}
+  %0 = stablehlo.constant dense<"0x010203"> : tensor<2xf32>
+  return
+}
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{256 is not a value of u8}}
+  %0 = stablehlo.constant dense<256> : tensor<ui8>
+  return
+}
+
+// -----
+
+func.func @main() {
+  // expected-error @+1 {{print the module without eliding large constants}}
+  %0 = stablehlo.constant dense_resource<__elided__> : tensor<200xf32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<f32>) {
+  // expected-error @+1 {{@main calls itself; write the recursion as a loop}}
+  call @main(%x) : (tensor<f32>) -> ()
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<f32>) {
+  // expected-error @+1 {{there is no function @missing}}
+  call @missing(%x) : (tensor<f32>) -> ()
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<2xf32>) {
+  // expected-error @+1 {{this program is written for several devices}}
+  %0 = "stablehlo.all_gather"(%x) {all_gather_dim = 0 : i64, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<2xf32>) -> tensor<4xf32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<2xf32>, %p: tensor<i1>) {
+  // expected-error @+1 {{its body uses a value from outside that is not a constant}}
+  %0 = "stablehlo.sort"(%x) ({
+  ^bb0(%a: tensor<f32>, %b: tensor<f32>):
+    stablehlo.return %p : tensor<i1>
+  }) : (tensor<2xf32>) -> tensor<2xf32>
+  return
+}
