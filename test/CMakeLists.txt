@@ -59,7 +59,6 @@ top_add_tests(ir top_test_ir_header top_ir)
 top_add_tests(transforms top_test_ir_header top_transforms top_test_programs)
 top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
-target_link_options(test_codegen PRIVATE LINKER:--unresolved-symbols=ignore-all LINKER:-z,lazy)
 top_add_tests(frontend top_test_header top Threads::Threads)
 
 add_subdirectory(fuzz)

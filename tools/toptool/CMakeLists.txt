@@ -11,5 +11,3 @@ target_link_libraries(toptool PRIVATE toptool_commands top_runtime CLI11::CLI11)
 target_compile_definitions(toptool PRIVATE TOP_VERSION="${PROJECT_VERSION}")
 # Optimising CLI11 takes longer than it will ever save.
 target_compile_options(toptool PRIVATE -O0)
-# A command fails when it reaches a function that the libraries only declare; the others work.
-target_link_options(toptool PRIVATE LINKER:--unresolved-symbols=ignore-all LINKER:-z,lazy)
