@@ -1,5 +1,6 @@
 #include "cpu/backend.h"
 
+#include "cpu/definition_order.h"
 #include "cpu/linker.h"
 
 #include <top/ir/diagnostics.h>
@@ -35,8 +36,9 @@ namespace top::codegen::cpu {
 namespace {
 
 // On code that is vectorised already, this is as good as -O3 and several times quicker.
-constexpr const char* pipeline = "cgscc(inline),globaldce,function(sroa,early-cse<memssa>,"
-                                 "instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
+constexpr const char* promotion = "cgscc(inline),globaldce,function(sroa)";
+constexpr const char* cleanUp =
+    "function(early-cse<memssa>,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
 
 /// Holds an object of LLVM's C interface, whose headers are far lighter than the C++ ones.
 template <class T>
@@ -156,7 +158,7 @@ void configure(llvm::Module& module, const Target& target, LLVMTargetMachineRef 
   }
 }
 
-void optimise(llvm::Module& module, LLVMTargetMachineRef machine) {
+void runPasses(llvm::Module& module, const char* pipeline, LLVMTargetMachineRef machine) {
   const Owned<LLVMOpaquePassBuilderOptions> options(LLVMCreatePassBuilderOptions(),
                                                     LLVMDisposePassBuilderOptions);
   if (LLVMErrorRef error = LLVMRunPasses(llvm::wrap(&module), pipeline, machine, options.get()))
@@ -189,7 +191,9 @@ std::string lowerToNative(mlir::ModuleOp module, const Target& target, Stage sta
   context.setDiscardValueNames(true);
   const std::unique_ptr<llvm::Module> code = translate(module, context);
   configure(*code, target, machine);
-  optimise(*code, machine);
+  runPasses(*code, promotion, machine);
+  restoreDefinitionOrder(*code);
+  runPasses(*code, cleanUp, machine);
   if (stage == Stage::binary) return linkSharedObject(generate(*code, machine, LLVMObjectFile));
   if (stage == Stage::assembly) return generate(*code, machine, LLVMAssemblyFile);
   std::string text;
