@@ -122,6 +122,39 @@ TEST_CASE("a batch of trip counts is differentiable") {
   checkDerivatives(sample.vmap({0, 1}), {0, 1}, 2);
 }
 
+TEST_CASE("an example whose loop has ended leaks no NaN") {
+  // One more step would take the root of a negative number, and the last example takes none.
+  const Sample sample({doubles({}, {30}), doubles({}, {1.1})}, [](Builder& b, const Vals& x) {
+    return b.whileLoop(
+        x[0], [&](ValueRange c) { return Values{b(c[0]) > 0}; },
+        [&](ValueRange c) { return Values{sqrt(b(c[0])) * x[1] * sqrt(x[0] / 30) - 2}; });
+  });
+  Sample batched = sample.vmap(0);
+  batched.arguments[0] = doubles({3}, {30, 1, -1});
+  checkDerivatives(batched, {0, 1}, 2);
+}
+
+TEST_CASE("the pullback of a while loop can be used many times and differentiated") {
+  const Sample sample({doubles({2}, {2.5, 1.3}), reals({2}, 0.1, 0.2)},
+                      [](Builder&, const Vals& x) {
+                        return Values{shrink(x[0], [&](Val y) { return y * 0.7 + sin(y) * x[1]; })};
+                      });
+  const Sample iterated = sample.with([](FuncOp f) {
+    FuncOp pullback = transforms::vjp(f, 0);
+    mlir::Operation* terminator = f.front().getTerminator();
+    Builder b(f.getLoc(), terminator);
+    const auto pull = [&](Val ct) {
+      Values operands = terminator->getOperands().drop_front();
+      operands.push_back(ct);
+      return b(b.inlineBlock(pullback.front(), operands)[0]);
+    };
+    const mlir::Value result = repeat(pull(b(terminator->getOperand(0))), 2, pull);
+    terminator->setOperands(result);
+    f.setType(b.getFunctionType(f.getArgumentTypes(), result.getType()));
+  });
+  checkDerivatives(iterated, {0, 1}, 2);
+}
+
 TEST_CASE("a branch that is not taken leaks no NaN") {
   const Sample sample({doubles({}, {-2})}, [](Builder&, const Vals& x) {
     return Values{choose(x[0] > 0, [&] { return sqrt(x[0]); }, [&] { return x[0] * x[0]; })};
@@ -218,14 +251,12 @@ TEST_CASE("linearize and transpose work apart") {
 }
 
 TEST_CASE("a long chain of ops needs no deep stack") {
-  const Sample sample({doubles({}, {0.5})}, [](Builder&, const Vals& x) {
+  const Sample sample({doubles({}, {1})}, [](Builder&, const Vals& x) {
     Val y = x[0];
-    for (int i = 0; i < 10'000; ++i) y = (y + 1e-4) * x[0] + y * 0.5;
+    for (int i = 1; i < 20'000; ++i) y = y * x[0];
     return Values{y};
   });
-  const Buffers results = sample.grad(0, checkpointing("nothing")).run();
-  // y grows by 0.5e-4 a step, and the gradient by y + 1e-4.
-  checkClose(results[1], {1 + (10'000 * (0.5 + 1e-4)) + (0.5e-4 * 10'000 * 9'999 / 2)}, 1e-9);
+  checkClose(sample.grad(0, checkpointing("nothing")).run()[1], {20'000});
 }
 
 } // namespace top::test

@@ -12,6 +12,17 @@ bool touchesStacks(Operation* op) {
   return llvm::any_of(join({inputsOf(op), op->getResults()}), isStack);
 }
 
+bool holdsWhile(Operation* op) {
+  return op->walk([](ir::WhileOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+}
+
+/// `value`, but with no derivative where `taken` is false. What is computed from it there, only to
+/// be discarded, cannot put a NaN into its gradient.
+Val guard(Val taken, Val value) {
+  if (!isDifferentiable(value.getType()) || ir::splatElement(value)) return value;
+  return select(taken, value, stopGradient(value));
+}
+
 void flatten(ir::CondOp op) {
   Builder b(op.getLoc(), op);
   const Val index = b(op.getIndex());
@@ -48,20 +59,14 @@ bool diverges(Operation* op, const ValueSet& varying) {
   return loop && varying.contains(yieldedBy(loop.getTest().front())[0]);
 }
 
-bool mustSkipExamples(Functions& functions, Operation* op) {
-  const auto mayNotEnd = [&](ir::WhileOp loop) {
-    return loop == op ? mlir::WalkResult::advance() : mlir::WalkResult::interrupt();
-  };
-  return functions.hasEffects(op) || op->walk(mayNotEnd).wasInterrupted();
-}
-
 ValueSet flattenBranches(Functions& functions, FuncOp function, ValueRange seeds) {
   // The guards make more values vary, and with them perhaps the index of a branch inside.
   while (true) {
     ValueSet varying = dependentsOf(seeds);
     SmallVector<ir::CondOp> conds;
     function.walk([&](ir::CondOp op) {
-      if (diverges(op, varying) && !mustSkipExamples(functions, op) && !touchesStacks(op))
+      if (diverges(op, varying) && !functions.hasEffects(op) && !holdsWhile(op) &&
+          !touchesStacks(op))
         conds.push_back(op);
     });
     if (conds.empty()) return varying;
@@ -85,9 +90,24 @@ bool stacksStayInStep(FuncOp function, const ValueSet& varying) {
   return !function.walk(visit).wasInterrupted();
 }
 
-Val guard(Val taken, Val value) {
-  if (!isDifferentiable(value.getType()) || ir::splatElement(value)) return value;
-  return select(taken, value, stopGradient(value));
+Val selectExamples(Val chosen, Val ifChosen, Val otherwise) {
+  return select(chosen.builder().broadcast(chosen, ifChosen.shape(), Axes{0}), ifChosen, otherwise);
+}
+
+Values borrowFromRunning(Val runs, ValueRange batches) {
+  Builder& b = runs.builder();
+  const Val places = b.iota(i64, runs.shape(), 0);
+  const Val first = b.reduce(ir::Combiner::min,
+                             select(runs, places, b.identity(ir::Combiner::min, i64)), Axes{0});
+  return llvm::map_to_vector(batches, [&](Value value) -> Value {
+    const Val batch = b(value);
+    Values starts(batch.rank(), b.scalar(i64, 0));
+    starts[0] = first;
+    // The padding gives the slice something to read from a batch that is empty.
+    const Val padded = padAxis(stopGradient(batch), b.scalar(batch.dtype(), 0), 0, 0, 1);
+    const Val example = b.dynamicSlice(padded, starts, prepend(Dim(1), batch.shape().drop_front()));
+    return selectExamples(runs, batch, b.broadcastTo(example, batch.shape()));
+  });
 }
 
 } // namespace top::transforms

@@ -7,19 +7,18 @@ namespace top::transforms {
 
 bool diverges(Operation* op, const ValueSet& varying);
 
-/// True of a divergent op that may do harm where it is run for examples that did not choose it: by
-/// its effects, or by a loop that need not end for them.
-bool mustSkipExamples(Functions& functions, Operation* op);
-
-/// Replaces each other divergent `cond` by all of its branches and a `select`. Returns the values
-/// that depend on `seeds` after that.
+/// Replaces a divergent `cond` by all of its branches and a `select`, unless a branch has effects
+/// or a loop that need not end for the examples that skip it. Returns what depends on `seeds` after
+/// that.
 ValueSet flattenBranches(Functions& functions, FuncOp function, ValueRange seeds);
 
 /// A batch of stacks is a stack of batches, which needs all to have one depth at all times.
 bool stacksStayInStep(FuncOp function, const ValueSet& varying);
 
-/// `value`, but with no derivative where `taken` is false. What is computed from it there, only to
-/// be discarded, cannot put a NaN into its gradient.
-Val guard(Val taken, Val value);
+/// `select` by a vector with an element for each example.
+Val selectExamples(Val chosen, Val ifChosen, Val otherwise);
+
+/// Batches in which each example that does not run has the values of the first that does.
+Values borrowFromRunning(Val runs, ValueRange batches);
 
 } // namespace top::transforms

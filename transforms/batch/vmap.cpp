@@ -86,7 +86,7 @@ private:
     if (isa<ir::HostCallOp>(op)) return oneByOne(op);
     if (diverges(op, v_.varying)) {
       auto loop = dyn_cast<ir::WhileOp>(op);
-      return loop && !mustSkipExamples(functions_, op) ? batchDivergent(loop) : oneByOne(op);
+      return loop && !functions_.hasEffects(op) ? batchDivergent(loop) : oneByOne(op);
     }
     if (auto scan = dyn_cast<ir::ScanOp>(op)) return batch(scan);
     if (auto loop = dyn_cast<ir::WhileOp>(op)) return batch(loop);
@@ -147,32 +147,36 @@ private:
         [&](ValueRange carries) { return run(op.getBody().front(), carries, op.getResults()); });
   }
 
-  /// Runs while any example does. One that has ended keeps its carries.
+  /// Runs while any example does. One that has ended keeps its carries, and meanwhile repeats a
+  /// step that did happen, so that it can neither hang nor put a NaN into a shared gradient.
   Values batchDivergent(ir::WhileOp op) {
     Block& test = op.getTest().front();
     const auto withTest = [&](ValueRange carries) {
       return join({run(test, carries, yieldedBy(test)), carries});
     };
+    const Values start = withTest(v_.all(op.getInits()));
+    const Values allCaptures = capturesOf(op);
+    const Values captures = pick(allCaptures, positionsIn(v_.varying, allCaptures));
+    const Values ownCaptures = v_.all(captures);
+    const Values safeCaptures = borrowFromRunning(b_(start[0]), ownCaptures);
+    const Values safeInits = borrowFromRunning(b_(start[0]), ValueRange(start).drop_front());
+
     const auto anyRuns = [&](ValueRange state) {
       return Values{b_.reduce(ir::Combiner::any, state[0], Axes{0})};
     };
     const auto step = [&](ValueRange state) {
-      const Value runs = takeFront(state, 1)[0];
-      const auto runsFor = [&](Value x) {
-        return b_.broadcast(runs, typeOf(x).getShape(), Axes{0});
-      };
-      const auto guarded = [&](Value x) -> Value { return guard(runsFor(x), b_(x)); };
-      const Values captures = capturesOf(op);
-      const Values varying = pick(captures, positionsIn(v_.varying, captures));
-      const Values outside = v_.all(varying);
-      v_.mapping.map(varying, llvm::map_to_vector(outside, guarded));
-      Values next = run(op.getBody().front(), llvm::map_to_vector(state, guarded), op.getResults());
-      v_.mapping.map(varying, outside);
+      const Val runs = b_(takeFront(state, 1)[0]);
+      Values inputs;
+      for (auto [carry, init] : llvm::zip_equal(state, safeInits))
+        inputs.push_back(selectExamples(runs, b_(carry), stopGradient(b_(init))));
+      v_.mapping.map(captures, safeCaptures);
+      Values next = run(op.getBody().front(), inputs, op.getResults());
+      v_.mapping.map(captures, ownCaptures);
       for (auto [carry, old] : llvm::zip_equal(next, state))
-        carry = b_.select(runsFor(old), carry, old);
+        carry = selectExamples(runs, b_(carry), b_(old));
       return withTest(next);
     };
-    return buildWhile(b_, withTest(v_.all(op.getInits())), anyRuns, step).drop_front();
+    return buildWhile(b_, start, anyRuns, step).drop_front();
   }
 
   /// Only calls with custom rules are left by now.

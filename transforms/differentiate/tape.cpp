@@ -28,6 +28,18 @@ Value unreversed(Value tape) { return tape.getDefiningOp<ir::WhileOp>().getInits
 
 Value poppedFrom(Value argument) { return cast<ir::PopOp>(*argument.user_begin()).getElement(); }
 
+bool isPoppedOnce(mlir::BlockArgument argument) {
+  auto pop = argument.hasOneUse() ? dyn_cast<ir::PopOp>(*argument.user_begin()) : nullptr;
+  return pop && pop.getRest().hasOneUse() &&
+         yieldedBy(*argument.getOwner())[argument.getArgNumber()] == pop.getRest();
+}
+
+Value addTapes(Builder& b, Value first, Value second, Value count) {
+  const auto step = [&](ValueRange at) { return Values{b.push(at[2], b(at[0]) + b(at[1]))}; };
+  return reversed(b, buildReplay(b, count, {first, second}, b.zeros(first.getType()), step)[0],
+                  count);
+}
+
 Value emptyTapeFor(Builder& b, Value element) {
   return b.zeros(ir::StackType::get(b.getContext(), element.getType()));
 }

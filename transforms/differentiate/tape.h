@@ -21,6 +21,12 @@ Value unreversed(Value tape);
 /// The element that a loop's body pops from the tape that it carries as `argument`.
 Value poppedFrom(Value argument);
 
+/// True if all that a loop's body does with the stack that it carries as `argument` is to pop once.
+bool isPoppedOnce(mlir::BlockArgument argument);
+
+/// The sum of two tapes of at most `count` arrays.
+Value addTapes(Builder& b, Value first, Value second, Value count);
+
 /// An empty tape for values like `element`.
 Value emptyTapeFor(Builder& b, Value element);
 

@@ -11,6 +11,11 @@
 namespace top::transforms {
 namespace {
 
+bool holdsArrays(Value value) {
+  const auto stack = dyn_cast<ir::StackType>(value.getType());
+  return stack && isa<ir::ArrayType>(stack.getElement());
+}
+
 class Transposer {
 public:
   Transposer(Builder& b, Functions& functions, ValueRange arguments, const DiffOptions& options)
@@ -123,16 +128,24 @@ private:
     const Values captures = linearCapturesOf(op);
     const Values tapes = llvm::map_to_vector(op.getInits().slice(1, tapeCount), unreversed);
     const Values inits = takeAll(join({pick(op.getResults(), carries), captures}));
-    const ValueRange results =
-        buildReplay(b_, op.getInits()[0], tapes, inits, [&](ValueRange arguments) {
-          for (const Value old : body.getArguments().slice(1, tapeCount))
-            poppedFrom(old).replaceAllUsesWith(takeFront(arguments, 1)[0]);
-          const ValueRange ofCarries = takeFront(arguments, carries.size());
-          addAll(captures, arguments);
-          visit(body, pick(yieldedBy(body), carries), ofCarries);
-          return takeAll(join({pick(body.getArguments(), carries), captures}));
-        });
-    addAll(join({pick(op.getInits(), carries), captures}), results);
+    ValueRange results = buildReplay(b_, op.getInits()[0], tapes, inits, [&](ValueRange arguments) {
+      for (const Value old : body.getArguments().slice(1, tapeCount))
+        poppedFrom(old).replaceAllUsesWith(takeFront(arguments, 1)[0]);
+      const ValueRange ofCarries = takeFront(arguments, carries.size());
+      addAll(captures, arguments);
+      visit(body, pick(yieldedBy(body), carries), ofCarries);
+      return takeAll(join({pick(body.getArguments(), carries), captures}));
+    });
+    for (const unsigned i : carries) {
+      const Value init = op.getInits()[i];
+      Value cotangent = takeFront(results, 1)[0];
+      // Only here is the depth of a stack known, so a tape that is replayed again is summed here.
+      if (t_.has(init) && holdsArrays(init) && op.getResult(i).use_empty() &&
+          isPoppedOnce(body.getArgument(i)))
+        cotangent = addTapes(b_, t_.take(init), cotangent, op.getInits()[0]);
+      t_.add(init, cotangent);
+    }
+    addAll(captures, results);
   }
 
   /// Only the branch that ran adds to the sums, so nothing of the others can leak.

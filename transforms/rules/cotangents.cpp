@@ -7,8 +7,8 @@ namespace top::transforms {
 void Cotangents::addToWhole(Sum& sum, Value cotangent) {
   if (sum.whole && isStack(cotangent))
     ir::fail(b.getLoc(), ErrorKind::unsupported,
-             "reverse mode cannot pass through a linearized while loop that is applied more than "
-             "once; apply it once under vmap, or give the loop max_steps");
+             "reverse mode cannot pass through the linearization of nested while loops if that is "
+             "applied more than once; apply it once under vmap, or give the loops max_steps");
   sum.whole = sum.whole ? b(sum.whole) + b(cotangent) : cotangent;
 }
 
