@@ -4,6 +4,8 @@
 #include <top/ir/constants.h>
 
 #include <catch2/catch.hpp>
+#include <mlir/Pass/PassManager.h>
+#include <mlir/Transforms/Passes.h>
 
 namespace top::test {
 namespace {
@@ -99,6 +101,20 @@ TEST_CASE_METHOD(Fixture, "a scalar body gets its own constants, and may capture
           b.sort({x}, 0, [&](ValueRange args) { return Values{b(args[0]) < total}; });
         }).kind() == ErrorKind::unsupported);
   CHECK_NOTHROW(ir::verifyProgram(*module));
+}
+
+TEST_CASE("MLIR's inliner can inline a call within a region") {
+  const auto module = ir::parseProgram(sharedContext(), R"(
+    func.func @main() {
+      top.scan 2 { func.call @tick() : () -> () top.yield }
+      return
+    }
+    func.func private @tick() { top.host_call "tick"() "" : () -> () return })",
+                                       "test.mlir");
+  mlir::PassManager passes(sharedContext());
+  passes.addPass(mlir::createInlinerPass());
+  REQUIRE(succeeded(passes.run(*module)));
+  CHECK_THAT(ir::printProgram(*module), Catch::Contains("host_call") && !Catch::Contains("@tick"));
 }
 
 TEST_CASE("an error keeps its kind and place through MLIR's diagnostics") {
