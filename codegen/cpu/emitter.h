@@ -19,6 +19,7 @@ struct Unit {
   ScalarLowering scalar;
   NodePool pool;
   llvm::StringMap<mlir::LLVM::LLVMFuncOp> functions;
+  mlir::LLVM::GlobalOp zeroPage;
 };
 
 /// The most lanes that a vector may have.

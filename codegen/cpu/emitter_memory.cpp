@@ -62,15 +62,15 @@ mlir::Value Emitter::reversed(mlir::Value value) {
 mlir::Value Emitter::zeroPage() {
   if (zeroPage_) return zeroPage_;
   const mlir::OpBuilder::InsertionGuard guard(builder);
-  constexpr llvm::StringLiteral name = "zero_page";
-  if (unit.module.lookupSymbol(name) == nullptr) {
+  if (!unit.zeroPage) {
     builder.setInsertionPointToStart(unit.module.getBody());
-    LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), pageBytes), true,
-                           LLVM::Linkage::Internal, name,
-                           builder.getStringAttr(std::string(pageBytes, '\0')), 64);
+    unit.zeroPage =
+        LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), pageBytes),
+                               true, LLVM::Linkage::Internal, "zero_page",
+                               builder.getStringAttr(std::string(pageBytes, '\0')), 64);
   }
   builder.setInsertionPointToStart(&function_.front());
-  return zeroPage_ = LLVM::AddressOfOp::create(builder, pointerType(), name);
+  return zeroPage_ = LLVM::AddressOfOp::create(builder, unit.zeroPage);
 }
 
 // A guard that is the same in all lanes redirects the access instead of branching around it.

@@ -18,30 +18,41 @@ namespace scf = mlir::scf;
 /// A stack is null, or points to the stack below its top, which is followed by the top element.
 constexpr int64_t stackHeader = sizeof(int64_t);
 
-class EntryEmitter {
+/// What the functions of one entry point share.
+struct Entry {
+  Unit& unit;
+  ConstantPool& constants;
+  EntryInfo& info;
+  bool profile = false;
+  MemoryPlan memory;
+  Needs needs;
+};
+
+/// Emits the entry function, or one part of a long block. Each takes the `abi::Call`, and a part
+/// also takes the addresses that the loops around it have chosen.
+class HostEmitter {
 public:
-  EntryEmitter(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
-               bool profile)
-      : plan_(plan), memory_(planMemory(plan)), constants_(constants), info_(info),
-        profile_(profile),
-        emitter_(unit, info.function, LLVM::LLVMPointerType::get(unit.module.getContext()), true),
+  HostEmitter(Entry& entry, const std::string& name, bool isPart)
+      : entry_(entry), memory_(entry.memory), info_(entry.info),
+        emitter_(entry.unit, name,
+                 llvm::SmallVector<mlir::Type>(
+                     isPart ? 2 : 1, LLVM::LLVMPointerType::get(entry.unit.module.getContext())),
+                 !isPart),
         builder_(emitter_.builder),
         caller_{.emitter = emitter_,
-                .symbols = info.symbols,
+                .symbols = info_.symbols,
                 .addressOf = [this](mlir::Value array) { return addressOf(array); },
-                .sharedOffset = memory_.arenaBytes} {}
-
-  void run() {
+                .needs = entry.needs} {
     const mlir::Value symbols = caller_.field(offsetof(abi::Call, symbols));
     for (auto [number, symbol] : llvm::enumerate(info_.symbols))
       emitter_.bindSize(symbol, emitter_.load(symbols, number, i64));
     arena_ = caller_.field(offsetof(abi::Call, arena));
     constantBase_ = caller_.field(offsetof(abi::Call, constants));
-    emitBlock(plan_);
+  }
+
+  void emitFunction(const BlockPlan& plan) {
+    emitBlock(plan);
     emitter_.finish();
-    info_.arena_bytes = memory_.arenaBytes + caller_.sharedBytes;
-    info_.scratch_bytes = caller_.scratchBytes;
-    info_.parallel = caller_.parallel;
   }
 
 private:
@@ -51,12 +62,17 @@ private:
     slot = slot->root();
     if (slot->kind == Slot::Kind::arena) return emitter_.address(arena_, slot->offset);
     if (slot->kind == Slot::Kind::constant)
-      return emitter_.address(constantBase_, constants_.offsetOf(slot->constant.getValue()));
+      return emitter_.address(constantBase_, entry_.constants.offsetOf(slot->constant.getValue()));
     mlir::Value& address = addresses_[slot];
     if (!address && slot->kind == Slot::Kind::frame)
       address = emitter_.allocateInFrame(slot->bytes.value());
     if (!address)
       emitter_.at(0, [&] {
+        if (slot->kind == Slot::Kind::bound) {
+          address = emitter_.loadPointer(emitter_.argument(1), imports_.size());
+          imports_.push_back(slot);
+          return;
+        }
         const size_t table = slot->kind == Slot::Kind::argument ? offsetof(abi::Call, arguments)
                                                                 : offsetof(abi::Call, results);
         address = emitter_.loadPointer(caller_.field(table), slot->position);
@@ -73,9 +89,24 @@ private:
 
   void emitBlock(const BlockPlan& block) {
     emitter_.isolated([&] {
-      for (const Step& step : block.steps) emitStep(step);
+      llvm::ArrayRef<Step> rest = block.steps;
+      for (const size_t count : block.parts) {
+        emitPart(rest.take_front(count));
+        rest = rest.drop_front(count);
+      }
+      for (const Step& step : rest) emitStep(step);
       copyAll(memory_.atEnd.lookup(&block));
     });
+  }
+
+  void emitPart(llvm::ArrayRef<Step> steps) {
+    HostEmitter part(entry_, fmt::format("part{}", entry_.unit.functions.size()), true);
+    for (const Step& step : steps) part.emitStep(step);
+    const mlir::Value table = caller_.parameters(part.imports_.size());
+    for (auto [word, slot] : llvm::enumerate(part.imports_))
+      emitter_.storePointer(table, word, addressOf(slot));
+    LLVM::CallOp::create(builder_, part.emitter_.finish(),
+                         mlir::ValueRange{emitter_.argument(0), table});
   }
 
   void emitStep(const Step& step) {
@@ -95,7 +126,8 @@ private:
   void emitKernel(const Kernel& kernel) {
     if (kernel.nests.empty()) return;
     const auto mark = [&](int64_t number) {
-      if (profile_) caller_.callService(offsetof(abi::Services, mark), emitter_.integer(number));
+      if (entry_.profile)
+        caller_.callService(offsetof(abi::Services, mark), emitter_.integer(number));
     };
     mark(std::ssize(info_.kernels));
     info_.kernels.push_back(describe(kernel));
@@ -248,16 +280,15 @@ private:
     });
   }
 
-  const BlockPlan& plan_;
-  MemoryPlan memory_;
-  ConstantPool& constants_;
+  Entry& entry_;
+  const MemoryPlan& memory_;
   EntryInfo& info_;
-  bool profile_;
   Emitter emitter_;
   mlir::ImplicitLocOpBuilder& builder_;
   Caller caller_;
   mlir::Value arena_, constantBase_;
   llvm::DenseMap<Slot*, mlir::Value> addresses_;
+  llvm::SmallVector<Slot*> imports_;
 };
 
 } // namespace
@@ -283,7 +314,12 @@ Buffer ConstantPool::finish() const {
 
 void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
                bool profile) {
-  EntryEmitter(plan, unit, constants, info, profile).run();
+  Entry entry{unit, constants, info, profile, planMemory(plan)};
+  entry.needs.sharedOffset = entry.memory.arenaBytes;
+  HostEmitter(entry, info.function, false).emitFunction(plan);
+  info.arena_bytes = entry.memory.arenaBytes + entry.needs.sharedBytes;
+  info.scratch_bytes = entry.needs.scratchBytes;
+  info.parallel = entry.needs.parallel;
 }
 
 } // namespace top::codegen::cpu

@@ -50,7 +50,7 @@ public:
       LLVM::CallOp::create(host.builder, task, mlir::ValueRange{closure, host.integer(0), scratch});
       return;
     }
-    caller_.parallel = true;
+    caller_.needs.parallel = true;
     caller_.callService(
         offsetof(abi::Services, parallel_for),
         {LLVM::AddressOfOp::create(host.builder, task), closure, host.index(tiling_.tasks)});
@@ -72,10 +72,10 @@ private:
     Dim bytes;
     for (const Output* output : tiling_.split) {
       const mlir::Value arena = caller_.field(offsetof(abi::Call, arena));
-      partials.push_back(caller_.emitter.address(arena, caller_.sharedOffset + bytes));
+      partials.push_back(caller_.emitter.address(arena, caller_.needs.sharedOffset + bytes));
       bytes += tiling_.tasks * partialStride(*output) * itemsize(output->value->dtype);
     }
-    caller_.sharedBytes = Dim::max(caller_.sharedBytes, bytes);
+    caller_.needs.sharedBytes = Dim::max(caller_.needs.sharedBytes, bytes);
     return partials;
   }
 
@@ -114,7 +114,7 @@ private:
   }
 
   void runTask(Emitter& emitter, mlir::ValueRange addresses, Dim task, mlir::Value scratchBase) {
-    Scratch scratch(emitter, scratchBase, caller_.scratchBytes);
+    Scratch scratch(emitter, scratchBase, caller_.needs.scratchBytes);
     Layouts layouts;
     for (auto [array, address] : llvm::zip_equal(arrays_, addresses))
       layouts[array] = Layout::dense(address, array);

@@ -6,16 +6,21 @@
 
 namespace top::codegen::cpu {
 
-/// The entry function, as the kernels that it starts see it.
+/// The most that any kernel of an entry point asks of the runtime.
+struct Needs {
+  Dim scratchBytes; ///< For each thread.
+  Dim sharedBytes;  ///< For the partial results of tasks.
+  Dim sharedOffset; ///< Where those start in the arena.
+  bool parallel = false;
+};
+
+/// A host function, as the kernels that it starts see it.
 struct Caller {
   Emitter& emitter;
   llvm::ArrayRef<Dim> symbols;
   std::function<mlir::Value(mlir::Value array)> addressOf;
 
-  /// The most that any kernel needs: for each thread, and for the partial results of its tasks.
-  Dim scratchBytes, sharedBytes;
-  Dim sharedOffset; ///< Where the latter starts in the arena.
-  bool parallel = false;
+  Needs& needs;
 
   /// A pointer in the `abi::Call`, by its offset there.
   mlir::Value field(size_t offset) const;

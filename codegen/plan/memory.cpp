@@ -3,9 +3,6 @@
 namespace top::codegen {
 namespace {
 
-/// Caps the host function's stack frame, in case nothing in it reaches a register.
-constexpr int64_t mostFrameBytes = 128 << 10;
-
 class MemoryPlanner {
 public:
   MemoryPlan run(const BlockPlan& function) && {
@@ -15,6 +12,7 @@ public:
     planBlock(function);
     for (auto [position, value] : llvm::enumerate(block.getTerminator()->getOperands()))
       deliver(function, value, external(Slot::Kind::result, value, position));
+    evictSharedSlots();
     plan_.arenaBytes = layOutArena(plan_.slots);
     return std::move(plan_);
   }
@@ -30,15 +28,12 @@ private:
 
   Slot* external(Slot::Kind kind, mlir::Value like, unsigned position = 0) {
     return &plan_.slots.emplace_back(
-        Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position});
+        Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position, .part = part_});
   }
 
   Slot* temporary(mlir::Value like, const BlockPlan* owner) {
     Slot* slot = external(Slot::Kind::arena, like);
-    if (fitsFrame(slot->bytes) && frameBytes_ < mostFrameBytes) {
-      slot->kind = Slot::Kind::frame;
-      frameBytes_ += slot->bytes.value();
-    }
+    if (fitsFrame(slot->bytes)) slot->kind = Slot::Kind::frame;
     slot->owner = owner;
     slot->begin = slot->end = clock_;
     return slot;
@@ -50,7 +45,19 @@ private:
       slot->lastStep = std::max(slot->lastStep, place.lastReads.lookup(value));
   }
 
-  void touch(Slot* slot) const { slot->root()->end = clock_; }
+  void touch(Slot* slot) const {
+    slot = slot->root();
+    slot->end = clock_;
+    if (slot->part != part_) slot->part = Slot::shared;
+  }
+
+  void evictSharedSlots() {
+    for (Slot& slot : plan_.slots)
+      if (slot.part != slot.root()->part) slot.root()->part = Slot::shared;
+    for (Slot& slot : plan_.slots)
+      if (slot.kind == Slot::Kind::frame && slot.part == Slot::shared)
+        slot.kind = Slot::Kind::arena;
+  }
 
   void planBlock(const BlockPlan& block) {
     llvm::DenseMap<mlir::Value, size_t> lastReads;
@@ -62,12 +69,20 @@ private:
       if (Slot* slot = plan_.slotOf(argument); slot->owner == &block)
         slot->lastStep = lastReads.lookup(argument);
 
+    const int outerPart = part_;
+    auto nextPart = block.parts.begin();
+    size_t partEnd = 0;
     for (auto [number, step] : llvm::enumerate(block.steps)) {
+      if (number == partEnd && nextPart != block.parts.end()) {
+        partEnd += *nextPart++;
+        part_ = ++partCount_;
+      }
       ++clock_;
       planStep({block, step, number, lastReads});
       for (const mlir::Value value : step.reads()) touch(plan_.slotOf(value));
       for (const mlir::Value value : step.writes) touch(plan_.slotOf(value));
     }
+    part_ = outerPart;
     ++clock_;
     for (const mlir::Value value : yielded) touch(plan_.slotOf(value));
   }
@@ -196,7 +211,8 @@ private:
   }
 
   MemoryPlan plan_;
-  int64_t clock_ = 0, frameBytes_ = 0;
+  int64_t clock_ = 0;
+  int part_ = 0, partCount_ = 0;
 };
 
 } // namespace

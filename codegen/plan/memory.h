@@ -29,6 +29,9 @@ struct Slot {
   size_t lastStep = 0;
   /// When it is in use, on a clock that runs through all blocks.
   int64_t begin = 0, end = 0;
+  /// The native function that uses it, or `shared`. Only one function can have it in its frame.
+  int part = 0;
+  static constexpr int shared = -1;
 
   Slot* root();
 };

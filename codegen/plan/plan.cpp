@@ -9,6 +9,11 @@
 namespace top::codegen {
 namespace {
 
+/// LLVM's time on a function grows faster than its length, so long blocks are cut into parts.
+constexpr double longestPart = 3000;
+/// No larger nest becomes part of the host function.
+constexpr double mostInlinedElements = 1000;
+
 class Planner {
 public:
   Planner(mlir::func::FuncOp function, NodePool& pool)
@@ -20,10 +25,42 @@ public:
       if (op.getNumResults() == 0 || stored_.contains(op.getResult(0))) addSteps(&op, steps);
     BlockPlan result{&block, groupIntoKernels(std::move(steps), pool_)};
     finishKernels(result, pool_);
+    divide(result);
     return result;
   }
 
 private:
+  [[nodiscard]] double sizeOf(const Step& step) const {
+    constexpr double callSize = 8, unrolled = 8;
+    double size = callSize;
+    for (const BlockPlan& region : step.regions) size += region.size;
+    for (const Nest& nest : step.kernel.nests) {
+      const double elements = estimate(product(nest.extents));
+      if (elements > mostInlinedElements) continue;
+      for (const Node* node : nest.nodes(pool_))
+        size += costOf(*node) * std::min(elements, unrolled);
+    }
+    return size;
+  }
+
+  void divide(BlockPlan& plan) const {
+    double partSize = 0;
+    for (const Step& step : plan.steps) {
+      const double size = sizeOf(step);
+      if (plan.parts.empty() || partSize + size > longestPart) {
+        plan.parts.push_back(0);
+        partSize = 0;
+      }
+      ++plan.parts.back();
+      partSize += size;
+      plan.size += size;
+    }
+    if (plan.size <= 2 * longestPart)
+      plan.parts.clear();
+    else
+      plan.size = static_cast<double>(plan.parts.size());
+  }
+
   [[nodiscard]] bool isAlias(mlir::Operation* op) const {
     if (llvm::isa<ir::BarrierOp>(op)) return true;
     return llvm::isa<ir::ReshapeOp, ir::BitcastOp>(op) && stored_.contains(op->getOperand(0)) &&

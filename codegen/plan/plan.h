@@ -34,6 +34,10 @@ struct Step {
 struct BlockPlan {
   mlir::Block* block = nullptr;
   std::vector<Step> steps;
+  /// If the block is too long for one function: how many steps go into each of its parts.
+  std::vector<size_t> parts;
+  /// Roughly how many instructions it adds to the function that holds it.
+  double size = 0;
 };
 
 /// Fuses the ops of a prepared function into kernels, whose nodes `pool` owns.
