@@ -169,6 +169,10 @@ void verifyFunctions(mlir::ModuleOp module) {
   for (const FuncOp function : defined) graph.measure(function, 0);
 }
 
+void verifyCalls(FuncOp function) {
+  CallGraph(function->getParentOfType<mlir::ModuleOp>()).measure(function, 0);
+}
+
 void checkSymbols(mlir::ModuleOp module) {
   const mlir::SymbolTable functions(module);
   for (FuncOp function : module.getOps<FuncOp>())

@@ -3,13 +3,16 @@
 
 #include "support/buffers.h"
 
+#include <top/codegen/compile.h>
 #include <top/ir/builder.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
+#include <top/module.h>
 
 #include <catch2/catch.hpp>
 
 #include <cmath>
+#include <numbers>
 
 namespace top::codegen {
 namespace {
@@ -138,6 +141,31 @@ TEST_CASE("Fourier transforms of every kind of length") {
   };
   CHECK(change({noise(dtype, {n < 100 ? 3 : 1, n}), noise(real_dtype(dtype), {n})},
                {.absolute = 8 * epsilon * std::sqrt(n)}, transforms, symbolic) == "");
+}
+
+// The interpreter would take hours over these, so the signal is one whose spectrum is known.
+TEST_CASE("long compiled Fourier transforms find the spectrum of an impulse") {
+  const int64_t n = GENERATE(3 << 16, 4099);
+  CAPTURE(n);
+  constexpr int64_t place = 4001;
+  const Buffer impulse = Buffer::zeros({c128, {n}});
+  test::set_element(impulse, place, {0, 1});
+  const Buffer expected = Buffer::allocate(impulse.spec());
+  for (int64_t k = 0; k < n; ++k) {
+    const double turns = static_cast<double>(k * place % n) / static_cast<double>(n);
+    test::set_element(expected, k, std::polar(1.0, 2 * std::numbers::pi * (0.25 - turns)));
+  }
+  const auto context = ir::makeContext();
+  const auto module = ir::parseProgram(context.get(),
+                                       fmt::format(R"(
+    func.func @main(%x: !top<{0}>) -> !top<{0}> {{
+      %y = top.fft fft %x : {0} -> {0}
+      return %y : !top<{0}>
+    }})",
+                                                   to_string(impulse.spec())),
+                                       "fft");
+  const std::vector<Buffer> actual = Module(compile(*module)).entry()({&impulse, 1});
+  CHECK(test::difference(actual[0], expected, {.absolute = 1e-14}) == "");
 }
 
 TEST_CASE("triangular solves and Cholesky factors read one triangle") {

@@ -1,7 +1,6 @@
 #include "common/functions.h"
 
-#include "simplify/inline.h"
-
+#include <top/ir/program.h>
 #include <top/transforms/custom.h>
 
 #include <mlir/IR/IRMapping.h>
@@ -19,7 +18,7 @@ Functions::Functions(FuncOp member) : module_(member->getParentOfType<mlir::Modu
     ir::fail(member.getLoc(), ErrorKind::invalid_argument,
              "cannot transform @{}: it needs a body and a module", member.getName().str());
   if (member.walk([](CallOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
-    checkCalls(member);
+    ir::verifyCalls(member);
 }
 
 FuncOp Functions::find(Operation* user, llvm::StringRef name) {
@@ -108,7 +107,7 @@ void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
       pending.push_back(call);
   };
   function.walk(collect);
-  if (!pending.empty()) checkCalls(function);
+  if (!pending.empty()) ir::verifyCalls(function);
 
   while (!pending.empty()) {
     CallOp call = pending.pop_back_val();

@@ -27,6 +27,8 @@ void verifyProgram(mlir::ModuleOp module);
 /// The last part of `verifyProgram`, for a module whose ops are each valid. Once it has passed,
 /// calls have bodies, do not recurse, and can be inlined within the limits in docs/ir.md.
 void verifyFunctions(mlir::ModuleOp module);
+/// Checks that much of the calls that `function` leads to, in a module that may be unfinished.
+void verifyCalls(mlir::func::FuncOp function);
 /// The symbolic sizes that must not be negative for `op` to be valid, such as `n - 1` for a slice
 /// from 1 to `n`. Verification cannot decide them, so whoever binds the symbols must.
 llvm::SmallVector<Dim> assumptionsOf(mlir::Operation* op);

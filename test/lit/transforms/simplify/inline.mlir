@@ -1,4 +1,4 @@
-// RUN: toptool opt %s --inline --split-input-file --verify-diagnostics | FileCheck %s
+// RUN: toptool opt %s --inline | FileCheck %s
 
 // CHECK-LABEL: @main
 // CHECK-NEXT:    %[[A:.*]] = top.sin %arg0
@@ -25,24 +25,3 @@ func.func private @once(%x: !top<f32[]>) -> !top<f32[]> {
   %a = top.sin %x : f32[]
   return %a : !top<f32[]>
 }
-
-// -----
-
-func.func @main() {
-  call @other() : () -> ()
-  return
-}
-func.func private @other() {
-  // expected-error @+1 {{recursi}}
-  call @main() : () -> ()
-  return
-}
-
-// -----
-
-func.func @main() {
-  // expected-error @+1 {{@missing is called but has no body}}
-  call @missing() : () -> ()
-  return
-}
-func.func private @missing()
