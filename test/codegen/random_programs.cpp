@@ -11,6 +11,7 @@
 
 #include <catch2/catch.hpp>
 
+#include <iostream>
 #include <set>
 
 namespace top::test {
@@ -57,7 +58,9 @@ TEST_CASE("random programs give what the interpreter gives", "[random]") {
       program = shrink(std::move(program),
                        [](const RandomProgram& smaller) { return !fault(smaller).empty(); });
     }
-    FAIL_CHECK("TOP_RANDOM_SEED=" << seed << ": " << fault(program) << "\n" << describe(program));
+    FAIL_CHECK("TOP_RANDOM_SEED=" << seed << ": " << fault(program));
+    // Catch2 would wrap the lines, and the text would no longer parse.
+    std::cout << describe(program) << std::flush;
   }
 }
 
