@@ -1,7 +1,7 @@
 #include "cpu/backend.h"
 
-#include "cpu/definition_order.h"
 #include "cpu/linker.h"
+#include "cpu/llvm_repairs.h"
 
 #include <top/ir/diagnostics.h>
 
@@ -194,6 +194,9 @@ std::string lowerToNative(mlir::ModuleOp module, const Target& target, Stage sta
   runPasses(*code, promotion, machine);
   restoreDefinitionOrder(*code);
   runPasses(*code, cleanUp, machine);
+  if (llvm::is_contained(target.features, "avx") &&
+      !llvm::is_contained(target.features, "avx512vl"))
+    hideLoadMasks(*code);
   if (stage == Stage::binary) return linkSharedObject(generate(*code, machine, LLVMObjectFile));
   if (stage == Stage::assembly) return generate(*code, machine, LLVMAssemblyFile);
   std::string text;
