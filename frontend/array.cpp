@@ -9,6 +9,13 @@
 namespace top {
 using namespace detail;
 
+// Inlining these wherever an array is passed would cost users more in compile time than it saves.
+Array::Array(const Array& other) = default;
+Array::Array(Array&& other) noexcept = default;
+Array::~Array() = default;
+Array& Array::operator=(const Array& other) & = default;
+Array& Array::operator=(Array&& other) & noexcept = default;
+
 Array::Array(DType dtype, const void* value)
     : buffer_(Buffer::copy_of({dtype, {}}, value)), weak_(true) {
   // The width of a C++ integer is rarely a choice.

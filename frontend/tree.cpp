@@ -64,7 +64,7 @@ Trees trees_of(Tree first, Tree second) {
   return trees;
 }
 
-Tree map_leaves(TreeViews trees, const std::function<Array(const Array*)>& f, Where where) {
+Tree map_leaves(TreeViews trees, FunctionRef<Array, const Array*> f, Where where) {
   const Call call("tree_map", where);
   std::vector<Arrays> leaves;
   for (auto [index, tree] : llvm::enumerate(trees)) {

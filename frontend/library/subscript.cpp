@@ -298,14 +298,14 @@ Array update(const char* name, ir::Combiner combiner, const Array& x,
 
 } // namespace
 
-Array Array::pick(std::span<const Index> indices) const {
-  return operation("indexing", indices.empty() ? Where() : indices.front().where,
-                   [&] { return Selection(*this, indices).get(); });
+Array Array::pick(const Index* indices, std::size_t count) const {
+  return operation("indexing", count == 0 ? Where() : indices->where,
+                   [&] { return Selection(*this, {indices, count}).get(); });
 }
 
-Array Array::operator[](const Index& index) const { return pick({&index, 1}); }
+Array Array::operator[](const Index& index) const { return pick(&index, 1); }
 
-Array ArrayAt::get() const { return array_.pick(indices_); }
+Array ArrayAt::get() const { return array_.pick(indices_.data(), indices_.size()); }
 
 Array ArrayAt::set(const Operand& values) const {
   return update("set", ir::Combiner::set, array_, indices_, values);

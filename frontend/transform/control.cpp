@@ -101,11 +101,14 @@ std::optional<Dim> known_size(const Array& bound) {
   return known ? std::optional<Dim>(Array(known).item<std::int64_t>()) : std::nullopt;
 }
 
-Tree emit_cond(const Array& index, const std::vector<const TreeFunction*>& branches) {
+Tree emit_cond(const Array& index, std::vector<Branch> branches) {
+  const auto call = [](void* branch, const Trees&) {
+    return trees_of((*static_cast<Branch*>(branch))());
+  };
   std::vector<Traced> traced;
   std::vector<Type> types;
   for (auto [number, branch] : llvm::enumerate(branches)) {
-    const Traced& now = traced.emplace_back(trace_trees(*branch, {}));
+    const Traced& now = traced.emplace_back(trace_trees({call, &branch}, {}));
     const Traced& first = traced.front();
     check_structure("one branch", now.results[0], "another", first.results[0], Statics::compared);
     types.resize(now.outputs.size());
@@ -226,23 +229,20 @@ Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init, 
   });
 }
 
-Tree cond(const Operand& predicate, const TreeFunction& if_true, const TreeFunction& if_false) {
+Tree cond(const Operand& predicate, const Branch& if_true, const Branch& if_false) {
   return single("cond", predicate.where(), [&] {
     check_scalar("the predicate", predicate, false);
     // The result takes its C++ type from the first branch.
-    return emit_cond(logical_not(predicate), {&if_true, &if_false});
+    return emit_cond(logical_not(predicate), {if_true, if_false});
   });
 }
 
-Tree switch_(const Operand& index, const std::vector<TreeFunction>& branches) {
+Tree switch_(const Operand& index, const std::vector<Branch>& branches) {
   return single("switch_", index.where(), [&] {
     check_scalar("the index", index, true);
     if (branches.empty()) fail(ErrorKind::invalid_argument, "needs at least one branch");
-    std::vector<const TreeFunction*> each;
-    each.reserve(branches.size());
-    for (const TreeFunction& branch : branches) each.push_back(&branch);
     const Array wide = convert(index, is_signed(index.dtype()) ? i64 : u64);
-    return emit_cond(convert(clip(wide, 0, branches.size() - 1), i32), each);
+    return emit_cond(convert(clip(wide, 0, branches.size() - 1), i32), branches);
   });
 }
 

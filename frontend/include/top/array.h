@@ -10,7 +10,6 @@
 #include <memory>
 #include <optional>
 #include <source_location>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -55,12 +54,12 @@ public:
   /// A weakly typed scalar.
   template <Element T>
   Array(T value) : Array(dtype_of<T>, &value) {}
-  Array(const Array&) = default;
-  Array(Array&&) = default;
-  ~Array() = default;
+  Array(const Array& other);
+  Array(Array&& other) noexcept;
+  ~Array();
   // Only variables can be assigned to: `a[0] = b` would change a temporary. See `at`.
-  Array& operator=(const Array&) & = default;
-  Array& operator=(Array&&) & = default;
+  Array& operator=(const Array& other) &;
+  Array& operator=(Array&& other) & noexcept;
 
   [[nodiscard]] bool is_null() const { return !buffer_ && !tracer_; }
   [[nodiscard]] bool is_traced() const { return tracer_ != nullptr; }
@@ -88,14 +87,14 @@ public:
   /// The one element, converted to `T`.
   template <Element T>
   [[nodiscard]] T item(Where where = Where::current()) const {
-    return read(dtype_of<T>, true, where).template elements<T>()[0];
+    return *reinterpret_cast<const T*>(read(dtype_of<T>, true, where).data());
   }
   /// The elements in row-major order, converted to `T`.
   template <Element T>
   [[nodiscard]] std::vector<T> to_vector(Where where = Where::current()) const {
     const Buffer all = read(dtype_of<T>, false, where);
-    const std::span<T> elements = all.elements<T>();
-    return {elements.data(), elements.data() + elements.size()};
+    const auto* first = reinterpret_cast<const T*>(all.data());
+    return std::vector<T>(first, first + all.size());
   }
   /// Whether the one element is not zero.
   explicit operator bool() const;
@@ -158,7 +157,7 @@ private:
   friend struct detail::Access;
   Array(DType dtype, const void* value);
   [[nodiscard]] Buffer read(DType dtype, bool single, Where where) const;
-  Array pick(std::span<const Index> indices) const;
+  Array pick(const Index* indices, std::size_t count) const;
 
   Buffer buffer_;
   std::shared_ptr<const detail::Tracer> tracer_;
@@ -276,7 +275,7 @@ private:
 template <class... Rest>
 Array Array::operator()(const Index& first, const Rest&... rest) const {
   const Index indices[] = {first, Index(rest)...};
-  return pick(indices);
+  return pick(indices, 1 + sizeof...(Rest));
 }
 
 template <class... Rest>

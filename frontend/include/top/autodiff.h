@@ -4,6 +4,8 @@
 
 #include <top/detail/choose.h>
 
+#include <functional>
+
 namespace top {
 
 /// Which values of the forward pass the backward pass finds stored. It recomputes the others.
@@ -50,11 +52,11 @@ Linearized linearize(const TreeFunction& f, TreeViews args, Where where);
 Linearized linear_transpose(const TreeFunction& f, TreeViews args, Where where);
 
 template <class Only>
-Only take_one_or_all(std::span<Tree> trees) {
+Only take_one_or_all(Tree* trees) {
   return trees[0].take<Only>();
 }
 template <class First, class Second, class... Rest>
-auto take_one_or_all(std::span<Tree> trees) {
+auto take_one_or_all(Tree* trees) {
   return take_all<First, Second, Rest...>(trees);
 }
 
@@ -73,7 +75,7 @@ struct Gradient {
     if constexpr (WithAux) {
       using Aux = typename Halves<Partial, Args...>::second_type;
       Trees all = value_and_grad(erased_pair<Args...>(partial), views(args...), options, where);
-      auto grads = take_one_or_all<Args...>(std::span(all).subspan(2));
+      auto grads = take_one_or_all<Args...>(all.data() + 2);
       if constexpr (WithValue) {
         return std::pair(std::pair(all[0].take<Array>(), all[1].take<Aux>()), std::move(grads));
       } else {
@@ -83,7 +85,7 @@ struct Gradient {
       static_assert(std::is_same_v<Result<Partial, Args...>, Array>,
                     "the function must return one scalar Array; for more, pass top::has_aux");
       Trees all = value_and_grad(erased<Args...>(partial), views(args...), options, where);
-      auto grads = take_one_or_all<Args...>(std::span(all).subspan(1));
+      auto grads = take_one_or_all<Args...>(all.data() + 1);
       if constexpr (WithValue) {
         return std::pair(all[0].take<Array>(), std::move(grads));
       } else {
@@ -148,7 +150,7 @@ public:
   [[nodiscard]] std::tuple<Args...> operator()(const Out& cotangent,
                                                Where where = Where::current()) const {
     detail::Trees all = detail::apply_linear(*linear_, detail::views(cotangent), where);
-    return detail::take_all<Args...>(all);
+    return detail::take_all<Args...>(all.data());
   }
 
 private:

@@ -7,6 +7,8 @@
 
 #include <top/tree.h>
 
+#include <functional>
+
 namespace top {
 
 struct ScanOptions {
@@ -21,13 +23,14 @@ Trees scan(const TreeFunction& f, TreeView init, TreeView xs, const ScanOptions&
            Where where);
 Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, TreeView init);
 Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init, Where where);
-Tree cond(const Operand& predicate, const TreeFunction& if_true, const TreeFunction& if_false);
-Tree switch_(const Operand& index, const std::vector<TreeFunction>& branches);
+using Branch = std::function<Tree()>;
+Tree cond(const Operand& predicate, const Branch& if_true, const Branch& if_false);
+Tree switch_(const Operand& index, const std::vector<Branch>& branches);
 
-/// `f(args...)`, for later, as a function of nothing.
+/// `f(args...)`, for later.
 template <class F, class... Args>
-TreeFunction deferred(F& f, const Args&... args) {
-  return [&](const Trees&) { return trees_of(Tree::make(result_of(f, args...))); };
+Branch deferred(F& f, const Args&... args) {
+  return [&] { return Tree::make(result_of(f, args...)); };
 }
 } // namespace detail
 
@@ -85,7 +88,7 @@ template <class... Args,
           class Branches = std::vector<std::function<Array(const detail::Traceable<Args>&...)>>>
   requires requires(Branches branches) { branches.begin(); }
 auto switch_(const Operand& index, Branches branches, const Args&... args) {
-  std::vector<detail::TreeFunction> each;
+  std::vector<detail::Branch> each;
   each.reserve(branches.size());
   for (auto& branch : branches) each.push_back(detail::deferred(branch, args...));
   return detail::switch_(index, each)

@@ -9,6 +9,11 @@
 namespace top {
 
 namespace detail {
+/// A `Where` that the empty shape `{}` cannot be taken for.
+struct Here : Where {
+  Here(Where where) : Where(where) {}
+};
+
 /// Memory for `count` elements, which must be as many as `shape` has. No `shape` means a vector.
 Buffer allocate_for(DType dtype, std::size_t count, const Shape* shape, Where where);
 Array scalar(DType dtype, const void* value);
@@ -23,7 +28,7 @@ Array copy_range(Range& range, const Shape* shape, Where where) {
   using T = ElementOf<Range>;
   const auto count = static_cast<std::size_t>(std::ranges::distance(range));
   Buffer buffer = allocate_for(dtype_of<T>, count, shape, where);
-  T* next = buffer.elements<T>().data();
+  T* next = reinterpret_cast<T*>(buffer.data());
   for (const T element : range) *next++ = element;
   return Array(std::move(buffer));
 }
@@ -32,7 +37,7 @@ Array copy_range(Range& range, const Shape* shape, Where where) {
 /// A copy of some elements, as a vector or in row-major order. The C++ type sets the dtype.
 template <class Range>
   requires Element<detail::ElementOf<Range>>
-Array array(Range&& range, Where where = Where::current()) {
+Array array(Range&& range, detail::Here where = Where::current()) {
   return detail::copy_range(range, nullptr, where);
 }
 template <class Range>
@@ -41,7 +46,7 @@ Array array(Range&& range, const Shape& shape, Where where = Where::current()) {
   return detail::copy_range(range, &shape, where);
 }
 template <Element T>
-Array array(std::initializer_list<T> elements, Where where = Where::current()) {
+Array array(std::initializer_list<T> elements, detail::Here where = Where::current()) {
   return detail::copy_range(elements, nullptr, where);
 }
 template <Element T>

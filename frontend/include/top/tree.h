@@ -8,7 +8,6 @@
 #include <top/array.h>
 #include <top/detail/members.h>
 
-#include <functional>
 #include <map>
 #include <tuple>
 #include <type_traits>
@@ -239,7 +238,16 @@ public:
 
 using Trees = std::vector<Tree>;
 using TreeViews = std::span<const TreeView>;
-using TreeFunction = std::function<Trees(const Trees&)>;
+
+/// A reference to a function of any type.
+template <class Result, class Argument>
+struct FunctionRef {
+  Result operator()(Argument argument) const { return call(function, argument); }
+
+  Result (*call)(void*, Argument);
+  void* function;
+};
+using TreeFunction = FunctionRef<Trees, const Trees&>;
 
 /// What an overloaded library function, such as `top::sum`, is taken to be when passed by name.
 using Unary = Array (*)(const Operand&);
@@ -296,18 +304,22 @@ auto call_with(F& f, [[maybe_unused]] const Trees& args, std::index_sequence<Pos
 /// `f`, which must outlive the result, as a function from trees with the types `Args` to one tree.
 template <class... Args, class F>
 TreeFunction erased(F& f) {
-  return [&f](const Trees& args) {
-    return trees_of(Tree::make(call_with<Args...>(f, args, std::index_sequence_for<Args...>())));
-  };
+  return {[](void* function, const Trees& args) {
+            return trees_of(Tree::make(call_with<Args...>(*static_cast<F*>(function), args,
+                                                          std::index_sequence_for<Args...>())));
+          },
+          &f};
 }
 
 /// As `erased`, for a function that returns two trees.
 template <class... Args, class F>
 TreeFunction erased_pair(F& f) {
-  return [&f](const Trees& args) {
-    auto two = halves(call_with<Args...>(f, args, std::index_sequence_for<Args...>()));
-    return trees_of(Tree::make(std::move(two.first)), Tree::make(std::move(two.second)));
-  };
+  return {[](void* function, const Trees& args) {
+            auto two = halves(call_with<Args...>(*static_cast<F*>(function), args,
+                                                 std::index_sequence_for<Args...>()));
+            return trees_of(Tree::make(std::move(two.first)), Tree::make(std::move(two.second)));
+          },
+          &f};
 }
 
 template <class... Args>
@@ -316,24 +328,24 @@ std::array<TreeView, sizeof...(Args)> views(const Args&... args) {
 }
 
 template <class... Results>
-std::tuple<Results...> take_all([[maybe_unused]] std::span<Tree> trees) {
+std::tuple<Results...> take_all([[maybe_unused]] Tree* trees) {
   [[maybe_unused]] std::size_t next = 0;
   return std::tuple<Results...>{trees[next++].take<Results>()...};
 }
 
-Tree map_leaves(TreeViews trees, const std::function<Array(const Array*)>& f, Where where);
+Tree map_leaves(TreeViews trees, FunctionRef<Array, const Array*> f, Where where);
 Tree unflatten(TreeView like, const Arrays& leaves, Where where);
 Array ravel(TreeView tree, Where where);
 Tree unravel(TreeView like, const Operand& vector);
 
 template <class F, class T, class... Rest>
 T tree_map(Where where, F& f, const T& tree, const Rest&... rest) {
-  const auto apply = [&f](const Array* leaves) {
+  const auto apply = [](void* function, const Array* leaves) {
     return [&]<std::size_t... Position>(std::index_sequence<Position...>) -> Array {
-      return f(leaves[Position]...);
+      return (*static_cast<F*>(function))(leaves[Position]...);
     }(std::index_sequence_for<T, Rest...>());
   };
-  return map_leaves(views(tree, rest...), apply, where).template take<T>();
+  return map_leaves(views(tree, rest...), {apply, &f}, where).template take<T>();
 }
 
 } // namespace detail
