@@ -88,7 +88,8 @@ Point minimize(const Evaluate& evaluate, const Array& guess) {
     // A long step could reach a fit with the wrong number of cycles.
     step *= top::minimum(1, 0.2 / top::max(top::abs(step)));
     Point next = evaluate(at.x + step);
-    for (int j = 0; j < 30 && !(next.value <= at.value + 1e-4 * top::dot(step, at.gradient)); ++j) {
+    for (int j = 0; j < 30; ++j) {
+      if (next.value <= at.value + 1e-4 * top::dot(step, at.gradient)) break;
       step /= 2;
       next = evaluate(at.x + step);
     }

@@ -126,12 +126,6 @@ Arrays Graph::operator()(const Arrays& arguments, Where where) const {
   });
 }
 
-Arrays Graph::call(TreeViews trees) const {
-  Arrays leaves;
-  for (const TreeView tree : trees) llvm::append_range(leaves, tree.leaves());
-  return (*this)(leaves);
-}
-
 std::string Graph::to_string() const { return ir::printProgram(*simplified(*program_).module); }
 
 std::string Graph::to_stablehlo(Where where) const {

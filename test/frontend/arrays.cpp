@@ -13,7 +13,8 @@ template <class A>
 concept AssignsElement =
     requires(A a) { a[0] = 1; } || requires(A a) { a[0] = a; } || requires(A a) { a[0] += 1; };
 template <class A>
-concept ShortCircuits = requires(A a) { a && a; } || requires(A a) { a || a; };
+concept ShortCircuits = requires(A a) { a && a; } || requires(A a) { a || a; } ||
+                        requires(A a) { a && true; } || requires(A a) { false || a; };
 static_assert(!AssignsElement<Array> && !ShortCircuits<Array>);
 static_assert(!std::is_convertible_v<Array, bool>);
 

@@ -236,7 +236,7 @@ TEST_CASE("a gradient with a symbolic batch is compiled once and run at several 
       CHECK_CLOSE(called.at(i), expected[i], 1e-10);
     }
   }
-  CHECK_FAILS(shape_mismatch, "argument 2", graph(Arrays{layer.w, *layer.b, ones({2, 2}, f64)}));
+  CHECK_FAILS(shape_mismatch, "argument 2", graph(layer, ones({2, 2}, f64)));
 }
 
 TEST_CASE("symbolic sizes in the library") {

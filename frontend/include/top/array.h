@@ -136,8 +136,14 @@ public:
   friend Array operator~(const Operand& a);
   Array operator!() const;
   /// These could not skip their second operand. Use `&` and `|`.
-  friend void operator&&(const Operand& a, const Operand& b) = delete;
-  friend void operator||(const Operand& a, const Operand& b) = delete;
+  template <class T>
+  void operator&&(const T& other) const = delete;
+  template <class T>
+  void operator||(const T& other) const = delete;
+  template <Element T>
+  friend void operator&&(T a, const Array& b) = delete;
+  template <Element T>
+  friend void operator||(T a, const Array& b) = delete;
 
   // `a += b` rebinds `a`. Other handles to the old array still see the old values.
 

@@ -95,6 +95,11 @@ Array arange(Start start, Stop stop, Step step = 1,
                           static_cast<double>(step), dtype, where);
   }
 }
+template <class Start, class Stop>
+  requires(std::is_arithmetic_v<Start> && std::is_arithmetic_v<Stop>)
+Array arange(Start start, Stop stop, DType dtype, Where where = Where::current()) {
+  return arange(start, stop, 1, dtype, where);
+}
 template <class Stop>
   requires std::is_arithmetic_v<Stop>
 Array arange(Stop stop, DType dtype = dtype_of<Stop>, Where where = Where::current()) {

@@ -8,6 +8,16 @@ namespace top {
 
 namespace detail {
 class Program;
+
+/// The leaves of a tree, and the place where it was passed.
+struct Leaves {
+  template <class T>
+  Leaves(const T& tree, Where where = Where::current())
+      : arrays(tree_leaves(traceable(tree))), where(where) {}
+
+  Arrays arrays;
+  Where where;
+};
 } // namespace detail
 
 struct CompileOptions {
@@ -30,11 +40,16 @@ public:
 
   /// Inside a trace, becomes part of it, to be differentiated or batched with the rest. Outside,
   /// runs code that is compiled once for all sizes.
-  [[nodiscard]] Arrays operator()(const Arrays& arguments, Where where = Where::current()) const;
+  [[nodiscard]] Arrays operator()(const Arrays& arguments = {},
+                                  Where where = Where::current()) const;
   /// Passes the leaves of some trees.
-  template <class... Trees>
-  [[nodiscard]] Arrays operator()(const Trees&... trees) const {
-    return call(detail::views(detail::traceable(trees)...));
+  template <class... Rest>
+  [[nodiscard]] Arrays operator()(const detail::Leaves& first, const Rest&... rest) const {
+    Arrays all;
+    for (const detail::Leaves& tree : {first, detail::Leaves(rest)...}) {
+      all.insert(all.end(), tree.arrays.begin(), tree.arrays.end());
+    }
+    return (*this)(all, first.where);
   }
 
   /// `top` text, which `load` and `toptool` read.
@@ -45,7 +60,6 @@ public:
                                Where where = Where::current()) const;
 
 private:
-  [[nodiscard]] Arrays call(detail::TreeViews trees) const;
   std::shared_ptr<const detail::Program> program_;
 };
 
