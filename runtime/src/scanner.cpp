@@ -70,7 +70,7 @@ std::string Scanner::quoted() {
   const char quote = peek();
   if (quote != '\'' && quote != '"') fail("expected a string");
   std::string result;
-  while (++position_ < text_.size() && text_[position_] != quote) {
+  for (++position_; position_ < text_.size() && text_[position_] != quote; ++position_) {
     if (text_[position_] == '\\' && position_ + 1 < text_.size()) ++position_;
     result += text_[position_];
   }

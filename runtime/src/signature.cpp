@@ -130,7 +130,12 @@ Bindings::Bindings(const Signature& signature, std::span<const Buffer> arguments
     throw Error(ErrorKind::invalid_argument, fmt::format("expected {} argument{}, given {}", count,
                                                          count == 1 ? "" : "s", arguments.size()));
   }
-  Solver(*this, signature, arguments).solve();
+  // An exact match, as with static sizes, leaves nothing to solve.
+  const auto is_exact = [](const Buffer& given, const Parameter& wanted) {
+    return given && given.spec() == wanted.spec;
+  };
+  if (!std::ranges::equal(arguments, signature.arguments, is_exact))
+    Solver(*this, signature, arguments).solve();
 }
 
 const Bindings::Binding* Bindings::find(Dim symbol) const {

@@ -1,7 +1,6 @@
 #include "helpers.h"
 #include "support/buffers.h"
 
-#include <csignal>
 #include <sys/resource.h>
 
 using namespace top;
@@ -190,12 +189,10 @@ TEST_CASE("a failed write leaves what was there") {
   rlimit usual = {};
   getrlimit(RLIMIT_FSIZE, &usual);
   const rlimit small = {1000, usual.rlim_max};
-  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
   setrlimit(RLIMIT_FSIZE, &small);
   const std::string error =
       test::error_of(ErrorKind::file_error, [&] { write_arrays(path, std::vector{array}); });
   setrlimit(RLIMIT_FSIZE, &usual);
-  std::signal(SIGXFSZ, handler);
   CHECK_THAT(error, Catch::Contains("cannot write: File too large"));
   CHECK(bytes_in(path) == "old");
   CHECK(folder.file_count() == 1);

@@ -79,6 +79,7 @@ namespace {
 Bindings bind_shapes(const std::vector<Shape>& wanted, const std::vector<Shape>& given) {
   Signature signature;
   std::vector<Buffer> arguments;
+  arguments.reserve(given.size());
   for (const Shape& shape : wanted) signature.arguments.push_back({"", spec(f32, shape)});
   for (const Shape& shape : given) arguments.push_back(Buffer::allocate(spec(f32, shape)));
   return {signature, arguments};

@@ -25,6 +25,7 @@ public:
   /// Writes a bundle whose arrays hold 1, 2 and so on, and returns its path.
   std::string bundle(const std::string& file, const std::vector<std::string>& names) {
     std::vector<NamedArray> arrays;
+    arrays.reserve(names.size());
     for (const std::string& name : names)
       arrays.push_back({name, parse_literal(fmt::format("i32={}", arrays.size() + 1))});
     write_arrays(folder / file, arrays);

@@ -170,6 +170,7 @@ TEST_CASE("threads intern the same expressions") {
   std::array<Dim, 4> sums;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(sums.size());
     for (Dim& sum : sums) {
       threads.emplace_back([&sum] {
         for (int k = 0; k < 20; ++k) sum += Dim::symbol("t" + std::to_string(k)) % 3;

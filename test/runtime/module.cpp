@@ -101,9 +101,9 @@ TEST_CASE("many threads call one entry while the pool changes size") {
   const Entry entry = Module(increment_image()).entry();
   std::atomic<int> wrong = 0;
   {
-    std::vector<std::jthread> callers;
+    std::vector<std::jthread> callers(4);
     for (int caller = 0; caller < 4; ++caller) {
-      callers.emplace_back([&, caller] {
+      callers[caller] = std::jthread([&, caller] {
         for (int i = 0; i < 2000; ++i) {
           if (i % 500 == 0) set_thread_count(2 + caller);
           wrong += !increments(entry, i % 50);
@@ -192,6 +192,13 @@ TEST_CASE("memory allocated during a call is aligned and distinct, and can run o
               "cannot allocate");
 }
 
+TEST_CASE("code does not run on sizes that break its assumptions") {
+  const Entry entry =
+      make_entry({.signature = vector_to_vector, .assumptions = {{"n - 2", "slice"}}}, nullptr);
+  CHECK_ERROR(entry(std::vector{parse_literal("1xi64=0")}), shape_mismatch,
+              "slice: needs n - 2 >= 0, but it is -1");
+}
+
 TEST_CASE("a profile counts each kernel's launches") {
   const Entry entry = make_entry({.kernels = {"idle", "busy"}}, [](Call* call) {
     for (const int kernel : {1, -1, 1, -1}) call->services->mark(call, kernel);
@@ -243,6 +250,18 @@ TEST_CASE("a saved module loads and runs") {
   const FileContents file = read_file(folder / "m.topx");
   CHECK(static_cast<const void*>(read_image(file).constants.data()) ==
         file.bytes.substr(file.bytes.size() - sizeof(void*)).data());
+}
+
+TEST_CASE("a file of format version 1 stays readable") {
+  const ModuleImage image =
+      read_image(read_file(test::data_file("../../fuzz/corpus/image/entry.topx")));
+  CHECK(image.features == std::vector<std::string>{"avx"});
+  const EntryInfo& info = image.entries.at(0);
+  CHECK(info.signature.arguments.at(0).spec == spec(f32, {"2*n + 1", 3}));
+  CHECK(info.assumptions.at(0).size == Dim("n - 1"));
+  CHECK(info.arena_bytes == Dim("max(n, 64)"));
+  CHECK(info.host_calls.at(0).config == "c");
+  CHECK(image.constants.size() == 9);
 }
 
 TEST_CASE("any damage to a module file is noticed") {

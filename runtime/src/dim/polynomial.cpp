@@ -19,10 +19,6 @@ namespace {
 using Factor = Dim::Factor;
 using Term = Dim::Term;
 
-[[noreturn]] void fail_overflow() {
-  throw Error(ErrorKind::invalid_argument, "a size overflows 64 bits");
-}
-
 void check_limit(std::size_t count, std::size_t limit, std::string_view what) {
   if (count <= limit) return;
   throw Error(ErrorKind::unsupported,
@@ -184,17 +180,7 @@ private:
 
 } // namespace
 
-std::int64_t checked_add(std::int64_t a, std::int64_t b) {
-  std::int64_t sum = 0;
-  if (__builtin_add_overflow(a, b, &sum) || sum == Interval::lowest) fail_overflow();
-  return sum;
-}
-
-std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
-  std::int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product) || product == Interval::lowest) fail_overflow();
-  return product;
-}
+void fail_overflow() { throw Error(ErrorKind::invalid_argument, "a size overflows 64 bits"); }
 
 std::strong_ordering compare(Dim a, Dim b) {
   if (Polynomial::of(a) == Polynomial::of(b)) return a.constant() <=> b.constant();

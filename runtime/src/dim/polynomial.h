@@ -43,9 +43,21 @@ struct Polynomial {
   }
 };
 
-/// These throw on overflow, and never return the one value that cannot be negated.
-std::int64_t checked_add(std::int64_t a, std::int64_t b);
-std::int64_t checked_multiply(std::int64_t a, std::int64_t b);
+[[noreturn]] void fail_overflow();
+
+/// This and the product throw on overflow, and never return the one value that cannot be negated.
+inline std::int64_t checked_add(std::int64_t a, std::int64_t b) {
+  std::int64_t sum = 0;
+  if (__builtin_add_overflow(a, b, &sum) || sum == Interval::lowest) fail_overflow();
+  return sum;
+}
+
+inline std::int64_t checked_multiply(std::int64_t a, std::int64_t b) {
+  std::int64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product) || product == Interval::lowest) fail_overflow();
+  return product;
+}
+
 /// Rounds down; a divisor of zero gives zero.
 std::int64_t floor_divide(std::int64_t a, std::int64_t b);
 

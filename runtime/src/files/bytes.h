@@ -43,7 +43,8 @@ public:
   template <std::integral T>
   T read() {
     T value;
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    const std::string_view field = take(sizeof value);
+    std::memcpy(&value, field.data(), field.size());
     return value;
   }
 

@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 namespace top {
@@ -46,6 +47,16 @@ void write_pieces(const Descriptor& file, std::span<const std::string_view> piec
   if (!file) fail_system("write", name);
   for (const std::string_view piece : pieces)
     if (!file.write_all(piece)) fail_system("write", name);
+}
+
+/// Writing past the process's limit on file sizes would end it with a signal.
+void check_size_limit(std::span<const std::string_view> pieces, const std::string& name) {
+  std::size_t size = 0;
+  for (const std::string_view piece : pieces) size += piece.size();
+  rlimit limit = {};
+  if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur) return;
+  errno = EFBIG;
+  fail_system("write", name);
 }
 
 /// Renaming onto a link would replace the link, and not the file that it names.
@@ -128,6 +139,7 @@ void write_file(const fs::path& path, std::span<const std::string_view> pieces) 
   const Descriptor file(create_beside(target, temporary));
   try {
     if (file && exists) fchmod(file.number(), status.st_mode & ACCESSPERMS);
+    check_size_limit(pieces, name);
     write_pieces(file, pieces, name);
     if (fdatasync(file.number()) != 0 || std::rename(temporary.c_str(), target.c_str()) != 0)
       fail_system("write", name);

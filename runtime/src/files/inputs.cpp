@@ -217,6 +217,7 @@ private:
 
   [[noreturn]] void refuse_unfit(std::size_t slot, const Source& source) const {
     std::vector<std::string> given;
+    given.reserve(source.arrays.size());
     for (const NamedArray& array : source.arrays)
       given.push_back(excerpt(array.name) + ' ' + to_string(array.buffer.spec()));
     refuse(fmt::format("{}: expected {}, given {}", describe_argument(signature_, slot),

@@ -27,6 +27,7 @@ void print_results(const Signature& signature, std::span<const Buffer> results) 
 void check_output(const Signature& signature, const std::filesystem::path& path) {
   if (is_printed(path)) return;
   std::vector<DType> types;
+  types.reserve(signature.results.size());
   for (const Parameter& result : signature.results) types.push_back(result.spec.dtype);
   try {
     check_format_holds(format_of_path(path), types);

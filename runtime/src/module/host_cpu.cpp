@@ -84,7 +84,8 @@ Features detect_features() {
 
 void check_host_can_run(const ModuleImage& image) {
   const std::string_view triple = image.triple;
-  if (triple.substr(0, triple.find('-')) != architecture || triple.find("-linux") == triple.npos) {
+  if (triple.substr(0, triple.find('-')) != architecture ||
+      triple.find("-linux") == std::string_view::npos) {
     throw Error(ErrorKind::unsupported,
                 fmt::format("the module was compiled for {}, but this machine is {}-linux",
                             excerpt(triple), architecture));

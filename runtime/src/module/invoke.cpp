@@ -23,12 +23,16 @@ std::int64_t aligned(std::int64_t bytes) {
          -abi::alignment;
 }
 
+std::int64_t evaluate(Dim size, const Bindings& bindings) {
+  return size.is_static() ? size.constant() : bindings.evaluate(size);
+}
+
 /// The arena comes first, then one scratch area for each thread.
 struct Layout {
   Layout(const EntryInfo& info, const Bindings& bindings)
       : threads(info.parallel ? thread_count() : 1),
-        arena(aligned(bindings.evaluate(info.arena_bytes))),
-        scratch(aligned(bindings.evaluate(info.scratch_bytes))),
+        arena(aligned(evaluate(info.arena_bytes, bindings))),
+        scratch(aligned(evaluate(info.scratch_bytes, bindings))),
         total(detail::checked_add(arena, detail::checked_multiply(scratch, threads))) {}
 
   int threads;
@@ -41,13 +45,11 @@ class Workspace {
 public:
   explicit Workspace(std::size_t bytes) {
     if (bytes == 0) return;
-    Block* kept = spare();
-    block_ = kept != nullptr && kept->size() >= bytes ? std::move(*kept) : Block(bytes);
+    if (bytes <= max_kept_bytes) kept_ = spare();
+    block_ = kept_ != nullptr && kept_->size() >= bytes ? std::move(*kept_) : Block(bytes);
   }
   ~Workspace() {
-    if (block_.size() == 0 || block_.size() > max_kept_bytes) return;
-    if (Block* kept = spare(); kept != nullptr && kept->size() < block_.size())
-      *kept = std::move(block_);
+    if (kept_ != nullptr && kept_->size() < block_.size()) *kept_ = std::move(block_);
   }
 
   [[nodiscard]] std::byte* data() const { return block_.data(); }
@@ -57,15 +59,17 @@ private:
 
   /// Null in destructors that run after the thread's own.
   static Block* spare() {
-    thread_local bool gone = false;
-    if (gone) return nullptr;
+    thread_local Block* current = nullptr;
+    if (current != nullptr) return current;
     thread_local struct Spare {
+      Spare() { current = &block; }
+      ~Spare() { current = nullptr; }
       Block block;
-      ~Spare() { gone = true; }
     } kept;
-    return &kept.block;
+    return current;
   }
 
+  Block* kept_ = nullptr;
   Block block_;
 };
 

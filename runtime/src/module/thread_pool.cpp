@@ -176,7 +176,8 @@ private:
         for (std::int64_t i = begin; i < end; ++i) loop_.task(loop_.closure, i, scratch);
       }
     }
-    if (finished != 0 && (unfinished_ -= finished) == 0 && caller_asleep_) wake_all(unfinished_);
+    const bool last = finished != 0 && unfinished_.fetch_sub(finished) == finished;
+    if (last && caller_asleep_) wake_all(unfinished_);
   }
 
   alignas(separation) ParallelLoop loop_;
