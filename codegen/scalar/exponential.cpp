@@ -135,6 +135,11 @@ Lanes log(const Lanes& x) {
   return withLogLimits(x, logOfReduced(parts.mantissa - 1, parts.exponent));
 }
 
+Lanes logOfNormal(const Lanes& x) {
+  const Decomposed parts = decomposeNormal(x, x.bias());
+  return logOfReduced(parts.mantissa - 1, parts.exponent);
+}
+
 Lanes log1p(const Lanes& x) {
   // 1 + x only picks k: f = x 2^-k + (2^-k - 1) is exact where that matters. The factor 4 keeps
   // the power of two normal.

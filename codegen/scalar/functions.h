@@ -16,6 +16,7 @@ Lanes tanh(const Lanes& x);
 Lanes sin(const Lanes& x);
 Lanes cos(const Lanes& x);
 Lanes erf(const Lanes& x);
+Lanes erfInv(const Lanes& x);
 Lanes pow(const Lanes& x, const Lanes& y);
 
 // These take and give `f64`, and are as accurate as `Emitter::single` asks.
@@ -31,7 +32,6 @@ Lanes acos(const Lanes& x);
 Lanes atan(const Lanes& x);
 Lanes atan2(const Lanes& y, const Lanes& x);
 Lanes erfc(const Lanes& x);
-Lanes erfInv(const Lanes& x);
 Lanes besselI0e(const Lanes& x);
 Lanes besselI1e(const Lanes& x);
 Lanes lgamma(const Lanes& x);
@@ -48,6 +48,8 @@ struct Decomposed {
 };
 /// `x` is positive and finite.
 Decomposed decompose(const Lanes& x);
+/// `log` without its special cases.
+Lanes logOfNormal(const Lanes& x);
 /// The logarithm of a positive finite number, with 10 bits more than the result.
 Wide wideLog(const Wide& x);
 /// `factor * exp(x)`, rounded once. `x` may be infinite, and `factor` is of moderate size.

@@ -69,7 +69,7 @@ constexpr std::array functions = std::to_array<Function>({
     {Elementwise::atan, inDouble<unary<scalar::atan>>, 65, 75},
     {Elementwise::atan2, inDouble<binary<scalar::atan2>>, 100, 95},
     {Elementwise::erfc, inDouble<unary<scalar::erfc>>, 90, 130},
-    {Elementwise::erf_inv, inDouble<unary<scalar::erfInv>>, 120, 220},
+    {Elementwise::erf_inv, unary<scalar::erfInv>, 44, 220},
     {Elementwise::bessel_i0e, inDouble<unary<scalar::besselI0e>>, 130, 170},
     {Elementwise::bessel_i1e, inDouble<unary<scalar::besselI1e>>, 130, 170},
     {Elementwise::lgamma, inDouble<unary<scalar::lgamma>>, 160, 250},

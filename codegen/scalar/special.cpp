@@ -2,6 +2,8 @@
 #include "scalar/coefficients.h"
 #include "scalar/functions.h"
 
+#include <cmath>
+
 namespace top::codegen::scalar {
 namespace {
 
@@ -11,6 +13,14 @@ Lanes besselTail(const Lanes& a, const Polynomial& terms) {
   const Wide numerator = addSmaller(1.0, t * polynomial(t, terms)) * rsqrtTwoPi;
   // A quarter of `a` has a root whose square cannot overflow.
   return select(a == infinity, 0, rounded(numerator / sqrt(Wide(a * 0.25))) * 0.5);
+}
+
+Lanes wideErfInv(const Lanes& x) {
+  const Wide a = abs(x);
+  const Lanes inside =
+      rounded(piecewise(-wideLog((1.0 - a) * (1.0 + a)), erfInvPieces) * scale(a, 0x1p100));
+  const Lanes outside = select(a.hi == 1, x.like(infinity), notANumber);
+  return flipSign(select(a.hi < 1, inside * 0x1p-100, outside), x);
 }
 
 } // namespace
@@ -35,11 +45,17 @@ Lanes erfc(const Lanes& x) {
 }
 
 Lanes erfInv(const Lanes& x) {
-  const Wide a = abs(x);
-  const Lanes inside =
-      rounded(piecewise(-wideLog((1.0 - a) * (1.0 + a)), erfInvPieces) * scale(a, 0x1p100));
-  const Lanes outside = select(a.hi == 1, x.like(infinity), notANumber);
-  return flipSign(select(a.hi < 1, inside * 0x1p-100, outside), x);
+  if (x.width() == 64) return wideErfInv(x);
+  // Normal samples come from here, and all but one in 300 are in the middle.
+  const Lanes gap = x.emitter().hasFma ? mulAdd(-x, x, 1) : (1 - x) * (1 + x);
+  const Lanes a = abs(x);
+  const Lanes middle = flipSign(mulAdd(a, polynomial(-2.5 - logOfNormal(gap), erfInvTerms), a), x);
+  const auto tails = [](llvm::ArrayRef<Lanes> y) {
+    return toFloat(wideErfInv(toFloat(y[0], 64)), 32);
+  };
+  return rarely(
+      gap < std::exp(-5.0), [&] { return outlined("erf_inv_tails", x, tails, Use::seldom); },
+      middle);
 }
 
 Lanes besselI0e(const Lanes& x) {

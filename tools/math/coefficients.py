@@ -241,6 +241,18 @@ def error_functions() -> None:
         [0, 5, 16],
         [0, 1.5, 6, 15, 36.1],
     )
+    central = fit(
+        lambda t: inverse(2.5 + t) - 1,
+        lambda t: 1 / inverse(2.5 + t),
+        mp.mpf(-2.5),
+        mp.mpf(2.5),
+        mp.ldexp(0.3, -SINGLE),
+    )
+    declare(
+        "erf_inv(x) = x + x P(w - 2.5), for w = -log(1-x^2) up to 5. Only for f32.",
+        "Polynomial erfInvTerms",
+        [braces(central), "{}"],
+    )
 
 
 def gamma_functions() -> None:
