@@ -28,6 +28,7 @@ std::int64_t axis_of(std::int64_t axis, std::int64_t rank);
 /// `axis_of` for each, refusing repeats.
 ir::Axes axes_of(const Axes& axes, std::int64_t rank);
 Axes all_axes(std::int64_t rank);
+inline Axes every_axis(const Operand& x) { return all_axes(std::ssize(x.shape(x.where()))); }
 void check_shape(const Shape& shape);
 
 //===--- Dtypes ---===//

@@ -12,8 +12,6 @@ namespace {
 
 using ir::Combiner;
 
-Axes every_axis(const Operand& x) { return all_axes(std::ssize(x.shape(x.where()))); }
-
 Array reduce(Combiner combiner, const Array& x, const Axes& axes, bool keepdims) {
   const ir::Axes reduced = axes_of(axes, rank_of(x));
   const Array result = wrap(builder().reduce(combiner, value(x), reduced), x.is_weak());

@@ -1,0 +1,42 @@
+// Arrays and trees in `.npy`, `.npz` and `.safetensors` files.
+#pragma once
+
+#include <top/tree.h>
+
+namespace top {
+
+/// A file's name, as text or a `std::filesystem::path`, along with the place of the call.
+struct FileName {
+  FileName(const char* text, Where where = Where::current()) : text(text), where(where) {}
+  template <class Text>
+    requires std::is_constructible_v<std::string, const Text&>
+  FileName(const Text& text, Where where = Where::current()) : text(text), where(where) {}
+
+  std::string text;
+  Where where;
+};
+
+namespace detail {
+void save(const FileName& file, TreeView tree);
+Tree load(const FileName& file, TreeView like);
+} // namespace detail
+
+/// Writes each leaf under its path, such as `layers.0.w`, in the format that the extension names.
+/// The file appears whole or not at all.
+template <class T>
+void save(const FileName& file, const T& tree) {
+  detail::save(file, detail::TreeView::of(tree));
+}
+
+/// A copy of `like` with the file's arrays as its leaves. The file must hold exactly those paths,
+/// with the shapes and dtypes that they have in `like`. A null leaf takes any array.
+template <class T>
+[[nodiscard]] T load(const FileName& file, const T& like) {
+  return detail::load(file, detail::TreeView::of(like)).template take<T>();
+}
+/// The only array of a file.
+Array load(const FileName& file);
+/// All arrays of a file, by name.
+[[nodiscard]] std::map<std::string, Array> load_all(const FileName& file);
+
+} // namespace top
