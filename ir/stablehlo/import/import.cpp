@@ -58,7 +58,8 @@ private:
       extent.values += std::max<size_t>(op.resultTypes.size(), 1);
       for (const Region& inner : op.regions) include(measure(inner, op.location, depth + 1));
       for (const llvm::StringRef key : {"callee", "decomposition"}) {
-        const auto callee = module_.find(llvm::dyn_cast_if_present<mlir::StringAttr>(op.find(key)));
+        const auto* callee =
+            module_.find(llvm::dyn_cast_if_present<mlir::StringAttr>(op.find(key)));
         if (callee != module_.end()) include(measure(callee->second, op.location, depth + 1));
       }
       requireLimits(extent, op.location);
@@ -122,14 +123,13 @@ void importFunction(mlir::ModuleOp into, const Module& module, const Function& f
 
 bool isStablehlo(std::string_view text) {
   if (text.starts_with(hlo::bytecodeMagic)) return true;
-  // Types come before ops, so the first of these outside strings and comments decides.
+  // The first type or op outside strings and comments decides.
   for (llvm::StringRef rest = text; !rest.empty(); rest = rest.substr(1)) {
-    if (rest.starts_with("//"))
-      rest = rest.substr(rest.find('\n'));
-    else if (rest.starts_with("!top") || rest.starts_with(" top.") || rest.starts_with("\"top."))
+    if (rest.starts_with("!top") || rest.starts_with(" top.") || rest.starts_with("= \"top."))
       return false;
-    else if (rest.starts_with("tensor<") || rest.starts_with("stablehlo."))
-      return true;
+    if (rest.starts_with("tensor<") || rest.starts_with("stablehlo.")) return true;
+    if (rest.starts_with("//")) rest = rest.substr(rest.find('\n'));
+    if (rest.starts_with("\"")) rest = rest.substr(rest.find_first_of("\"\n", 1));
   }
   return false;
 }

@@ -190,7 +190,7 @@ Values Site::inlineRegion(size_t index, mlir::ValueRange arguments) const {
 }
 
 Values Site::inlineCall(llvm::StringRef key) const {
-  const auto found = module_.find(b.getStringAttr(word(key)));
+  const auto* found = module_.find(b.getStringAttr(word(key)));
   if (found == module_.end()) fail("there is no function @{}", word(key).str());
   const Function& callee = found->second;
   requireArguments(operands, toTypes(callee.body.argumentTypes));

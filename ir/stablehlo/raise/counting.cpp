@@ -154,14 +154,12 @@ std::optional<Progression> CountedLoop::follow(Operation* op) const {
   if (auto row = llvm::dyn_cast<ElementwiseOp>(op)) {
     if (row.getKind() == Elementwise::select)
       return x->isConstant() ? progressionOf(op->getOperand(x->first != 0 ? 1 : 2)) : std::nullopt;
+    const std::optional<Progression> y =
+        op->getNumOperands() == 2 ? progressionOf(op->getOperand(1)) : std::nullopt;
     if (row.getKind() == Elementwise::neg)
       ends = applyToEnds(Elementwise::sub, {}, *x);
-    else if (op->getNumOperands() != 2)
-      return {};
-    else if (const std::optional<Progression> y = progressionOf(op->getOperand(1)))
-      ends = applyToEnds(row.getKind(), *x, *y);
     else
-      return {};
+      ends = y ? applyToEnds(row.getKind(), *x, *y) : std::nullopt;
   }
   const DType dtype = typeOf(op->getResult(0)).getDtype();
   if (!ends || !holds(dtype, ends->first) || !holds(dtype, ends->second)) return {};
