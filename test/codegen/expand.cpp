@@ -113,7 +113,7 @@ Buffer triangles(DType dtype, int64_t batch, int64_t n, bool lower) {
 }
 
 TEST_CASE("a convolution is a contraction of windows") {
-  const auto convolve = [](ir::Axes strides, ir::Axes dilations) {
+  const auto convolve = [](const ir::Axes& strides, const ir::Axes& dilations) {
     return [=](Builder& b, ValueRange x) -> Values {
       return {b.convolution(x[0], x[1], strides, dilations)};
     };

@@ -57,7 +57,7 @@ Val shuffle(Val x, test::Random& random) {
   const ir::Indexing rows{.window = ir::otherAxes(x.rank(), random.integer(0, x.rank() - 1)),
                           .collapsed = {axis},
                           .indexed = {axis}};
-  const auto gather = [&](std::vector<double> indices) {
+  const auto gather = [&](const std::vector<double>& indices) {
     shape[axis] = 1;
     const Val at = b.constant(test::make_buffer({i32, {indices.size(), 1}}, indices));
     return std::pair{at, b.gather(x, at, rows, shape)};
@@ -135,11 +135,15 @@ TEST_CASE("chains of layout ops keep their elements") {
     CAPTURE(seed);
     test::Random random(seed);
     const Shape shape{random.integer(1, 4), random.integer(1, 5)};
-    REQUIRE(change(test::random_buffer(random, {f32, shape}), [&](Val x) {
-              Values results;
-              for (int step = 0; step < 6; ++step) results.push_back(x = shuffle(x, random));
-              return results;
-            }) == "");
+    const auto chain = [&](Val x) {
+      Values results;
+      for (int step = 0; step < 6; ++step) {
+        x = shuffle(x, random);
+        results.push_back(x);
+      }
+      return results;
+    };
+    REQUIRE(change(test::random_buffer(random, {f32, shape}), chain) == "");
   }
 }
 
