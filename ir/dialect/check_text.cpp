@@ -82,7 +82,9 @@ private:
 
   void use(Alias alias) {
     reach(depth_ + alias.depth);
-    if (defining_ != nullptr && (defining_->expansion += alias.expansion) > maxExpansion)
+    if (defining_ == nullptr) return;
+    defining_->expansion += alias.expansion;
+    if (defining_->expansion > maxExpansion)
       reject(fmt::format("an alias expands to more than {} others", maxExpansion));
   }
 

@@ -19,21 +19,21 @@ constexpr bool isComplex = requires(T value) { value.imag(); };
 template <class Work>
 void withElement(DType dtype, Work work) {
   switch (dtype) {
-  case bool_: return work(bool());
-  case i8: return work(int8_t());
-  case i16: return work(int16_t());
-  case i32: return work(int32_t());
-  case i64: return work(int64_t());
-  case u8: return work(uint8_t());
-  case u16: return work(uint16_t());
-  case u32: return work(uint32_t());
-  case u64: return work(uint64_t());
-  case f16: return work(Half<f16>());
-  case bf16: return work(Half<bf16>());
-  case f32: return work(float());
-  case f64: return work(double());
-  case c64: return work(std::complex<float>());
-  case c128: return work(std::complex<double>());
+  case bool_: return work.template operator()<bool>();
+  case i8: return work.template operator()<int8_t>();
+  case i16: return work.template operator()<int16_t>();
+  case i32: return work.template operator()<int32_t>();
+  case i64: return work.template operator()<int64_t>();
+  case u8: return work.template operator()<uint8_t>();
+  case u16: return work.template operator()<uint16_t>();
+  case u32: return work.template operator()<uint32_t>();
+  case u64: return work.template operator()<uint64_t>();
+  case f16: return work.template operator()<Half<f16>>();
+  case bf16: return work.template operator()<Half<bf16>>();
+  case f32: return work.template operator()<float>();
+  case f64: return work.template operator()<double>();
+  case c64: return work.template operator()<std::complex<float>>();
+  case c128: return work.template operator()<std::complex<double>>();
   }
 }
 
@@ -94,7 +94,7 @@ void assign(T& element, Complex value) {
 
 template <class Number>
 void load(DType dtype, const std::byte* elements, Number* numbers, int64_t count) {
-  withElement(dtype, [&]<class T>(T) {
+  withElement(dtype, [&]<class T>() {
     if constexpr (std::integral<T> || isComplex<Number> ||
                   (std::same_as<Number, Real> && !isComplex<T>)) {
       const auto* typed = reinterpret_cast<const T*>(elements);
@@ -108,7 +108,7 @@ void load(DType dtype, const std::byte* elements, Number* numbers, int64_t count
 
 template <class Number>
 void store(DType dtype, const Number* numbers, std::byte* elements, int64_t count) {
-  withElement(dtype, [&]<class T>(T) {
+  withElement(dtype, [&]<class T>() {
     auto* typed = reinterpret_cast<T*>(elements);
     if constexpr (!std::same_as<Number, Integer>)
       for (int64_t i = 0; i < count; ++i) assign(typed[i], numbers[i]);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 namespace top::ir::interpreter {
 namespace {
@@ -50,10 +51,11 @@ Real positiveZeta(Real s, Real q, Real unit) {
   if (std::isinf(s)) return term(q);
   Real sum = 0;
   // Once q is beyond s, the corrections shrink. Before that, the terms themselves do.
-  for (; q < s + far; ++q) {
+  while (q < s + far) {
     const Real next = term(q);
     sum += next;
     if (next * (1 + (q / (s - 1))) <= negligible * sum || q + 1 == q) return sum;
+    q += 1;
   }
   Real tail = (q / (s - 1)) + 0.5L;
   Real factor = s / (2 * q);
@@ -107,7 +109,7 @@ Real digamma(Real x) {
   }
   if (x > 1.375L && x < 1.625L) return digammaNearRoot(x);
   Real sum = 0;
-  for (; x < far; ++x) sum -= 1 / x;
+  while (x < far) sum -= 1 / std::exchange(x, x + 1);
   Real power = 1;
   Real n = 0;
   for (const Real coefficient : bernoulli) {
