@@ -14,7 +14,7 @@ void registerPasses() {
                                              "Replace complex arrays by their two parts");
   ir::RewritePass<FuncOp, widenHalves>::add("widen-halves", "Do arithmetic on f16 and bf16 in f32");
   ir::RewritePass<FuncOp, chooseForms>::add(
-      "choose-forms", "Write small products as sums, and accumulate long sums in f64");
+      "choose-forms", "Rewrite products and sums into the forms that kernels compute best");
 }
 
 } // namespace top::codegen

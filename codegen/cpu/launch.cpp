@@ -125,14 +125,22 @@ private:
       fillWithIdentity(emitter, *output, layout.base);
     }
     const Grid& grid = tiling_.grid;
-    for (const Kernel::Local& local : kernel_.locals) {
+    const auto placeLocal = [&](const auto& self, const Kernel::Local& local) -> Layout {
+      if (const auto found = layouts.find(local.array); found != layouts.end())
+        return found->second;
       Index shape = storageShape(local.array);
       for (auto [axis, size] : llvm::zip(local.axes, grid.sizes)) shape[axis] = size;
       const Dim bytes = product(shape) * itemsize(storageDtype(local.array));
-      layouts[local.array] = {.base = fitsFrame(bytes) ? emitter.allocateInFrame(bytes.value())
-                                                       : scratch.take(bytes),
-                              .strides = stridesOf(shape)};
-    }
+      Layout layout{.strides = stridesOf(shape)};
+      if (fitsFrame(bytes))
+        layout.base = emitter.allocateInFrame(bytes.value());
+      else if (local.over)
+        layout.base = self(self, *kernel_.localFor(local.over)).base;
+      else
+        layout.base = scratch.take(bytes);
+      return layouts[local.array] = layout;
+    };
+    for (const Kernel::Local& local : kernel_.locals) placeLocal(placeLocal, local);
 
     const Dim tiles = grid.tileCount(), first = task * tiles / tiling_.tasks;
     const Dim count = tiles % tiling_.tasks == 0 ? tiles / tiling_.tasks
@@ -163,7 +171,9 @@ private:
   }
 
   void runNest(const Nest& nest, const Box& box, Body& body, const Scratch& scratch) {
-    if (nest.contraction() != nullptr) return emitContraction(nest, box, body, scratch);
+    if (nest.contraction() != nullptr)
+      return emitContraction(nest, box, llvm::is_contained(tiling_.split, nest.outputs.data()),
+                             body, scratch);
     if (!nest.isPlain()) return emitSort(nest, box, body, scratch);
     Loops loops;
     for (auto [loop, begin] : llvm::enumerate(box.begins))

@@ -17,11 +17,14 @@ public:
       while (reduction.depth > 0 &&
              contains(reduced, schedule_.levels[reduction.depth - 1].counter))
         --reduction.depth;
+      Dim terms = 1;
       for (auto [depth, level] : llvm::enumerate(schedule_.levels)) {
+        if (contains(reduced, level.counter)) terms *= level.count;
         if (depth < reduction.depth && contains(reduced, level.counter)) reduction.revisited = true;
         if (schedule_.lanes > 1 && level.counter == schedule_.vectorCounter)
           reduction.acrossLanes = contains(reduced, level.counter);
       }
+      reduction.isShort = terms <= shortReduction;
       if (reduction.revisited && !statement.continues) fillWithIdentity(statement, reduced);
       reductions_.push_back(reduction);
     }
@@ -45,6 +48,8 @@ private:
     const Statement* statement;
     size_t depth;
     bool revisited = false, acrossLanes = false;
+    /// A short sum waits on its additions, and a plain one is quicker than a fused one.
+    bool isShort = false;
 
     [[nodiscard]] DType dtype() const { return statement->value->dtype; }
   };
@@ -137,7 +142,7 @@ private:
     const int lanes = emitter_.lanes();
     const auto inLanes = [&](const Node* node) { return emitter_.spread(body_(node), lanes); };
     if (lanes == lanesOf(total) && statement.combiner == Combiner::add &&
-        term.is(ir::Elementwise::mul) && is_floating(term.dtype)) {
+        term.is(ir::Elementwise::mul) && is_floating(term.dtype) && !reduction.isShort) {
       const mlir::Value lhs = inLanes(term.operands[0]), rhs = inLanes(term.operands[1]);
       return emitter_.unit.scalar.multiplyAdd(emitter_.builder, lhs, rhs, total);
     }

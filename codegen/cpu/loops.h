@@ -40,6 +40,9 @@ struct Loops {
   }
 };
 
+/// Reductions no longer than this run innermost, in registers, whatever their stride.
+inline constexpr int shortReduction = 32;
+
 struct Schedule {
   struct Level {
     unsigned counter = 0;

@@ -7,7 +7,7 @@
 //       for each panel: one register tile
 //
 // Packing is an ordinary loop nest over the operand's node, so transposes, windows and other
-// layout ops cost nothing beyond it.
+// layout ops cost nothing beyond it. An operand that would gain nothing is read where it is.
 #include "cpu/matmul.h"
 
 #include "cpu/tiling.h"
@@ -20,75 +20,74 @@ namespace {
 constexpr int64_t depthBlock = 256;
 /// Half of a small second-level cache.
 constexpr int64_t packedBytes = 256 << 10;
-/// With no more strips than this, packing a right operand costs more than it saves.
-constexpr double fewStrips = 4;
+/// An operand that this few tiles read is not worth packing.
+constexpr double fewTiles = 4;
+/// A left operand whose rows are adjacent in memory is packed this many rows at once, in vectors.
+constexpr int64_t rowsPackedTogether = 48;
 
-Dim sizeOf(llvm::ArrayRef<Dim> sizes, unsigned from, unsigned to) {
-  return product(sizes.slice(from, to - from));
-}
-
-double tripsOf(const Box& box, unsigned from, unsigned to) {
-  return std::accumulate(box.trips.begin() + from, box.trips.begin() + to, 1.0, std::multiplies());
-}
+/// Where the tiles find an operand. `along` is the step to the next row or column.
+struct Source {
+  mlir::Value base;
+  Dim origin, along, depthStride;
+};
 
 class ProductEmitter {
 public:
-  ProductEmitter(const Nest& nest, const Box& box, Body& body, Scratch& scratch)
+  ProductEmitter(const Nest& nest, const Box& box, Body& body, const Scratch& scratch)
       : nest_(nest), form_(*nest.contraction()), box_(box), body_(body), emitter_(body.emitter),
-        dtype_(form_.lhs->dtype), bytes_(static_cast<int64_t>(itemsize(dtype_))),
-        tile_(chooseRegisterTile(nest, emitter_.unit.target)),
-        depths_(llvm::ArrayRef(nest.extents).drop_front(form_.firstDepth)),
-        blocks_(cutLeading(depths_, depths_.size(), depthBlock, 16)),
-        variables_(nest.extents.size()),
-        rows_(emitter_.resolve(sizeOf(box.counts, form_.firstRow, form_.firstColumn))),
-        columns_(emitter_.resolve(sizeOf(box.counts, form_.firstColumn, form_.firstDepth))) {
-    // A static block keeps the strides of the packed operands constant.
-    const auto blockDepth = [&] {
-      return product(blocks_.sizes) * product(depths_.drop_front(blocks_.sizes.size()));
-    };
-    if (!blockDepth().is_static()) {
-      blocks_ = {.extents = Index(depths_), .sizes = Index(depths_.size(), 1)};
-      blocks_.sizes.back() =
-          depths_.back().is_static() ? Dim::min(depths_.back(), depthBlock) : depthBlock;
-    }
-    depth_ = blockDepth().value();
-    const int64_t panels = std::max<int64_t>(1, packedBytes / (depth_ * tile_.columns * bytes_));
-    width_ = panels * tile_.columns;
-    if (const auto range = emitter_.ranges().of(columns_);
-        range && range->high <= width_ + width_ / 2)
-      width_ = roundUp(range->high.upper_bound().value_or(width_), tile_.columns).value();
-
-    const bool alongRows = form_.firstRow < form_.firstColumn && !depths_.empty() &&
-                           strideOf(*form_.lhs, form_.firstColumn - 1) == Dim(1);
-    // One spare vector in each row keeps the rows out of each other's cache sets.
-    product_ = {.dtype = dtype_,
-                .tile = tile_,
-                .rowStride = alongRows ? 1 : std::max(depth_, depthBlock) + tile_.lanes,
-                .depthStride = alongRows ? tile_.rows : 1};
-    strip_ = scratch.take(stripSize() * bytes_);
-    directStride_ = directStride();
-    if (!directStride_) panels_ = scratch.take(depth_ * width_ * bytes_);
+        scratch_(scratch), dtype_(form_.lhs->dtype), bytes_(static_cast<int64_t>(itemsize(dtype_))),
+        tile_(chooseRegisterTile(nest, emitter_.unit.target)), variables_(box.begins),
+        rows_(countOf(form_.rows)), columns_(countOf(form_.columns)) {
+    chooseBlocks();
   }
 
-  void run() {
-    const llvm::ArrayRef<Dim> batches = llvm::ArrayRef(box_.counts).take_front(form_.firstRow);
-    // What lies beyond an edge is multiplied too, and stray subnormals there would be slow.
-    if (rows_ % tile_.rows != 0) emitter_.clear(strip_, stripSize() * bytes_);
-    if (panels_ && columns_ % tile_.columns != 0) emitter_.clear(panels_, depth_ * width_ * bytes_);
-    emitter_.loop(product(batches), [&](Dim batch) {
-      place(variables_, 0, form_.firstRow, batch);
+  void run(bool continues) {
+    emitter_.loop(countOf(form_.batch), [&](Dim batch) {
+      place(variables_, form_.batch, box_.begins, box_.counts, batch);
       inPieces(columns_, width_, [&](Dim column, Dim width) {
-        if (!product(depths_).is_static())
-          emitter_.when(emitter_.isNonNegative(-product(depths_)),
-                        [&] { clearResult(column, width); });
-        emitter_.loop(blocks_.tileCount(), [&](Dim block) { multiplyBlock(block, column, width); });
+        if (const Dim depth = countOf(form_.depths); !continues && !depth.is_static())
+          emitter_.when(emitter_.isNonNegative(-depth), [&] { clearResult(column, width); });
+        emitter_.loop(blocks_.tileCount(), [&](Dim number) {
+          const Box part = blocks_.box(emitter_, number);
+          Box block = box_;
+          for (auto [position, loop] : llvm::enumerate(form_.depths)) {
+            block.begins[loop] += part.begins[position];
+            block.counts[loop] = part.counts[position];
+            block.trips[loop] = std::min(block.trips[loop], part.trips[position]);
+          }
+          multiplyBlock(block, column, width, emitter_.isNonNegative(continues ? 0 : number - 1));
+        });
       });
     });
   }
 
 private:
-  [[nodiscard]] int64_t stripSize() const {
-    return std::max(tile_.rows * product_.rowStride, depth_ * product_.depthStride);
+  [[nodiscard]] Dim countOf(LoopList loops) const {
+    return emitter_.resolve(product(pick(box_.counts, loops)));
+  }
+  [[nodiscard]] double tripsOf(LoopList loops) const {
+    double trips = 1;
+    for (const unsigned loop : loops) trips *= box_.trips[loop];
+    return trips;
+  }
+  /// The most that `count` can be, or `count` itself if there is no bound.
+  [[nodiscard]] Dim boundOf(Dim count) const {
+    const std::optional<Range> range = emitter_.ranges().of(count);
+    return range && range->high.is_static() ? range->high : count;
+  }
+
+  // Blocks have a static size, so that the strides of the packed operands are constants.
+  void chooseBlocks() {
+    blocks_ = {.extents = pick(box_.counts, form_.depths), .sizes = Index(form_.depths.size(), 1)};
+    for (auto [extent, size] : llvm::reverse(llvm::zip(blocks_.extents, blocks_.sizes))) {
+      const Dim bound = boundOf(extent);
+      size = evenSize(bound, std::max<int64_t>(depthBlock / depth_, 1), 16);
+      depth_ *= size.value();
+      if (size != bound) break;
+    }
+    width_ = tile_.columns * std::max<int64_t>(1, packedBytes / (depth_ * tile_.columns * bytes_));
+    if (const Dim bound = boundOf(columns_); bound <= width_ + width_ / 2)
+      width_ = roundUp(bound, tile_.columns).value();
   }
 
   void inPieces(Dim total, int64_t size, llvm::function_ref<void(Dim begin, Dim count)> body) {
@@ -98,180 +97,218 @@ private:
     });
   }
 
-  /// Sets the variables of some loops to their values at `position` of the box, in row-major order.
-  void place(Index& variables, unsigned from, unsigned to, Dim position) const {
-    const Index index = delinearize(position, llvm::ArrayRef(box_.counts).slice(from, to - from));
-    for (unsigned loop = from; loop < to; ++loop)
-      variables[loop] = box_.begins[loop] + index[loop - from];
+  /// Sets the variables of some loops to their values at `position`, in row-major order.
+  static void place(Index& variables, LoopList loops, const Index& begins, const Index& counts,
+                    Dim position) {
+    for (auto [loop, step] : llvm::zip(loops, delinearize(position, pick(counts, loops))))
+      variables[loop] = begins[loop] + step;
   }
 
-  [[nodiscard]] Dim offsetOf(const Layout& layout, const Index& index,
-                             const Index& variables) const {
-    return layout.offsetOf(index).substitute([&](Dim symbol) {
+  [[nodiscard]] Dim offsetOf(mlir::Value array, const Index& index, const Index& variables) const {
+    return emitter_.resolve(body_.layouts.at(array).offsetOf(index).substitute([&](Dim symbol) {
       const std::optional<unsigned> loop = numberOf(Family::loop, symbol);
       return loop ? variables[*loop] : symbol;
-    });
+    }));
   }
 
-  /// How far the operand's first load moves with a loop.
-  [[nodiscard]] std::optional<Dim> strideOf(const Node& operand, unsigned loop) const {
-    for (const Node* node : nodesOf(emitter_.unit.pool, &operand))
-      if (node->isLoad() && contains(node->loops, loop))
-        return strideAlong(body_.layouts.at(node->array).offsetOf(node->index), loopSymbol(loop));
-    return std::nullopt;
-  }
-
-  /// The stride of the right operand's rows, if it is better read where it is.
-  [[nodiscard]] std::optional<Dim> directStride() const {
-    const Node& rhs = *form_.rhs;
-    if (!rhs.isLoad() || rhs.guard() != nullptr || !emitter_.unit.pool.nodesIn(rhs.index).empty() ||
-        depths_.size() != 1 || form_.firstDepth != form_.firstColumn + 1 ||
-        columns_ % tile_.columns != 0 || strideOf(rhs, form_.firstColumn) != Dim(1) ||
-        tripsOf(box_, form_.firstRow, form_.firstColumn) >
-            fewStrips * static_cast<double>(tile_.rows))
-      return std::nullopt;
-    const std::optional<Dim> stride = strideOf(rhs, form_.firstDepth);
-    return stride && stride->is_static() ? stride : std::nullopt;
-  }
-
-  /// The offset of the result's element at a row and column of the box.
-  [[nodiscard]] Dim resultOffset(Dim row, Dim column) const {
+  /// An array's elements along `free` and the depth, if they lie at even strides.
+  [[nodiscard]] std::optional<Source> evenly(mlir::Value array, const Index& index, LoopList free,
+                                             const Box& block) const {
+    const Dim position = counterSymbol(0), step = counterSymbol(1);
     Index variables = variables_;
-    for (unsigned loop = form_.firstRow; loop < form_.firstDepth; ++loop)
-      variables[loop] = box_.begins[loop];
-    return offsetOf(result(), nest_.outputs[0].index, variables) + row * resultStride() + column;
+    for (const auto& [loops, counter] :
+         {std::pair(free, position), std::pair(LoopList(form_.depths), step)}) {
+      const auto varies = [&](unsigned loop) { return block.counts[loop] != 1; };
+      for (const unsigned loop : loops) variables[loop] = block.begins[loop];
+      place(variables, llvm::filter_to_vector(loops, varies), block.begins, block.counts, counter);
+    }
+    const Dim offset = offsetOf(array, index, variables);
+    const std::optional<Dim> along = strideAlong(offset, position),
+                             down = strideAlong(offset, step);
+    if (!along || !down) return std::nullopt;
+    return Source{body_.layouts.at(array).base, offset - *along * position - *down * step, *along,
+                  *down};
   }
-  [[nodiscard]] const Layout& result() const { return body_.layouts.at(nest_.outputs[0].array); }
+
+  [[nodiscard]] std::optional<Source> unpacked(const Node& operand, LoopList free,
+                                               const Box& block) const {
+    if (!operand.isLoad() || operand.guard() != nullptr ||
+        !emitter_.unit.pool.nodesIn(operand.index).empty())
+      return std::nullopt;
+    return evenly(operand.array, operand.index, free, block);
+  }
+
+  /// The result is dense in its rows and columns, and a tile is a contiguous run of each.
+  [[nodiscard]] mlir::Value resultAt(Dim row, Dim column) const {
+    const Output& result = nest_.outputs[0];
+    const Dim origin = offsetOf(result.array, result.index, variables_);
+    return emitter_.address(body_.layouts.at(result.array).base,
+                            origin + row * resultStride() + column, dtype_);
+  }
   [[nodiscard]] Dim resultStride() const {
-    if (form_.firstRow == form_.firstColumn) return 0;
-    const Dim offset = result().offsetOf(nest_.outputs[0].index);
-    return strideAlong(offset, loopSymbol(form_.firstColumn - 1)).value_or(0);
+    const Output& result = nest_.outputs[0];
+    const Dim offset = body_.layouts.at(result.array).offsetOf(result.index);
+    return form_.rows.empty() ? 0 : strideAlong(offset, loopSymbol(form_.rows.back())).value_or(0);
   }
 
   void clearResult(Dim column, Dim width) {
-    emitter_.loop(rows_, [&](Dim row) {
-      emitter_.clear(emitter_.address(result().base, resultOffset(row, column), dtype_),
-                     width * bytes_);
+    emitter_.loop(rows_, [&](Dim row) { emitter_.clear(resultAt(row, column), width * bytes_); });
+  }
+
+  [[nodiscard]] bool rowsAreAdjacent() const {
+    if (form_.rows.empty()) return false;
+    const unsigned loop = form_.rows.back();
+    return llvm::any_of(nodesOf(emitter_.unit.pool, form_.lhs), [&](const Node* node) {
+      return node->isLoad() && strideAlong(body_.layouts.at(node->array).offsetOf(node->index),
+                                           loopSymbol(loop)) == Dim(1);
     });
   }
 
-  /// Loops over a block of the depth and `count` positions of some other loops. `store` maps a
-  /// position among those and a step of the depth to the statement that packs the element.
-  void pack(const Box& block, unsigned from, unsigned to, Dim begin, Dim count, double trips,
-            llvm::function_ref<Statement(Dim position, Dim step)> store) {
+  /// Stores `operand` for a block of the depth and `count` positions along `free`. `offset` maps a
+  /// position and a step of the depth to the element's place.
+  void pack(const Node* operand, mlir::Value target, const Box& block, LoopList free, Dim begin,
+            Dim count, int64_t most, llvm::function_ref<Dim(Dim position, Dim step)> offset) {
     Loops loops{.variables = variables_};
-    const Dim position = loops.add(count, trips);
-    place(loops.variables, from, to, begin + position);
+    const Dim position = loops.add(count, std::min(tripsOf(free), static_cast<double>(most)));
+    place(loops.variables, free, box_.begins, box_.counts, begin + position);
     Index steps;
-    for (auto [number, first] : llvm::enumerate(block.begins)) {
-      steps.push_back(loops.add(block.counts[number], block.trips[number]));
-      loops.variables[form_.firstDepth + number] = first + steps.back();
+    for (const unsigned loop : form_.depths) {
+      steps.push_back(loops.add(block.counts[loop], block.trips[loop]));
+      loops.variables[loop] = block.begins[loop] + steps.back();
     }
-    loops.statements = {store(position, linearize(steps, block.counts))};
+    const Dim step = linearize(steps, pick(block.counts, form_.depths));
+    loops.statements = {{target, offset(position, step), operand}};
     emitLoops(loops, body_);
   }
 
-  void multiplyBlock(Dim number, Dim firstColumn, Dim width) {
-    const Box block = blocks_.box(emitter_, number).extended(depths_);
+  /// `along` is per column, but holds only at the start of each panel.
+  Source rightOperand(const Box& block, Dim firstColumn, Dim width, Scratch& scratch) {
+    std::optional<Source> source = unpacked(*form_.rhs, form_.columns, block);
+    if (source && source->along == 1 && columns_ % tile_.lanes == 0 &&
+        (tripsOf(form_.rows) <= fewTiles * estimate(tile_.rows) ||
+         source->depthStride <= 2 * tile_.columns)) {
+      source->origin += firstColumn;
+      return *source;
+    }
+    const mlir::Value panels = scratch.take(depth_ * width_ * bytes_);
     const int64_t panelSize = depth_ * tile_.columns;
-    if (panels_)
-      pack(block, form_.firstColumn, form_.firstDepth, firstColumn, width,
-           std::min(estimate(width_), tripsOf(box_, form_.firstColumn, form_.firstDepth)),
-           [&](Dim column, Dim step) -> Statement {
-             return {panels_,
-                     column / tile_.columns * panelSize + step * tile_.columns +
-                         column % tile_.columns,
-                     form_.rhs};
-           });
-
-    inPieces(rows_, tile_.rows, [&](Dim firstRow, Dim height) {
-      const auto packStrip = [&](Dim count) {
-        pack(block, form_.firstRow, form_.firstColumn, firstRow, count, estimate(tile_.rows),
-             [&](Dim row, Dim step) -> Statement {
-               return {strip_, row * product_.rowStride + step * product_.depthStride, form_.lhs};
-             });
-      };
-      if (product_.rowStride == 1 && !height.is_static()) {
-        // The rows are the vector here, and a full strip has a known number of them.
-        emitter_.when(emitter_.isNonNegative(height - tile_.rows), [&] { packStrip(tile_.rows); });
-        emitter_.when(emitter_.isNonNegative(tile_.rows - 1 - height), [&] { packStrip(height); });
-      } else {
-        packStrip(height);
-      }
-
-      inPieces(width, tile_.columns, [&](Dim column, Dim count) {
-        product_.emit(emitter_,
-                      {.a = strip_,
-                       .b = panels_ ? emitter_.address(panels_, column * depth_, dtype_)
-                                    : unpacked(block, firstColumn + column),
-                       .c = emitter_.address(result().base,
-                                             resultOffset(firstRow, firstColumn + column), dtype_),
-                       .depth = product(block.counts),
-                       .bStride = directStride_.value_or(tile_.columns),
-                       .cStride = resultStride(),
-                       .rows = height,
-                       .columns = count,
-                       .accumulate = emitter_.isNonNegative(number - 1)});
+    // Lanes beyond the edge are multiplied too, and stray subnormals there would be slow.
+    if (columns_ % tile_.lanes != 0 || !columns_.is_static())
+      emitter_.when(emitter_.isNonNegative(width % tile_.columns - 1), [&] {
+        emitter_.clear(emitter_.address(panels, width / tile_.columns * panelSize, dtype_),
+                       panelSize * bytes_);
       });
+    pack(form_.rhs, panels, block, form_.columns, firstColumn, width, width_,
+         [&](Dim column, Dim step) {
+           return column / tile_.columns * panelSize + step * tile_.columns +
+                  column % tile_.columns;
+         });
+    return {panels, 0, depth_, tile_.columns};
+  }
+
+  void multiplyBlock(const Box& block, Dim firstColumn, Dim width, mlir::Value accumulate) {
+    Scratch scratch = scratch_;
+    const Source right = rightOperand(block, firstColumn, width, scratch);
+    const auto multiply = [&](const Source& left, Dim firstRow, Dim height) {
+      inPieces(height, tile_.rows, [&](Dim row, Dim rows) {
+        const auto panel = [&](Dim column, Dim columns) {
+          emitTileProduct(
+              emitter_, dtype_, tile_,
+              {.a = emitter_.address(left.base, left.origin + row * left.along, dtype_),
+               .b = emitter_.address(right.base, right.origin + column * right.along, dtype_),
+               .c = resultAt(firstRow + row, firstColumn + column),
+               .depth = product(pick(block.counts, form_.depths)),
+               .rows = rows,
+               .columns = columns,
+               .aRowStride = left.along,
+               .aDepthStride = left.depthStride,
+               .bStride = right.depthStride,
+               .cStride = resultStride(),
+               .accumulate = accumulate});
+        };
+        const Dim whole = width / tile_.columns;
+        emitter_.loop(whole, [&](Dim number) { panel(number * tile_.columns, tile_.columns); });
+        if (const Dim rest = lastPanelWidth(); rest != 0)
+          emitter_.when(emitter_.isNonNegative(width % tile_.columns - 1),
+                        [&] { panel(whole * tile_.columns, rest); });
+      });
+    };
+
+    const bool adjacent = rowsAreAdjacent();
+    const std::optional<Source> left = unpacked(*form_.lhs, form_.rows, block);
+    if (left && (left->depthStride == 1 || left->depthStride <= rowsPackedTogether ||
+                 tripsOf(form_.columns) <= fewTiles / 2 * estimate(tile_.columns)))
+      return multiply(*left, 0, rows_);
+
+    const int64_t height =
+        adjacent ? roundUp(rowsPackedTogether, std::lcm(tile_.rows, tile_.lanes)).value()
+                 : tile_.rows;
+    // One spare vector in each row keeps the rows out of each other's cache sets.
+    Source strip{.along = adjacent ? 1 : depth_ + tile_.lanes,
+                 .depthStride = adjacent ? height : 1};
+    strip.base = scratch.take(height * (depth_ + tile_.lanes) * bytes_);
+    inPieces(rows_, height, [&](Dim firstRow, Dim count) {
+      pack(form_.lhs, strip.base, block, form_.rows, firstRow, count, height,
+           [&](Dim row, Dim step) { return row * strip.along + step * strip.depthStride; });
+      multiply(strip, firstRow, count);
     });
   }
 
-  mlir::Value unpacked(const Box& block, Dim column) {
-    Index variables = variables_;
-    place(variables, form_.firstColumn, form_.firstDepth, column);
-    variables[form_.firstDepth] = block.begins[0];
-    const Layout& layout = body_.layouts.at(form_.rhs->array);
-    return emitter_.address(layout.base, offsetOf(layout, form_.rhs->index, variables), dtype_);
-  }
+  /// Of the one panel that may not be whole.
+  [[nodiscard]] Dim lastPanelWidth() const { return emitter_.resolve(columns_ % tile_.columns); }
 
   const Nest& nest_;
   const Contraction& form_;
   const Box& box_;
   Body& body_;
   Emitter& emitter_;
+  const Scratch& scratch_;
   DType dtype_;
   int64_t bytes_;
   RegisterTile tile_;
-  llvm::ArrayRef<Dim> depths_;
-  Grid blocks_;
   Index variables_;
   Dim rows_, columns_;
+  Grid blocks_;
   /// The most that a block has of the depth and of the columns.
-  int64_t depth_ = 0, width_ = 0;
-  TileProduct product_;
-  mlir::Value strip_, panels_;
-  std::optional<Dim> directStride_;
+  int64_t depth_ = 1, width_ = 0;
 };
 
 } // namespace
 
 RegisterTile chooseRegisterTile(const Nest& nest, const Target& target) {
   const Contraction& form = *nest.contraction();
-  const double rows = estimate(sizeOf(nest.extents, form.firstRow, form.firstColumn));
-  const double columns = estimate(sizeOf(nest.extents, form.firstColumn, form.firstDepth));
+  const double rows = estimate(product(pick(nest.extents, form.rows)));
+  const double columns = estimate(product(pick(nest.extents, form.columns)));
   const int lanes = target.vectorBytes / static_cast<int>(itemsize(form.lhs->dtype));
-  constexpr int mostRows = 12, mostVectors = 4;
+  // Each row takes a register for its address.
+  constexpr int mostRows = 8, mostVectors = 4;
   RegisterTile best;
   double bestTime = HUGE_VAL;
-  for (const int vectors : {2, 1, 3, mostVectors})
+  for (const int vectors : {2, 3, mostVectors, 1})
     for (int height = mostRows; height > 0; --height) {
       // The sums, one row of the right operand, and an element of the left.
       if ((height + 1) * vectors + (target.hasFma ? 1 : 2) > target.vectorRegisters) continue;
       // Two multiply-adds and two loads in a cycle, with a latency of four; a tile with less
       // slack than that loses a little to each stall.
-      const double loads = (height + vectors) / 2.0;
-      const double step = std::max({height * vectors / 2.0, loads, 4.0}) + 0.15 * loads + 0.3;
-      const double time = step * std::ceil(rows / height) * std::ceil(columns / (vectors * lanes));
+      const auto step = [&](double width) {
+        const double loads = (height + width) / 2;
+        return width == 0 ? 0 : std::max({height * width / 2, loads, 4.0}) + 0.15 * loads + 0.3;
+      };
+      const double whole = std::floor(columns / (vectors * lanes));
+      const double time =
+          std::ceil(rows / height) *
+          (whole * step(vectors) + step(std::ceil(columns / lanes) - whole * vectors));
       // A tile that products share is compiled once, so a small gain is not worth another.
-      if (time >= 0.96 * bestTime) continue;
+      if (time >= 0.95 * bestTime) continue;
       bestTime = time;
       best = {.rows = height, .columns = int64_t{vectors} * lanes, .lanes = lanes};
     }
   return best;
 }
 
-void emitContraction(const Nest& nest, const Box& box, Body& body, Scratch scratch) {
-  ProductEmitter(nest, box, body, scratch).run();
+void emitContraction(const Nest& nest, const Box& box, bool continues, Body& body,
+                     const Scratch& scratch) {
+  ProductEmitter(nest, box, body, scratch).run(continues);
 }
 
 } // namespace top::codegen::cpu

@@ -9,7 +9,8 @@ namespace top::codegen::cpu {
 /// The register tile that wastes least on the contraction's sizes.
 RegisterTile chooseRegisterTile(const Nest& nest, const Target& target);
 
-/// Computes the part of a contraction's result that `box` covers.
-void emitContraction(const Nest& nest, const Box& box, Body& body, Scratch scratch);
+/// Computes the part of a contraction that `box` covers. If it `continues`, it adds to the result.
+void emitContraction(const Nest& nest, const Box& box, bool continues, Body& body,
+                     const Scratch& scratch);
 
 } // namespace top::codegen::cpu

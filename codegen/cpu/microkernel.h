@@ -10,21 +10,16 @@ struct RegisterTile {
   int lanes = 1;
 };
 
-/// `c = a * b`, or `c += a * b`, on one register tile.
+/// `c = a * b`, or `c += a * b`, on `rows` by `columns` of one register tile. Strides count
+/// elements. `b` must be readable in whole vectors.
 struct TileProduct {
-  DType dtype = f32;
-  RegisterTile tile;
-  /// Of the packed `a`.
-  int64_t rowStride = 0, depthStride = 0;
-
-  /// `a` and `b` hold whole tiles, and `rows` by `columns` of the result are wanted.
-  struct Operands {
-    mlir::Value a, b, c;
-    Dim depth, bStride, cStride, rows, columns;
-    mlir::Value accumulate;
-  };
-  /// Calls the module's function for this kind of tile, which it makes on first use.
-  void emit(Emitter& emitter, const Operands& operands) const;
+  mlir::Value a, b, c;
+  Dim depth, rows, columns;
+  Dim aRowStride, aDepthStride, bStride, cStride;
+  mlir::Value accumulate;
 };
+
+/// Calls the module's function for this kind of tile, which it makes on first use.
+void emitTileProduct(Emitter& emitter, DType dtype, RegisterTile tile, const TileProduct& product);
 
 } // namespace top::codegen::cpu

@@ -9,8 +9,6 @@ namespace {
 
 /// How many nodes a nest may grow to by unrolling all of it, or some of its inner loops.
 constexpr double wholeBudget = 200, partBudget = 80, mostPartTrips = 4;
-/// Reductions no longer than this run innermost, in registers, whatever their stride.
-constexpr double shortReduction = 32;
 
 /// Something that the body does, in terms of the counters.
 struct Work {

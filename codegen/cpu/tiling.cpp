@@ -9,25 +9,39 @@ namespace {
 constexpr int64_t tileElements = 4096;
 /// Less work than this, a few microseconds of it, does not repay waking another thread.
 constexpr int64_t taskWork = 100'000;
-constexpr int64_t mostTasks = 256, mostSplitTasks = 32;
+constexpr int64_t mostTasks = 256, mostSplitTasks = 32, fewestSplitTasks = 8;
+/// What the copies of one reduction's result may take together.
+constexpr int64_t partialBytes = 1 << 20;
 /// A tile that cuts the contiguous axis spans at least this many elements of it.
 constexpr int64_t shortestRun = 256;
 /// The tile of a product: its packed columns stay in the second-level cache while its rows pass.
 constexpr int64_t productRows = 256, productColumns = 256, fewestProductRows = 48;
 constexpr double productTileElements = 1 << 17, enoughProductTiles = 4;
 
-/// A size near `target` that divides the extent if one does, since every tile is then alike.
-int64_t evenSize(Dim extent, int64_t target, int64_t unit) {
-  if (target >= unit)
-    target -= target % unit;
-  else
-    unit = 1;
-  if (!extent.is_static()) return target;
-  const int64_t total = extent.value();
-  if (total <= target + target / 2) return total;
-  for (int64_t size = target; 2 * size > target; size -= unit)
-    if (total % size == 0) return size;
-  return roundUp(Dim::ceil_div(total, Dim::ceil_div(total, target)), unit).value();
+/// Tiles of about `target` iterations of the widest of `nests`, each a contiguous run of them, on
+/// at most `depth` loops. The size of the last is a multiple of `unit` where that is worth it.
+Grid cutLeading(llvm::ArrayRef<Index> nests, unsigned depth, int64_t target, int64_t unit) {
+  const auto widestBeyond = [&](unsigned loops) {
+    Dim widest = 1;
+    for (const llvm::ArrayRef<Dim> nest : nests)
+      if (const Dim slice = product(nest.drop_front(loops)); estimate(slice) >= estimate(widest))
+        widest = slice;
+    return widest;
+  };
+  Grid grid;
+  if (const Dim all = widestBeyond(0); all.is_static() && all.value() <= target) return grid;
+  for (unsigned loop = 0; loop < depth; ++loop) {
+    const Dim slice = widestBeyond(loop + 1), extent = nests[0][loop];
+    grid.extents.push_back(extent);
+    if (loop + 1 < depth && estimate(slice) > static_cast<double>(target)) {
+      grid.sizes.push_back(1);
+      continue;
+    }
+    const Dim size = Dim::max(target / Dim::max(slice, 1), 1);
+    grid.sizes.push_back(size.is_static() ? evenSize(extent, size.value(), unit) : size);
+    break;
+  }
+  return grid;
 }
 
 /// Roughly the scalar instructions of the nest, as a size.
@@ -42,42 +56,63 @@ Dim workOf(const Nest& nest, const NodePool& pool) {
          (contains(nest.sequential, nest.fastest) ? unvectorised : 1);
 }
 
-/// The loops whose iterations each make an element.
-llvm::ArrayRef<Dim> footprintOf(const Nest& nest) {
-  const llvm::ArrayRef<Dim> extents = nest.extents;
-  if (const Contraction* form = nest.contraction()) return extents.take_front(form->firstDepth);
-  return nest.isPlain() ? extents : extents.drop_back();
+/// The extents of the loops over the largest array that the nest touches.
+Index footprintOf(const Nest& nest) {
+  const Contraction* form = nest.contraction();
+  if (form == nullptr) return Index(llvm::drop_end(nest.extents, nest.isPlain() ? 0 : 1));
+  Index extents = nest.extents;
+  const bool byDepth = llvm::is_contained(form->depths, 0U);
+  for (const unsigned loop : byDepth ? form->columns : form->depths) extents[loop] = 1;
+  return extents;
+}
+
+/// The most elements that a nest of the kernel has for each iteration of `leading`.
+double widthBeyond(const Kernel& kernel, llvm::ArrayRef<Dim> leading) {
+  double widest = 1;
+  for (const Nest& nest : kernel.nests)
+    widest = std::max(widest, estimate(product(footprintOf(nest))) / estimate(product(leading)));
+  return widest;
+}
+
+Grid gridOnFirstLoop(const Kernel& kernel, const Nest& nest, const Unit& unit) {
+  const Contraction& form = *nest.contraction();
+  const Index leading{nest.extents[0]};
+  const LoopList role = llvm::is_contained(form.depths, 0U) ? form.depths : form.rows;
+  const double inner = estimate(product(pick(nest.extents, role.drop_front())));
+  const double size =
+      std::clamp(productTileElements / 8 / widthBeyond(kernel, leading),
+                 std::ceil(fewestProductRows / inner), std::ceil(productRows / inner));
+  return cutLeading(leading, kernel.depth, static_cast<int64_t>(size),
+                    chooseRegisterTile(nest, unit.target).rows);
 }
 
 Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Unit& unit, double work) {
   const Contraction& form = *nest.contraction();
-  const llvm::ArrayRef<Dim> extents = nest.extents;
+  if (!form.ordered) return gridOnFirstLoop(kernel, nest, unit);
   const RegisterTile registers = chooseRegisterTile(nest, unit.target);
-  const unsigned rowDepth = std::min(kernel.depth, form.firstColumn);
-  const llvm::ArrayRef<Dim> rows = extents.take_front(form.firstColumn),
-                            columns =
-                                extents.slice(form.firstColumn, form.firstDepth - form.firstColumn);
+  const unsigned firstColumn = form.batch.size() + form.rows.size();
+  const unsigned rowDepth = std::min(kernel.depth, firstColumn);
+  const Index rows(llvm::ArrayRef(nest.extents).take_front(firstColumn));
+  const Index columns = pick(nest.extents, form.columns);
   const double wanted = std::clamp(work / (4 * taskWork), 1.0, enoughProductTiles);
 
   // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
   Grid across;
   int64_t height = productRows;
-  if (kernel.depth > form.firstColumn) {
+  if (kernel.depth > firstColumn) {
     const double tall = std::ceil(estimate(product(rows)) / productRows);
     const auto share = static_cast<int64_t>(estimate(product(columns)) / std::ceil(wanted / tall));
-    across = cutLeading(columns, kernel.depth - form.firstColumn,
+    across = cutLeading(columns, kernel.depth - firstColumn,
                         std::clamp<int64_t>(share, 2 * registers.columns, productColumns),
                         registers.columns);
   }
-  double widest = 1;
-  for (const Nest& other : kernel.nests)
-    widest = std::max(widest, estimate(product(footprintOf(other))) / estimate(product(rows)));
+  const double widest = widthBeyond(kernel, rows);
   const double wide = estimate(across.tileCount());
   height = std::min({height, static_cast<int64_t>(productTileElements * wide / widest),
                      static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
   Grid grid = cutLeading(rows, rowDepth, std::max(height, fewestProductRows), registers.rows);
   if (across.extents.empty()) return grid;
-  for (const Dim extent : rows.drop_front(grid.extents.size())) {
+  for (const Dim extent : llvm::drop_begin(rows, grid.extents.size())) {
     grid.extents.push_back(extent);
     grid.sizes.push_back(extent);
   }
@@ -108,6 +143,19 @@ Grid gridForLoops(const Kernel& kernel, double work) {
 
 } // namespace
 
+int64_t evenSize(Dim extent, int64_t target, int64_t unit) {
+  if (target >= unit)
+    target -= target % unit;
+  else
+    unit = 1;
+  if (!extent.is_static()) return target;
+  const int64_t total = extent.value();
+  if (total <= target + target / 2) return total;
+  for (int64_t size = target; 2 * size > target; size -= unit)
+    if (total % size == 0) return size;
+  return roundUp(Dim::ceil_div(total, Dim::ceil_div(total, target)), unit).value();
+}
+
 Index Grid::counts() const {
   Index counts;
   for (auto [extent, size] : llvm::zip_equal(extents, sizes))
@@ -134,31 +182,6 @@ Box Grid::box(Emitter& emitter, Dim tile) const {
   return box;
 }
 
-Grid cutLeading(llvm::ArrayRef<llvm::ArrayRef<Dim>> nests, unsigned depth, int64_t target,
-                int64_t unit) {
-  const auto widestBeyond = [&](unsigned loops) {
-    Dim widest = 1;
-    for (const llvm::ArrayRef<Dim> nest : nests)
-      if (const Dim slice = product(nest.drop_front(loops)); estimate(slice) >= estimate(widest))
-        widest = slice;
-    return widest;
-  };
-  Grid grid;
-  if (const Dim all = widestBeyond(0); all.is_static() && all.value() <= target) return grid;
-  for (unsigned loop = 0; loop < depth; ++loop) {
-    const Dim slice = widestBeyond(loop + 1), extent = nests[0][loop];
-    grid.extents.push_back(extent);
-    if (loop + 1 < depth && estimate(slice) > static_cast<double>(target)) {
-      grid.sizes.push_back(1);
-      continue;
-    }
-    const Dim size = Dim::max(target / Dim::max(slice, 1), 1);
-    grid.sizes.push_back(size.is_static() ? evenSize(extent, size.value(), unit) : size);
-    break;
-  }
-  return grid;
-}
-
 Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
   Tiling tiling;
   Dim work;
@@ -183,7 +206,9 @@ Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
     for (const Output& output : nest.outputs)
       if (output.kind == Output::Kind::reduce && (cut & ~unit.pool.loopsOf(output.index)) != 0) {
         tiling.split.push_back(&output);
-        most = mostSplitTasks;
+        const Dim bytes = product(storageShape(output.array)) * itemsize(output.value->dtype);
+        most = Dim::min(most, Dim::max(partialBytes / Dim::max(bytes, 1), fewestSplitTasks));
+        most = Dim::min(most, mostSplitTasks);
       }
   tiling.tasks = Dim::max(Dim::min(Dim::min(work / taskWork, most), tiling.grid.tileCount()), 1);
   return tiling;

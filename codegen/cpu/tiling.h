@@ -16,10 +16,8 @@ struct Grid {
   [[nodiscard]] Box box(Emitter& emitter, Dim tile) const;
 };
 
-/// Tiles of about `target` iterations of the widest of `nests`, each a contiguous run of them, on
-/// at most `depth` loops. The size of the last is a multiple of `unit` where that is worth it.
-Grid cutLeading(llvm::ArrayRef<llvm::ArrayRef<Dim>> nests, unsigned depth, int64_t target,
-                int64_t unit);
+/// A size near `target` that divides the extent if one does, since every tile is then alike.
+int64_t evenSize(Dim extent, int64_t target, int64_t unit);
 
 struct Tiling {
   Grid grid;

@@ -60,6 +60,26 @@ bool isView(mlir::Operation* op) {
                    ir::ReshapeOp>(op);
 }
 
+llvm::SmallVector<double, 4> distancesOf(mlir::Value array) {
+  constexpr int mostViews = 16;
+  llvm::SmallVector<double, 4> distances;
+  for (size_t axis = 0; axis < shapeOf(array).size(); ++axis) {
+    Index origin(shapeOf(array).size()), next = origin;
+    next[axis] = 1;
+    mlir::Value source = array;
+    for (int views = 0;
+         views < mostViews && source.getDefiningOp() != nullptr && isView(source.getDefiningOp());
+         ++views) {
+      origin = throughView(source.getDefiningOp(), origin);
+      next = throughView(source.getDefiningOp(), next);
+      source = source.getDefiningOp()->getOperand(0);
+    }
+    distances.push_back(
+        std::abs(estimate(linearize(next, shapeOf(source)) - linearize(origin, shapeOf(source)))));
+  }
+  return distances;
+}
+
 bool isInlinable(mlir::Operation* op) {
   if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op))
     return constant.getValue().getNumElements() == 1 && !is_complex(constant.getType().getDtype());
@@ -133,7 +153,10 @@ const Node* Elements::elementwise(ir::ElementwiseOp op, const Index& index, cons
 
   // Contraction follows from the program alone, never from what a kernel happens to hold, so an
   // element that two kernels recompute is the same in both, and `x == max(x)` holds somewhere.
-  if ((kind == Elementwise::add || kind == Elementwise::sub) && is_floating(operands[0]->dtype))
+  // The scalars of a `while` decide when it ends, so they round as the interpreter's do.
+  const bool steers = index.empty() && op->getParentOfType<ir::WhileOp>();
+  if ((kind == Elementwise::add || kind == Elementwise::sub) && is_floating(operands[0]->dtype) &&
+      !steers)
     for (const unsigned side : {1U, 0U}) {
       const mlir::Value term = op->getOperand(side);
       auto product = term.getDefiningOp<ir::ElementwiseOp>();

@@ -9,6 +9,9 @@ bool isInlinable(mlir::Operation* op);
 /// Whether the op only picks elements of its first operand, by arithmetic on indices.
 bool isView(mlir::Operation* op);
 
+/// Roughly how far apart, along each axis, the elements lie in the array that `array` is a view of.
+llvm::SmallVector<double, 4> distancesOf(mlir::Value array);
+
 /// Builds the node for an element of an array, within one nest. Arrays in `stored` are loaded, and
 /// the ops behind all others become part of the node, with layout ops as index arithmetic.
 class Elements {

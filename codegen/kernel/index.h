@@ -29,6 +29,12 @@ inline Dim loopSymbol(unsigned number) { return symbolOf(Family::loop, number); 
 /// Row-major strides, in elements.
 Index stridesOf(llvm::ArrayRef<Dim> shape);
 Dim product(llvm::ArrayRef<Dim> sizes);
+template <class Positions>
+Index pick(llvm::ArrayRef<Dim> values, const Positions& positions) {
+  Index picked;
+  for (const auto position : positions) picked.push_back(values[position]);
+  return picked;
+}
 Dim linearize(llvm::ArrayRef<Dim> index, llvm::ArrayRef<Dim> shape);
 Index delinearize(Dim offset, llvm::ArrayRef<Dim> shape);
 /// The index into `to` of the element at `index` in `from`. Axes that a reshape leaves alone keep

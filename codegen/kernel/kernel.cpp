@@ -38,6 +38,13 @@ std::vector<const Node*> Nest::nodes(const NodePool& pool) const {
   return nodesOf(pool, roots, forwarded);
 }
 
+bool definesArray(const Output& output) {
+  return output.kind == Output::Kind::store &&
+         !llvm::isa<ir::ConcatenateOp, ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ScatterWithOp,
+                    ir::ReduceWithOp, ir::OverlapAddOp, ir::CumulativeOp, ir::SortOp>(
+             output.array.getDefiningOp());
+}
+
 std::string describe(const Kernel& kernel) {
   constexpr size_t mostNames = 6;
   llvm::SmallSetVector<llvm::StringRef, 8> names;

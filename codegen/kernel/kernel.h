@@ -23,11 +23,20 @@ struct Output {
   ir::Combiner combiner = ir::Combiner::set;
 };
 
-/// Marks a nest as a matrix product. Its loops are the batch, the rows, the columns and the depth,
-/// in that order, and its one output sums `lhs * rhs` over the depth.
+/// A reduction with at most this many results can be split along the axes that it reduces, since
+/// each task can afford its own copy of them.
+inline constexpr double mostPartialResults = 32768;
+
+using LoopList = llvm::ArrayRef<unsigned>;
+
+/// Marks a nest as a matrix product, whose one output sums `lhs * rhs` over the depths. Each loop
+/// is in one of the lists.
 struct Contraction {
   const Node *lhs = nullptr, *rhs = nullptr;
-  unsigned firstRow = 0, firstColumn = 0, firstDepth = 0;
+  llvm::SmallVector<unsigned, 2> batch, rows, columns, depths;
+  /// Whether the loops come in the order of the lists. If not, the first loop is the one that the
+  /// operands are laid out by, and only it is tiled.
+  bool ordered = true;
 };
 
 /// Marks a nest as a sort. Its last two loops are two positions along the sorted axis, which
@@ -68,9 +77,18 @@ struct Kernel {
   struct Local {
     mlir::Value array;
     llvm::SmallVector<unsigned, 4> axes; ///< The axis that each of the `depth` loops runs along.
+    mlir::Value over;                    ///< Another local whose memory this one can have, or null.
   };
   std::vector<Local> locals;
+
+  [[nodiscard]] const Local* localFor(mlir::Value array) const {
+    const auto found = llvm::find_if(locals, [&](auto& local) { return local.array == array; });
+    return found == locals.end() ? nullptr : &*found;
+  }
 };
+
+/// Whether the statement alone gives every element of its array its value.
+bool definesArray(const Output& output);
 
 /// The nodes that `roots` need, operands first.
 std::vector<const Node*> nodesOf(const NodePool& pool, llvm::ArrayRef<const Node*> roots,

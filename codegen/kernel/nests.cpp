@@ -1,5 +1,6 @@
 #include "kernel/nests.h"
 
+#include "kernel/dot_loops.h"
 #include "kernel/elements.h"
 
 #include <top/ir/builder.h>
@@ -12,17 +13,10 @@ using ir::Axes;
 using ir::AxesRef;
 using ir::Combiner;
 
-/// A reduction with at most this many results can be split along the axes that it reduces, since
-/// each task can afford its own copy of them.
-constexpr double mostPartialResults = 16384;
 /// With this many independent iterations there is no need to split a reduction.
 constexpr double enoughIterations = 16;
 /// Independent loops move outside sequential ones when they have this many iterations.
 constexpr double worthReordering = 1024;
-
-Index pick(llvm::ArrayRef<Dim> values, AxesRef axes) {
-  return llvm::map_to_vector<4>(axes, [&](int64_t axis) { return values[axis]; });
-}
 
 /// A nest under construction, over the elements of one shape.
 class Domain {
@@ -187,41 +181,33 @@ private:
   }
 
   void lower(ir::DotOp op) {
-    const Index lhsShape = storageShape(op.getLhs()), rhsShape = storageShape(op.getRhs());
-    const Index depth = pick(lhsShape, op.getLhsContracting());
-    if (product(depth) == 0) return fillWithIdentity(op, Combiner::add);
-    overAll(op, [&](Domain& domain) {
-      Nest& nest = domain.nest;
-      Index lhs(lhsShape.size()), rhs(rhsShape.size());
-      const Dim* next = domain.index.begin();
-      const auto loopsSoFar = [&] {
-        return static_cast<unsigned>(
-            std::count_if(std::as_const(domain.index).begin(), next, [](Dim i) { return i != 0; }));
-      };
-      Contraction form;
-      for (auto [left, right] : llvm::zip(op.getLhsBatch(), op.getRhsBatch()))
-        lhs[left] = rhs[right] = *next++;
-      form.firstRow = loopsSoFar();
-      for (const int64_t axis :
-           ir::otherAxes(std::ssize(lhs), op.getLhsBatch(), op.getLhsContracting()))
-        lhs[axis] = *next++;
-      form.firstColumn = loopsSoFar();
-      for (const int64_t axis :
-           ir::otherAxes(std::ssize(rhs), op.getRhsBatch(), op.getRhsContracting()))
-        rhs[axis] = *next++;
-      form.firstDepth = loopsSoFar();
-      for (auto [left, right] : llvm::zip(op.getLhsContracting(), op.getRhsContracting()))
-        if (lhsShape[left] != 1) lhs[left] = rhs[right] = domain.addLoop(lhsShape[left]);
+    if (product(pick(storageShape(op.getLhs()), op.getLhsContracting())) == 0)
+      return fillWithIdentity(op, Combiner::add);
+    if (op.getType().getNumElements() == 0) return;
 
-      form.lhs = domain.elements.at(op.getLhs(), lhs);
-      form.rhs = domain.elements.at(op.getRhs(), rhs);
-      nest.form = form;
-      nest.outputs.push_back({.kind = Output::Kind::reduce,
-                              .array = op,
-                              .index = domain.index,
-                              .value = pool_.apply(ir::Elementwise::mul, {form.lhs, form.rhs}),
-                              .combiner = Combiner::add});
-    });
+    const DotLoops loops = DotLoops::of(op);
+    Domain domain(pool_, stored_, op.getLoc(), {});
+    Index lhs(ir::typeOf(op.getLhs()).getRank()), rhs(ir::typeOf(op.getRhs()).getRank());
+    Index result(op.getType().getRank());
+    Contraction form{.ordered = loops.ordered};
+    for (const DotLoops::Axis& axis : loops.axes) {
+      (form.*axis.role).push_back(domain.nest.extents.size());
+      const Dim variable = domain.addLoop(axis.size);
+      if (axis.lhs >= 0) lhs[axis.lhs] = variable;
+      if (axis.rhs >= 0) rhs[axis.rhs] = variable;
+      if (axis.result >= 0) result[axis.result] = variable;
+    }
+    form.lhs = domain.elements.at(op.getLhs(), lhs);
+    form.rhs = domain.elements.at(op.getRhs(), rhs);
+    Nest& nest = domain.nest;
+    nest.parallelDepth = form.ordered ? nest.extents.size() - form.depths.size() : 1;
+    nest.outputs.push_back({.kind = Output::Kind::reduce,
+                            .array = op,
+                            .index = result,
+                            .value = pool_.apply(ir::Elementwise::mul, {form.lhs, form.rhs}),
+                            .combiner = Combiner::add});
+    nest.form = std::move(form);
+    nests_.push_back(std::move(nest));
   }
 
   void lower(ir::OverlapAddOp op) {

@@ -20,6 +20,11 @@ Index storageShape(mlir::Value array) {
 
 DType storageDtype(mlir::Value array) { return real_dtype(ir::typeOf(array).getDtype()); }
 
+Index longAxesOf(mlir::Value array) {
+  return llvm::filter_to_vector<4>(ir::typeOf(array).getShape(),
+                                   [](Dim size) { return size != 1; });
+}
+
 size_t NodePool::Hash::operator()(const Node& node) const {
   return llvm::hash_combine(node.kind, node.dtype, node.op, node.bits, node.array,
                             llvm::hash_combine_range(node.operands),

@@ -20,6 +20,8 @@ constexpr bool contains(LoopSet loops, unsigned loop) { return (loops & only(loo
 /// Kernels see a complex array as a real one with a last axis of 2.
 Index storageShape(mlir::Value array);
 DType storageDtype(mlir::Value array);
+/// The sizes other than 1.
+Index longAxesOf(mlir::Value array);
 
 struct Node {
   enum class Kind : uint8_t {

@@ -62,12 +62,10 @@ bool runsWellAt(const Group& group, unsigned depth) {
   if (group.iterations(depth) < enoughIterations) return false;
   return llvm::all_of(kernel.nests, [&](const Nest& nest) {
     const Contraction* form = nest.contraction();
-    if (form == nullptr || depth > form->firstColumn) return true;
-    const auto size = [&](unsigned from, unsigned to) {
-      return estimate(product(llvm::ArrayRef(nest.extents).slice(from, to - from)));
-    };
-    return size(0, form->firstColumn) >= enoughRows ||
-           size(form->firstColumn, form->firstDepth) <= fewColumns;
+    if (form == nullptr || !form->ordered || depth > form->batch.size() + form->rows.size())
+      return true;
+    const auto size = [&](LoopList loops) { return estimate(product(pick(nest.extents, loops))); };
+    return size(form->batch) * size(form->rows) >= enoughRows || size(form->columns) <= fewColumns;
   });
 }
 

@@ -96,6 +96,8 @@ private:
       const ReadCounts counts = countReads(step);
       for (auto [source, result] : llvm::zip(step.updated, step.op->getResults()))
         if (source) assign(place, result, takeOver(place, source, counts, memory));
+    } else if (!step.overwritable.empty()) {
+      overwriteDead(place);
     } else if (auto constant = llvm::dyn_cast_if_present<ir::ConstantOp>(step.op)) {
       (plan_.arrays[constant] = external(Slot::Kind::constant, constant))->constant = constant;
     } else if (auto scan = llvm::dyn_cast_if_present<ir::ScanOp>(step.op)) {
@@ -123,12 +125,32 @@ private:
     return counts;
   }
 
+  static bool isDead(const Place& place, Slot* slot, const ReadCounts& counts) {
+    return slot->owner == &place.block && slot->lastStep == place.number &&
+           counts.lookup(slot) == 1;
+  }
+
+  void overwriteDead(const Place& place) {
+    ReadCounts counts = countReads(place.step);
+    auto scan = llvm::dyn_cast<ir::ScanOp>(place.block.block->getParentOp());
+    for (auto [result, source] : place.step.overwritable) {
+      Slot* slot = plan_.slotOf(source);
+      if (plan_.arrays.contains(result) || fitsFrame(slot->bytes) || !isDead(place, slot, counts))
+        continue;
+      // One of a scan's ys is better computed straight into its slice.
+      if (scan && slot->kind == Slot::Kind::bound &&
+          llvm::is_contained(scan.getYielded().drop_front(scan.getNumCarries()), result))
+        continue;
+      counts.erase(slot);
+      assign(place, result, slot);
+    }
+  }
+
   /// Memory that holds `value` and that the step may overwrite: its own if nothing else needs it.
   Slot* takeOver(const Place& place, mlir::Value value, const ReadCounts& counts,
                  StepMemory& memory) {
     Slot* slot = plan_.slotOf(value);
-    if (slot->owner == &place.block && slot->lastStep == place.number && counts.lookup(slot) == 1)
-      return slot;
+    if (isDead(place, slot, counts)) return slot;
     Slot* copy = temporary(value, &place.block);
     memory.before.push_back({slot, copy});
     return copy;

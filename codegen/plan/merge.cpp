@@ -1,6 +1,7 @@
 #include "plan/merge.h"
 
 #include "plan/group.h"
+#include "plan/reuse.h"
 
 namespace top::codegen {
 namespace {
@@ -18,14 +19,6 @@ bool isMergeable(const Nest& nest, llvm::ArrayRef<const Node*> nodes) {
   return nest.isPlain() && nest.sequential == 0 &&
          llvm::none_of(nodes, [](const Node* node) { return node->kind == Node::Kind::reload; }) &&
          llvm::none_of(nest.outputs, [](const Output& output) { return output.guard != nullptr; });
-}
-
-/// Whether the statement alone gives its array its values.
-bool definesArray(const Output& output) {
-  return output.kind == Output::Kind::store &&
-         !llvm::isa<ir::ConcatenateOp, ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ScatterWithOp,
-                    ir::ReduceWithOp, ir::OverlapAddOp, ir::CumulativeOp, ir::SortOp>(
-             output.array.getDefiningOp());
 }
 
 void mergeNests(Kernel& kernel, NodePool& pool) {
@@ -111,6 +104,7 @@ void finishKernels(BlockPlan& plan, NodePool& pool) {
     if (step.kind != Step::Kind::kernel) continue;
     if (step.kernel.nests.size() > 1) mergeNests(step.kernel, pool);
     findLocals(step, users, pool);
+    findReuse(step, pool);
   }
 }
 

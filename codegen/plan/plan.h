@@ -27,6 +27,9 @@ struct Step {
   /// Of an update: what each result starts as, or null where the kernel fills it.
   llvm::SmallVector<mlir::Value, 1> updated;
 
+  /// Of a kernel: results, each with a capture that it may be written over if that is dead.
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>, 1> overwritable;
+
   /// The captures and the operands, each as often as it is used.
   [[nodiscard]] llvm::SmallVector<mlir::Value> reads() const;
 };

@@ -4,7 +4,7 @@
 
 namespace top::codegen {
 
-/// Picks, for each contraction and sum, the form that kernels compute best.
+/// Rewrites contractions, sums and fills into the forms that kernels compute best.
 void chooseForms(mlir::func::FuncOp function);
 
 /// Rewrites the functions of a module without calls into ones that `planFunction` accepts.

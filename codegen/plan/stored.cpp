@@ -13,6 +13,8 @@ namespace {
 /// Bounds on one expression. They keep recursion shallow and compile time linear.
 constexpr int mostDepth = 40, mostSize = 300;
 constexpr size_t mostSources = 16;
+/// Each multiplies the coefficients of an index, and may add divisions to it.
+constexpr int mostRegroupings = 3;
 /// What may be spent on an element to avoid loading it, and to avoid making an array that is far
 /// larger than its sources.
 constexpr int cheapCost = 6, expandingCost = 24;
@@ -35,6 +37,7 @@ struct Demand {
 /// What computing one element on the spot takes.
 struct Expression {
   int cost = 0, depth = 0, size = 0;
+  int regroupings = 0; ///< The most reshapes that split or join axes on one path.
   llvm::SmallSetVector<mlir::Value, 4> sources;
 };
 
@@ -43,7 +46,8 @@ bool readsRepeatedly(mlir::OpOperand& use) {
   const unsigned position = use.getOperandNumber();
   if (llvm::isa<ir::BroadcastOp, ir::WindowsOp>(user))
     return bytesOf(user->getResult(0)) > bytesOf(use.get());
-  if (llvm::isa<ir::GatherOp>(user)) return position == 0;
+  if (llvm::isa<ir::GatherOp>(user))
+    return position == 0 && bytesOf(user->getResult(0)) > bytesOf(use.get());
   if (llvm::isa<ir::PadOp, ir::DynamicSliceOp>(user)) return position > 0;
   if (llvm::isa<ir::DynamicUpdateSliceOp>(user)) return position > 1;
   return llvm::isa<ir::DotOp, ir::SortOp>(user);
@@ -112,8 +116,11 @@ private:
       expression.cost += part.cost;
       expression.size += part.size;
       expression.depth = std::max(expression.depth, part.depth + 1);
+      expression.regroupings = std::max(expression.regroupings, part.regroupings);
       expression.sources.set_union(part.sources);
     }
+    if (llvm::isa<ir::ReshapeOp>(op) && longAxesOf(value) != longAxesOf(op->getOperand(0)))
+      ++expression.regroupings;
     if (shouldStore(value, expression))
       stored.insert(value);
     else
@@ -122,7 +129,7 @@ private:
 
   bool shouldStore(mlir::Value value, const Expression& expression) {
     const Demand demand = demands_.lookup(value);
-    if (demand.inMemory) return true;
+    if (demand.inMemory || expression.regroupings > mostRegroupings) return true;
     // Storing a view would only copy, or worse expand, its input.
     if (isView(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
     if (expression.depth > mostDepth || expression.size > mostSize ||
@@ -132,7 +139,8 @@ private:
     if (demand.repeated || demand.captured) return true;
     if (demand.readers <= 1) return false;
 
-    const double bytes = bytesOf(value);
+    // A mask is narrow in memory, but packing and unpacking it costs what a wider array would.
+    const double bytes = bytesOf(value) * (storageDtype(value) == bool_ ? 4 : 1);
     double traffic = 0;
     for (const mlir::Value source : expression.sources) traffic += bytesOf(source);
     if (bytes <= smallBytes || traffic > 1.25 * bytes) return true;

@@ -91,12 +91,13 @@ bool OpBatch::contains(llvm::StringRef opName) {
   return main_.walk(match).wasInterrupted();
 }
 
-void OpBatch::check(llvm::ArrayRef<int64_t> sizes) {
+void OpBatch::check(llvm::ArrayRef<int64_t> sizes, const std::string& arch) {
   mlir::func::ReturnOp::create(*this, results_);
   main_.setType(
       getFunctionType(main_.front().getArgumentTypes(), mlir::ValueRange(results_).getTypes()));
   ir::verifyProgram(*module_);
-  const Entry entry = Module(codegen::compile(*mlir::OwningOpRef(module_->clone()))).entry();
+  const Entry entry =
+      Module(codegen::compile(*mlir::OwningOpRef(module_->clone()), {.arch = arch})).entry();
 
   Random random(1);
   std::vector<bool> reported(results_.size());

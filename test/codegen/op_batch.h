@@ -31,7 +31,7 @@ public:
   void compare(mlir::ValueRange values, Tolerance tolerance = {});
   [[nodiscard]] bool contains(llvm::StringRef opName);
   /// Compiles the function, and checks it against the interpreter for each of these values of `n`.
-  void check(llvm::ArrayRef<int64_t> sizes);
+  void check(llvm::ArrayRef<int64_t> sizes, const std::string& arch = "native");
 
 private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;

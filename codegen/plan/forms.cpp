@@ -1,0 +1,112 @@
+// Among the ways to write a computation, picks the one that kernels run best.
+#include "kernel/index.h"
+#include "plan/prepare.h"
+#include "plan/products.h"
+#include "plan/stored.h"
+
+#include <top/ir/builder.h>
+
+#include <mlir/IR/Iterators.h>
+
+namespace top::codegen {
+namespace {
+
+using ir::Axes;
+using ir::AxesRef;
+using ir::Builder;
+using ir::Combiner;
+using ir::Val;
+
+/// The error of an f32 sum grows with its length. Along the last axis, lanes share that length.
+constexpr int64_t longestSum = 512, longestRowSum = 4096;
+
+bool wouldDrift(Val input, Combiner combiner, AxesRef axes, int64_t longest) {
+  return combiner == Combiner::add && input.dtype() == f32 &&
+         !(product(pick(input.shape(), axes)) <= longest);
+}
+
+Val widened(Builder& builder, ir::ReduceOp sum) {
+  const Val input = builder(sum.getInput());
+  const bool alongRows = llvm::is_contained(sum.getAxes(), input.rank() - 1);
+  if (!wouldDrift(input, sum.getCombiner(), sum.getAxes(), alongRows ? longestRowSum : longestSum))
+    return {};
+  return builder.convert(builder.reduce(Combiner::add, builder.convert(input, f64), sum.getAxes()),
+                         f32);
+}
+
+Val widened(Builder& builder, ir::CumulativeOp sum) {
+  const Val input = builder(sum.getInput());
+  const auto axis = static_cast<int64_t>(sum.getAxis());
+  if (!wouldDrift(input, sum.getCombiner(), axis, longestSum)) return {};
+  return builder.convert(
+      builder.cumulative(Combiner::add, builder.convert(input, f64), axis, sum.getReverse()), f32);
+}
+
+/// Windows that cover an array exactly once are only a change of layout.
+Val asLayout(Builder& builder, ir::OverlapAddOp op) {
+  const Val windows = builder(op.getInput());
+  const int64_t rank = op.getType().getRank();
+  Axes order;
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const Dim size = windows.shape()[rank + axis];
+    if (size != op.getStrides()[axis] || (size != 1 && op.getDilations()[axis] != 1) ||
+        size * windows.shape()[axis] != op.getType().getShape()[axis])
+      return {};
+    order.append({axis, rank + axis});
+  }
+  const Val joined = builder.reshape(builder.transpose(windows, order), op.getType().getShape());
+  // The op adds each element to zero, which makes a negative zero positive.
+  return joined + 0;
+}
+
+/// Gives each loop and result that needs a constant array in memory one of its own, which it may
+/// then overwrite, and which no kernel has to read.
+void separateFills(mlir::func::FuncOp function) {
+  llvm::SmallVector<mlir::OpOperand*> uses;
+  function.walk([&](mlir::Operation* op) {
+    if (!isHostOp(op) && !op->hasTrait<mlir::OpTrait::IsTerminator>()) return;
+    for (mlir::OpOperand& use : op->getOpOperands())
+      if (auto fill = use.get().getDefiningOp<ir::BroadcastOp>(); fill && fill.getAxes().empty())
+        uses.push_back(&use);
+  });
+  for (mlir::OpOperand* use : uses)
+    use->set(mlir::OpBuilder(use->getOwner()).clone(*use->get().getDefiningOp())->getResult(0));
+}
+
+void eraseUnused(mlir::func::FuncOp function) {
+  function.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([](mlir::Operation* op) {
+    if (op->getNumRegions() == 0 && mlir::isOpTriviallyDead(op)) op->erase();
+  });
+}
+
+/// Replaces each `Op` for which `rewrite` gives a value.
+template <class Op>
+void rewriteAll(mlir::func::FuncOp function, Val (*rewrite)(Builder&, Op)) {
+  llvm::SmallVector<Op> ops;
+  function.walk([&](Op op) { ops.push_back(op); });
+  for (Op op : ops) {
+    Builder builder(op.getLoc(), op);
+    if (const Val value = rewrite(builder, op)) {
+      op.replaceAllUsesWith(value);
+      op.erase();
+    }
+  }
+}
+
+} // namespace
+
+void chooseForms(mlir::func::FuncOp function) {
+  rewriteAll<ir::SliceOp>(function, slicedOperands);
+  eraseUnused(function);
+  rewriteAll<ir::TransposeOp>(function, reorderedRows);
+  eraseUnused(function);
+  rewriteAll<ir::DotOp>(function, asSumOfProducts);
+  rewriteAll<ir::DotOp>(function, transposedOnce);
+  rewriteAll<ir::OverlapAddOp>(function, asLayout);
+  rewriteAll<ir::ReduceOp>(function, widened);
+  rewriteAll<ir::CumulativeOp>(function, widened);
+  separateFills(function);
+  eraseUnused(function);
+}
+
+} // namespace top::codegen

@@ -1,0 +1,146 @@
+#include "plan/products.h"
+
+#include "kernel/elements.h"
+
+namespace top::codegen {
+namespace {
+
+using ir::Axes;
+using ir::AxesRef;
+using ir::Builder;
+using ir::Combiner;
+using ir::Val;
+
+/// Packing pays only when each packed element is used this often, and there is this much to do.
+constexpr double fewestRows = 4, fewestDepth = 4, fewestProducts = 2048;
+
+/// The dot that only `value` uses, through reshapes that add or drop axes of size 1.
+ir::DotOp soleProducer(mlir::Value value) {
+  if (auto reshape = value.getDefiningOp<ir::ReshapeOp>();
+      reshape && value.hasOneUse() && longAxesOf(value) == longAxesOf(reshape.getInput()))
+    value = reshape.getInput();
+  return value.hasOneUse() ? value.getDefiningOp<ir::DotOp>() : nullptr;
+}
+
+/// The axis of the dot's result for each axis of `array`, which has the same long axes, or -1.
+Axes axesInResult(mlir::Value array, ir::DotOp dot) {
+  Axes axes;
+  int64_t next = 0;
+  for (const Dim size : ir::typeOf(array).getShape()) {
+    while (size != 1 && dot.getType().getShape()[next] == 1) ++next;
+    axes.push_back(size == 1 ? -1 : next++);
+  }
+  return axes;
+}
+
+ir::DotAxes axesOf(ir::DotOp dot) {
+  return {Axes(dot.getLhsContracting()), Axes(dot.getRhsContracting()), Axes(dot.getLhsBatch()),
+          Axes(dot.getRhsBatch())};
+}
+
+/// For each axis of the dot's result, its number in the left and in the right operand, or -1.
+std::array<Axes, 2> operandAxes(ir::DotOp dot) {
+  const ir::DotAxes axes = axesOf(dot);
+  Axes left = axes.lhsBatch, right = axes.rhsBatch;
+  left.append(
+      ir::otherAxes(ir::typeOf(dot.getLhs()).getRank(), axes.lhsBatch, axes.lhsContracting));
+  right.resize(left.size(), -1);
+  right.append(
+      ir::otherAxes(ir::typeOf(dot.getRhs()).getRank(), axes.rhsBatch, axes.rhsContracting));
+  left.resize(right.size(), -1);
+  return {left, right};
+}
+
+} // namespace
+
+Val asSumOfProducts(Builder& builder, ir::DotOp dot) {
+  const Val lhs = builder(dot.getLhs()), rhs = builder(dot.getRhs());
+  const Axes rows = ir::otherAxes(lhs.rank(), dot.getLhsBatch(), dot.getLhsContracting());
+  const Axes columns = ir::otherAxes(rhs.rank(), dot.getRhsBatch(), dot.getRhsContracting());
+  const Index depths = pick(lhs.shape(), dot.getLhsContracting());
+  const double m = estimate(product(pick(lhs.shape(), rows))),
+               n = estimate(product(pick(rhs.shape(), columns))), k = estimate(product(depths));
+  if (std::min(m, n) >= fewestRows && k >= fewestDepth && m * n * k >= fewestProducts) return {};
+
+  // The depth goes where the larger operand has it, so that tiles read that one in order.
+  const Val larger = m >= n ? lhs : rhs;
+  const AxesRef contracted = m >= n ? dot.getLhsContracting() : dot.getRhsContracting();
+  const auto batch = static_cast<int64_t>(dot.getLhsBatch().size());
+  int64_t firstDepth = dot.getType().getRank();
+  if (!llvm::is_contained(contracted, larger.rank() - 1))
+    firstDepth = batch + (m >= n && rows.size() == 1 && m > 16 * n ? 0 : std::ssize(rows));
+  Shape shape = dot.getType().getShape().vec();
+  shape.insert(shape.begin() + firstDepth, depths.begin(), depths.end());
+  const auto summed = llvm::to_vector<4>(llvm::seq(firstDepth, firstDepth + std::ssize(depths)));
+  const Axes kept = ir::otherAxes(std::ssize(shape), summed);
+
+  const auto spread = [&](Val operand, AxesRef batchAxes, AxesRef free, int64_t firstFree,
+                          AxesRef depthAxes) {
+    Axes places(operand.rank());
+    for (auto [number, axis] : llvm::enumerate(batchAxes)) places[axis] = kept[number];
+    for (auto [number, axis] : llvm::enumerate(free)) places[axis] = kept[firstFree + number];
+    for (auto [number, axis] : llvm::enumerate(depthAxes)) places[axis] = summed[number];
+    return builder.broadcast(operand, shape, places);
+  };
+  const Val left = spread(lhs, dot.getLhsBatch(), rows, batch, dot.getLhsContracting());
+  const Val right =
+      spread(rhs, dot.getRhsBatch(), columns, batch + std::ssize(rows), dot.getRhsContracting());
+  return builder.reduce(Combiner::add, left * right, summed);
+}
+
+Val slicedOperands(Builder& builder, ir::SliceOp slice) {
+  ir::DotOp dot = soleProducer(slice.getInput());
+  if (!dot || dot->getBlock() != slice->getBlock() || slice.getType().getNumElements() == 0)
+    return {};
+  std::array operands{builder(dot.getLhs()), builder(dot.getRhs())};
+  for (auto [axis, inResult] : llvm::enumerate(axesInResult(slice.getInput(), dot)))
+    for (auto [operand, places] : llvm::zip(operands, operandAxes(dot)))
+      if (inResult >= 0 && places[inResult] >= 0)
+        operand = builder.sliceAxis(operand, places[inResult], slice.getStarts()[axis],
+                                    slice.getLimits()[axis], slice.getStrides()[axis]);
+  return builder.reshape(builder.dot(operands[0], operands[1], axesOf(dot)),
+                         slice.getType().getShape());
+}
+
+Val reorderedRows(Builder& builder, ir::TransposeOp transpose) {
+  ir::DotOp dot = soleProducer(transpose.getInput());
+  if (!dot || dot->getBlock() != transpose->getBlock()) return {};
+  const Axes inResult = axesInResult(transpose.getInput(), dot);
+  Axes wanted;
+  for (const int64_t axis : transpose.getPermutation())
+    if (inResult[axis] >= 0) wanted.push_back(inResult[axis]);
+  Axes present = wanted;
+  llvm::sort(present);
+
+  const auto [left, right] = operandAxes(dot);
+  const auto isRow = [&](int64_t axis) { return right[axis] < 0; };
+  auto permutation = llvm::to_vector<4>(llvm::seq(ir::typeOf(dot.getLhs()).getRank()));
+  for (auto [from, to] : llvm::zip(wanted, present)) {
+    if (from == to) continue;
+    if (!isRow(from) || !isRow(to)) return {};
+    permutation[left[to]] = left[from];
+  }
+  const Val lhs = builder.transpose(dot.getLhs(), permutation);
+  return builder.reshape(builder.dot(lhs, dot.getRhs(), axesOf(dot)),
+                         transpose.getType().getShape());
+}
+
+Val transposedOnce(Builder& builder, ir::DotOp dot) {
+  const Val rhs = builder(dot.getRhs());
+  ir::DotAxes axes = axesOf(dot);
+  const Axes columns = ir::otherAxes(rhs.rank(), axes.rhsBatch, axes.rhsContracting);
+  mlir::Operation* loop = dot->getParentOp();
+  if (!llvm::isa<ir::ScanOp, ir::WhileOp>(loop) ||
+      loop->isAncestor(dot.getRhs().getParentBlock()->getParentOp()) || columns.empty() ||
+      distancesOf(rhs)[columns.back()] <= 1 || rhs.getDefiningOp<ir::WindowsOp>())
+    return {};
+  Axes order = axes.rhsBatch;
+  order.append(axes.rhsContracting);
+  order.append(columns);
+  std::iota(axes.rhsBatch.begin(), axes.rhsBatch.end(), 0);
+  std::iota(axes.rhsContracting.begin(), axes.rhsContracting.end(), std::ssize(axes.rhsBatch));
+  Builder outside(dot.getLoc(), loop);
+  return builder.dot(dot.getLhs(), outside.barrier(outside.transpose(rhs, order)), axes);
+}
+
+} // namespace top::codegen

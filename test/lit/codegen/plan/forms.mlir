@@ -1,0 +1,39 @@
+// RUN: toptool opt %s --choose-forms | FileCheck %s
+
+// CHECK-LABEL: @matrix_vector
+// CHECK-NOT:     dot_general
+// CHECK:         top.reduce add {{.*}} axes [1] : f64[100,50] -> f64[100]
+func.func @matrix_vector(%a: !top<f64[100,50]>, %x: !top<f64[50]>) -> !top<f64[100]> {
+  %0 = top.dot_general %a, %x contract [1] with [0] : f64[100,50], f64[50] -> f64[100]
+  return %0 : !top<f64[100]>
+}
+
+// CHECK-LABEL: @long_sum
+// CHECK:         top.reduce add {{.*}} : f64[n] -> f64[]
+// CHECK:         top.reduce add {{.*}} : f32[100] -> f32[]
+func.func @long_sum(%x: !top<f32[n]>, %y: !top<f32[100]>) -> (!top<f32[]>, !top<f32[]>) {
+  %0 = top.reduce add %x axes [0] : f32[n] -> f32[]
+  %1 = top.reduce add %y axes [0] : f32[100] -> f32[]
+  return %0, %1 : !top<f32[]>, !top<f32[]>
+}
+
+// CHECK-LABEL: @sliced_product
+// CHECK:         top.dot_general {{.*}} : f32[64,64], f32[64,16] -> f32[64,16]
+// CHECK-NEXT:    return
+func.func @sliced_product(%a: !top<f32[64,64]>) -> !top<f32[64,16]> {
+  %0 = top.dot_general %a, %a contract [1] with [0] : f32[64,64], f32[64,64] -> f32[64,64]
+  %1 = top.slice %0 from [0, 8] to [64, 24] by [1, 1] : f32[64,64] -> f32[64,16]
+  return %1 : !top<f32[64,16]>
+}
+
+// CHECK-LABEL: @transposed_weight
+// CHECK:         top.transpose %arg1
+// CHECK:         top.scan
+// CHECK-NEXT:      top.dot_general {{.*}} contract [1] with [0]
+func.func @transposed_weight(%h: !top<f32[8,64]>, %w: !top<f32[64,64]>) -> !top<f32[8,64]> {
+  %0 = top.scan 10 carry(%c = %h : f32[8,64]) -> f32[8,64] {
+    %1 = top.dot_general %c, %w contract [1] with [1] : f32[8,64], f32[64,64] -> f32[8,64]
+    top.yield %1 : f32[8,64]
+  }
+  return %0 : !top<f32[8,64]>
+}
