@@ -242,11 +242,27 @@ mlir::LogicalResult verifyOp(mlir::Operation* op) {
   X(ConvertOp)                                                                                     \
   X(TransposeOp)                                                                                   \
   X(SliceOp)                                                                                       \
-  X(ReduceOp) X(DotOp) X(IotaOp) X(SizeOp) X(BitcastOp) X(ReducePrecisionOp) X(ReverseOp) X(PadOp) \
-      X(ConcatenateOp) X(WindowsOp) X(OverlapAddOp) X(DynamicSliceOp) X(DynamicUpdateSliceOp)      \
-          X(GatherOp) X(ScatterOp) X(ScatterWithOp) X(ReduceWithOp) X(CumulativeOp) X(SortOp)      \
-              X(ConvolutionOp) X(FftOp) X(CholeskyOp) X(TriangularSolveOp) CONTROL(ScanOp)         \
-                  CONTROL(WhileOp) CONTROL(CondOp)
+  X(ReduceOp)                                                                                      \
+  X(DotOp)                                                                                         \
+  X(IotaOp)                                                                                        \
+  X(SizeOp)                                                                                        \
+  X(BitcastOp)                                                                                     \
+  X(ReducePrecisionOp)                                                                             \
+  X(ReverseOp)                                                                                     \
+  X(PadOp)                                                                                         \
+  X(ConcatenateOp)                                                                                 \
+  X(WindowsOp)                                                                                     \
+  X(OverlapAddOp)                                                                                  \
+  X(DynamicSliceOp)                                                                                \
+  X(DynamicUpdateSliceOp)                                                                          \
+  X(GatherOp)                                                                                      \
+  X(ScatterOp)                                                                                     \
+  X(ScatterWithOp)                                                                                 \
+  X(ReduceWithOp)                                                                                  \
+  X(CumulativeOp)                                                                                  \
+  X(SortOp)                                                                                        \
+  X(ConvolutionOp)                                                                                 \
+  X(FftOp) X(CholeskyOp) X(TriangularSolveOp) CONTROL(ScanOp) CONTROL(WhileOp) CONTROL(CondOp)
 
 #define TOP_VERIFY(Op)                                                                             \
   mlir::LogicalResult Op::verify() { return verifyOp(*this); }
