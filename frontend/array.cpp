@@ -17,11 +17,10 @@ Array& Array::operator=(const Array& other) & = default;
 Array& Array::operator=(Array&& other) & noexcept = default;
 
 Array::Array(DType dtype, const void* value)
-    : buffer_(Buffer::copy_of({dtype, {}}, value)), weak_(true) {
-  // The width of a C++ integer is rarely a choice.
-  const bool beyond_i64 = dtype == u64 && buffer_.elements<std::int64_t>()[0] < 0;
-  if (is_integer(dtype) && !beyond_i64) buffer_ = host::convert(buffer_, i64);
-}
+    : buffer_(Buffer::copy_of({dtype, {}}, value)), weak_(true) {}
+
+Array::Array(Integer value)
+    : Array(value.is_signed || value.bits >> 63 == 0 ? i64 : u64, &value.bits) {}
 
 Operand::Operand(Dim size, Where where) : where_(where) {
   if (size.is_static()) {

@@ -90,6 +90,8 @@ TEST_CASE("promotion follows JAX") {
   CHECK(sum_type(f16, 0.1) == f16);
   CHECK(sum_type(u8, 1) == u8);
   CHECK(sum_type(bool_, 1) == i64);
+  CHECK(show(Array(std::int8_t{-1})) == "i64[] -1");
+  CHECK(show(Array(~0ULL)) == "u64[] 18446744073709551615");
   CHECK(sum_type(i32, 0.5) == f64);
   CHECK(sum_type(f32, std::complex(0.0, 1.0)) == c64);
   CHECK(sum_type(f32, scalar(1.0)) == f64);

@@ -54,6 +54,10 @@ public:
   /// A weakly typed scalar.
   template <Element T>
   Array(T value) : Array(dtype_of<T>, &value) {}
+  /// The width of a C++ integer is rarely a choice, so it is an i64 if it fits one.
+  template <Element T>
+    requires(is_integer(dtype_of<T>))
+  Array(T value) : Array(Integer{static_cast<std::uint64_t>(value), std::is_signed_v<T>}) {}
   Array(const Array& other);
   Array(Array&& other) noexcept;
   ~Array();
@@ -161,7 +165,12 @@ public:
 private:
   friend class ArrayAt;
   friend struct detail::Access;
+  struct Integer {
+    std::uint64_t bits;
+    bool is_signed;
+  };
   Array(DType dtype, const void* value);
+  explicit Array(Integer value);
   [[nodiscard]] Buffer read(DType dtype, bool single, Where where) const;
   Array pick(const Index* indices, std::size_t count) const;
 
