@@ -19,7 +19,8 @@ void expect(std::string_view op, const std::vector<std::string_view>& operands,
   text += fmt::format(fmt::runtime("%r = top." + std::string(op)), types[0], types[1], types[2],
                       types[3], types[4]);
   INFO(text);
-  CHECK(difference(resultOf(text, typeIn(expected)), array(expected), tolerance) == "");
+  CHECK_THAT(difference(resultOf(text, typeIn(expected)), array(expected), tolerance),
+             Catch::Equals(""));
 }
 
 void expectMap(const std::string& name, const std::vector<std::string_view>& operands,
@@ -247,7 +248,8 @@ TEST_CASE("Fourier transforms match their definition at any length") {
     }})",
                                                           "c128[n floordiv 2 + 1]"),
                                               {signal});
-  CHECK(difference(results, std::vector{spectrum, signal, signal}, {.absolute = 1e-14}) == "");
+  CHECK_THAT(difference(results, std::vector{spectrum, signal, signal}, {.absolute = 1e-14}),
+             Catch::Equals(""));
 }
 
 } // namespace

@@ -23,10 +23,12 @@ TEST_CASE("a scan of symbolic length runs backwards, with a captured value and a
       %sum = top.add %a, %b : i64[]
       return %sum : !top<i64[]>
     })";
-  CHECK(difference(runText(program, {array("[1, 2, 4] : i64[3]")}),
-                   std::vector{array("124 : i64[]"), array("[41, 13, 3] : i64[3]")}) == "");
-  CHECK(difference(runText(program, {array("[] : i64[0]")}),
-                   std::vector{array("0 : i64[]"), array("[] : i64[0]")}) == "");
+  CHECK_THAT(difference(runText(program, {array("[1, 2, 4] : i64[3]")}),
+                        std::vector{array("124 : i64[]"), array("[41, 13, 3] : i64[3]")}),
+             Catch::Equals(""));
+  CHECK_THAT(difference(runText(program, {array("[] : i64[0]")}),
+                        std::vector{array("0 : i64[]"), array("[] : i64[0]")}),
+             Catch::Equals(""));
 }
 
 TEST_CASE("an index out of range takes the last branch") {
@@ -94,8 +96,9 @@ TEST_CASE("what verification assumed of a size is checked when it is known") {
       %y = top.reshape %x : i32[n] -> i32[n floordiv 2,2]
       return %y : !top<i32[n floordiv 2,2]>
     })";
-  CHECK(difference(runText(program, {array("[1, 2] : i32[2]")})[0], array("[[1, 2]] : i32[1,2]")) ==
-        "");
+  CHECK_THAT(
+      difference(runText(program, {array("[1, 2] : i32[2]")})[0], array("[[1, 2]] : i32[1,2]")),
+      Catch::Equals(""));
   const Error error = errorOf([&] { runText(program, {array("[1, 2, 3] : i32[3]")}); });
   CHECK(error.kind() == ErrorKind::shape_mismatch);
   CHECK(error.where().line == 3);
