@@ -188,6 +188,20 @@ TEST_CASE("reading a captured array in a loop does not cost its size at each ste
       [](ir::ElementwiseOp op) { CHECK(ir::typeOf(op->getResult(0)).getNumElements() == 1); });
 }
 
+TEST_CASE("the gradient of a recurrent layer's weights is one product after the loop") {
+  const Sample sample({reals({24, 24}, -0.2, 0.2), reals({3, 24})}, [](Builder& b, const Vals& x) {
+    return b.scan(b.zeros(b.arrayType(f64, {24})), x[1], 3, false, [&](ValueRange v) {
+      const Val h = sin(b.dot(x[0], v[0], {{1}, {0}}) + b.dot(v[1], x[0], {{0}, {1}}));
+      return Values{h, h};
+    });
+  });
+  checkDerivatives(sample, {0, 1}, 2);
+  const Sample gradient = sample.vjp(0);
+  gradient.function().walk([](ir::DotOp op) {
+    CHECK(llvm::isa<FuncOp>(op->getParentOp()) == (op.getType().getRank() == 2));
+  });
+}
+
 TEST_CASE("every checkpointing strategy gives the same derivatives") {
   const DiffOptions options =
       checkpointing(GENERATE("disabled", "nothing", "sin,mul", "sqrt", "sqrt,disabled"));

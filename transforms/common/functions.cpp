@@ -17,8 +17,6 @@ Functions::Functions(FuncOp member) : module_(member->getParentOfType<mlir::Modu
   if (!module_ || member.isDeclaration())
     ir::fail(member.getLoc(), ErrorKind::invalid_argument,
              "cannot transform @{}: it needs a body and a module", member.getName().str());
-  if (member.walk([](CallOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
-    ir::verifyCalls(member);
 }
 
 FuncOp Functions::find(Operation* user, llvm::StringRef name) {
@@ -106,8 +104,14 @@ void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
     if (!hasCustomRule(call) && (openCheckpoints || !call->hasAttr(checkpointAttribute)))
       pending.push_back(call);
   };
-  function.walk(collect);
-  if (!pending.empty()) ir::verifyCalls(function);
+  bool calls = false;
+  function.walk([&](CallOp call) {
+    calls = true;
+    collect(call);
+  });
+  // A check reads the whole module, which is too much for each use of a rule that inlines nothing.
+  if (!pending.empty() || (calls && !checked_)) ir::verifyCalls(function);
+  checked_ = true;
 
   while (!pending.empty()) {
     CallOp call = pending.pop_back_val();

@@ -47,6 +47,7 @@ private:
   llvm::StringMap<FuncOp> byName_;
   llvm::DenseMap<Operation*, bool> effects_;
   unsigned suffix_ = 0;
+  bool checked_ = false;
 };
 
 } // namespace top::transforms

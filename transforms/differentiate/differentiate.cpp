@@ -30,6 +30,10 @@ FuncOp pullbackOf(Functions& functions, FuncOp function, ArrayRef<unsigned> argu
   FuncOp linear = split(functions, function, arguments, Direction::reverse, options);
   const size_t residuals = linear.getNumArguments() - arguments.size();
   transposeUnzipped(functions, linear, positionRange(residuals, arguments.size()), options);
+  if (options.checkpointing != Checkpointing::custom) {
+    functions.eraseDeadOps(linear.front());
+    sinkProducts(linear);
+  }
   return linear;
 }
 

@@ -40,15 +40,6 @@ Effort effortOf(Operation* op) {
   return isControlFlow(op) || isa<ir::PushOp, ir::PopOp>(op) ? Effort::loop : Effort::costly;
 }
 
-/// Only for comparisons, in which a symbol counts as a size of some hundreds.
-double bytesOf(Value value) {
-  if (isStack(value)) return 0;
-  auto bytes = static_cast<double>(itemsize(typeOf(value).getDtype()));
-  for (const Dim size : typeOf(value).getShape())
-    bytes *= size.is_static() ? static_cast<double>(size) : 256;
-  return bytes;
-}
-
 bool isLoop(Operation* op) { return isa<ir::ScanOp, ir::WhileOp>(op); }
 
 class Cutter {
@@ -175,9 +166,9 @@ private:
             groups.unionSets(input.getAsOpaquePointer(), op->getResult(0).getAsOpaquePointer());
     llvm::DenseMap<void*, double> savings;
     for (const Value value : least.stored)
-      if (!isGiven(value)) savings[groupOf(value)] += bytesOf(value);
+      if (!isGiven(value)) savings[groupOf(value)] += roughBytes(value);
     for (const Value value : most.stored)
-      if (!isGiven(value)) savings[groupOf(value)] -= bytesOf(value);
+      if (!isGiven(value)) savings[groupOf(value)] -= roughBytes(value);
     Choice choice = meetDemands([&](Operation* op, Effort effort) {
       return effort <= limit && savings.lookup(groupOf(op->getResult(0))) > 0;
     });
@@ -211,7 +202,7 @@ private:
       if (efforts_.lookup(op) == Effort::none) return {};
       for (const Value input : inputs)
         if (!isStack(input) && !ir::splatElement(input) &&
-            (!shield || bytesOf(input) < bytesOf(shield)))
+            (!shield || roughBytes(input) < roughBytes(shield)))
           shield = input;
       if (!shield) return {};
       shielded.insert(shield);
@@ -233,6 +224,14 @@ private:
 };
 
 } // namespace
+
+double roughBytes(Value value) {
+  if (isStack(value)) return 0;
+  auto bytes = static_cast<double>(itemsize(typeOf(value).getDtype()));
+  for (const Dim size : typeOf(value).getShape())
+    bytes *= size.is_static() ? static_cast<double>(size) : 256;
+  return bytes;
+}
 
 Values Cut::emit(Builder& b, mlir::IRMapping& mapping) const {
   for (const auto& [op, shield] : steps) {

@@ -41,6 +41,12 @@ void transposeLinear(Functions& functions, FuncOp function, ArrayRef<unsigned> a
 /// Replaces a long scan by a scan over checkpointed stretches of √T steps.
 void checkpointScan(ir::ScanOp op);
 
+/// Moves sums of thin products out of scans, at the price of stacking their operands.
+void sinkProducts(FuncOp function);
+
+/// For comparisons only: a symbol counts as a size of some hundreds.
+double roughBytes(Value value);
+
 /// `count` positions from `first` on.
 inline Positions positionRange(size_t first, size_t count) {
   return llvm::to_vector(llvm::seq<unsigned>(first, first + count));
