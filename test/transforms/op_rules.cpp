@@ -118,6 +118,10 @@ void walkLayout(Walk& walk) {
                               b.reduce(Combiner::max, x[0], {0}),
                               b.reduce(Combiner::mul, x[0], {0})};
               }});
+  // The slice turns out to be empty.
+  walk.check({{{f64, {"n"}}}, {reals({1})}, [](Builder& b, const Vals& x) {
+                return Values{b.sliceAxis(x[0], 0, 1, "n", 3)};
+              }});
 }
 
 void walkIndexing(Walk& walk) {

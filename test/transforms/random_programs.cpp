@@ -11,13 +11,19 @@ TEST_CASE("random programs transform correctly") {
   for (const uint64_t seed : randomSeeds(24)) {
     const RandomProgram program =
         randomProgram(sharedContext(), seed, {.smooth = true, .large = false});
-    const Sample sample(program.arguments, *program.module);
+    Sample sample(program.arguments, *program.module);
+    Random random(seed);
+    // Finite differences cannot judge a kink, and a zero or a tie would lie on one.
+    for (const unsigned position : sample.inexact()) {
+      std::vector<double> values = to_doubles(sample.arguments[position]);
+      for (double& value : values) value += random.real(0.01, 0.05);
+      sample.arguments[position] = make_buffer(sample.arguments[position].spec(), values);
+    }
     INFO("seed " << seed << "\n" << sample.text());
     DiffOptions options;
     transforms::parseCheckpointing(strategies[seed % strategies.size()], options);
     checkDerivatives(sample, sample.inexact(), 2, options);
 
-    Random random(seed);
     std::vector<unsigned> batched{0};
     for (unsigned i = 1; i < sample.arguments.size(); ++i)
       if (random.chance(0.5)) batched.push_back(i);

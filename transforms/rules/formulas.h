@@ -109,4 +109,28 @@ inline Val padAxis(Val x, Val fill, int64_t axis, Dim low, Dim high) {
   return x.builder().pad(x, fill, lows, highs);
 }
 
+/// Zeros of `shape`, with the elements of `x` at `starts` and every `strides` from there.
+inline Val spreadOut(Val x, ShapeRef shape, ShapeRef starts, AxesRef strides) {
+  Builder& b = x.builder();
+  const Val zero = b.scalar(x.dtype(), 0);
+  Shape high;
+  Axes interior;
+  for (const int64_t axis : llvm::seq(x.rank())) {
+    const bool mayBeEmpty = strides[axis] > 1 && !(x.shape()[axis] > 0);
+    if (mayBeEmpty) {
+      // Interior padding counts on an element, so this puts the zeros after each one instead.
+      Shape sizes = x.shape().vec();
+      sizes.insert(sizes.begin() + axis + 1, 1);
+      const Val padded = padAxis(b.reshape(x, sizes), zero, axis + 1, 0, strides[axis] - 1);
+      sizes.erase(sizes.begin() + axis + 1);
+      sizes[axis] *= strides[axis];
+      x = b.reshape(padded, sizes);
+    }
+    interior.push_back(mayBeEmpty ? 0 : strides[axis] - 1);
+    high.push_back(shape[axis] - starts[axis] -
+                   ir::dilatedSize(x.shape()[axis], interior[axis] + 1));
+  }
+  return b.pad(x, zero, starts, high, interior);
+}
+
 } // namespace top::transforms

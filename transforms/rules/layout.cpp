@@ -57,22 +57,16 @@ struct SliceRules : Linear {
 
   static void transpose(Cotangents& t, Op op, Val ct) {
     const ShapeRef shape = op.getInput().getType().getShape();
-    Shape high;
-    Axes interior;
     Axes cut;
-    for (const int64_t axis : llvm::seq(ct.rank())) {
-      interior.push_back(op.getStrides()[axis] - 1);
-      high.push_back(shape[axis] - op.getStarts()[axis] -
-                     dilated(ct.shape()[axis], interior[axis]));
+    for (const int64_t axis : llvm::seq(ct.rank()))
       if (ct.shape()[axis] != shape[axis]) cut.push_back(axis);
-    }
     if (cut.size() == 1) {
       const int64_t axis = cut[0];
       const Dim start = op.getStarts()[axis];
-      if (interior[axis] == 0 && is_static(Shape{start, ct.shape()[axis], shape[axis]}))
+      if (op.getStrides()[axis] == 1 && is_static(Shape{start, ct.shape()[axis], shape[axis]}))
         return t.addPiece(op.getInput(), axis, start.value(), ct);
     }
-    t.add(op.getInput(), t.b.pad(ct, t.b.scalar(ct.dtype(), 0), op.getStarts(), high, interior));
+    t.add(op.getInput(), spreadOut(ct, shape, op.getStarts(), op.getStrides()));
   }
   static Val batch(Batch& v, Op op) {
     return v.b.slice(v(op.getInput()), prepend(Dim(0), op.getStarts()),
