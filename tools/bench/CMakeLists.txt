@@ -1,0 +1,2 @@
+add_executable(bench_overheads EXCLUDE_FROM_ALL overheads.cpp)
+target_link_libraries(bench_overheads PRIVATE Top::top)

@@ -1,0 +1,188 @@
+"""Races Top against JAX, IREE and PyTorch, after checking that their answers agree."""
+
+import argparse
+import datetime
+import json
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Collection, Sequence
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import contestants
+import jax
+import numpy as np
+import report
+from contestants import Contestant, Iree, Jax, Top, Torch
+from measure import Failure, Figures, Race, Row, Timeout, compare, execute
+from workloads import WORKLOADS
+
+ROOT = Path(__file__).resolve().parents[2]
+PARTS = ("race", "growth", "overheads")
+PACKAGES = {"JAX": "jax", "IREE": "iree-base-compiler", "PyTorch": "torch"}
+OP_COUNTS = (1_000, 10_000, 100_000)
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < float("inf"):
+        raise ValueError(text)
+    return float(text)
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("tools/dev bench", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", metavar="WORKLOAD", help="workloads to run (default: all)")
+    add("--parts", nargs="*", choices=PARTS, default=PARTS, help="what to measure (default: all)")
+    add("--without", nargs="+", choices=["IREE", "PyTorch"], default=[], help="peers to leave out")
+    add("--scale", type=positive, default=10, help="the size for `growth` (default: 10)")
+    add("--rounds", type=int, default=3, help="turns for each contestant in `race` (default: 3)")
+    add("--seconds", type=positive, default=0.15, help="the length of a turn (default: 0.15)")
+    add("--timeout", type=positive, default=15, help="seconds for a step of IREE or `overheads`")
+    add("--recompile", action="store_true", help="forget IREE's compiled modules first")
+    add("--write", action="store_true", help="put each part's last whole run in the manual")
+    add("--bin", type=Path, default=ROOT / "build/bin", help="the folder of toptool")
+    add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := [name for name in options.names if name not in WORKLOADS]:
+        parser.error(f"no workload {unknown[0]}; choose from {', '.join(WORKLOADS)}")
+    if options.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if options.write and options.names:
+        parser.error("--write needs all the workloads")
+    for part in options.parts:
+        program = options.bin / ("bench_overheads" if part == "overheads" else "toptool")
+        if not program.exists():
+            parser.error(f"{program} is missing; run tools/dev build {program.name}")
+    return options
+
+
+def installed_version(peer: str) -> str | None:
+    try:
+        return metadata.version(PACKAGES[peer])
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def race_one(
+    name: str, scale: float, peers: Collection[str], rounds: int, options: argparse.Namespace
+) -> Row:
+    program = WORKLOADS[name](np.random.default_rng(0), scale)
+    whole = program.whole()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        inputs = [folder / f"arg{index}.npy" for index in range(len(program.args))]
+        for path, arg in zip(inputs, program.args, strict=True):
+            np.save(path, arg)
+        row = {"JAX": Figures()}
+        field: dict[str, Contestant] = {"JAX": Jax(whole, program)}
+        expected = field["JAX"].answer(row["JAX"])
+        field["Top"] = Top(options.bin / "toptool", program, inputs, folder)
+        if "IREE" in peers:
+            cache = options.cache / "iree"
+            text = whole.as_text()
+            field["IREE"] = Iree(text, inputs, len(expected), folder, cache, options.timeout)
+        if "PyTorch" in peers:
+            import dense  # It imports PyTorch, which may be missing.
+
+            if name in dense.TWINS:
+                field["PyTorch"] = Torch(dense.bind(name, program))
+        for turn in range(rounds):
+            for who, contestant in list(field.items()):
+                try:
+                    if who not in row:
+                        row[who] = Figures()
+                        compare(contestant.answer(row[who]), expected)
+                    # IREE can take seconds for a call, and then more rounds would tell nothing new.
+                    if turn and who == "IREE" and row[who].run_ms[0] > 10 * row["JAX"].run_ms[0]:
+                        continue
+                    contestant.time_round(row[who], options.seconds)
+                except Failure as failure:
+                    row[who] = Figures(failure=str(failure))
+                    del field[who]
+    print(report.progress(name, scale, row), file=sys.stderr, flush=True)
+    return row
+
+
+def race(scale: float, peers: Collection[str], rounds: int, options: argparse.Namespace) -> Race:
+    names = options.names or WORKLOADS
+    return {name: race_one(name, scale, peers, rounds, options) for name in names}
+
+
+def overheads(options: argparse.Namespace) -> dict[str, Any]:
+    program = options.bin / "bench_overheads"
+
+    def stage(name: str, count: int) -> float | None:
+        try:
+            return float(execute([program, name, str(count)], options.timeout))
+        except Timeout:
+            return None
+
+    stages = {n: [stage(s, n) for s in ("trace", "grad", "compile")] for n in OP_COUNTS}
+    calls = json.loads(execute([program, "call"], contestants.TOP_TIMEOUT))
+    return {"calls": calls, "stages": stages, "timeout": options.timeout}
+
+
+def describe(peers: Sequence[str]) -> str:
+    """When, where and against what a part was measured."""
+    vectors = {"avx512f": " with AVX-512", "avx2": " with AVX2"}
+    widest = next((text for flag, text in vectors.items() if flag in contestants.features()), "")
+    against = ", ".join(f"{peer} {installed_version(peer)}" for peer in peers)
+    return (
+        f"Measured on {datetime.date.today()}, on {contestants.CORES} cores of "
+        f"{contestants.processor()}{widest}{f', against {against}' if peers else ''}."
+    )
+
+
+def main() -> int:
+    options = parse_options()
+    contestants.keep_freed_memory()
+    if options.recompile:
+        shutil.rmtree(options.cache / "iree", ignore_errors=True)
+    absent = {peer: "left out" for peer in options.without}
+    absent |= {peer: "not installed" for peer in PACKAGES if not installed_version(peer)}
+    peers = [peer for peer in PACKAGES if peer not in absent]
+    if options.parts and os.getloadavg()[0] > 0.5 * contestants.CORES:
+        print("The machine has been busy in the last minute; times may be noisy.", file=sys.stderr)
+    # XLA's start-up is not a part of any workload's compile time.
+    jax.jit(lambda x: x + 1)(1.0)
+
+    saved = options.cache / "results"
+    saved.mkdir(parents=True, exist_ok=True)
+    sections: list[str] = []
+
+    def finish(part: str, results: dict[str, Any]) -> None:
+        text = json.dumps(results, default=asdict)
+        if not options.names:
+            (saved / f"{part}.json").write_text(text)
+        sections.append(report.SECTIONS[part](json.loads(text)))
+
+    small: Race = {}
+    large: Race = {}
+    if "race" in options.parts:
+        small = race(1, peers, options.rounds, options)
+        finish("race", {"setting": describe(peers), "absent": absent, "rows": small})
+    if "growth" in options.parts:
+        small = small or race(1, [], 1, options)
+        large = race(options.scale, [], 1, options)
+        setting = describe(["JAX"])
+        finish(
+            "growth", {"setting": setting, "scale": options.scale, "small": small, "large": large}
+        )
+    if "overheads" in options.parts:
+        finish("overheads", {"setting": describe([]), **overheads(options)})
+    print("\n\n".join(sections))
+    if options.write:
+        report.write_page(ROOT / "docs/performance.md", saved)
+    return int(any(row["Top"].failure for row in [*small.values(), *large.values()]))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except Failure as failure:
+        sys.exit(f"tools/dev bench: {failure}")

@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs the peers in a cache folder if they are not there, and runs the benchmark.
+set -euo pipefail
+
+cache=${TOP_BENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/top-bench}
+peers=$cache/peers
+jax=(jax==0.10.2 jaxlib==0.10.2)
+iree=(iree-base-compiler==3.14.0 iree-base-runtime==3.14.0)
+torch=pytorch-cpu=2.14.1
+pins="${jax[*]} ${iree[*]} $torch"
+
+install() {
+  PIP_ROOT_USER_ACTION=ignore "$peers/bin/python" -m pip install --quiet \
+    --disable-pip-version-check "$@"
+}
+
+if [[ ! -f $peers/pins || $(<"$peers/pins") != "$pins" ]]; then
+  echo "Installing the peers in $peers" >&2
+  rm -rf "$peers"
+  # PyPI's PyTorch for Linux needs gigabytes of CUDA libraries.
+  if ! command -v micromamba >/dev/null ||
+    ! micromamba create --quiet --yes --prefix "$peers" -c conda-forge pip "$torch"; then
+    echo "PyTorch is missing: install a CPU build of it with $peers/bin/pip" >&2
+    python3 -m venv --clear "$peers"
+  fi
+  install "${jax[@]}"
+  install "${iree[@]}" || echo "IREE is missing: remove $peers to try again" >&2
+  echo "$pins" >"$peers/pins"
+fi
+
+JAX_PLATFORMS=cpu exec "$peers/bin/python" "$(dirname "${BASH_SOURCE[0]}")/main.py" \
+  --cache "$cache" "$@"
