@@ -14,6 +14,7 @@ struct Half {
 
 template <class Use>
 void with_type(DType dtype, Use use) {
+  // NOLINTBEGIN(bugprone-branch-clone): the types differ.
   switch (dtype) {
   case bool_: return use(bool());
   case i8: return use(std::int8_t());
@@ -31,6 +32,7 @@ void with_type(DType dtype, Use use) {
   case c64: return use(std::complex<float>());
   case c128: return use(std::complex<double>());
   }
+  // NOLINTEND(bugprone-branch-clone)
 }
 
 /// Any element, exactly.

@@ -138,7 +138,7 @@ Array take_along_axis(const Operand& x, const Operand& indices, std::int64_t axi
     Axes batch = all_axes(rank_of(x));
     batch.erase(batch.begin() + axis);
     Shape window;
-    for (const Dim each : shape) window.push_back(each == 0 ? 0 : 1);
+    for (const Dim each : shape) window.emplace_back(each == 0 ? 0 : 1);
     const Array wide = convert(indices, i64);
     const Array places = expand_dims(broadcast_to(where(wide < 0, wide + size, wide), picked), -1);
     return gather(broadcast_to(x, shape), places, {{}, axis, axis, batch, batch}, window);

@@ -199,7 +199,7 @@ Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, T
           visit("counter", static_cast<Counted*>(tree)->counter);
         }};
     const auto counted = [](const Counted& parts) { return Tree({&counted_type, &parts}); };
-    const auto step = [&](Tree both, std::span<const Array>) {
+    const auto step = [&](const Tree& both, std::span<const Array>) {
       const auto& [carry, i] = both.get<Counted>();
       Trees next = call_user(f, trees_of(Tree::make(i), carry));
       return trees_of(counted({std::move(next[0]), i + 1}));

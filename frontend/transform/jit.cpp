@@ -17,8 +17,8 @@ public:
   Key(TreeViews args, bool strict_dtypes) {
     put(strict_dtypes);
     for (const TreeView arg : args) {
-      put(arg.type);
-      walk_view(arg);
+      put(reinterpret_cast<std::uintptr_t>(arg.type));
+      detail::walk(arg, *this);
     }
   }
 
@@ -59,12 +59,11 @@ public:
   bool concrete = true;
 
 private:
-  void walk_view(TreeView tree) { detail::walk(tree, *this); }
   template <class T>
   void put(const T& item) {
     const std::size_t size = bytes.size();
-    bytes.resize_for_overwrite(size + sizeof(T)); // NOLINT(bugprone-sizeof-expression)
-    std::memcpy(bytes.data() + size, &item, bytes.size() - size);
+    bytes.resize_for_overwrite(size + sizeof(T));
+    std::memcpy(bytes.data() + size, &item, sizeof(T));
   }
 };
 

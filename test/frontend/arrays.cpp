@@ -14,7 +14,7 @@ concept AssignsElement =
     requires(A a) { a[0] = 1; } || requires(A a) { a[0] = a; } || requires(A a) { a[0] += 1; };
 template <class A>
 concept ShortCircuits = requires(A a) { a && a; } || requires(A a) { a || a; } ||
-                        requires(A a) { a && true; } || requires(A a) { false || a; };
+                        requires(A a, bool b) { a && b; } || requires(A a, bool b) { b || a; };
 static_assert(!AssignsElement<Array> && !ShortCircuits<Array>);
 static_assert(!std::is_convertible_v<Array, bool>);
 

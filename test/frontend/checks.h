@@ -47,9 +47,10 @@ inline std::string wrong_error(const std::function<void()>& work, ErrorKind kind
 
 } // namespace top::test
 
-#define CHECK_CLOSE(...) CHECK(top::test::differs(__VA_ARGS__) == "")
+#define CHECK_CLOSE(...) CHECK_THAT(top::test::differs(__VA_ARGS__), Catch::Equals(""))
 /// Checks that the expression, which must fit on its line, throws an error for that line.
 #define CHECK_FAILS(kind, text, ...) CHECK_FAILS_AT(__LINE__, kind, text, __VA_ARGS__)
 #define CHECK_FAILS_AT(line, kind, text, ...)                                                      \
-  CHECK(top::test::wrong_error([&] { (void)(__VA_ARGS__); }, top::ErrorKind::kind, text, line,     \
-                               __FILE__) == "")
+  CHECK_THAT(top::test::wrong_error([&] { (void)(__VA_ARGS__); }, top::ErrorKind::kind, text,      \
+                                    line, __FILE__),                                               \
+             Catch::Equals(""))

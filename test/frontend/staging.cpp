@@ -187,7 +187,7 @@ TEST_CASE("scan") {
   CHECK_FAILS(dtype_mismatch, "the carry starts as f32[]", scan(running, ones({}), ones({2}, f64)));
   CHECK_FAILS(shape_mismatch, "the body returns f32[3]", scan(running, ones({}), ones({2, 3})));
 
-  const auto counts = [](std::pair<Array, int> c, Array) {
+  const auto counts = [](const std::pair<Array, int>& c, Array) {
     return std::pair{std::pair{c.first, c.second + 1}, none};
   };
   CHECK_FAILS(invalid_argument, "only a top::Array", scan(counts, std::pair{total, 0}, before));

@@ -151,16 +151,16 @@ public:
 
   // `a += b` rebinds `a`. Other handles to the old array still see the old values.
 
-  Array& operator+=(const Operand& other) &;
-  Array& operator-=(const Operand& other) &;
-  Array& operator*=(const Operand& other) &;
-  Array& operator/=(const Operand& other) &;
-  Array& operator%=(const Operand& other) &;
-  Array& operator&=(const Operand& other) &;
-  Array& operator|=(const Operand& other) &;
-  Array& operator^=(const Operand& other) &;
-  Array& operator<<=(const Operand& other) &;
-  Array& operator>>=(const Operand& other) &;
+  Array& operator+=(const Operand& b) &;
+  Array& operator-=(const Operand& b) &;
+  Array& operator*=(const Operand& b) &;
+  Array& operator/=(const Operand& b) &;
+  Array& operator%=(const Operand& b) &;
+  Array& operator&=(const Operand& b) &;
+  Array& operator|=(const Operand& b) &;
+  Array& operator^=(const Operand& b) &;
+  Array& operator<<=(const Operand& b) &;
+  Array& operator>>=(const Operand& b) &;
 
 private:
   friend class ArrayAt;

@@ -18,6 +18,7 @@ struct GradOptions {
   Checkpointing checkpointing = Checkpointing::balanced;
   /// A policy of your own, which overrides `checkpointing`: whether to store a result of the op
   /// with this name, such as `dot_general` or `tanh`.
+  // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
   std::function<bool(std::string_view op, const Spec& result)> keep = {};
   /// Stores the carries of a scan of T steps only every √T steps, and runs the steps twice.
   bool sqrt_scans = false;
@@ -73,7 +74,7 @@ struct Gradient {
   template <class Partial, class... Args>
   auto of(Partial& partial, const Args&... args) const {
     if constexpr (WithAux) {
-      using Aux = typename Halves<Partial, Args...>::second_type;
+      using Aux = Halves<Partial, Args...>::second_type;
       Trees all = value_and_grad(erased_pair<Args...>(partial), views(args...), options, where);
       auto grads = take_one_or_all<Args...>(all.data() + 2);
       if constexpr (WithValue) {
@@ -184,8 +185,8 @@ template <class F = detail::Unary, class... Args>
 template <class F, class... Args>
 [[nodiscard]] auto vjp(F f, const HasAux&, const Args&... args) {
   using namespace detail;
-  using Out = typename Halves<F, Traceable<Args>...>::first_type;
-  using Aux = typename Halves<F, Traceable<Args>...>::second_type;
+  using Out = Halves<F, Traceable<Args>...>::first_type;
+  using Aux = Halves<F, Traceable<Args>...>::second_type;
   Linearized made =
       detail::vjp(erased_pair<Traceable<Args>...>(f), views(traceable(args)...), Where());
   return std::tuple(made.results[0].take<Out>(), Pullback<Out, Traceable<Args>...>(made.linear),

@@ -13,6 +13,7 @@ namespace top {
 
 struct ScanOptions {
   /// The number of steps, if there are no arrays in `xs` to give it.
+  // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
   Slice::End length = {};
   /// Visits the slices from last to first. Each y stays beside its x.
   bool reverse = false;
@@ -41,7 +42,7 @@ template <class F, class Init, class Xs>
                         Where where = Where::current()) {
   using namespace detail;
   using Carry = Traceable<Init>;
-  using Y = typename Halves<F, Carry, Xs>::second_type;
+  using Y = Halves<F, Carry, Xs>::second_type;
   Trees both = detail::scan(erased_pair<Carry, Xs>(f), TreeView::of(traceable(init)),
                             TreeView::of(xs), options, where);
   return std::pair<Carry, Y>(both[0].take<Carry>(), both[1].take<Y>());

@@ -55,7 +55,7 @@ struct CustomVjp {
   template <class... Args>
   auto call(const Args&... args) const {
     using Out = Result<F, Args...>;
-    using Residuals = typename Halves<Forward, Args...>::second_type;
+    using Residuals = Halves<Forward, Args...>::second_type;
     return custom_vjp(erased<Args...>(f), erased_pair<Args...>(forward),
                       erased<Residuals, Out>(backward), views(args...), where)
         .template take<Out>();

@@ -20,6 +20,7 @@ public:
     std::function<void(std::span<const Buffer> inputs, std::span<const Buffer> outputs)> kernel;
 
     // Differentiation needs one of these rules. They may call the primitive itself.
+    // NOLINTBEGIN(readability-redundant-member-init): spares users a warning for those left out.
 
     /// The tangents of the outputs, linear in `tangents`. It serves both modes.
     std::function<Arrays(const Arrays& inputs, const Arrays& outputs, const Arrays& tangents)> jvp =
@@ -29,6 +30,7 @@ public:
         vjp = {};
     /// The cotangents of the inputs, if the primitive is linear in them. It serves both modes.
     std::function<Arrays(const std::vector<Spec>& inputs, const Arrays& cotangents)> transpose = {};
+    // NOLINTEND(readability-redundant-member-init)
   };
 
   explicit Primitive(Definition definition, Where where = Where::current());

@@ -260,7 +260,7 @@ decltype(auto) traceable(const T& value) {
   } else if constexpr (std::is_array_v<T>) {
     return std::string(value);
   } else {
-    return (value);
+    return value;
   }
 }
 template <class T>
@@ -308,7 +308,7 @@ TreeFunction erased(F& f) {
             return trees_of(Tree::make(call_with<Args...>(*static_cast<F*>(function), args,
                                                           std::index_sequence_for<Args...>())));
           },
-          &f};
+          static_cast<void*>(&f)};
 }
 
 /// As `erased`, for a function that returns two trees.
@@ -319,7 +319,7 @@ TreeFunction erased_pair(F& f) {
                                                  std::index_sequence_for<Args...>()));
             return trees_of(Tree::make(std::move(two.first)), Tree::make(std::move(two.second)));
           },
-          &f};
+          static_cast<void*>(&f)};
 }
 
 template <class... Args>
@@ -345,7 +345,8 @@ T tree_map(Where where, F& f, const T& tree, const Rest&... rest) {
       return (*static_cast<F*>(function))(leaves[Position]...);
     }(std::index_sequence_for<T, Rest...>());
   };
-  return map_leaves(views(tree, rest...), {apply, &f}, where).template take<T>();
+  return map_leaves(views(tree, rest...), {apply, static_cast<void*>(&f)}, where)
+      .template take<T>();
 }
 
 } // namespace detail

@@ -17,9 +17,8 @@ inline constexpr std::size_t max_members = 32;
 // Too few initialisers fail as too many do, when a later member has no default.
 template <class T, class... Some>
 constexpr std::size_t count_members() {
-  if constexpr (sizeof...(Some) > max_members) {
-    return sizeof...(Some);
-  } else if constexpr (requires { T{Some{}...}; } && !requires { T{Some{}..., Anything{}}; }) {
+  constexpr bool exact = requires { T{Some{}...}; } && !requires { T{Some{}..., Anything{}}; };
+  if constexpr (exact || sizeof...(Some) > max_members) {
     return sizeof...(Some);
   } else {
     return count_members<T, Some..., Anything>();
