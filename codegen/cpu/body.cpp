@@ -93,6 +93,11 @@ mlir::Value Body::emitLoad(const Node& node) {
   const Layout& layout = layouts.at(node.array);
   const mlir::Value guard = (*this)(node.guard());
   const Dim offset = emitter.resolve(withData(layout.offsetOf(node.index)));
+  if (const auto square = squares.columns.find(&node); square != squares.columns.end()) {
+    if (square->second.empty())
+      square->second = emitter.loadSquare(layout.base, offset - squares.step, node.dtype);
+    return square->second[squares.step];
+  }
   auto table = node.array.getDefiningOp<ir::ConstantOp>();
   constexpr int64_t mostFolded = 256;
   if (table && offset.is_static() && table.getValue().getNumElements() <= mostFolded) {

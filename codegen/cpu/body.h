@@ -36,6 +36,12 @@ public:
   const Layouts& layouts;
   const Forwarded& forwarded;
 
+  /// Loads that the current run of iterations shares, as `Emitter::loadSquare` gives them.
+  struct Squares {
+    llvm::SmallDenseMap<const Node*, Values, 2> columns;
+    int64_t step = 0; ///< Of this iteration within the run.
+  } squares;
+
 private:
   mlir::Value emit(const Node& node);
   mlir::Value emitLoad(const Node& node);

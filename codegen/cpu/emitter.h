@@ -89,6 +89,9 @@ public:
   mlir::Value address(mlir::Value base, Dim offset, DType dtype = u8);
   mlir::Value load(mlir::Value base, Dim offset, DType dtype, mlir::Value guard = {});
   void store(mlir::Value base, Dim offset, DType dtype, mlir::Value value, mlir::Value guard = {});
+  /// What `load` gives at `offset`, `offset + 1` and so on, once for each lane. It loads a square
+  /// of elements by rows and transposes it in registers.
+  Values loadSquare(mlir::Value base, Dim offset, DType dtype);
   mlir::Value loadPointer(mlir::Value base, Dim word);
   void storePointer(mlir::Value base, Dim word, mlir::Value pointer);
   mlir::Value allocateInFrame(int64_t bytes);

@@ -140,6 +140,27 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
                                spread(integer(0, 8), lanesOf(value)));
 }
 
+Values Emitter::loadSquare(mlir::Value base, Dim offset, DType dtype) {
+  Values rows;
+  for (const mlir::Value row : laneAddresses(base, resolve(offset), dtype))
+    rows.push_back(loadRun(row, dtype, lanes_, nullptr));
+  // Each round exchanges the two off-diagonal quarters of every block of twice that size.
+  for (int size = lanes_ / 2; size > 0; size /= 2) {
+    llvm::SmallVector<int64_t> upper, lower;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      upper.push_back((lane & size) != 0 ? lanes_ + lane - size : lane);
+      lower.push_back(upper.back() + size);
+    }
+    for (int row = 0; row < lanes_; ++row) {
+      if ((row & size) != 0) continue;
+      const mlir::Value a = rows[row], b = rows[row + size];
+      rows[row] = shuffle(a, b, upper);
+      rows[row + size] = shuffle(a, b, lower);
+    }
+  }
+  return rows;
+}
+
 void Emitter::store(mlir::Value base, Dim offset, DType dtype, mlir::Value value,
                     mlir::Value guard) {
   if (guard && truthOf(guard) == false) return;

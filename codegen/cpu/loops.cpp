@@ -103,6 +103,15 @@ private:
       };
       totals = emitter_.loop(trips, totals, body, level.unrolled);
     };
+    if (!schedule_.transposed.empty() && depth + 1 == schedule_.levels.size() &&
+        emitter_.lanes() == schedule_.lanes) {
+      const int side = schedule_.lanes;
+      totals = emitter_.loop(level.count / side, totals, [&](Dim square, mlir::ValueRange carried) {
+        return runSquare(level.counter, side * square, carried);
+      });
+      run(level.count / side * side, level.count % side, 1);
+      return totals;
+    }
     const int lanes = level.counter == schedule_.vectorCounter ? schedule_.lanes : 1;
     const Dim whole = level.count / lanes, rest = emitter_.resolve(level.count % lanes);
     run(0, whole, lanes);
@@ -111,6 +120,18 @@ private:
       run(whole * lanes, rest, 1);
     else if (rest != 0)
       run(whole * lanes, 1, static_cast<int>(rest.value()));
+    return totals;
+  }
+
+  Values runSquare(unsigned counter, Dim start, Values totals) {
+    for (const Node* load : schedule_.transposed) body_.squares.columns[load] = {};
+    const auto step = [&](Dim number, mlir::ValueRange carried) {
+      body_.squares.step = number.value();
+      emitter_.define(counterSymbol(counter), start + number);
+      return enter(schedule_.levels.size(), carried);
+    };
+    totals = emitter_.loop(schedule_.lanes, totals, step, true);
+    body_.squares.columns.clear();
     return totals;
   }
 

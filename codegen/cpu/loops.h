@@ -54,6 +54,9 @@ struct Schedule {
   /// The counter that runs `lanes` iterations at once, if `lanes` is more than 1.
   unsigned vectorCounter = 0;
   int lanes = 1;
+  /// Loads that are strided across the lanes but contiguous along the innermost loop, which
+  /// therefore runs `lanes` iterations at a time.
+  llvm::SmallVector<const Node*, 1> transposed;
   /// For each statement, the counters that it combines over.
   llvm::SmallVector<LoopSet, 2> reduced;
 };

@@ -9,6 +9,8 @@ namespace {
 
 /// How many nodes a nest may grow to by unrolling all of it, or some of its inner loops.
 constexpr double wholeBudget = 200, partBudget = 80, mostPartTrips = 4;
+/// Likewise, by running a square of iterations at once.
+constexpr double squareBudget = 400;
 
 /// Something that the body does, in terms of the counters.
 struct Work {
@@ -20,6 +22,7 @@ struct Work {
   std::optional<Dim> expression; ///< An offset, or an index that is used as a value.
   LoopSet irregular = 0;         ///< The counters that data in the expression depend on.
   LoopSet reduced = 0;
+  const Node* node = nullptr;
 };
 
 class Scheduler {
@@ -38,6 +41,7 @@ public:
     orderByStride();
     chooseVector();
     placeReductions();
+    chooseSquares();
     for (const unsigned counter : order_)
       result_.levels.push_back({counter, loops_[counter].count});
     chooseUnrolling();
@@ -84,7 +88,8 @@ private:
       Work work{.kind = node->isLoad() ? Work::Kind::load : Work::Kind::arithmetic,
                 .counters = countersOf(node->loops),
                 .cost = static_cast<double>(costOf(*node)),
-                .bytes = node->dtype == bool_ && !node->isLoad() ? 4 : itemsize(node->dtype)};
+                .bytes = node->dtype == bool_ && !node->isLoad() ? 4 : itemsize(node->dtype),
+                .node = node};
       if (node->isLoad())
         setExpression(work, body.layouts.at(node->array).offsetOf(node->index));
       else if (!node->index.empty())
@@ -165,6 +170,22 @@ private:
     return std::ceil(static_cast<double>(lanes * work.bytes) / emitter_.unit.target.vectorBytes);
   }
 
+  /// The loop along which a load that is strided across the lanes could be read in squares.
+  [[nodiscard]] std::optional<unsigned> squareLoop(const Work& work, unsigned counter,
+                                                   int lanes) const {
+    if (work.kind != Work::Kind::load || work.node->kind != Node::Kind::load ||
+        work.node->guard() != nullptr || work.irregular != 0 || work.bytes < 4 || lanes < 4 ||
+        std::cmp_not_equal(lanes * work.bytes, emitter_.unit.target.vectorBytes))
+      return std::nullopt;
+    const std::optional<Dim> stride = laneStride(work, counter, lanes);
+    if (!stride || estimate(*stride) < lanes) return std::nullopt;
+    for (const unsigned other : order_)
+      if (other != counter && loops_[other].trips >= lanes &&
+          strideAlong(*work.expression, counterSymbol(other)) == Dim(1))
+        return other;
+    return std::nullopt;
+  }
+
   [[nodiscard]] double vectorCost(const Work& work, unsigned counter, int lanes) const {
     const double whole = work.cost * registers(work, lanes);
     if (!work.expression) return whole;
@@ -175,7 +196,7 @@ private:
     if (*stride == -1) return 2 * whole;
     if (work.kind == Work::Kind::load && *stride > 0 && *stride <= 4)
       return 1.5 * whole * estimate(*stride);
-    return 1.5 * lanes;
+    return squareLoop(work, counter, lanes) ? 0.7 * lanes : 1.5 * lanes;
   }
 
   /// The time of the whole nest with `counter` in vectors, taking invariants to be hoisted.
@@ -270,7 +291,24 @@ private:
     reorder([&](unsigned a, unsigned b) { return !contains(inner, a) && contains(inner, b); });
   }
 
+  void chooseSquares() {
+    double size = 0;
+    bool reorderable = llvm::none_of(loops_, [](const Loop& loop) { return loop.sequential; });
+    for (const Work& work : works_) {
+      size += work.cost;
+      reorderable &= work.reduced == 0;
+    }
+    if (result_.lanes == 1 || size * result_.lanes > squareBudget) return;
+    for (const Work& work : works_) {
+      const std::optional<unsigned> inner = squareLoop(work, result_.vectorCounter, result_.lanes);
+      if (inner && reorderable && result_.transposed.empty())
+        reorder([&](unsigned a, unsigned b) { return a != inner && b == inner; });
+      if (inner == order_.back()) result_.transposed.push_back(work.node);
+    }
+  }
+
   void chooseUnrolling() {
+    if (!result_.transposed.empty()) return;
     double size = 1;
     for (const Work& work : works_)
       size += result_.lanes > 1 && contains(work.counters, result_.vectorCounter)

@@ -14,6 +14,8 @@ constexpr int64_t mostTasks = 256, mostSplitTasks = 32, fewestSplitTasks = 8;
 constexpr int64_t partialBytes = 1 << 20;
 /// A tile that cuts the contiguous axis spans at least this many elements of it.
 constexpr int64_t shortestRun = 256;
+/// One that cuts across the rows of a transposed read spans a cache line of them.
+constexpr int64_t shortestTransposedRun = 16;
 /// The tile of a product: its packed columns stay in the second-level cache while its rows pass.
 constexpr int64_t productRows = 256, productColumns = 256, fewestProductRows = 48;
 constexpr double productTileElements = 1 << 17, enoughProductTiles = 4;
@@ -121,7 +123,24 @@ Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Unit& unit, d
   return grid;
 }
 
-Grid gridForLoops(const Kernel& kernel, double work) {
+/// The first of the grid's loops along which some nest reads a whole array contiguously, though
+/// it has other loops inside.
+std::optional<unsigned> transposedLoop(const Kernel& kernel, const Grid& grid,
+                                       const NodePool& pool) {
+  for (const Nest& nest : kernel.nests)
+    for (const Node* node : nest.nodes(pool)) {
+      if (node->kind != Node::Kind::load || node->loops != only(nest.extents.size()) - 1) continue;
+      const Dim offset = linearize(node->index, storageShape(node->array));
+      for (unsigned loop = 0; loop < grid.sizes.size() && loop + 1 < nest.extents.size(); ++loop)
+        if (strideAlong(offset, loopSymbol(loop)) == Dim(1) &&
+            nest.extents[loop] >= shortestTransposedRun &&
+            strideAlong(offset, loopSymbol(nest.fastest)) != Dim(1))
+          return loop;
+    }
+  return std::nullopt;
+}
+
+Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool) {
   const auto footprints = llvm::map_to_vector(kernel.nests, footprintOf);
   double elements = 1;
   for (const llvm::ArrayRef<Dim> footprint : footprints)
@@ -130,6 +149,11 @@ Grid gridForLoops(const Kernel& kernel, double work) {
   const double target = std::clamp<double>(taskWork * elements / work, 64, tileElements);
   Grid grid = cutLeading(footprints, kernel.depth, static_cast<int64_t>(target), 16);
   if (grid.sizes.empty()) return grid;
+  if (const std::optional<unsigned> loop = transposedLoop(kernel, grid, pool)) {
+    grid.extents.truncate(*loop + 1);
+    grid.sizes.truncate(*loop + 1);
+    grid.sizes.back() = Dim::max(grid.sizes.back(), shortestTransposedRun);
+  }
   const unsigned last = grid.sizes.size() - 1;
   if (grid.sizes[last] < shortestRun && llvm::any_of(
                                             kernel.nests,
@@ -196,7 +220,7 @@ Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
   tiling.work = std::max(estimate(work), 1.0);
   tiling.grid = largestProduct != nullptr
                     ? gridForProducts(kernel, *largestProduct, unit, tiling.work)
-                    : gridForLoops(kernel, tiling.work);
+                    : gridForLoops(kernel, tiling.work, unit.pool);
 
   LoopSet cut = 0;
   for (auto [loop, count] : llvm::enumerate(tiling.grid.counts()))

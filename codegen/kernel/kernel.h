@@ -43,6 +43,8 @@ struct Contraction {
 /// `less` compares. In the outputs, the first is where an element goes and the second where it was.
 struct Ordering {
   const Node* less = nullptr;
+  /// How many of the first results anything reads, if that is only a few.
+  std::optional<int64_t> wanted;
 };
 
 /// Loads of what another statement of the same iteration stores, and the values stored.

@@ -62,6 +62,19 @@ private:
   mlir::Location location_;
 };
 
+std::optional<int64_t> wantedOf(ir::SortOp op, Dim length) {
+  // Each element that belongs among these costs a pass over them.
+  constexpr int64_t mostWanted = 128;
+  Dim wanted = 1;
+  for (mlir::Operation* user : op->getUsers()) {
+    auto slice = llvm::dyn_cast<ir::SliceOp>(user);
+    if (!slice) return std::nullopt;
+    wanted = Dim::max(wanted, slice.getLimits()[op.getAxis()]);
+  }
+  if (!wanted.is_static() || wanted > mostWanted || 2 * wanted > length) return std::nullopt;
+  return wanted.value();
+}
+
 class Lowering {
 public:
   Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& stored)
@@ -297,7 +310,8 @@ private:
         pairs.append({domain.elements.at(input, first), domain.elements.at(input, second)});
         domain.store(result, first, pairs.back());
       }
-      domain.nest.form = Ordering{domain.elements.call(op.getBody(), pairs).front()};
+      domain.nest.form =
+          Ordering{domain.elements.call(op.getBody(), pairs).front(), wantedOf(op, length)};
     });
   }
 

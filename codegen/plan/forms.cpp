@@ -1,5 +1,6 @@
 // Among the ways to write a computation, picks the one that kernels run best.
 #include "kernel/index.h"
+#include "plan/arg_reductions.h"
 #include "plan/prepare.h"
 #include "plan/products.h"
 #include "plan/stored.h"
@@ -79,7 +80,7 @@ void eraseUnused(mlir::func::FuncOp function) {
   });
 }
 
-/// Replaces each `Op` for which `rewrite` gives a value.
+/// Replaces each `Op` for which `rewrite` gives a value. That stands for its last result.
 template <class Op>
 void rewriteAll(mlir::func::FuncOp function, Val (*rewrite)(Builder&, Op)) {
   llvm::SmallVector<Op> ops;
@@ -87,7 +88,7 @@ void rewriteAll(mlir::func::FuncOp function, Val (*rewrite)(Builder&, Op)) {
   for (Op op : ops) {
     Builder builder(op.getLoc(), op);
     if (const Val value = rewrite(builder, op)) {
-      op.replaceAllUsesWith(value);
+      op->getResults().back().replaceAllUsesWith(value);
       op.erase();
     }
   }
@@ -103,6 +104,7 @@ void chooseForms(mlir::func::FuncOp function) {
   rewriteAll<ir::DotOp>(function, asSumOfProducts);
   rewriteAll<ir::DotOp>(function, transposedOnce);
   rewriteAll<ir::OverlapAddOp>(function, asLayout);
+  rewriteAll<ir::ReduceWithOp>(function, asFirstPosition);
   rewriteAll<ir::ReduceOp>(function, widened);
   rewriteAll<ir::CumulativeOp>(function, widened);
   separateFills(function);

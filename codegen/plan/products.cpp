@@ -13,6 +13,7 @@ using ir::Val;
 
 /// Packing pays only when each packed element is used this often, and there is this much to do.
 constexpr double fewestRows = 4, fewestDepth = 4, fewestProducts = 2048;
+constexpr double cachedElements = 1 << 16;
 
 /// The dot that only `value` uses, through reshapes that add or drop axes of size 1.
 ir::DotOp soleProducer(mlir::Value value) {
@@ -61,6 +62,19 @@ Val asSumOfProducts(Builder& builder, ir::DotOp dot) {
   const double m = estimate(product(pick(lhs.shape(), rows))),
                n = estimate(product(pick(rhs.shape(), columns))), k = estimate(product(depths));
   if (std::min(m, n) >= fewestRows && k >= fewestDepth && m * n * k >= fewestProducts) return {};
+
+  // A few rows go inside the columns, so that a large right operand is read once.
+  if (m > 1 && m < fewestRows && n * k > cachedElements &&
+      llvm::is_contained(dot.getRhsContracting(), rhs.rank() - 1)) {
+    const Val swapped = builder.dot(rhs, lhs,
+                                    {Axes(dot.getRhsContracting()), Axes(dot.getLhsContracting()),
+                                     Axes(dot.getRhsBatch()), Axes(dot.getLhsBatch())});
+    auto order = llvm::to_vector<4>(llvm::seq(swapped.rank()));
+    std::rotate(order.begin() + std::ssize(dot.getLhsBatch()), order.end() - std::ssize(rows),
+                order.end());
+    const Val sums = asSumOfProducts(builder, swapped.getDefiningOp<ir::DotOp>());
+    return builder.transpose(sums, order);
+  }
 
   // The depth goes where the larger operand has it, so that tiles read that one in order.
   const Val larger = m >= n ? lhs : rhs;

@@ -108,6 +108,40 @@ TEST_CASE("large carries are updated in place, swapped and handed on") {
   b.check({0, 1, 4, 5});
 }
 
+TEST_CASE("transposes in squares, with edges") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Data distinct = wholeData(0, 100'000);
+  b.compare(b.transpose(b.input(f32, {203, 150}, distinct), {1, 0}) + b.input(f32, {150, 203}));
+  b.compare(b.transpose(b.input(i64, {3, 21, 19, 37}, distinct), {0, 3, 1, 2}));
+  b.compare(b.transpose(b.input(i32, {n, 45}, distinct), {1, 0}));
+  b.compare(b.reduce(Combiner::max, b.input(f32, {301, 11}, distinct), {1}));
+  b.compare(b.dot(b.input(f32, {2, 300}), b.input(f32, {310, 300}), {{1}, {1}}));
+  b.check({0, 7, 130}, eachArch());
+}
+
+TEST_CASE("the first few of a sort, and the position of an extreme") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  for (const Dim length : {Dim(200), n + 7}) {
+    const Val keys = b.input(f32, {3, length}, wholeData(0, 30));
+    const auto less = [&](mlir::ValueRange pairs) -> Values { return {b(pairs[0]) < b(pairs[1])}; };
+    for (const mlir::Value sorted : b.sort({keys, b.iota(i32, keys.shape(), 1)}, 1, less))
+      b.compare(b.sliceAxis(sorted, 1, 0, 7));
+  }
+  for (const Data& data : {Data(edgeData), wholeData(0, 9)}) {
+    const Val values = b.input(f32, {40, 21}, data);
+    const Values inits{b.identity(Combiner::max, f32), b.scalar(i64, 0)};
+    const auto firstLargest = [&](mlir::ValueRange in) -> Values {
+      const Val old = b(in[0]), next = b(in[2]), wins = (old > next) | ne(old, old);
+      return {b.select(wins, old, next),
+              b.select(wins | (eq(old, next) & (b(in[1]) < b(in[3]))), in[1], in[3])};
+    };
+    b.compare(b.reduceWith({values, b.iota(i64, values.shape(), 1)}, inits, {1}, firstLargest)[1]);
+  }
+  b.check({0, 90});
+}
+
 TEST_CASE("a long chain of reshapes and transposes") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());

@@ -37,3 +37,27 @@ func.func @transposed_weight(%h: !top<f32[8,64]>, %w: !top<f32[64,64]>) -> !top<
   }
   return %0 : !top<f32[8,64]>
 }
+
+// CHECK-LABEL: @argmax
+// CHECK:         top.reduce max
+// CHECK:         top.reduce min {{.*}} -> i32[]
+// CHECK-NOT:     reduce_with
+func.func @argmax(%x: !top<f32[100]>) -> !top<i32[]> {
+  %positions = top.iota axis 0 : i32[100]
+  %lowest = top.constant -inf : f32[]
+  %first = top.constant 0 : i32[]
+  %best:2 = top.reduce_with(%x, %positions) init(%lowest, %first) axes [0]
+      : (f32[100], i32[100]), (f32[], i32[]) -> f32[], i32[] (%a: f32[], %i: i32[], %b: f32[], %j: i32[]) {
+    %0 = top.gt %a, %b : f32[] -> bool[]
+    %1 = top.ne %a, %a : f32[] -> bool[]
+    %wins = top.or %0, %1 : bool[]
+    %2 = top.eq %a, %b : f32[] -> bool[]
+    %3 = top.lt %i, %j : i32[] -> bool[]
+    %tie = top.and %2, %3 : bool[]
+    %stays = top.or %wins, %tie : bool[]
+    %value = top.select %wins, %a, %b : bool[], f32[], f32[]
+    %position = top.select %stays, %i, %j : bool[], i32[], i32[]
+    top.yield %value, %position : f32[], i32[]
+  }
+  return %best#1 : !top<i32[]>
+}

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <top/ir/builder.h>
+
+namespace top::codegen {
+
+/// If the op is JAX's `argmax` or `argmin` and only the position is used, that position from two
+/// plain reductions, which run in vectors and on threads. Otherwise null.
+ir::Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op);
+
+} // namespace top::codegen
