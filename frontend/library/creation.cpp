@@ -19,6 +19,13 @@ Buffer detail::allocate_for(DType dtype, std::size_t count, const Shape* shape, 
   return Buffer::allocate({dtype, shape ? *shape : Shape{count}});
 }
 
+void detail::check_row(std::size_t size, Dim first, Where where) {
+  const Call call("array", where);
+  if (first != size) {
+    fail(ErrorKind::shape_mismatch, "a row has {} elements, but the first has {}", size, first);
+  }
+}
+
 Array detail::scalar(DType dtype, const void* value) {
   return Array(Buffer::copy_of({dtype, {}}, value));
 }

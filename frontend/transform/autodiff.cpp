@@ -126,8 +126,10 @@ Trees jvp(const TreeFunction& f, TreeViews primals, TreeViews tangents, Where wh
     }
     Traced traced = trace_trees(f, args, differentiated());
     const Arrays inputs = join(leaves, traced.closure.release_captured(), directions);
-    transforms::jvp(traced.closure.function, first_arguments(leaves.size()), diff_options());
-    return refill(join(traced.results, traced.results),
+    transforms::DiffOptions options = diff_options();
+    options.auxiliary = count_auxiliary(traced);
+    transforms::jvp(traced.closure.function, first_arguments(leaves.size()), options);
+    return refill(join(traced.results, std::span(traced.results).first(1)),
                   inline_closure(std::move(traced.closure), inputs));
   });
 }

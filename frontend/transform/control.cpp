@@ -74,7 +74,27 @@ Trees emit_scan(Tree carry, const Arrays& xs, Dim length, bool reverse, Step ste
   return refill(body.results, wrap_all(results));
 }
 
-Tree emit_while(Tree carry, llvm::function_ref<Array(const Tree&)> test, Step step) {
+/// A `while` as a scan that carries the test's result, and whose steps do nothing once it is false.
+ir::Values bounded_while(const ir::Values& inits, Closure& test, Closure& body, Dim max_steps) {
+  const auto tested = [](Closure closure, mlir::ValueRange carry) {
+    ir::Values all = region_of(closure)(carry);
+    llvm::append_range(all, carry);
+    return all;
+  };
+  const auto step = [&](mlir::ValueRange state) {
+    return builder().cond(state.front(), 2, [&](std::size_t going) {
+      if (going == 0) return ir::Values(state);
+      return tested(std::move(test), region_of(body)(state.drop_front()));
+    });
+  };
+  const ir::Values first = tested(test.clone(), inits);
+  ir::Values last = builder().scan(first, {}, max_steps, false, step);
+  last.erase(last.begin());
+  return last;
+}
+
+Tree emit_while(Tree carry, llvm::function_ref<Array(const Tree&)> test, Step step,
+                std::optional<Dim> max_steps = {}) {
   Traced body = trace_body(carry, {}, step);
   const auto flat_test = [&](const Arrays& parameters) {
     const Array going = test(Tree(carry, parameters));
@@ -87,7 +107,8 @@ Tree emit_while(Tree carry, llvm::function_ref<Array(const Tree&)> test, Step st
   Traced going = trace_flat(flat_test, carry.leaves());
   const ir::Values inits = values(carry.leaves());
   const ir::Values results =
-      builder().whileLoop(inits, region_of(going.closure), region_of(body.closure));
+      max_steps ? bounded_while(inits, going.closure, body.closure, *max_steps)
+                : builder().whileLoop(inits, region_of(going.closure), region_of(body.closure));
   return std::move(refill({&carry, 1}, wrap_all(results)).front());
 }
 
@@ -218,14 +239,20 @@ Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, T
   });
 }
 
-Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init, Where where) {
+Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init,
+                const WhileOptions& options, Where where) {
   return single("while_loop", where, [&] {
+    const std::optional<Dim> max_steps = options.max_steps.position;
+    if (max_steps && *max_steps < 0) {
+      fail(ErrorKind::invalid_argument, "max_steps = {} is negative", *max_steps);
+    }
     return emit_while(
         copy_carry(init),
         [&](const Tree& carry) { return call_user(test, trees_of(carry))[0].take<Array>(); },
         [&](Tree carry, std::span<const Array>) {
           return call_user(f, trees_of(std::move(carry)));
-        });
+        },
+        max_steps);
   });
 }
 

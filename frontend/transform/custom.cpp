@@ -3,6 +3,7 @@
 // is open around it. That also ends the recursion of a rule that calls its own function.
 #include "transform/staging.h"
 
+#include <top/creation.h>
 #include <top/custom.h>
 #include <top/host_function.h>
 #include <top/primitive.h>
@@ -116,6 +117,43 @@ Arrays conform_all(std::string_view what, Arrays given, const Arrays& like, bool
   return given;
 }
 
+/// Finds the leaves of each child of the root, or nothing for a child that is wholly empty.
+class Children final : public TreeVisitor {
+public:
+  void enter(const TreeKey&) override {
+    if (depth_++ == 0) leaves.emplace_back();
+  }
+  void leave() override { --depth_; }
+  void leaf(Array& array) override { current().push_back(array); }
+  void number(DType, const void*) override { current(); }
+
+  std::vector<std::optional<Arrays>> leaves;
+
+private:
+  Arrays& current() {
+    if (depth_ == 0) leaves.emplace_back();
+    return leaves.back() ? *leaves.back() : leaves.back().emplace();
+  }
+  int depth_ = 0;
+};
+
+/// What a backward rule returns, with zeros for each argument for which it has `none`.
+Arrays cotangents_of(const Tree& returned, const Trees& args) {
+  Arrays all = returned.leaves();
+  Children children;
+  walk(returned, children);
+  if (all.size() == leaves_of(args).size() || children.leaves.size() != args.size()) return all;
+  all.clear();
+  for (auto [given, arg] : llvm::zip_equal(children.leaves, args)) {
+    if (given) {
+      llvm::append_range(all, *given);
+    } else {
+      for (const Array& leaf : arg.leaves()) all.push_back(zeros(leaf.shape(), leaf.dtype()));
+    }
+  }
+  return all;
+}
+
 /// `rule` maps (inputs..., tangents...) to (results..., tangents...).
 Arrays call_with_jvp(CustomCall& call, FlatFunction rule) {
   if (CustomCall::derivatives() <= 0) {
@@ -216,7 +254,7 @@ Tree custom_vjp(const TreeFunction& f, const TreeFunction& forward, const TreeFu
     };
     const auto flat_backward = [&](const Arrays& both) {
       const Trees results = call_user(backward, refill(trees_of(residuals, result), both));
-      return conform_all("cotangents", leaves_of(results), call.inputs);
+      return conform_all("cotangents", cotangents_of(results[0], trees), call.inputs);
     };
     return call_with_vjp(call, flat_forward, flat_backward);
   };

@@ -154,8 +154,8 @@ Arrays detail::example(const std::vector<Spec>& specs) {
   return arrays;
 }
 
-Graph detail::trace(const TreeFunction& f, TreeViews args) {
-  const Call call("trace", Where());
+Graph detail::trace(const TreeFunction& f, TreeViews args, Where where) {
+  const Call call("trace", where);
   // Nobody knows yet how a graph will be used, so its custom rules are ready for a Hessian.
   TraceSettings settings = Scope::inherited();
   settings.derivatives = std::max(settings.derivatives, 2);

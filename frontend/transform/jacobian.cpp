@@ -36,21 +36,38 @@ std::vector<std::size_t> ranks_of(const Arrays& arrays) {
   return ranks;
 }
 
+/// Seeds are real, so the derivative in a complex value would lose its imaginary part on the way to
+/// a real one.
+void check_complete(bool forward, const Arrays& seeded, const Arrays& reached) {
+  if (llvm::none_of(seeded, [](const Array& x) { return is_complex(x.dtype()); }) ||
+      llvm::none_of(reached, [](const Array& x) { return is_floating(x.dtype()); })) {
+    return;
+  }
+  fail(ErrorKind::dtype_mismatch, "the Jacobian of {} needs top::{}",
+       forward ? "a real output in a complex input" : "a complex output in a real input",
+       forward ? "jacrev" : "jacfwd");
+}
+
 struct Blocks {
-  Arrays blocks, outputs;
+  Arrays blocks, outputs, auxiliary;
 };
 
-Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs) {
+/// The last results of `f` are the leaves of `auxiliary`, which it sets.
+Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs, const Trees& auxiliary) {
   Traced traced = trace_flat(f, inputs, differentiated());
-  const Arrays& outputs = traced.outputs;
+  transforms::DiffOptions options = diff_options();
+  options.auxiliary = static_cast<unsigned>(leaves_of(auxiliary).size());
+  const std::size_t primals = traced.outputs.size();
+  const Arrays outputs = llvm::ArrayRef(traced.outputs).drop_back(options.auxiliary).vec();
   const Arrays& seeded = forward ? inputs : outputs;
+  check_complete(forward, seeded, forward ? outputs : inputs);
   const std::vector<Dim> offsets = offsets_of(seeded);
   const Arrays fixed = join(inputs, traced.closure.release_captured());
 
   const mlir::func::FuncOp function = traced.closure.function;
   (forward ? transforms::jvp : transforms::valueAndVjp)(function, first_arguments(inputs.size()),
-                                                        diff_options());
-  std::vector<transforms::BatchAxis> in(fixed.size()), out(outputs.size());
+                                                        options);
+  std::vector<transforms::BatchAxis> in(fixed.size()), out(primals);
   in.resize(in.size() + seeded.size(), 0);
   out.resize(out.size() + (forward ? outputs : inputs).size(), 0);
   transforms::vmap(function, offsets.back(), in, out);
@@ -62,29 +79,37 @@ Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs) {
     for (auto [j, input] : llvm::enumerate(inputs)) {
       const std::size_t seed = forward ? j : i;
       const Array part =
-          results[outputs.size() + (forward ? i : j)](slice(offsets[seed], offsets[seed + 1]));
+          results[primals + (forward ? i : j)](slice(offsets[seed], offsets[seed + 1]));
       blocks.push_back(
           reshape(forward ? moveaxis(part, 0, -1) : part, join(output.shape(), input.shape())));
     }
   }
-  return {blocks, outputs};
+  return {blocks, outputs, llvm::ArrayRef(results).slice(outputs.size(), options.auxiliary).vec()};
 }
 
 } // namespace
 
-Jacobian detail::jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where) {
+Trees detail::jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where) {
   constexpr const char* names[] = {"jacfwd", "jacrev", "hessian"};
-  Trees result = transformation(names[static_cast<int>(mode)], where, [&] {
+  return transformation(names[static_cast<int>(mode)], where, [&] {
     const Trees chosen = copy_arguments(args);
     const Arrays inputs = leaves_of(chosen);
-    const auto flat = [&](const Arrays& x) { return leaves_of(call_user(f, refill(chosen, x))); };
-    const auto first = [&](const Arrays& x) { return blocks_of(false, flat, x).blocks; };
+    Trees auxiliary;
+    const auto flat = [&](const Arrays& x) {
+      const Trees results = call_user(f, refill(chosen, x));
+      auxiliary.assign(results.begin() + 1, results.end());
+      return leaves_of(results);
+    };
+    const auto first = [&](const Arrays& x) {
+      const Blocks inner = blocks_of(false, flat, x, auxiliary);
+      return join(inner.blocks, inner.auxiliary);
+    };
     const Blocks all = mode == JacobianMode::hessian
-                           ? blocks_of(true, first, inputs)
-                           : blocks_of(mode == JacobianMode::forward, flat, inputs);
-    return trees_of(Tree::make(Jacobian(all.blocks, ranks_of(all.outputs), ranks_of(inputs))));
+                           ? blocks_of(true, first, inputs, auxiliary)
+                           : blocks_of(mode == JacobianMode::forward, flat, inputs, auxiliary);
+    const Jacobian whole(all.blocks, ranks_of(all.outputs), ranks_of(inputs));
+    return join(trees_of(Tree::make(whole)), refill(auxiliary, all.auxiliary));
   });
-  return result.front().take<Jacobian>();
 }
 
 Jacobian::Jacobian(Arrays blocks, std::vector<std::size_t> output_ranks,

@@ -17,6 +17,11 @@ concept ShortCircuits = requires(A a) { a && a; } || requires(A a) { a || a; } |
                         requires(A a, bool b) { a && b; } || requires(A a, bool b) { b || a; };
 static_assert(!AssignsElement<Array> && !ShortCircuits<Array>);
 static_assert(!std::is_convertible_v<Array, bool>);
+template <class A>
+concept TakesKeepdimsForAxis = requires(A a) { sum(a, keepdims); } || requires(A a) {
+  argmax(a, keepdims);
+} || requires(A a) { mean(a, true); };
+static_assert(!TakesKeepdimsForAxis<Array>);
 
 /// Checks a function outside a trace, and compiled.
 template <class F>
@@ -32,6 +37,11 @@ TEST_CASE("arrays are made with the dtype of their arguments") {
   CHECK(show(array<float>({1, 2, 3, 4}, {2, 2})) == "f32[2,2] [[1, 2], [3, 4]]");
   CHECK(show(array(std::list<std::uint8_t>{1, 2}, {2, 1})) == "u8[2,1] [[1], [2]]");
   CHECK(show(array(std::vector<bool>{true, false})) == "bool[2] [true, false]");
+  CHECK(show(array({{1, 2}, {3, 4}})) == "i32[2,2] [[1, 2], [3, 4]]");
+  CHECK(show(array<float>({{1}, {2}})) == "f32[2,1] [[1], [2]]");
+  CHECK(array<float>({}).shape() == Shape{0});
+  CHECK(array<std::complex<float>>({{1, 2}, {3, 4}}).shape() == Shape{2});
+  CHECK_FAILS(shape_mismatch, "a row has 1 elements", array({{1, 2}, {3}, {4, 5, 6}}));
   CHECK(show(scalar(2.0)) == "f64[] 2");
   CHECK(show(zeros({})) == "f32[] 0");
   CHECK(zeros({0}).shape() == Shape{0});

@@ -110,6 +110,57 @@ TEST_CASE("Jacobians of trees have blocks") {
   CHECK(vmap(jacfwd(f))(Affine{ones({5, 2}), ones({5})}).dense().shape() == Shape{5, 1, 3});
 }
 
+TEST_CASE("each derivative hands on an auxiliary result") {
+  const auto f = [](Array x) { return std::pair{x * x * x, Affine{x + 1, x > 0}}; };
+  const auto all = [](const Array& derivative, const Affine& aux) {
+    return stack({derivative, aux.w, aux.b});
+  };
+  const auto [value, tangent, aux] = jvp(f, std::tuple{2.0}, std::tuple{0.5}, has_aux);
+  CHECK(number(value) == 8);
+  CHECK_CLOSE(all(tangent, aux), {6, 3, 1});
+  const auto pushed = linearize(f, has_aux, 2.0);
+  CHECK_CLOSE(all(std::get<1>(pushed)(0.5), std::get<2>(pushed)), {6, 3, 1});
+  const auto pulled = vjp(f, has_aux, 2.0);
+  CHECK_CLOSE(all(std::get<0>(std::get<1>(pulled)(0.5)), std::get<2>(pulled)), {6, 3, 1});
+  CHECK_CLOSE(std::apply(all, jacfwd(f, has_aux)(3.0)), {27, 4, 1});
+  CHECK_CLOSE(std::apply(all, jacrev(f, has_aux)(3.0)), {27, 4, 1});
+  CHECK_CLOSE(std::apply(all, hessian(f, has_aux)(3.0)), {18, 4, 1});
+}
+
+TEST_CASE("a Jacobian never drops an imaginary part") {
+  const std::complex<double> i(0, 1);
+  const auto rotate = [&](Array x) { return x * i; };
+  CHECK(show(jacfwd(rotate)(1.0)) == "c128[] 0+1j");
+  CHECK(show(jacrev(rotate)(i)) == "c128[] 0+1j");
+  CHECK(show(jacrev(top::imag)(i)) == "c128[] 0-1j");
+  CHECK_FAILS(dtype_mismatch, "needs top::jacfwd", jacrev(rotate)(1.0));
+  CHECK_FAILS(dtype_mismatch, "needs top::jacrev", jacfwd(top::imag)(i));
+}
+
+TEST_CASE("variadic transformations report the caller's line") {
+  CHECK_FAILS(invalid_argument, "argument 0 is a null array", vjp(top::sin, Array()));
+  CHECK_FAILS(invalid_argument, "argument 1 is a null array", linearize(top::mul, 1.0, Array()));
+  CHECK_FAILS(invalid_argument, "not linear", linear_transpose(top::sin, 1.0));
+  CHECK_FAILS(invalid_argument, "argument 2", trace(top::clip, 1.0, 2.0, Array()));
+}
+
+TEST_CASE("max_steps bounds a loop and the memory of its gradient") {
+  const auto past_ten = [](int max_steps) {
+    return [=](Array x) {
+      return while_loop([](Array y) { return y < 10; }, [&](Array y) { return y * x; }, 1.0,
+                        {.max_steps = max_steps});
+    };
+  };
+  CHECK(number(past_ten(0)(2.0)) == 1);
+  CHECK(number(past_ten(3)(2.0)) == 8);
+  // Steps that were not taken would overflow.
+  CHECK_CLOSE(jit(vmap(grad(past_ten(6))))(doubles({1, 2, 3, 1e200})), {6, 32, 27, 1});
+  CHECK(number(grad(grad(past_ten(6)))(2.0)) == 48);
+  const Graph exported = Graph::parse(trace(grad(past_ten(6)), spec(f64)).to_stablehlo());
+  CHECK(number(exported(scalar(2.0))[0]) == 32);
+  CHECK_THROWS_WITH(past_ten(-1)(2.0), Catch::Contains("max_steps = -1 is negative"));
+}
+
 TEST_CASE("derivatives pass through loops and branches") {
   const auto cube = [](Array x) {
     return fori_loop(0, 3, [&](const Array&, Array y) { return y * x; }, 1.0);
@@ -190,6 +241,13 @@ TEST_CASE("custom_vjp") {
     return std::tuple{d * saved.b, d * saved.w};
   };
   CHECK_CLOSE(hessian<0, 1>(custom_vjp(mul, forward, backward))(2.0, 3.0).dense(), {0, 1, 1, 0});
+  const auto first_only = [](const Affine& saved, Array d) {
+    return std::tuple{d * saved.b, none};
+  };
+  const auto [da, db] = grad<0, 1>(custom_vjp(mul, forward, first_only))(2.0, 3.0);
+  CHECK_CLOSE(stack({da, db}), {3, 0});
+  const auto not_array = [](const Affine&, Array d) { return std::tuple{d, 1.0}; };
+  CHECK_THROWS_AS(grad(custom_vjp(mul, forward, not_array))(2.0, 3.0), Error);
   const auto wrong = [](const Affine&, Array d) { return d; };
   CHECK_FAILS(invalid_argument, "must return 2", grad(custom_vjp(mul, forward, wrong))(2.0, 3.0));
 }

@@ -231,6 +231,7 @@ class Axes : public std::vector<std::int64_t> {
 public:
   Axes() = default;
   template <std::integral T>
+    requires(!std::is_same_v<T, bool>)
   Axes(T axis) : vector(1, static_cast<std::int64_t>(axis)) {}
   Axes(std::initializer_list<std::int64_t> axes) : vector(axes) {}
   Axes(std::vector<std::int64_t> axes) : vector(std::move(axes)) {}

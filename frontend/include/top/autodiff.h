@@ -3,6 +3,7 @@
 #pragma once
 
 #include <top/detail/choose.h>
+#include <top/detail/located.h>
 
 #include <functional>
 
@@ -26,11 +27,6 @@ struct GradOptions {
   bool strong_zeros = false;
 };
 
-/// Says that a function returns `{value, aux}`, of which only `value` is to be differentiated.
-inline constexpr struct HasAux {
-  explicit HasAux() = default;
-} has_aux;
-
 namespace detail {
 
 /// A linear function, with the values that it depends on.
@@ -39,6 +35,7 @@ struct Linearized {
   Trees results;
   std::shared_ptr<const Linear> linear;
 };
+using Halve = Linearized (*)(const TreeFunction& f, TreeViews args, Where where);
 Trees apply_linear(const Linear& linear, TreeViews args, Where where);
 
 // Each `f` returns a result, and perhaps an auxiliary one.
@@ -51,6 +48,16 @@ Trees jvp(const TreeFunction& f, TreeViews primals, TreeViews tangents, Where wh
 Linearized vjp(const TreeFunction& f, TreeViews args, Where where);
 Linearized linearize(const TreeFunction& f, TreeViews args, Where where);
 Linearized linear_transpose(const TreeFunction& f, TreeViews args, Where where);
+
+template <class... Primals, class... Tangents>
+Trees jvp_of(const TreeFunction& f, const std::tuple<Primals...>& primals,
+             const std::tuple<Tangents...>& tangents, Where where) {
+  static_assert(sizeof...(Primals) == sizeof...(Tangents), "each primal needs a tangent");
+  return [&]<std::size_t... Each>(std::index_sequence<Each...>) {
+    return jvp(f, views(traceable(std::get<Each>(primals))...),
+               views(traceable(std::get<Each>(tangents))...), where);
+  }(std::index_sequence_for<Primals...>());
+}
 
 template <class Only>
 Only take_one_or_all(Tree* trees) {
@@ -131,15 +138,22 @@ template <std::size_t... Positions, class F>
 template <class F = detail::Unary, class... Primals, class... Tangents>
 [[nodiscard]] auto jvp(F f, const std::tuple<Primals...>& primals,
                        const std::tuple<Tangents...>& tangents, Where where = Where::current()) {
-  static_assert(sizeof...(Primals) == sizeof...(Tangents), "each primal needs a tangent");
   using namespace detail;
   using Out = Result<F, Traceable<std::decay_t<Primals>>...>;
-  Trees all = [&]<std::size_t... Each>(std::index_sequence<Each...>) {
-    return detail::jvp(erased<Traceable<std::decay_t<Primals>>...>(f),
-                       views(traceable(std::get<Each>(primals))...),
-                       views(traceable(std::get<Each>(tangents))...), where);
-  }(std::index_sequence_for<Primals...>());
+  Trees all = jvp_of(erased<Traceable<std::decay_t<Primals>>...>(f), primals, tangents, where);
   return std::pair(all[0].take<Out>(), all[1].take<Out>());
+}
+/// `{value, its derivative, aux}`
+template <class F, class... Primals, class... Tangents>
+[[nodiscard]] auto jvp(F f, const std::tuple<Primals...>& primals,
+                       const std::tuple<Tangents...>& tangents, HasAux,
+                       Where where = Where::current()) {
+  using namespace detail;
+  using Both = Halves<F, Traceable<std::decay_t<Primals>>...>;
+  using Out = Both::first_type;
+  Trees all = jvp_of(erased_pair<Traceable<std::decay_t<Primals>>...>(f), primals, tangents, where);
+  return std::tuple(all[0].take<Out>(), all[2].take<Out>(),
+                    all[1].take<typename Both::second_type>());
 }
 
 /// Maps a cotangent of `Out` to a tuple with a cotangent for each argument.
@@ -173,43 +187,50 @@ private:
   std::shared_ptr<const detail::Linear> linear_;
 };
 
-/// `{f(args...), pullback}`
-template <class F = detail::Unary, class... Args>
-[[nodiscard]] auto vjp(F f, const Args&... args) {
-  using namespace detail;
+namespace detail {
+
+/// `{value, Map}`, with the halves that `halve` makes.
+template <template <class...> class Map, class F, class... Args>
+auto halved(Halve halve, Where where, F& f, const Args&... args) {
   using Out = Result<F, Traceable<Args>...>;
-  Linearized made = detail::vjp(erased<Traceable<Args>...>(f), views(traceable(args)...), Where());
-  return std::pair(made.results[0].take<Out>(), Pullback<Out, Traceable<Args>...>(made.linear));
+  Linearized made = halve(erased<Traceable<Args>...>(f), views(traceable(args)...), where);
+  return std::pair(made.results[0].take<Out>(), Map<Out, Traceable<Args>...>(made.linear));
 }
-/// `{value, pullback, aux}`
-template <class F, class... Args>
-[[nodiscard]] auto vjp(F f, const HasAux&, const Args&... args) {
-  using namespace detail;
+template <template <class...> class Map, class F, class... Args>
+auto halved(Halve halve, Where where, F& f, const HasAux&, const Args&... args) {
   using Out = Halves<F, Traceable<Args>...>::first_type;
   using Aux = Halves<F, Traceable<Args>...>::second_type;
-  Linearized made =
-      detail::vjp(erased_pair<Traceable<Args>...>(f), views(traceable(args)...), Where());
-  return std::tuple(made.results[0].take<Out>(), Pullback<Out, Traceable<Args>...>(made.linear),
+  Linearized made = halve(erased_pair<Traceable<Args>...>(f), views(traceable(args)...), where);
+  return std::tuple(made.results[0].take<Out>(), Map<Out, Traceable<Args>...>(made.linear),
                     made.results[1].take<Aux>());
 }
 
-/// `{f(args...), pushforward}`, for many tangents at one point.
-template <class F = detail::Unary, class... Args>
-[[nodiscard]] auto linearize(F f, const Args&... args) {
-  using namespace detail;
-  using Out = Result<F, Traceable<Args>...>;
-  Linearized made =
-      detail::linearize(erased<Traceable<Args>...>(f), views(traceable(args)...), Where());
-  return std::pair(made.results[0].take<Out>(), Pushforward<Out, Traceable<Args>...>(made.linear));
+template <class F, class... Args>
+auto vjp_at(Where where, F& f, const Args&... args) {
+  return halved<Pullback>(vjp, where, f, args...);
+}
+template <class F, class... Args>
+auto linearize_at(Where where, F& f, const Args&... args) {
+  return halved<Pushforward>(linearize, where, f, args...);
+}
+template <class F, class... Args>
+auto linear_transpose_at(Where where, F& f, const Args&... args) {
+  return Pullback<Result<F, Traceable<Args>...>, Traceable<Args>...>(
+      linear_transpose(erased<Traceable<Args>...>(f), views(traceable(args)...), where).linear);
 }
 
-/// The transpose of the linear function `f`. Only the shapes and dtypes of `args` matter.
-template <class F = detail::Unary, class... Args>
-[[nodiscard]] auto linear_transpose(F f, const Args&... args) {
-  using namespace detail;
-  return Pullback<Result<F, Traceable<Args>...>, Traceable<Args>...>(
-      detail::linear_transpose(erased<Traceable<Args>...>(f), views(traceable(args)...), Where())
-          .linear);
-}
+} // namespace detail
+
+/// `vjp(f, args...)` gives `{f(args...), pullback}`, and `vjp(f, has_aux, args...)` gives
+/// `{value, pullback, aux}`.
+TOP_LOCATED(vjp)
+
+/// `linearize(f, args...)` gives `{f(args...), pushforward}`, for many tangents at one point.
+/// `linearize(f, has_aux, args...)` adds `aux`.
+TOP_LOCATED(linearize)
+
+/// `linear_transpose(f, args...)` is the transpose of the linear function `f`. Only the shapes and
+/// dtypes of `args` matter.
+TOP_LOCATED(linear_transpose)
 
 } // namespace top

@@ -19,11 +19,19 @@ struct ScanOptions {
   bool reverse = false;
 };
 
+struct WhileOptions {
+  /// Ends the loop after this many steps, whatever the test says. Its gradient then needs a fixed
+  /// amount of memory, that of all these steps, and can be exported or run without allocating.
+  // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
+  Slice::End max_steps = {};
+};
+
 namespace detail {
 Trees scan(const TreeFunction& f, TreeView init, TreeView xs, const ScanOptions& options,
            Where where);
 Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, TreeView init);
-Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init, Where where);
+Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init,
+                const WhileOptions& options, Where where);
 using Branch = std::function<Tree()>;
 Tree cond(const Operand& predicate, const Branch& if_true, const Branch& if_false);
 Tree switch_(const Operand& index, const std::vector<Branch>& branches);
@@ -59,12 +67,13 @@ template <class F, class Init>
 
 /// `carry = f(carry)` for as long as `test(carry)` is true.
 template <class Test, class F = detail::Unary, class Init>
-[[nodiscard]] auto while_loop(Test test, F f, const Init& init, Where where = Where::current()) {
+[[nodiscard]] auto while_loop(Test test, F f, const Init& init, const WhileOptions& options = {},
+                              Where where = Where::current()) {
   using namespace detail;
   using Carry = Traceable<Init>;
   static_assert(std::is_same_v<Result<Test, Carry>, Array>, "the test must return an Array");
   return detail::while_loop(erased<Carry>(test), erased<Carry>(f), TreeView::of(traceable(init)),
-                            where)
+                            options, where)
       .template take<Carry>();
 }
 

@@ -16,6 +16,7 @@ struct Here : Where {
 
 /// Memory for `count` elements, which must be as many as `shape` has. No `shape` means a vector.
 Buffer allocate_for(DType dtype, std::size_t count, const Shape* shape, Where where);
+void check_row(std::size_t size, Dim first, Where where);
 Array scalar(DType dtype, const void* value);
 Array arange(double start, double stop, double step, DType dtype, Where where);
 Array arange(Dim start, Dim stop, std::int64_t step, DType dtype, Where where);
@@ -51,6 +52,20 @@ Array array(std::initializer_list<T> elements, detail::Here where = Where::curre
 }
 template <Element T>
 Array array(std::initializer_list<T> elements, const Shape& shape, Where where = Where::current()) {
+  return detail::copy_range(elements, &shape, where);
+}
+/// A matrix, row by row.
+template <Element T>
+  requires std::is_arithmetic_v<T>
+Array array(std::initializer_list<std::initializer_list<T>> rows,
+            detail::Here where = Where::current()) {
+  Shape shape{rows.size()};
+  std::vector<T> elements;
+  for (const std::initializer_list<T> row : rows) {
+    if (shape.size() == 1) shape.emplace_back(row.size());
+    detail::check_row(row.size(), shape[1], where);
+    elements.insert(elements.end(), row);
+  }
   return detail::copy_range(elements, &shape, where);
 }
 

@@ -90,7 +90,8 @@ template <class F = detail::Unary, class Rule>
 
 /// `f`, differentiated in reverse mode by two rules. `forward(args...)` returns
 /// `{result, residuals}`, and `backward(residuals, cotangent)` a tuple with a cotangent for each
-/// argument that has arrays, or just the one.
+/// argument that has arrays, or just the one. In a tuple with an entry for every argument,
+/// `top::none` stands for zeros.
 template <class F = detail::Unary, class Forward, class Backward>
 [[nodiscard]] auto custom_vjp(F f, Forward forward, Backward backward,
                               Where where = Where::current()) {

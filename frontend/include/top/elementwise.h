@@ -128,6 +128,14 @@ Array asinh(const Operand& x);
 Array acosh(const Operand& x);
 Array atanh(const Operand& x);
 Array atan2(const Operand& y, const Operand& x);
+// NumPy's other names for the inverses.
+inline Array arcsin(const Operand& x) { return asin(x); }
+inline Array arccos(const Operand& x) { return acos(x); }
+inline Array arctan(const Operand& x) { return atan(x); }
+inline Array arcsinh(const Operand& x) { return asinh(x); }
+inline Array arccosh(const Operand& x) { return acosh(x); }
+inline Array arctanh(const Operand& x) { return atanh(x); }
+inline Array arctan2(const Operand& y, const Operand& x) { return atan2(y, x); }
 
 Array erf(const Operand& x);
 Array erfc(const Operand& x);

@@ -1,8 +1,8 @@
 // Programs as values: to print, export, load, call and compile ahead of time.
 #pragma once
 
+#include <top/detail/located.h>
 #include <top/module.h>
-#include <top/tree.h>
 
 namespace top {
 
@@ -67,7 +67,7 @@ private:
 Array placeholder(Spec spec, Where where = Where::current());
 
 namespace detail {
-Graph trace(const TreeFunction& f, TreeViews args);
+Graph trace(const TreeFunction& f, TreeViews args, Where where);
 
 inline Array example(const Spec& spec) { return placeholder(spec); }
 Arrays example(const std::vector<Spec>& specs);
@@ -75,17 +75,17 @@ template <class T>
 decltype(auto) example(const T& value) {
   return traceable(value);
 }
+
+template <class F, class... Args>
+Graph trace_at(Where where, F& f, const Args&... args) {
+  return trace(erased<std::decay_t<decltype(example(args))>...>(f), views(example(args)...), where);
+}
 } // namespace detail
 
-/// Records what `f` does to arguments like these. Each is a `Spec`, a vector of them, or a tree of
-/// which only the specs and static values matter. The graph takes and returns the leaves in order.
-template <class F = detail::Unary, class... Args>
-  requires(!std::is_convertible_v<F, Operand>)
-[[nodiscard]] Graph trace(F f, const Args&... args) {
-  using namespace detail;
-  return detail::trace(erased<std::decay_t<decltype(example(args))>...>(f),
-                       views(example(args)...));
-}
+/// `trace(f, args...)` gives the `Graph` of what `f` does to arguments like these. Each is a
+/// `Spec`, a vector of them, or a tree of which only the specs and static values matter. The graph
+/// takes and returns the leaves in order.
+TOP_LOCATED(trace)
 
 inline std::string to_string(const Graph& graph) { return graph.to_string(); }
 std::ostream& operator<<(std::ostream& out, const Graph& graph);

@@ -17,7 +17,8 @@ Array dynamic_update_slice(const Operand& x, const Operand& update,
 /// The last axis of the indices holds the start of each window.
 struct GatherDims {
   Axes offset_dims, collapsed_slice_dims, start_index_map;
-  Axes operand_batching_dims, start_indices_batching_dims;
+  // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
+  Axes operand_batching_dims = {}, start_indices_batching_dims = {};
 };
 /// Windows at many places, each moved as far as it takes to fit.
 Array gather(const Operand& x, const Operand& indices, const GatherDims& dims,
@@ -25,7 +26,8 @@ Array gather(const Operand& x, const Operand& indices, const GatherDims& dims,
 
 struct ScatterDims {
   Axes update_window_dims, inserted_window_dims, scatter_dims_to_operand_dims;
-  Axes operand_batching_dims, scatter_indices_batching_dims;
+  // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
+  Axes operand_batching_dims = {}, scatter_indices_batching_dims = {};
 };
 enum class ScatterMode : std::uint8_t { set, add, mul, min, max };
 /// Combines windows of updates into a copy of `x`. A window that does not fit is dropped.

@@ -35,20 +35,32 @@ struct tree_traits<Jacobian> {
 namespace detail {
 
 enum class JacobianMode : std::uint8_t { forward, reverse, hessian };
-Jacobian jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where);
+/// Returns the `Jacobian`, then the auxiliary result if `f` has one.
+Trees jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where);
 
-template <class F, std::size_t... Positions>
+template <class Out, class... Args>
+auto take_jacobian(Tree& tree) {
+  if constexpr (std::is_same_v<void(Out, Args...), void(Array, Array)>) {
+    return tree.get<Jacobian>().block(0, 0);
+  } else {
+    return tree.take<Jacobian>();
+  }
+}
+
+template <class F, bool WithAux, std::size_t... Positions>
 struct JacobianOf {
   template <class... Args>
   [[nodiscard]] auto operator()(const Args&... args) const {
     const auto use = [this]<class Partial, class... Chosen>(Partial& partial,
                                                             const Chosen&... chosen) {
-      Jacobian whole = jacobian(mode, erased<Chosen...>(partial), views(chosen...), where);
-      if constexpr (std::is_same_v<void(Result<Partial, Chosen...>, Chosen...),
-                                   void(Array, Array)>) {
-        return whole.block(0, 0);
+      if constexpr (WithAux) {
+        using Both = Halves<Partial, Chosen...>;
+        Trees all = jacobian(mode, erased_pair<Chosen...>(partial), views(chosen...), where);
+        return std::pair(take_jacobian<typename Both::first_type, Chosen...>(all[0]),
+                         all[1].take<typename Both::second_type>());
       } else {
-        return whole;
+        Trees all = jacobian(mode, erased<Chosen...>(partial), views(chosen...), where);
+        return take_jacobian<Result<Partial, Chosen...>, Chosen...>(all[0]);
       }
     };
     return Choice<Positions...>::apply(f, use, args...);
@@ -62,24 +74,42 @@ struct JacobianOf {
 } // namespace detail
 
 // Each gives an `Array` for a function from one array to one array, and otherwise a `Jacobian`.
-// `Positions` chooses the arguments, as for `grad`.
+// `Positions` chooses the arguments, as for `grad`. With `has_aux`, they give `{jacobian, aux}`.
 
 /// In forward mode, which suits few inputs.
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto jacfwd(F f, Where where = Where::current()) {
-  return detail::JacobianOf<F, Positions...>{std::move(f), detail::JacobianMode::forward, where};
+  return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::forward,
+                                                    where};
+}
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto jacfwd(F f, HasAux, Where where = Where::current()) {
+  return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::forward,
+                                                   where};
 }
 
 /// In reverse mode, which suits few outputs.
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto jacrev(F f, Where where = Where::current()) {
-  return detail::JacobianOf<F, Positions...>{std::move(f), detail::JacobianMode::reverse, where};
+  return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::reverse,
+                                                    where};
+}
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto jacrev(F f, HasAux, Where where = Where::current()) {
+  return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::reverse,
+                                                   where};
 }
 
 /// `jacfwd(jacrev(f))`. For a scalar function of a tree, `block(i, j)` is in leaves `i` and `j`.
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto hessian(F f, Where where = Where::current()) {
-  return detail::JacobianOf<F, Positions...>{std::move(f), detail::JacobianMode::hessian, where};
+  return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::hessian,
+                                                    where};
+}
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto hessian(F f, HasAux, Where where = Where::current()) {
+  return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::hessian,
+                                                   where};
 }
 
 } // namespace top

@@ -6,7 +6,9 @@
 namespace top {
 
 struct DotDims {
-  Axes lhs_contracting, rhs_contracting, lhs_batch, rhs_batch;
+  Axes lhs_contracting, rhs_contracting;
+  // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
+  Axes lhs_batch = {}, rhs_batch = {};
 };
 /// Any contraction. The result's axes are the batch, then the rest of `lhs`, then of `rhs`.
 Array dot_general(const Operand& lhs, const Operand& rhs, const DotDims& dims);

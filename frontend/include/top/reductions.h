@@ -5,8 +5,13 @@
 
 namespace top {
 
-/// For `keepdims`: reduced axes stay, with size 1.
-inline constexpr bool keepdims = true;
+/// For `keepdims`: reduced axes stay, with size 1. It is `true`, but cannot be taken for axis 1.
+inline constexpr struct KeepDims {
+  template <std::same_as<bool> Bool>
+  constexpr operator Bool() const {
+    return true;
+  }
+} keepdims;
 
 /// Bools and integers are summed and multiplied in 64 bits.
 Array sum(const Operand& x);

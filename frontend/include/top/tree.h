@@ -103,9 +103,10 @@ void TreeVisitor::walk(T& tree) {
     text(tree);
   } else if constexpr (std::is_function_v<std::remove_pointer_t<T>>) {
     number(u64, &tree);
-  } else if constexpr (!std::is_empty_v<T>) {
-    static_assert(std::is_aggregate_v<T>,
+  } else if constexpr (std::is_empty_v<T> || !std::is_aggregate_v<T>) {
+    static_assert(std::is_empty_v<T>,
                   "not a tree: specialise top::tree_traits, or wrap the value in top::Static");
+  } else {
     static constexpr auto spellings =
         detail::spell_members<T>(std::make_index_sequence<detail::count_members<T>()>());
     detail::with_members(tree, [this](auto&... members) {
@@ -329,8 +330,9 @@ std::array<TreeView, sizeof...(Args)> views(const Args&... args) {
 
 template <class... Results>
 std::tuple<Results...> take_all([[maybe_unused]] Tree* trees) {
-  [[maybe_unused]] std::size_t next = 0;
-  return std::tuple<Results...>{trees[next++].take<Results>()...};
+  return [&]<std::size_t... Position>(std::index_sequence<Position...>) {
+    return std::tuple<Results...>{trees[Position].template take<Results>()...};
+  }(std::index_sequence_for<Results...>());
 }
 
 Tree map_leaves(TreeViews trees, FunctionRef<Array, const Array*> f, Where where);

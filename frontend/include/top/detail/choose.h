@@ -1,7 +1,16 @@
-// Turns a function of many arguments into a function of some of them.
+// Chooses which arguments and results of a function are differentiated.
 #pragma once
 
 #include <top/tree.h>
+
+namespace top {
+
+/// Says that a function returns `{value, aux}`, of which only `value` is to be differentiated.
+inline constexpr struct HasAux {
+  explicit HasAux() = default;
+} has_aux;
+
+} // namespace top
 
 namespace top::detail {
 
