@@ -1,4 +1,5 @@
 #include "src/block.h"
+#include "src/small_memory.h"
 
 #include <top/buffer.h>
 #include <top/error.h>
@@ -28,12 +29,15 @@ struct TrailingAllocator {
   T* allocate(std::size_t count) {
     // Padding by hand is several times faster than an aligned allocation.
     std::size_t room = bytes + abi::alignment;
-    auto* start = static_cast<T*>(::operator new(count * sizeof(T) + room));
+    auto* start = static_cast<T*>(allocate_small(total_bytes(count)));
     void* behind = start + count;
     *elements = static_cast<std::byte*>(std::align(abi::alignment, bytes, behind, room));
     return start;
   }
-  void deallocate(T* start, std::size_t /*count*/) { ::operator delete(start); }
+  void deallocate(T* start, std::size_t count) { free_small(start, total_bytes(count)); }
+  std::size_t total_bytes(std::size_t count) const {
+    return count * sizeof(T) + bytes + abi::alignment;
+  }
   bool operator==(const TrailingAllocator& /*other*/) const { return true; }
 
   std::size_t bytes;
@@ -63,7 +67,35 @@ std::size_t byte_size(const Spec& spec) {
 }
 
 struct Buffer::Storage {
-  Storage(Spec spec, std::size_t bytes) : spec(std::move(spec)), bytes(bytes) {}
+  Storage(Spec&& spec, std::size_t bytes) : spec(std::move(spec)), bytes(bytes) {}
+
+  /// Inlined, since for a scalar the calls and the moves of `spec` would be most of the work.
+  [[gnu::always_inline]] static Buffer allocate(Spec&& spec) {
+    const std::size_t bytes = spec.shape.empty() ? itemsize(spec.dtype) : top::byte_size(spec);
+    if (bytes > max_inline_bytes) return allocate_block(std::move(spec), bytes);
+    std::byte* elements = nullptr;
+    auto storage = std::allocate_shared<Storage>(TrailingAllocator<Storage>(bytes, &elements),
+                                                 std::move(spec), bytes);
+    storage->data = elements;
+    return handle(std::move(storage));
+  }
+
+  [[gnu::noinline]] static Buffer allocate_block(Spec&& spec, std::size_t bytes) {
+    auto storage = std::make_shared<Storage>(std::move(spec), bytes);
+    try {
+      storage->block = Block(bytes);
+    } catch (const Error& error) {
+      fail_spec(error.kind(), storage->spec, error.message());
+    }
+    storage->data = storage->block.data();
+    return handle(std::move(storage));
+  }
+
+  static Buffer handle(std::shared_ptr<Storage>&& storage) {
+    Buffer buffer;
+    buffer.storage_ = std::move(storage);
+    return buffer;
+  }
 
   Spec spec;
   std::size_t bytes;
@@ -72,27 +104,7 @@ struct Buffer::Storage {
   std::shared_ptr<const void> owner;
 };
 
-Buffer Buffer::allocate(Spec spec) {
-  const std::size_t bytes = top::byte_size(spec);
-  std::shared_ptr<Storage> storage;
-  if (bytes <= max_inline_bytes) {
-    std::byte* elements = nullptr;
-    storage = std::allocate_shared<Storage>(TrailingAllocator<Storage>(bytes, &elements),
-                                            std::move(spec), bytes);
-    storage->data = elements;
-  } else {
-    storage = std::make_shared<Storage>(std::move(spec), bytes);
-    try {
-      storage->block = Block(bytes);
-    } catch (const Error& error) {
-      fail_spec(error.kind(), storage->spec, error.message());
-    }
-    storage->data = storage->block.data();
-  }
-  Buffer buffer;
-  buffer.storage_ = std::move(storage);
-  return buffer;
-}
+Buffer Buffer::allocate(Spec spec) { return Storage::allocate(std::move(spec)); }
 
 Buffer Buffer::zeros(Spec spec) {
   Buffer buffer = allocate(std::move(spec));
@@ -101,7 +113,7 @@ Buffer Buffer::zeros(Spec spec) {
 }
 
 Buffer Buffer::copy_of(Spec spec, const void* data) {
-  Buffer buffer = allocate(std::move(spec));
+  Buffer buffer = Storage::allocate(std::move(spec));
   if (buffer.byte_size() != 0) std::memcpy(buffer.data(), data, buffer.byte_size());
   return buffer;
 }
@@ -115,9 +127,7 @@ Buffer Buffer::borrow(Spec spec, const void* data, std::shared_ptr<const void> o
   auto storage = std::make_shared<Storage>(std::move(spec), bytes);
   storage->data = static_cast<std::byte*>(const_cast<void*>(data));
   storage->owner = std::move(owner);
-  Buffer buffer;
-  buffer.storage_ = std::move(storage);
-  return buffer;
+  return Storage::handle(std::move(storage));
 }
 
 const Spec& Buffer::spec() const {

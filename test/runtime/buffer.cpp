@@ -1,5 +1,8 @@
 #include "helpers.h"
 
+#include <algorithm>
+#include <thread>
+
 using namespace top;
 
 TEST_CASE("every half-precision value survives, and ties round to even") {
@@ -36,6 +39,36 @@ TEST_CASE("buffers of every size are aligned, and large ones are recycled") {
     buffer = Buffer::zeros(spec(u8, {size}));
     CHECK(buffer.data() == data);
     CHECK(buffer.data()[size - 1] == std::byte{0});
+  }
+}
+
+TEST_CASE("small buffers stay apart, whichever thread frees them and whenever") {
+  constexpr int sizes = 500;
+  const auto refill = [](std::vector<Buffer>& buffers, int first) {
+    buffers.resize(sizes);
+    for (int i = 0; i < sizes; ++i) {
+      buffers[i] = Buffer::allocate(spec(u8, {(first + i) % sizes}));
+      std::ranges::fill(buffers[i].elements<std::uint8_t>(), i % 256);
+    }
+  };
+  const auto wrong_bytes = [](const std::vector<Buffer>& buffers) {
+    std::int64_t wrong = 0;
+    for (int i = 0; i < sizes; ++i)
+      wrong += buffers[i].size() - std::ranges::count(buffers[i].elements<std::uint8_t>(), i % 256);
+    return wrong;
+  };
+
+  std::vector<Buffer> buffers;
+  for (int round = 0; round < 8; ++round) {
+    refill(buffers, 37 * round);
+    CHECK(wrong_bytes(buffers) == 0);
+    std::thread([&] {
+      // Made before the thread's first buffer, so destroyed after what the runtime keeps for it.
+      thread_local std::shared_ptr<void> at_exit;
+      at_exit = {nullptr, [&](void*) { refill(buffers, 53 * round); }};
+      refill(buffers, 11 * round);
+    }).join();
+    CHECK(wrong_bytes(buffers) == 0);
   }
 }
 
