@@ -51,6 +51,20 @@ TEST_CASE_METHOD(Files, "names are matched first, and the rest in order") {
   CHECK(match(scalars({"", "w", ""}), {bundle("a.npz", {"w", "p", "q"})}) == "2 1 3");
 }
 
+TEST_CASE_METHOD(Files, "a checkpoint's paths find the leaves of a parameter") {
+  const Signature model = scalars({"params.dense.b", "params.dense.w", "x"});
+  CHECK(match(model, {bundle("a.safetensors", {"dense.w", "dense.b"}), "i32=9"}) == "2 1 9");
+  CHECK(match(model, {bundle("a.npz", {"params/dense/w", "dense/b", "x"})}) == "2 1 3");
+  CHECK(match(model, {bundle("a.npz", {"x", "['dense']['w']", "params['dense'].b"})}) == "3 2 1");
+  CHECK(match(scalars({"p.x", "x"}), {bundle("a.npz", {"x", "p.x"})}) == "2 1");
+  CHECK_ERROR(match(model, {bundle("a.npz", {"w", "b", "x"})}), invalid_argument,
+              "no argument is named 'w', 'b'");
+  CHECK_ERROR(match(model, {bundle("a.npz", {"dense/w", "dense.w", "x"})}), invalid_argument,
+              "argument 1 (params.dense.w) is given twice");
+  CHECK_ERROR(match(scalars({"p.w", "q.w"}), {bundle("a.npz", {"w"}), "i32=9"}), invalid_argument,
+              "ambiguous: 'w' could be 'p.w' or 'q.w'");
+}
+
 TEST_CASE_METHOD(Files, "a bundle's order is its numbering, or the order in which it was saved") {
   CHECK(match(unnamed, {bundle("a.npz", {"z", "a"}), "i32=9"}) == "1 2 9");
   CHECK(match(unnamed, {bundle("a.safetensors", {"x3", "x1", "x2"})}) == "2 3 1");

@@ -74,6 +74,19 @@ bool could_fit(const Spec& wanted, const Spec& given) {
                             [](Dim a, Dim b) { return !a.is_static() || a == b; });
 }
 
+/// `a/b/0` and JAX's `a['b'][0]` as `a.b.0`.
+std::string dotted(std::string_view name) {
+  std::string path;
+  for (const char c : name) {
+    if (c == ']' || c == '\'') continue;
+    if (c != '/' && c != '[')
+      path += c;
+    else if (!path.empty())
+      path += '.';
+  }
+  return path;
+}
+
 bool is_path(const std::string& word) {
   std::error_code error;
   return word == "-" || std::filesystem::exists(word, error);
@@ -118,6 +131,7 @@ public:
   }
 
   std::vector<Buffer> finish() {
+    assign_by_path();
     for (std::size_t i = 0; i < arguments_.size(); ++i)
       if (!arguments_[i]) open_.push_back(i);
     if (by_name_.size() == arguments_.size() && !arguments_.empty())
@@ -151,6 +165,31 @@ private:
              origin);
     arguments_[found->second] = array;
     return true;
+  }
+
+  // A checkpoint names its arrays from the root of its own tree, which the program knows under the
+  // name of a parameter: `dense/w` is `params.dense.w`.
+  void assign_by_path() {
+    std::multimap<std::string, std::string> open; // From a path to the name of its argument.
+    for (const auto& [name, slot] : by_name_) {
+      if (arguments_[slot]) continue;
+      const std::string path = dotted(name);
+      open.emplace(path, name);
+      if (const std::size_t dot = path.find('.'); dot != std::string::npos)
+        open.emplace(path.substr(dot + 1), name);
+    }
+    for (Source& source : waiting_) {
+      std::erase_if(source.arrays, [&](const NamedArray& array) {
+        const auto [first, last] = open.equal_range(dotted(array.name));
+        if (first == last || is_anonymous(array)) return false;
+        if (const auto second = std::next(first); second != last) {
+          refuse(fmt::format("ambiguous: {} could be {} or {}; give it its whole name",
+                             excerpt(array.name), excerpt(first->second), excerpt(second->second)),
+                 source.origin);
+        }
+        return assign_by_name(first->second, array.buffer, source.origin);
+      });
+    }
   }
 
   // A checkpoint may hold more than a program needs. A misspelt name still shows, as an argument
