@@ -36,6 +36,15 @@ Values customCall(const Site& s) {
   if (target.starts_with("check."))
     return s.b.hostCall(target, "", s.operands, toTypes(s.op.resultTypes), /*pure=*/false);
   if (const Rule* rule = findRule("@" + target)) return applyRule(*rule, s);
+  if (target.ends_with("_callback"))
+    s.reject(ErrorKind::unsupported,
+             "this calls back into Python; export the function without jax.debug.print, "
+             "pure_callback and io_callback");
+  if (target.starts_with("cu") && target.ends_with("_ffi"))
+    s.reject(ErrorKind::unsupported,
+             fmt::format("@{} is in a GPU library; export the function for the cpu, with "
+                         "jax.export.export(f, platforms=['cpu'])",
+                         target));
   s.reject(ErrorKind::unsupported,
            fmt::format("@{} is code of the exporter's own, which the text does not hold; write "
                        "that step with jax.numpy or jax.lax, or do it in C++ around the program",

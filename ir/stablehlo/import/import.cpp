@@ -9,7 +9,16 @@ namespace top::ir {
 namespace hlo {
 namespace {
 
-constexpr std::string_view bytecodeMagic = "ML\xEFR";
+/// What the file is, if it is another form in which JAX gives out programs.
+std::optional<std::string_view> otherForm(std::string_view text) {
+  // These bytes are not UTF-8, so no text holds them.
+  constexpr std::string_view bytecodeMagic = "ML\xEFR";
+  if (text.starts_with(bytecodeMagic)) return "MLIR bytecode";
+  if (text.find(bytecodeMagic) != std::string_view::npos) return "a wrapper around MLIR bytecode";
+  if (text.starts_with("HloModule ")) return "XLA's HLO";
+  if (text.starts_with("{ lambda ")) return "a jaxpr";
+  return {};
+}
 
 /// Refuses, before any work is done, a program that inlining would never finish.
 class InliningCheck {
@@ -122,7 +131,7 @@ void importFunction(mlir::ModuleOp into, const Module& module, const Function& f
 } // namespace hlo
 
 bool isStablehlo(std::string_view text) {
-  if (text.starts_with(hlo::bytecodeMagic)) return true;
+  if (hlo::otherForm(text)) return true;
   // The first type or op outside strings and comments decides.
   for (llvm::StringRef rest = text; !rest.empty(); rest = rest.substr(1)) {
     if (rest.starts_with("!top") || rest.starts_with(" top.") || rest.starts_with("= \"top."))
@@ -136,11 +145,14 @@ bool isStablehlo(std::string_view text) {
 
 mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context, std::string_view text,
                                                   std::string_view fileName) {
-  if (text.starts_with(hlo::bytecodeMagic))
-    throw Error(ErrorKind::unsupported,
-                "this is MLIR bytecode, and Top reads text: save jax.jit(f).lower(...).as_text() "
-                "or Exported.mlir_module(), or run stablehlo-translate --deserialize",
-                {.file = std::string(fileName)});
+  if (const std::optional<std::string_view> form = hlo::otherForm(text))
+    throw Error(
+        ErrorKind::unsupported,
+        fmt::format("this is {}, and Top reads StableHLO text: save "
+                    "jax.jit(f).lower(...).as_text() or Exported.mlir_module(){}",
+                    *form,
+                    text.starts_with("ML") ? ", or run stablehlo-translate --deserialize" : ""),
+        {.file = std::string(fileName)});
   const hlo::Module module = hlo::parse(context, text, fileName);
   hlo::InliningCheck check(module);
   for (const auto& [name, function] : module)

@@ -16,6 +16,22 @@ func.func @main(%x: tensor<f32>) {
 
 // -----
 
+func.func @main(%x: tensor<f32>) {
+  // expected-error @+1 {{calls back into Python; export the function without jax.debug.print}}
+  stablehlo.custom_call @xla_ffi_python_cpu_callback(%x) : (tensor<f32>) -> ()
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<1x1xf32>) {
+  // expected-error @+1 {{@cusolver_potrf_ffi is in a GPU library; export the function for the cpu}}
+  %0:2 = stablehlo.custom_call @cusolver_potrf_ffi(%x) : (tensor<1x1xf32>) -> (tensor<1x1xf32>, tensor<i32>)
+  return
+}
+
+// -----
+
 // expected-error @+1 {{dynamic sizes are not supported in StableHLO; export the function for concrete shapes}}
 func.func @main(%x: tensor<?x3xf32>) { return }
 
