@@ -4,6 +4,7 @@
 #include <top/runtime/command_line.h>
 
 #include <charconv>
+#include <csignal>
 #include <cstdio>
 #include <getopt.h>
 
@@ -95,6 +96,8 @@ void run(const Options& options) {
 } // namespace
 
 int main(int argc, char** argv) {
+  // A write past the limit on a file's size then fails like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const Options options = parse_options(argc, argv);
     if (options.answer.empty())

@@ -9,6 +9,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <csignal>
 #include <map>
 
 namespace top::tool {
@@ -281,6 +282,8 @@ int parseAndRun(int argc, char** argv) {
 } // namespace top::tool
 
 int main(int argc, char** argv) {
+  // A write past the limit on a file's size then fails like any other.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     const int status = top::tool::parseAndRun(argc, argv);
     if (std::fflush(stdout) == 0) return status;

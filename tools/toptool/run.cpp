@@ -1,6 +1,7 @@
 // `toptool run` and `toptool bench`.
 #include "program.h"
 
+#include <top/error.h>
 #include <top/runtime/command_line.h>
 #include <top/threads.h>
 
@@ -118,11 +119,17 @@ void printTable(const Report& report) {
 } // namespace
 
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output) {
-  Program program(read_file(source.file), source);
+  const FileContents file = read_file(source.file);
+  Program program(file, source);
   const Signature signature = program.signature();
   const std::vector<Buffer> arguments = read_inputs(signature, call.inputs);
   check_output(signature, output);
-  write_outputs(signature, program.load(call.device)(arguments), output);
+  try {
+    write_outputs(signature, program.load(call.device)(arguments), output);
+  } catch (const Error& error) {
+    // Compiled code knows no lines, so the program as a whole is what asked for too much.
+    throw error.kind() == ErrorKind::out_of_memory ? error.at({file.name}) : error;
+  }
   return 0;
 }
 
