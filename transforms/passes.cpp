@@ -101,6 +101,7 @@ public:
   llvm::StringRef getArgument() const override { return kind_.name; }
   llvm::StringRef getDescription() const override { return kind_.description; }
 
+protected:
   void runOnOperation() override {
     for (FuncOp function : llvm::to_vector(getOperation().getOps<FuncOp>())) {
       if (function.isPrivate()) continue;

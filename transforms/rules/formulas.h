@@ -5,35 +5,37 @@
 
 namespace top::transforms {
 
-#define TOP_FUNCTION(name, kind)                                                                   \
-  template <class... Rest>                                                                         \
-  Val name(Val first, Rest... rest) {                                                              \
-    return ir::apply(ir::Elementwise::kind, first, rest...);                                       \
+template <ir::Elementwise kind>
+struct Formula {
+  template <class... Rest>
+  Val operator()(Val first, Rest... rest) const {
+    return ir::apply(kind, first, rest...);
   }
-TOP_FUNCTION(abs, abs)
-TOP_FUNCTION(besselI0e, bessel_i0e)
-TOP_FUNCTION(besselI1e, bessel_i1e)
-TOP_FUNCTION(complex, complex)
-TOP_FUNCTION(cos, cos)
-TOP_FUNCTION(cosh, cosh)
-TOP_FUNCTION(digamma, digamma)
-TOP_FUNCTION(exp, exp)
-TOP_FUNCTION(imag, imag)
-TOP_FUNCTION(log, log)
-TOP_FUNCTION(logistic, logistic)
-TOP_FUNCTION(max, max)
-TOP_FUNCTION(min, min)
-TOP_FUNCTION(polygamma, polygamma)
-TOP_FUNCTION(pow, pow)
-TOP_FUNCTION(roundEven, round_even)
-TOP_FUNCTION(rsqrt, rsqrt)
-TOP_FUNCTION(select, select)
-TOP_FUNCTION(sign, sign)
-TOP_FUNCTION(sin, sin)
-TOP_FUNCTION(sinh, sinh)
-TOP_FUNCTION(stopGradient, stop_gradient)
-TOP_FUNCTION(zeta, zeta)
-#undef TOP_FUNCTION
+};
+
+inline constexpr Formula<ir::Elementwise::abs> abs;
+inline constexpr Formula<ir::Elementwise::bessel_i0e> besselI0e;
+inline constexpr Formula<ir::Elementwise::bessel_i1e> besselI1e;
+inline constexpr Formula<ir::Elementwise::complex> complex;
+inline constexpr Formula<ir::Elementwise::cos> cos;
+inline constexpr Formula<ir::Elementwise::cosh> cosh;
+inline constexpr Formula<ir::Elementwise::digamma> digamma;
+inline constexpr Formula<ir::Elementwise::exp> exp;
+inline constexpr Formula<ir::Elementwise::imag> imag;
+inline constexpr Formula<ir::Elementwise::log> log;
+inline constexpr Formula<ir::Elementwise::logistic> logistic;
+inline constexpr Formula<ir::Elementwise::max> max;
+inline constexpr Formula<ir::Elementwise::min> min;
+inline constexpr Formula<ir::Elementwise::polygamma> polygamma;
+inline constexpr Formula<ir::Elementwise::pow> pow;
+inline constexpr Formula<ir::Elementwise::round_even> roundEven;
+inline constexpr Formula<ir::Elementwise::rsqrt> rsqrt;
+inline constexpr Formula<ir::Elementwise::select> select;
+inline constexpr Formula<ir::Elementwise::sign> sign;
+inline constexpr Formula<ir::Elementwise::sin> sin;
+inline constexpr Formula<ir::Elementwise::sinh> sinh;
+inline constexpr Formula<ir::Elementwise::stop_gradient> stopGradient;
+inline constexpr Formula<ir::Elementwise::zeta> zeta;
 
 inline Val square(Val x) { return x * x; }
 inline Val isZero(Val x) { return eq(x, x.like(0)); }

@@ -85,7 +85,7 @@ public:
 template <class Rules>
 struct RulesModel : RulesInterface::Concept {
   using Interface = RulesInterface;
-  using Op = typename Rules::Op;
+  using Op = Rules::Op;
 
   RulesModel() {
     if constexpr (requires { Rules::jvp; })
