@@ -14,18 +14,18 @@ using IntegerTest = arith::CmpIPredicate;
 
 namespace {
 
-const Lanes& typed(const Lanes& a, const Lanes& b) { return a.isLiteral() ? b : a; }
+Lanes typed(const Lanes& a, const Lanes& b) { return a.isLiteral() ? b : a; }
 
 template <class FloatOp, class IntegerOp = FloatOp>
 Lanes binary(const Lanes& a, const Lanes& b) {
-  const Lanes& model = typed(a, b);
+  const Lanes model = typed(a, b);
   const mlir::Value x = model.like(a).value();
   const mlir::Value y = model.like(b).value();
   return model.isFloat() ? model.emit<FloatOp>(x, y) : model.emit<IntegerOp>(x, y);
 }
 
 Lanes compare(FloatTest floats, IntegerTest integers, const Lanes& a, const Lanes& b) {
-  const Lanes& model = typed(a, b);
+  const Lanes model = typed(a, b);
   const mlir::Value x = model.like(a).value();
   const mlir::Value y = model.like(b).value();
   return model.isFloat() ? model.emit<arith::CmpFOp>(floats, x, y)
@@ -148,7 +148,7 @@ Lanes atLeast(const Lanes& x, const Lanes& low) { return select(x < low, low, x)
 Lanes atMost(const Lanes& x, const Lanes& high) { return select(high < x, high, x); }
 
 Lanes mulAdd(const Lanes& a, const Lanes& b, const Lanes& c) {
-  const Lanes& model = typed(a, typed(b, c));
+  const Lanes model = typed(a, typed(b, c));
   const Lanes x = model.like(a);
   const Lanes y = model.like(b);
   if (!model.emitter().hasFma) return x * y + c;

@@ -22,6 +22,8 @@ struct ConvLayout {
   std::string input, kernel, output;
 };
 
+// NOLINTBEGIN(readability-redundant-member-init): spares users a warning for what they leave out.
+
 /// Lists have an entry for each axis of space, in the kernel's order.
 struct ConvOptions {
   Axes strides = {};
@@ -44,6 +46,8 @@ struct PoolOptions {
   Axes strides = {};
   WindowPadding padding = {};
 };
+
+// NOLINTEND(readability-redundant-member-init)
 
 /// The derivative goes to the first of the largest elements in each window.
 Array max_pool(const Operand& x, const Axes& window, const PoolOptions& options = {});

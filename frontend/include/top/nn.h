@@ -3,8 +3,7 @@
 
 #include <top/array.h>
 
-namespace top {
-inline namespace nn {
+namespace top::inline nn {
 
 /// Its derivative at 0 is 0, where that of `maximum(x, 0)` is a half.
 Array relu(const Operand& x);
@@ -50,5 +49,4 @@ Array one_hot(const Operand& labels, Dim count, DType dtype = f32);
 /// The loss of each example. `labels` holds probabilities, or integers without the last axis.
 Array softmax_cross_entropy(const Operand& logits, const Operand& labels);
 
-} // namespace nn
-} // namespace top
+} // namespace top::inline nn

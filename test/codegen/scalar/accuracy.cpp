@@ -38,7 +38,7 @@ Real digamma(Real x) {
   if (x <= 0 && x == std::floor(x)) return undefined;
   Real rest = x < 0 ? -pi / std::tan(pi * (x - std::round(x))) : 0;
   if (x < 0) x = 1 - x;
-  for (; x < 20; ++x) rest -= 1 / x;
+  while (x < 20) rest -= 1 / x++;
   Real series = 0;
   for (int k = 8; k > 0; --k) series = (series + bernoulli[k - 1] / (2 * k)) / (x * x);
   return sumOrUnknown(std::log(x) - 0.5 / x - series, rest, 64);
@@ -51,7 +51,7 @@ Real zeta(Real s, Real q) {
   if (q == infinity) return 0;
   if (q < -100 || (q < 0 && s > 100)) return unknown;
   Real negative = 0;
-  for (; q < 0; ++q) negative += std::pow(q, -s);
+  while (q < 0) negative += std::pow(q++, -s);
   Real sum = 0;
   for (int k = 0; k < 30; ++k) sum += std::pow(q + k, -s);
   q += 30;
