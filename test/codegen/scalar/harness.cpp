@@ -2,6 +2,7 @@
 
 #include "cpu/backend.h"
 
+#include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
 
 #include <llvm/Object/ObjectFile.h>
@@ -9,6 +10,7 @@
 #include <llvm/Support/FileUtilities.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/LLVMIR/LLVMDialect.h>
+#include <mlir/IR/Verifier.h>
 
 #include <bit>
 #include <cmath>
@@ -76,7 +78,8 @@ size_t ScalarKernels::add(ir::Elementwise kind, DType dtype) {
 }
 
 void ScalarKernels::load() {
-  ir::verifyProgram(*module_);
+  ir::throwOnFailure(module_->getContext(), ErrorKind::internal,
+                     [&] { return mlir::verify(*module_); });
   const std::string object =
       cpu::lowerToNative(*module_, cpu::Target::named(machine_.arch), codegen::Stage::binary);
   int descriptor = -1;
