@@ -3,6 +3,7 @@
 #include "plan/prepare.h"
 
 #include <top/codegen/compile.h>
+#include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
 #include <top/transforms/transforms.h>
 
@@ -17,6 +18,12 @@ EntryInfo describeEntry(mlir::func::FuncOp function, size_t number) {
     for (const Dim size : argument.spec.shape)
       for (const Dim symbol : size.symbols())
         if (!llvm::is_contained(info.symbols, symbol)) info.symbols.push_back(symbol);
+  for (const Dim symbol : info.symbols)
+    if (isReserved(symbol))
+      ir::fail(
+          function.getLoc(), ErrorKind::unsupported,
+          "rename the size {}: compiled code keeps names that start with $, @, # or % for itself",
+          symbol);
   std::unordered_set<Dim> seen;
   function.walk([&](mlir::Operation* op) {
     for (const Dim size : ir::assumptionsOf(op))

@@ -5,6 +5,8 @@
 
 #include <top/ir/constants.h>
 
+#include <llvm/Support/SaveAndRestore.h>
+
 #include <cstddef>
 #include <cstring>
 
@@ -101,6 +103,7 @@ private:
 
   void emitPart(llvm::ArrayRef<Step> steps) {
     HostEmitter part(entry_, fmt::format("part{}", entry_.unit.functions.size()), true);
+    const llvm::SaveAndRestore calls(entry_.unit.scalar.callScalarFunctions, true);
     for (const Step& step : steps) part.emitStep(step);
     const mlir::Value table = caller_.parameters(part.imports_.size());
     for (auto [word, slot] : llvm::enumerate(part.imports_))

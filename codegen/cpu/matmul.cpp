@@ -86,12 +86,14 @@ private:
       if (size != bound) break;
     }
     width_ = tile_.columns * std::max<int64_t>(1, packedBytes / (depth_ * tile_.columns * bytes_));
-    if (const Dim bound = boundOf(columns_); bound <= width_ + width_ / 2)
+    if (const Dim bound = boundOf(columns_); bound.is_static() && bound <= width_ + width_ / 2)
       width_ = roundUp(bound, tile_.columns).value();
   }
 
   void inPieces(Dim total, int64_t size, llvm::function_ref<void(Dim begin, Dim count)> body) {
-    if (emitter_.ranges().isNonNegative(size - total) == true) return body(0, total);
+    const Ranges& ranges = emitter_.ranges();
+    if (ranges.isNonNegative(size - total) == true && ranges.isNonNegative(total - 1) == true)
+      return body(0, total);
     emitter_.loop(Dim::ceil_div(total, size), [&](Dim piece) {
       body(piece * size, total % size == 0 ? Dim(size) : Dim::min(size, total - piece * size));
     });
@@ -185,6 +187,7 @@ private:
   Source rightOperand(const Box& block, Dim firstColumn, Dim width, Scratch& scratch) {
     std::optional<Source> source = unpacked(*form_.rhs, form_.columns, block);
     if (source && source->along == 1 && columns_ % tile_.lanes == 0 &&
+        lastPanelWidth().is_static() &&
         (tripsOf(form_.rows) <= fewTiles * estimate(tile_.rows) ||
          source->depthStride <= 2 * tile_.columns)) {
       source->origin += firstColumn;

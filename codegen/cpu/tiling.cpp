@@ -12,6 +12,8 @@ constexpr int64_t taskWork = 100'000;
 constexpr int64_t mostTasks = 256, mostSplitTasks = 32, fewestSplitTasks = 8;
 /// What the copies of one reduction's result may take together.
 constexpr int64_t partialBytes = 1 << 20;
+/// A task with a copy of its own adds at least this many terms to each element.
+constexpr int64_t fewestSplitTerms = 8;
 /// A tile that cuts the contiguous axis spans at least this many elements of it.
 constexpr int64_t shortestRun = 256;
 /// One that cuts across the rows of a transposed read spans a cache line of them.
@@ -101,7 +103,13 @@ Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Unit& unit, d
   // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
   Grid across;
   int64_t height = productRows;
-  if (kernel.depth > firstColumn) {
+  // A tile must be one run of every product's rows and one of its columns, so it can cut both only
+  // where the products agree on which loops are which.
+  const bool agree = llvm::all_of(kernel.nests, [&](const Nest& other) {
+    const Contraction* its = other.contraction();
+    return its == nullptr || its->batch.size() + its->rows.size() == firstColumn;
+  });
+  if (kernel.depth > firstColumn && agree) {
     const double tall = std::ceil(estimate(product(rows)) / productRows);
     const auto share = static_cast<int64_t>(estimate(product(columns)) / std::ceil(wanted / tall));
     across = cutLeading(columns, kernel.depth - firstColumn,
@@ -232,7 +240,8 @@ Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
         tiling.split.push_back(&output);
         const Dim bytes = product(storageShape(output.array)) * itemsize(output.value->dtype);
         most = Dim::min(most, Dim::max(partialBytes / Dim::max(bytes, 1), fewestSplitTasks));
-        most = Dim::min(most, mostSplitTasks);
+        const Dim terms = product(nest.extents) / Dim::max(product(storageShape(output.array)), 1);
+        most = Dim::min(most, Dim::min(terms / fewestSplitTerms, mostSplitTasks));
       }
   tiling.tasks = Dim::max(Dim::min(Dim::min(work / taskWork, most), tiling.grid.tileCount()), 1);
   return tiling;

@@ -12,6 +12,11 @@ namespace top::codegen {
 
 using Kind = Dim::Factor::Kind;
 
+bool isReserved(Dim symbol) {
+  return llvm::any_of(std::array{Family::loop, Family::data, Family::schedule, Family::machine},
+                      [&](Family family) { return numberOf(family, symbol).has_value(); });
+}
+
 Dim symbolOf(Family family, unsigned number) {
   thread_local std::unordered_map<Family, std::vector<Dim>> known;
   std::vector<Dim>& symbols = known[family];
@@ -127,7 +132,8 @@ double estimate(Dim size) {
     }
     total += value;
   }
-  return total;
+  // However much is taken off a symbol, a size without a bound may still be large.
+  return size.upper_bound() ? total : std::max(total, typicalSize / 4);
 }
 
 Dim toDim(const Dim::Term& term) {

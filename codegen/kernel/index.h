@@ -14,7 +14,7 @@ namespace top::codegen {
 
 using Index = llvm::SmallVector<Dim, 4>;
 
-/// Numbered symbols that no program can name. The value is the first letter of their names.
+/// Numbered symbols of the kernel generator's own. The value is the first letter of their names.
 enum class Family : char {
   loop = '$',     ///< A loop of a nest.
   data = '@',     ///< An index that is read from an array.
@@ -22,6 +22,8 @@ enum class Family : char {
   machine = '%',  ///< A value in the emitted code.
 };
 
+/// Whether a program's symbol could be mistaken for one of a family.
+bool isReserved(Dim symbol);
 Dim symbolOf(Family family, unsigned number);
 std::optional<unsigned> numberOf(Family family, Dim symbol);
 inline Dim loopSymbol(unsigned number) { return symbolOf(Family::loop, number); }

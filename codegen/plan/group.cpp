@@ -105,6 +105,9 @@ private:
     };
     for (const mlir::Value array : step.reads()) {
       follow(array);
+      // Later readers can follow this one instead of each of a great many writers.
+      if (llvm::SmallVector<Group*, 2>& writers = writers_[array]; writers.size() > mostNests)
+        writers = {&group};
       llvm::SmallVector<Group*, 2>& readers = readers_[array];
       // Two readers of a large array gain half of what a writer and its reader do.
       if (group.canJoin() && !readers.empty()) {

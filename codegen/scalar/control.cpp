@@ -105,6 +105,8 @@ Lanes outlined(llvm::StringRef name, llvm::ArrayRef<Lanes> operands, Expansion b
     // Callers then spill their registers only on the path that makes the call.
     if (use == Use::seldom)
       function->setAttr("passthrough", builder.getStrArrayAttr({"cold", "noinline"}));
+    if (use == Use::everywhere)
+      function->setAttr("passthrough", builder.getStrArrayAttr({"noinline"}));
     builder.setInsertionPointToStart(function.addEntryBlock());
     mlir::func::ReturnOp::create(builder, body(lanesOf(emitter, function.getArguments())).value());
   }

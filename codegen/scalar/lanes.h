@@ -132,7 +132,7 @@ LanesList loopWhile(llvm::ArrayRef<Lanes> state, Expansion condition, Step step)
 LanesList repeat(int64_t count, llvm::ArrayRef<Lanes> state,
                  llvm::function_ref<LanesList(const Lanes&, llvm::ArrayRef<Lanes>)> step);
 
-enum class Use : uint8_t { often, seldom };
+enum class Use : uint8_t { often, seldom, everywhere };
 /// Calls a private function that holds `body`, and makes it if the module lacks it. The operands
 /// and the result have one type, and `body` uses no other values.
 Lanes outlined(llvm::StringRef name, llvm::ArrayRef<Lanes> operands, Expansion body,

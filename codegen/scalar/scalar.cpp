@@ -199,6 +199,8 @@ mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwi
   for (const mlir::Value operand : operands) lanes.emplace_back(emitter, operand);
   const llvm::StringRef name = ir::stringifyElementwise(kind);
   if (const Function* function = functionFor(kind, dtype)) {
+    if (callScalarFunctions && !llvm::isa<mlir::VectorType>(operands[0].getType()))
+      return outlined(name, lanes, function->expand, scalar::Use::everywhere).value();
     if (costOf(kind, dtype) <= inlineLimit) return function->expand(lanes).value();
     return outlined(name, lanes, function->expand).value();
   }

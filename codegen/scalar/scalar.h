@@ -33,6 +33,10 @@ public:
   mlir::Value reducePrecision(mlir::ImplicitLocOpBuilder& builder, mlir::Value input, DType dtype,
                               int64_t exponentBits, int64_t mantissaBits);
 
+  /// While set, functions of scalars are called rather than expanded. In a very long program that
+  /// saves far more in compiling than it costs in running.
+  bool callScalarFunctions = false;
+
 private:
   mlir::ModuleOp module_;
   bool hasFma_;

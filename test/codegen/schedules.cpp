@@ -53,6 +53,9 @@ TEST_CASE("matrix products of every layout and edge") {
   product(f32, {n, 30}, {30, 20}, {{1}, {0}});
   product(f32, {n, 13}, {n, 18}, {{0}, {0}});
   product(f64, {9, n}, {n + 2, n}, {{1}, {1}});
+  product(f32, {3, Dim::min(n, 4), 64}, {3, 64, 32}, {{2}, {1}, {0}, {0}});
+  product(f32, {16, 16}, {16, Dim::min(n, 20)}, {{1}, {0}});
+  product(f32, {6, 16}, {16, n, 8}, {{1}, {0}});
   b.check({0, 1, 23, 290}, eachArch());
 }
 
@@ -68,6 +71,9 @@ TEST_CASE("products with prologues, epilogues and rewritten forms") {
   b.compare(b.transpose(b.dot(b.input(f32, {6, 24, 11}), w, {{1}, {0}}), {1, 0, 2}));
   b.compare(b.convolution(b.input(f32, {1, 9, 12, 13, 8}), b.input(f32, {1, 3, 3, 8, 17}), {1, 2},
                           {2, 1}));
+  // The second product's rows are the first one's rows and some of its columns.
+  const Val heads = b.dot(b.input(f32, {128, 16}), b.input(f32, {16, 32, 16}), {{1}, {0}});
+  b.compare(b.dot(heads, b.input(f32, {16, 8}), {{2}, {0}}));
   const Val square = b.input(f32, {32, 32}, wholeData(-1, 1));
   b.compare(b.scan(b.input(f32, {5, 32}), {}, 3, false, [&](mlir::ValueRange carry) -> Values {
     return {b.dot(carry[0], square, {{1}, {1}})};
@@ -208,6 +214,14 @@ TEST_CASE("long sums do not drift, and one NaN among many is the maximum") {
 
   arguments[0].elements<float>()[4099] = NAN;
   CHECK(std::isnan(entry(arguments)[3].elements<float>()[0]));
+}
+
+TEST_CASE("a size cannot have the name of a loop variable") {
+  CHECK_THROWS_WITH(compileText(R"(
+    func.func @main(%x: !top<f32["$0"]>) -> !top<f32["$0"]> {
+      return %x : !top<f32["$0"]>
+    })"),
+                    Catch::Contains("rename the size"));
 }
 
 TEST_CASE("a call with sizes that an op cannot take is refused") {
