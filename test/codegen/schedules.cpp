@@ -27,7 +27,7 @@ Entry compileText(const std::string& text) {
 
 /// Narrower vectors without FMA, and the host's own.
 std::string eachArch() {
-#if defined(__x86_64__)
+#ifdef __x86_64__
   return GENERATE("native", "x86-64-v2");
 #else
   return "native";
