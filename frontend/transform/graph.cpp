@@ -85,9 +85,9 @@ Closure simplified(const Program& program) {
 
 } // namespace
 
-Graph Graph::load(const std::filesystem::path& path, std::string_view entry, Where where) {
+Graph Graph::load(const Path& path, std::string_view entry, Where where) {
   return located("Graph::load", where, [&] {
-    const FileContents file = read_file(path);
+    const FileContents file = read_file(path.text);
     return Graph(parse_program(decode_text(file), file.name, entry));
   });
 }

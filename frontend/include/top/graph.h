@@ -31,8 +31,8 @@ class Graph {
 public:
   explicit Graph(std::shared_ptr<const detail::Program> program) : program_(std::move(program)) {}
   /// Reads the function `entry` from a file of `top` or StableHLO text.
-  [[nodiscard]] static Graph load(const std::filesystem::path& path,
-                                  std::string_view entry = "main", Where where = Where::current());
+  [[nodiscard]] static Graph load(const Path& path, std::string_view entry = "main",
+                                  Where where = Where::current());
   [[nodiscard]] static Graph parse(std::string_view text, std::string_view entry = "main",
                                    Where where = Where::current());
 

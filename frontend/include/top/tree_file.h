@@ -1,18 +1,16 @@
 // Arrays and trees in `.npy`, `.npz` and `.safetensors` files.
 #pragma once
 
+#include <top/path.h>
 #include <top/tree.h>
 
 namespace top {
 
-/// A file's name, as text or a `std::filesystem::path`, along with the place of the call.
-struct FileName {
-  FileName(const char* text, Where where = Where::current()) : text(text), where(where) {}
-  template <class Text>
-    requires std::is_constructible_v<std::string, const Text&>
-  FileName(const Text& text, Where where = Where::current()) : text(text), where(where) {}
+/// A file's name, along with the place of the call.
+struct FileName : Path {
+  template <std::convertible_to<Path> Text>
+  FileName(const Text& text, Where where = Where::current()) : Path(text), where(where) {}
 
-  std::string text;
   Where where;
 };
 

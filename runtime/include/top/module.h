@@ -1,9 +1,9 @@
 #pragma once
 
 #include <top/buffer.h>
+#include <top/path.h>
 #include <top/signature.h>
 
-#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -47,8 +47,8 @@ public:
   /// The code is loaded by the first `entry`, so a module for another machine can still be saved.
   explicit Module(ModuleImage image);
   /// Throws if the file is damaged, or if this machine cannot run its code.
-  static Module load(const std::filesystem::path& path, std::string_view device = "cpu");
-  void save(const std::filesystem::path& path) const;
+  static Module load(const Path& path, std::string_view device = "cpu");
+  void save(const Path& path) const;
 
   [[nodiscard]] Entry entry(std::string_view name = "main") const;
   [[nodiscard]] const ModuleImage& image() const;

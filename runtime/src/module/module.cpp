@@ -61,13 +61,13 @@ struct Module::State {
 
 Module::Module(ModuleImage image) : state_(std::make_shared<State>(std::move(image))) {}
 
-Module Module::load(const std::filesystem::path& path, std::string_view device) {
+Module Module::load(const Path& path, std::string_view device) {
   if (device != "cpu" && device != "cpu:0") {
     throw Error(ErrorKind::unsupported,
                 fmt::format("cannot load a module on the device {}: modules run on 'cpu'",
                             excerpt(device)));
   }
-  const FileContents file = read_file(path);
+  const FileContents file = read_file(path.text);
   try {
     Module module(read_image(file));
     module.state_->load();
@@ -77,7 +77,7 @@ Module Module::load(const std::filesystem::path& path, std::string_view device) 
   }
 }
 
-void Module::save(const std::filesystem::path& path) const { write_image(image(), path); }
+void Module::save(const Path& path) const { write_image(image(), path.text); }
 
 Entry Module::entry(std::string_view name) const {
   const std::vector<EntryInfo>& entries = image().entries;

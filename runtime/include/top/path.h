@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <type_traits>
+
+namespace top {
+
+/// A file's name, from text or a `std::filesystem::path`. It spares every user of Top the time
+/// that `<filesystem>` takes to compile.
+struct Path {
+  Path(const char* text) : text(text) {}
+  template <class Text>
+    requires std::is_constructible_v<std::string, const Text&>
+  Path(const Text& text) : text(text) {}
+
+  std::string text;
+};
+
+} // namespace top
