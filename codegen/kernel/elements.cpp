@@ -112,7 +112,13 @@ const Node* Elements::compute(mlir::Operation* op, const Index& index, const Nod
     ir::fail(op->getLoc(), ErrorKind::unsupported,
              "{} cannot be compiled inside the body of a reduction, scatter or sort",
              op->getName().getStringRef().str());
-  if (isView(op)) return at(op->getOperand(0), throughView(op, index), guard);
+  if (isView(op)) {
+    // A complex constant may be broadcast, and the view knows nothing of the axis of its parts.
+    const auto parts = llvm::ArrayRef(index).drop_front(shapeOf(op->getResult(0)).size());
+    Index source = throughView(op, Index(llvm::drop_end(index, parts.size())));
+    llvm::append_range(source, parts);
+    return at(op->getOperand(0), std::move(source), guard);
+  }
 
   const DType dtype = storageDtype(op->getResult(0));
   const auto input = [&] { return at(op->getOperand(0), index, guard); };

@@ -148,6 +148,17 @@ TEST_CASE("the first few of a sort, and the position of an extreme") {
   b.check({0, 90});
 }
 
+TEST_CASE("a complex result that folds to a constant keeps both parts") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  for (const Shape& shape : {Shape{}, Shape{1}, Shape{3, 2}, Shape{40}, Shape{n}})
+    for (const DType dtype : {c64, c128}) {
+      b.compare(b.full(b.arrayType(dtype, shape), {2, 3}));
+      b.compare(b.full(b.arrayType(dtype, shape), {5, 5}));
+    }
+  b.check({4});
+}
+
 TEST_CASE("a long chain of reshapes and transposes") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
