@@ -4,9 +4,7 @@ target_link_libraries(top_compare PUBLIC top_runtime)
 
 add_subdirectory(bench)
 add_subdirectory(toptool)
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/toprun/CMakeLists.txt)
-  add_subdirectory(toprun)
-endif()
+add_subdirectory(toprun)
 
 # Lets a program compile against the build tree, with `pkg-config` pointed at lib/pkgconfig.
 function(top_pkg_config name library folder requires description)

@@ -64,7 +64,8 @@ private:
     slot = slot->root();
     if (slot->kind == Slot::Kind::arena) return emitter_.address(arena_, slot->offset);
     if (slot->kind == Slot::Kind::constant)
-      return emitter_.address(constantBase_, entry_.constants.offsetOf(slot->constant.getValue()));
+      return emitter_.address(constantBase_,
+                              entry_.constants.offsetOf(slot->constant.getValue(), slot->bytes));
     mlir::Value& address = addresses_[slot];
     if (!address && slot->kind == Slot::Kind::frame)
       address = emitter_.allocateInFrame(slot->bytes.value());
@@ -296,10 +297,9 @@ private:
 
 } // namespace
 
-int64_t ConstantPool::offsetOf(mlir::ElementsAttr value) {
+int64_t ConstantPool::offsetOf(mlir::ElementsAttr value, Dim bytes) {
   const auto [entry, isNew] = offsets_.try_emplace(value, size_);
   if (isNew) {
-    const auto bytes = static_cast<int64_t>(ir::toBuffer(value).byte_size());
     size_ += roundUp(bytes, abi::alignment).value();
   }
   return entry->second;

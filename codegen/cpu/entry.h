@@ -10,7 +10,7 @@ namespace top::codegen::cpu {
 /// The bytes of a module's constants, each stored once.
 class ConstantPool {
 public:
-  int64_t offsetOf(mlir::ElementsAttr value);
+  int64_t offsetOf(mlir::ElementsAttr value, Dim bytes);
   /// Null if there are none.
   [[nodiscard]] Buffer finish() const;
 

@@ -182,7 +182,7 @@ const Node* Elements::elementwise(ir::ElementwiseOp op, const Index& index, cons
 const Node* Elements::counter(Dim value, DType dtype) {
   // Vectors of 32-bit integers convert far faster than those of 64.
   const std::optional<Range> range = ranges_.of(value);
-  const bool narrow = range && range->low >= 0 && itemsize(dtype) <= 8 && dtype != i64 &&
+  const bool narrow = range && range->low >= 0 && dtype != i64 &&
                       range->high <= std::numeric_limits<int32_t>::max();
   return pool_.convert(pool_.index(value, narrow ? i32 : i64), dtype);
 }
