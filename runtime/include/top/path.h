@@ -2,6 +2,7 @@
 
 #include <string>
 #include <type_traits>
+#include <utility>
 
 namespace top {
 
@@ -10,8 +11,8 @@ namespace top {
 struct Path {
   Path(const char* text) : text(text) {}
   template <class Text>
-    requires std::is_constructible_v<std::string, const Text&>
-  Path(const Text& text) : text(text) {}
+    requires std::is_constructible_v<std::string, Text>
+  Path(Text text) : text(std::move(text)) {}
 
   std::string text;
 };
