@@ -1,5 +1,6 @@
 #pragma once
 
+#include <top/device.h>
 #include <top/spec.h>
 
 #include <cstddef>
@@ -10,10 +11,14 @@
 
 namespace top {
 
+namespace driver {
+class Memory;
+}
+
 /// The bytes that an array takes. Throws if a size is symbolic or negative, or if they overflow.
 std::size_t byte_size(const Spec& spec);
 
-/// A shared handle to a dense row-major array in main memory. Whoever allocates one fills it
+/// A shared handle to a dense row-major array. Whoever allocates one fills it
 /// before sharing it; after that nobody writes to it.
 class Buffer {
 public:
@@ -24,6 +29,11 @@ public:
   static Buffer copy_of(Spec spec, const void* data);
   /// Uses `data`, aligned for its dtype, in place. `owner` keeps it alive.
   static Buffer borrow(Spec spec, const void* data, std::shared_ptr<const void> owner);
+  /// Uninitialised memory that belongs to `device`.
+  static Buffer allocate(Spec spec, Device device, MemorySpace space);
+  /// Wraps what a driver allocated.
+  static Buffer adopt(Spec spec, Device device, MemorySpace space,
+                      std::shared_ptr<driver::Memory> memory);
 
   explicit operator bool() const { return storage_ != nullptr; }
   [[nodiscard]] const Spec& spec() const;
@@ -32,6 +42,14 @@ public:
   /// The number of elements.
   [[nodiscard]] std::int64_t size() const;
   [[nodiscard]] std::size_t byte_size() const;
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] MemorySpace memory_space() const;
+  /// The same elements in the device's own memory, or in `space`. No copy if they are there.
+  [[nodiscard]] Buffer to(Device device) const;
+  [[nodiscard]] Buffer to(Device device, MemorySpace space) const;
+  /// Null in main memory.
+  [[nodiscard]] const std::shared_ptr<driver::Memory>& memory() const;
+  /// Throws unless this process can read the memory.
   [[nodiscard]] std::byte* data() const;
   /// The elements as `T`, which must have the dtype's size.
   template <class T>

@@ -19,6 +19,10 @@ enum class ErrorKind : std::uint8_t {
   out_of_memory,
   check_failed,
   internal, ///< A bug in Top.
+  device_error,
+  no_compatible_device,
+  cross_memory_space,
+  stride_error,
 };
 
 /// A place in the user's source or program text. A line of 0 means the whole file.

@@ -10,6 +10,8 @@ namespace top::codegen {
 struct Options {
   /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, or a CPU that LLVM knows.
   std::string arch = "native";
+  /// Where the kernels run, if not on the CPU.
+  std::optional<GpuTarget> gpu;
   /// Whether the code reports the start and end of each kernel to the runtime.
   bool profile = false;
 };

@@ -3,6 +3,7 @@
 
 #include <top/buffer.h>
 #include <top/runtime/file.h>
+#include <top/runtime/target.h>
 #include <top/signature.h>
 
 #include <string>
@@ -35,6 +36,28 @@ struct EntryInfo {
   std::vector<HostCallInfo> host_calls;
 };
 
+/// A kernel takes its workgroup's number and some 64-bit words: addresses and sizes. On CUDA and
+/// ROCm each word is a parameter. On Vulkan they are the push constants, unless there are more than
+/// `max_pushed_words`: then the one push constant is their address.
+///
+/// A grid may have to be folded into two dimensions, so a workgroup's number is `y * width + x`,
+/// and a kernel must do nothing in workgroups past those that it asked for.
+struct GpuKernel {
+  static constexpr std::int64_t max_pushed_words = 16;
+
+  std::string function;
+  std::int64_t binary = 0;  ///< Which of `GpuCode::binaries` holds it.
+  std::int64_t threads = 0; ///< In each workgroup, in one dimension.
+  std::int64_t words = 0;
+};
+
+struct GpuCode {
+  GpuTarget target;                  ///< Its features and limits are those that the code uses.
+  std::vector<std::string> binaries; ///< PTX, AMDGPU code objects or SPIR-V modules.
+  std::vector<GpuKernel> kernels;
+};
+
+/// The code for one target.
 struct ModuleImage {
   std::string triple;
   std::string cpu;
@@ -42,6 +65,7 @@ struct ModuleImage {
   std::string library;               ///< The bytes of an ELF shared object.
   Buffer constants;                  ///< Bytes, or null.
   std::vector<EntryInfo> entries;
+  std::optional<GpuCode> gpu;
 };
 
 /// Whether `bytes` start like a `.topx` file.
