@@ -90,9 +90,9 @@ Array Array::astype(DType dtype, Where where) const {
   return operation("astype", where, [&] { return convert(*this, dtype); });
 }
 
-Array Array::to(const Device& device, Where where) const {
+Array Array::to(Device device, Where where) const {
   const Call call("to", where);
-  if (device != this->device() && device != "cpu:0") {
+  if (device != this->device()) {
     fail(ErrorKind::unsupported, "arrays cannot live on the device '{}', only on 'cpu'", device);
   }
   return *this;
@@ -111,6 +111,5 @@ std::string to_string(const Array& array) {
 }
 
 std::ostream& operator<<(std::ostream& out, const Array& array) { return out << to_string(array); }
-std::ostream& operator<<(std::ostream& out, const Device& device) { return out << device.name(); }
 
 } // namespace top

@@ -138,9 +138,9 @@ private:
 class JitCache {
 public:
   JitCache(JitOptions options, Where where)
-      : options_(std::move(options)), where_(where),
+      : options_(options), where_(where),
         interpret_(options_.device == "interp" || interpret_everything()) {
-    if (options_.device != "cpu" && options_.device != "cpu:0" && options_.device != "interp") {
+    if (options_.device != "cpu" && options_.device != "interp") {
       const Call call("jit", where);
       fail(ErrorKind::unsupported, "there is no device '{}'; there are 'cpu' and 'interp'",
            options_.device);
@@ -243,7 +243,7 @@ private:
 };
 
 std::shared_ptr<JitCache> make_jit_cache(JitOptions options, Where where) {
-  return std::make_shared<JitCache>(std::move(options), where);
+  return std::make_shared<JitCache>(options, where);
 }
 
 Tree call_jit(JitCache& cache, const TreeFunction& f, TreeViews args) {

@@ -156,7 +156,7 @@ TEST_CASE("jit's options") {
   CHECK_FAILS(dtype_mismatch, "mixing f32 and f64", jit(add, strict)(x, scalar(1.0)));
   CHECK(show(jit([](Array a) { return a[array({0})] * 0.5; }, strict)(x)) == "f32[1] [0.5]");
   CHECK(show(jit(top::sum, {.device = "interp"})(x)) == "f32[] 2");
-  CHECK_FAILS(unsupported, "tpu", jit(top::sum, {.device = "tpu"}));
+  CHECK_THROWS_WITH(top::Device("tpu"), Catch::Contains("no device 'tpu'"));
   CHECK_FAILS(check_failed, "log", jit([](Array a) { return log(a - 2) + 1; }, nans)(x));
   CHECK_FAILS(check_failed, "derivative", jit(grad([](Array a) { return sqrt(a); }), nans)(0.0));
   CHECK_FAILS(check_failed, "derivative", grad(jit([](Array a) { return sqrt(a); }, nans))(0.0));

@@ -30,20 +30,6 @@ struct Access;
 struct Tracer;
 } // namespace detail
 
-/// Where an array lives. So far there is one such device, `cpu`.
-class Device {
-public:
-  Device() = default;
-  Device(const char* name) : name_(name) {}
-  Device(std::string name) : name_(std::move(name)) {}
-
-  [[nodiscard]] const std::string& name() const { return name_; }
-  friend bool operator==(const Device&, const Device&) = default;
-
-private:
-  std::string name_ = "cpu";
-};
-
 /// A cheap, immutable handle to an array. It is concrete, or it is traced: it stands for the
 /// values that a function being staged will see. A default one is null, and throws on use.
 class [[nodiscard]] Array {
@@ -104,7 +90,7 @@ public:
   explicit operator bool() const;
 
   Array astype(DType dtype, Where where = Where::current()) const;
-  Array to(const Device& device, Where where = Where::current()) const;
+  Array to(Device device, Where where = Where::current()) const;
   Array reshape(const Shape& shape, Where where = Where::current()) const;
   /// With the axes in reverse order.
   Array transpose(Where where = Where::current()) const;
@@ -301,13 +287,9 @@ ArrayAt Array::at(const Index& first, const Rest&... rest) const {
 
 /// The elements in nested brackets, or `traced f32[3]`, or `null`.
 std::string to_string(const Array& array);
-inline const std::string& to_string(const Device& device) { return device.name(); }
 std::ostream& operator<<(std::ostream& out, const Array& array);
-std::ostream& operator<<(std::ostream& out, const Device& device);
 
 } // namespace top
 
 template <>
 struct fmt::formatter<top::Array> : top::detail::FormatAsString {};
-template <>
-struct fmt::formatter<top::Device> : top::detail::FormatAsString {};

@@ -28,7 +28,7 @@ template <class F>
 class Jitted {
 public:
   Jitted(F f, JitOptions options, Where where)
-      : f_(std::move(f)), cache_(detail::make_jit_cache(std::move(options), where)) {}
+      : f_(std::move(f)), cache_(detail::make_jit_cache(options, where)) {}
 
   template <class... Args>
   auto operator()(const Args&... args) const {
@@ -53,7 +53,7 @@ private:
 /// captures is frozen when it is traced.
 template <class F = detail::Unary>
 [[nodiscard]] Jitted<F> jit(F f, JitOptions options = {}, Where where = Where::current()) {
-  return {std::move(f), std::move(options), where};
+  return {std::move(f), options, where};
 }
 
 } // namespace top

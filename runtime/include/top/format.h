@@ -1,6 +1,7 @@
-// Lets fmt and streams print dtypes, sizes and specs.
+// Lets fmt and streams print dtypes, sizes, specs and devices.
 #pragma once
 
+#include <top/device.h>
 #include <top/spec.h>
 
 #include <fmt/format.h>
@@ -13,6 +14,7 @@ std::ostream& operator<<(std::ostream& out, DType type);
 std::ostream& operator<<(std::ostream& out, Dim dim);
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 std::ostream& operator<<(std::ostream& out, const Spec& spec);
+std::ostream& operator<<(std::ostream& out, Device device);
 
 namespace detail {
 struct FormatAsString : fmt::formatter<fmt::string_view> {
@@ -32,3 +34,13 @@ template <>
 struct fmt::formatter<top::Shape> : top::detail::FormatAsString {};
 template <>
 struct fmt::formatter<top::Spec> : top::detail::FormatAsString {};
+template <>
+struct fmt::formatter<top::Device> : top::detail::FormatAsString {};
+template <>
+struct fmt::formatter<top::Backend> : top::detail::FormatAsString {};
+template <>
+struct fmt::formatter<top::BackendStatus> : top::detail::FormatAsString {};
+template <>
+struct fmt::formatter<top::MemorySpace> : top::detail::FormatAsString {};
+template <>
+struct fmt::formatter<top::OpKind> : top::detail::FormatAsString {};
