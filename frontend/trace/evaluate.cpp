@@ -40,6 +40,8 @@ Buffer try_evaluate(const Array& array) {
       if (auto size = llvm::dyn_cast<ir::SizeOp>(inner)) unknown |= !size.getValue().is_static();
       // The callee is in another module.
       unknown |= llvm::isa<mlir::func::CallOp>(inner);
+      // A trace serves every replica, and may not repeat an exchange.
+      unknown |= llvm::isa<ir::CollectiveOp, ir::ReplicaIdOp>(inner);
     });
   }
   if (unknown) return {};

@@ -2,6 +2,7 @@
 #include "dialect/hooks.h"
 #include "dialect/inference.h"
 
+#include <top/ir/collectives.h>
 #include <top/ir/constants.h>
 #include <top/ir/program.h>
 
@@ -161,6 +162,12 @@ Type infer(Inference& rules, TriangularSolveOp op) {
   return rules.triangularSolve(op.getMatrix().getType(), op.getType());
 }
 
+Type infer(Inference&, ReplicaIdOp op) { return ArrayType::get(op.getContext(), u32, {}); }
+
+Types infer(Inference&, CollectiveOp op) {
+  return Collective::of(op).resultTypes(op.getLoc(), op.getInputs().getTypes());
+}
+
 // Ops with regions: each `infer` checks them, and gives the types of the results.
 
 Types infer(Inference& rules, ScatterWithOp op) {
@@ -244,6 +251,8 @@ mlir::LogicalResult verifyOp(mlir::Operation* op) {
   X(SliceOp)                                                                                       \
   X(ReduceOp)                                                                                      \
   X(DotOp)                                                                                         \
+  X(CollectiveOp)                                                                                  \
+  X(ReplicaIdOp)                                                                                   \
   X(IotaOp)                                                                                        \
   X(SizeOp)                                                                                        \
   X(BitcastOp)                                                                                     \

@@ -74,6 +74,8 @@ bool Functions::hasEffects(Operation* op) {
     bool effects = false;
     if (auto host = dyn_cast<ir::HostCallOp>(nested)) {
       effects = !host.getPure();
+    } else if (isa<ir::CollectiveOp>(nested)) {
+      effects = !mlir::isMemoryEffectFree(nested);
     } else if (auto call = dyn_cast<CallOp>(nested)) {
       const FuncOp callee = calleeOf(call);
       // The entry comes first, so that a rule's recursion ends here.

@@ -52,7 +52,7 @@ Value foldConstants(ir::Builder& builder, Operation* op) {
       constant && constant.getValue().isSplat() && constant.getType().getRank() > 0)
     return builder.constant(llvm::cast<mlir::DenseElementsAttr>(constant.getValue()));
   if (op->getNumOperands() == 0 || op->getNumRegions() > 0 ||
-      llvm::isa<ir::BroadcastOp, ir::HostCallOp>(op))
+      llvm::isa<ir::BroadcastOp, ir::HostCallOp, ir::CollectiveOp>(op))
     return {};
 
   int64_t literals = 0;

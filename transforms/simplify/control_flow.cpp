@@ -182,7 +182,8 @@ private:
   /// The loop may run no times, so the op must be sure to end, and unable to fail.
   static bool isSafeToRunEarly(Operation* op) {
     const auto result = op->walk([](Operation* inner) {
-      return llvm::isa<ir::WhileOp, ir::HostCallOp, ir::BarrierOp, mlir::func::CallOp>(inner)
+      return llvm::isa<ir::WhileOp, ir::HostCallOp, ir::CollectiveOp, ir::BarrierOp,
+                       mlir::func::CallOp>(inner)
                  ? mlir::WalkResult::interrupt()
                  : mlir::WalkResult::advance();
     });

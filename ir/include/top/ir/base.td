@@ -108,6 +108,9 @@ class Top_Enum<string name, string summary, list<string> cases>
 
 def Top_Combiner : Top_Enum<"Combiner", "how two elements become one",
     ["add", "mul", "max", "min", "all", "any", "logaddexp", "set"]>;
+def Top_CollectiveKind : Top_Enum<"CollectiveKind", "an exchange between replicas",
+    ["all_reduce", "all_gather", "reduce_scatter", "all_to_all", "permute", "broadcast",
+     "replicated"]>;
 def Top_FftKind : Top_Enum<"FftKind", "a Fourier transform", ["fft", "ifft", "rfft", "irfft"]>;
 
 def Top_ElementwiseInterface : OpInterface<"ElementwiseOp"> {

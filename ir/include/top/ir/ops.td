@@ -342,6 +342,41 @@ def Top_HostCallOp : Top_Op<"host_call", [DeclareOpInterfaceMethods<MemoryEffect
   let hasVerifier = 0;
 }
 
+//===--- Replicas ---===//
+
+def Top_ReplicaIdOp : Top_ArrayOp<"replica_id"> {
+  let summary = "The number of the replica that runs this, as a u32 scalar";
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
+def Top_CollectiveOp : Top_Op<"collective", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let summary = "Exchanges each input with other replicas, which must all run the same op";
+  let description = [{
+    Replicas exchange within their group, and one that is in no group gets zeros. No `groups` means
+    one of all replicas. `replicas` is how many there must be, or 0 for any number.
+
+    | Kind | In a group of n | Result on member i |
+    |---|---|---|
+    | `all_reduce` | `[s]` to `[s]` | All inputs, combined |
+    | `all_gather` | `[s]` to `[n,s]` | All inputs, stacked |
+    | `reduce_scatter` | `[n,s]` to `[s]` | Row i of all inputs, combined |
+    | `all_to_all` | `[n,s]` to `[n,s]` | Row i of all inputs, stacked |
+    | `permute` | `[s]` to `[s]` | Its source's input. Each group is a source and a target. |
+    | `broadcast` | `[s]` to `[s]` | The input of the first member |
+    | `replicated` | `[s]` to `[s]` | Its input, which is equal everywhere. Transposes to a mean. |
+
+    All but `replicated` have effects, so that no replica drops, repeats or reorders one.
+  }];
+  let arguments = (ins Variadic<Top_Array>:$inputs, Top_CollectiveKind:$kind,
+                       OptionalAttr<Top_Combiner>:$combiner, OptionalAttr<ArrayAttr>:$groups,
+                       DefaultValuedAttr<I64Attr, "0">:$replicas);
+  let results = (outs Variadic<Top_Array>:$results);
+  let assemblyFormat = [{
+    $kind ($combiner^)? `(` $inputs `)` (`groups` $groups^)? (`of` $replicas^)? attr-dict
+    `:` custom<Types>(type($inputs)) `->` custom<Types>(type($results))
+  }];
+}
+
 //===--- Stacks ---===//
 
 def Top_EmptyStackOp : Top_Op<"empty_stack", [Pure]> {
