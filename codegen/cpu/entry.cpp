@@ -1,6 +1,5 @@
 #include "cpu/entry.h"
 
-#include "cpu/launch.h"
 #include "plan/memory.h"
 
 #include <top/ir/constants.h>
@@ -25,6 +24,7 @@ struct Entry {
   Unit& unit;
   ConstantPool& constants;
   EntryInfo& info;
+  const GpuLauncher& gpu;
   bool profile = false;
   MemoryPlan memory;
   Needs needs;
@@ -44,7 +44,8 @@ public:
         caller_{.emitter = emitter_,
                 .symbols = info_.symbols,
                 .addressOf = [this](mlir::Value array) { return addressOf(array); },
-                .needs = entry.needs} {
+                .needs = entry.needs,
+                .onGpu = entry.gpu != nullptr} {
     const mlir::Value symbols = caller_.field(offsetof(abi::Call, symbols));
     for (auto [number, symbol] : llvm::enumerate(info_.symbols))
       emitter_.bindSize(symbol, emitter_.load(symbols, number, i64));
@@ -86,7 +87,7 @@ private:
   void copyAll(llvm::ArrayRef<Copy> copies) {
     for (const Copy& copy : copies) {
       const mlir::Value from = addressOf(copy.from);
-      emitter_.copy(addressOf(copy.to), from, copy.from->bytes);
+      caller_.copy(addressOf(copy.to), from, copy.from->bytes);
     }
   }
 
@@ -122,7 +123,7 @@ private:
         .Case([&](ir::WhileOp) { emitWhile(step.regions[0], step.regions[1], memory); })
         .Case([&](ir::CondOp cond) { emitCond(cond, step.regions); })
         .Case([&](ir::HostCallOp call) { emitHostCall(call); })
-        .Case([&](ir::EmptyStackOp empty) { emitter_.clear(addressOf(empty), stackHeader); })
+        .Case([&](ir::EmptyStackOp empty) { caller_.clear(addressOf(empty), stackHeader); })
         .Case([&](ir::PushOp push) { emitPush(push); })
         .Case([&](ir::PopOp pop) { emitPop(pop); });
   }
@@ -135,7 +136,10 @@ private:
     };
     mark(std::ssize(info_.kernels));
     info_.kernels.push_back(describe(kernel));
-    launch(kernel, caller_);
+    if (entry_.gpu)
+      entry_.gpu(kernel, caller_);
+    else
+      launch(kernel, caller_);
     mark(-1);
   }
 
@@ -202,7 +206,7 @@ private:
       bindCarries(memory, loop.getBeforeArguments());
       emitBlock(test);
       const mlir::Value holds =
-          emitter_.load(addressOf(test.block->getTerminator()->getOperand(0)), 0, bool_);
+          caller_.read(addressOf(test.block->getTerminator()->getOperand(0)), bool_);
       const mlir::Value failed =
           emitter_.load(emitter_.argument(0), offsetof(abi::Call, failed) / sizeof(int64_t), i64);
       const mlir::Value healthy =
@@ -221,7 +225,7 @@ private:
   void emitCond(ir::CondOp cond, llvm::ArrayRef<BlockPlan> branches) {
     const DType dtype = cond.getIndex().getType().getDtype();
     const mlir::Value index = arith::IndexCastUIOp::create(
-        builder_, builder_.getIndexType(), emitter_.load(addressOf(cond.getIndex()), 0, dtype));
+        builder_, builder_.getIndexType(), caller_.read(addressOf(cond.getIndex()), dtype));
     const auto cases = llvm::to_vector(llvm::seq<int64_t>(std::ssize(branches) - 1));
     auto choice =
         scf::IndexSwitchOp::create(builder_, mlir::TypeRange(), index, cases, cases.size());
@@ -264,23 +268,23 @@ private:
         caller_.callService(offsetof(abi::Services, allocate), emitter_.index(stackHeader + bytes),
                             emitter_.pointerType());
     emitter_.when(comparedWithNull(LLVM::ICmpPredicate::ne, top), [&] {
-      emitter_.copy(top, addressOf(push.getStack()), stackHeader);
-      emitter_.copy(emitter_.address(top, stackHeader), addressOf(push.getElement()), bytes);
+      caller_.copy(top, addressOf(push.getStack()), stackHeader);
+      caller_.copy(emitter_.address(top, stackHeader), addressOf(push.getElement()), bytes);
     });
-    emitter_.storePointer(addressOf(push), 0, top);
+    caller_.write(addressOf(push), top, stackHeader);
   }
 
   void emitPop(ir::PopOp pop) {
     const Dim bytes = bytesOf(pop.getElement().getType());
-    const mlir::Value top = emitter_.loadPointer(addressOf(pop.getStack()), 0);
+    const mlir::Value top = caller_.readPointer(addressOf(pop.getStack()));
     const mlir::Value rest = addressOf(pop.getRest()), element = addressOf(pop.getElement());
     emitter_.when(comparedWithNull(LLVM::ICmpPredicate::ne, top), [&] {
-      emitter_.copy(rest, top, stackHeader);
-      emitter_.copy(element, emitter_.address(top, stackHeader), bytes);
+      caller_.copy(rest, top, stackHeader);
+      caller_.copy(element, emitter_.address(top, stackHeader), bytes);
     });
     emitter_.when(comparedWithNull(LLVM::ICmpPredicate::eq, top), [&] {
-      emitter_.clear(rest, stackHeader);
-      emitter_.clear(element, bytes);
+      caller_.clear(rest, stackHeader);
+      caller_.clear(element, bytes);
     });
   }
 
@@ -316,8 +320,8 @@ Buffer ConstantPool::finish() const {
 }
 
 void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
-               bool profile) {
-  Entry entry{unit, constants, info, profile, planMemory(plan)};
+               bool profile, const GpuLauncher& gpu) {
+  Entry entry{unit, constants, info, gpu, profile, planMemory(plan, gpu == nullptr)};
   entry.needs.sharedOffset = entry.memory.arenaBytes;
   HostEmitter(entry, info.function, false).emitFunction(plan);
   info.arena_bytes = entry.memory.arenaBytes + entry.needs.sharedBytes;

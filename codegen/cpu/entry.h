@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cpu/emitter.h"
+#include "cpu/launch.h"
 #include "plan/plan.h"
 
 #include <top/runtime/image.h>
@@ -19,9 +19,12 @@ private:
   int64_t size_ = 0;
 };
 
+/// Emits what starts a kernel on a GPU. It is null if the kernels run on the CPU.
+using GpuLauncher = std::function<void(const Kernel&, Caller&)>;
+
 /// Emits the whole of a function, control flow included, as the native function `info.function`.
 /// Fills in what `info` says of memory, kernels and host calls.
 void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
-               bool profile);
+               bool profile, const GpuLauncher& gpu = {});
 
 } // namespace top::codegen::cpu

@@ -201,6 +201,14 @@ private:
   llvm::SmallSetVector<mlir::Value, 8> arrays_;
 };
 
+/// Where the host can load the scalar at `address`.
+mlir::Value fetch(Caller& caller, mlir::Value address, Dim bytes) {
+  if (!caller.onGpu) return address;
+  const mlir::Value word = caller.parameters(1);
+  caller.callService(offsetof(abi::Services, read), {word, address, caller.emitter.index(bytes)});
+  return word;
+}
+
 } // namespace
 
 mlir::Value Caller::field(size_t offset) const {
@@ -227,6 +235,31 @@ mlir::Value Caller::parameters(size_t words) {
     block = emitter.allocateInFrame(static_cast<int64_t>(capacity * sizeof(int64_t)));
   }
   return block;
+}
+
+void Caller::copy(mlir::Value to, mlir::Value from, Dim bytes) const {
+  if (!onGpu) return emitter.copy(to, from, bytes);
+  if (bytes != 0 && to != from)
+    callService(offsetof(abi::Services, copy), {to, from, emitter.index(bytes)});
+}
+
+void Caller::clear(mlir::Value to, Dim bytes) const {
+  if (!onGpu) return emitter.clear(to, bytes);
+  if (bytes != 0) callService(offsetof(abi::Services, clear), {to, emitter.index(bytes)});
+}
+
+mlir::Value Caller::read(mlir::Value address, DType dtype) {
+  return emitter.load(fetch(*this, address, itemsize(dtype)), 0, dtype);
+}
+
+mlir::Value Caller::readPointer(mlir::Value address) {
+  return emitter.loadPointer(fetch(*this, address, sizeof(int64_t)), 0);
+}
+
+void Caller::write(mlir::Value address, mlir::Value value, int64_t bytes) {
+  const mlir::Value word = onGpu ? parameters(1) : address;
+  LLVM::StoreOp::create(emitter.builder, value, word, bytes);
+  if (onGpu) callService(offsetof(abi::Services, write), {address, word, emitter.integer(bytes)});
 }
 
 void launch(const Kernel& kernel, Caller& caller) {

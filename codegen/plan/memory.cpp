@@ -5,6 +5,8 @@ namespace {
 
 class MemoryPlanner {
 public:
+  explicit MemoryPlanner(bool hasFrame) : hasFrame_(hasFrame) {}
+
   MemoryPlan run(const BlockPlan& function) && {
     mlir::Block& block = *function.block;
     for (const mlir::BlockArgument argument : block.getArguments())
@@ -26,6 +28,8 @@ private:
     const llvm::DenseMap<mlir::Value, size_t>& lastReads;
   };
 
+  [[nodiscard]] bool isSmall(const Slot* slot) const { return hasFrame_ && fitsFrame(slot->bytes); }
+
   Slot* external(Slot::Kind kind, mlir::Value like, unsigned position = 0) {
     return &plan_.slots.emplace_back(
         Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position, .part = part_});
@@ -33,7 +37,7 @@ private:
 
   Slot* temporary(mlir::Value like, const BlockPlan* owner) {
     Slot* slot = external(Slot::Kind::arena, like);
-    if (fitsFrame(slot->bytes)) slot->kind = Slot::Kind::frame;
+    if (isSmall(slot)) slot->kind = Slot::Kind::frame;
     slot->owner = owner;
     slot->begin = slot->end = clock_;
     return slot;
@@ -135,8 +139,7 @@ private:
     auto scan = llvm::dyn_cast<ir::ScanOp>(place.block.block->getParentOp());
     for (auto [result, source] : place.step.overwritable) {
       Slot* slot = plan_.slotOf(source);
-      if (plan_.arrays.contains(result) || fitsFrame(slot->bytes) || !isDead(place, slot, counts))
-        continue;
+      if (plan_.arrays.contains(result) || isSmall(slot) || !isDead(place, slot, counts)) continue;
       // One of a scan's ys is better computed straight into its slice.
       if (scan && slot->kind == Slot::Kind::bound &&
           llvm::is_contained(scan.getYielded().drop_front(scan.getNumCarries()), result))
@@ -213,7 +216,7 @@ private:
     llvm::DenseMap<Slot*, unsigned> unclaimed;
     for (auto [number, carry] : llvm::enumerate(carries)) {
       if (plan_.slotOf(yielded[number]) == carry.current) continue;
-      carry.mode = fitsFrame(carry.current->bytes) ? Carry::Mode::copied : Carry::Mode::swapped;
+      carry.mode = isSmall(carry.current) ? Carry::Mode::copied : Carry::Mode::swapped;
       if (carry.moves()) unclaimed[carry.current] = number;
     }
     for (auto [carry, value] : llvm::zip(carries, yielded)) {
@@ -232,6 +235,7 @@ private:
         carry.source = free[carry.current->bytes].pop_back_val();
   }
 
+  bool hasFrame_;
   MemoryPlan plan_;
   int64_t clock_ = 0;
   int part_ = 0, partCount_ = 0;
@@ -255,6 +259,8 @@ bool fitsFrame(Dim bytes) {
   return bytes.is_static() && bytes.value() <= mostBytes;
 }
 
-MemoryPlan planMemory(const BlockPlan& function) { return MemoryPlanner().run(function); }
+MemoryPlan planMemory(const BlockPlan& function, bool hasFrame) {
+  return MemoryPlanner(hasFrame).run(function);
+}
 
 } // namespace top::codegen

@@ -81,7 +81,8 @@ Dim bytesOf(mlir::Type type);
 /// Whether something of this size is better left to registers and the machine's stack.
 bool fitsFrame(Dim bytes);
 
-MemoryPlan planMemory(const BlockPlan& function);
+/// `hasFrame` is false where kernels cannot reach the frame of the function that starts them.
+MemoryPlan planMemory(const BlockPlan& function, bool hasFrame = true);
 
 /// Sets the offsets of the arena's slots, overlapping those that are never in use together, and
 /// returns its size.
