@@ -70,9 +70,11 @@ public:
   /// The number of elements.
   [[nodiscard]] Dim size(Where where = Where::current()) const;
   [[nodiscard]] Device device(Where where = Where::current()) const;
+  [[nodiscard]] MemorySpace memory_space(Where where = Where::current()) const;
 
   // Reading throws for an array that depends on the arguments of a function being traced.
 
+  /// Stays on its device. `item`, `to_vector` and printing fetch the elements from there.
   [[nodiscard]] Buffer buffer(Where where = Where::current()) const;
   /// The one element, converted to `T`.
   template <Element T>
@@ -90,7 +92,9 @@ public:
   explicit operator bool() const;
 
   Array astype(DType dtype, Where where = Where::current()) const;
+  /// The array in the device's own memory, or in `space`. Its gradient comes back to where it was.
   Array to(Device device, Where where = Where::current()) const;
+  Array to(Device device, MemorySpace space, Where where = Where::current()) const;
   Array reshape(const Shape& shape, Where where = Where::current()) const;
   /// With the axes in reverse order.
   Array transpose(Where where = Where::current()) const;

@@ -14,6 +14,9 @@ namespace top {
 namespace driver {
 class Memory;
 }
+namespace detail {
+struct BufferAccess;
+}
 
 /// The bytes that an array takes. Throws if a size is symbolic or negative, or if they overflow.
 std::size_t byte_size(const Spec& spec);
@@ -47,6 +50,8 @@ public:
   /// The same elements in the device's own memory, or in `space`. No copy if they are there.
   [[nodiscard]] Buffer to(Device device) const;
   [[nodiscard]] Buffer to(Device device, MemorySpace space) const;
+  /// The same memory as an array of another spec, which takes no more bytes.
+  [[nodiscard]] Buffer view(Spec spec) const;
   /// Null in main memory.
   [[nodiscard]] const std::shared_ptr<driver::Memory>& memory() const;
   /// Throws unless this process can read the memory.
@@ -58,6 +63,7 @@ public:
   }
 
 private:
+  friend struct detail::BufferAccess;
   struct Storage;
   std::shared_ptr<const Storage> storage_;
 };

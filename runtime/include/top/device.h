@@ -77,6 +77,10 @@ struct BackendReport {
   std::vector<DeviceInfo> devices;
 };
 
+/// Every backend that has devices on this machine, or might have.
+inline constexpr Backend local_backends[] = {Backend::cpu, Backend::interp, Backend::cuda,
+                                             Backend::rocm, Backend::vulkan};
+
 /// Whether this build has the backend. It opens nothing.
 bool compiled(Backend backend);
 /// Opens the backend's driver on first use.

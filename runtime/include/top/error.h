@@ -4,6 +4,7 @@
 #include <source_location>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace top {
 
@@ -24,6 +25,9 @@ enum class ErrorKind : std::uint8_t {
   cross_memory_space,
   stride_error,
 };
+
+/// `shape_mismatch` and so on.
+std::string_view to_string(ErrorKind kind);
 
 /// A place in the user's source or program text. A line of 0 means the whole file.
 struct SourceLocation {

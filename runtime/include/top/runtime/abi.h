@@ -55,7 +55,7 @@ struct Services {
 struct Call {
   const Services* services;
   const void* const* arguments;
-  void* const* results;        ///< They overlap neither each other nor the arguments.
+  void* const* results;        ///< They overlap nothing but donated arguments.
   const std::int64_t* symbols; ///< In the order of `EntryInfo::symbols`.
   const void* constants;
   void* arena;

@@ -23,6 +23,13 @@ struct Assumption {
   std::string op;
 };
 
+/// An argument that the code overwrites, or returns as it is. It gets a copy unless the caller
+/// gives the array up.
+struct Donation {
+  std::int64_t argument = 0;
+  std::int64_t result = -1; ///< The one that the code leaves in the same memory, if any.
+};
+
 struct EntryInfo {
   std::string name;
   std::string function; ///< The library's symbol, an `abi::EntryFunction`.
@@ -34,6 +41,7 @@ struct EntryInfo {
   bool parallel = false;            ///< Whether any kernel uses the thread pool.
   std::vector<std::string> kernels; ///< A short description of each.
   std::vector<HostCallInfo> host_calls;
+  std::vector<Donation> donations;
 };
 
 /// A kernel takes its workgroup's number and some 64-bit words: addresses and sizes. On CUDA and

@@ -1,0 +1,174 @@
+/* The runtime's C API. It links with `Top::runtime` alone, and docs/runtime.md is its manual.
+ *
+ * A function that can fail returns a status, and `top_last_error` says why. It sets its outputs
+ * only on success. Whatever a function makes, the caller frees with the matching `_free`, which
+ * accepts null. Handles may be freed in any order, and all but a `top_call` may be shared between
+ * threads. */
+#ifndef TOP_RUNTIME_C_H
+#define TOP_RUNTIME_C_H
+
+/* NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C. */
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* After `TOP_OK`, the kinds of `top::Error`. */
+typedef enum top_status {
+  TOP_OK,
+  TOP_SHAPE_MISMATCH,
+  TOP_RANK_MISMATCH,
+  TOP_DTYPE_MISMATCH,
+  TOP_INVALID_ARGUMENT,
+  TOP_UNSUPPORTED,
+  TOP_TRACER_MISUSE,
+  TOP_INVALID_PROGRAM,
+  TOP_FILE_ERROR,
+  TOP_OUT_OF_MEMORY,
+  TOP_CHECK_FAILED,
+  TOP_INTERNAL,
+  TOP_DEVICE_ERROR,
+  TOP_NO_COMPATIBLE_DEVICE,
+  TOP_CROSS_MEMORY_SPACE,
+  TOP_STRIDE_ERROR
+} top_status;
+
+typedef enum top_dtype {
+  TOP_BOOL,
+  TOP_I8,
+  TOP_I16,
+  TOP_I32,
+  TOP_I64,
+  TOP_U8,
+  TOP_U16,
+  TOP_U32,
+  TOP_U64,
+  TOP_F16,
+  TOP_BF16,
+  TOP_F32,
+  TOP_F64,
+  TOP_C64,
+  TOP_C128
+} top_dtype;
+
+typedef struct top_module top_module;
+typedef struct top_entry top_entry;
+typedef struct top_buffer top_buffer;
+typedef struct top_call top_call;
+
+/* The message of this thread's latest failure. It lasts until the next. */
+const char* top_last_error(void);
+/* `shape_mismatch`, `ok` and so on. */
+const char* top_status_name(top_status status);
+/* The most threads that one call uses. Zero restores the default. */
+top_status top_set_thread_count(int count);
+
+/* --- Modules --- */
+
+/* `device` is a name such as `cuda:1`, or null for the CPU. */
+top_status top_module_load(const char* path, const char* device, top_module** module);
+/* The same, from a copy of a file's bytes. */
+top_status top_module_from_bytes(const void* bytes, size_t size, const char* device,
+                                 top_module** module);
+void top_module_free(top_module* module);
+size_t top_module_entry_count(const top_module* module);
+/* Null if there is no such entry. */
+const char* top_module_entry_name(const top_module* module, size_t index);
+/* A null `name` means `main`. */
+top_status top_module_entry(const top_module* module, const char* name, top_entry** entry);
+void top_entry_free(top_entry* entry);
+
+/* An argument or a result. What it points to lasts as long as the entry. */
+typedef struct top_parameter {
+  const char* name; /* Empty if the program gives none. */
+  top_dtype dtype;
+  size_t rank;
+  const int64_t* shape;           /* -1 where the size is symbolic. */
+  const char* const* expressions; /* Each size as text: `3`, `batch`, `2*n + 1`. */
+} top_parameter;
+
+size_t top_entry_argument_count(const top_entry* entry);
+size_t top_entry_result_count(const top_entry* entry);
+top_status top_entry_argument(const top_entry* entry, size_t index, top_parameter* parameter);
+top_status top_entry_result(const top_entry* entry, size_t index, top_parameter* parameter);
+
+/* Makes a buffer for each result. The arguments must be on the module's device. */
+top_status top_entry_call(const top_entry* entry, top_buffer* const* arguments,
+                          size_t argument_count, top_buffer** results, size_t result_count);
+
+/* --- Buffers: dense row-major arrays that nobody writes to --- */
+
+top_status top_buffer_copy(top_dtype dtype, size_t rank, const int64_t* shape, const void* data,
+                           top_buffer** buffer);
+/* Uses `data` in place. It must outlive the buffer. */
+top_status top_buffer_borrow(top_dtype dtype, size_t rank, const int64_t* shape, const void* data,
+                             top_buffer** buffer);
+/* The same elements on another device. Null is the CPU. */
+top_status top_buffer_to(const top_buffer* buffer, const char* device, top_buffer** moved);
+void top_buffer_free(top_buffer* buffer);
+
+top_dtype top_buffer_dtype(const top_buffer* buffer);
+size_t top_buffer_rank(const top_buffer* buffer);
+const int64_t* top_buffer_shape(const top_buffer* buffer);
+size_t top_buffer_byte_size(const top_buffer* buffer);
+const char* top_buffer_device(const top_buffer* buffer);
+/* Null, with a reason in `top_last_error`, unless this process can read the memory. */
+const void* top_buffer_data(const top_buffer* buffer);
+
+/* --- DLPack, without a copy --- */
+
+struct DLManagedTensor;
+struct DLManagedTensorVersioned;
+
+/* On success the buffer owns the tensor. One that is not row-major is refused. */
+top_status top_buffer_from_dlpack(struct DLManagedTensor* tensor, top_buffer** buffer);
+top_status top_buffer_from_dlpack_versioned(struct DLManagedTensorVersioned* tensor,
+                                            top_buffer** buffer);
+/* The tensor keeps the memory alive until its deleter is called. */
+top_status top_buffer_to_dlpack(const top_buffer* buffer, struct DLManagedTensor** tensor);
+top_status top_buffer_to_dlpack_versioned(const top_buffer* buffer,
+                                          struct DLManagedTensorVersioned** tensor);
+
+/* --- Prepared calls, for real-time loops on the CPU --- */
+
+/* The value of a symbolic size. */
+typedef struct top_size {
+  const char* name;
+  int64_t value;
+} top_size;
+
+/* `count` elements in row-major order. */
+typedef struct top_input {
+  const void* data;
+  top_dtype dtype;
+  size_t count;
+} top_input;
+
+typedef struct top_output {
+  void* data;
+  top_dtype dtype;
+  size_t count;
+} top_output;
+
+/* Allocates and touches all memory. `loop_bytes` is room for the gradients of loops that have no
+ * `max_steps`, and is otherwise 0. */
+top_status top_entry_prepare(const top_entry* entry, const top_size* sizes, size_t size_count,
+                             size_t loop_bytes, top_call** call);
+/* Makes no allocation, lock or system call, and stays on this thread. */
+top_status top_call_run(top_call* call, const top_input* inputs, size_t input_count,
+                        const top_output* outputs, size_t output_count);
+/* The shape of a result: that of the latest run, where it depends on data. It has the result's
+ * rank. Null if there is no such result. */
+const int64_t* top_call_result_shape(const top_call* call, size_t index);
+void top_call_free(top_call* call);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size) */
+
+#endif

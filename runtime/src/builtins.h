@@ -1,0 +1,13 @@
+// The host functions that the runtime itself provides. `find_host_function` asks a family for a
+// name with its prefix that nobody has registered, so a family opens its library only for a module
+// that calls it. A family returns null for a name that it lacks, and throws if it cannot work.
+#pragma once
+
+#include <top/host_function.h>
+
+namespace top {
+
+/// `top.check`, `top.debug_print` and `top.report_nan`.
+HostFunction find_report_function(std::string_view name);
+
+} // namespace top
