@@ -5,6 +5,11 @@
 #include <top/ir/pass.h>
 
 namespace top::codegen {
+namespace {
+
+void chooseCpuForms(mlir::func::FuncOp function) { chooseForms(function, nullptr); }
+
+} // namespace
 
 void registerPasses() {
   using mlir::func::FuncOp;
@@ -13,7 +18,7 @@ void registerPasses() {
   ir::RewritePass<FuncOp, splitComplex>::add("split-complex",
                                              "Replace complex arrays by their two parts");
   ir::RewritePass<FuncOp, widenHalves>::add("widen-halves", "Do arithmetic on f16 and bf16 in f32");
-  ir::RewritePass<FuncOp, chooseForms>::add(
+  ir::RewritePass<FuncOp, chooseCpuForms>::add(
       "choose-forms", "Rewrite products and sums into the forms that kernels compute best");
 }
 

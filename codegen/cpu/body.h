@@ -1,40 +1,16 @@
 #pragma once
 
 #include "cpu/emitter.h"
-#include "kernel/kernel.h"
+#include "emit/body.h"
 
 namespace top::codegen::cpu {
 
-/// Where the elements of an array are, in one function.
-struct Layout {
-  mlir::Value base;
-  Index strides;
-  Dim origin;
-
-  static Layout dense(mlir::Value base, mlir::Value array) {
-    return {.base = base, .strides = stridesOf(storageShape(array))};
-  }
-  [[nodiscard]] Dim offsetOf(llvm::ArrayRef<Dim> index) const;
-};
-
-using Layouts = llvm::DenseMap<mlir::Value, Layout>;
-
-/// Emits the nodes of a nest, for whatever the emitter has defined the loop variables to be.
-class Body {
+class Body : public codegen::Body {
 public:
   Body(Emitter& emitter, const Layouts& layouts, const Forwarded& forwarded)
-      : emitter(emitter), layouts(layouts), forwarded(forwarded) {}
-
-  /// Null for null.
-  mlir::Value operator()(const Node* node);
-  /// Gives the symbols in `expression` that stand for data their values.
-  Dim withData(Dim expression);
-  /// An op on values, any of which may be scalars among vectors.
-  mlir::Value apply(ir::Elementwise op, DType dtype, Values operands);
+      : codegen::Body(emitter, layouts, forwarded), emitter(emitter) {}
 
   Emitter& emitter;
-  const Layouts& layouts;
-  const Forwarded& forwarded;
 
   /// Loads that the current run of iterations shares, as `Emitter::loadSquare` gives them.
   struct Squares {
@@ -42,12 +18,17 @@ public:
     int64_t step = 0; ///< Of this iteration within the run.
   } squares;
 
-private:
-  mlir::Value emit(const Node& node);
-  mlir::Value emitLoad(const Node& node);
-  mlir::Value emitElementwise(const Node& node);
-  mlir::Value literal(DType dtype, uint64_t bits);
-  Values alike(Values values);
+protected:
+  mlir::Value emitLoad(const Node& node) override {
+    const auto square = squares.columns.find(&node);
+    if (square == squares.columns.end()) return codegen::Body::emitLoad(node);
+    if (square->second.empty()) {
+      const Layout& layout = layouts.at(node.array);
+      const Dim offset = emitter.resolve(withData(layout.offsetOf(node.index)));
+      square->second = emitter.loadSquare(layout.base, offset - squares.step, node.dtype);
+    }
+    return square->second[squares.step];
+  }
 };
 
 } // namespace top::codegen::cpu

@@ -1,13 +1,9 @@
 #pragma once
 
 #include "cpu/target.h"
-#include "kernel/index.h"
-#include "kernel/node.h"
-#include "scalar/scalar.h"
+#include "emit/emitter.h"
 
 namespace top::codegen::cpu {
-
-using Values = llvm::SmallVector<mlir::Value, 4>;
 
 /// What the functions of one module share.
 struct Unit {
@@ -25,69 +21,16 @@ struct Unit {
 /// The most lanes that a vector may have.
 inline constexpr int mostLanes = 64;
 
-/// Writes one function: its loops, its index arithmetic and its memory accesses.
-///
-/// Loops open scopes. A value is emitted on demand, in the outermost scope that has all it depends
-/// on, and remembered there. So invariants are hoisted, and what folds away is never emitted.
-class Emitter {
+/// Adds the CPU's memory accesses. Offsets count elements, and a null guard is true.
+class Emitter : public codegen::Emitter {
 public:
-  /// Starts a function that returns nothing.
   Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported = false);
-  /// Ends the function.
-  mlir::LLVM::LLVMFuncOp finish();
 
   Unit& unit;
-  mlir::ImplicitLocOpBuilder builder;
-  mlir::Value argument(unsigned number) { return function_.getArgument(number); }
-
-  // Scopes.
-
-  /// Runs `body` in a new scope, with the builder in `block` of `op`.
-  void inside(mlir::Operation* op, mlir::Block* block, llvm::function_ref<void()> body);
-  /// Runs `body` in a new scope that nothing is hoisted out of, as when memory has changed.
-  void isolated(llvm::function_ref<void()> body);
-  using LoopBody = llvm::function_ref<Values(Dim counter, mlir::ValueRange carried)>;
-  /// Counts from 0 to `count`. A loop that is unrolled, or runs once, has constant counters.
-  Values loop(Dim count, mlir::ValueRange carried, LoopBody body, bool unroll = false);
-  void loop(Dim count, llvm::function_ref<void(Dim counter)> body);
-  void when(mlir::Value condition, llvm::function_ref<void()> body);
-
-  /// Gives `symbol` a meaning until the scope ends.
-  void define(Dim symbol, Dim value);
-  /// Binds a size symbol for the rest of the function.
-  void bindSize(Dim symbol, mlir::Value value);
-  /// A symbol for an i64 scalar or vector, until the scope ends.
-  Dim name(mlir::Value value, std::optional<Range> range);
-  /// A symbol for the position within vectors of `lanes` elements, until the scope ends.
-  Dim openLanes(int lanes);
-  [[nodiscard]] int lanes() const { return lanes_; }
-
-  /// The expression in terms of sizes and emitted values.
-  [[nodiscard]] Dim resolve(Dim expression) const;
-  [[nodiscard]] const Ranges& ranges() const { return ranges_; }
-  /// The deepest scope that the expression depends on.
-  [[nodiscard]] unsigned levelOf(Dim expression) const;
-  [[nodiscard]] unsigned level() const { return scopes_.size() - 1; }
-  /// Runs `body` as if the scopes deeper than `level` were not open yet.
-  void at(unsigned level, llvm::function_ref<void()> body);
-  /// What each scope remembers of the nodes emitted in it.
-  llvm::DenseMap<const Node*, mlir::Value>& known(unsigned level) { return scopes_[level].nodes; }
-
-  // Values. One that is the same in all lanes is a scalar.
-
-  mlir::Value constant(mlir::TypedAttr value);
-  mlir::Value integer(int64_t value, unsigned bits = 64);
-  mlir::Value index(Dim expression, unsigned bits = 64);
-  mlir::Value isNonNegative(Dim expression);
-  /// `value` in every lane, unless it is a vector already.
-  mlir::Value spread(mlir::Value value, int lanes);
-  mlir::Value shuffle(mlir::Value a, mlir::Value b, llvm::ArrayRef<int64_t> picks);
-
-  // Memory. Offsets count elements, and a null guard is true.
 
   mlir::Type pointerType();
   mlir::Value address(mlir::Value base, Dim offset, DType dtype = u8);
-  mlir::Value load(mlir::Value base, Dim offset, DType dtype, mlir::Value guard = {});
+  mlir::Value load(mlir::Value base, Dim offset, DType dtype, mlir::Value guard = {}) override;
   void store(mlir::Value base, Dim offset, DType dtype, mlir::Value value, mlir::Value guard = {});
   /// What `load` gives at `offset`, `offset + 1` and so on, once for each lane. It loads a square
   /// of elements by rows and transposes it in registers.
@@ -99,31 +42,6 @@ public:
   void clear(mlir::Value to, Dim bytes);
 
 private:
-  struct Scope {
-    mlir::Operation* child = nullptr; ///< The open op that holds the next scope, if it has one.
-    llvm::DenseMap<const Node*, mlir::Value> nodes;
-    std::unordered_map<Dim, mlir::Value> indices;
-    llvm::SmallVector<Dim, 4> symbols;
-    bool hasLanes = false;
-  };
-  struct Meaning {
-    unsigned level = 0;
-    std::optional<Dim> definition;
-    mlir::Value value;
-  };
-
-  void scoped(llvm::function_ref<void()> body);
-  void bind(Dim symbol, Meaning meaning);
-  mlir::Value evaluate(Dim resolved);
-  mlir::Value evaluate(const Dim::Factor& factor);
-  mlir::Value evaluateSum(Dim resolved);
-  template <class Op>
-  mlir::Value combine(mlir::Value a, mlir::Value b);
-  mlir::Value laneNumbers(int64_t step, unsigned bits);
-  /// How much `resolved` grows from lane to lane, if evenly.
-  [[nodiscard]] std::optional<Dim> laneStride(Dim resolved) const;
-  [[nodiscard]] Dim inLane(Dim resolved, int lane) const;
-
   mlir::Value addressOf(mlir::Value base, mlir::Value offset, DType dtype);
   Values laneAddresses(mlir::Value base, Dim resolved, DType dtype);
   mlir::Value laneOf(mlir::Value value, int lane);
@@ -132,23 +50,7 @@ private:
   void storeRun(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard);
   mlir::Value zeroPage();
 
-  mlir::LLVM::LLVMFuncOp function_;
-  std::deque<Scope> scopes_;
-  unsigned floor_ = 0;
-  /// The scope that is being emitted into, which `at` changes.
-  unsigned current_ = 0;
-  std::unordered_map<Dim, Meaning> meanings_;
-  unsigned names_ = 0;
-  Ranges ranges_;
-  int lanes_ = 1;
-  Dim lane_;
-  llvm::DenseMap<mlir::Attribute, mlir::Value> constants_;
   mlir::Value zeroPage_, sink_;
 };
-
-/// The lanes of a vector, or 1.
-int lanesOf(mlir::Value value);
-/// The truth of a scalar condition, if it is a constant.
-std::optional<bool> truthOf(mlir::Value condition);
 
 } // namespace top::codegen::cpu

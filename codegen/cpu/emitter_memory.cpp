@@ -1,4 +1,4 @@
-// The emitter's loads and stores. How an offset varies from lane to lane picks the instruction.
+// The CPU emitter's loads and stores. How an offset varies from lane to lane picks the instruction.
 #include "cpu/emitter.h"
 
 namespace top::codegen::cpu {
@@ -23,6 +23,13 @@ mlir::Type memoryType(mlir::Builder& builder, DType dtype) {
 
 } // namespace
 
+Emitter::Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported)
+    : codegen::Emitter(unit.module, unit.pool, unit.scalar, name, arguments, exported), unit(unit) {
+  // LLVM's time on a function grows faster than its size, and a call costs next to nothing.
+  function().setNoInline(true);
+  unit.functions[name] = function();
+}
+
 mlir::Type Emitter::pointerType() { return builder.getType<LLVM::LLVMPointerType>(); }
 
 mlir::Value Emitter::addressOf(mlir::Value base, mlir::Value offset, DType dtype) {
@@ -43,7 +50,7 @@ Values Emitter::laneAddresses(mlir::Value base, Dim resolved, DType dtype) {
   const std::optional<Dim> stride = laneStride(resolved);
   const mlir::Value first = stride ? address(base, inLane(resolved, 0), dtype) : nullptr;
   const mlir::Value offsets = stride ? nullptr : evaluate(resolved);
-  for (int lane = 0; lane < lanes_; ++lane)
+  for (int lane = 0; lane < lanes(); ++lane)
     addresses.push_back(stride ? address(first, *stride * lane, dtype)
                                : addressOf(base, laneOf(offsets, lane), dtype));
   return addresses;
@@ -69,7 +76,7 @@ mlir::Value Emitter::zeroPage() {
                                true, LLVM::Linkage::Internal, "zero_page",
                                builder.getStringAttr(std::string(pageBytes, '\0')), 64);
   }
-  builder.setInsertionPointToStart(&function_.front());
+  builder.setInsertionPointToStart(&function().front());
   return zeroPage_ = LLVM::AddressOfOp::create(builder, unit.zeroPage);
 }
 
@@ -110,21 +117,21 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
       guard = vector::ReductionOp::create(builder, vector::CombiningKind::OR, guard);
     value = loadRun(from(0), dtype, 1, guard);
   } else if (stride == Dim(1)) {
-    value = loadRun(from(0), dtype, lanes_, guard);
+    value = loadRun(from(0), dtype, lanes(), guard);
   } else if (stride == Dim(-1)) {
-    value = reversed(loadRun(from(lanes_ - 1), dtype, lanes_, reversed(guard)));
+    value = reversed(loadRun(from(lanes() - 1), dtype, lanes(), reversed(guard)));
   } else if (!guard && stride && stride->is_static() && *stride > 0 &&
              *stride <= widestShuffledStride) {
     // Whole vectors, of which the last is moved back so that it ends at the last element.
-    const int64_t step = stride->value(), span = step * (lanes_ - 1) + 1;
+    const int64_t step = stride->value(), span = step * (lanes() - 1) + 1;
     const mlir::Value first = from(0);
-    for (int64_t start = 0; start < span; start += lanes_) {
-      const int64_t begin = std::min(start, span - lanes_);
-      const mlir::Value part = loadRun(address(first, begin, dtype), dtype, lanes_, nullptr);
+    for (int64_t start = 0; start < span; start += lanes()) {
+      const int64_t begin = std::min(start, span - lanes());
+      const mlir::Value part = loadRun(address(first, begin, dtype), dtype, lanes(), nullptr);
       llvm::SmallVector<int64_t> picks;
-      for (int64_t lane = 0; lane < lanes_; ++lane)
-        picks.push_back(step * lane >= begin && step * lane < begin + lanes_
-                            ? lanes_ + step * lane - begin
+      for (int64_t lane = 0; lane < lanes(); ++lane)
+        picks.push_back(step * lane >= begin && step * lane < begin + lanes()
+                            ? lanes() + step * lane - begin
                             : lane);
       value = shuffle(value ? value : part, part, picks);
     }
@@ -132,8 +139,8 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
     Values elements;
     for (auto [lane, element] : llvm::enumerate(laneAddresses(base, resolved, dtype)))
       elements.push_back(loadRun(element, dtype, 1, laneOf(guard, static_cast<int>(lane))));
-    value =
-        vector::FromElementsOp::create(builder, withLanes(elements[0].getType(), lanes_), elements);
+    value = vector::FromElementsOp::create(builder, withLanes(elements[0].getType(), lanes()),
+                                           elements);
   }
   if (dtype != bool_) return value;
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::ne, value,
@@ -143,15 +150,15 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
 Values Emitter::loadSquare(mlir::Value base, Dim offset, DType dtype) {
   Values rows;
   for (const mlir::Value row : laneAddresses(base, resolve(offset), dtype))
-    rows.push_back(loadRun(row, dtype, lanes_, nullptr));
+    rows.push_back(loadRun(row, dtype, lanes(), nullptr));
   // Each round exchanges the two off-diagonal quarters of every block of twice that size.
-  for (int size = lanes_ / 2; size > 0; size /= 2) {
+  for (int size = lanes() / 2; size > 0; size /= 2) {
     llvm::SmallVector<int64_t> upper, lower;
-    for (int lane = 0; lane < lanes_; ++lane) {
-      upper.push_back((lane & size) != 0 ? lanes_ + lane - size : lane);
+    for (int lane = 0; lane < lanes(); ++lane) {
+      upper.push_back((lane & size) != 0 ? lanes() + lane - size : lane);
       lower.push_back(upper.back() + size);
     }
-    for (int row = 0; row < lanes_; ++row) {
+    for (int row = 0; row < lanes(); ++row) {
       if ((row & size) != 0) continue;
       const mlir::Value a = rows[row], b = rows[row + size];
       rows[row] = shuffle(a, b, upper);
@@ -174,9 +181,9 @@ void Emitter::store(mlir::Value base, Dim offset, DType dtype, mlir::Value value
   if (stride == Dim(0) && lanesOf(value) == 1 && (!guard || lanesOf(guard) == 1)) {
     storeRun(to(0), dtype, value, guard);
   } else if (stride == Dim(1)) {
-    storeRun(to(0), dtype, spread(value, lanes_), guard);
+    storeRun(to(0), dtype, spread(value, lanes()), guard);
   } else if (stride == Dim(-1)) {
-    storeRun(to(lanes_ - 1), dtype, spread(reversed(value), lanes_), reversed(guard));
+    storeRun(to(lanes() - 1), dtype, spread(reversed(value), lanes()), reversed(guard));
   } else {
     for (auto [number, element] : llvm::enumerate(laneAddresses(base, resolved, dtype))) {
       const auto lane = static_cast<int>(number);
@@ -196,7 +203,7 @@ void Emitter::storePointer(mlir::Value base, Dim word, mlir::Value pointer) {
 
 mlir::Value Emitter::allocateInFrame(int64_t bytes) {
   const mlir::OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(&function_.front());
+  builder.setInsertionPointToStart(&function().front());
   const mlir::Value one = arith::ConstantOp::create(builder, builder.getI32IntegerAttr(1));
   const auto type = LLVM::LLVMArrayType::get(builder.getI8Type(), std::max<int64_t>(bytes, 1));
   return LLVM::AllocaOp::create(builder, pointerType(), type, one, bytes < 32 ? 8 : 32);

@@ -96,17 +96,20 @@ void rewriteAll(mlir::func::FuncOp function, Val (*rewrite)(Builder&, Op)) {
 
 } // namespace
 
-void chooseForms(mlir::func::FuncOp function) {
+void chooseForms(mlir::func::FuncOp function, const GpuTarget* gpu) {
   rewriteAll<ir::SliceOp>(function, slicedOperands);
   eraseUnused(function);
   rewriteAll<ir::TransposeOp>(function, reorderedRows);
   eraseUnused(function);
   rewriteAll<ir::DotOp>(function, asSumOfProducts);
-  rewriteAll<ir::DotOp>(function, transposedOnce);
   rewriteAll<ir::OverlapAddOp>(function, asLayout);
   rewriteAll<ir::ReduceWithOp>(function, asFirstPosition);
-  rewriteAll<ir::ReduceOp>(function, widened);
-  rewriteAll<ir::CumulativeOp>(function, widened);
+  // A GPU packs no operands, and its threads share each long sum as a tree, which does not drift.
+  if (gpu == nullptr) {
+    rewriteAll<ir::DotOp>(function, transposedOnce);
+    rewriteAll<ir::ReduceOp>(function, widened);
+    rewriteAll<ir::CumulativeOp>(function, widened);
+  }
   separateFills(function);
   eraseUnused(function);
 }

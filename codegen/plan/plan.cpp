@@ -16,8 +16,8 @@ constexpr double mostInlinedElements = 1000;
 
 class Planner {
 public:
-  Planner(mlir::func::FuncOp function, NodePool& pool)
-      : pool_(pool), stored_(chooseStored(function)) {}
+  Planner(mlir::func::FuncOp function, NodePool& pool, bool forGpu)
+      : pool_(pool), forGpu_(forGpu), stored_(chooseStored(function, forGpu)) {}
 
   BlockPlan plan(mlir::Block& block) {
     std::vector<Step> steps;
@@ -116,6 +116,7 @@ private:
   }
 
   NodePool& pool_;
+  bool forGpu_;
   llvm::DenseSet<mlir::Value> stored_;
 };
 
@@ -129,8 +130,8 @@ llvm::SmallVector<mlir::Value> Step::reads() const {
   return values;
 }
 
-BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool) {
-  return Planner(function, pool).plan(function.front());
+BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool, const GpuTarget* gpu) {
+  return Planner(function, pool, gpu != nullptr).plan(function.front());
 }
 
 } // namespace top::codegen

@@ -3,6 +3,8 @@
 
 #include "kernel/kernel.h"
 
+#include <top/runtime/target.h>
+
 #include <llvm/ADT/SetVector.h>
 
 namespace top::codegen {
@@ -44,7 +46,7 @@ struct BlockPlan {
 };
 
 /// Fuses the ops of a prepared function into kernels, whose nodes `pool` owns.
-BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool);
+BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool, const GpuTarget* gpu = nullptr);
 
 std::string printPlan(const BlockPlan& plan, const NodePool& pool);
 

@@ -6,13 +6,13 @@
 
 namespace top::codegen {
 
-void prepare(mlir::ModuleOp module) {
+void prepare(mlir::ModuleOp module, const GpuTarget* gpu) {
   for (const mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>()) {
     expandComposites(function);
     splitComplex(function);
     widenHalves(function);
     transforms::simplify(function);
-    chooseForms(function);
+    chooseForms(function, gpu);
   }
 }
 

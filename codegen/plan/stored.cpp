@@ -64,6 +64,8 @@ int costOf(mlir::Operation* op) {
 
 class Chooser {
 public:
+  explicit Chooser(bool forGpu) : forGpu_(forGpu) {}
+
   void visit(mlir::Block& block) {
     stored.insert_range(block.getArguments());
     for (mlir::Operation& op : llvm::reverse(block))
@@ -83,6 +85,12 @@ public:
   llvm::DenseSet<mlir::Value> stored;
 
 private:
+  /// A GPU has time to spare for widening what it loads, and its products want narrow operands.
+  [[nodiscard]] bool isFree(mlir::Operation* op) const {
+    return isView(op) || (forGpu_ && llvm::isa<ir::ConvertOp>(op) &&
+                          bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0)));
+  }
+
   Demand demandFor(mlir::Value value) {
     Demand demand{.inMemory = is_complex(ir::typeOf(value).getDtype())};
     llvm::SmallPtrSet<mlir::Operation*, 8> users;
@@ -91,7 +99,7 @@ private:
       demand.inMemory |= isHostOp(user) || user->hasTrait<mlir::OpTrait::IsTerminator>();
       demand.captured |= user->getBlock() != value.getParentBlock();
       demand.repeated |= readsRepeatedly(use);
-      if (!isView(user)) {
+      if (!isFree(user)) {
         demand.readers += users.insert(user).second ? 1 : 0;
         continue;
       }
@@ -105,7 +113,7 @@ private:
 
   void choose(mlir::Operation* op) {
     const mlir::Value value = op->getResult(0);
-    Expression expression{.cost = costOf(op), .depth = 1, .size = 1};
+    Expression expression{.cost = isFree(op) ? 0 : costOf(op), .depth = 1, .size = 1};
     const llvm::SmallSetVector<mlir::Value, 4> operands(op->operand_begin(), op->operand_end());
     for (const mlir::Value operand : operands) {
       if (stored.contains(operand)) {
@@ -131,7 +139,7 @@ private:
     const Demand demand = demands_.lookup(value);
     if (demand.inMemory || expression.regroupings > mostRegroupings) return true;
     // Storing a view would only copy, or worse expand, its input.
-    if (isView(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
+    if (isFree(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
     if (expression.depth > mostDepth || expression.size > mostSize ||
         expression.sources.size() > mostSources)
       return true;
@@ -158,6 +166,7 @@ private:
           stored.insert(operand);
   }
 
+  bool forGpu_;
   llvm::DenseMap<mlir::Value, Demand> demands_;
   llvm::DenseMap<mlir::Value, Expression> expressions_;
 };
@@ -169,8 +178,8 @@ bool isHostOp(mlir::Operation* op) {
                    ir::EmptyStackOp, ir::PushOp, ir::PopOp>(op);
 }
 
-llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function) {
-  Chooser chooser;
+llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, bool forGpu) {
+  Chooser chooser(forGpu);
   chooser.visit(function.front());
   return std::move(chooser.stored);
 }

@@ -11,6 +11,6 @@ bool isHostOp(mlir::Operation* op);
 
 /// The values that get a loop nest of their own, or come from outside. Every other value is
 /// computed again wherever it is read.
-llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function);
+llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, bool forGpu);
 
 } // namespace top::codegen

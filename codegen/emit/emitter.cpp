@@ -1,9 +1,9 @@
 // The emitter's scopes and loops.
-#include "cpu/emitter.h"
+#include "emit/emitter.h"
 
 #include <mlir/IR/Matchers.h>
 
-namespace top::codegen::cpu {
+namespace top::codegen {
 
 namespace LLVM = mlir::LLVM;
 namespace scf = mlir::scf;
@@ -19,18 +19,17 @@ std::optional<bool> truthOf(mlir::Value condition) {
   return value ? std::optional(!value.getValue().isZero()) : std::nullopt;
 }
 
-Emitter::Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported)
-    : unit(unit),
-      builder(mlir::UnknownLoc::get(unit.module.getContext()), unit.module.getContext()),
-      scopes_(1), lane_(Dim::symbol("%lane")) {
-  builder.setInsertionPointToEnd(unit.module.getBody());
+Emitter::Emitter(mlir::ModuleOp module, NodePool& pool, ScalarLowering& scalar,
+                 const std::string& name, mlir::TypeRange arguments, bool exported,
+                 unsigned indexBits)
+    : pool(pool), scalar(scalar), indexBits(indexBits),
+      builder(mlir::UnknownLoc::get(module.getContext()), module.getContext()), scopes_(1),
+      lane_(Dim::symbol("%lane")) {
+  builder.setInsertionPointToEnd(module.getBody());
   const auto type = LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
                                                 llvm::to_vector(arguments));
   function_ = LLVM::LLVMFuncOp::create(
       builder, name, type, exported ? LLVM::Linkage::External : LLVM::Linkage::Internal);
-  // LLVM's time on a function grows faster than its size, and a call costs next to nothing.
-  function_.setNoInline(true);
-  unit.functions[name] = function_;
   builder.setInsertionPointToEnd(function_.addEntryBlock(builder));
 }
 
@@ -86,9 +85,9 @@ Values Emitter::loop(Dim count, mlir::ValueRange carried, LoopBody body, bool un
     return values;
   }
   const std::optional<Range> counts = ranges_.of(count);
-  auto op =
-      scf::ForOp::create(builder, integer(0), index(count), integer(1), carried,
-                         [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
+  auto op = scf::ForOp::create(
+      builder, integer(0, indexBits), index(count, indexBits), integer(1, indexBits), carried,
+      [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
   inside(op, op.getBody(), [&] {
     const Dim counter = name(op.getInductionVar(),
                              counts ? std::optional(Range{0, counts->high - 1}) : std::nullopt);
@@ -125,13 +124,15 @@ void Emitter::define(Dim symbol, Dim value) {
   bind(symbol, {.level = current_, .definition = value});
 }
 
-void Emitter::bindSize(Dim symbol, mlir::Value value) { bind(symbol, {.value = value}); }
+void Emitter::bindSize(Dim symbol, mlir::Value value) {
+  bind(symbol, {.value = resized(value, indexBits)});
+}
 
 Dim Emitter::name(mlir::Value value, std::optional<Range> range) {
   // Names are reused once their scope ends, since every distinct expression is kept for good.
   Dim symbol = symbolOf(Family::machine, names_++);
   while (meanings_.contains(symbol)) symbol = symbolOf(Family::machine, names_++);
-  bind(symbol, {.level = current_, .value = value});
+  bind(symbol, {.level = current_, .value = resized(value, indexBits)});
   ranges_.set(symbol, range.value_or(Range{0, symbol}));
   return symbol;
 }
@@ -140,7 +141,7 @@ Dim Emitter::openLanes(int lanes) {
   if (lanes == 1) return 0;
   lanes_ = lanes;
   scopes_.back().hasLanes = true;
-  bind(lane_, {.level = level(), .value = laneNumbers(1, 64)});
+  bind(lane_, {.level = level(), .value = laneNumbers(1, indexBits)});
   ranges_.set(lane_, {0, lanes - 1});
   return lane_;
 }
@@ -170,4 +171,4 @@ unsigned Emitter::levelOf(Dim expression) const {
   return level;
 }
 
-} // namespace top::codegen::cpu
+} // namespace top::codegen

@@ -1,11 +1,11 @@
-#include "cpu/body.h"
+#include "emit/body.h"
 
 #include <top/ir/constants.h>
 
 #include <bit>
 #include <cstring>
 
-namespace top::codegen::cpu {
+namespace top::codegen {
 
 using ir::Elementwise;
 using Kind = Node::Kind;
@@ -16,15 +16,24 @@ Dim Layout::offsetOf(llvm::ArrayRef<Dim> index) const {
   return offset;
 }
 
+unsigned Body::levelOf(const Node& node) const {
+  unsigned level = node.loops == allLoops ? emitter.level() : emitter.levelOf(0);
+  if (node.loops != allLoops)
+    for (LoopSet rest = node.loops; rest != 0; rest &= rest - 1)
+      level = std::max(level, emitter.levelOf(loopSymbol(std::countr_zero(rest))));
+  return level;
+}
+
+void Body::give(const Node* node, mlir::Value value) {
+  emitter.known(levelOf(*node))[node] = value;
+}
+
 mlir::Value Body::operator()(const Node* node) {
   if (node == nullptr) return nullptr;
   while (const Node* source = forwarded.lookup(node)) node = source;
   if (node->kind == Kind::constant) return literal(node->dtype, node->bits);
 
-  unsigned level = node->loops == allLoops ? emitter.level() : emitter.levelOf(0);
-  if (node->loops != allLoops)
-    for (LoopSet rest = node->loops; rest != 0; rest &= rest - 1)
-      level = std::max(level, emitter.levelOf(loopSymbol(std::countr_zero(rest))));
+  const unsigned level = levelOf(*node);
   if (const mlir::Value known = emitter.known(level).lookup(node)) return known;
   mlir::Value value;
   emitter.at(level, [&] { value = emit(*node); });
@@ -32,7 +41,7 @@ mlir::Value Body::operator()(const Node* node) {
 }
 
 Dim Body::withData(Dim expression) {
-  const NodePool& pool = emitter.unit.pool;
+  const NodePool& pool = emitter.pool;
   if (pool.nodesIn(expression).empty()) return expression;
   return expression.substitute([&](Dim symbol) {
     const Node* node = pool.nodeFor(symbol);
@@ -56,11 +65,11 @@ Values Body::alike(Values values) {
 }
 
 mlir::Value Body::apply(Elementwise op, DType dtype, Values operands) {
-  return emitter.unit.scalar.apply(emitter.builder, op, dtype, alike(std::move(operands)));
+  return emitter.scalar.apply(emitter.builder, op, dtype, alike(std::move(operands)));
 }
 
 mlir::Value Body::emit(const Node& node) {
-  ScalarLowering& scalar = emitter.unit.scalar;
+  ScalarLowering& scalar = emitter.scalar;
   const auto operand = [&](unsigned number) { return (*this)(node.operands[number]); };
   switch (node.kind) {
   case Kind::constant: return literal(node.dtype, node.bits);
@@ -93,11 +102,6 @@ mlir::Value Body::emitLoad(const Node& node) {
   const Layout& layout = layouts.at(node.array);
   const mlir::Value guard = (*this)(node.guard());
   const Dim offset = emitter.resolve(withData(layout.offsetOf(node.index)));
-  if (const auto square = squares.columns.find(&node); square != squares.columns.end()) {
-    if (square->second.empty())
-      square->second = emitter.loadSquare(layout.base, offset - squares.step, node.dtype);
-    return square->second[squares.step];
-  }
   auto table = node.array.getDefiningOp<ir::ConstantOp>();
   constexpr int64_t mostFolded = 256;
   if (table && offset.is_static() && table.getValue().getNumElements() <= mostFolded) {
@@ -126,4 +130,4 @@ mlir::Value Body::emitElementwise(const Node& node) {
   return apply(node.op, node.operands.back()->dtype, std::move(operands));
 }
 
-} // namespace top::codegen::cpu
+} // namespace top::codegen

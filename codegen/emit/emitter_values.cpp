@@ -1,9 +1,11 @@
 // The emitter's constants and index arithmetic.
-#include "cpu/emitter.h"
+#include "emit/emitter.h"
 
 #include <top/error.h>
 
-namespace top::codegen::cpu {
+#include <mlir/IR/TypeUtilities.h>
+
+namespace top::codegen {
 
 namespace arith = mlir::arith;
 using Factor = Dim::Factor;
@@ -64,13 +66,20 @@ Dim Emitter::inLane(Dim resolved, int lane) const {
 mlir::Value Emitter::index(Dim expression, unsigned bits) {
   const Dim resolved = resolve(expression);
   if (resolved.is_static()) return integer(resolved.value(), bits);
-  if (bits == 64) return evaluate(resolved);
+  if (bits >= indexBits) return resized(evaluate(resolved), bits);
   const std::optional<Dim> stride = laneStride(resolved);
   if (stride && stride->is_static() && *stride != 0)
     return combine<arith::AddIOp>(index(inLane(resolved, 0), bits),
                                   laneNumbers(stride->value(), bits));
-  const mlir::Value wide = evaluate(resolved);
-  return arith::TruncIOp::create(builder, spread(integer(0, bits), lanesOf(wide)).getType(), wide);
+  return resized(evaluate(resolved), bits);
+}
+
+mlir::Value Emitter::resized(mlir::Value value, unsigned bits) {
+  const unsigned present = mlir::getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+  if (present == bits) return value;
+  const mlir::Type type = spread(integer(0, bits), lanesOf(value)).getType();
+  if (present < bits) return arith::ExtSIOp::create(builder, type, value);
+  return arith::TruncIOp::create(builder, type, value);
 }
 
 mlir::Value Emitter::isNonNegative(Dim expression) {
@@ -86,13 +95,13 @@ mlir::Value Emitter::isNonNegative(Dim expression) {
     zero = laneNumbers(-stride->value(), 32);
   } else {
     value = evaluate(resolved);
-    zero = spread(integer(0), lanesOf(value));
+    zero = spread(integer(0, indexBits), lanesOf(value));
   }
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::sge, value, zero);
 }
 
 mlir::Value Emitter::evaluate(Dim resolved) {
-  if (resolved.is_static()) return integer(resolved.value());
+  if (resolved.is_static()) return integer(resolved.value(), indexBits);
   if (const auto meaning = meanings_.find(resolved); meaning != meanings_.end())
     return meaning->second.value;
   const unsigned level = std::min(levelOf(resolved), current_);
@@ -107,7 +116,7 @@ mlir::Value Emitter::evaluateSum(Dim resolved) {
   const std::span<const Dim::Term> terms = resolved.terms();
   if (resolved.constant() != 0)
     return combine<arith::AddIOp>(evaluate(resolved - resolved.constant()),
-                                  integer(resolved.constant()));
+                                  integer(resolved.constant(), indexBits));
   if (terms.size() > 1) {
     // The part that changes most often is added last, so that the rest is hoisted.
     const auto byLevel = [&](const Dim::Term& term) { return levelOf(toDim(term)); };
@@ -125,21 +134,24 @@ mlir::Value Emitter::evaluateSum(Dim resolved) {
   return combine<arith::MulIOp>(evaluate(last->self), scale);
 }
 
+mlir::Value Emitter::unboundSize(Dim symbol) {
+  throw Error(ErrorKind::internal, "no value for the symbol " + to_string(symbol));
+}
+
 mlir::Value Emitter::evaluate(const Factor& factor) {
-  if (factor.kind == Factor::Kind::symbol)
-    throw Error(ErrorKind::internal, "no value for the symbol " + to_string(factor.self));
+  if (factor.kind == Factor::Kind::symbol) return unboundSize(factor.self);
   const mlir::Value lhs = evaluate(factor.lhs);
   mlir::Value rhs = evaluate(factor.rhs);
   if (factor.kind == Factor::Kind::min) return combine<arith::MinSIOp>(lhs, rhs);
   if (factor.kind == Factor::Kind::max) return combine<arith::MaxSIOp>(lhs, rhs);
 
   // A divisor is a size. It is zero only for an empty array, but hoisted code runs even then.
-  if (!(factor.rhs >= 1)) rhs = combine<arith::MaxSIOp>(rhs, integer(1));
+  if (!(factor.rhs >= 1)) rhs = combine<arith::MaxSIOp>(rhs, integer(1, indexBits));
   if (ranges_.isNonNegative(factor.lhs) == true) return combine<arith::DivUIOp>(lhs, rhs);
   // Below zero, floor(a / b) is ~(~a / b).
-  const mlir::Value sign = combine<arith::ShRSIOp>(lhs, integer(63));
+  const mlir::Value sign = combine<arith::ShRSIOp>(lhs, integer(indexBits - 1, indexBits));
   return combine<arith::XOrIOp>(combine<arith::DivUIOp>(combine<arith::XOrIOp>(lhs, sign), rhs),
                                 sign);
 }
 
-} // namespace top::codegen::cpu
+} // namespace top::codegen
