@@ -332,6 +332,39 @@ Val Builder::triangularSolve(Value matrix, Value rhs, bool lower, bool unitDiago
   return (*this)(TriangularSolveOp::create(*this, type, matrix, rhs, lower, unitDiagonal));
 }
 
+std::array<Val, 3> Builder::lu(Value input) {
+  const Inference rules("lu", getLoc());
+  auto op = LuOp::create(*this, mlir::TypeRange(rules.lu(rules.array(input))), input);
+  return {(*this)(op.getFactors()), (*this)(op.getPivots()), (*this)(op.getPermutation())};
+}
+
+std::array<Val, 2> Builder::qr(Value input, bool full) {
+  Inference rules("qr", getLoc());
+  auto op = QrOp::create(*this, mlir::TypeRange(rules.qr(rules.array(input), full)), input, full);
+  return {(*this)(op.getQ()), (*this)(op.getR())};
+}
+
+std::array<Val, 2> Builder::eigh(Value input) {
+  const Inference rules("eigh", getLoc());
+  auto op = EighOp::create(*this, mlir::TypeRange(rules.eigh(rules.array(input))), input);
+  return {(*this)(op.getValues()), (*this)(op.getVectors())};
+}
+
+std::array<Val, 3> Builder::svd(Value input, bool full) {
+  Inference rules("svd", getLoc());
+  auto op = SvdOp::create(*this, mlir::TypeRange(rules.svd(rules.array(input), full)), input, full);
+  return {(*this)(op.getU()), (*this)(op.getS()), (*this)(op.getVh())};
+}
+
+Val Builder::diagonalSylvester(Value rhs, Value scale, Value right, Value left) {
+  const Inference rules("diagonal_sylvester", getLoc());
+  rules.expectType("the scale", scale.getType(), rhs.getType());
+  const ArrayType type = rules.diagonalSylvester(rules.array(rhs), rules.array(right),
+                                                 left ? rules.array(left) : ArrayType());
+  const Values sides = left ? Values{right, left} : Values{right};
+  return (*this)(DiagonalSylvesterOp::create(*this, type, rhs, scale, ValueRange(sides)));
+}
+
 Values Builder::call(mlir::func::FuncOp callee, ValueRange arguments) {
   Inference(callee.getName(), getLoc())
       .expectTypes("argument", arguments, callee.getArgumentTypes());

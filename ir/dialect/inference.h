@@ -84,8 +84,15 @@ public:
   ArrayType dot(ArrayType lhs, ArrayType rhs, const DotAxes& axes);
   ArrayType convolution(ArrayType input, ArrayType kernel, AxesRef strides, AxesRef dilations);
   ArrayType fft(FftKind kind, ArrayType input, Dim length);
+  ArrayType matrix(ArrayType input) const;
   ArrayType squareMatrix(ArrayType input) const;
   ArrayType triangularSolve(ArrayType matrix, ArrayType rhs) const;
+  llvm::SmallVector<mlir::Type> lu(ArrayType input) const;
+  llvm::SmallVector<mlir::Type> qr(ArrayType input, bool full);
+  llvm::SmallVector<mlir::Type> eigh(ArrayType input) const;
+  llvm::SmallVector<mlir::Type> svd(ArrayType input, bool full);
+  /// `left` may be null.
+  ArrayType diagonalSylvester(ArrayType rhs, ArrayType right, ArrayType left) const;
 
   llvm::SmallVector<mlir::Type> scanArguments(Types inits, Types xs, Dim length);
   llvm::SmallVector<mlir::Type> scanResults(Types inits, Types yielded, Dim length);

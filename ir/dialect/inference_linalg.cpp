@@ -5,6 +5,26 @@ namespace top::ir {
 
 using enum ErrorKind;
 
+namespace {
+
+Dim rowsOf(ArrayType matrix) { return matrix.getShape().drop_back().back(); }
+Dim columnsOf(ArrayType matrix) { return matrix.getShape().back(); }
+Dim diagonalOf(ArrayType matrix) { return Dim::min(rowsOf(matrix), columnsOf(matrix)); }
+
+/// The leading axes of `matrix`, then `sizes`.
+Shape batched(ArrayType matrix, ShapeRef sizes) {
+  Shape shape = matrix.getShape().drop_back(2).vec();
+  llvm::append_range(shape, sizes);
+  return shape;
+}
+
+ArrayType spectrumOf(ArrayType matrix) {
+  return matrix.withDtype(real_dtype(matrix.getDtype()))
+      .withShape(batched(matrix, {diagonalOf(matrix)}));
+}
+
+} // namespace
+
 ArrayType Inference::reduce(ArrayType input, AxesRef axes) const {
   expectAxes(axes, input);
   expectAscending("axes", axes);
@@ -81,11 +101,15 @@ ArrayType Inference::fft(FftKind kind, ArrayType input, Dim length) {
   return shaped(input.withDtype(real_dtype(dtype)), shape);
 }
 
-ArrayType Inference::squareMatrix(ArrayType input) const {
+ArrayType Inference::matrix(ArrayType input) const {
   if (!is_inexact(input.getDtype()))
     reject(dtype_mismatch, "takes floating-point or complex arrays, but got {}", input);
   if (input.getRank() < 2) reject(rank_mismatch, "expected a matrix, but got {}", input);
-  if (!llvm::all_equal(input.getShape().take_back(2)))
+  return input;
+}
+
+ArrayType Inference::squareMatrix(ArrayType input) const {
+  if (!llvm::all_equal(matrix(input).getShape().take_back(2)))
     reject(shape_mismatch, "expected a square matrix, but got {}", input);
   return input;
 }
@@ -96,6 +120,38 @@ ArrayType Inference::triangularSolve(ArrayType matrix, ArrayType rhs) const {
     reject(rank_mismatch, "{} and {} differ in rank", matrix, rhs);
   if (matrix.getShape().drop_back() != rhs.getShape().drop_back())
     reject(shape_mismatch, "cannot solve {} for {}: only their last axes may differ", matrix, rhs);
+  return rhs;
+}
+
+llvm::SmallVector<mlir::Type> Inference::lu(ArrayType input) const {
+  const ArrayType indices = matrix(input).withDtype(i32);
+  return {input, indices.withShape(batched(input, {diagonalOf(input)})),
+          indices.withShape(batched(input, {rowsOf(input)}))};
+}
+
+llvm::SmallVector<mlir::Type> Inference::qr(ArrayType input, bool full) {
+  const Dim rows = rowsOf(matrix(input));
+  const Dim inner = full ? rows : diagonalOf(input);
+  return {shaped(input, batched(input, {rows, inner})),
+          input.withShape(batched(input, {inner, columnsOf(input)}))};
+}
+
+llvm::SmallVector<mlir::Type> Inference::eigh(ArrayType input) const {
+  return {spectrumOf(squareMatrix(input)), input};
+}
+
+llvm::SmallVector<mlir::Type> Inference::svd(ArrayType input, bool full) {
+  const Dim rows = rowsOf(matrix(input));
+  const Dim columns = columnsOf(input);
+  return {shaped(input, batched(input, {rows, full ? rows : diagonalOf(input)})), spectrumOf(input),
+          shaped(input, batched(input, {full ? columns : diagonalOf(input), columns}))};
+}
+
+ArrayType Inference::diagonalSylvester(ArrayType rhs, ArrayType right, ArrayType left) const {
+  const Dim rows = rowsOf(matrix(rhs));
+  const Dim columns = columnsOf(rhs);
+  expectType("the right matrix", right, rhs.withShape(batched(rhs, {columns, columns})));
+  if (left) expectType("the left matrix", left, rhs.withShape(batched(rhs, {rows, rows})));
   return rhs;
 }
 

@@ -161,6 +161,17 @@ Type infer(Inference& rules, CholeskyOp op) { return rules.squareMatrix(op.getTy
 Type infer(Inference& rules, TriangularSolveOp op) {
   return rules.triangularSolve(op.getMatrix().getType(), op.getType());
 }
+Type infer(Inference& rules, DiagonalSylvesterOp op) {
+  if (op.getSides().empty() || op.getSides().size() > 2)
+    rules.reject(invalid_argument, "takes one or two matrices, not {}", op.getSides().size());
+  return rules.diagonalSylvester(op.getType(), typeOf(op.getRight()),
+                                 op.getLeft() ? typeOf(op.getLeft()) : ArrayType());
+}
+
+Types infer(Inference& rules, LuOp op) { return rules.lu(op.getInput().getType()); }
+Types infer(Inference& rules, QrOp op) { return rules.qr(op.getInput().getType(), op.getFull()); }
+Types infer(Inference& rules, EighOp op) { return rules.eigh(op.getInput().getType()); }
+Types infer(Inference& rules, SvdOp op) { return rules.svd(op.getInput().getType(), op.getFull()); }
 
 Type infer(Inference&, ReplicaIdOp op) { return ArrayType::get(op.getContext(), u32, {}); }
 
@@ -270,6 +281,11 @@ mlir::LogicalResult verifyOp(mlir::Operation* op) {
   X(ReduceWithOp)                                                                                  \
   X(CumulativeOp)                                                                                  \
   X(SortOp)                                                                                        \
+  X(LuOp)                                                                                          \
+  X(QrOp)                                                                                          \
+  X(EighOp)                                                                                        \
+  X(SvdOp)                                                                                         \
+  X(DiagonalSylvesterOp)                                                                           \
   X(ConvolutionOp)                                                                                 \
   X(FftOp) X(CholeskyOp) X(TriangularSolveOp) CONTROL(ScanOp) CONTROL(WhileOp) CONTROL(CondOp)
 

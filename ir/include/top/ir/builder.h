@@ -5,6 +5,7 @@
 
 #include <mlir/IR/Builders.h>
 
+#include <array>
 #include <complex>
 
 namespace top::ir {
@@ -122,6 +123,14 @@ public:
   Val fft(FftKind kind, Value input, Dim length);
   Val cholesky(Value input);
   Val triangularSolve(Value matrix, Value rhs, bool lower, bool unitDiagonal);
+  /// The factors, the pivots and the permutation.
+  std::array<Val, 3> lu(Value input);
+  std::array<Val, 2> qr(Value input, bool full);
+  /// The values and the vectors.
+  std::array<Val, 2> eigh(Value input);
+  std::array<Val, 3> svd(Value input, bool full);
+  /// `left` may be null.
+  Val diagonalSylvester(Value rhs, Value scale, Value right, Value left);
 
   Values scan(ValueRange inits, ValueRange xs, Dim length, bool reverse, Body body);
   Values whileLoop(ValueRange inits, Body test, Body body);

@@ -270,6 +270,63 @@ def Top_TriangularSolveOp : Top_ArrayOp<"triangular_solve", [AllTypesMatch<["rhs
   let assemblyFormat = "$matrix `,` $rhs attr-dict `:` type($matrix) `,` type($rhs)";
 }
 
+// A factorisation of the matrices in the last two axes, m by n, where k is the lesser of the two.
+class Top_FactorizationOp<string mnemonic, string resultTypes> : Top_Op<mnemonic, [Pure]> {
+  let arguments = (ins Top_Array:$input);
+  let assemblyFormat = "$input attr-dict `:` type($input) `->` " # resultTypes;
+}
+
+def Top_LuOp
+    : Top_FactorizationOp<"lu", "type($factors) `,` type($pivots) `,` type($permutation)"> {
+  let summary = "Gaussian elimination with row swaps: the rows `permutation` of the input are L U";
+  let description = [{
+    `factors` holds U, and below the diagonal L, whose own diagonal is ones. Step i swapped row i
+    with row `pivots[i]`, the first with the largest |re| + |im|. A zero pivot divides nothing.
+  }];
+  let results = (outs Top_Array:$factors, Top_Array:$pivots, Top_Array:$permutation);
+}
+
+def Top_QrOp : Top_FactorizationOp<"qr", "type($q) `,` type($r)"> {
+  let summary = "Orthonormal columns, k of them or m if `full`, times an upper triangle";
+  let description = [{ The signs are those of LAPACK's reflections. The diagonal of `r` is real. }];
+  let arguments = (ins Top_Array:$input, UnitAttr:$full);
+  let results = (outs Top_Array:$q, Top_Array:$r);
+}
+
+def Top_EighOp : Top_FactorizationOp<"eigh", "type($values) `,` type($vectors)"> {
+  let summary = "Ascending eigenvalues, and eigenvectors as columns, from the lower triangle";
+  let description = [{
+    The phase of each vector is open. A triangle that is not all finite gives NaN throughout.
+  }];
+  let results = (outs Top_Array:$values, Top_Array:$vectors);
+}
+
+def Top_SvdOp : Top_FactorizationOp<"svd", "type($u) `,` type($s) `,` type($vh)"> {
+  let summary = "u diag(s) vh, with k descending values. `full` makes `u` and `vh` square.";
+  let description = [{
+    The phase of each pair of vectors is open. A matrix that is not all finite gives NaN throughout.
+  }];
+  let arguments = (ins Top_Array:$input, UnitAttr:$full);
+  let results = (outs Top_Array:$u, Top_Array:$s, Top_Array:$vh);
+}
+
+def Top_DiagonalSylvesterOp
+    : Top_ArrayOp<"diagonal_sylvester", [AllTypesMatch<["rhs", "scale", "result"]>]> {
+  let summary = "Solves left y + y right = `rhs` at a point where both are diagonal";
+  let description = [{
+    The value is `rhs * scale`: `scale` holds 1 / (left[i,i] + right[j,j]), or 0 for an equation
+    that is left out. `sides` are right, then left unless it is zero. Only derivatives read them:
+    their tangents are not diagonal where values repeat. The rules of `eigh` and `svd` make this op.
+  }];
+  let arguments = (ins Top_Array:$rhs, Top_Array:$scale, Variadic<Top_Array>:$sides);
+  let assemblyFormat =
+      "$rhs `,` $scale `(` $sides `)` attr-dict `:` type($rhs) `(` custom<Types>(type($sides)) `)`";
+  let extraClassDeclaration = [{
+    ::mlir::Value getRight() { return getSides()[0]; }
+    ::mlir::Value getLeft() { return getSides().size() > 1 ? getSides()[1] : ::mlir::Value(); }
+  }];
+}
+
 //===--- Control flow ---===//
 
 def Top_YieldOp : Top_Op<"yield", [Pure, Terminator]> {
