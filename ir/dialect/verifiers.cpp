@@ -179,6 +179,27 @@ Types infer(Inference&, CollectiveOp op) {
   return Collective::of(op).resultTypes(op.getLoc(), op.getInputs().getTypes());
 }
 
+// Ops without results.
+
+Types infer(Inference& rules, DefineSizeOp op) {
+  const ArrayType type = op.getValue().getType();
+  if (type.getRank() != 0 || !is_integer(type.getDtype()))
+    rules.reject(type.getRank() != 0 ? rank_mismatch : dtype_mismatch,
+                 "a size must be an integer scalar, but got {}", type);
+  if (!op.getSymbol().name())
+    rules.reject(invalid_argument, "expected a symbol, but got {}", op.getSymbol());
+  if (llvm::is_contained(op.getBound().symbols(), op.getSymbol()) ||
+      !rules.mayBeOrdered(0, op.getBound()))
+    rules.reject(invalid_argument, "{} cannot be the bound of {}", op.getBound(), op.getSymbol());
+  return {};
+}
+
+Types infer(Inference& rules, RequireOp op) {
+  if (!rules.mayBeOrdered(op.getLeast(), op.getSize()))
+    rules.reject(shape_mismatch, "{} is never at least {}", op.getSize(), op.getLeast());
+  return {};
+}
+
 // Ops with regions: each `infer` checks them, and gives the types of the results.
 
 Types infer(Inference& rules, ScatterWithOp op) {
@@ -266,6 +287,8 @@ mlir::LogicalResult verifyOp(mlir::Operation* op) {
   X(ReplicaIdOp)                                                                                   \
   X(IotaOp)                                                                                        \
   X(SizeOp)                                                                                        \
+  X(DefineSizeOp)                                                                                  \
+  X(RequireOp)                                                                                     \
   X(BitcastOp)                                                                                     \
   X(ReducePrecisionOp)                                                                             \
   X(ReverseOp)                                                                                     \

@@ -202,9 +202,7 @@ private:
     try {
       if (!Pointwise::of(op))
         for (const Dim size : assumptionsOf(op))
-          if (const int64_t value = bindings_.evaluate(size); value < 0)
-            fail(op->getLoc(), ErrorKind::shape_mismatch, "{}: needs {} >= 0, but it is {}",
-                 op->getName().stripDialect().str(), size, value);
+          bindings_.require(size, op->getName().stripDialect());
       return {.op = op,
               .kernel = Kernel::of(op, bindings_),
               .operands = slotsOf(op->getOperands()),

@@ -243,7 +243,7 @@ TEST_CASE("a call with sizes that an op cannot take is refused") {
     })");
   CHECK(entry(std::vector{Buffer::zeros(spec(f32, {3}))})[0].size() == 3);
   CHECK_THROWS_WITH(entry(std::vector{Buffer::zeros(spec(f32, {2}))}),
-                    "slice: needs n - 3 >= 0, but it is -1");
+                    "slice: needs n >= 3, but n is 2");
 }
 
 } // namespace

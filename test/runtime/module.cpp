@@ -196,7 +196,7 @@ TEST_CASE("code does not run on sizes that break its assumptions") {
   const Entry entry =
       make_entry({.signature = vector_to_vector, .assumptions = {{"n - 2", "slice"}}}, nullptr);
   CHECK_ERROR(entry(std::vector{parse_literal("1xi64=0")}), shape_mismatch,
-              "slice: needs n - 2 >= 0, but it is -1");
+              "slice: needs n >= 2, but n is 1");
 }
 
 TEST_CASE("a profile counts each kernel's launches") {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace top {
@@ -28,8 +29,19 @@ public:
   /// Checks the arguments and solves for the symbols. An error names the argument, what was
   /// expected and what was given.
   Bindings(const Signature& signature, std::span<const Buffer> arguments);
+  Bindings(const Signature& signature, std::span<const Spec> arguments);
 
-  /// Throws for a symbol that no argument determines.
+  /// Gives a symbol a value, or another value, as a size that comes from data does.
+  void set(Dim symbol, std::int64_t value);
+  /// Whether each symbol in `dim` has a value.
+  [[nodiscard]] bool determines(Dim dim) const;
+  /// Throws if `size` is negative, with the values of its symbols. `what` is the op that needs it.
+  void require(Dim size, std::string_view what) const;
+  /// No less than `dim` can be, whatever data makes of the symbols that have no value.
+  [[nodiscard]] std::int64_t bound(Dim dim) const;
+  [[nodiscard]] Spec bound(const Spec& spec) const;
+
+  /// Throws for a symbol that has no value.
   [[nodiscard]] std::int64_t evaluate(Dim dim) const;
   [[nodiscard]] Spec evaluate(const Spec& spec) const;
 

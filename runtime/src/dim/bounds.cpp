@@ -171,14 +171,30 @@ Dim make_choice(Factor::Kind kind, Dim a, Dim b) {
   return std::is_lt(compare(a, b)) ? make_factor(kind, a, b) : make_factor(kind, b, a);
 }
 
-} // namespace
-
-Interval range_of_factor(Factor::Kind kind, Dim lhs, Dim rhs) {
-  const Interval a = range_of(lhs);
-  const Interval b = range_of(rhs);
+Interval apply(Factor::Kind kind, Interval a, Interval b) {
   if (kind == Factor::Kind::floordiv) return divide(a, b);
   if (kind == Factor::Kind::min) return {std::min(a.low, b.low), std::min(a.high, b.high)};
   return {std::max(a.low, b.low), std::max(a.high, b.high)};
+}
+
+} // namespace
+
+Interval range_of_factor(Factor::Kind kind, Dim lhs, Dim rhs) {
+  return apply(kind, range_of(lhs), range_of(rhs));
+}
+
+Interval range_where(Dim dim, const std::function<Interval(Dim)>& of_symbol) {
+  Interval sum = exactly(dim.constant());
+  for (const Term& term : dim.terms()) {
+    Interval product = exactly(term.coefficient);
+    for (const Factor& factor : term.factors)
+      product = product * (factor.kind == Factor::Kind::symbol
+                               ? of_symbol(factor.self)
+                               : apply(factor.kind, range_where(factor.lhs, of_symbol),
+                                       range_where(factor.rhs, of_symbol)));
+    sum = sum + product;
+  }
+  return sum;
 }
 
 Interval range_of_terms(std::span<const Term> terms) {

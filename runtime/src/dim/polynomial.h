@@ -77,5 +77,7 @@ std::optional<Dim> divide_exactly(Dim a, Dim b);
 
 Interval range_of_factor(Dim::Factor::Kind kind, Dim lhs, Dim rhs);
 Interval range_of_terms(std::span<const Dim::Term> terms);
+/// What interval arithmetic gives when each symbol has the range that `of_symbol` returns.
+Interval range_where(Dim dim, const std::function<Interval(Dim)>& of_symbol);
 
 } // namespace top::detail

@@ -198,10 +198,7 @@ std::vector<Buffer> invoke(const Callee& callee, std::span<const Buffer> argumen
                            std::span<KernelTime> profile) {
   const EntryInfo& info = *callee.info;
   const Bindings bindings(info.signature, arguments);
-  for (const auto& [size, op] : info.assumptions)
-    if (const std::int64_t value = bindings.evaluate(size); value < 0)
-      throw Error(ErrorKind::shape_mismatch,
-                  fmt::format("{}: needs {} >= 0, but it is {}", op, to_string(size), value));
+  for (const auto& [size, op] : info.assumptions) bindings.require(size, op);
   const Layout layout(info, bindings);
   const Workspace workspace(layout.total);
 

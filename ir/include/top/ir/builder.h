@@ -151,7 +151,7 @@ public:
 /// The size of a gather's or scatter's window along each axis of its input, from the shape of its
 /// result or updates.
 Shape sliceSizesOf(IndexingAttr indexing, int64_t inputRank, ShapeRef windowsShape);
-/// The span of `size` elements that lie `dilation` apart. A symbolic size counts as positive.
+/// The span of `size` elements that lie `dilation` apart.
 Dim dilatedSize(Dim size, int64_t dilation);
 /// The axes below `rank` that are in neither list, ascending.
 Axes otherAxes(int64_t rank, AxesRef some, AxesRef more = {});

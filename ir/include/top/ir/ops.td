@@ -35,6 +35,26 @@ def Top_SizeOp : Top_ArrayOp<"size"> {
   let hasFolder = 1;
 }
 
+//===--- Sizes ---===//
+
+// Neither has a result. Other ops depend on them through their sizes, so both count as effects.
+
+def Top_DefineSizeOp : Top_Op<"define_size", [MemoryEffects<[MemWrite]>]> {
+  let summary = "Gives `symbol` the value of an integer scalar, clamped to between 0 and `bound`";
+  let description = [{
+    The symbol lasts to the end of the block. It may be in the results of a function, but not in
+    those of a loop or a branch. If it has a value already, it keeps that one.
+  }];
+  let arguments = (ins Top_Array:$value, Top_DimAttr:$symbol, Top_DimAttr:$bound);
+  let assemblyFormat = "$symbol `=` $value `at_most` $bound attr-dict `:` type($value)";
+}
+
+def Top_RequireOp : Top_Op<"require", [MemoryEffects<[MemWrite]>]> {
+  let summary = "A constraint on the symbols: a call fails unless `size` is at least `least`";
+  let arguments = (ins Top_DimAttr:$size, Top_DimAttr:$least);
+  let assemblyFormat = "$size `at_least` $least attr-dict";
+}
+
 //===--- Element types ---===//
 
 let hasFolder = 1 in {
