@@ -8,31 +8,6 @@ namespace {
 using ir::Val;
 using mlir::Operation;
 
-// The windows are never stored: the contraction reads them through index arithmetic.
-//   [group, batch, position..., in, window...] with [group, window..., in, out]
-Val expandConvolution(Val input, Val kernel, ir::AxesRef strides, ir::AxesRef dilations) {
-  ir::Builder& builder = input.builder();
-  const auto spatial = static_cast<int64_t>(strides.size());
-  const ir::ShapeRef window = kernel.shape().slice(1, spatial);
-  const auto forEveryAxis = [](auto values) {
-    auto all = llvm::to_vector(values);
-    all.insert(all.begin(), 2, 1);
-    all.push_back(1);
-    return all;
-  };
-  const Val windows =
-      builder.windows(input, forEveryAxis(window), forEveryAxis(strides), forEveryAxis(dilations));
-  Shape shape = windows.shape().take_front(input.rank());
-  llvm::append_range(shape, window);
-
-  ir::DotAxes axes{.lhsBatch = {0}, .rhsBatch = {0}};
-  for (int64_t i = 0; i <= spatial; ++i) {
-    axes.lhsContracting.push_back(i < spatial ? input.rank() + i : input.rank() - 1);
-    axes.rhsContracting.push_back(1 + i);
-  }
-  return builder.dot(builder.reshape(windows, shape), kernel, axes);
-}
-
 bool isEmpty(mlir::Value value) { return llvm::is_contained(ir::typeOf(value).getShape(), Dim(0)); }
 
 Val expand(ir::Builder& builder, Operation* op) {
@@ -40,8 +15,7 @@ Val expand(ir::Builder& builder, Operation* op) {
   if (llvm::any_of(op->getOperands(), isEmpty) || isEmpty(op->getResult(0)))
     return builder.zeros(type);
   if (auto convolution = llvm::dyn_cast<ir::ConvolutionOp>(op))
-    return expandConvolution(builder(convolution.getInput()), builder(convolution.getKernel()),
-                             convolution.getStrides(), convolution.getDilations());
+    return ir::convolutionAsDot(builder, convolution);
 
   const auto operand = [&](unsigned index) {
     const Val value = builder(op->getOperand(index));

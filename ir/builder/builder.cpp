@@ -316,6 +316,31 @@ Val Builder::convolution(Value input, Value kernel, AxesRef strides, AxesRef dil
   return (*this)(ConvolutionOp::create(*this, type, input, kernel, strides, dilations));
 }
 
+// [group, batch, position..., in, window...] with [group, window..., in, out]
+Val convolutionAsDot(Builder& builder, ConvolutionOp op) {
+  const Val input = builder(op.getInput()), kernel = builder(op.getKernel());
+  const AxesRef strides = op.getStrides(), dilations = op.getDilations();
+  const auto spatial = static_cast<int64_t>(strides.size());
+  const ShapeRef window = kernel.shape().slice(1, spatial);
+  const auto forEveryAxis = [](auto values) {
+    auto all = llvm::to_vector(values);
+    all.insert(all.begin(), 2, 1);
+    all.push_back(1);
+    return all;
+  };
+  const Val windows =
+      builder.windows(input, forEveryAxis(window), forEveryAxis(strides), forEveryAxis(dilations));
+  Shape shape = windows.shape().take_front(input.rank());
+  llvm::append_range(shape, window);
+
+  DotAxes axes{.lhsBatch = {0}, .rhsBatch = {0}};
+  for (int64_t i = 0; i <= spatial; ++i) {
+    axes.lhsContracting.push_back(i < spatial ? input.rank() + i : input.rank() - 1);
+    axes.rhsContracting.push_back(1 + i);
+  }
+  return builder.dot(builder.reshape(windows, shape), kernel, axes);
+}
+
 Val Builder::fft(FftKind kind, Value input, Dim length) {
   Inference rules("fft", getLoc());
   return (*this)(FftOp::create(*this, rules.fft(kind, rules.array(input), length), input, kind));

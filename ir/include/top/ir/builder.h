@@ -148,6 +148,9 @@ public:
   Values inlineBlock(mlir::Block& block, ValueRange arguments);
 };
 
+/// The same as a contraction of the input's windows with the kernel.
+Val convolutionAsDot(Builder& builder, ConvolutionOp op);
+
 /// The size of a gather's or scatter's window along each axis of its input, from the shape of its
 /// result or updates.
 Shape sliceSizesOf(IndexingAttr indexing, int64_t inputRank, ShapeRef windowsShape);
