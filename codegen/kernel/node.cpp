@@ -2,6 +2,8 @@
 
 #include "scalar/scalar.h"
 
+#include <top/blocks.h>
+
 #include <bit>
 #include <limits>
 
@@ -13,12 +15,16 @@ using Kind = Node::Kind;
 
 Index storageShape(mlir::Value array) {
   const ir::ArrayType type = ir::typeOf(array);
+  if (is_quantized(type.getDtype())) return Index(llvm::ArrayRef(as_bytes(type.getSpec()).shape));
   Index shape(type.getShape());
   if (is_complex(type.getDtype())) shape.push_back(2);
   return shape;
 }
 
-DType storageDtype(mlir::Value array) { return real_dtype(ir::typeOf(array).getDtype()); }
+DType storageDtype(mlir::Value array) {
+  const DType dtype = ir::typeOf(array).getDtype();
+  return is_quantized(dtype) ? u8 : real_dtype(dtype);
+}
 
 Index longAxesOf(mlir::Value array) {
   return llvm::filter_to_vector<4>(ir::typeOf(array).getShape(),

@@ -17,7 +17,7 @@ inline constexpr LoopSet allLoops = ~LoopSet{0};
 constexpr LoopSet only(unsigned loop) { return LoopSet{1} << loop; }
 constexpr bool contains(LoopSet loops, unsigned loop) { return (loops & only(loop)) != 0; }
 
-/// Kernels see a complex array as a real one with a last axis of 2.
+/// Kernels see a complex array as a real one with a last axis of 2, and blocks as bytes.
 Index storageShape(mlir::Value array);
 DType storageDtype(mlir::Value array);
 /// The sizes other than 1.

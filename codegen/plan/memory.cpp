@@ -251,7 +251,7 @@ Slot* Slot::root() {
 
 Dim bytesOf(mlir::Type type) {
   const auto array = llvm::dyn_cast<ir::ArrayType>(type);
-  return array ? product(array.getShape()) * itemsize(array.getDtype()) : Dim(sizeof(int64_t));
+  return array ? byte_count(array.getSpec()) : Dim(sizeof(int64_t));
 }
 
 bool fitsFrame(Dim bytes) {

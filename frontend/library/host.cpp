@@ -1,5 +1,7 @@
 #include "library/host.h"
 
+#include <top/error.h>
+
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -31,6 +33,10 @@ void with_type(DType dtype, Use use) {
   case f64: return use(double());
   case c64: return use(std::complex<float>());
   case c128: return use(std::complex<double>());
+  default:
+    throw Error(ErrorKind::dtype_mismatch, "cannot convert to or from the quantised " +
+                                               std::string(to_string(dtype)) +
+                                               "; use quantize and dequantize");
   }
   // NOLINTEND(bugprone-branch-clone)
 }

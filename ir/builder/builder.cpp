@@ -1,7 +1,9 @@
 // Builds the ops without regions.
 #include "dialect/inference.h"
 
+#include <top/blocks.h>
 #include <top/ir/constants.h>
+#include <top/ir/quantized.h>
 
 #include <cmath>
 #include <cstring>
@@ -22,7 +24,7 @@ bool allAre(const Range& range, int64_t value) {
 
 /// The bits of the value of a real dtype that is nearest to `value`, as `convert` gives it.
 uint64_t bitsOf(DType dtype, double value) {
-  if (dtype == bool_) return value != 0 ? 1 : 0;
+  if (dtype == bool_ || is_quantized(dtype)) return value != 0 ? 1 : 0;
   if (dtype == f64) return std::bit_cast<uint64_t>(value);
   if (dtype == f32) return std::bit_cast<uint32_t>(static_cast<float>(value));
   if (is_floating(dtype)) return half_from_double(dtype, value);
@@ -33,6 +35,10 @@ uint64_t bitsOf(DType dtype, double value) {
 }
 
 Val fullOfBits(Builder& builder, ArrayType type, uint64_t real, uint64_t imaginary = 0) {
+  if (isQuantized(type)) {
+    if (real != 0) Inference("full", builder.getLoc()).refuseBlocks(type);
+    return fromBytes(builder.zeros(byteTypeOf(type)), type);
+  }
   const Buffer element = Buffer::allocate({type.getDtype(), {}});
   const size_t size = itemsize(real_dtype(type.getDtype()));
   std::memcpy(element.data(), &real, size);
@@ -57,7 +63,11 @@ ArrayType Builder::arrayType(DType dtype, ShapeRef shape) {
   return ArrayType::get(getContext(), dtype, shape);
 }
 
-Val Builder::constant(const Buffer& value) { return constant(toAttribute(getContext(), value)); }
+Val Builder::constant(const Buffer& value) {
+  if (!is_quantized(value.dtype())) return constant(toAttribute(getContext(), value));
+  return fromBytes(constant(Buffer::copy_of(as_bytes(value.spec()), value.data())),
+                   arrayType(value.dtype(), value.shape()));
+}
 
 Val Builder::constant(mlir::DenseElementsAttr value) {
   const std::optional<DType> dtype = dtypeOf(value.getElementType());
@@ -87,7 +97,7 @@ Val Builder::fullInteger(ArrayType type, int64_t value) {
 
 Val Builder::zeros(mlir::Type type) {
   if (llvm::isa<StackType>(type)) return (*this)(EmptyStackOp::create(*this, type));
-  return fullOfBits(*this, Inference("zeros", getLoc()).array(type), 0);
+  return fullOfBits(*this, Inference("zeros", getLoc()).anyArray(type), 0);
 }
 
 Val Builder::identity(Combiner combiner, DType dtype) {
@@ -138,14 +148,17 @@ Val Builder::combine(Combiner combiner, Value old, Value update) {
 }
 
 Val Builder::convert(Value input, DType dtype) {
-  const ArrayType from = Inference("convert", getLoc()).array(input);
+  const Inference rules("convert", getLoc());
+  const ArrayType from = rules.anyArray(input);
   if (from.getDtype() == dtype) return (*this)(input);
+  rules.refuseBlocks(from);
+  rules.refuseBlocks(from.withDtype(dtype));
   return (*this)(ConvertOp::create(*this, arrayType(dtype, from.getShape()), input));
 }
 
 Val Builder::bitcast(Value input, DType dtype) {
   Inference rules("bitcast", getLoc());
-  const ArrayType type = rules.bitcast(rules.array(input), dtype);
+  const ArrayType type = rules.bitcast(rules.anyArray(input), dtype);
   if (type == input.getType()) return (*this)(input);
   return (*this)(BitcastOp::create(*this, type, input));
 }
@@ -158,36 +171,36 @@ Val Builder::reducePrecision(Value input, int64_t exponentBits, int64_t mantissa
 
 Val Builder::broadcast(Value input, ShapeRef shape, AxesRef axes) {
   Inference rules("broadcast", getLoc());
-  const ArrayType type = rules.broadcast(rules.array(input), shape, axes);
+  const ArrayType type = rules.broadcast(rules.anyArray(input), shape, axes);
   if (type == input.getType() && isIota(axes)) return (*this)(input);
-  return (*this)(BroadcastOp::create(*this, type, input, axes));
+  return movingBlocks(*this, BroadcastOp::create(*this, type, input, axes));
 }
 
 Val Builder::broadcastTo(Value input, ShapeRef shape) {
   const Inference rules("broadcast", getLoc());
   const auto rank = static_cast<int64_t>(shape.size());
-  const int64_t added = rank - rules.array(input).getRank();
+  const int64_t added = rank - rules.anyArray(input).getRank();
   if (added < 0) rules.reject(rank_mismatch, "cannot broadcast {} to {}", input.getType(), shape);
   return broadcast(input, shape, llvm::to_vector(llvm::seq(added, rank)));
 }
 
 Val Builder::reshape(Value input, ShapeRef shape) {
   Inference rules("reshape", getLoc());
-  const ArrayType type = rules.reshape(rules.array(input), shape);
+  const ArrayType type = rules.reshape(rules.anyArray(input), shape);
   if (type == input.getType()) return (*this)(input);
-  return (*this)(ReshapeOp::create(*this, type, input));
+  return movingBlocks(*this, ReshapeOp::create(*this, type, input));
 }
 
 Val Builder::transpose(Value input, AxesRef permutation) {
   const Inference rules("transpose", getLoc());
-  const ArrayType type = rules.transpose(rules.array(input), permutation);
+  const ArrayType type = rules.transpose(rules.anyArray(input), permutation);
   if (isIota(permutation)) return (*this)(input);
-  return (*this)(TransposeOp::create(*this, type, input, permutation));
+  return movingBlocks(*this, TransposeOp::create(*this, type, input, permutation));
 }
 
 Val Builder::moveAxis(Value input, int64_t from, int64_t to) {
   const Inference rules("move_axis", getLoc());
-  const ArrayType type = rules.array(input);
+  const ArrayType type = rules.anyArray(input);
   rules.expectAxes(from, type);
   rules.expectAxes(to, type);
   Axes permutation = otherAxes(type.getRank(), from);
@@ -197,23 +210,23 @@ Val Builder::moveAxis(Value input, int64_t from, int64_t to) {
 
 Val Builder::reverse(Value input, AxesRef axes) {
   const Inference rules("reverse", getLoc());
-  rules.expectAxes(axes, rules.array(input));
+  rules.expectAxes(axes, rules.anyArray(input));
   if (axes.empty()) return (*this)(input);
-  return (*this)(ReverseOp::create(*this, input.getType(), input, axes));
+  return movingBlocks(*this, ReverseOp::create(*this, input.getType(), input, axes));
 }
 
 Val Builder::slice(Value input, ShapeRef starts, ShapeRef limits, AxesRef strides) {
   const Axes ones(starts.size(), 1);
   if (strides.empty()) strides = ones;
   Inference rules("slice", getLoc());
-  const ArrayType type = rules.slice(rules.array(input), starts, limits, strides);
+  const ArrayType type = rules.slice(rules.anyArray(input), starts, limits, strides);
   if (type == input.getType() && allAre(starts, 0) && allAre(strides, 1)) return (*this)(input);
-  return (*this)(SliceOp::create(*this, type, input, starts, limits, strides));
+  return movingBlocks(*this, SliceOp::create(*this, type, input, starts, limits, strides));
 }
 
 Val Builder::sliceAxis(Value input, int64_t axis, Dim start, Dim limit, int64_t stride) {
   const Inference rules("slice", getLoc());
-  const ArrayType type = rules.array(input);
+  const ArrayType type = rules.anyArray(input);
   rules.expectAxes(axis, type);
   Shape starts(type.getRank());
   Shape limits = type.getShape().vec();
@@ -236,7 +249,7 @@ Val Builder::pad(Value input, Value fill, ShapeRef low, ShapeRef high, AxesRef i
 Val Builder::concatenate(ValueRange inputs, int64_t axis) {
   const ArrayType type = Inference("concatenate", getLoc()).concatenate(inputs, axis);
   if (inputs.size() == 1) return (*this)(inputs.front());
-  return (*this)(ConcatenateOp::create(*this, type, inputs, axis));
+  return movingBlocks(*this, ConcatenateOp::create(*this, type, inputs, axis));
 }
 
 Val Builder::windows(Value input, ShapeRef window, AxesRef strides, AxesRef dilations) {
@@ -255,23 +268,25 @@ Val Builder::overlapAdd(Value input, ShapeRef shape, AxesRef strides, AxesRef di
 
 Val Builder::dynamicSlice(Value input, ValueRange starts, ShapeRef sizes) {
   Inference rules("dynamic_slice", getLoc());
-  const ArrayType type = rules.dynamicSlice(rules.array(input), starts, sizes);
+  const ArrayType type = rules.dynamicSlice(rules.anyArray(input), starts, sizes);
   if (type == input.getType()) return (*this)(input);
-  return (*this)(DynamicSliceOp::create(*this, type, input, starts));
+  return movingBlocks(*this, DynamicSliceOp::create(*this, type, input, starts));
 }
 
 Val Builder::dynamicUpdateSlice(Value input, Value update, ValueRange starts) {
   Inference rules("dynamic_update_slice", getLoc());
-  const ArrayType type = rules.dynamicUpdateSlice(rules.array(input), rules.array(update), starts);
+  const ArrayType type =
+      rules.dynamicUpdateSlice(rules.anyArray(input), rules.anyArray(update), starts);
   if (type == update.getType()) return (*this)(update);
-  return (*this)(DynamicUpdateSliceOp::create(*this, type, input, update, starts));
+  return movingBlocks(*this, DynamicUpdateSliceOp::create(*this, type, input, update, starts));
 }
 
 Val Builder::gather(Value input, Value indices, const Indexing& indexing, ShapeRef sliceSizes) {
   Inference rules("gather", getLoc());
   const IndexingAttr attr = indexing.toAttribute(getContext());
-  const ArrayType type = rules.gather(rules.array(input), rules.array(indices), attr, sliceSizes);
-  return (*this)(GatherOp::create(*this, type, input, indices, attr));
+  const ArrayType type =
+      rules.gather(rules.anyArray(input), rules.array(indices), attr, sliceSizes);
+  return movingBlocks(*this, GatherOp::create(*this, type, input, indices, attr));
 }
 
 Val Builder::scatter(Combiner combiner, Value input, Value indices, Value updates,
@@ -279,9 +294,10 @@ Val Builder::scatter(Combiner combiner, Value input, Value indices, Value update
   Inference rules("scatter", getLoc());
   const IndexingAttr attr = indexing.toAttribute(getContext());
   const ArrayType type =
-      rules.scatter(rules.array(input), rules.array(indices), rules.array(updates), attr);
+      rules.scatter(rules.anyArray(input), rules.array(indices), rules.anyArray(updates), attr);
   rules.expectCombiner(combiner, type, /*allowSet=*/true);
-  return (*this)(ScatterOp::create(*this, type, input, indices, updates, combiner, attr, unique));
+  return movingBlocks(
+      *this, ScatterOp::create(*this, type, input, indices, updates, combiner, attr, unique));
 }
 
 Val Builder::reduce(Combiner combiner, Value input, AxesRef axes, bool firstWins) {
@@ -397,14 +413,14 @@ Values Builder::call(mlir::func::FuncOp callee, ValueRange arguments) {
 }
 
 Val Builder::barrier(Value input) {
-  return (*this)(BarrierOp::create(*this, Inference("barrier", getLoc()).array(input), input));
+  return (*this)(BarrierOp::create(*this, Inference("barrier", getLoc()).anyArray(input), input));
 }
 
 Values Builder::hostCall(llvm::StringRef callee, llvm::StringRef config, ValueRange inputs,
                          mlir::TypeRange results, bool pure) {
   const Inference rules("host_call", getLoc());
   for (const mlir::TypeRange types : {mlir::TypeRange(inputs), results})
-    for (const mlir::Type type : types) (void)rules.array(type);
+    for (const mlir::Type type : types) (void)rules.anyArray(type);
   return HostCallOp::create(*this, results, inputs, callee, config, pure).getResults();
 }
 

@@ -56,7 +56,7 @@ OpFoldResult foldConstants(mlir::Operation* op) {
     if (auto broadcast = value.getDefiningOp<BroadcastOp>()) value = broadcast.getInput();
     return value.getDefiningOp<ConstantOp>() != nullptr;
   };
-  if (!type.isStatic() || type.getNumElements() == 0 ||
+  if (!type.isStatic() || type.getNumElements() == 0 || is_quantized(type.getDtype()) ||
       !llvm::all_of(op->getOperands(), isConstant))
     return {};
   OpFoldResult result;

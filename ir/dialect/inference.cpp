@@ -1,6 +1,8 @@
 // What the type rules share, and those of the elementwise and layout ops.
 #include "dialect/inference.h"
 
+#include <top/blocks.h>
+
 #include <fmt/args.h>
 #include <llvm/Support/CheckedArithmetic.h>
 
@@ -86,6 +88,7 @@ void checkSizes(DType dtype, ShapeRef shape) {
   if (shape.size() > maxRank)
     throw Error(unsupported, fmt::format("an array has at most {} axes, but this one has {}",
                                          maxRank, shape.size()));
+  if (is_quantized(dtype)) check_blocks({dtype, shape.vec()});
   std::optional<int64_t> bytes = static_cast<int64_t>(itemsize(dtype));
   for (const Dim size : shape) {
     if (size < 0)
@@ -124,6 +127,11 @@ bool Inference::mayBeOrdered(Dim a, Dim b) {
 }
 
 ArrayType Inference::array(mlir::Type type) const {
+  refuseBlocks(type);
+  return anyArray(type);
+}
+
+ArrayType Inference::anyArray(mlir::Type type) const {
   if (!llvm::isa<ArrayType>(type)) reject(invalid_argument, "expected an array, but got {}", type);
   return llvm::cast<ArrayType>(type);
 }
@@ -191,6 +199,7 @@ void Inference::expectSameDtype(ArrayType a, ArrayType b) const {
 }
 
 void Inference::expectNumeric(ArrayType type) const {
+  refuseBlocks(type);
   if (type.getDtype() == bool_) reject(dtype_mismatch, "expected numbers, but got {}", type);
 }
 
@@ -208,6 +217,7 @@ void Inference::expectCombiner(Combiner combiner, ArrayType type, bool allowSet)
     if (!allowSet) reject(invalid_argument, "only a scatter can `set`");
     return;
   }
+  refuseBlocks(type);
   const ElementwiseInfo& info = infoOf(elementwiseOf(combiner));
   if (!info.accepts(type.getDtype()))
     reject(dtype_mismatch, "`{}` combines {} elements, but got {}", stringifyCombiner(combiner),
@@ -242,6 +252,7 @@ ArrayType Inference::elementwise(Elementwise kind, Types operands) const {
 ArrayType Inference::bitcast(ArrayType input, DType dtype) {
   const DType from = input.getDtype();
   if (from == dtype) return input;
+  if (is_quantized(from) || is_quantized(dtype)) return bitcastBlocks(input, dtype);
   const bool mixesParts =
       (is_complex(from) || is_complex(dtype)) && real_dtype(from) != real_dtype(dtype);
   if (from == bool_ || dtype == bool_ || mixesParts)
@@ -327,11 +338,11 @@ ArrayType Inference::pad(ArrayType input, ArrayType fill, ShapeRef low, ShapeRef
 
 ArrayType Inference::concatenate(Types inputs, int64_t axis) {
   if (inputs.empty()) reject(invalid_argument, "needs at least one array");
-  const ArrayType first = array(inputs.front());
+  const ArrayType first = anyArray(inputs.front());
   expectAxes(axis, first);
   Shape shape = first.getShape().vec();
   for (const mlir::Type input : inputs.drop_front()) {
-    const ArrayType next = array(input);
+    const ArrayType next = anyArray(input);
     expectSameDtype(first, next);
     if (next.getRank() != first.getRank())
       reject(rank_mismatch, "{} and {} differ in rank", first, next);

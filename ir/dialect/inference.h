@@ -46,7 +46,11 @@ public:
   bool mayBeOrdered(Dim a, Dim b);
   bool mayBeEqual(Dim a, Dim b) { return mayBeOrdered(a, b) && mayBeOrdered(b, a); }
 
+  /// Refuses a block type, which `anyArray` lets through.
   [[nodiscard]] ArrayType array(mlir::Type type) const;
+  [[nodiscard]] ArrayType anyArray(mlir::Type type) const;
+  [[nodiscard]] ArrayType anyArray(mlir::Value value) const { return anyArray(value.getType()); }
+  void refuseBlocks(mlir::Type type) const;
   [[nodiscard]] ArrayType array(mlir::Value value) const { return array(value.getType()); }
   ArrayType shaped(ArrayType like, ShapeRef shape);
   /// `what` is a noun phrase for the thing that has the type `actual`.
@@ -94,6 +98,10 @@ public:
   /// `left` may be null.
   ArrayType diagonalSylvester(ArrayType rhs, ArrayType right, ArrayType left) const;
 
+  ArrayType quantize(ArrayType input, DType dtype);
+  ArrayType dequantize(ArrayType input) const;
+  ArrayType quantizedDot(ArrayType input, ArrayType weights, bool transposed);
+
   llvm::SmallVector<mlir::Type> scanArguments(Types inits, Types xs, Dim length);
   llvm::SmallVector<mlir::Type> scanResults(Types inits, Types yielded, Dim length);
   void expectBranches(ArrayType index, size_t count) const;
@@ -106,6 +114,7 @@ private:
   void expectAscending(llvm::StringRef what, AxesRef axes) const;
   void expectSameDtype(ArrayType a, ArrayType b) const;
   void expectNumeric(ArrayType type) const;
+  ArrayType bitcastBlocks(ArrayType input, DType dtype);
   /// How many places a window has along each axis of `space`.
   Shape positions(ShapeRef space, ShapeRef window, AxesRef strides, AxesRef dilations);
   void expectWindowAxes(ArrayType input, IndexingAttr indexing) const;

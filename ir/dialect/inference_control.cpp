@@ -9,11 +9,12 @@ llvm::SmallVector<mlir::Type> Inference::scanArguments(Types inits, Types xs, Di
   if (!mayBeOrdered(0, length)) reject(invalid_argument, "the length {} is negative", length);
   llvm::SmallVector<mlir::Type> arguments(inits);
   for (const mlir::Type type : xs) {
-    const ArrayType x = array(type);
+    const ArrayType x = anyArray(type);
     if (x.getRank() == 0) reject(rank_mismatch, "{} has no axis to step over", x);
     if (x.getShape().front() != length)
       reject(shape_mismatch, "cannot take {} steps over {}", length, x);
-    arguments.push_back(x.withShape(x.getShape().drop_front()));
+    arguments.push_back(is_quantized(x.getDtype()) ? shaped(x, x.getShape().drop_front())
+                                                   : x.withShape(x.getShape().drop_front()));
   }
   return arguments;
 }
@@ -26,8 +27,8 @@ llvm::SmallVector<mlir::Type> Inference::scanResults(Types inits, Types yielded,
   llvm::SmallVector<mlir::Type> results(inits);
   for (const mlir::Type y : yielded.drop_front(inits.size())) {
     Shape shape{length};
-    llvm::append_range(shape, array(y).getShape());
-    results.push_back(shaped(array(y), shape));
+    llvm::append_range(shape, anyArray(y).getShape());
+    results.push_back(shaped(anyArray(y), shape));
   }
   return results;
 }

@@ -5,6 +5,7 @@
 #include <top/ir/collectives.h>
 #include <top/ir/constants.h>
 #include <top/ir/program.h>
+#include <top/ir/quantized.h>
 
 namespace top::ir {
 namespace {
@@ -75,6 +76,9 @@ Type infer(Inference&, ConvertOp op) {
   return op.getInput().getType().withDtype(op.getType().getDtype());
 }
 Type infer(Inference& rules, BitcastOp op) {
+  // The bytes do not tell a symbolic length from the multiple of the block size that it equals.
+  if (isQuantized(op.getType()) && op.getInput().getType() == byteTypeOf(op.getType()))
+    return op.getType();
   return rules.bitcast(op.getInput().getType(), op.getType().getDtype());
 }
 Type infer(Inference& rules, ReducePrecisionOp op) {
@@ -199,6 +203,13 @@ Types infer(Inference& rules, RequireOp op) {
     rules.reject(shape_mismatch, "{} is never at least {}", op.getSize(), op.getLeast());
   return {};
 }
+Type infer(Inference& rules, QuantizeOp op) {
+  return rules.quantize(op.getInput().getType(), op.getType().getDtype());
+}
+Type infer(Inference& rules, DequantizeOp op) { return rules.dequantize(op.getInput().getType()); }
+Type infer(Inference& rules, QuantizedDotOp op) {
+  return rules.quantizedDot(op.getInput().getType(), op.getWeights().getType(), op.getTransposed());
+}
 
 // Ops with regions: each `infer` checks them, and gives the types of the results.
 
@@ -260,6 +271,11 @@ Types infer(Inference& rules, CondOp op) {
 template <class Op>
 bool checkAs(Inference& rules, mlir::Operation* op) {
   if (!llvm::isa<Op>(op)) return false;
+  if constexpr (!llvm::is_one_of<Op, BitcastOp, QuantizeOp, DequantizeOp, QuantizedDotOp, ScanOp,
+                                 WhileOp, CondOp>::value) {
+    for (const Type type : op->getOperandTypes()) rules.refuseBlocks(type);
+    for (const Type type : op->getResultTypes()) rules.refuseBlocks(type);
+  }
   const auto expected = infer(rules, Op(op));
   if constexpr (std::same_as<decltype(expected), const Type>)
     rules.expectType("the result", op->getResult(0).getType(), expected);
@@ -290,6 +306,9 @@ mlir::LogicalResult verifyOp(mlir::Operation* op) {
   X(DefineSizeOp)                                                                                  \
   X(RequireOp)                                                                                     \
   X(BitcastOp)                                                                                     \
+  X(QuantizeOp)                                                                                    \
+  X(DequantizeOp)                                                                                  \
+  X(QuantizedDotOp)                                                                                \
   X(ReducePrecisionOp)                                                                             \
   X(ReverseOp)                                                                                     \
   X(PadOp)                                                                                         \

@@ -53,10 +53,11 @@ public:
       kernel.constant_ = toBuffer(constant.getValue());
     else if (!kernel.pointwise_ &&
              !kernel.choose<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, ReduceOp, DotOp, IotaOp,
-                            SizeOp, BarrierOp, ReverseOp, PadOp, ConcatenateOp, WindowsOp,
-                            DynamicSliceOp, DynamicUpdateSliceOp, GatherOp, ScatterOp,
-                            ScatterWithOp, OverlapAddOp, CumulativeOp, ReduceWithOp, SortOp,
-                            ConvolutionOp, CholeskyOp, TriangularSolveOp, FftOp>())
+                            SizeOp, BitcastOp, QuantizeOp, DequantizeOp, QuantizedDotOp, BarrierOp,
+                            ReverseOp, PadOp, ConcatenateOp, WindowsOp, DynamicSliceOp,
+                            DynamicUpdateSliceOp, GatherOp, ScatterOp, ScatterWithOp, OverlapAddOp,
+                            CumulativeOp, ReduceWithOp, SortOp, ConvolutionOp, CholeskyOp,
+                            TriangularSolveOp, FftOp>())
       return std::nullopt;
     kernel.result_ = bindings.evaluate(typeOf(op->getResult(0)).getSpec());
     return kernel;

@@ -46,6 +46,13 @@ Buffers run(SortOp op, const Call& call);
 Buffer combineInto(const Buffer& initial, const Positions& targets, Combiner combiner,
                    const Buffer& values, const Positions& sources);
 
+// quantized.cpp
+/// To or from a block type.
+Buffer run(BitcastOp op, const Call& call);
+Buffer run(QuantizeOp op, const Call& call);
+Buffer run(DequantizeOp op, const Call& call);
+Buffer run(QuantizedDotOp op, const Call& call);
+
 // linalg.cpp and fft.cpp
 Buffer run(DotOp op, const Call& call);
 Buffer run(ConvolutionOp op, const Call& call);

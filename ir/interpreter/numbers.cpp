@@ -34,6 +34,7 @@ void withElement(DType dtype, Work work) {
   case f64: return work.template operator()<double>();
   case c64: return work.template operator()<std::complex<float>>();
   case c128: return work.template operator()<std::complex<double>>();
+  default: throw Error(ErrorKind::internal, "a block type has no single elements");
   }
 }
 

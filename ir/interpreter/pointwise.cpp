@@ -58,6 +58,7 @@ std::optional<Pointwise> Pointwise::of(mlir::Operation* op) {
   result.arity_ = op->getNumOperands();
   result.from_ = typeOf(op->getOperand(0)).getDtype();
   result.to_ = typeOf(op->getResult(0)).getDtype();
+  if (is_quantized(result.from_) || is_quantized(result.to_)) return std::nullopt;
   return result;
 }
 

@@ -1,6 +1,7 @@
 #include "src/block.h"
 #include "src/small_memory.h"
 
+#include <top/blocks.h>
 #include <top/buffer.h>
 #include <top/error.h>
 #include <top/runtime/abi.h>
@@ -53,6 +54,7 @@ struct TrailingAllocator {
 } // namespace
 
 std::size_t byte_size(const Spec& spec) {
+  if (is_quantized(spec.dtype)) return byte_size(as_bytes(spec));
   auto bytes = static_cast<std::int64_t>(itemsize(spec.dtype));
   bool overflow = false;
   bool empty = false;
@@ -71,7 +73,9 @@ struct Buffer::Storage {
 
   /// Inlined, since for a scalar the calls and the moves of `spec` would be most of the work.
   [[gnu::always_inline]] static Buffer allocate(Spec&& spec) {
-    const std::size_t bytes = spec.shape.empty() ? itemsize(spec.dtype) : top::byte_size(spec);
+    const std::size_t bytes = spec.shape.empty() && !is_quantized(spec.dtype)
+                                  ? itemsize(spec.dtype)
+                                  : top::byte_size(spec);
     if (bytes > max_inline_bytes) return allocate_block(std::move(spec), bytes);
     std::byte* elements = nullptr;
     auto storage = std::allocate_shared<Storage>(TrailingAllocator<Storage>(bytes, &elements),
@@ -122,7 +126,7 @@ Buffer Buffer::borrow(Spec spec, const void* data, std::shared_ptr<const void> o
   const std::size_t bytes = top::byte_size(spec);
   if (bytes == 0) return allocate(std::move(spec));
   if (data == nullptr) fail_spec(ErrorKind::invalid_argument, spec, "its data is null");
-  if (reinterpret_cast<std::uintptr_t>(data) % itemsize(real_dtype(spec.dtype)) != 0)
+  if (reinterpret_cast<std::uintptr_t>(data) % alignment_of(spec.dtype) != 0)
     fail_spec(ErrorKind::invalid_argument, spec, "its data is not aligned for the dtype");
   auto storage = std::make_shared<Storage>(std::move(spec), bytes);
   storage->data = static_cast<std::byte*>(const_cast<void*>(data));
@@ -136,7 +140,7 @@ const Spec& Buffer::spec() const {
 }
 
 std::int64_t Buffer::size() const {
-  return static_cast<std::int64_t>(byte_size() / itemsize(dtype()));
+  return static_cast<std::int64_t>(byte_size() / itemsize(dtype())) * block_size(dtype());
 }
 
 std::size_t Buffer::byte_size() const {

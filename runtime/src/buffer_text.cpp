@@ -1,9 +1,10 @@
 // Arrays as text for people to read.
-#include <top/buffer.h>
+#include <top/blocks.h>
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -56,13 +57,21 @@ std::string element_text(DType type, const std::byte* data) {
   case bf16: return half_text(type, load<std::uint16_t>(data));
   case f32: return float_text(load<float>(data));
   case f64: return float_text(load<double>(data));
-  case c64:
-  case c128: break;
+  default: break;
   }
   const DType part = real_dtype(type);
   const std::string imaginary = element_text(part, data + itemsize(part));
   return fmt::format("{}{}{}j", element_text(part, data), imaginary.starts_with('-') ? "" : "+",
                      imaginary);
+}
+
+std::string element_text(const Buffer& buffer, std::int64_t index) {
+  const DType type = buffer.dtype();
+  const std::byte* data = buffer.data() + index / block_size(type) * itemsize(type);
+  if (!is_quantized(type)) return element_text(type, data);
+  std::array<float, block_size(q6_k)> values{};
+  decode_block(type, data, values.data());
+  return float_text(values.at(index % block_size(type)));
 }
 
 class Printer {
@@ -82,8 +91,7 @@ private:
   void print_axis(std::size_t axis, std::int64_t start, std::int64_t count) {
     const std::size_t rank = buffer_.shape().size();
     if (axis == rank) {
-      const DType type = buffer_.dtype();
-      const std::string element = element_text(type, buffer_.data() + start * itemsize(type));
+      const std::string element = element_text(buffer_, start);
       if (rank > 1) width_ = std::max(width_, element.size());
       text_ += fmt::format("{:>{}}", element, width_);
       return;

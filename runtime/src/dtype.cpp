@@ -8,10 +8,10 @@
 namespace top {
 namespace {
 
-constexpr std::array<std::string_view, 15> names = {"bool", "i8",  "i16", "i32", "i64",
-                                                    "u8",   "u16", "u32", "u64", "f16",
-                                                    "bf16", "f32", "f64", "c64", "c128"};
-static_assert(names.size() == static_cast<std::size_t>(c128) + 1);
+constexpr std::array<std::string_view, 20> names = {
+    "bool", "i8",  "i16", "i32", "i64",  "u8",   "u16",  "u32",  "u64",  "f16",
+    "bf16", "f32", "f64", "c64", "c128", "q8_0", "q8_1", "q4_0", "q4_k", "q6_k"};
+static_assert(names.size() == static_cast<std::size_t>(q6_k) + 1);
 
 } // namespace
 

@@ -1,3 +1,4 @@
+#include <top/blocks.h>
 #include <top/format.h>
 #include <top/spec.h>
 
@@ -23,6 +24,11 @@ std::string to_string(std::span<const Dim> shape) {
     text += to_string(size);
   }
   return text + ']';
+}
+
+Dim byte_count(const Spec& spec) {
+  if (is_quantized(spec.dtype)) return element_count(as_bytes(spec).shape);
+  return element_count(spec.shape) * itemsize(spec.dtype);
 }
 
 std::string to_string(const Spec& spec) {

@@ -230,7 +230,7 @@ double roughBytes(Value value) {
   auto bytes = static_cast<double>(itemsize(typeOf(value).getDtype()));
   for (const Dim size : typeOf(value).getShape())
     bytes *= size.is_static() ? static_cast<double>(size) : 256;
-  return bytes;
+  return bytes / static_cast<double>(block_size(typeOf(value).getDtype()));
 }
 
 Values Cut::emit(Builder& b, mlir::IRMapping& mapping) const {

@@ -62,6 +62,7 @@ Value foldConstants(ir::Builder& builder, Operation* op) {
       literals += ir::typeOf(operand).getNumElements().value();
   }
   const Value result = op->getResult(0);
+  if (is_quantized(ir::typeOf(result).getDtype())) return {};
   if (isEmpty(result) || !hasAtMost(result, std::max(smallLiteral, literals))) return {};
 
   std::vector<Buffer> operands;
@@ -72,6 +73,7 @@ Value foldConstants(ir::Builder& builder, Operation* op) {
 
 Value simplifyEmpty(ir::Builder& builder, Operation* op) {
   const ir::ArrayType type = ir::typeOf(op->getResult(0));
+  if (is_quantized(type.getDtype())) return {};
   if (isEmpty(op->getResult(0))) {
     auto broadcast = llvm::dyn_cast<ir::BroadcastOp>(op);
     const bool isSimplest = broadcast ? ir::typeOf(broadcast.getInput()).getRank() == 0 &&
@@ -98,7 +100,7 @@ Value simplifyEmpty(ir::Builder& builder, Operation* op) {
       .Case([](ir::ScatterOp scatter) {
         return isEmpty(scatter.getUpdates()) ? scatter.getInput() : Value();
       })
-      .Case<ir::DotOp, ir::ConvolutionOp, ir::OverlapAddOp>(
+      .Case<ir::DotOp, ir::QuantizedDotOp, ir::ConvolutionOp, ir::OverlapAddOp>(
           [&](auto) { return builder.zeros(type); })
       .Default(Value());
 }

@@ -15,6 +15,9 @@ void requireExpressible(mlir::Type type, mlir::Location location) {
     fail(location, ErrorKind::unsupported,
          "StableHLO has no stacks, which the gradient of a loop of unknown length needs; give the "
          "loop max_steps, or write it as a scan");
+  if (is_quantized(arrayType.getDtype()))
+    fail(location, ErrorKind::unsupported, "StableHLO has no block types, such as {}",
+         arrayType.getSpec());
   if (!arrayType.isStatic())
     fail(location, ErrorKind::unsupported,
          "cannot export {} to StableHLO; trace the function with concrete sizes",

@@ -10,7 +10,8 @@
 namespace top {
 
 /// An element type. A bool is one byte holding 0 or 1; a complex number is its real part, then
-/// its imaginary part.
+/// its imaginary part. The last five are GGML's block-quantised types, in which each run of
+/// `block_size` values along the last axis shares its bytes.
 enum class DType : std::uint8_t {
   bool_,
   i8,
@@ -26,7 +27,12 @@ enum class DType : std::uint8_t {
   f32,
   f64,
   c64,
-  c128
+  c128,
+  q8_0,
+  q8_1,
+  q4_0,
+  q4_k,
+  q6_k
 };
 using enum DType;
 
@@ -38,6 +44,7 @@ constexpr bool is_floating(DType type) { return type >= f16 && type <= f64; }
 constexpr bool is_complex(DType type) { return type == c64 || type == c128; }
 /// True of the types that have derivatives: floating-point and complex.
 constexpr bool is_inexact(DType type) { return is_floating(type) || is_complex(type); }
+constexpr bool is_quantized(DType type) { return type >= q8_0; }
 
 /// The type of each part of a complex type; any other type is its own.
 constexpr DType real_dtype(DType type) {
@@ -45,7 +52,13 @@ constexpr DType real_dtype(DType type) {
   return type == c64 ? f32 : f64;
 }
 
-/// Bytes per element.
+/// How many values a block holds. It is 1 for a type that is not quantised.
+constexpr std::int64_t block_size(DType type) {
+  if (!is_quantized(type)) return 1;
+  return type == q4_k || type == q6_k ? 256 : 32;
+}
+
+/// Bytes per element, or per block of a quantised type.
 constexpr std::size_t itemsize(DType type) {
   switch (type) {
   case bool_:
@@ -63,8 +76,18 @@ constexpr std::size_t itemsize(DType type) {
   case f64:
   case c64: return 8;
   case c128: return 16;
+  case q8_0: return 34;
+  case q8_1: return 36;
+  case q4_0: return 18;
+  case q4_k: return 144;
+  case q6_k: return 210;
   }
   return 0;
+}
+
+/// What the address of an array must be a multiple of.
+constexpr std::size_t alignment_of(DType type) {
+  return itemsize(is_quantized(type) ? f16 : real_dtype(type));
 }
 
 /// `bool`, `i32`, `f32`, `c64` and so on.

@@ -28,6 +28,8 @@ struct Spec {
 };
 
 inline Spec spec(DType dtype, Shape shape = {}) { return {dtype, std::move(shape)}; }
+/// The bytes that such an array takes, whether its sizes are symbolic or not.
+Dim byte_count(const Spec& spec);
 /// `f32[batch,3]`
 std::string to_string(const Spec& spec);
 

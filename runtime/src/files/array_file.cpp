@@ -44,6 +44,8 @@ ArrayFormat format_of_path(const std::filesystem::path& path) {
 void check_format_holds(ArrayFormat format, std::span<const DType> types) {
   if (format == ArrayFormat::npy && types.size() != 1)
     fail_file(fmt::format("a .npy file holds one array, not {}; use .npz", types.size()));
+  if (const auto found = std::ranges::find_if(types, is_quantized); found != types.end())
+    fail_file(fmt::format("only a .gguf file can hold {}", to_string(*found)));
   if (format == ArrayFormat::safetensors && std::ranges::count(types, c128) != 0)
     fail_file("a .safetensors file cannot hold c128; use .npz");
 }
@@ -68,7 +70,7 @@ Buffer view_array(Spec spec, std::string_view bytes, std::shared_ptr<const void>
     std::ranges::transform(bytes, flags.elements<bool>().begin(), [](char c) { return c != 0; });
     return flags;
   }
-  if (!owner || reinterpret_cast<std::uintptr_t>(bytes.data()) % itemsize(spec.dtype) != 0)
+  if (!owner || reinterpret_cast<std::uintptr_t>(bytes.data()) % alignment_of(spec.dtype) != 0)
     return Buffer::copy_of(std::move(spec), bytes.data());
   return Buffer::borrow(std::move(spec), bytes.data(), std::move(owner));
 }

@@ -2,6 +2,8 @@
 #include "src/files/formats.h"
 #include "src/scanner.h"
 
+#include <top/blocks.h>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -107,14 +109,15 @@ void parse_element(std::string_view text, DType type, std::byte* out) {
   case f64: store(parse_number<double>(text, type)); break;
   case c64: store(parse_complex<float>(text, type)); break;
   case c128: store(parse_complex<double>(text, type)); break;
+  default: fail(fmt::format("{} is not a type of single values", to_string(type)));
   }
 }
 
-Buffer parse(std::string_view text) {
-  const std::size_t equals = text.find('=');
-  if (equals == std::string_view::npos) fail("expected sizes, a dtype, '=' and values");
-  const Spec spec = parse_spec(text.substr(0, equals));
-  const std::vector<std::string_view> values = split_values(text.substr(equals + 1));
+/// The values of a block type are quantised.
+Buffer parse_values(const Spec& spec, std::string_view text) {
+  if (is_quantized(spec.dtype))
+    return encode_blocks(parse_values({f32, spec.shape}, text), spec.dtype);
+  const std::vector<std::string_view> values = split_values(text);
   const std::size_t width = itemsize(spec.dtype);
   const std::size_t bytes = byte_size(spec);
   if (values.size() != bytes / width && values.size() != 1)
@@ -133,6 +136,12 @@ Buffer parse(std::string_view text) {
   for (; filled < bytes; filled *= 2)
     std::memcpy(data + filled, data, std::min(filled, bytes - filled));
   return array;
+}
+
+Buffer parse(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string_view::npos) fail("expected sizes, a dtype, '=' and values");
+  return parse_values(parse_spec(text.substr(0, equals)), text.substr(equals + 1));
 }
 
 } // namespace

@@ -69,6 +69,7 @@ def Top_ConvertOp : Top_UnaryOp<"convert"> {
 
 def Top_BitcastOp : Top_UnaryOp<"bitcast"> {
   let summary = "The same bytes as another dtype. The narrower side has one more, last, axis.";
+  let description = [{ A block type goes only to and from `u8`, and each row stays a row. }];
   let arguments = (ins Top_Array:$input);
 }
 }
@@ -344,6 +345,32 @@ def Top_DiagonalSylvesterOp
   let extraClassDeclaration = [{
     ::mlir::Value getRight() { return getSides()[0]; }
     ::mlir::Value getLeft() { return getSides().size() > 1 ? getSides()[1] : ::mlir::Value(); }
+  }];
+}
+
+//===--- Block types ---===//
+
+def Top_QuantizeOp : Top_UnaryOp<"quantize"> {
+  let summary = "The `q8_0`, `q8_1` or `q4_0` blocks along the last axis of an `f32` array";
+  let arguments = (ins Top_Array:$input);
+}
+
+def Top_DequantizeOp : Top_UnaryOp<"dequantize"> {
+  let summary = "The values of blocks, as `f32`";
+  let arguments = (ins Top_Array:$input);
+}
+
+def Top_QuantizedDotOp : Top_ArrayOp<"quantized_dot"> {
+  let summary = "The `f32` product of each row of `input` with each row of quantised `weights`";
+  let description = [{
+    `[batch..., rows..., k]` with `[batch..., n, k]` gives `[batch..., rows..., n]`. The input is
+    `f32`, or `q8_0` or `q8_1`, for which the sums within a block are of integers. With `transposed`
+    the weights are `[batch..., k, n]`, and the input is `f32`.
+  }];
+  let arguments = (ins Top_Array:$input, Top_Array:$weights, UnitAttr:$transposed);
+  let assemblyFormat = [{
+    $input `,` $weights (`transposed` $transposed^)? attr-dict
+    `:` type($input) `,` type($weights) `->` type($result)
   }];
 }
 
