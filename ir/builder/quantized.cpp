@@ -80,26 +80,22 @@ ArrayType Inference::dequantize(ArrayType input) const {
   return input.withDtype(f32);
 }
 
-ArrayType Inference::quantizedDot(ArrayType input, ArrayType weights, bool transposed) {
+ArrayType Inference::quantizedDot(ArrayType input, ArrayType weights) {
   if (!isQuantized(weights)) reject(dtype_mismatch, "the weights, {}, are not quantised", weights);
-  const DType dtype = input.getDtype();
-  if (transposed && dtype != f32)
-    reject(dtype_mismatch, "the blocks of {} do not run along the sum, so {} must be f32", weights,
-           input);
-  if (dtype != f32 && dtype != q8_0 && dtype != q8_1)
-    reject(dtype_mismatch, "the activations must be f32, q8_0 or q8_1, but are {}", input);
+  if (input.getDtype() != q8_0 && input.getDtype() != q8_1)
+    reject(dtype_mismatch, "the activations must be q8_0 or q8_1, but are {}", input);
   const int64_t batch = weights.getRank() - 2;
   if (batch < 0) reject(rank_mismatch, "the weights must be a matrix, but are {}", weights);
   if (input.getRank() <= batch ||
       input.getShape().take_front(batch) != weights.getShape().take_front(batch))
     reject(shape_mismatch, "{} must start with the batch axes of {}, and have one more", input,
            weights);
-  const Dim depth = weights.getShape()[transposed ? batch : batch + 1];
+  const Dim depth = weights.getShape().back();
   Shape shape = input.getShape().vec();
   if (shape.back() != depth)
     reject(shape_mismatch, "cannot contract {} with {}: {} != {}", input, weights, shape.back(),
            depth);
-  shape.back() = weights.getShape()[transposed ? batch + 1 : batch];
+  shape.back() = weights.getShape()[batch];
   return shaped(input.withDtype(f32), shape);
 }
 
@@ -116,11 +112,11 @@ Val dequantize(Val input) {
       DequantizeOp::create(b, Inference("dequantize", b.getLoc()).dequantize(input.type()), input));
 }
 
-Val quantizedDot(Val input, Val weights, bool transposed) {
+Val quantizedDot(Val input, Val weights) {
   Builder& b = input.builder();
   const ArrayType type =
-      Inference("quantized_dot", b.getLoc()).quantizedDot(input.type(), weights.type(), transposed);
-  return b(QuantizedDotOp::create(b, type, input, weights, transposed));
+      Inference("quantized_dot", b.getLoc()).quantizedDot(input.type(), weights.type());
+  return b(QuantizedDotOp::create(b, type, input, weights));
 }
 
 ArrayType byteTypeOf(ArrayType blocks) {

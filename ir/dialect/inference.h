@@ -100,7 +100,7 @@ public:
 
   ArrayType quantize(ArrayType input, DType dtype);
   ArrayType dequantize(ArrayType input) const;
-  ArrayType quantizedDot(ArrayType input, ArrayType weights, bool transposed);
+  ArrayType quantizedDot(ArrayType input, ArrayType weights);
 
   llvm::SmallVector<mlir::Type> scanArguments(Types inits, Types xs, Dim length);
   llvm::SmallVector<mlir::Type> scanResults(Types inits, Types yielded, Dim length);

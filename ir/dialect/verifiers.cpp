@@ -208,7 +208,7 @@ Type infer(Inference& rules, QuantizeOp op) {
 }
 Type infer(Inference& rules, DequantizeOp op) { return rules.dequantize(op.getInput().getType()); }
 Type infer(Inference& rules, QuantizedDotOp op) {
-  return rules.quantizedDot(op.getInput().getType(), op.getWeights().getType(), op.getTransposed());
+  return rules.quantizedDot(op.getInput().getType(), op.getWeights().getType());
 }
 
 // Ops with regions: each `infer` checks them, and gives the types of the results.

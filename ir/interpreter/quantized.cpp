@@ -15,15 +15,12 @@ Buffer run(QuantizeOp, const Call& call) {
 
 Buffer run(DequantizeOp, const Call& call) { return decode_blocks(call.operands[0]); }
 
-Buffer run(QuantizedDotOp op, const Call& call) {
-  const Buffer& given = call.operands[0];
-  const Buffer input = given.dtype() == f32 ? given : decode_blocks(given);
-  const Buffer weights = decode_blocks(call.operands[1]);
+Buffer run(QuantizedDotOp, const Call& call) {
+  const Buffer input = decode_blocks(call.operands[0]), weights = decode_blocks(call.operands[1]);
   Buffer result = Buffer::allocate(call.result);
   const int64_t depth = input.shape().back().value(), columns = result.shape().back().value();
   const int64_t batches = element_count(ShapeRef(weights.shape()).drop_back(2)).value();
   const int64_t rows = result.size() / columns;
-  const int64_t down = op.getTransposed() ? columns : 1, across = op.getTransposed() ? 1 : depth;
   float* next = result.elements<float>().data();
   for (int64_t row = 0; row < rows; ++row) {
     const float* x = input.elements<float>().data() + (row * depth);
@@ -31,7 +28,7 @@ Buffer run(QuantizedDotOp op, const Call& call) {
     for (int64_t column = 0; column < columns; ++column) {
       long double sum = 0;
       for (int64_t k = 0; k < depth; ++k)
-        sum += static_cast<long double>(x[k]) * w[(column * across) + (k * down)];
+        sum += static_cast<long double>(x[k]) * w[(column * depth) + k];
       *next++ = static_cast<float>(sum);
     }
   }

@@ -361,17 +361,14 @@ def Top_DequantizeOp : Top_UnaryOp<"dequantize"> {
 }
 
 def Top_QuantizedDotOp : Top_ArrayOp<"quantized_dot"> {
-  let summary = "The `f32` product of each row of `input` with each row of quantised `weights`";
+  let summary = "The `f32` product of each row of `input` with each row of `weights`, both quantised";
   let description = [{
-    `[batch..., rows..., k]` with `[batch..., n, k]` gives `[batch..., rows..., n]`. The input is
-    `f32`, or `q8_0` or `q8_1`, for which the sums within a block are of integers. With `transposed`
-    the weights are `[batch..., k, n]`, and the input is `f32`.
+    `[batch..., rows..., k]` of `q8_0` or `q8_1`, with `[batch..., n, k]`, gives
+    `[batch..., rows..., n]`. The sums within a block are of integers.
   }];
-  let arguments = (ins Top_Array:$input, Top_Array:$weights, UnitAttr:$transposed);
-  let assemblyFormat = [{
-    $input `,` $weights (`transposed` $transposed^)? attr-dict
-    `:` type($input) `,` type($weights) `->` type($result)
-  }];
+  let arguments = (ins Top_Array:$input, Top_Array:$weights);
+  let assemblyFormat =
+      "$input `,` $weights attr-dict `:` type($input) `,` type($weights) `->` type($result)";
 }
 
 //===--- Control flow ---===//

@@ -13,7 +13,7 @@ inline bool isQuantized(mlir::Type type) {
 /// Takes any floating-point array, by way of `f32`.
 Val quantize(Val input, DType dtype);
 Val dequantize(Val input);
-Val quantizedDot(Val input, Val weights, bool transposed = false);
+Val quantizedDot(Val input, Val weights);
 
 /// The `u8` array with the memory of a block type, and back.
 ArrayType byteTypeOf(ArrayType blocks);
