@@ -52,6 +52,8 @@ public:
   [[nodiscard]] Buffer to(Device device, MemorySpace space) const;
   /// The same memory as an array of another spec, which takes no more bytes.
   [[nodiscard]] Buffer view(Spec spec) const;
+  /// Whether this handle is the only way to reach its memory.
+  [[nodiscard]] bool is_unique() const;
   /// Null in main memory.
   [[nodiscard]] const std::shared_ptr<driver::Memory>& memory() const;
   /// Throws unless this process can read the memory.

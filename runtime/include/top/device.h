@@ -85,7 +85,7 @@ inline constexpr Backend local_backends[] = {Backend::cpu, Backend::interp, Back
 bool compiled(Backend backend);
 /// Opens the backend's driver on first use.
 BackendReport status(Backend backend);
-/// The devices that can do this kind of work on arrays in `space`, best first.
+/// The devices that can do this kind of work on arrays in `space`, best first. Throws if none can.
 std::vector<Device> preferred_compute_devices(MemorySpace space, OpKind kind);
 
 std::string_view to_string(Backend backend);
