@@ -17,7 +17,7 @@ constexpr double mostInlinedElements = 1000;
 class Planner {
 public:
   Planner(mlir::func::FuncOp function, NodePool& pool, bool forGpu)
-      : pool_(pool), forGpu_(forGpu), stored_(chooseStored(function, forGpu)) {}
+      : pool_(pool), stored_(chooseStored(function, forGpu)) {}
 
   BlockPlan plan(mlir::Block& block) {
     std::vector<Step> steps;
@@ -116,7 +116,6 @@ private:
   }
 
   NodePool& pool_;
-  bool forGpu_;
   llvm::DenseSet<mlir::Value> stored_;
 };
 
