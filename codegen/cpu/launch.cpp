@@ -1,5 +1,6 @@
 #include "cpu/launch.h"
 
+#include "cpu/block_product.h"
 #include "cpu/matmul.h"
 #include "cpu/sort.h"
 #include "cpu/tiling.h"
@@ -174,6 +175,7 @@ private:
     if (nest.contraction() != nullptr)
       return emitContraction(nest, box, llvm::is_contained(tiling_.split, nest.outputs.data()),
                              body, scratch);
+    if (nest.blocks) return emitBlockProduct(nest, box, body, scratch);
     if (!nest.isPlain()) return emitSort(nest, box, body, scratch);
     Loops loops;
     for (auto [loop, begin] : llvm::enumerate(box.begins))

@@ -19,9 +19,10 @@ using FeatureSet = llvm::StringMap<bool>;
 
 // The features that generated code gains from, each of which the runtime can test for. Leaving out
 // the rest lets a module run on more machines than the one that compiled it.
-constexpr std::array x86Features{
-    "sse3", "ssse3", "sse4.1", "sse4.2", "popcnt",  "avx",      "avx2",     "fma",      "f16c",
-    "bmi",  "bmi2",  "lzcnt",  "movbe",  "avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"};
+constexpr std::array x86Features{"sse3",     "ssse3",    "sse4.1",   "sse4.2",  "popcnt",
+                                 "avx",      "avx2",     "fma",      "f16c",    "bmi",
+                                 "bmi2",     "lzcnt",    "movbe",    "avx512f", "avx512bw",
+                                 "avx512cd", "avx512dq", "avx512vl", "avxvnni", "avx512vnni"};
 
 Target x86(llvm::StringRef cpu, const FeatureSet& has) {
   Target target{.triple = "x86_64-unknown-linux-gnu", .cpu = cpu.str()};
@@ -36,13 +37,15 @@ Target x86(llvm::StringRef cpu, const FeatureSet& has) {
   return target;
 }
 
-Target aarch64(llvm::StringRef cpu) {
-  return {.triple = "aarch64-unknown-linux-gnu",
-          .cpu = cpu.str(),
-          .features = {"neon"},
-          .vectorBytes = 16,
-          .vectorRegisters = 32,
-          .hasFma = true};
+Target aarch64(llvm::StringRef cpu, bool hasDot) {
+  Target target{.triple = "aarch64-unknown-linux-gnu",
+                .cpu = cpu.str(),
+                .features = {"neon"},
+                .vectorBytes = 16,
+                .vectorRegisters = 32,
+                .hasFma = true};
+  if (hasDot) target.features.emplace_back("dotprod");
+  return target;
 }
 
 Target host() {
@@ -50,7 +53,8 @@ Target host() {
   const llvm::StringRef cpu = llvm::sys::getHostCPUName();
   // A hypervisor may hide features that the CPU's name implies.
   if (triple.getArch() == llvm::Triple::x86_64) return x86(cpu, llvm::sys::getHostCPUFeatures());
-  if (triple.getArch() == llvm::Triple::aarch64) return aarch64(cpu);
+  if (triple.getArch() == llvm::Triple::aarch64)
+    return aarch64(cpu, llvm::sys::getHostCPUFeatures().lookup("dotprod"));
   throw Error(ErrorKind::unsupported,
               fmt::format("cannot generate code for {}: only x86-64 and AArch64 are supported",
                           triple.getArchName().str()));
@@ -74,10 +78,11 @@ Target Target::named(std::string_view arch) {
     static const Target native = host();
     return native;
   }
-  if (arch == "aarch64") return aarch64("generic");
+  if (arch == "aarch64") return aarch64("generic", false);
   if (llvm::X86::parseArchX86(arch, /*Only64Bit=*/true) != llvm::X86::CK_None)
     return x86(arch, featuresOfX86(arch));
-  if (llvm::AArch64::parseCpu(arch)) return aarch64(arch);
+  if (const auto cpu = llvm::AArch64::parseCpu(arch))
+    return aarch64(arch, cpu->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD));
   throw Error(ErrorKind::invalid_argument,
               fmt::format("unknown CPU '{}': use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
                           "or a name such as znver4 or neoverse-n1",

@@ -1,5 +1,6 @@
 #include "cpu/tiling.h"
 
+#include "cpu/block_product.h"
 #include "cpu/matmul.h"
 
 namespace top::codegen::cpu {
@@ -50,6 +51,7 @@ Grid cutLeading(llvm::ArrayRef<Index> nests, unsigned depth, int64_t target, int
 
 /// Roughly the scalar instructions of the nest, as a size.
 Dim workOf(const Nest& nest, const NodePool& pool) {
+  if (nest.blocks) return workOfBlocks(nest);
   // A product does two multiply-adds in each cycle, where other code does about one thing.
   if (nest.contraction() != nullptr) return product(nest.extents) / 2;
   int64_t cost = std::ssize(nest.outputs);
@@ -226,9 +228,14 @@ Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
       largestProduct = &nest;
   }
   tiling.work = std::max(estimate(work), 1.0);
-  tiling.grid = largestProduct != nullptr
-                    ? gridForProducts(kernel, *largestProduct, unit, tiling.work)
-                    : gridForLoops(kernel, tiling.work, unit.pool);
+  const auto blocks =
+      llvm::find_if(kernel.nests, [](auto& nest) { return nest.blocks.has_value(); });
+  if (largestProduct != nullptr)
+    tiling.grid = gridForProducts(kernel, *largestProduct, unit, tiling.work);
+  else if (blocks != kernel.nests.end())
+    tiling.grid = gridForBlocks(*blocks);
+  else
+    tiling.grid = gridForLoops(kernel, tiling.work, unit.pool);
 
   LoopSet cut = 0;
   for (auto [loop, count] : llvm::enumerate(tiling.grid.counts()))

@@ -16,6 +16,10 @@ Dim Layout::offsetOf(llvm::ArrayRef<Dim> index) const {
   return offset;
 }
 
+Dim Layout::offsetOf(const Node& load) const {
+  return offsetOf(load.index) / (itemsize(load.dtype) / itemsize(storageDtype(load.array)));
+}
+
 unsigned Body::levelOf(const Node& node) const {
   unsigned level = node.loops == allLoops ? emitter.level() : emitter.levelOf(0);
   if (node.loops != allLoops)
@@ -82,6 +86,10 @@ mlir::Value Body::emit(const Node& node) {
     const Values values = alike({operand(0), operand(1), operand(2)});
     return scalar.multiplyAdd(emitter.builder, values[0], values[1], values[2]);
   }
+  case Kind::byteDot: {
+    const Values values = alike({operand(0), operand(1), operand(2)});
+    return scalar.byteDot(emitter.builder, values[0], values[1], values[2]);
+  }
   case Kind::convert:
     return scalar.convert(emitter.builder, operand(0), node.operands[0]->dtype, node.dtype);
   case Kind::bitcast: {
@@ -101,7 +109,7 @@ mlir::Value Body::emit(const Node& node) {
 mlir::Value Body::emitLoad(const Node& node) {
   const Layout& layout = layouts.at(node.array);
   const mlir::Value guard = (*this)(node.guard());
-  const Dim offset = emitter.resolve(withData(layout.offsetOf(node.index)));
+  const Dim offset = emitter.resolve(withData(layout.offsetOf(node)));
   auto table = node.array.getDefiningOp<ir::ConstantOp>();
   constexpr int64_t mostFolded = 256;
   if (table && offset.is_static() && table.getValue().getNumElements() <= mostFolded) {

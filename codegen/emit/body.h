@@ -15,6 +15,8 @@ struct Layout {
     return {.base = base, .strides = stridesOf(storageShape(array))};
   }
   [[nodiscard]] Dim offsetOf(llvm::ArrayRef<Dim> index) const;
+  /// In elements of the load's dtype, which may be wider than the array's.
+  [[nodiscard]] Dim offsetOf(const Node& load) const;
 };
 
 using Layouts = llvm::DenseMap<mlir::Value, Layout>;

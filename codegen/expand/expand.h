@@ -9,6 +9,9 @@ namespace top::codegen {
 /// Rewrites `fft`, `cholesky`, `triangular_solve` and `convolution` in terms of other ops.
 void expandComposites(mlir::func::FuncOp function);
 
+/// Rewrites `quantize` as ops that make bytes, and a `bitcast` of those.
+void expandQuantize(mlir::func::FuncOp function);
+
 /// Replaces each complex array by its real and imaginary arrays, which vectorise as they are.
 /// Complex types remain only where memory is shared with others: arguments, results and host
 /// calls. There a `bitcast` joins them to real arrays with a last axis of 2.

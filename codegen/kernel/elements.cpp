@@ -1,5 +1,7 @@
 #include "kernel/elements.h"
 
+#include "kernel/blocks.h"
+
 #include <top/ir/builder.h>
 #include <top/ir/constants.h>
 #include <top/ir/diagnostics.h>
@@ -83,9 +85,9 @@ llvm::SmallVector<double, 4> distancesOf(mlir::Value array) {
 bool isInlinable(mlir::Operation* op) {
   if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op))
     return constant.getValue().getNumElements() == 1 && !is_complex(constant.getType().getDtype());
-  return isView(op) ||
-         llvm::isa<ir::ElementwiseOp, ir::IotaOp, ir::SizeOp, ir::ConvertOp, ir::BitcastOp,
-                   ir::ReducePrecisionOp, ir::PadOp, ir::DynamicSliceOp, ir::GatherOp>(op);
+  return isView(op) || llvm::isa<ir::ElementwiseOp, ir::IotaOp, ir::SizeOp, ir::ConvertOp,
+                                 ir::BitcastOp, ir::ReducePrecisionOp, ir::DequantizeOp, ir::PadOp,
+                                 ir::DynamicSliceOp, ir::GatherOp>(op);
 }
 
 const Node* Elements::at(mlir::Value array, Index index, const Node* guard) {
@@ -134,6 +136,12 @@ const Node* Elements::compute(mlir::Operation* op, const Index& index, const Nod
       .Case([&](ir::BitcastOp cast) { return bitcast(cast, index, guard); })
       .Case([&](ir::ReducePrecisionOp reduce) {
         return pool_.reducePrecision(input(), reduce.getExponentBits(), reduce.getMantissaBits());
+      })
+      .Case([&](ir::DequantizeOp blocks) {
+        const int64_t size = block_size(blocks.getInput().getType().getDtype());
+        return BlockReader(pool_, ranges_, blocks.getInput(), Index(llvm::drop_end(index)),
+                           index.back() / size, guard)
+            .value(index.back() % size);
       })
       .Case([&](ir::PadOp padding) { return pad(padding, index, guard); })
       .Case([&](ir::DynamicSliceOp slice) {

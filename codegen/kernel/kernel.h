@@ -47,6 +47,14 @@ struct Ordering {
   std::optional<int64_t> wanted;
 };
 
+/// Says that a plain nest is a `quantized_dot`, for a target that has better than its statement.
+/// The loops are the batch, the rows, the columns and the runs of 32 values, less those of size 1.
+struct BlockProduct {
+  mlir::Value input, weights;
+  Index inputRow, weightsRow; ///< The index of the first byte of each.
+  std::optional<unsigned> batch, row, column;
+};
+
 /// Loads of what another statement of the same iteration stores, and the values stored.
 using Forwarded = llvm::DenseMap<const Node*, const Node*>;
 
@@ -62,6 +70,7 @@ struct Nest {
   std::vector<Output> outputs;
   Forwarded forwarded;
   std::variant<std::monostate, Contraction, Ordering> form;
+  std::optional<BlockProduct> blocks;
 
   [[nodiscard]] bool isPlain() const { return std::holds_alternative<std::monostate>(form); }
   [[nodiscard]] const Contraction* contraction() const { return std::get_if<Contraction>(&form); }

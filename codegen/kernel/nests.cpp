@@ -1,5 +1,6 @@
 #include "kernel/nests.h"
 
+#include "kernel/blocks.h"
 #include "kernel/dot_loops.h"
 #include "kernel/elements.h"
 
@@ -86,8 +87,8 @@ public:
         fill(result, [&](Domain& domain) { return domain.elements.at(operand, domain.index); });
     llvm::TypeSwitch<mlir::Operation*>(op_)
         .Case<ir::ConcatenateOp, ir::ReduceOp, ir::ReduceWithOp, ir::CumulativeOp, ir::DotOp,
-              ir::OverlapAddOp, ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ScatterWithOp,
-              ir::SortOp>([&](auto op) { lower(op); })
+              ir::QuantizedDotOp, ir::OverlapAddOp, ir::DynamicUpdateSliceOp, ir::ScatterOp,
+              ir::ScatterWithOp, ir::SortOp>([&](auto op) { lower(op); })
         .Default([&](mlir::Operation* op) {
           fill(op->getResult(0), [&](Domain& all) { return all.elements.compute(op, all.index); });
         });
@@ -221,6 +222,44 @@ private:
                             .combiner = Combiner::add});
     nest.form = std::move(form);
     nests_.push_back(std::move(nest));
+  }
+
+  void lower(ir::QuantizedDotOp op) {
+    const ir::ShapeRef input = op.getInput().getType().getShape();
+    const ir::ShapeRef weights = op.getWeights().getType().getShape();
+    const ir::ShapeRef batch = weights.drop_back(2),
+                       rows = input.drop_front(batch.size()).drop_back();
+    const int64_t length = block_size(op.getInput().getType().getDtype());
+    const int64_t parts = block_size(op.getWeights().getType().getDtype()) / length;
+    if (input.back() == 0) return fillWithIdentity(op, Combiner::add);
+    const Index shape{product(batch), product(rows), weights[batch.size()], input.back() / length};
+    over(shape, 3, false, [&](Domain& domain) {
+      const Dim row = domain.index[1], column = domain.index[2], block = domain.index[3];
+      BlockProduct form{.input = op.getInput(),
+                        .weights = op.getWeights(),
+                        .inputRow = delinearize(domain.index[0], batch),
+                        .batch = numberOf(Family::loop, domain.index[0]),
+                        .row = numberOf(Family::loop, row),
+                        .column = numberOf(Family::loop, column)};
+      form.weightsRow = form.inputRow;
+      form.weightsRow.push_back(column);
+      form.inputRow.append(delinearize(row, rows));
+      const Ranges& ranges = domain.elements.ranges();
+      for (Index* index : {&form.inputRow, &form.weightsRow})
+        for (Dim& subscript : *index) subscript = ranges.simplify(subscript);
+      BlockReader x(pool_, ranges, form.input, form.inputRow, block);
+      BlockReader w(pool_, ranges, form.weights, form.weightsRow, block / parts);
+      Index result = form.inputRow;
+      result.push_back(column);
+      domain.nest.outputs.push_back({.kind = Output::Kind::reduce,
+                                     .array = op,
+                                     .index = result,
+                                     .value = blockProduct(pool_, x, w, 2 * (block % parts)),
+                                     .combiner = Combiner::add});
+      form.inputRow.push_back(0);
+      form.weightsRow.push_back(0);
+      domain.nest.blocks = std::move(form);
+    });
   }
 
   void lower(ir::OverlapAddOp op) {

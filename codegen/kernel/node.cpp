@@ -64,6 +64,12 @@ const Node* NodePool::load(mlir::Value array, Index index, const Node* guard) {
   return intern(std::move(node));
 }
 
+const Node* NodePool::loadPair(mlir::Value array, Index index, const Node* guard) {
+  Node node = *load(array, std::move(index), guard);
+  node.dtype = u16;
+  return intern(std::move(node));
+}
+
 const Node* NodePool::reload(mlir::Value array, Index index, const Node* guard) {
   Node node = *load(array, std::move(index), guard);
   node.kind = Kind::reload;
@@ -80,6 +86,10 @@ const Node* NodePool::apply(Elementwise op, llvm::ArrayRef<const Node*> operands
 
 const Node* NodePool::multiplyAdd(const Node* a, const Node* b, const Node* c) {
   return intern({.kind = Kind::multiplyAdd, .dtype = a->dtype, .operands = {a, b, c}});
+}
+
+const Node* NodePool::byteDot(const Node* a, const Node* b, const Node* c) {
+  return intern({.kind = Kind::byteDot, .dtype = i32, .operands = {a, b, c}});
 }
 
 const Node* NodePool::convert(const Node* input, DType dtype) {

@@ -32,6 +32,7 @@ struct Node {
     reload,      ///< A load from an array that the nest itself is writing.
     elementwise, ///< `op`.
     multiplyAdd, ///< `a * b + c`.
+    byteDot,     ///< The `i32` sum of `c` and the four products of the signed bytes of `a` and `b`.
     convert,
     bitcast,         ///< To a dtype of the same width.
     reducePrecision, ///< `bits` is the exponent's width times 2^32, plus the mantissa's.
@@ -63,9 +64,12 @@ public:
   const Node* index(Dim value, DType dtype = i64);
   const Node* nonNegative(Dim value);
   const Node* load(mlir::Value array, Index index, const Node* guard = nullptr);
+  /// A `u16` from an even place in an array of blocks.
+  const Node* loadPair(mlir::Value array, Index index, const Node* guard = nullptr);
   const Node* reload(mlir::Value array, Index index, const Node* guard = nullptr);
   const Node* apply(ir::Elementwise op, llvm::ArrayRef<const Node*> operands);
   const Node* multiplyAdd(const Node* a, const Node* b, const Node* c);
+  const Node* byteDot(const Node* a, const Node* b, const Node* c);
   const Node* convert(const Node* input, DType dtype);
   const Node* bitcast(const Node* input, DType dtype);
   const Node* reducePrecision(const Node* input, uint64_t exponentBits, uint64_t mantissaBits);

@@ -61,6 +61,7 @@ bool runsWellAt(const Group& group, unsigned depth) {
   if (depth == kernel.depth) return true;
   if (group.iterations(depth) < enoughIterations) return false;
   return llvm::all_of(kernel.nests, [&](const Nest& nest) {
+    if (nest.blocks) return false;
     const Contraction* form = nest.contraction();
     if (form == nullptr || !form->ordered || depth > form->batch.size() + form->rows.size())
       return true;

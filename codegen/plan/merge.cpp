@@ -16,7 +16,7 @@ struct Merged {
 
 /// Whether an iteration writes only elements of its own, or combines in any order.
 bool isMergeable(const Nest& nest, llvm::ArrayRef<const Node*> nodes) {
-  return nest.isPlain() && nest.sequential == 0 &&
+  return nest.isPlain() && !nest.blocks && nest.sequential == 0 &&
          llvm::none_of(nodes, [](const Node* node) { return node->kind == Node::Kind::reload; }) &&
          llvm::none_of(nest.outputs, [](const Output& output) { return output.guard != nullptr; });
 }

@@ -9,6 +9,7 @@ namespace top::codegen {
 void prepare(mlir::ModuleOp module, const GpuTarget* gpu) {
   for (const mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>()) {
     expandComposites(function);
+    expandQuantize(function);
     splitComplex(function);
     widenHalves(function);
     transforms::simplify(function);

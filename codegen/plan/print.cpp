@@ -62,6 +62,7 @@ private:
   void print(const Nest& nest) {
     const char* kind = "for";
     if (!nest.isPlain()) kind = nest.contraction() != nullptr ? "contract" : "sort";
+    if (nest.blocks) kind = "blocks";
     nested(fmt::format("{} {}", kind, to_string(nest.extents)), [&] {
       nest_ = &nest;
       nodes_.clear();
@@ -117,6 +118,7 @@ private:
     case Node::Kind::elementwise:
       return fmt::format("{} {}", ir::infoOf(node.op).opName.split('.').second.str(), operands);
     case Node::Kind::multiplyAdd: return "fma " + operands;
+    case Node::Kind::byteDot: return "byte_dot " + operands;
     case Node::Kind::convert: return fmt::format("convert {} to {}", operands, node.dtype);
     case Node::Kind::bitcast: return fmt::format("bitcast {} to {}", operands, node.dtype);
     case Node::Kind::reducePrecision: return "reduce_precision " + operands;

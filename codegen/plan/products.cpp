@@ -52,6 +52,12 @@ std::array<Axes, 2> operandAxes(ir::DotOp dot) {
   return {left, right};
 }
 
+bool isDequantized(mlir::Value value) {
+  mlir::Operation* op = value.getDefiningOp();
+  while (op != nullptr && isView(op)) op = op->getOperand(0).getDefiningOp();
+  return llvm::isa_and_present<ir::DequantizeOp>(op);
+}
+
 } // namespace
 
 Val asSumOfProducts(Builder& builder, ir::DotOp dot) {
@@ -146,7 +152,8 @@ Val transposedOnce(Builder& builder, ir::DotOp dot) {
   mlir::Operation* loop = dot->getParentOp();
   if (!llvm::isa<ir::ScanOp, ir::WhileOp>(loop) ||
       loop->isAncestor(dot.getRhs().getParentBlock()->getParentOp()) || columns.empty() ||
-      distancesOf(rhs)[columns.back()] <= 1 || rhs.getDefiningOp<ir::WindowsOp>())
+      distancesOf(rhs)[columns.back()] <= 1 || rhs.getDefiningOp<ir::WindowsOp>() ||
+      isDequantized(rhs))
     return {};
   Axes order = axes.rhsBatch;
   order.append(axes.rhsContracting);

@@ -7,6 +7,8 @@
 #include "kernel/nests.h"
 #include "scalar/scalar.h"
 
+#include <top/ir/quantized.h>
+
 namespace top::codegen {
 namespace {
 
@@ -92,11 +94,13 @@ private:
   }
 
   Demand demandFor(mlir::Value value) {
-    Demand demand{.inMemory = is_complex(ir::typeOf(value).getDtype())};
+    Demand demand{.inMemory = storageDtype(value) != ir::typeOf(value).getDtype()};
     llvm::SmallPtrSet<mlir::Operation*, 8> users;
     for (mlir::OpOperand& use : value.getUses()) {
       mlir::Operation* user = use.getOwner();
       demand.inMemory |= isHostOp(user) || user->hasTrait<mlir::OpTrait::IsTerminator>();
+      demand.inMemory |=
+          llvm::isa<ir::BitcastOp>(user) && ir::isQuantized(user->getResult(0).getType());
       demand.captured |= user->getBlock() != value.getParentBlock();
       demand.repeated |= readsRepeatedly(use);
       if (!isFree(user)) {
@@ -138,6 +142,8 @@ private:
   bool shouldStore(mlir::Value value, const Expression& expression) {
     const Demand demand = demands_.lookup(value);
     if (demand.inMemory || expression.regroupings > mostRegroupings) return true;
+    // Quantised weights are never expanded in memory, however often they are read.
+    if (value.getDefiningOp<ir::DequantizeOp>()) return false;
     // Storing a view would only copy, or worse expand, its input.
     if (isFree(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
     if (expression.depth > mostDepth || expression.size > mostSize ||

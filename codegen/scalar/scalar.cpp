@@ -209,6 +209,20 @@ mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwi
               fmt::format("no lowering of {} on {}", name.str(), to_string(dtype)));
 }
 
+mlir::Value ScalarLowering::byteDot(mlir::ImplicitLocOpBuilder& builder, mlir::Value a,
+                                    mlir::Value b, mlir::Value c) const {
+  const scalar::Emitter emitter{builder, module_, hasFma_};
+  Lanes sum(emitter, c);
+  for (const int above : {24, 16, 8, 0}) {
+    const auto byte = [&](mlir::Value word) {
+      return shiftRightSigned(Lanes(emitter, word) << above, 24);
+    };
+    const Lanes left = byte(a);
+    sum = sum + left * byte(b);
+  }
+  return sum.value();
+}
+
 mlir::Value ScalarLowering::multiplyAdd(mlir::ImplicitLocOpBuilder& builder, mlir::Value a,
                                         mlir::Value b, mlir::Value c) const {
   const scalar::Emitter emitter{builder, module_, hasFma_};

@@ -28,6 +28,9 @@ public:
   /// `a * b + c` on floats, rounded once where the target can.
   mlir::Value multiplyAdd(mlir::ImplicitLocOpBuilder& builder, mlir::Value a, mlir::Value b,
                           mlir::Value c) const;
+  /// `c` plus the four products of the signed bytes of `a` and `b`, all of which are `i32`.
+  mlir::Value byteDot(mlir::ImplicitLocOpBuilder& builder, mlir::Value a, mlir::Value b,
+                      mlir::Value c) const;
   mlir::Value convert(mlir::ImplicitLocOpBuilder& builder, mlir::Value input, DType from, DType to);
   /// `dtype` is `f32` or `f64`.
   mlir::Value reducePrecision(mlir::ImplicitLocOpBuilder& builder, mlir::Value input, DType dtype,

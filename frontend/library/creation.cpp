@@ -33,6 +33,8 @@ Array detail::scalar(DType dtype, const void* value) {
 Array full(const Shape& shape, const Operand& value, DType dtype) {
   return operation("full", value.where(), [&] {
     check_shape(shape);
+    if (is_quantized(dtype) && is_literal(value))
+      return wrap(builder().full(builder().arrayType(dtype, shape), value.item<double>()));
     // Inside another function it is better fused than filled.
     if (is_eager(value) && value.rank() == 0 && Call::depth() == 1) {
       return Array(host::fill(host::convert(Access::buffer(value), dtype), shape));

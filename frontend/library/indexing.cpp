@@ -56,7 +56,8 @@ Array slice(const Operand& x, const Shape& starts, const Shape& limits, const Ax
       sizes.push_back(Dim::ceil_div(limit - start, step));
     }
     if (sizes == x.shape()) return x;
-    if (!is_eager(x)) return wrap(builder().slice(value(x), starts, limits, steps), x.is_weak());
+    if (!is_eager(x) || is_quantized(x.dtype()))
+      return wrap(builder().slice(value(x), starts, limits, steps), x.is_weak());
     return Access::with_weak(Array(host::slice(Access::buffer(x), starts, sizes, steps)),
                              x.is_weak());
   });

@@ -3,6 +3,7 @@
 #include <top/elementwise.h>
 #include <top/layout.h>
 #include <top/products.h>
+#include <top/quantized.h>
 
 namespace top {
 using namespace detail;
@@ -30,6 +31,8 @@ Array with_batch(const Array& x, Shape batch) {
 
 Array dot_general(const Operand& lhs, const Operand& rhs, const DotDims& dims) {
   return operation("dot_general", lhs.where(), [&] {
+    if (is_quantized(lhs.dtype())) return dot_general(dequantize(lhs), rhs, dims);
+    if (is_quantized(rhs.dtype())) return dot_general(lhs, dequantize(rhs), dims);
     const ir::DotAxes axes{
         axes_of(dims.lhs_contracting, rank_of(lhs)), axes_of(dims.rhs_contracting, rank_of(rhs)),
         axes_of(dims.lhs_batch, rank_of(lhs)), axes_of(dims.rhs_batch, rank_of(rhs))};

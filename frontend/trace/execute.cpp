@@ -5,6 +5,7 @@
 #include <top/codegen/compile.h>
 #include <top/ir/constants.h>
 #include <top/ir/interpreter.h>
+#include <top/ir/quantized.h>
 
 #include <cstring>
 #include <list>
@@ -39,6 +40,8 @@ double excess_work(mlir::Block& block, double repeats) {
       for (const int64_t axis : dot.getLhsContracting()) {
         work *= static_cast<double>(dot.getLhs().getType().getShape()[axis]);
       }
+    } else if (auto product = llvm::dyn_cast<ir::QuantizedDotOp>(op)) {
+      work *= static_cast<double>(product.getInput().getType().getShape().back());
     } else if (llvm::isa<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp>(op)) {
       work *= std::sqrt(work + element_count_of(op.getOperands().back()));
     } else if (llvm::isa<ir::ReduceOp, ir::ReduceWithOp, ir::OverlapAddOp, ir::ScatterOp,
@@ -63,6 +66,7 @@ bool is_tiny(FuncOp function) { return excess_work(function.front(), 1) <= 1024;
 /// Whether the op stays valid when equal sizes are all replaced by one other size.
 bool ignores_sizes(mlir::Operation& op) {
   if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op)) return constant.getType().getRank() == 0;
+  if (llvm::any_of(op.getOperandTypes(), ir::isQuantized)) return false;
   if (auto reshape = llvm::dyn_cast<ir::ReshapeOp>(op)) {
     const auto long_axes = [](ir::ArrayType type) {
       return llvm::make_filter_range(type.getShape(), [](Dim size) { return size != 1; });

@@ -11,11 +11,35 @@
 namespace top::transforms {
 namespace {
 
-bool canHaveTangent(Value value) {
-  if (!isDifferentiable(value.getType())) return false;
+bool isSloped(Value value) {
   Operation* op = value.getDefiningOp();
   const auto isFlat = op != nullptr ? RulesInterface::of(op).isFlat : nullptr;
   return isFlat == nullptr || !isFlat(op);
+}
+
+bool canHaveTangent(Value value) {
+  return (isDifferentiable(value.getType()) && isSloped(value)) ||
+         value.getDefiningOp<ir::QuantizeOp>();
+}
+
+/// A derivative passes from `quantize` only to the ops that read blocks as numbers. Any other use
+/// would lose it without a word.
+void requireBlocksStayPut(Block& body, ArrayRef<unsigned> arguments, unsigned auxiliary) {
+  SmallVector<std::pair<Value, Operation*>> moves;
+  body.walk([&](ir::QuantizeOp op) {
+    for (Operation* user : op->getUsers())
+      if (!isa<ir::DequantizeOp, ir::QuantizedDotOp, mlir::func::ReturnOp>(user))
+        moves.emplace_back(op, user);
+  });
+  if (moves.empty()) return;
+  const ValueSet varying = dependentsOf(pick(body.getArguments(), arguments), canHaveTangent);
+  const ValueSet useful = sourcesOf(yieldedBy(body).drop_back(auxiliary), isSloped);
+  for (auto [blocks, user] : moves)
+    if (varying.contains(blocks) && useful.contains(blocks))
+      ir::fail(user->getLoc(), ErrorKind::unsupported,
+               "a derivative cannot follow {} through memory or control flow; quantize where it "
+               "is multiplied, or quantize a stop_gradient",
+               typeOf(blocks).getSpec());
 }
 
 ValueSet activeValues(Block& body, ArrayRef<unsigned> arguments, unsigned auxiliary) {
@@ -251,6 +275,7 @@ void addTangents(Functions& functions, FuncOp function, ArrayRef<unsigned> argum
                  Direction direction, const DiffOptions& options) {
   loadRules(function.getContext());
   Block& body = function.front();
+  requireBlocksStayPut(body, arguments, options.auxiliary);
   ValueSet active = activeValues(body, arguments, options.auxiliary);
   if (expandOps(function, active, options))
     active = activeValues(body, arguments, options.auxiliary);

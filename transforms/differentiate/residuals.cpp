@@ -29,7 +29,8 @@ bool isCheap(ir::Elementwise kind) {
 
 Effort effortOf(Operation* op) {
   if (isa<ir::ConstantOp, ir::IotaOp, ir::SizeOp, ir::EmptyStackOp, ir::BroadcastOp, ir::ReshapeOp,
-          ir::TransposeOp, ir::ReverseOp, ir::PadOp, ir::ConcatenateOp, ir::WindowsOp>(op))
+          ir::TransposeOp, ir::ReverseOp, ir::PadOp, ir::ConcatenateOp, ir::WindowsOp,
+          ir::DequantizeOp>(op))
     return Effort::none;
   if (isa<ir::SliceOp, ir::DynamicSliceOp>(op)) return Effort::layout;
   if (isa<ir::ConvertOp, ir::BitcastOp, ir::ReducePrecisionOp>(op)) return Effort::cheap;

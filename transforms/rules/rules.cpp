@@ -50,6 +50,7 @@ void loadRules(mlir::MLIRContext* context) {
   loadIndexingRules(context);
   loadReductionRules(context);
   loadLinearAlgebraRules(context);
+  loadQuantizedRules(context);
   loadStackRules(context);
 }
 

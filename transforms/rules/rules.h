@@ -30,7 +30,11 @@ struct Jvp {
   SmallVector<std::pair<Value, Value>> replacements;
 
   Tangent operator()(Value primal) const { return b(tangents.lookup(primal)); }
-  [[nodiscard]] Val orZeros(Value primal) const { return (*this)(primal).orZerosLike(b(primal)); }
+  /// Has the type of `primal`, so for blocks, whose tangents are `f32`, it is always zeros.
+  [[nodiscard]] Val orZeros(Value primal) const {
+    return (primal.getDefiningOp<ir::QuantizeOp>() ? Tangent() : (*this)(primal))
+        .orZerosLike(b(primal));
+  }
   void replace(ValueRange old, ValueRange with) {
     for (auto [from, to] : llvm::zip_equal(old, with)) replacements.emplace_back(from, to);
   }
@@ -119,6 +123,7 @@ void loadLayoutRules(mlir::MLIRContext* context);
 void loadIndexingRules(mlir::MLIRContext* context);
 void loadReductionRules(mlir::MLIRContext* context);
 void loadLinearAlgebraRules(mlir::MLIRContext* context);
+void loadQuantizedRules(mlir::MLIRContext* context);
 void loadStackRules(mlir::MLIRContext* context);
 
 /// True of the types whose values can have a tangent other than zero.

@@ -21,6 +21,7 @@
 #include <top/optimizers.h>
 #include <top/primitive.h>
 #include <top/products.h>
+#include <top/quantized.h>
 #include <top/random.h>
 #include <top/reductions.h>
 #include <top/sorting.h>

@@ -1,4 +1,4 @@
-// Arrays in `.npy`, `.npz` and `.safetensors` files, and written out as text.
+// Arrays in `.npy`, `.npz`, `.safetensors` and `.gguf` files, and written out as text.
 #pragma once
 
 #include <top/buffer.h>

@@ -25,11 +25,12 @@ void check_distinct_names(std::span<const NamedArray> arrays) {
 ArrayFormat format_of_contents(std::string_view bytes) {
   if (bytes.starts_with(npy_magic)) return ArrayFormat::npy;
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return ArrayFormat::npz;
+  if (bytes.starts_with(gguf_magic)) return ArrayFormat::gguf;
   if (bytes.size() > 8 && bytes[8] == '{') return ArrayFormat::safetensors;
   if (bytes.empty()) fail_file("the file is empty");
   if (bytes.starts_with('\x80') && bytes.ends_with('.'))
     fail_file("pickled data is refused, since loading it can run code; use numpy.savez");
-  fail_file("not a .npy, .npz or .safetensors file");
+  fail_file("not a .npy, .npz, .safetensors or .gguf file");
 }
 
 ArrayFormat format_of_path(const std::filesystem::path& path) {
@@ -38,14 +39,19 @@ ArrayFormat format_of_path(const std::filesystem::path& path) {
   if (name.ends_with(".npy")) return ArrayFormat::npy;
   if (name.ends_with(".npz")) return ArrayFormat::npz;
   if (name.ends_with(".safetensors")) return ArrayFormat::safetensors;
-  fail_file("the name must end in .npy, .npz or .safetensors");
+  if (name.ends_with(".gguf")) return ArrayFormat::gguf;
+  fail_file("the name must end in .npy, .npz, .safetensors or .gguf");
 }
 
 void check_format_holds(ArrayFormat format, std::span<const DType> types) {
   if (format == ArrayFormat::npy && types.size() != 1)
     fail_file(fmt::format("a .npy file holds one array, not {}; use .npz", types.size()));
-  if (const auto found = std::ranges::find_if(types, is_quantized); found != types.end())
-    fail_file(fmt::format("only a .gguf file can hold {}", to_string(*found)));
+  for (const DType type : types) {
+    if (format == ArrayFormat::gguf && !gguf_holds(type))
+      fail_file(fmt::format("a .gguf file cannot hold {}", to_string(type)));
+    if (format != ArrayFormat::gguf && is_quantized(type))
+      fail_file(fmt::format("only a .gguf file can hold {}", to_string(type)));
+  }
   if (format == ArrayFormat::safetensors && std::ranges::count(types, c128) != 0)
     fail_file("a .safetensors file cannot hold c128; use .npz");
 }
@@ -79,8 +85,8 @@ std::vector<NamedArray> decode_arrays(const FileContents& file) {
   try {
     const ArrayFormat format = format_of_contents(file.bytes);
     if (format == ArrayFormat::npy) return {{"", decode_npy(file.bytes, file.owner)}};
-    std::vector<NamedArray> arrays =
-        format == ArrayFormat::npz ? decode_npz(file) : decode_safetensors(file);
+    auto* decode = format == ArrayFormat::npz ? decode_npz : decode_safetensors;
+    std::vector<NamedArray> arrays = format == ArrayFormat::gguf ? decode_gguf(file) : decode(file);
     check_distinct_names(arrays);
     return arrays;
   } catch (const Error& error) {
@@ -112,6 +118,7 @@ void write_arrays(const std::filesystem::path& path, std::span<const NamedArray>
       break;
     case ArrayFormat::npz: encode_npz(named, pieces); break;
     case ArrayFormat::safetensors: encode_safetensors(named, pieces); break;
+    case ArrayFormat::gguf: encode_gguf(named, pieces); break;
     }
     write_file(path, pieces.views());
   } catch (const Error& error) {

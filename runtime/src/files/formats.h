@@ -7,7 +7,7 @@
 
 namespace top {
 
-enum class ArrayFormat : std::uint8_t { npy, npz, safetensors };
+enum class ArrayFormat : std::uint8_t { npy, npz, safetensors, gguf };
 
 /// These throw if the contents, or the extension, are of none of the formats.
 ArrayFormat format_of_contents(std::string_view bytes);
@@ -33,6 +33,11 @@ void encode_npz(std::span<const NamedArray> arrays, Pieces& out);
 
 std::vector<NamedArray> decode_safetensors(const FileContents& file);
 void encode_safetensors(std::span<const NamedArray> arrays, Pieces& out);
+
+inline constexpr std::string_view gguf_magic = "GGUF";
+bool gguf_holds(DType type);
+std::vector<NamedArray> decode_gguf(const FileContents& file);
+void encode_gguf(std::span<const NamedArray> arrays, Pieces& out);
 
 /// Whether the text starts as a literal does, with sizes, a dtype and `=`.
 bool looks_like_literal(std::string_view text);

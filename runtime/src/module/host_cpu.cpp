@@ -35,6 +35,7 @@ Features detect_features() {
     Register word;
     unsigned mask;
     Saved saved;
+    unsigned subleaf = 0;
   };
   static constexpr Flag flags[] = {
       {"sse", 1, edx, bit_SSE, none},          {"sse2", 1, edx, bit_SSE2, none},
@@ -46,22 +47,23 @@ Features detect_features() {
       {"bmi", 7, ebx, bit_BMI, none},          {"bmi2", 7, ebx, bit_BMI2, none},
       {"avx512f", 7, ebx, bit_AVX512F, zmm},   {"avx512bw", 7, ebx, bit_AVX512BW, zmm},
       {"avx512cd", 7, ebx, bit_AVX512CD, zmm}, {"avx512dq", 7, ebx, bit_AVX512DQ, zmm},
-      {"avx512vl", 7, ebx, bit_AVX512VL, zmm}, {"lzcnt", 0x80000001, ecx, bit_LZCNT, none}};
+      {"avx512vl", 7, ebx, bit_AVX512VL, zmm}, {"avx512vnni", 7, ecx, bit_AVX512VNNI, zmm},
+      {"avxvnni", 7, eax, 1U << 4, ymm, 1},    {"lzcnt", 0x80000001, ecx, bit_LZCNT, none}};
 
   // In a virtual machine each query traps, so each leaf is read once.
-  const auto query = [](unsigned leaf) {
+  const auto query = [](const Flag& flag) {
     std::array<unsigned, 4> words{};
-    __get_cpuid_count(leaf, 0, &words[eax], &words[ebx], &words[ecx], &words[edx]);
+    __get_cpuid_count(flag.leaf, flag.subleaf, &words[eax], &words[ebx], &words[ecx], &words[edx]);
     return words;
   };
-  unsigned leaf = 1;
-  std::array<unsigned, 4> words = query(leaf);
+  const Flag* read = flags;
+  std::array<unsigned, 4> words = query(*read);
   unsigned saved = 0;
   if ((words[ecx] & bit_OSXSAVE) != 0) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
 
   Features features;
   for (const Flag& flag : flags) {
-    if (flag.leaf != leaf) words = query(leaf = flag.leaf);
+    if (flag.leaf != read->leaf || flag.subleaf != read->subleaf) words = query(*(read = &flag));
     if ((words[flag.word] & flag.mask) != 0 && (saved & flag.saved) == flag.saved)
       features.insert(flag.name);
   }
@@ -73,7 +75,10 @@ Features detect_features() {
 constexpr std::string_view architecture = "aarch64";
 
 Features detect_features() {
-  return (getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0 ? Features{"neon"} : Features{};
+  Features features;
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMD) != 0) features.insert("neon");
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) features.insert("dotprod");
+  return features;
 }
 
 #else
