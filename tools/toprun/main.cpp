@@ -16,7 +16,7 @@ constexpr int exit_usage = 2;
 constexpr std::string_view help = R"(Runs a module that `toptool compile` wrote.
 Usage: toprun FILE.topx [OPTIONS]
 
-  --input X...      A .npy, .npz or .safetensors file, or a literal such as 2x2xf32=1,2,3,4
+  --input X...      A .npy, .npz, .safetensors or .gguf file, or a literal: 2x2xf32=1,2,3,4
   -o, --output FILE A .npz, .npy or .safetensors file (default: print the results)
   --entry NAME      The function to run, instead of main
   --device DEVICE   cpu

@@ -54,11 +54,17 @@ struct CheckOptions {
   unsigned timeoutSeconds = 120;
 };
 
+struct QuantizeOptions {
+  std::string file, output, type;
+  std::vector<std::string> keep, transpose; ///< Patterns of names.
+};
+
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output);
 int bench(const ProgramOptions& source, const CallOptions& call, const BenchOptions& options);
 int compile(const ProgramOptions& source, Emit emit, const std::string& output);
 int inspect(const ProgramOptions& source);
 int check(const CheckOptions& options);
+int quantize(const QuantizeOptions& options);
 /// Takes the words after `opt` unparsed, since the passes' flags come from MLIR's registry.
 int opt(std::span<char* const> words);
 

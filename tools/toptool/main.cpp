@@ -21,6 +21,7 @@ struct Options {
   CallOptions call;
   BenchOptions bench;
   CheckOptions check;
+  QuantizeOptions quantize;
   std::vector<std::vector<std::string>> inputGroups; ///< The words after each `--input`.
   std::string device = "cpu", target = "cpu", emit = "module", output;
   int threads = 0, jobs = 0;
@@ -151,11 +152,30 @@ void addCallOptions(CLI::App& command, Options& options) {
   command
       .add_option_function<std::vector<std::string>>(
           "--input", append,
-          "A .npy, .npz or .safetensors file, or a literal such as 2x2xf32=1,2,3,4")
+          "A .npy, .npz, .safetensors or .gguf file, or a literal such as 2x2xf32=1,2,3,4")
       ->trigger_on_parse()
       ->type_name("X");
   addDeviceOptions(command, options);
   addProgramOptions(command, options.program);
+}
+
+void addQuantize(CLI::App& app, QuantizeOptions& options) {
+  CLI::App& command = *app.add_subcommand("quantize", "Quantise the matrices of an array file");
+  command.add_option("FILE", options.file, "A .safetensors, .npz or .gguf file")->required();
+  command.add_option("-o,--output", options.output, "The .gguf file to write")
+      ->required()
+      ->type_name("FILE");
+  command.add_option("--type", options.type, "q8_0 or q4_0")
+      ->required()
+      ->check(CLI::IsMember({"q8_0", "q4_0"}).description(""))
+      ->type_name("TYPE");
+  command
+      .add_option("--keep", options.keep, "Do not quantise arrays with such names, as in 'wpe.*'")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
+  command.add_option("--transpose", options.transpose, "Transpose matrices with such names first")
+      ->allow_extra_args(false)
+      ->type_name("PATTERN");
 }
 
 void addCommands(CLI::App& app, Options& options) {
@@ -203,6 +223,7 @@ void addCommands(CLI::App& app, Options& options) {
                   "Seconds for each program, or 0 for no limit (default: 120)")
       ->type_name("S");
 
+  addQuantize(app, options.quantize);
   app.add_subcommand("opt", "Run passes by name, as mlir-opt does");
   addProgramOptions(*app.add_subcommand("inspect", "Show signatures, symbols, kernels and memory"),
                     options.program);
@@ -230,6 +251,7 @@ void requireDerivative(const ProgramOptions& program) {
 }
 
 int dispatch(const std::string& command, Options& options) {
+  if (command == "quantize") return quantize(options.quantize);
   options.call.device = options.check.device = parseDevice(options.device);
   set_thread_count(options.threads);
   if (command == "check") {

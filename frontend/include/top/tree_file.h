@@ -1,4 +1,4 @@
-// Arrays and trees in `.npy`, `.npz` and `.safetensors` files.
+// Arrays and trees in `.npy`, `.npz`, `.safetensors` and `.gguf` files.
 #pragma once
 
 #include <top/path.h>
