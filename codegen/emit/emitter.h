@@ -27,6 +27,9 @@ public:
   mlir::ImplicitLocOpBuilder builder;
   mlir::Value argument(unsigned number) { return function_.getArgument(number); }
 
+  /// Whether some index might not have fitted in `indexBits`, so that the function is of no use.
+  [[nodiscard]] bool mayOverflow() const { return mayOverflow_; }
+
   // Scopes.
 
   /// Runs `body` in a new scope, with the builder in `block` of `op`.
@@ -99,6 +102,7 @@ private:
   };
 
   void scoped(llvm::function_ref<void()> body);
+  void checkWidth(Dim resolved);
   void bind(Dim symbol, Meaning meaning);
   mlir::Value evaluate(const Dim::Factor& factor);
   mlir::Value evaluateSum(Dim resolved);
@@ -113,6 +117,7 @@ private:
   unsigned current_ = 0;
   std::unordered_map<Dim, Meaning> meanings_;
   unsigned names_ = 0;
+  bool mayOverflow_ = false;
   Ranges ranges_;
   int lanes_ = 1;
   Dim lane_;

@@ -65,7 +65,7 @@ Dim Emitter::inLane(Dim resolved, int lane) const {
 
 mlir::Value Emitter::index(Dim expression, unsigned bits) {
   const Dim resolved = resolve(expression);
-  if (resolved.is_static()) return integer(resolved.value(), bits);
+  if (resolved.is_static() && bits != indexBits) return integer(resolved.value(), bits);
   if (bits >= indexBits) return resized(evaluate(resolved), bits);
   const std::optional<Dim> stride = laneStride(resolved);
   if (stride && stride->is_static() && *stride != 0)
@@ -100,7 +100,15 @@ mlir::Value Emitter::isNonNegative(Dim expression) {
   return arith::CmpIOp::create(builder, arith::CmpIPredicate::sge, value, zero);
 }
 
+void Emitter::checkWidth(Dim resolved) {
+  if (indexBits == 64 || mayOverflow_) return;
+  const int64_t limit = llvm::maxIntN(indexBits);
+  const std::optional<Range> range = ranges_.of(resolved);
+  mayOverflow_ = !(range && range->low >= -limit && range->high <= limit);
+}
+
 mlir::Value Emitter::evaluate(Dim resolved) {
+  checkWidth(resolved);
   if (resolved.is_static()) return integer(resolved.value(), indexBits);
   if (const auto meaning = meanings_.find(resolved); meaning != meanings_.end())
     return meaning->second.value;
@@ -116,7 +124,7 @@ mlir::Value Emitter::evaluateSum(Dim resolved) {
   const std::span<const Dim::Term> terms = resolved.terms();
   if (resolved.constant() != 0)
     return combine<arith::AddIOp>(evaluate(resolved - resolved.constant()),
-                                  integer(resolved.constant(), indexBits));
+                                  evaluate(resolved.constant()));
   if (terms.size() > 1) {
     // The part that changes most often is added last, so that the rest is hoisted.
     const auto byLevel = [&](const Dim::Term& term) { return levelOf(toDim(term)); };

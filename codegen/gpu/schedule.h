@@ -105,6 +105,8 @@ struct DeviceUnit {
   NodePool& pool;
   ScalarLowering scalar;
   std::vector<DeviceFunction> functions;
+  /// Its arguments stand for the arrays that schedules add to those of the program.
+  mlir::Block temporaries;
 };
 
 /// The kernel comes from a function that was prepared and planned for `unit.target`. Its locals

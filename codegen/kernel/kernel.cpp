@@ -45,6 +45,11 @@ bool definesArray(const Output& output) {
              output.array.getDefiningOp());
 }
 
+LoopSet reducedLoops(const Nest& nest, const Output& output, const NodePool& pool) {
+  if (output.kind != Output::Kind::reduce) return 0;
+  return (only(nest.extents.size()) - 1) & ~pool.loopsOf(output.index);
+}
+
 std::string describe(const Kernel& kernel) {
   constexpr size_t mostNames = 6;
   llvm::SmallSetVector<llvm::StringRef, 8> names;

@@ -45,6 +45,20 @@ struct Ordering {
   const Node* less = nullptr;
   /// How many of the first results anything reads, if that is only a few.
   std::optional<int64_t> wanted;
+  /// Each input at the two positions. `less` depends on the positions only through these.
+  llvm::SmallVector<std::pair<const Node*, const Node*>, 2> inputs;
+};
+
+/// What the sequential loops of a nest do to its one output, where a target with many threads has
+/// a way to do that in parallel.
+struct Accumulation {
+  enum class Kind : uint8_t {
+    running,   ///< Each element is `term` combined with all those before it.
+    scattered, ///< `term` is combined into the element that the output names.
+  };
+  Kind kind = Kind::running;
+  ir::Combiner combiner = ir::Combiner::set;
+  const Node* term = nullptr;
 };
 
 /// Says that a plain nest is a `quantized_dot`, for a target that has better than its statement.
@@ -71,6 +85,7 @@ struct Nest {
   Forwarded forwarded;
   std::variant<std::monostate, Contraction, Ordering> form;
   std::optional<BlockProduct> blocks;
+  std::optional<Accumulation> accumulation;
 
   [[nodiscard]] bool isPlain() const { return std::holds_alternative<std::monostate>(form); }
   [[nodiscard]] const Contraction* contraction() const { return std::get_if<Contraction>(&form); }
@@ -100,6 +115,9 @@ struct Kernel {
 
 /// Whether the statement alone gives every element of its array its value.
 bool definesArray(const Output& output);
+
+/// The loops that a reduction combines over. A statement of another kind has none.
+LoopSet reducedLoops(const Nest& nest, const Output& output, const NodePool& pool);
 
 /// The nodes that `roots` need, operands first.
 std::vector<const Node*> nodesOf(const NodePool& pool, llvm::ArrayRef<const Node*> roots,

@@ -78,8 +78,9 @@ std::optional<int64_t> wantedOf(ir::SortOp op, Dim length) {
 
 class Lowering {
 public:
-  Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& stored)
-      : op_(op), pool_(pool), stored_(stored) {}
+  Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& stored,
+           bool forGpu)
+      : op_(op), pool_(pool), stored_(stored), forGpu_(forGpu) {}
 
   std::vector<Nest> run() && {
     for (auto [operand, result] : llvm::zip(updatedOperands(op_), op_->getResults()))
@@ -185,6 +186,7 @@ private:
       Index before = here;
       before[axis] += op.getReverse() ? 1 : -1;
       const Node* value = domain.elements.at(op.getInput(), here);
+      domain.nest.accumulation = {Accumulation::Kind::running, op.getCombiner(), value};
       if (step != 0) {
         const Node* started = pool_.nonNegative(step - 1);
         const Node* total = pool_.reload(op, before, started);
@@ -262,7 +264,43 @@ private:
     });
   }
 
+  /// Each element sums the windows that cover it, so that no two iterations write the same one.
+  void gatherOverlaps(ir::OverlapAddOp op) {
+    const Index windows = storageShape(op.getInput());
+    const int64_t rank = op.getType().getRank();
+    overAll(op, [&](Domain& domain) {
+      Index source(windows.size());
+      const Node* covers = nullptr;
+      for (int64_t axis = 0; axis < rank; ++axis) {
+        // The element is at `stride * source[solved] + dilation * source[tried]`.
+        int64_t solved = axis, tried = rank + axis;
+        int64_t stride = op.getStrides()[axis], dilation = op.getDilations()[axis];
+        if (estimate(windows[solved] * stride) < estimate(windows[tried] * dilation)) {
+          std::swap(solved, tried);
+          std::swap(stride, dilation);
+        }
+        const Dim at = domain.index[axis];
+        const Dim tries = dilation == 1 ? Dim::ceil_div(windows[tried], stride) : windows[tried];
+        const Dim attempt = tries == 1 ? Dim(0) : domain.addLoop(tries);
+        source[tried] = dilation == 1 ? at % stride + attempt * stride : attempt;
+        const Dim rest = at - source[tried] * dilation;
+        source[solved] = rest / stride;
+        for (const Dim test : {source[solved], windows[solved] - 1 - source[solved],
+                               windows[tried] - 1 - source[tried], -(rest % stride)})
+          covers = pool_.both(covers, domain.elements.nonNegative(test));
+      }
+      const Node* term = domain.elements.at(op.getInput(), source, covers);
+      domain.nest.outputs.push_back(
+          {.kind = Output::Kind::reduce,
+           .array = op,
+           .index = domain.index,
+           .value = pool_.select(covers, term, pool_.constant(term->dtype, 0)),
+           .combiner = Combiner::add});
+    });
+  }
+
   void lower(ir::OverlapAddOp op) {
+    if (forGpu_ && product(storageShape(op.getInput())) != 0) return gatherOverlaps(op);
     fillWithIdentity(op, Combiner::add);
     const Index windows = storageShape(op.getInput());
     const int64_t rank = op.getType().getRank();
@@ -324,6 +362,7 @@ private:
             [&](Domain& domain, const Elements::Place& place) {
               const Node* old = pool_.reload(op, place.index, place.exists);
               const Node* update = domain.elements.at(op.getUpdates(), domain.index);
+              domain.nest.accumulation = {Accumulation::Kind::scattered, op.getCombiner(), update};
               domain.store(op, place.index, pool_.combine(op.getCombiner(), old, update),
                            place.fits);
             });
@@ -345,18 +384,21 @@ private:
       first[op.getAxis()] = domain.addLoop(length);
       second[op.getAxis()] = domain.addLoop(length);
       llvm::SmallVector<const Node*> pairs;
+      Ordering ordering{.wanted = wantedOf(op, length)};
       for (auto [input, result] : llvm::zip_equal(op.getInputs(), op.getResults())) {
         pairs.append({domain.elements.at(input, first), domain.elements.at(input, second)});
+        ordering.inputs.emplace_back(pairs.end()[-2], pairs.back());
         domain.store(result, first, pairs.back());
       }
-      domain.nest.form =
-          Ordering{domain.elements.call(op.getBody(), pairs).front(), wantedOf(op, length)};
+      ordering.less = domain.elements.call(op.getBody(), pairs).front();
+      domain.nest.form = std::move(ordering);
     });
   }
 
   mlir::Operation* op_;
   NodePool& pool_;
   const llvm::DenseSet<mlir::Value>& stored_;
+  bool forGpu_;
   std::vector<Nest> nests_;
 };
 
@@ -368,8 +410,8 @@ mlir::OperandRange updatedOperands(mlir::Operation* op) {
 }
 
 std::vector<Nest> nestsOf(mlir::Operation* op, NodePool& pool,
-                          const llvm::DenseSet<mlir::Value>& stored) {
-  return Lowering(op, pool, stored).run();
+                          const llvm::DenseSet<mlir::Value>& stored, bool forGpu) {
+  return Lowering(op, pool, stored, forGpu).run();
 }
 
 } // namespace top::codegen

@@ -10,6 +10,6 @@ mlir::OperandRange updatedOperands(mlir::Operation* op);
 /// The nests that compute the op's results, in order. Arrays outside `stored` are computed where
 /// they are read. A result whose updated operand is stored must hold that operand beforehand.
 std::vector<Nest> nestsOf(mlir::Operation* op, NodePool& pool,
-                          const llvm::DenseSet<mlir::Value>& stored);
+                          const llvm::DenseSet<mlir::Value>& stored, bool forGpu);
 
 } // namespace top::codegen

@@ -3,6 +3,8 @@
 // many outputs, chains of row reductions, and the prologues and epilogues of matrix products.
 #include "plan/group.h"
 
+#include "plan/workgroups.h"
+
 #include <mlir/Interfaces/SideEffectInterfaces.h>
 
 namespace top::codegen {
@@ -11,7 +13,7 @@ namespace {
 constexpr size_t mostNests = 48;
 /// How many steps apart two kernels may be and still join. It keeps the pass linear.
 constexpr size_t reach = 96;
-/// Smaller nests are unrolled into registers, where fusion has nothing to add.
+/// Smaller nests are unrolled into a CPU's registers, where fusion has nothing to add.
 constexpr double fewestElements = 17;
 /// Joining may leave no fewer independent iterations than this.
 constexpr double enoughIterations = 8;
@@ -25,6 +27,7 @@ struct Group {
   llvm::SmallSetVector<Group*, 4> needs;
   Group* joined = nullptr; ///< The group that this one became part of.
   size_t position = 0;
+  bool forGpu = false;
 
   Group* root() {
     Group* group = this;
@@ -33,7 +36,7 @@ struct Group {
   }
   [[nodiscard]] bool canJoin() const {
     return step.kind == Step::Kind::kernel && !step.kernel.nests.empty() &&
-           estimate(product(extents())) >= fewestElements;
+           (forGpu || estimate(product(extents())) >= fewestElements);
   }
   [[nodiscard]] llvm::ArrayRef<Dim> extents() const { return step.kernel.nests.front().extents; }
   [[nodiscard]] double iterations(unsigned depth) const {
@@ -72,17 +75,24 @@ bool runsWellAt(const Group& group, unsigned depth) {
 
 class Grouper {
 public:
-  explicit Grouper(const NodePool& pool) : pool_(pool) {}
+  Grouper(const NodePool& pool, bool forGpu) : pool_(pool), forGpu_(forGpu) {}
 
   void add(Step step) {
     Group& group = groups_.emplace_back();
     group.accesses = accessesOf(step.kernel, pool_);
     group.step = std::move(step);
     group.position = order_.size();
+    group.forGpu = forGpu_;
     order_.push_back(&group);
     const llvm::SmallVector<Group*> candidates = link(group);
     if (!group.canJoin()) return;
     for (Group* candidate : candidates) tryJoin(candidate->root(), group.root());
+    // On a GPU, small kernels gain from sharing a launch even if they share no array.
+    if (forGpu_ && isSmall(*group.root())) {
+      if (lastSmall_ != nullptr && isSmall(*lastSmall_->root()))
+        tryJoin(lastSmall_->root(), group.root());
+      lastSmall_ = &group;
+    }
   }
 
   std::vector<Step> finish() {
@@ -93,6 +103,16 @@ public:
   }
 
 private:
+  [[nodiscard]] bool isSmall(const Group& group) const {
+    return llvm::all_of(group.step.kernel.nests,
+                        [&](const Nest& nest) { return runsByRows(nest, 0, pool_); });
+  }
+
+  [[nodiscard]] bool gainsAt(const Group& first, const Group& second, unsigned depth) const {
+    if (forGpu_) return sharesLaunch(first.step.kernel, second.step.kernel, depth, pool_);
+    return depth > 0 && runsWellAt(first, depth) && runsWellAt(second, depth);
+  }
+
   /// Records what the group must follow. Returns the groups that it would save memory traffic by
   /// joining, best first.
   llvm::SmallVector<Group*> link(Group& group) {
@@ -145,8 +165,7 @@ private:
         first->step.kernel.nests.size() + second->step.kernel.nests.size() > mostNests)
       return;
     const unsigned depth = sharedDepth(*first, *second);
-    if (depth == 0 || !runsWellAt(*first, depth) || !runsWellAt(*second, depth)) return;
-    if (!makeAdjacent(first, second)) return;
+    if (!gainsAt(*first, *second, depth) || !makeAdjacent(first, second)) return;
 
     Step &step = first->step, &other = second->step;
     step.kernel.depth = depth;
@@ -188,10 +207,11 @@ private:
   }
 
   const NodePool& pool_;
+  bool forGpu_;
   std::deque<Group> groups_;
   std::vector<Group*> order_;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<Group*, 2>> writers_, readers_;
-  Group* lastEffect_ = nullptr;
+  Group *lastEffect_ = nullptr, *lastSmall_ = nullptr;
 };
 
 } // namespace
@@ -232,8 +252,8 @@ Accesses accessesOf(const Kernel& kernel, const NodePool& pool) {
   return accesses;
 }
 
-std::vector<Step> groupIntoKernels(std::vector<Step> steps, const NodePool& pool) {
-  Grouper grouper(pool);
+std::vector<Step> groupIntoKernels(std::vector<Step> steps, const NodePool& pool, bool forGpu) {
+  Grouper grouper(pool, forGpu);
   for (Step& step : steps) grouper.add(std::move(step));
   return grouper.finish();
 }

@@ -17,13 +17,13 @@ constexpr double mostInlinedElements = 1000;
 class Planner {
 public:
   Planner(mlir::func::FuncOp function, NodePool& pool, bool forGpu)
-      : pool_(pool), stored_(chooseStored(function, forGpu)) {}
+      : pool_(pool), forGpu_(forGpu), stored_(chooseStored(function, forGpu)) {}
 
   BlockPlan plan(mlir::Block& block) {
     std::vector<Step> steps;
     for (mlir::Operation& op : block.without_terminator())
       if (op.getNumResults() == 0 || stored_.contains(op.getResult(0))) addSteps(&op, steps);
-    BlockPlan result{&block, groupIntoKernels(std::move(steps), pool_)};
+    BlockPlan result{&block, groupIntoKernels(std::move(steps), pool_, forGpu_)};
     finishKernels(result, pool_);
     divide(result);
     return result;
@@ -79,7 +79,7 @@ private:
       return;
     }
 
-    std::vector<Nest> nests = nestsOf(op, pool_, stored_);
+    std::vector<Nest> nests = nestsOf(op, pool_, stored_, forGpu_);
     const bool inPlace = llvm::any_of(updatedOperands(op),
                                       [&](mlir::Value array) { return stored_.contains(array); });
     // Results that no nest writes are empty, but still need an address.
@@ -116,6 +116,7 @@ private:
   }
 
   NodePool& pool_;
+  bool forGpu_;
   llvm::DenseSet<mlir::Value> stored_;
 };
 

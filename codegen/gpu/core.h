@@ -1,0 +1,40 @@
+// The innermost part of a matrix product: from tiles in shared memory to sums in registers.
+#pragma once
+
+#include "gpu/thread.h"
+
+#include <memory>
+
+namespace top::codegen::gpu {
+
+class Core {
+public:
+  virtual ~Core() = default;
+
+  /// Of the workgroup's tile of the result, and of one step along the depth.
+  int64_t rows = 0, columns = 0, depth = 0;
+  /// Each thread holds this many runs of neighbouring columns, each of this length.
+  int64_t runs = 0, runLength = 0;
+  /// Whether neighbours in shared memory differ in depth, or else in row or column.
+  bool depthIsFastest = false;
+  /// Of the operands in shared memory.
+  DType staged = f32;
+  /// Roughly the instructions of a thread for each unit of depth.
+  double cost = 0;
+
+  /// Where an element lies in a tile of `size` rows or columns. The tile ends at `cell(size, ...)`.
+  [[nodiscard]] virtual Dim cell(int64_t size, Dim outer, Dim inDepth) const = 0;
+  [[nodiscard]] int64_t cells(int64_t size) const {
+    return (depthIsFastest ? cell(size, size, 0) : cell(size, 0, depth)).value();
+  }
+  /// Adds the product of two tiles to the thread's sums.
+  virtual Values multiply(Thread& thread, mlir::Value lhs, mlir::Value rhs, Values sums) const = 0;
+  /// The row and first column, within the tile, of one of the thread's runs.
+  [[nodiscard]] virtual std::pair<Dim, Dim> placeOf(const Thread& thread, Dim run) const = 0;
+};
+
+/// The ways to sum, in `dtype`, products of operands that were widened to it from `narrow`.
+std::vector<std::unique_ptr<Core>> coresFor(const GpuTarget& target, int64_t threads, DType dtype,
+                                            DType narrow);
+
+} // namespace top::codegen::gpu

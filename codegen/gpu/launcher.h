@@ -1,0 +1,96 @@
+// What the schedules share, and the schedules themselves.
+#pragma once
+
+#include "gpu/thread.h"
+
+#include <bit>
+
+namespace top::codegen::gpu {
+
+/// About how many threads and workgroups keep a large GPU busy.
+inline constexpr int64_t busyThreads = 1 << 16, busyBlocks = 512;
+/// The most terms that one thread combines in a row, since the error of a sum grows with them.
+inline constexpr int64_t longestChain = 1024;
+
+inline int64_t powerOfTwoAtMost(double value) {
+  return static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::clamp(value, 1.0, 0x1p60))));
+}
+inline int64_t powerOfTwoAtLeast(double value) {
+  const int64_t power = powerOfTwoAtMost(value);
+  return static_cast<double>(power) < value ? 2 * power : power;
+}
+
+/// Collects the launches of one kernel, and hands out its scratch memory.
+class Launcher {
+public:
+  Launcher(const Kernel& kernel, DeviceUnit& unit);
+  Schedule finish() && { return std::move(schedule_); }
+
+  const Kernel& kernel;
+  const GpuTarget& target;
+  NodePool& pool;
+
+  /// The size of workgroup for this many iterations.
+  [[nodiscard]] int64_t threadsFor(double iterations = busyThreads) const;
+  Word addressOf(mlir::Value array);
+  /// A new array in scratch memory.
+  mlir::Value temporary(DType dtype, llvm::ArrayRef<Dim> shape);
+  /// Whether the array is one of the kernel's locals, and only these nests use it.
+  [[nodiscard]] bool isPrivate(mlir::Value array, llvm::ArrayRef<Nest> nests) const;
+
+  /// Emits a function. `body` may be called twice.
+  Launch build(llvm::StringRef schedule, int64_t threads, Dim blocks,
+               llvm::function_ref<void(Thread&)> body);
+  void add(Launch launch) { schedule_.phases.back().launches.push_back(std::move(launch)); }
+  void launch(llvm::StringRef schedule, int64_t threads, Dim blocks,
+              llvm::function_ref<void(Thread&)> body) {
+    add(build(schedule, threads, blocks, body));
+  }
+  /// A function with a thread for each number below `count`.
+  Launch buildForEach(llvm::StringRef schedule, Dim count,
+                      llvm::function_ref<void(Thread&, Dim)> body);
+  /// What `otherwise` launches runs only if the vendor's library declines the product.
+  void tryLibrary(const LibraryProduct& product, llvm::function_ref<void()> otherwise);
+
+private:
+  Dim takeScratch(mlir::Value array);
+
+  DeviceUnit& unit_;
+  Schedule schedule_;
+  llvm::DenseMap<mlir::Value, Dim> scratch_;
+};
+
+/// An element that a nest loads or stores.
+struct Access {
+  mlir::Value array;
+  Dim offset;
+  const Node* load = nullptr; ///< Null for a store.
+
+  /// Whether the loop steps through neighbouring elements, forwards or backwards.
+  [[nodiscard]] bool runsAlong(unsigned loop) const;
+};
+llvm::SmallVector<Access> accessesOf(llvm::ArrayRef<const Node*> nodes);
+llvm::SmallVector<Access> accessesOf(const Nest& nest, const NodePool& pool);
+/// Roughly the instructions of one iteration.
+int costOf(const Nest& nest, const NodePool& pool);
+
+// Plain nests, whose reductions each run along the same loops.
+
+void sweep(Launcher& launcher, const Nest& nest);
+/// In one launch. Each nest `runsByRows` at this depth.
+void sweepRows(Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned depth);
+/// A nest over `kept` and then the parts, which completes the reductions of `nest`. Each has an
+/// array in `parts` with a row for each part, and in it an element for each iteration of `kept`.
+Nest combineParts(const Nest& nest, LoopList kept, mlir::ValueRange parts, NodePool& pool);
+
+// Each of these launches nothing, and returns false, for a nest that it does not suit.
+
+bool transposeInTiles(Launcher& launcher, const Nest& nest);
+bool accumulateInParallel(Launcher& launcher, const Nest& nest);
+
+/// The first nest is a contraction, and any others are its epilogue.
+void multiply(Launcher& launcher, llvm::ArrayRef<Nest> nests);
+void sort(Launcher& launcher, const Nest& nest);
+
+} // namespace top::codegen::gpu

@@ -1,0 +1,372 @@
+// A workgroup computes a tile of a contraction's result. Step by step along the depth, it puts a
+// tile of each operand in shared memory, and loads the next while it multiplies these. An operand
+// is any node, so a convolution's windows never exist whole.
+#include "gpu/core.h"
+#include "gpu/launcher.h"
+
+namespace top::codegen::gpu {
+namespace {
+
+/// From this many multiplications on, the vendor's library outweighs a fused epilogue.
+constexpr double libraryProducts = 1 << 27;
+/// One thread sums no more terms, since the error grows with them, and so does its running time.
+constexpr int64_t longestDepth = 1 << 15;
+constexpr int64_t shortestDepth = 64;
+/// An epilogue that is longer than this is a loop.
+constexpr int mostUnrolledCost = 8;
+
+/// What the node was widened from, or else itself.
+const Node* narrowed(const Node* node) {
+  const bool widens = node->kind == Node::Kind::convert &&
+                      itemsize(node->operands[0]->dtype) < itemsize(node->dtype);
+  return widens ? node->operands[0] : node;
+}
+
+Dim flattened(const Nest& nest, LoopList loops) {
+  Index variables;
+  for (const unsigned loop : loops) variables.push_back(loopSymbol(loop));
+  return linearize(variables, pick(nest.extents, loops));
+}
+
+/// The loads of the product's result in its epilogue.
+llvm::SmallVector<const Node*> loadsOf(mlir::Value array, llvm::ArrayRef<Nest> nests,
+                                       const NodePool& pool) {
+  llvm::SmallVector<const Node*> loads;
+  for (const Nest& nest : nests)
+    for (const Node* node : nest.nodes(pool))
+      if (node->array == array) loads.push_back(node);
+  return loads;
+}
+
+class Product {
+public:
+  Product(Launcher& launcher, const Nest& nest)
+      : launcher_(launcher), nest_(nest), form_(*nest.contraction()), output_(nest.outputs.front()),
+        dtype_(output_.value->dtype), batch_(iterations(nest, form_.batch)),
+        rows_(iterations(nest, form_.rows)), columns_(iterations(nest, form_.columns)),
+        depth_(iterations(nest, form_.depths)), threads_(launcher.threadsFor()) {
+    const DType narrow = narrowed(form_.lhs)->dtype;
+    narrow_ = narrow == narrowed(form_.rhs)->dtype && is_floating(narrow) && itemsize(narrow) == 2
+                  ? narrow
+                  : dtype_;
+    chooseTiles();
+  }
+
+  /// `isKept` if the result is needed in memory besides.
+  void launch(llvm::ArrayRef<Nest> epilogue, bool isKept) {
+    const Dim blocks = tilesOf(*core_) * splits_;
+    if (splits_ == 1)
+      return launcher_.launch("product", threads_, blocks, [&](Thread& thread) {
+        emit(thread, epilogue, isKept ? &output_ : nullptr);
+      });
+
+    LoopSet depths = 0;
+    for (const unsigned loop : form_.depths) depths |= only(loop);
+    const Loops kept = loopsIn(nest_, ~depths);
+    Output part = output_;
+    part.array = launcher_.temporary(dtype_, {splits_, iterations(nest_, kept)});
+    launcher_.launch("product", threads_, blocks, [&](Thread& thread) {
+      part.index = {partOf(thread), flattened(nest_, kept)};
+      emit(thread, {}, &part);
+    });
+    std::vector<Nest> nests{combineParts(nest_, kept, part.array, launcher_.pool)};
+    llvm::append_range(nests, epilogue);
+    if (epilogue.empty())
+      sweep(launcher_, nests.front());
+    else
+      sweepRows(launcher_, nests, kept.size());
+  }
+
+  /// The product in the library's terms, but for its result, if it is large and plain enough.
+  std::optional<LibraryProduct> forLibrary() {
+    if (launcher_.target.backend == Backend::vulkan || !is_floating(dtype_) ||
+        estimate(batch_) * estimate(rows_) * estimate(columns_) * estimate(depth_) <
+            libraryProducts)
+      return std::nullopt;
+    const auto isDense = [&](mlir::Value array, llvm::ArrayRef<Dim> index, LoopList down,
+                             LoopList across) {
+      Loops loops(form_.batch.begin(), form_.batch.end());
+      llvm::append_range(loops, down);
+      llvm::append_range(loops, across);
+      return linearize(index, storageShape(array)) == flattened(nest_, loops);
+    };
+    const auto operand = [&](const Node* node, LoopList down, LoopList across, Word& word,
+                             bool& transposed) {
+      if (narrow_ != dtype_) node = narrowed(node);
+      if (node->kind != Node::Kind::load || node->guard() != nullptr ||
+          node->dtype != storageDtype(node->array))
+        return false;
+      word = launcher_.addressOf(node->array);
+      transposed = !isDense(node->array, node->index, down, across);
+      return !transposed || isDense(node->array, node->index, across, down);
+    };
+    LibraryProduct product{narrow_, batch_, rows_, columns_, depth_};
+    if (operand(form_.lhs, form_.rows, form_.depths, product.lhs, product.lhsTransposed) &&
+        operand(form_.rhs, form_.depths, form_.columns, product.rhs, product.rhsTransposed) &&
+        isDense(output_.array, output_.index, form_.rows, form_.columns))
+      return product;
+    return std::nullopt;
+  }
+
+private:
+  [[nodiscard]] Dim tilesOf(const Core& core) const {
+    return batch_ * Dim::ceil_div(rows_, core.rows) * Dim::ceil_div(columns_, core.columns);
+  }
+
+  /// Large tiles load least, but there must be enough to fill the device. If there are not,
+  /// several workgroups share the depth of each.
+  void chooseTiles() {
+    // In the instructions of one thread, while this many workgroups run at once.
+    constexpr double running = 192, staging = 6, launch = 2000, partial = 40;
+    double best = 0;
+    int64_t bestSplits = 1;
+    for (std::unique_ptr<Core>& core :
+         cores_ = coresFor(launcher_.target, threads_, dtype_, narrow_))
+      for (int64_t splits = 1; splits == 1 || estimate(splits * shortestDepth) <= estimate(depth_);
+           splits *= 2) {
+        const double blocks = estimate(tilesOf(*core)) * estimate(splits);
+        const double steps = estimate(depth_) / estimate(splits) + estimate(2 * core->depth);
+        double time =
+            std::max(blocks / running, 1.0) * steps *
+            (core->cost + staging * estimate(core->rows + core->columns) / estimate(threads_));
+        if (splits > 1)
+          time += launch + partial * std::max(blocks / running, 1.0) *
+                               estimate(core->runs * core->runLength);
+        if (core_ != nullptr && time >= best) continue;
+        best = time;
+        core_ = core.get();
+        bestSplits = splits;
+      }
+    const Dim filling =
+        Dim::min(depth_ / shortestDepth,
+                 depth_.is_static() ? Dim(bestSplits) : busyBlocks / Dim::max(tilesOf(*core_), 1));
+    // A depth that may be long costs a pass over the result, which only Vulkan's limits require.
+    const bool mayBeLong =
+        depth_.is_static() || bestSplits > 1 || launcher_.target.backend == Backend::vulkan;
+    if (mayBeLong && !(depth_ <= shortestDepth))
+      splits_ = Dim::max(Dim::max(filling, 1), Dim::ceil_div(depth_, longestDepth));
+  }
+
+  [[nodiscard]] Dim partOf(const Thread& thread) const {
+    return splits_ == 1 ? 0 : thread.block / tilesOf(*core_);
+  }
+
+  /// One operand, as a workgroup moves it to shared memory.
+  struct Side {
+    const Node* node;
+    LoopList outer;
+    int64_t size; ///< Of the tile, across the depth.
+    Dim first;
+    mlir::Value memory;
+    bool alongDepth = false; ///< Whether neighbours in global memory differ in depth.
+    int64_t width = 1;       ///< How many of those a thread loads at once.
+  };
+
+  Side sideOf(Thread& thread, const Node* node, LoopList outer, int64_t size, Dim first) const {
+    Side side{core_->staged == dtype_ ? node : narrowed(node), outer, size, first,
+              thread.shared(core_->staged, core_->cells(size))};
+    const llvm::SmallVector<Access> accesses = accessesOf(nodesOf(thread.pool, node));
+    const auto runsAlong = [&](LoopList loops) {
+      return llvm::count_if(accesses, [&](const Access& access) {
+        return !loops.empty() && access.runsAlong(loops.back());
+      });
+    };
+    side.alongDepth = runsAlong(form_.depths) >= runsAlong(outer);
+    const LoopList loops = side.alongDepth ? LoopList(form_.depths) : outer;
+    if (loops.empty()) return side;
+    side.width = std::clamp<int64_t>(size * core_->depth / threads_, 1,
+                                     itemsize(core_->staged) == 2 ? 8 : 4);
+    while (nest_.extents[loops.back()] % side.width != 0) side.width /= 2;
+    return side;
+  }
+
+  /// Calls `body` with where each of the thread's runs starts in the tile, and whether it has it.
+  void forRuns(Thread& thread, const Side& side,
+               llvm::function_ref<void(Dim outer, Dim inDepth, mlir::Value exists)> body) const {
+    constexpr int64_t sectorBytes = 32;
+    const int64_t inLine = (side.alongDepth ? core_->depth : side.size) / side.width;
+    const int64_t lines = side.alongDepth ? side.size : core_->depth;
+    // If the tile is transposed on its way, only enough threads share a line to load a whole
+    // sector of it, so that the others store to different banks.
+    const int64_t together =
+        side.alongDepth == core_->depthIsFastest
+            ? inLine
+            : std::clamp<int64_t>(sectorBytes / (side.width * itemsize(core_->staged)), 1, inLine);
+    for (int64_t first = 0; first < inLine * lines; first += threads_) {
+      const Dim run = first + thread.id;
+      const Dim along = (run % together + run / (together * lines) * together) * side.width;
+      const Dim line = run / together % lines;
+      const mlir::Value exists = thread.below(run, inLine * lines);
+      body(side.alongDepth ? line : along, side.alongDepth ? along : line, exists);
+    }
+  }
+
+  /// The thread's share of the tile that starts at `start` in the depth. Past the edges it is zero.
+  Values fetch(Thread& thread, const Side& side, Dim batch, Dim start, Dim end) const {
+    Values values;
+    const Dim extent = iterations(nest_, side.outer);
+    forRuns(thread, side, [&](Dim outer, Dim inDepth, mlir::Value exists) {
+      exists = thread.both(exists, thread.below(side.first + outer, extent));
+      exists = thread.both(exists, thread.below(start + inDepth, end));
+      values.append(thread.choose(exists, Values(side.width, thread.zero(core_->staged)), [&] {
+        Points points = pointsOf(nest_, side.width);
+        const auto set = [&](LoopList loops, Dim at, int64_t width) {
+          setLoops(points, nest_, loops,
+                   thread.bounded(at / width, iterations(nest_, loops) / width), width);
+        };
+        setLoops(points, nest_, form_.batch, batch);
+        set(side.outer, side.first + outer, side.alongDepth ? 1 : side.width);
+        set(form_.depths, start + inDepth, side.alongDepth ? side.width : 1);
+        return thread.valuesAt(points, side.node);
+      }));
+    });
+    return values;
+  }
+
+  /// Takes the side's values off the front of `values`.
+  void stash(Thread& thread, const Side& side, mlir::ValueRange& values) const {
+    forRuns(thread, side, [&](Dim outer, Dim inDepth, mlir::Value exists) {
+      const mlir::ValueRange run = values.take_front(side.width);
+      values = values.drop_front(side.width);
+      thread.when(exists, [&] {
+        if (side.alongDepth == core_->depthIsFastest)
+          return thread.storeRun(side.memory, core_->cell(side.size, outer, inDepth), core_->staged,
+                                 run);
+        for (auto [lane, value] : llvm::enumerate(run)) {
+          const Dim cell = side.alongDepth ? core_->cell(side.size, outer, inDepth + lane)
+                                           : core_->cell(side.size, outer + lane, inDepth);
+          thread.storeRun(side.memory, cell, core_->staged, value);
+        }
+      });
+    });
+  }
+
+  void emit(Thread& thread, llvm::ArrayRef<Nest> epilogue, const Output* kept) const {
+    const Index grid{splits_, batch_, Dim::ceil_div(rows_, core_->rows),
+                     Dim::ceil_div(columns_, core_->columns)};
+    Index place = delinearize(thread.block, grid);
+    for (auto [coordinate, count] : llvm::zip(place, grid))
+      coordinate = thread.bounded(coordinate, count);
+    const Dim batch = place[1];
+    const std::array sides{
+        sideOf(thread, form_.lhs, form_.rows, core_->rows, place[2] * core_->rows),
+        sideOf(thread, form_.rhs, form_.columns, core_->columns, place[3] * core_->columns)};
+
+    const Dim allSteps = Dim::ceil_div(depth_, core_->depth);
+    const Dim steps = thread.bounded(Dim::ceil_div(allSteps, splits_), allSteps + 1);
+    const Dim end =
+        splits_ == 1
+            ? depth_
+            : thread.bounded(Dim::min((place[0] + 1) * steps * core_->depth, depth_), depth_ + 1);
+    const auto fetchBoth = [&](Dim step, Values values) {
+      for (const Side& side : sides)
+        values.append(fetch(thread, side, batch, (place[0] * steps + step) * core_->depth, end));
+      return values;
+    };
+    const size_t count = core_->runs * core_->runLength;
+    Values sums = thread.loop(steps, fetchBoth(0, Values(count, thread.zero(dtype_))),
+                              [&](Dim step, mlir::ValueRange carried) {
+                                mlir::ValueRange fetched = carried.drop_front(count);
+                                for (const Side& side : sides) stash(thread, side, fetched);
+                                thread.barrier();
+                                const Values ahead = fetchBoth(step + 1, {});
+                                Values next =
+                                    core_->multiply(thread, sides[0].memory, sides[1].memory,
+                                                    carried.take_front(count));
+                                thread.barrier();
+                                next.append(ahead);
+                                return next;
+                              });
+    sums.truncate(count);
+    finish(thread, sums, batch, sides[0].first, sides[1].first, epilogue, kept);
+  }
+
+  // Registers have no addresses, so the loop hands each run of sums on towards the front.
+  void finish(Thread& thread, mlir::ValueRange sums, Dim batch, Dim firstRow, Dim firstColumn,
+              llvm::ArrayRef<Nest> epilogue, const Output* kept) const {
+    int cost = 0;
+    for (const Nest& nest : epilogue) cost += costOf(nest, thread.pool);
+    int64_t width = form_.columns.empty() ? 1 : core_->runLength;
+    while (width > 1 && nest_.extents[form_.columns.back()] % width != 0) width /= 2;
+    const int64_t pieces = core_->runLength / width;
+    const llvm::SmallVector<const Node*> loads = loadsOf(output_.array, epilogue, thread.pool);
+
+    const auto finishRun = [&](Dim number, mlir::ValueRange rest) {
+      const auto [down, across] = core_->placeOf(thread, number / pieces);
+      const Dim row = firstRow + down, run = (firstColumn + across) / width + number % pieces;
+      const mlir::ValueRange values = rest.take_front(width);
+      thread.when(thread.both(thread.below(row, rows_), thread.below(run, columns_ / width)), [&] {
+        Points points = pointsOf(nest_, width);
+        setLoops(points, nest_, form_.batch, batch);
+        setLoops(points, nest_, form_.rows, thread.bounded(row, rows_));
+        setLoops(points, nest_, form_.columns, thread.bounded(run, columns_ / width), width);
+        if (kept != nullptr) thread.write(*kept, points, values);
+        Given given;
+        for (const Node* load : loads) given[load] = values;
+        for (const Nest& nest : epilogue) thread.run(nest, points, given);
+      });
+      Values next(rest);
+      std::rotate(next.begin(), next.begin() + width, next.end());
+      return next;
+    };
+    thread.loop(core_->runs * pieces, sums, finishRun, cost <= mostUnrolledCost && pieces == 1);
+  }
+
+  Launcher& launcher_;
+  const Nest& nest_;
+  const Contraction& form_;
+  const Output& output_;
+  DType dtype_, narrow_;
+  Dim batch_, rows_, columns_, depth_;
+  int64_t threads_;
+  std::vector<std::unique_ptr<Core>> cores_;
+  const Core* core_ = nullptr;
+  Dim splits_ = 1;
+};
+
+/// The node that rounds the product to `dtype`, if that is all that the epilogue does with it.
+const Node* soleRounding(const Output& result, llvm::ArrayRef<Nest> epilogue, DType dtype,
+                         NodePool& pool) {
+  const Node* rounded = pool.convert(pool.load(result.array, result.index), dtype);
+  const Forwarded hidden{{rounded, pool.constant(dtype, 0)}};
+  std::vector<Nest> rest = epilogue.vec();
+  for (Nest& nest : rest) nest.forwarded.insert_range(hidden);
+  return loadsOf(result.array, rest, pool).empty() ? rounded : nullptr;
+}
+
+} // namespace
+
+void multiply(Launcher& launcher, llvm::ArrayRef<Nest> nests) {
+  const Output& result = nests.front().outputs.front();
+  const bool isKept = !launcher.isPrivate(result.array, nests);
+  std::vector<Nest> epilogue = nests.drop_front().vec();
+  Product product(launcher, nests.front());
+  std::optional<LibraryProduct> library = product.forLibrary();
+  if (!library) return product.launch(epilogue, isKept);
+
+  if (library->dtype == result.value->dtype) {
+    library->result = launcher.addressOf(result.array);
+    launcher.tryLibrary(*library, [&] { product.launch({}, true); });
+  } else {
+    // The library rounds its sums to the operands' dtype.
+    const Node* rounded = isKept || epilogue.empty()
+                              ? nullptr
+                              : soleRounding(result, epilogue, library->dtype, launcher.pool);
+    if (rounded == nullptr) return product.launch(epilogue, isKept);
+    Nest rounding = epilogue.front();
+    const Output& first = rounding.outputs.front();
+    if (epilogue.size() == 1 && rounding.outputs.size() == 1 && first.value == rounded &&
+        first.index == result.index && definesArray(first)) {
+      epilogue.clear();
+    } else {
+      const mlir::Value array = launcher.temporary(library->dtype, storageShape(result.array));
+      rounding.outputs = {{.array = array, .index = result.index, .value = rounded}};
+      for (Nest& nest : epilogue) nest.forwarded[rounded] = launcher.pool.load(array, result.index);
+    }
+    library->result = launcher.addressOf(rounding.outputs.front().array);
+    launcher.tryLibrary(*library, [&] { product.launch(rounding, false); });
+  }
+  for (const Nest& nest : epilogue) sweep(launcher, nest);
+}
+
+} // namespace top::codegen::gpu

@@ -1,0 +1,254 @@
+// A bitonic network on each row's keys and positions. Ties go by position, so it is stable, and it
+// only ever swaps, so it permutes under any comparison at all.
+//
+// Stage s merges sorted runs of 2^s. Its first pass compares each element with its mirror image in
+// the merged run, and later passes with the element at half the last distance. Every comparison
+// puts the lesser first, so a row of any length just skips those that reach past its end. Passes
+// within a tile run in shared memory, and each longer one is a launch.
+#include "gpu/launcher.h"
+#include "scalar/lanes.h"
+
+namespace top::codegen::gpu {
+namespace {
+
+constexpr int64_t largestTile = 2048, smallestTile = 512;
+/// No device has the memory to sort a longer row.
+constexpr int64_t longestRow = int64_t{1} << 36;
+
+class Sorter {
+public:
+  Sorter(Launcher& launcher, const Nest& nest)
+      : launcher_(launcher), nest_(nest), ordering_(std::get<Ordering>(nest.form)),
+        first_(nest.extents.size() - 2), across_(loopsIn(nest, only(first_) - 1)),
+        rows_(iterations(nest, across_)), length_(nest.extents.back()) {
+    const std::vector<const Node*> compared = nodesOf(launcher.pool, ordering_.less);
+    for (const auto& key : ordering_.inputs)
+      if (key.first != key.second && !llvm::is_contained(keys_, key) &&
+          (llvm::is_contained(compared, key.first) || llvm::is_contained(compared, key.second))) {
+        keys_.push_back(key);
+        dtypes_.push_back(key.first->dtype);
+      }
+    dtypes_.push_back(length_ <= std::numeric_limits<int32_t>::max() ? i32 : i64);
+
+    double bytes = 0;
+    for (const DType dtype : dtypes_) bytes += estimate(itemsize(dtype));
+    const int64_t most =
+        std::min(powerOfTwoAtMost(estimate(launcher.target.max_shared_bytes) / bytes), largestTile);
+    longest_ = std::min(length_.upper_bound().value_or(longestRow), longestRow);
+    tile_ = std::max<int64_t>(std::min(powerOfTwoAtLeast(estimate(longest_)), most), 2);
+    tilesPerBlock_ = std::max<int64_t>(std::min(smallestTile, most) / tile_, 1);
+    tiles_ = longest_ <= tile_ ? 1 : Dim::ceil_div(length_, tile_);
+  }
+
+  void launch() {
+    const int64_t threads = launcher_.threadsFor(estimate(tile_ * tilesPerBlock_ / 2));
+    const Dim blocks = Dim::ceil_div(rows_ * tiles_, tilesPerBlock_);
+    if (tiles_ != 1)
+      for (const DType dtype : dtypes_)
+        arrays_.push_back(launcher_.temporary(dtype, {rows_, length_}));
+    launcher_.launch("sort", threads, blocks, [&](Thread& thread) { runTile(thread, true); });
+    if (tiles_ == 1) return;
+
+    const Launch finish =
+        launcher_.build("merge", threads, blocks, [&](Thread& thread) { runTile(thread, false); });
+    const Launch pass =
+        launcher_.buildForEach("long merge", rows_ * length_,
+                               [&](Thread& thread, Dim element) { runLongPass(thread, element); });
+    for (int64_t run = tile_, passes = 1; run < longest_; run *= 2, ++passes) {
+      const Dim needed = Dim::min(Dim::max(length_ - run, 0), 1);
+      Launch stage = pass;
+      stage.repeats = needed * passes;
+      for (Word& word : stage.words) word.value = replace(word.value, runSymbol(), run);
+      launcher_.add(std::move(stage));
+      stage = finish;
+      stage.repeats = needed;
+      launcher_.add(std::move(stage));
+    }
+    launcher_.add(
+        launcher_.buildForEach("sort's results", rows_ * wanted(), [&](Thread& thread, Dim each) {
+          const Dim row = thread.bounded(each / wanted(), rows_), place = each - row * wanted();
+          writeResults(thread, row, place, loadAll(thread, globals(thread), row * length_ + place));
+        }));
+  }
+
+private:
+  /// Stands for the length of the runs that a stage merges, until its launch is made.
+  static Dim runSymbol() { return symbolOf(Family::schedule, 0); }
+  [[nodiscard]] Dim wanted() const {
+    return ordering_.wanted ? Dim::min(*ordering_.wanted, length_) : length_;
+  }
+
+  Values globals(Thread& thread) const {
+    return llvm::map_to_vector<4>(arrays_,
+                                  [&](mlir::Value array) { return thread.layoutOf(array).base; });
+  }
+
+  // An element is its keys, and then its first position.
+
+  Values loadAll(Thread& thread, mlir::ValueRange memory, Dim offset) const {
+    Values element;
+    for (auto [base, dtype] : llvm::zip_equal(memory, dtypes_))
+      element.push_back(thread.load(base, offset, dtype));
+    return element;
+  }
+
+  void storeAll(Thread& thread, mlir::ValueRange memory, Dim offset,
+                mlir::ValueRange element) const {
+    for (auto [base, dtype, value] : llvm::zip_equal(memory, dtypes_, element))
+      thread.storeRun(base, offset, dtype, value);
+  }
+
+  [[nodiscard]] Points pointAt(Dim row, Dim first, Dim second) const {
+    Points points = pointsOf(nest_);
+    setLoops(points, nest_, across_, row);
+    points[0][first_] = first;
+    points[0][first_ + 1] = second;
+    return points;
+  }
+
+  Values readInputs(Thread& thread, Dim row, Dim place) const {
+    Values element;
+    for (const auto& key : keys_)
+      element.append(thread.valuesAt(pointAt(row, place, 0), key.first));
+    element.push_back(thread.index(place, 8 * itemsize(dtypes_.back())));
+    return element;
+  }
+
+  void writeResults(Thread& thread, Dim row, Dim place, mlir::ValueRange element) const {
+    Given given;
+    for (auto [key, value] : llvm::zip(keys_, element)) given[key.second] = {value};
+    thread.run(nest_, pointAt(row, place, thread.name(element.back(), Range{0, length_ - 1})),
+               given);
+  }
+
+  mlir::Value isLess(Thread& thread, Dim row, mlir::ValueRange a, mlir::ValueRange b) const {
+    Given given;
+    for (auto [key, first, second] : llvm::zip(keys_, a, b)) {
+      given[key.first] = {first};
+      given[key.second] = {second};
+    }
+    mlir::Value less;
+    thread.visit(pointAt(row, 0, 0), {}, nest_.forwarded, given,
+                 [&](Body& body, size_t) { less = body(ordering_.less); });
+    return less;
+  }
+
+  void putInOrder(Thread& thread, mlir::ValueRange memory, Dim row, Dim low, Dim high) const {
+    const Values a = loadAll(thread, memory, low), b = loadAll(thread, memory, high);
+    const scalar::Emitter math{thread.builder};
+    const scalar::Lanes wrong(math, isLess(thread, row, b, a));
+    const scalar::Lanes right(math, isLess(thread, row, a, b));
+    const scalar::Lanes later = scalar::Lanes(math, a.back()) > scalar::Lanes(math, b.back());
+    thread.when(select(wrong == right, later, wrong).value(), [&] {
+      storeAll(thread, memory, low, b);
+      storeAll(thread, memory, high, a);
+    });
+  }
+
+  /// What the element at `place` is compared with in pass `pass` of the stage that merges runs of
+  /// `run`. The low bits differ from its own.
+  static Dim partnerOf(Thread& thread, Dim place, mlir::Value run, Dim pass, Dim limit) {
+    const scalar::Emitter math{thread.builder};
+    const scalar::Lanes length(math, run), number(math, thread.index(pass, thread.indexBits));
+    const scalar::Lanes flipped = select(number == 0, length + length - 1, length >> number);
+    const scalar::Lanes own(math, thread.index(place, thread.indexBits));
+    return thread.name((own ^ flipped).value(), Range{0, limit - 1});
+  }
+
+  void runLongPass(Thread& thread, Dim element) const {
+    const Dim run = thread.read({.value = runSymbol()}, longest_);
+    const Dim pass = thread.read({.kind = Word::Kind::step}, 64);
+    const Dim row = thread.bounded(element / length_, rows_), place = element - row * length_;
+    const Dim partner =
+        partnerOf(thread, place, thread.index(run, thread.indexBits), pass, 3 * length_);
+    thread.when(thread.both(thread.below(place, partner), thread.below(partner, length_)), [&] {
+      putInOrder(thread, globals(thread), row, element, row * length_ + partner);
+    });
+  }
+
+  /// Runs `body` if the cell of shared memory holds an element of a row.
+  void atCell(Thread& thread, Dim cell, llvm::function_ref<void(Dim row, Dim place)> body) const {
+    thread.within(thread.block * tilesPerBlock_ + cell / tile_, rows_ * tiles_, [&](Dim tile) {
+      const Dim row = thread.bounded(tile / tiles_, rows_);
+      thread.within((tile - row * tiles_) * tile_ + cell % tile_, length_,
+                    [&](Dim place) { body(row, place); });
+    });
+  }
+
+  static void forEach(Thread& thread, int64_t count, llvm::function_ref<void(Dim)> body) {
+    thread.loop(Dim::ceil_div(count, thread.threads),
+                [&](Dim step) { thread.within(step * thread.threads + thread.id, count, body); });
+  }
+
+  void runPasses(Thread& thread, mlir::ValueRange memory, mlir::Value run, Dim firstPass,
+                 Dim count) const {
+    const int64_t cells = tile_ * tilesPerBlock_;
+    const scalar::Emitter math{thread.builder};
+    const auto lanes = [&](Dim value) {
+      return scalar::Lanes(math, thread.index(value, thread.indexBits));
+    };
+    thread.loop(count, [&](Dim step) {
+      forEach(thread, cells / 2, [&](Dim pair) {
+        // The pair's number, with a zero put in at the bit in which the two surely differ.
+        const scalar::Lanes distance = scalar::Lanes(math, run) >> lanes(firstPass + step);
+        const scalar::Lanes number = lanes(pair);
+        const Dim low = thread.name((number + (number & -distance)).value(), Range{0, cells - 1});
+        const Dim high = partnerOf(thread, low, run, firstPass + step, cells);
+        atCell(thread, high, [&](Dim row, Dim) { putInOrder(thread, memory, row, low, high); });
+      });
+      thread.barrier();
+    });
+  }
+
+  /// Sorts the inputs' tiles, or else ends a stage whose long passes are done.
+  void runTile(Thread& thread, bool fromInputs) const {
+    const int64_t cells = tile_ * tilesPerBlock_,
+                  stages = std::countr_zero(static_cast<uint64_t>(tile_));
+    Values memory;
+    for (const DType dtype : dtypes_) memory.push_back(thread.shared(dtype, cells));
+    forEach(thread, cells, [&](Dim cell) {
+      atCell(thread, cell, [&](Dim row, Dim place) {
+        storeAll(thread, memory, cell,
+                 fromInputs ? readInputs(thread, row, place)
+                            : loadAll(thread, globals(thread), row * length_ + place));
+      });
+    });
+    thread.barrier();
+    if (fromInputs) {
+      thread.loop(stages, [&](Dim stage) {
+        const mlir::Value run =
+            mlir::arith::ShLIOp::create(thread.builder, thread.index(1, thread.indexBits),
+                                        thread.index(stage, thread.indexBits));
+        runPasses(thread, memory, run, 0, stage + 1);
+      });
+    } else {
+      runPasses(thread, memory, thread.index(tile_, thread.indexBits), 1, stages);
+    }
+    forEach(thread, cells, [&](Dim cell) {
+      atCell(thread, cell, [&](Dim row, Dim place) {
+        const Values element = loadAll(thread, memory, cell);
+        if (tiles_ != 1) return storeAll(thread, globals(thread), row * length_ + place, element);
+        thread.when(thread.below(place, wanted()),
+                    [&] { writeResults(thread, row, place, element); });
+      });
+    });
+  }
+
+  Launcher& launcher_;
+  const Nest& nest_;
+  const Ordering& ordering_;
+  unsigned first_;
+  Loops across_;
+  Dim rows_, length_;
+  llvm::SmallVector<std::pair<const Node*, const Node*>, 2> keys_;
+  llvm::SmallVector<DType, 4> dtypes_;
+  int64_t longest_ = 0, tile_ = 0, tilesPerBlock_ = 1;
+  Dim tiles_; ///< In each row.
+  Values arrays_;
+};
+
+} // namespace
+
+void sort(Launcher& launcher, const Nest& nest) { Sorter(launcher, nest).launch(); }
+
+} // namespace top::codegen::gpu

@@ -1,0 +1,64 @@
+#include "plan/workgroups.h"
+
+namespace top::codegen {
+namespace {
+
+/// A workgroup does this many iterations in about the time of a launch.
+constexpr int64_t shortRow = 4096;
+/// Longer rows need enough others beside them to fill a device.
+constexpr double someRows = 128, longRow = 1 << 14, manyRows = 512, longestRow = 1 << 17;
+/// Each of these waits for memory while the rest of the workgroup stands still.
+constexpr int64_t mostSteps = 16;
+
+} // namespace
+
+bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool) {
+  const llvm::ArrayRef<Dim> extents = nest.extents;
+  const Dim row = product(extents.drop_front(depth));
+  if (const Contraction* form = nest.contraction())
+    return form->ordered && depth <= form->batch.size() && row <= shortRow;
+  Dim steps = 1;
+  for (auto [loop, extent] : llvm::enumerate(extents))
+    if (contains(nest.sequential, loop)) steps *= extent;
+  const auto spansRows = [&](const Output& output) {
+    return (reducedLoops(nest, output, pool) & (only(depth) - 1)) != 0;
+  };
+  if (!nest.isPlain() || !(steps <= mostSteps) || llvm::any_of(nest.outputs, spansRows))
+    return false;
+  const double rows = estimate(product(extents.take_front(depth)));
+  return row <= shortRow || (rows >= someRows && row.is_static() && estimate(row) <= longRow) ||
+         (rows >= manyRows && estimate(row) <= longestRow);
+}
+
+bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth) {
+  const Contraction& form = *product.contraction();
+  return form.ordered && depth + form.depths.size() == product.extents.size() && nest.isPlain() &&
+         nest.sequential == 0 && nest.extents.size() == depth &&
+         llvm::none_of(nest.outputs,
+                       [](const Output& output) { return output.kind == Output::Kind::reduce; });
+}
+
+bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, const NodePool& pool) {
+  llvm::SmallVector<const Nest*> nests;
+  for (const Kernel* kernel : {&first, &second})
+    for (const Nest& nest : kernel->nests) nests.push_back(&nest);
+  if (llvm::all_of(nests, [&](const Nest* nest) { return runsByRows(*nest, depth, pool); }))
+    return true;
+
+  for (const Nest* product : nests)
+    if (product->contraction() != nullptr)
+      return llvm::all_of(nests, [&](const Nest* nest) {
+        return nest == product || isEpilogue(*nest, *product, depth);
+      });
+
+  // Nests that merge into one, whose reductions all run along the same loops.
+  llvm::SmallDenseSet<LoopSet> patterns;
+  for (const Nest* nest : nests) {
+    if (!nest->isPlain() || nest->sequential != 0 || nest->extents.size() != depth) return false;
+    for (const Output& output : nest->outputs)
+      if (output.kind == Output::Kind::reduce) patterns.insert(reducedLoops(*nest, output, pool));
+  }
+  return patterns.size() == 1;
+}
+
+} // namespace top::codegen

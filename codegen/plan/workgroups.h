@@ -1,0 +1,19 @@
+// Which nests can share one launch on a GPU. The planner groups by these rules, and the schedules
+// cut a kernel by them.
+#pragma once
+
+#include "kernel/kernel.h"
+
+namespace top::codegen {
+
+/// Whether one workgroup can run all of the nest for an iteration of its first `depth` loops, and
+/// the device would still be well used.
+bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool);
+
+/// Whether the nest only stores, in an iteration for each element of the product's result.
+bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth);
+
+/// Whether two kernels whose first `depth` loops agree are better as one launch.
+bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, const NodePool& pool);
+
+} // namespace top::codegen
