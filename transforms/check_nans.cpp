@@ -5,50 +5,18 @@
 #include "common/functions.h"
 #include "rules/formulas.h"
 
-#include <top/host_function.h>
+#include <top/runtime/reports.h>
 #include <top/transforms/transforms.h>
-
-#include <llvm/Support/JSON.h>
 
 namespace top::transforms {
 namespace {
 
-constexpr llvm::StringLiteral reportName = "top.report_nan";
-
-/// The one input says whether it was a NaN.
-void report(std::string_view config, std::span<const Buffer> inputs, std::span<const Buffer>) {
-  auto parsed = llvm::expectedToOptional(llvm::json::parse(config));
-  const llvm::json::Object* fields = parsed ? parsed->getAsObject() : nullptr;
-  if (fields == nullptr || inputs.size() != 1 || inputs[0].spec() != spec(bool_))
-    throw Error(ErrorKind::invalid_program, fmt::format("malformed call of {}", reportName.str()));
-  const auto number = [&](llvm::StringRef name) {
-    return static_cast<uint32_t>(fields->getInteger(name).value_or(0));
-  };
-  throw Error(ErrorKind::check_failed,
-              fmt::format("{} made {}{}", fields->getString("op").value_or("").str(),
-                          inputs[0].elements<bool>()[0] ? "a NaN" : "an infinity",
-                          fields->getBoolean("derivative").value_or(false)
-                              ? " in the derivative of this line"
-                              : ""),
-              {fields->getString("file").value_or("").str(), number("line"), number("column")});
-}
-
-// A module that was saved with the checks may be loaded before anything is transformed.
-// NOLINTNEXTLINE(bugprone-throwing-static-initialization)
-[[maybe_unused]] const bool registered = (register_host_function(reportName.str(), report), true);
-
 std::string describe(Operation* op) {
-  const SourceLocation where = ir::sourceOf(op->getLoc());
   auto host = dyn_cast<ir::HostCallOp>(op);
-  const llvm::json::Value fields =
-      llvm::json::Object{{"op", (host ? host.getCallee() : op->getName().stripDialect()).str()},
-                         {"derivative", isDerivative(op->getLoc())},
-                         {"file", llvm::json::fixUTF8(where.file)},
-                         {"line", where.line},
-                         {"column", where.column}};
-  std::string text;
-  llvm::raw_string_ostream(text) << fields;
-  return text;
+  return reports::placed(
+      ir::sourceOf(op->getLoc()),
+      fmt::format("{} made {{}}{}", (host ? host.getCallee() : op->getName().stripDialect()).str(),
+                  isDerivative(op->getLoc()) ? " in the derivative of this line" : ""));
 }
 
 bool isInexact(Value value) { return !isStack(value) && is_inexact(typeOf(value).getDtype()); }
@@ -87,7 +55,7 @@ void instrument(Block& block) {
     const Val nan = makes(b, &op, isNan);
     const Val failed = nan | makes(b, &op, [](Val x) { return ~isFinite(x); });
     b.cond(failed, 2, [&](size_t branch) {
-      return branch == 0 ? Values() : b.hostCall(reportName, describe(&op), nan, {}, false);
+      return branch == 0 ? Values() : b.hostCall(reports::nan, describe(&op), nan, {}, false);
     });
   }
 }

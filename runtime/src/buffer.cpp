@@ -1,12 +1,13 @@
 #include "src/block.h"
+#include "src/buffer_access.h"
 #include "src/small_memory.h"
 
 #include <top/blocks.h>
 #include <top/buffer.h>
 #include <top/error.h>
+#include <top/format.h>
 #include <top/runtime/abi.h>
-
-#include <fmt/core.h>
+#include <top/runtime/driver.h>
 
 #include <cstring>
 #include <new>
@@ -50,6 +51,15 @@ struct TrailingAllocator {
 }
 
 [[noreturn]] void fail_null() { throw Error(ErrorKind::invalid_argument, "the buffer is null"); }
+
+void check_space(Device device, MemorySpace space) {
+  const MemorySpace own = device.memory_space();
+  const bool shared = space == MemorySpace::pinned || space == MemorySpace::managed;
+  if (space == own || (shared && own == MemorySpace::gpu)) return;
+  throw Error(ErrorKind::invalid_argument,
+              fmt::format("{} has no {} memory{}", device, space,
+                          shared ? "; name the GPU that it is for" : ""));
+}
 
 } // namespace
 
@@ -101,12 +111,43 @@ struct Buffer::Storage {
     return buffer;
   }
 
+  /// What an array has that is not simply memory of its own, in main memory.
+  struct Extra {
+    std::shared_ptr<const void> owner;
+    Buffer base; ///< Of a view.
+    bool borrowed = false;
+    Device device;
+    MemorySpace space = MemorySpace::main;
+    std::shared_ptr<driver::Memory> memory;
+  };
+  struct Extended;
+  static Buffer extended(Spec&& spec, std::byte* data, Extra&& extra);
+  static const Extra& extra_of(const Buffer& buffer) {
+    static const auto* const none = new Extra;
+    if (!buffer) fail_null();
+    return buffer.storage_->extra != nullptr ? *buffer.storage_->extra : *none;
+  }
+
   Spec spec;
   std::size_t bytes;
   std::byte* data = nullptr;
   Block block;
-  std::shared_ptr<const void> owner;
+  const Extra* extra = nullptr;
 };
+
+struct Buffer::Storage::Extended : Storage {
+  using Storage::Storage;
+  Extra own;
+};
+
+Buffer Buffer::Storage::extended(Spec&& spec, std::byte* data, Extra&& extra) {
+  const std::size_t bytes = top::byte_size(spec);
+  auto storage = std::make_shared<Extended>(std::move(spec), bytes);
+  storage->data = data;
+  storage->own = std::move(extra);
+  storage->extra = &storage->own;
+  return handle(std::move(storage));
+}
 
 Buffer Buffer::allocate(Spec spec) { return Storage::allocate(std::move(spec)); }
 
@@ -128,10 +169,64 @@ Buffer Buffer::borrow(Spec spec, const void* data, std::shared_ptr<const void> o
   if (data == nullptr) fail_spec(ErrorKind::invalid_argument, spec, "its data is null");
   if (reinterpret_cast<std::uintptr_t>(data) % alignment_of(spec.dtype) != 0)
     fail_spec(ErrorKind::invalid_argument, spec, "its data is not aligned for the dtype");
-  auto storage = std::make_shared<Storage>(std::move(spec), bytes);
-  storage->data = static_cast<std::byte*>(const_cast<void*>(data));
-  storage->owner = std::move(owner);
-  return Storage::handle(std::move(storage));
+  return Storage::extended(std::move(spec), static_cast<std::byte*>(const_cast<void*>(data)),
+                           {.owner = std::move(owner), .borrowed = true});
+}
+
+Buffer Buffer::allocate(Spec spec, Device device, MemorySpace space) {
+  check_space(device, space);
+  if (space == MemorySpace::main) return allocate(std::move(spec));
+  top::byte_size(spec);
+  std::shared_ptr<driver::Memory> memory = device.driver().allocate(spec, space);
+  return adopt(std::move(spec), device, space, std::move(memory));
+}
+
+Buffer Buffer::adopt(Spec spec, Device device, MemorySpace space,
+                     std::shared_ptr<driver::Memory> memory) {
+  return Storage::extended(std::move(spec), nullptr,
+                           {.device = device, .space = space, .memory = std::move(memory)});
+}
+
+Buffer Buffer::view(Spec spec) const {
+  if (spec == this->spec()) return *this;
+  if (top::byte_size(spec) > byte_size())
+    fail_spec(ErrorKind::shape_mismatch, spec, fmt::format("{} is smaller", this->spec()));
+  if (reinterpret_cast<std::uintptr_t>(storage_->data) % alignment_of(spec.dtype) != 0)
+    fail_spec(ErrorKind::invalid_argument, spec, "its data is not aligned for the dtype");
+  Storage::Extra extra = Storage::extra_of(*this);
+  if (!extra.base) extra.base = *this;
+  return Storage::extended(std::move(spec), storage_->data, std::move(extra));
+}
+
+bool Buffer::is_unique() const {
+  const Storage::Extra& extra = Storage::extra_of(*this);
+  if (storage_.use_count() != 1 || extra.borrowed) return false;
+  // Reading the count orders nothing. Changing it puts other threads' last reads before our writes.
+  std::shared_ptr(storage_).reset();
+  return !extra.base || extra.base.is_unique();
+}
+
+Device Buffer::device() const { return Storage::extra_of(*this).device; }
+
+MemorySpace Buffer::memory_space() const { return Storage::extra_of(*this).space; }
+
+const std::shared_ptr<driver::Memory>& Buffer::memory() const {
+  return Storage::extra_of(*this).memory;
+}
+
+Buffer Buffer::to(Device device) const { return to(device, device.memory_space()); }
+
+Buffer Buffer::to(Device device, MemorySpace space) const {
+  check_space(device, space);
+  if (space == memory_space() && (space == MemorySpace::main || device == this->device()))
+    return *this;
+  if (memory() && space != MemorySpace::main) return to({}).to(device, space);
+  Buffer moved = allocate(spec(), device, space);
+  if (memory())
+    this->device().driver().download(moved.data(), *memory(), byte_size());
+  else
+    device.driver().upload(*moved.memory(), data(), byte_size());
+  return moved;
 }
 
 const Spec& Buffer::spec() const {
@@ -150,7 +245,40 @@ std::size_t Buffer::byte_size() const {
 
 std::byte* Buffer::data() const {
   if (!storage_) fail_null();
-  return storage_->data;
+  if (storage_->extra == nullptr || !storage_->extra->memory) return storage_->data;
+  if (memory()->host == nullptr) {
+    throw Error(ErrorKind::cross_memory_space,
+                fmt::format("{} is in {} memory on {}, not in main memory; move it with "
+                            "to(\"cpu\")",
+                            spec(), memory_space(), device()));
+  }
+  device().synchronize();
+  return memory()->host;
 }
+
+namespace detail {
+
+Buffer BufferAccess::borrow(Spec spec, Device device, MemorySpace space,
+                            std::shared_ptr<driver::Memory> memory) {
+  return Buffer::Storage::extended(
+      std::move(spec), nullptr,
+      {.borrowed = true, .device = device, .space = space, .memory = std::move(memory)});
+}
+
+Buffer BufferAccess::blank(Spec spec) {
+  return Buffer::Storage::extended(std::move(spec), nullptr, {.borrowed = true});
+}
+
+void BufferAccess::point(const Buffer& blank, void* data) {
+  const_cast<Buffer::Storage&>(*blank.storage_).data = static_cast<std::byte*>(data);
+}
+
+void BufferAccess::resize(const Buffer& blank, std::size_t axis, std::int64_t size) {
+  auto& storage = const_cast<Buffer::Storage&>(*blank.storage_);
+  storage.spec.shape[axis] = size;
+  storage.bytes = byte_size(storage.spec);
+}
+
+} // namespace detail
 
 } // namespace top

@@ -122,7 +122,7 @@ private:
 
 std::string to_string(const Buffer& buffer) {
   if (!buffer) return "null";
-  return buffer.size() == 0 ? "[]" : Printer(buffer).print();
+  return buffer.size() == 0 ? "[]" : Printer(buffer.to({})).print();
 }
 
 } // namespace top

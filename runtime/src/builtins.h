@@ -7,6 +7,9 @@
 
 namespace top {
 
+/// The most threads that a host function should use: one within a prepared call.
+int host_call_threads();
+
 /// `top.check`, `top.debug_print` and `top.report_nan`.
 HostFunction find_report_function(std::string_view name);
 

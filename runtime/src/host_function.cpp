@@ -1,3 +1,4 @@
+#include "src/builtins.h"
 #include "src/scanner.h"
 
 #include <top/error.h>
@@ -8,6 +9,15 @@
 
 namespace top {
 namespace {
+
+struct Family {
+  std::string_view prefix;
+  HostFunction (*find)(std::string_view name);
+};
+
+constexpr Family families[] = {
+    {"top.", find_report_function},
+};
 
 struct Registry {
   std::mutex mutex;
@@ -30,11 +40,19 @@ void register_host_function(std::string name, HostFunction function) {
 }
 
 HostFunction find_host_function(std::string_view name) {
-  const std::scoped_lock lock(registry().mutex);
-  const auto found = registry().functions.find(name);
-  if (found == registry().functions.end())
-    throw Error(ErrorKind::unsupported, "no host function is registered as " + excerpt(name));
-  return found->second;
+  Registry& known = registry();
+  {
+    const std::scoped_lock lock(known.mutex);
+    if (const auto found = known.functions.find(name); found != known.functions.end())
+      return found->second;
+  }
+  for (const Family& family : families) {
+    HostFunction function = name.starts_with(family.prefix) ? family.find(name) : nullptr;
+    if (!function) continue;
+    const std::scoped_lock lock(known.mutex);
+    return known.functions.try_emplace(std::string(name), std::move(function)).first->second;
+  }
+  throw Error(ErrorKind::unsupported, "no host function is registered as " + excerpt(name));
 }
 
 } // namespace top

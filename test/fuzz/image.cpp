@@ -18,7 +18,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     std::memcpy(&bytes[size_offset], &size, sizeof size);
   }
   try {
-    top::read_image({"input", {bytes.data(), size}});
+    top::read_images({"input", {bytes.data(), size}});
   } catch (const top::Error&) {
     return 0;
   }

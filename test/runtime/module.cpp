@@ -245,37 +245,25 @@ TEST_CASE("a saved module loads and runs") {
   CHECK(info.host_calls[0].config == image.entries[0].host_calls[0].config);
   CHECK(info.host_calls[0].inputs == image.entries[0].host_calls[0].inputs);
   CHECK_ERROR(module.entry("other"), invalid_argument, "no entry 'other'; it has 'main'");
-  CHECK_ERROR(Module::load(folder / "m.topx", "cuda"), unsupported, "'cuda'");
+  CHECK_ERROR(Module::load(folder / "m.topx", "interp"), unsupported, "needs the program's text");
 
   const FileContents file = read_file(folder / "m.topx");
-  CHECK(static_cast<const void*>(read_image(file).constants.data()) ==
+  CHECK(static_cast<const void*>(read_images(file)[0].constants.data()) ==
         file.bytes.substr(file.bytes.size() - sizeof(void*)).data());
-}
-
-TEST_CASE("a file of format version 1 stays readable") {
-  const ModuleImage image =
-      read_image(read_file(test::data_file("../../fuzz/corpus/image/entry.topx")));
-  CHECK(image.features == std::vector<std::string>{"avx"});
-  const EntryInfo& info = image.entries.at(0);
-  CHECK(info.signature.arguments.at(0).spec == spec(f32, {"2*n + 1", 3}));
-  CHECK(info.assumptions.at(0).size == Dim("n - 1"));
-  CHECK(info.arena_bytes == Dim("max(n, 64)"));
-  CHECK(info.host_calls.at(0).config == "c");
-  CHECK(image.constants.size() == 9);
 }
 
 TEST_CASE("any damage to a module file is noticed") {
   const test::Folder folder;
   ModuleImage image = increment_image();
   image.library = "not an ELF file";
-  write_image(image, folder / "m.topx");
+  Module(image).save(folder / "m.topx");
   CHECK_ERROR(Module::load(folder / "m.topx"), file_error, "m.topx: cannot load the module's code");
   const std::string whole = test::bytes_in(folder / "m.topx");
   for (std::size_t i = 0; i < whole.size(); ++i) {
     std::string damaged = whole;
     damaged[i] ^= 4;
-    CHECK_ERROR(read_image({"m.topx", damaged}), file_error, "m.topx: ");
-    CHECK_ERROR(read_image({"m.topx", whole.substr(0, i)}), file_error, "m.topx: ");
+    CHECK_ERROR(read_images({"m.topx", damaged}), file_error, "m.topx: ");
+    CHECK_ERROR(read_images({"m.topx", whole.substr(0, i)}), file_error, "m.topx: ");
   }
 }
 

@@ -19,8 +19,9 @@ Usage: toprun FILE.topx [OPTIONS]
   --input X...      A .npy, .npz, .safetensors or .gguf file, or a literal: 2x2xf32=1,2,3,4
   -o, --output FILE A .npz, .npy or .safetensors file (default: print the results)
   --entry NAME      The function to run, instead of main
-  --device DEVICE   cpu
+  --device DEVICE   cpu (the default), cuda, rocm or vulkan, with an optional :N; or ssh://HOST/DEVICE
   --threads N       The most threads to use (default: the cores that are allowed)
+  --serve           Be a remote device on standard input and output; Top starts this through ssh
   -h, --help        Print this text
   --version         Print the version
 )";
@@ -30,7 +31,9 @@ struct UsageError : std::runtime_error {
 };
 
 struct Options {
-  std::string file, output, entry = "main", device = "cpu";
+  std::string file, output, entry = "main";
+  top::Device device;
+  bool serve = false;
   std::vector<std::string> inputs;
   std::string_view answer; ///< What to print instead of running.
 };
@@ -47,13 +50,26 @@ void set_threads(std::string_view text) {
   }
 }
 
+top::Device parse_device(std::string_view name) {
+  try {
+    return name;
+  } catch (const top::Error& error) {
+    if (error.kind() != top::ErrorKind::invalid_argument) throw;
+    throw UsageError(fmt::format("--device: {}", error.what()));
+  }
+}
+
 Options parse_options(int argc, char** argv) {
   constexpr int plain_word = 1;
-  constexpr option known[] = {
-      {"input", required_argument, nullptr, 'i'},   {"output", required_argument, nullptr, 'o'},
-      {"entry", required_argument, nullptr, 'e'},   {"device", required_argument, nullptr, 'd'},
-      {"threads", required_argument, nullptr, 't'}, {"help", no_argument, nullptr, 'h'},
-      {"version", no_argument, nullptr, 'v'},       {}};
+  constexpr option known[] = {{"input", required_argument, nullptr, 'i'},
+                              {"output", required_argument, nullptr, 'o'},
+                              {"entry", required_argument, nullptr, 'e'},
+                              {"device", required_argument, nullptr, 'd'},
+                              {"threads", required_argument, nullptr, 't'},
+                              {"help", no_argument, nullptr, 'h'},
+                              {"version", no_argument, nullptr, 'v'},
+                              {"serve", no_argument, nullptr, 's'},
+                              {}};
   Options options;
   bool after_input = false;
   const auto add_word = [&](const char* word) {
@@ -70,7 +86,8 @@ Options parse_options(int argc, char** argv) {
     case 'i': options.inputs.emplace_back(optarg); break;
     case 'o': options.output = optarg; break;
     case 'e': options.entry = optarg; break;
-    case 'd': options.device = optarg; break;
+    case 'd': options.device = parse_device(optarg); break;
+    case 's': options.serve = true; break;
     case 't': set_threads(optarg); break;
     case 'h': return {.answer = help};
     case 'v': return {.answer = "toprun " TOP_VERSION "\n"};
@@ -82,15 +99,19 @@ Options parse_options(int argc, char** argv) {
     after_input = code == 'i';
   }
   for (; optind < argc; ++optind) add_word(argv[optind]);
-  if (options.file.empty()) throw UsageError("FILE is required");
+  if (options.serve && !options.file.empty()) throw UsageError("--serve takes no FILE");
+  if (!options.serve && options.file.empty()) throw UsageError("FILE is required");
   return options;
 }
 
 void run(const Options& options) {
+  if (options.serve) return top::serve();
   const top::Entry entry = top::Module::load(options.file, options.device).entry(options.entry);
   top::check_output(entry.signature(), options.output);
-  const std::vector<top::Buffer> arguments = top::read_inputs(entry.signature(), options.inputs);
-  top::write_outputs(entry.signature(), entry(arguments), options.output);
+  std::vector<top::Buffer> arguments =
+      top::move_all(top::read_inputs(entry.signature(), options.inputs), options.device);
+  top::write_outputs(entry.signature(), top::move_all(entry.consume(arguments), {}),
+                     options.output);
 }
 
 } // namespace

@@ -93,6 +93,7 @@ void checkFile(const std::string& path, const CheckOptions& options) {
   locateChecks(module);
   hideConstants(module);
   program.load(options.device)({});
+  options.device.synchronize();
 }
 
 /// A folder stands for the `.mlir` files in it.

@@ -1,6 +1,7 @@
 // The commands of toptool. Each returns its exit status, or throws an `Error`.
 #pragma once
 
+#include <top/device.h>
 #include <top/dim.h>
 
 #include <cstdint>
@@ -14,7 +15,6 @@ namespace top::tool {
 inline constexpr int exitFailure = 1;
 inline constexpr int exitUsage = 2;
 
-enum class Device : std::uint8_t { cpu, interp };
 enum class Emit : std::uint8_t { module, top, stablehlo, dot, kernels, llvm, assembly, binary };
 
 struct Transformation {
@@ -37,7 +37,7 @@ struct ProgramOptions {
 
 struct CallOptions {
   std::vector<std::string> inputs;
-  Device device = Device::cpu;
+  Device device;
 };
 
 struct BenchOptions {
@@ -48,7 +48,7 @@ struct BenchOptions {
 
 struct CheckOptions {
   std::vector<std::string> files;
-  Device device = Device::cpu;
+  Device device;
   bool roundTrip = false;
   int jobs = 1;
   unsigned timeoutSeconds = 120;
@@ -65,6 +65,7 @@ int compile(const ProgramOptions& source, Emit emit, const std::string& output);
 int inspect(const ProgramOptions& source);
 int check(const CheckOptions& options);
 int quantize(const QuantizeOptions& options);
+int devices(bool json);
 /// Takes the words after `opt` unparsed, since the passes' flags come from MLIR's registry.
 int opt(std::span<char* const> words);
 

@@ -39,9 +39,29 @@ void printEntry(const EntryInfo& entry) {
   fmt::print("  arena        {} bytes\n", entry.arena_bytes);
   fmt::print("  scratch      {} bytes for each thread\n", entry.scratch_bytes);
   fmt::print("  threads      {}\n", entry.parallel ? "the pool" : "the caller alone");
+  for (const auto [argument, result] : entry.donations)
+    fmt::print("  donated      argument {}{}\n", argument,
+               result < 0 ? "" : fmt::format(", which becomes result {}", result));
   for (const HostCallInfo& call : entry.host_calls) fmt::print("  host call    {}\n", call.name);
   for (const auto& [index, kernel] : llvm::enumerate(entry.kernels))
     fmt::print("  kernel {:<5} {}\n", index, kernel);
+}
+
+void printImage(const ModuleImage& image, const std::string& only) {
+  fmt::print("target     {} {}\n", image.triple, image.cpu);
+  fmt::print("features   {}\n", fmt::join(image.features, " "));
+  fmt::print("code       {} bytes\n", image.library.size());
+  if (image.gpu) {
+    const GpuTarget& gpu = image.gpu->target;
+    size_t bytes = 0;
+    for (const std::string& binary : image.gpu->binaries) bytes += binary.size();
+    fmt::print("gpu        {} {}{}{}\n", gpu.backend, gpu.arch, gpu.features.empty() ? "" : " ",
+               fmt::join(gpu.features, " "));
+    fmt::print("gpu code   {} bytes\n", bytes);
+  }
+  fmt::print("constants  {} bytes\n", image.constants ? image.constants.byte_size() : 0);
+  for (const EntryInfo& entry : image.entries)
+    if (only.empty() || entry.name == only) printEntry(entry);
 }
 
 } // namespace
@@ -59,13 +79,10 @@ int compile(const ProgramOptions& source, Emit emit, const std::string& output) 
 int inspect(const ProgramOptions& source) {
   Program program(read_file(source.file), source);
   const Module module = program.compile();
-  const ModuleImage& image = module.image();
-  fmt::print("target     {} {}\n", image.triple, image.cpu);
-  fmt::print("features   {}\n", fmt::join(image.features, " "));
-  fmt::print("code       {} bytes\n", image.library.size());
-  fmt::print("constants  {} bytes\n", image.constants ? image.constants.byte_size() : 0);
-  for (const EntryInfo& entry : image.entries)
-    if (source.entry.empty() || entry.name == source.entry) printEntry(entry);
+  for (const ModuleImage& image : module.images()) {
+    if (&image != module.images().data()) fmt::print("\n");
+    printImage(image, source.entry);
+  }
   return 0;
 }
 

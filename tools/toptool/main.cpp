@@ -25,6 +25,7 @@ struct Options {
   std::vector<std::vector<std::string>> inputGroups; ///< The words after each `--input`.
   std::string device = "cpu", target = "cpu", emit = "module", output;
   int threads = 0, jobs = 0;
+  bool devicesAsJson = false;
 };
 
 constexpr int mostThreads = 1024;
@@ -76,17 +77,12 @@ Transformation parseTransformation(const std::string& flag, Transformation::Kind
 }
 
 Device parseDevice(const std::string& text) {
-  const size_t colon = text.find(':');
-  const std::string name = text.substr(0, colon);
-  const std::optional<unsigned> index =
-      colon == std::string::npos ? 0 : parseIndex(std::string_view(text).substr(colon + 1));
-  if (index && (name == "cuda" || name == "rocm" || name == "hip" || name == "vulkan"))
-    throwUnbuilt(name);
-  if (!index || (name != "cpu" && name != "interp"))
-    throw CLI::ValidationError("--device", fmt::format("expected cpu or interp, not '{}'", text));
-  if (*index != 0)
-    throw Error(ErrorKind::invalid_argument, fmt::format("there is no {}, only {}:0", text, name));
-  return name == "cpu" ? Device::cpu : Device::interp;
+  try {
+    return text;
+  } catch (const Error& error) {
+    if (error.kind() != ErrorKind::invalid_argument) throw;
+    throw CLI::ValidationError("--device", error.what());
+  }
 }
 
 void addProgramOptions(CLI::App& command, ProgramOptions& program) {
@@ -136,7 +132,10 @@ void addProgramOptions(CLI::App& command, ProgramOptions& program) {
 }
 
 void addDeviceOptions(CLI::App& command, Options& options) {
-  command.add_option("--device", options.device, "cpu (the default) or interp")
+  command
+      .add_option("--device", options.device,
+                  "cpu (the default), interp, cuda, rocm or vulkan, with an optional :N; or "
+                  "ssh://HOST/DEVICE")
       ->type_name("DEVICE");
   command
       .add_option("--threads", options.threads,
@@ -224,6 +223,8 @@ void addCommands(CLI::App& app, Options& options) {
       ->type_name("S");
 
   addQuantize(app, options.quantize);
+  app.add_subcommand("devices", "List each backend with its status and devices")
+      ->add_flag("--json", options.devicesAsJson, "Print the list as JSON");
   app.add_subcommand("opt", "Run passes by name, as mlir-opt does");
   addProgramOptions(*app.add_subcommand("inspect", "Show signatures, symbols, kernels and memory"),
                     options.program);
@@ -252,6 +253,7 @@ void requireDerivative(const ProgramOptions& program) {
 
 int dispatch(const std::string& command, Options& options) {
   if (command == "quantize") return quantize(options.quantize);
+  if (command == "devices") return devices(options.devicesAsJson);
   options.call.device = options.check.device = parseDevice(options.device);
   set_thread_count(options.threads);
   if (command == "check") {
@@ -265,7 +267,7 @@ int dispatch(const std::string& command, Options& options) {
   if (command == "bench") {
     if (!std::isfinite(options.bench.seconds) || options.bench.seconds < 0)
       throw CLI::ValidationError("--seconds", "expected a number that is not negative");
-    if (options.bench.profile && options.call.device == Device::interp)
+    if (options.bench.profile && options.call.device.backend() == Backend::interp)
       throw CLI::ValidationError("--profile", "the interpreter has no kernels to time");
     return bench(options.program, options.call, options.bench);
   }

@@ -61,7 +61,7 @@ void detachFromCallers(FuncOp function, mlir::ModuleOp module) {
 Program::Program(const FileContents& file, ProgramOptions options)
     : options_(std::move(options)), fileName_(file.name) {
   if (is_image(file.bytes)) {
-    compiled_.emplace(read_image(file));
+    compiled_.emplace(read_images(file));
   } else {
     context_ = ir::makeContext();
     text_ = ir::parseProgram(context_.get(), decode_text(file), file.name);
@@ -111,7 +111,7 @@ const EntryInfo& Program::entryIn(const ModuleImage& image) const {
 
 void Program::keepOnlyEntry() {
   if (!text_) {
-    entryIn(compiled_->image());
+    entryIn(compiled_->images().front());
     return;
   }
   FuncOp entry = ir::findFunction(*text_, entryName());
@@ -120,27 +120,29 @@ void Program::keepOnlyEntry() {
 }
 
 Signature Program::signature() const {
-  if (compiled_) return entryIn(compiled_->image()).signature;
+  if (compiled_) return entryIn(compiled_->images().front()).signature;
   return ir::signatureOf(ir::findFunction(*text_, entryName()));
 }
 
-Module Program::compile(bool profile) {
+Module Program::compile(Device device, bool profile) {
   if (!compiled_) {
-    codegen::Options options{.profile = profile};
+    const DeviceTarget target = target_of(device);
+    codegen::Options options{.arch = target.cpu_arch, .gpu = target.gpu, .profile = profile};
     if (!options_.arch.empty()) options.arch = options_.arch;
     compiled_.emplace(codegen::compile(*text_, options));
     text_ = nullptr;
   }
+  compiled_ = compiled_->on(device);
   return *compiled_;
 }
 
 Program::Function Program::load(Device device) {
-  if (device == Device::interp) {
+  if (device.backend() == Backend::interp) {
     const FuncOp function = ir::findFunction(text("the interpreter"), entryName());
     return [=](std::span<const Buffer> arguments) { return ir::interpret(function, arguments); };
   }
   keepOnlyEntry();
-  return compile().entry(entryName());
+  return compile(device).entry(entryName());
 }
 
 } // namespace top::tool

@@ -21,8 +21,8 @@ public:
   void keepOnlyEntry();
   [[nodiscard]] Signature signature() const;
 
-  /// Uses the text up.
-  Module compile(bool profile = false);
+  /// Uses the text up. The code is for the options' targets, or else for `device`.
+  Module compile(Device device = {}, bool profile = false);
   /// Runs the entry point. The function may use this object.
   using Function = std::function<std::vector<Buffer>(std::span<const Buffer>)>;
   Function load(Device device);

@@ -1,10 +1,12 @@
-// `toptool run` and `toptool bench`.
+// `toptool run`, `toptool bench` and `toptool devices`.
 #include "program.h"
 
 #include <top/error.h>
+#include <top/format.h>
 #include <top/runtime/command_line.h>
 #include <top/threads.h>
 
+#include <llvm/Support/FormatVariadic.h>
 #include <llvm/Support/JSON.h>
 
 #include <chrono>
@@ -116,16 +118,46 @@ void printTable(const Report& report) {
                total > 0 ? 100 * kernel.seconds / total : 0, kernel.launches, kernel.kernel);
 }
 
+llvm::json::Value describeBackend(Backend backend) {
+  const BackendReport report = status(backend);
+  llvm::json::Array devices;
+  for (const DeviceInfo& info : report.devices) devices.push_back(info.device.name());
+  return llvm::json::Object{{"backend", std::string(to_string(backend))},
+                            {"compiled", compiled(backend)},
+                            {"status", std::string(to_string(report.status))},
+                            {"reason", llvm::json::fixUTF8(report.reason)},
+                            {"devices", std::move(devices)}};
+}
+
 } // namespace
+
+int devices(bool json) {
+  if (json) {
+    llvm::json::Array list;
+    for (const Backend backend : local_backends) list.push_back(describeBackend(backend));
+    fmt::print("{}\n", llvm::formatv("{0:2}", llvm::json::Value(std::move(list))).str());
+    return 0;
+  }
+  for (const Backend backend : local_backends) {
+    const BackendReport report = status(backend);
+    fmt::print("{:<10} {}{}{}\n", backend, report.status, report.reason.empty() ? "" : ": ",
+               report.reason);
+    for (const DeviceInfo& info : report.devices)
+      fmt::print("  {:<8} {}\n", info.device, info.description);
+  }
+  return 0;
+}
 
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output) {
   const FileContents file = read_file(source.file);
   Program program(file, source);
   const Signature signature = program.signature();
-  const std::vector<Buffer> arguments = read_inputs(signature, call.inputs);
+  std::vector<Buffer> arguments = read_inputs(signature, call.inputs);
   check_output(signature, output);
   try {
-    write_outputs(signature, program.load(call.device)(arguments), output);
+    const Program::Function function = program.load(call.device);
+    arguments = move_all(std::move(arguments), call.device);
+    write_outputs(signature, move_all(function(arguments), {}), output);
   } catch (const Error& error) {
     // Compiled code knows no lines, so the program as a whole is what asked for too much.
     throw error.kind() == ErrorKind::out_of_memory ? error.at({file.name}) : error;
@@ -139,13 +171,20 @@ int bench(const ProgramOptions& source, const CallOptions& call, const BenchOpti
   std::optional<Program> program;
   report.compileSeconds = secondsOf([&] { program.emplace(file, source); });
   if (options.profile) program->text("--profile");
-  const std::vector<Buffer> arguments = read_inputs(program->signature(), call.inputs);
+  const std::vector<Buffer> arguments =
+      move_all(read_inputs(program->signature(), call.inputs), call.device);
+  // Opening the device is no part of compiling.
+  call.device.synchronize();
   Program::Function function;
   report.compileSeconds += secondsOf([&] { function = program->load(call.device); });
 
-  timeCalls([&] { function(arguments); }, options.seconds, report);
-  if (call.device == Device::cpu) {
-    const Module module = program->compile();
+  const auto callAndWait = [&] {
+    const std::vector<Buffer> results = function(arguments);
+    call.device.synchronize();
+  };
+  timeCalls(callAndWait, options.seconds, report);
+  if (call.device.backend() != Backend::interp) {
+    const Module module = program->compile(call.device);
     report.tempBytes = module.entry(program->entryName()).temp_bytes(arguments);
     report.kernels = program->entryIn(module.image()).kernels.size();
   }
@@ -153,8 +192,9 @@ int bench(const ProgramOptions& source, const CallOptions& call, const BenchOpti
     // A build of its own, so that the marks between kernels stay out of the figures above.
     Program marked(file, source);
     marked.keepOnlyEntry();
-    report.profile = profileKernels(marked.compile(/*profile=*/true).entry(marked.entryName()),
-                                    arguments, options.seconds);
+    report.profile =
+        profileKernels(marked.compile(call.device, /*profile=*/true).entry(marked.entryName()),
+                       arguments, options.seconds);
   }
   if (options.json)
     printJson(report, options.profile);

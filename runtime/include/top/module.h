@@ -13,6 +13,7 @@
 namespace top {
 
 struct ModuleImage;
+class PreparedCall;
 
 /// What one kernel took in one call.
 struct KernelTime {
@@ -21,13 +22,33 @@ struct KernelTime {
   double seconds = 0;
 };
 
+/// The value of a symbolic size.
+struct SizeValue {
+  std::string name;
+  std::int64_t value = 0;
+};
+
+struct PrepareOptions {
+  /// Room for what the gradients of loops without `max_steps` store.
+  std::size_t loop_bytes = 0;
+};
+
 /// A compiled function. It keeps its module loaded, and many threads may call it at once.
 class Entry {
 public:
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] const Signature& signature() const;
+  [[nodiscard]] Device device() const;
 
+  /// The arguments must be on the entry's device, and the results are.
   [[nodiscard]] std::vector<Buffer> operator()(std::span<const Buffer> arguments) const;
+  /// A call that leaves the arguments null. Those that the entry was compiled to donate, and that
+  /// nobody else holds, are updated in place.
+  [[nodiscard]] std::vector<Buffer> consume(std::span<Buffer> arguments) const;
+  /// Allocates and touches all that calls at these sizes need. See <top/prepared_call.h>.
+  [[nodiscard]] PreparedCall prepare(const std::vector<SizeValue>& sizes = {},
+                                     const PrepareOptions& options = {}) const;
+
   /// The temporary memory that a call with these arguments needs, on all its threads.
   [[nodiscard]] std::size_t temp_bytes(std::span<const Buffer> arguments) const;
   /// Makes one call and times each kernel. The module must have been compiled for profiling.
@@ -35,22 +56,33 @@ public:
 
 private:
   friend class Module;
+  friend class PreparedCall;
   struct State;
   [[nodiscard]] const State& state() const;
 
   std::shared_ptr<const State> state_;
 };
 
-/// Native code with one or more entry points.
+/// Native code with one or more entry points, for one or more targets, and the device to run on.
 class Module {
 public:
   /// The code is loaded by the first `entry`, so a module for another machine can still be saved.
-  explicit Module(ModuleImage image);
-  /// Throws if the file is damaged, or if this machine cannot run its code.
-  static Module load(const Path& path, std::string_view device = "cpu");
+  explicit Module(ModuleImage image, Device device = {});
+  /// Throws unless all targets have the same entry points.
+  explicit Module(std::vector<ModuleImage> images, Device device = {});
+  /// Throws if the file is damaged, or if the device can run none of its targets.
+  static Module load(const Path& path, Device device = {});
   void save(const Path& path) const;
 
+  [[nodiscard]] Device device() const;
+  /// The same module for another device.
+  [[nodiscard]] Module on(Device device) const;
+  [[nodiscard]] std::vector<std::string> entry_names() const;
   [[nodiscard]] Entry entry(std::string_view name = "main") const;
+
+  /// The code for each target.
+  [[nodiscard]] const std::vector<ModuleImage>& images() const;
+  /// The only one, or else the best that the device can run.
   [[nodiscard]] const ModuleImage& image() const;
 
 private:

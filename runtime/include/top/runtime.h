@@ -6,6 +6,8 @@
 #include <top/error.h>
 #include <top/format.h>
 #include <top/host_function.h>
+#include <top/interop.h>
 #include <top/module.h>
+#include <top/prepared_call.h>
 #include <top/signature.h>
 #include <top/threads.h>

@@ -51,7 +51,12 @@ typedef enum top_dtype {
   TOP_F32,
   TOP_F64,
   TOP_C64,
-  TOP_C128
+  TOP_C128,
+  TOP_Q8_0,
+  TOP_Q8_1,
+  TOP_Q4_0,
+  TOP_Q4_K,
+  TOP_Q6_K
 } top_dtype;
 
 typedef struct top_module top_module;

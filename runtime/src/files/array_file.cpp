@@ -104,6 +104,7 @@ void write_arrays(const std::filesystem::path& path, std::span<const NamedArray>
   std::vector<DType> types;
   for (NamedArray& array : named) {
     if (array.name.empty()) array.name = fmt::format("arr_{}", types.size());
+    array.buffer = array.buffer.to({});
     types.push_back(array.buffer.dtype());
   }
   try {

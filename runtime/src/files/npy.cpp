@@ -2,6 +2,8 @@
 #include "src/files/formats.h"
 #include "src/scanner.h"
 
+#include <top/interop.h>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -97,33 +99,10 @@ Buffer swap_bytes(const Buffer& source) {
 
 /// Reorders elements that lie with the first axis varying fastest.
 Buffer from_column_major(const Buffer& source) {
-  struct Axis {
-    std::int64_t size, stride, index;
-  };
-  const std::size_t width = itemsize(source.dtype());
-  std::vector<Axis> axes;
-  for (std::int64_t stride = width; const Dim size : source.shape()) {
-    axes.push_back({size.value(), stride, 0});
-    stride *= size.value();
-  }
-  std::ranges::reverse(axes);
-
-  Buffer result = Buffer::allocate(source.spec());
-  const std::byte* from = source.data();
-  const std::byte* end = result.data() + result.byte_size();
-  std::int64_t offset = 0;
-  for (std::byte* to = result.data(); to != end; to += width) {
-    std::memcpy(to, from + offset, width);
-    for (Axis& axis : axes) {
-      if (++axis.index < axis.size) {
-        offset += axis.stride;
-        break;
-      }
-      offset -= (axis.size - 1) * axis.stride;
-      axis.index = 0;
-    }
-  }
-  return result;
+  std::vector<std::int64_t> strides;
+  for (std::int64_t stride = 1; const Dim size : source.shape())
+    strides.push_back(std::exchange(stride, stride * size.value()));
+  return borrow(source.spec(), source.data(), strides, Copy::always);
 }
 
 } // namespace

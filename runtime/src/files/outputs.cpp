@@ -24,6 +24,11 @@ void print_results(const Signature& signature, std::span<const Buffer> results) 
 
 } // namespace
 
+std::vector<Buffer> move_all(std::vector<Buffer> arrays, Device device) {
+  for (Buffer& array : arrays) array = array.to(device);
+  return arrays;
+}
+
 void check_output(const Signature& signature, const std::filesystem::path& path) {
   if (is_printed(path)) return;
   std::vector<DType> types;

@@ -24,8 +24,8 @@ public:
   virtual void write(void* to, const void* host, std::size_t bytes) = 0;
   virtual bool multiply(const abi::Product& product) = 0;
 
-  /// Waits for all that was asked for so far, so that it can be timed.
-  virtual void wait() = 0;
+  /// Waits, and returns the device's seconds for the work asked for since the last `time`.
+  virtual double time() = 0;
   /// The code has returned. Starts whatever has not been started.
   virtual void finish() = 0;
 };

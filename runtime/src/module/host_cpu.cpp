@@ -2,10 +2,9 @@
 
 #include "src/scanner.h"
 
-#include <top/error.h>
-
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -85,25 +84,39 @@ Features detect_features() {
 #error "Top runs on x86-64 and AArch64"
 #endif
 
+const Features& host_features() {
+  static const Features features = detect_features();
+  return features;
+}
+
 } // namespace
 
-void check_host_can_run(const ModuleImage& image) {
+std::string host_refusal(const ModuleImage& image) {
   const std::string_view triple = image.triple;
   if (triple.substr(0, triple.find('-')) != architecture ||
       triple.find("-linux") == std::string_view::npos) {
-    throw Error(ErrorKind::unsupported,
-                fmt::format("the module was compiled for {}, but this machine is {}-linux",
-                            excerpt(triple), architecture));
+    return fmt::format("the module was compiled for {}, but this machine is {}-linux",
+                       excerpt(triple), architecture);
   }
-  static const Features features = detect_features();
   std::string missing;
   for (const std::string& feature : image.features)
-    if (!features.contains(feature)) missing += (missing.empty() ? "" : ", ") + excerpt(feature);
-  if (missing.empty()) return;
-  throw Error(ErrorKind::unsupported,
-              fmt::format("the module was compiled for {}, and this CPU lacks {}; compile it with "
-                          "an older --arch",
-                          excerpt(image.cpu), missing));
+    if (!host_features().contains(feature))
+      missing += (missing.empty() ? "" : ", ") + excerpt(feature);
+  if (missing.empty()) return {};
+  return fmt::format("the module was compiled for {}, and this CPU lacks {}; compile it with an "
+                     "older --arch",
+                     excerpt(image.cpu), missing);
+}
+
+std::string host_arch() {
+  if (architecture != "x86_64") return std::string(architecture);
+  const auto has = [](std::initializer_list<std::string_view> names) {
+    return std::ranges::all_of(names, [](auto name) { return host_features().contains(name); });
+  };
+  if (!has({"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"})) return "x86-64";
+  if (!has({"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"})) return "x86-64-v2";
+  if (!has({"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"})) return "x86-64-v3";
+  return "x86-64-v4";
 }
 
 } // namespace top

@@ -4,7 +4,9 @@
 
 namespace top {
 
-/// Throws unless this machine has the image's architecture and all of its CPU features.
-void check_host_can_run(const ModuleImage& image);
+/// Which of the image's architecture and CPU features this machine lacks, or nothing.
+std::string host_refusal(const ModuleImage& image);
+/// The best of the generic `--arch` names that this machine can run.
+std::string host_arch();
 
 } // namespace top

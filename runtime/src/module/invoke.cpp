@@ -7,10 +7,10 @@
 #include <top/error.h>
 #include <top/format.h>
 #include <top/host_function.h>
+#include <top/runtime/driver.h>
 #include <top/threads.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <cstring>
 #include <exception>
@@ -18,26 +18,9 @@
 namespace top {
 namespace {
 
-std::int64_t aligned(std::int64_t bytes) {
-  return detail::checked_add(std::max<std::int64_t>(bytes, 0), abi::alignment - 1) &
-         -abi::alignment;
-}
-
 std::int64_t evaluate(Dim size, const Bindings& bindings) {
   return size.is_static() ? size.constant() : bindings.evaluate(size);
 }
-
-/// The arena comes first, then one scratch area for each thread.
-struct Layout {
-  Layout(const EntryInfo& info, const Bindings& bindings)
-      : threads(info.parallel ? thread_count() : 1),
-        arena(aligned(evaluate(info.arena_bytes, bindings))),
-        scratch(aligned(evaluate(info.scratch_bytes, bindings))),
-        total(detail::checked_add(arena, detail::checked_multiply(scratch, threads))) {}
-
-  int threads;
-  std::int64_t arena, scratch, total;
-};
 
 /// Holds a call's temporary memory. Each thread keeps a small block between calls, which spares
 /// short calls the lock of the shared cache. A nested call finds it taken, and gets another.
@@ -73,33 +56,52 @@ private:
   Block block_;
 };
 
-/// Uninitialised room for a few values without an allocation, or for many with one.
-template <class T>
-class Table {
-public:
-  explicit Table(std::size_t size) {
-    if (size > few_.size()) many_ = std::make_unique_for_overwrite<T[]>(size);
-  }
-  T* data() { return many_ ? many_.get() : few_.data(); }
-
-private:
-  std::array<T, 32> few_;
-  std::unique_ptr<T[]> many_;
-};
-
 /// Generated code sees only the base. It has no unwind tables, so services keep their exceptions
 /// until it has returned.
 class Invocation : public abi::Call {
 public:
-  Invocation(const EntryInfo& info, const Bindings& bindings, const Layout& layout,
-             std::span<KernelTime> profile)
-      : abi::Call{.services = &table}, info_(info), bindings_(bindings), layout_(layout),
+  Invocation(const Callee& callee, std::span<const Buffer> given, std::span<KernelTime> profile,
+             Executor* executor)
+      : abi::Call{.services = &table, .constants = callee.constants}, info_(*callee.info),
+        sizes_(info_, Bindings(info_.signature, given)),
+        layout_(info_, sizes_.bindings(), info_.parallel ? thread_count() : 1), executor_(executor),
         profile_(profile) {}
 
-  void run(abi::EntryFunction function) {
+  std::vector<Buffer> run(abi::EntryFunction function, std::span<const Buffer> given) {
+    const std::int64_t host_arena = executor_ != nullptr ? 0 : layout_.arena;
+    const Workspace workspace(layout_.total - layout_.arena + host_arena);
+    arena = host_arena == layout_.arena ? workspace.data() : executor_->temporary(layout_.arena);
+    scratch = workspace.data() + host_arena;
+    symbols = sizes_.table();
+
+    std::vector<Buffer> made(info_.signature.results.size());
+    Table<void*> arrays(given.size() + made.size());
+    arguments = arrays.data();
+    results = arrays.data() + given.size();
+    for (std::size_t i = 0; i < given.size(); ++i) arrays.data()[i] = address(given[i]);
+    for (const auto [argument, result] : info_.donations) {
+      const Buffer own = writable(given[argument]);
+      arrays.data()[argument] = address(own);
+      if (result < 0)
+        overwritten_.push_back(own);
+      else
+        made[result] = own.view(room_for(result));
+    }
+    for (std::size_t i = 0; i < made.size(); ++i) {
+      if (!made[i]) made[i] = allocate_array(room_for(i));
+      arrays.data()[given.size() + i] = address(made[i]);
+    }
+
     function(this);
+    if (executor_ != nullptr) keeping_errors([&] { executor_->finish(); });
     if (error_) std::rethrow_exception(error_);
-    if (failed != 0) throw Error(ErrorKind::check_failed, "the call of " + info_.name + " failed");
+    if (failed != 0) sizes_.fail(failed);
+    if (sizes_.depend_on_data()) {
+      sizes_.update();
+      for (std::size_t i = 0; i < made.size(); ++i)
+        made[i] = made[i].view(sizes_.bindings().evaluate(info_.signature.results[i].spec));
+    }
+    return made;
   }
 
 private:
@@ -110,9 +112,51 @@ private:
 
   static Invocation& of(abi::Call* call) { return *static_cast<Invocation*>(call); }
 
-  void keep_exception() {
-    if (!error_) error_ = std::current_exception();
-    failed = 1;
+  [[nodiscard]] Spec room_for(std::size_t result) const {
+    const Spec& spec = info_.signature.results[result].spec;
+    const Bindings& bindings = sizes_.bindings();
+    return sizes_.depend_on_data() ? bindings.bound(spec) : bindings.evaluate(spec);
+  }
+
+  [[nodiscard]] Buffer allocate_array(Spec&& spec) const {
+    if (executor_ != nullptr) return executor_->result(std::move(spec));
+    return Buffer::allocate(std::move(spec));
+  }
+
+  [[nodiscard]] void* address(const Buffer& array) const {
+    if (executor_ == nullptr) return array.data();
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): only the device follows it.
+    return reinterpret_cast<void*>(array.memory()->address);
+  }
+
+  /// The argument if nobody else can see it change, or else a copy.
+  [[nodiscard]] Buffer writable(const Buffer& argument) const {
+    const MemorySpace own = executor_ != nullptr ? MemorySpace::gpu : MemorySpace::main;
+    if (argument.is_unique() && argument.memory_space() == own) return argument;
+    if (executor_ == nullptr) return Buffer::copy_of(argument.spec(), argument.data());
+    Buffer copy = executor_->result(argument.spec());
+    if (copy.byte_size() != 0) executor_->copy(address(copy), address(argument), copy.byte_size());
+    return copy;
+  }
+
+  template <class Work>
+  bool keeping_errors(const Work& work) noexcept {
+    try {
+      work();
+      return true;
+    } catch (...) {
+      if (failed == 0) {
+        error_ = std::current_exception();
+        failed = 1;
+      }
+      return false;
+    }
+  }
+
+  /// False if the call has failed, before or in `work`.
+  template <class Work>
+  static bool on_device(abi::Call* call, const Work& work) noexcept {
+    return call->failed == 0 && of(call).keeping_errors([&] { work(*of(call).executor_); });
   }
 
   void parallel_for(abi::Task task, const void* closure, std::int64_t count) const {
@@ -122,60 +166,79 @@ private:
   }
 
   void host_call(const HostCallInfo& callee, void* const* arrays) noexcept {
+    if (executor_ != nullptr && failed != 0) return;
+    void* const* const output_arrays = arrays + callee.inputs.size();
     std::vector<Buffer> outputs;
-    try {
-      outputs = borrow(callee.outputs, arrays + callee.inputs.size());
-      if (failed == 0) {
-        find_host_function(callee.name)(callee.config, borrow(callee.inputs, arrays), outputs);
-        return;
-      }
-    } catch (...) {
-      keep_exception();
-    }
+    keeping_errors([&] {
+      sizes_.update();
+      outputs = on_host(callee.outputs, output_arrays);
+      if (failed != 0) return;
+      const std::vector<Buffer> inputs = on_host(callee.inputs, arrays);
+      for (std::size_t i = 0; executor_ != nullptr && i < inputs.size(); ++i)
+        if (inputs[i].size() != 0)
+          executor_->read(inputs[i].data(), arrays[i], inputs[i].byte_size());
+      find_host_function(callee.name)(callee.config, inputs, outputs);
+      for (std::size_t i = 0; executor_ != nullptr && i < outputs.size(); ++i)
+        if (outputs[i].size() != 0)
+          executor_->write(output_arrays[i], outputs[i].data(), outputs[i].byte_size());
+    });
+    if (failed == 0) return;
     for (const Buffer& output : outputs) std::memset(output.data(), 0, output.byte_size());
   }
 
-  [[nodiscard]] std::vector<Buffer> borrow(std::span<const Spec> specs, void* const* arrays) const {
+  /// The arrays themselves, or room for copies of a GPU's.
+  [[nodiscard]] std::vector<Buffer> on_host(std::span<const Spec> specs,
+                                            void* const* arrays) const {
     std::vector<Buffer> buffers;
     buffers.reserve(specs.size());
-    for (const Spec& spec : specs)
-      buffers.push_back(Buffer::borrow(bindings_.evaluate(spec), *arrays++, nullptr));
+    for (const Spec& symbolic : specs) {
+      Spec spec = sizes_.bindings().evaluate(symbolic);
+      buffers.push_back(executor_ != nullptr ? Buffer::allocate(std::move(spec))
+                                             : Buffer::borrow(std::move(spec), *arrays++, nullptr));
+    }
     return buffers;
   }
 
   // Nothing is freed before the call ends, so requests are cut from blocks of growing size.
   void* allocate(std::int64_t bytes) noexcept {
-    try {
+    void* memory = nullptr;
+    if (executor_ != nullptr && failed != 0) return memory;
+    keeping_errors([&] {
       if (bytes < 0) throw Error(ErrorKind::out_of_memory, "a loop's memory overflows 64 bits");
-      const std::size_t size = aligned(bytes);
-      if (heap_.empty() || heap_.back().size() - heap_used_ < size) {
-        const std::size_t last = heap_.empty() ? 0 : heap_.back().size();
-        heap_.emplace_back(std::max(size, std::clamp(2 * last, min_heap_block, max_heap_block)));
-        heap_used_ = 0;
+      const std::size_t size = aligned(std::max<std::int64_t>(bytes, 1));
+      if (heap_.size() < size) {
+        const std::size_t next =
+            std::max(size, std::clamp(2 * last_block_, min_heap_block, max_heap_block));
+        void* block =
+            executor_ != nullptr ? executor_->temporary(next) : blocks_.emplace_back(next).data();
+        heap_ = {static_cast<std::byte*>(block), last_block_ = next};
       }
-      return heap_.back().data() + std::exchange(heap_used_, heap_used_ + size);
-    } catch (...) {
-      keep_exception();
-      return nullptr;
-    }
+      memory = heap_.data();
+      heap_ = heap_.subspan(size);
+    });
+    return memory;
   }
 
   void mark(std::int64_t kernel) {
     if (profile_.empty()) return;
     const Clock::time_point now = Clock::now();
-    if (running_ != nullptr)
-      running_->seconds += std::chrono::duration<double>(now - started_).count();
+    double seconds = std::chrono::duration<double>(now - started_).count();
+    if (executor_ != nullptr) on_device(this, [&](Executor& gpu) { seconds = gpu.time(); });
+    if (running_ != nullptr) running_->seconds += seconds;
     running_ = kernel >= 0 && kernel < std::ssize(profile_) ? &profile_[kernel] : nullptr;
     if (running_ != nullptr) ++running_->launches;
     started_ = now;
   }
 
   const EntryInfo& info_;
-  const Bindings& bindings_;
-  const Layout& layout_;
+  CallSizes sizes_;
+  Layout layout_;
+  Executor* executor_;
   std::exception_ptr error_;
-  std::vector<Block> heap_;
-  std::size_t heap_used_ = 0; ///< Of the last block.
+  std::vector<Buffer> overwritten_;
+  std::vector<Block> blocks_;
+  std::span<std::byte> heap_; ///< What is left of the last block.
+  std::size_t last_block_ = 0;
   std::span<KernelTime> profile_;
   KernelTime* running_ = nullptr;
   Clock::time_point started_;
@@ -190,43 +253,79 @@ constinit const abi::Services Invocation::table = {
         },
     .allocate = [](abi::Call* call, std::int64_t bytes) { return of(call).allocate(bytes); },
     .mark = [](abi::Call* call, std::int64_t kernel) { of(call).mark(kernel); },
+    .launch =
+        [](abi::Call* call, std::int64_t kernel, std::int64_t blocks, const std::int64_t* words) {
+          if (blocks > 0)
+            on_device(call, [&](Executor& gpu) { gpu.launch(kernel, blocks, words); });
+        },
+    .copy =
+        [](abi::Call* call, void* to, const void* from, std::int64_t bytes) {
+          if (bytes > 0 && to != from)
+            on_device(call, [&](Executor& gpu) { gpu.copy(to, from, bytes); });
+        },
+    .clear =
+        [](abi::Call* call, void* to, std::int64_t bytes) {
+          if (bytes > 0) on_device(call, [&](Executor& gpu) { gpu.clear(to, bytes); });
+        },
+    .read =
+        [](abi::Call* call, void* host, const void* from, std::int64_t bytes) {
+          if (bytes > 0 && !on_device(call, [&](Executor& gpu) { gpu.read(host, from, bytes); }))
+            std::memset(host, 0, bytes);
+        },
+    .write =
+        [](abi::Call* call, void* to, const void* host, std::int64_t bytes) {
+          if (bytes > 0) on_device(call, [&](Executor& gpu) { gpu.write(to, host, bytes); });
+        },
+    .multiply = [](abi::Call* call, const abi::Product* product) -> std::int64_t {
+      bool done = true;
+      on_device(call, [&](Executor& gpu) { done = gpu.multiply(*product); });
+      return done ? 1 : 0;
+    },
 };
 
 } // namespace
 
+std::int64_t aligned(std::int64_t bytes) {
+  return detail::checked_add(std::max<std::int64_t>(bytes, 0), abi::alignment - 1) &
+         -abi::alignment;
+}
+
+Layout::Layout(const EntryInfo& info, const Bindings& bindings, int most_threads)
+    : threads(info.parallel ? most_threads : 1),
+      arena(aligned(evaluate(info.arena_bytes, bindings))),
+      scratch(aligned(evaluate(info.scratch_bytes, bindings))),
+      total(detail::checked_add(arena, detail::checked_multiply(scratch, threads))) {}
+
+CallSizes::CallSizes(const EntryInfo& info, Bindings bindings)
+    : info_(info), bindings_(std::move(bindings)), table_(info.symbols.size()) {
+  for (; depend_on_data() && bindings_.determines(info.symbols[given_]); ++given_)
+    table()[given_] = bindings_.evaluate(info.symbols[given_]);
+  std::fill(table() + given_, table() + info.symbols.size(), 0);
+  for (const auto& [size, op] : info.assumptions)
+    if (!depend_on_data() || bindings_.determines(size)) bindings_.require(size, op);
+}
+
+void CallSizes::update() {
+  for (std::size_t i = given_; i < info_.symbols.size(); ++i)
+    bindings_.set(info_.symbols[i], table()[i]);
+}
+
+void CallSizes::fail(std::int64_t failed) {
+  if (const std::int64_t broken = -1 - failed;
+      broken >= 0 && broken < std::ssize(info_.assumptions)) {
+    update();
+    bindings_.require(info_.assumptions[broken].size, info_.assumptions[broken].op);
+  }
+  throw Error(ErrorKind::check_failed, "the call of " + info_.name + " failed");
+}
+
 std::vector<Buffer> invoke(const Callee& callee, std::span<const Buffer> arguments,
-                           std::span<KernelTime> profile) {
-  const EntryInfo& info = *callee.info;
-  const Bindings bindings(info.signature, arguments);
-  for (const auto& [size, op] : info.assumptions) bindings.require(size, op);
-  const Layout layout(info, bindings);
-  const Workspace workspace(layout.total);
-
-  std::vector<Buffer> results;
-  results.reserve(info.signature.results.size());
-  for (const Parameter& result : info.signature.results)
-    results.push_back(Buffer::allocate(bindings.evaluate(result.spec)));
-
-  Table<void*> arrays(arguments.size() + results.size());
-  void** result_arrays = std::ranges::transform(arguments, arrays.data(), &Buffer::data).out;
-  std::ranges::transform(results, result_arrays, &Buffer::data);
-  Table<std::int64_t> symbols(info.symbols.size());
-  std::ranges::transform(info.symbols, symbols.data(),
-                         [&](Dim symbol) { return bindings.evaluate(symbol); });
-
-  Invocation call(info, bindings, layout, profile);
-  call.arguments = arrays.data();
-  call.results = result_arrays;
-  call.symbols = symbols.data();
-  call.constants = callee.constants;
-  call.arena = workspace.data();
-  call.scratch = workspace.data() + layout.arena;
-  call.run(callee.function);
-  return results;
+                           std::span<KernelTime> profile, Executor* executor) {
+  return Invocation(callee, arguments, profile, executor).run(callee.function, arguments);
 }
 
 std::size_t workspace_bytes(const EntryInfo& info, std::span<const Buffer> arguments) {
-  return Layout(info, Bindings(info.signature, arguments)).total;
+  return Layout(info, Bindings(info.signature, arguments), thread_count()).total;
 }
 
 } // namespace top

@@ -7,6 +7,7 @@
 #include <top/error.h>
 
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -38,7 +39,8 @@ std::string unique_path(const Descriptor& file) {
 } // namespace
 
 Library::Library(const ModuleImage& image) {
-  check_host_can_run(image);
+  if (std::string reason = host_refusal(image); !reason.empty())
+    throw Error(ErrorKind::unsupported, std::move(reason));
   const Descriptor file(create_memory_file());
   if (!file || !file.write_all(image.library)) fail_loading(system_message());
   const std::string path = unique_path(file);
@@ -48,6 +50,21 @@ Library::Library(const ModuleImage& image) {
     fail_loading(reason.starts_with(path + ": ") ? reason.substr(path.size() + 2) : reason);
   }
   handle_ = std::shared_ptr<void>(handle, dlclose);
+}
+
+std::vector<std::span<const std::byte>> Library::segments() const {
+  link_map* map = nullptr;
+  Dl_info start = {};
+  if (dlinfo(handle_.get(), RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0 ||
+      dladdr(map->l_ld, &start) == 0)
+    return {};
+  const auto* base = static_cast<const std::byte*>(start.dli_fbase);
+  const auto& file = *reinterpret_cast<const Elf64_Ehdr*>(base);
+  std::vector<std::span<const std::byte>> found;
+  for (const Elf64_Phdr& segment :
+       std::span(reinterpret_cast<const Elf64_Phdr*>(base + file.e_phoff), file.e_phnum))
+    if (segment.p_type == PT_LOAD) found.emplace_back(base + segment.p_vaddr, segment.p_memsz);
+  return found;
 }
 
 abi::EntryFunction Library::function(const std::string& symbol) const {

@@ -15,6 +15,8 @@ public:
   explicit Library(const ModuleImage& image);
 
   [[nodiscard]] abi::EntryFunction function(const std::string& symbol) const;
+  /// The memory that it takes.
+  [[nodiscard]] std::vector<std::span<const std::byte>> segments() const;
 
 private:
   std::shared_ptr<void> handle_;

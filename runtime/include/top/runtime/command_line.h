@@ -14,10 +14,16 @@ namespace top {
 /// a literal, with an optional `name=` before it. docs/files.md has the rules of matching.
 std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words);
 
+/// Each array in the device's own memory.
+std::vector<Buffer> move_all(std::vector<Buffer> arrays, Device device);
+
 /// Throws if `write_outputs` cannot succeed, so that a long run need not be lost.
 void check_output(const Signature& signature, const std::filesystem::path& path);
 /// Writes the results as `arr_0`, `arr_1` and so on, or prints them if `path` is empty.
 void write_outputs(const Signature& signature, std::span<const Buffer> results,
                    const std::filesystem::path& path);
+
+/// Answers one client of a remote device on standard input and output, until it hangs up.
+void serve();
 
 } // namespace top

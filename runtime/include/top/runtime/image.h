@@ -76,10 +76,13 @@ struct ModuleImage {
   std::optional<GpuCode> gpu;
 };
 
+/// `x86-64-v3` or `cuda sm_80`, for messages.
+std::string describe_target(const ModuleImage& image);
+
 /// Whether `bytes` start like a `.topx` file.
 bool is_image(std::string_view bytes);
 /// Checks and decodes a `.topx` file, and runs nothing. The constants share the file's memory.
-ModuleImage read_image(const FileContents& file);
-void write_image(const ModuleImage& image, const std::filesystem::path& path);
+std::vector<ModuleImage> read_images(const FileContents& file);
+void write_images(std::span<const ModuleImage> images, const std::filesystem::path& path);
 
 } // namespace top

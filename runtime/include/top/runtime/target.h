@@ -26,4 +26,7 @@ struct DeviceTarget {
   std::optional<GpuTarget> gpu;
 };
 
+/// What to compile for, to run on `device`. It opens the device.
+DeviceTarget target_of(Device device);
+
 } // namespace top

@@ -1,0 +1,21 @@
+// The host functions through which programs print and fail. The runtime has them built in.
+#pragma once
+
+#include <top/buffer.h>
+#include <top/error.h>
+
+namespace top::reports {
+
+/// Prints its inputs. Its text is their format.
+inline constexpr const char* print = "top.debug_print";
+/// Fails if its first input is true. Its text is a `placed` format for the others.
+inline constexpr const char* check = "top.check";
+/// Fails. Its input says whether the `{}` in its `placed` text is a NaN or an infinity.
+inline constexpr const char* nan = "top.report_nan";
+
+/// A message along with the place that it is about.
+std::string placed(const SourceLocation& where, std::string_view message);
+/// A scalar is formatted as the number that it is, so that `{:.3f}` works.
+std::string format_values(std::string_view format, std::span<const Buffer> values);
+
+} // namespace top::reports

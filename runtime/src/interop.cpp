@@ -1,0 +1,304 @@
+#include "src/buffer_access.h"
+
+#include <top/error.h>
+#include <top/format.h>
+#include <top/interop.h>
+#include <top/runtime/driver.h>
+
+#include <fmt/ranges.h>
+
+#include <bit>
+#include <cstring>
+
+namespace top {
+namespace {
+
+//===--- Strides ---===//
+
+using Strides = std::span<const std::int64_t>;
+
+std::vector<std::int64_t> row_major(const Shape& shape) {
+  std::vector<std::int64_t> strides(shape.size(), 1);
+  for (std::size_t axis = shape.size(); axis-- > 1;)
+    if (__builtin_mul_overflow(strides[axis], shape[axis].value(), &strides[axis - 1]))
+      strides[axis - 1] = 0; // Only an empty array gets this far.
+  return strides;
+}
+
+/// The stride of an axis of size 1 means nothing, and libraries put anything there.
+bool is_row_major(const Spec& spec, Strides strides) {
+  if (!strides.empty() && strides.size() != spec.rank()) {
+    throw Error(ErrorKind::stride_error,
+                fmt::format("{} needs {} strides, not {}", spec, spec.rank(), strides.size()));
+  }
+  if (byte_size(spec) == 0) return true;
+  const std::vector<std::int64_t> dense = row_major(spec.shape);
+  for (std::size_t axis = 0; axis < strides.size(); ++axis)
+    if (spec.shape[axis] != 1 && strides[axis] != dense[axis]) return false;
+  return true;
+}
+
+[[noreturn]] void fail_strides(const Spec& spec, Strides strides, std::string_view advice) {
+  throw Error(ErrorKind::stride_error, fmt::format("{} with strides [{}] is not row-major; {}",
+                                                   spec, fmt::join(strides, ","), advice));
+}
+
+template <std::size_t Width>
+void copy_row(std::byte* to, const std::byte* from, std::int64_t count, std::int64_t step) {
+  for (std::int64_t i = 0; i < count; ++i) std::memcpy(to + i * Width, from + i * step, Width);
+}
+
+Buffer gather(const Spec& spec, const std::byte* from, Strides strides) {
+  if (is_quantized(spec.dtype)) fail_strides(spec, strides, "blocks must be");
+  const auto width = static_cast<std::int64_t>(itemsize(spec.dtype));
+  std::vector<std::int64_t> steps(spec.rank()), index(spec.rank());
+  for (std::size_t axis = 0; axis < spec.rank(); ++axis) {
+    std::int64_t extent = 0;
+    if (spec.shape[axis] != 1 &&
+        (__builtin_mul_overflow(strides[axis], width, &steps[axis]) ||
+         __builtin_mul_overflow(steps[axis], spec.shape[axis].value(), &extent)))
+      fail_strides(spec, strides, "and they overflow 64 bits");
+  }
+  constexpr decltype(&copy_row<1>) rows[] = {copy_row<1>, copy_row<2>, copy_row<4>, copy_row<8>,
+                                             copy_row<16>};
+  const auto copy = rows[std::countr_zero(itemsize(spec.dtype))];
+  const std::int64_t length = spec.shape.back().value();
+
+  Buffer result = Buffer::allocate(spec);
+  const std::byte* end = result.data() + result.byte_size();
+  for (std::byte* to = result.data(); to != end; to += length * width) {
+    copy(to, from, length, steps.back());
+    for (std::size_t axis = spec.rank() - 1; axis-- > 0;) {
+      if (++index[axis] < spec.shape[axis].value()) {
+        from += steps[axis];
+        break;
+      }
+      from -= (std::exchange(index[axis], 0) - 1) * steps[axis];
+    }
+  }
+  return result;
+}
+
+//===--- DLPack ---===//
+
+// The layouts of DLPack 1. Debian's header is too old to have the versioned tensor or bools.
+namespace dl {
+
+enum DeviceType : std::uint8_t {
+  cpu = 1,
+  cuda = 2,
+  cuda_host = 3,
+  vulkan = 7,
+  rocm = 10,
+  rocm_host = 11,
+  cuda_managed = 13,
+};
+
+struct Type {
+  std::uint8_t code, bits;
+  std::uint16_t lanes;
+  bool operator==(const Type&) const = default;
+};
+
+struct Tensor {
+  void* data;
+  std::int32_t device_type, device_id, rank;
+  Type type;
+  std::int64_t *shape, *strides;
+  std::uint64_t byte_offset;
+};
+
+struct Managed {
+  Tensor tensor;
+  void* context;
+  void (*deleter)(Managed* self);
+};
+
+struct Versioned {
+  static constexpr std::uint64_t read_only = 1;
+  std::uint32_t major = 1, minor = 0;
+  void* context;
+  void (*deleter)(Versioned* self);
+  std::uint64_t flags = read_only;
+  Tensor tensor;
+};
+
+Type type_of(DType dtype) {
+  enum Code : std::uint8_t { signed_, unsigned_, floating, brain = 4, complex, boolean };
+  Code code = floating;
+  if (is_integer(dtype)) code = is_signed(dtype) ? signed_ : unsigned_;
+  if (is_complex(dtype)) code = complex;
+  if (dtype == bf16) code = brain;
+  if (dtype == bool_) code = boolean;
+  return {code, static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+}
+
+} // namespace dl
+
+Spec spec_of(const dl::Tensor& tensor) {
+  constexpr int max_rank = 64;
+  if (tensor.rank < 0 || tensor.rank > max_rank || (tensor.rank > 0 && tensor.shape == nullptr)) {
+    throw Error(ErrorKind::invalid_argument,
+                fmt::format("the DLPack tensor has rank {}, or no shape", tensor.rank));
+  }
+  for (int number = 0; number <= static_cast<int>(c128); ++number)
+    if (const auto dtype = static_cast<DType>(number); dl::type_of(dtype) == tensor.type)
+      return {dtype, Shape(tensor.shape, tensor.shape + tensor.rank)};
+  throw Error(ErrorKind::unsupported,
+              fmt::format("Top has no dtype for DLPack's type {} with {} bits and {} lanes",
+                          tensor.type.code, tensor.type.bits, tensor.type.lanes));
+}
+
+/// Another library's memory on a GPU.
+struct ForeignMemory : driver::Memory {
+  std::shared_ptr<const void> owner;
+};
+
+Buffer borrow_tensor(const dl::Tensor& tensor, Copy copy, std::shared_ptr<const void> owner) {
+  Spec spec = spec_of(tensor);
+  const Strides strides(tensor.strides, tensor.strides != nullptr ? spec.rank() : 0);
+  std::byte* data =
+      tensor.data != nullptr ? static_cast<std::byte*>(tensor.data) + tensor.byte_offset : nullptr;
+  if (tensor.device_type == dl::cpu)
+    return borrow(std::move(spec), data, strides, copy, std::move(owner));
+
+  for (const char* backend : {"cuda", "rocm"}) {
+    for (const MemorySpace space : {MemorySpace::gpu, MemorySpace::pinned, MemorySpace::managed}) {
+      if (dlpack_device_type(backend, space) != tensor.device_type) continue;
+      if (!is_row_major(spec, strides)) fail_strides(spec, strides, "make it so on its GPU");
+      if (copy == Copy::always)
+        throw Error(ErrorKind::unsupported, "a DLPack tensor on a GPU can be shared, not copied");
+      if (byte_size(spec) != 0 &&
+          (data == nullptr || reinterpret_cast<std::uintptr_t>(data) % itemsize(spec.dtype) != 0))
+        throw Error(ErrorKind::invalid_argument, "the DLPack tensor's data is null or misaligned");
+      auto memory = std::make_shared<ForeignMemory>();
+      memory->address = reinterpret_cast<std::uintptr_t>(data);
+      memory->host = space == MemorySpace::gpu ? nullptr : data;
+      memory->owner = std::move(owner);
+      return detail::BufferAccess::borrow(
+          std::move(spec), fmt::format("{}:{}", backend, tensor.device_id), space, memory);
+    }
+  }
+  throw Error(ErrorKind::unsupported,
+              fmt::format("Top cannot use memory of DLPack's device type {}", tensor.device_type));
+}
+
+template <class Managed>
+Buffer take_over(Managed* managed, Copy copy) {
+  struct Owner {
+    ~Owner() {
+      if (taken != nullptr && taken->deleter != nullptr) taken->deleter(taken);
+    }
+    Managed* taken = nullptr;
+  };
+  const auto owner = std::make_shared<Owner>();
+  Buffer buffer = borrow_tensor(managed->tensor, copy, owner);
+  owner->taken = managed;
+  return buffer;
+}
+
+template <class Managed>
+Managed* share(const Buffer& buffer) {
+  const Device device = buffer.device();
+  if (is_quantized(buffer.dtype()))
+    throw Error(ErrorKind::unsupported, fmt::format("DLPack has no type for {}", buffer.dtype()));
+  const int device_type = dlpack_device_type(device, buffer.memory_space());
+  if (device_type == dl::vulkan) {
+    throw Error(ErrorKind::unsupported,
+                fmt::format("no other library can use the memory of {}; move the array with "
+                            "to(\"cpu\")",
+                            device));
+  }
+  struct Export {
+    Managed managed;
+    Buffer buffer;
+    std::vector<std::int64_t> shape, strides;
+  };
+  auto held = std::make_unique<Export>();
+  held->buffer = buffer;
+  for (const Dim size : buffer.shape()) held->shape.push_back(size.value());
+  held->strides = row_major(buffer.shape());
+  device.synchronize();
+  void* data = buffer.memory_space() == MemorySpace::gpu
+                   // NOLINTNEXTLINE(performance-no-int-to-ptr): only the device follows it.
+                   ? reinterpret_cast<void*>(buffer.memory()->address)
+                   : buffer.data();
+  // Host memory is on no particular GPU.
+  const int device_id = buffer.memory_space() == MemorySpace::pinned ? 0 : device.index();
+  held->managed.tensor = {data,
+                          device_type,
+                          device_type == dl::cpu ? 0 : device_id,
+                          static_cast<std::int32_t>(held->shape.size()),
+                          dl::type_of(buffer.dtype()),
+                          held->shape.data(),
+                          held->strides.data(),
+                          0};
+  held->managed.context = held.get();
+  held->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
+  return &held.release()->managed;
+}
+
+void check_not_null(const void* tensor) {
+  if (tensor == nullptr) throw Error(ErrorKind::invalid_argument, "the DLPack tensor is null");
+}
+
+} // namespace
+
+Buffer borrow(Spec spec, const void* data, std::span<const std::int64_t> strides, Copy copy,
+              std::shared_ptr<const void> owner) {
+  const bool dense = is_row_major(spec, strides);
+  const bool aligned = reinterpret_cast<std::uintptr_t>(data) % alignment_of(spec.dtype) == 0;
+  if (data == nullptr || (dense && (copy == Copy::never || (copy == Copy::if_needed && aligned))))
+    return Buffer::borrow(std::move(spec), data, std::move(owner));
+  if (dense) return Buffer::copy_of(std::move(spec), data);
+  if (copy == Copy::never) fail_strides(spec, strides, "allow a copy with top::Copy::if_needed");
+  return gather(spec, static_cast<const std::byte*>(data), strides);
+}
+
+Buffer detail::borrow_elements(DType dtype, const void* data, std::size_t count, Shape shape) {
+  Spec spec{dtype, std::move(shape)};
+  if (byte_size(spec) != count * itemsize(dtype))
+    throw Error(ErrorKind::shape_mismatch, fmt::format("{} elements are no {}", count, spec));
+  return Buffer::borrow(std::move(spec), data, nullptr);
+}
+
+int dlpack_device_type(Device device, MemorySpace space) {
+  if (space == MemorySpace::main) return dl::cpu;
+  const bool pinned = space == MemorySpace::pinned;
+  switch (space == MemorySpace::remote ? Backend::remote : device.backend()) {
+  case Backend::cuda:
+    if (space == MemorySpace::managed) return dl::cuda_managed;
+    return pinned ? dl::cuda_host : dl::cuda;
+  case Backend::rocm: return pinned ? dl::rocm_host : dl::rocm;
+  case Backend::vulkan: return space == MemorySpace::gpu ? dl::vulkan : dl::cpu;
+  default:
+    throw Error(ErrorKind::unsupported,
+                fmt::format("DLPack has no device type for {} memory on {}", space, device));
+  }
+}
+
+Buffer from_dlpack(DLManagedTensor* tensor, Copy copy) {
+  check_not_null(tensor);
+  return take_over(reinterpret_cast<dl::Managed*>(tensor), copy);
+}
+
+Buffer from_dlpack(DLManagedTensorVersioned* tensor, Copy copy) {
+  check_not_null(tensor);
+  auto* versioned = reinterpret_cast<dl::Versioned*>(tensor);
+  if (versioned->major != 1) {
+    throw Error(ErrorKind::unsupported,
+                fmt::format("the tensor is of DLPack {}.{}, and Top reads 1", versioned->major,
+                            versioned->minor));
+  }
+  return take_over(versioned, copy);
+}
+
+DLManagedTensor* to_dlpack(const Buffer& buffer) {
+  return reinterpret_cast<DLManagedTensor*>(share<dl::Managed>(buffer));
+}
+
+DLManagedTensorVersioned* to_dlpack_versioned(const Buffer& buffer) {
+  return reinterpret_cast<DLManagedTensorVersioned*>(share<dl::Versioned>(buffer));
+}
+
+} // namespace top

@@ -1,0 +1,342 @@
+// Everything that an ordinary call works out, allocates or looks up is done here once. `run` only
+// compares its views with the outcome, fills in their addresses and jumps to the code.
+#include "src/block.h"
+#include "src/buffer_access.h"
+#include "src/builtins.h"
+#include "src/module/entry.h"
+#include "src/scanner.h"
+
+#include <top/format.h>
+#include <top/prepared_call.h>
+#include <top/threads.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace top {
+namespace {
+
+using detail::BufferAccess;
+
+// The default TLS model would allocate on a thread's first use, if the runtime came by dlopen.
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool in_prepared_call = false;
+
+Bindings bind(const EntryInfo& info, const std::vector<SizeValue>& sizes) {
+  std::vector<Dim> symbols;
+  for (const Parameter& argument : info.signature.arguments)
+    for (const Dim size : argument.spec.shape)
+      for (const Dim symbol : size.symbols()) symbols.push_back(symbol);
+  Bindings given;
+  for (const auto& [name, value] : sizes) {
+    const Dim symbol = Dim::symbol(name);
+    const auto fail = [&](std::string_view problem) {
+      throw Error(ErrorKind::invalid_argument,
+                  fmt::format("prepare: the size {} {}", excerpt(name), problem));
+    };
+    if (std::ranges::find(symbols, symbol) == symbols.end()) fail("is in no argument");
+    if (given.determines(symbol)) fail("is given twice");
+    if (value < 0) fail("is negative");
+    given.set(symbol, value);
+  }
+  for (const Dim symbol : symbols)
+    if (!given.determines(symbol))
+      throw Error(ErrorKind::invalid_argument,
+                  fmt::format("prepare: the size {} needs a value", symbol));
+  return given;
+}
+
+/// Maps each page now, so that no run waits for one.
+void touch(std::span<const std::byte> memory) {
+  constexpr std::size_t page = 4096;
+  for (std::size_t i = 0; i < memory.size(); i += page)
+    (void)*static_cast<const volatile std::byte*>(&memory[i]);
+  if (!memory.empty()) (void)*static_cast<const volatile std::byte*>(&memory.back());
+}
+
+Block touched(std::size_t bytes) {
+  Block block(bytes);
+  std::memset(block.data(), 0, block.size());
+  return block;
+}
+
+} // namespace
+
+int host_call_threads() { return in_prepared_call ? 1 : thread_count(); }
+
+class PreparedCall::State : public abi::Call {
+public:
+  State(Entry prepared, const std::vector<SizeValue>& sizes, const PrepareOptions& options)
+      : abi::Call{.services = &table}, entry_(std::move(prepared)), callee_(entry_.state().callee),
+        info_(*callee_.info), sizes_(info_, bind(info_, sizes)), signature(info_.signature) {
+    for (auto* parameters : {&signature.arguments, &signature.results}) {
+      for (Parameter& parameter : *parameters) {
+        parameter.spec = sizes_.bindings().bound(parameter.spec);
+        slots_.push_back({.parameter = &parameter,
+                          .bytes = byte_size(parameter.spec),
+                          .count = static_cast<std::size_t>(element_count(parameter.spec.shape))});
+      }
+    }
+    for (const Parameter& result : signature.results)
+      result_shapes.emplace_back(result.spec.rank());
+    for (const auto [argument, result] : info_.donations) {
+      Slot& slot = slots_[argument];
+      if (result < 0)
+        slot.copy = touched(slot.bytes);
+      else
+        slot.partner = &slots_[signature.arguments.size() + result];
+    }
+    for (const HostCallInfo& call : info_.host_calls) {
+      HostCall& ready = host_calls_.emplace_back(HostCall{find_host_function(call.name)});
+      for (const auto* specs : {&call.inputs, &call.outputs})
+        for (const Spec& spec : *specs)
+          ready.arrays.push_back(BufferAccess::blank(sizes_.bindings().bound(spec)));
+    }
+    arrays_.resize(slots_.size());
+    arguments = arrays_.data();
+    results = arrays_.data() + signature.arguments.size();
+    symbols = sizes_.table();
+    constants = callee_.constants;
+
+    const Layout layout(info_, sizes_.bindings(), 1);
+    workspace_ = touched(layout.total);
+    arena = workspace_.data();
+    scratch = workspace_.data() + layout.arena;
+    heap_ = touched(options.loop_bytes);
+    heap_bytes_ = options.loop_bytes;
+    if (const Buffer& pool = entry_.state().image->constants)
+      touch({pool.data(), pool.byte_size()});
+    for (const std::span<const std::byte> segment : entry_.state().library->segments())
+      touch(segment);
+    for (std::size_t i = 0; i < result_shapes.size(); ++i)
+      std::ranges::transform(signature.results[i].spec.shape, result_shapes[i].begin(),
+                             &Dim::value);
+    sizes_.update();
+  }
+
+  Status run(std::span<const InputView> inputs, std::span<const OutputView> outputs) noexcept {
+    status_ = {};
+    if (inputs.size() != signature.arguments.size() || outputs.size() != signature.results.size()) {
+      return fail(ErrorKind::invalid_argument, "expected {} inputs and {} outputs, given {} and {}",
+                  signature.arguments.size(), signature.results.size(), inputs.size(),
+                  outputs.size());
+    }
+    Slot* slot = slots_.data();
+    for (const InputView& view : inputs)
+      if (!accept(*slot++, const_cast<void*>(view.data), view.dtype, view.count)) return status_;
+    for (const OutputView& view : outputs)
+      if (!accept(*slot++, view.data, view.dtype, view.count)) return status_;
+    if (!outputs_are_apart()) return status_;
+    for (const Donation& donation : info_.donations) {
+      Slot& given = slots_[donation.argument];
+      void* own = given.partner != nullptr ? address(*given.partner) : given.copy.data();
+      if (own != address(given) && given.bytes != 0) std::memcpy(own, address(given), given.bytes);
+      address(given) = own;
+    }
+
+    failed = 0;
+    heap_used_ = 0;
+    callee_.function(this);
+    if (failed != 0 && status_.ok()) keeping_errors([&] { sizes_.fail(failed); });
+    if (failed == 0 && sizes_.depend_on_data()) keeping_errors([&] { find_result_shapes(); });
+    return status_;
+  }
+
+private:
+  /// An argument or a result.
+  struct Slot {
+    const Parameter* parameter;
+    std::size_t bytes, count;
+    // Where the code may overwrite a donated argument: in a result, or else in a copy.
+    Slot* partner = nullptr;
+    Block copy;
+  };
+  struct HostCall {
+    HostFunction function;
+    std::vector<Buffer> arrays;
+  };
+  static const abi::Services table;
+
+  static State& of(abi::Call* call) { return *static_cast<State*>(call); }
+  void*& address(const Slot& slot) { return arrays_[&slot - slots_.data()]; }
+
+  template <class... Args>
+  Status fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
+    return fail_with(kind, format, fmt::make_format_args(args...));
+  }
+  Status fail_with(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
+    if (!status_.ok()) return status_;
+    *fmt::vformat_to_n(message_.data(), message_.size() - 1, format, args).out = '\0';
+    if (failed == 0) failed = 1;
+    return status_ = {kind, message_.data()};
+  }
+
+  template <class Work>
+  void keeping_errors(const Work& work) noexcept {
+    try {
+      work();
+    } catch (const Error& error) {
+      std::ignore = fail(error.kind(), "{}", error.what());
+    } catch (const std::exception& error) {
+      std::ignore = fail(ErrorKind::check_failed, "{}", error.what());
+    } catch (...) {
+      std::ignore = fail(ErrorKind::check_failed, "a host function failed");
+    }
+  }
+
+  /// `input 1 (x)`, without an allocation.
+  const char* describe(const Slot& slot, std::array<char, 80>& text) const {
+    const std::size_t index = &slot - slots_.data(), inputs = signature.arguments.size();
+    const std::string& name = slot.parameter->name;
+    *fmt::format_to_n(text.data(), text.size() - 1, "{} {}{}{}{}",
+                      index < inputs ? "input" : "output", index < inputs ? index : index - inputs,
+                      name.empty() ? "" : " (", name, name.empty() ? "" : ")")
+         .out = '\0';
+    return text.data();
+  }
+
+  bool accept(const Slot& slot, void* data, DType dtype, std::size_t count) {
+    const DType wanted = slot.parameter->spec.dtype;
+    std::array<char, 80> name;
+    address(slot) = data;
+    if (dtype != wanted) {
+      return fail(ErrorKind::dtype_mismatch, "{}: expected {}, given {}", describe(slot, name),
+                  to_string(wanted), to_string(dtype))
+          .ok();
+    }
+    if (count != slot.count) {
+      return fail(ErrorKind::shape_mismatch, "{}: expected {} elements, given {}",
+                  describe(slot, name), slot.count, count)
+          .ok();
+    }
+    if (count == 0 ||
+        (data != nullptr && reinterpret_cast<std::uintptr_t>(data) % alignment_of(dtype) == 0))
+      return true;
+    return fail(ErrorKind::invalid_argument, "{}: its data is {}", describe(slot, name),
+                data == nullptr ? "null" : "not aligned for the dtype")
+        .ok();
+  }
+
+  bool outputs_are_apart() {
+    const auto start = [&](const Slot& slot) {
+      return reinterpret_cast<std::uintptr_t>(address(slot));
+    };
+    for (const Slot& output : std::span(slots_).subspan(signature.arguments.size())) {
+      for (const Slot* other = slots_.data(); other != &output; ++other) {
+        if (std::max(start(output), start(*other)) >=
+                std::min(start(output) + output.bytes, start(*other) + other->bytes) ||
+            (other->partner == &output && start(output) == start(*other)))
+          continue;
+        std::array<char, 80> name, other_name;
+        return fail(ErrorKind::invalid_argument, "{} overlaps {}", describe(output, name),
+                    describe(*other, other_name))
+            .ok();
+      }
+    }
+    return true;
+  }
+
+  void find_result_shapes() {
+    sizes_.update();
+    for (std::size_t i = 0; i < result_shapes.size(); ++i)
+      std::ranges::transform(info_.signature.results[i].spec.shape, result_shapes[i].begin(),
+                             [&](Dim size) { return sizes_.bindings().evaluate(size); });
+  }
+
+  void resize(std::span<const Buffer> arrays, std::span<const Spec> specs) {
+    for (std::size_t i = 0; i < specs.size(); ++i)
+      for (std::size_t axis = 0; axis < specs[i].rank(); ++axis)
+        BufferAccess::resize(arrays[i], axis, sizes_.bindings().evaluate(specs[i].shape[axis]));
+  }
+
+  void host_call(std::int64_t index, void* const* arrays) noexcept {
+    const HostCallInfo& info = info_.host_calls[index];
+    const HostCall& call = host_calls_[index];
+    for (const Buffer& array : call.arrays) BufferAccess::point(array, *arrays++);
+    const std::span inputs = std::span(call.arrays).first(info.inputs.size());
+    const std::span outputs = std::span(call.arrays).subspan(inputs.size());
+    const bool outer = std::exchange(in_prepared_call, true);
+    keeping_errors([&] {
+      if (sizes_.depend_on_data()) {
+        sizes_.update();
+        resize(inputs, info.inputs);
+        resize(outputs, info.outputs);
+      }
+      if (failed == 0) call.function(info.config, inputs, outputs);
+    });
+    in_prepared_call = outer;
+    for (const Buffer& output : outputs)
+      if (failed != 0 && output.size() != 0) std::memset(output.data(), 0, output.byte_size());
+  }
+
+  void* allocate(std::int64_t bytes) noexcept {
+    const auto size = static_cast<std::size_t>(bytes);
+    if (size <= heap_bytes_ && heap_used_ + size <= heap_bytes_)
+      return heap_.data() + std::exchange(heap_used_, heap_used_ + aligned(bytes));
+    std::ignore = fail(ErrorKind::out_of_memory,
+                       "a loop's gradient stores more than loop_bytes = {}; prepare the call with "
+                       "more, or give the loop max_steps",
+                       heap_bytes_);
+    return nullptr;
+  }
+
+  Entry entry_;
+  const Callee& callee_;
+  const EntryInfo& info_;
+  CallSizes sizes_;
+  std::vector<Slot> slots_;
+  std::vector<void*> arrays_;
+  std::vector<HostCall> host_calls_;
+  Block workspace_, heap_;
+  std::size_t heap_bytes_ = 0, heap_used_ = 0;
+  Status status_;
+  std::array<char, 512> message_{};
+
+public:
+  Signature signature;
+  std::vector<std::vector<std::int64_t>> result_shapes;
+};
+
+constinit const abi::Services PreparedCall::State::table = {
+    .parallel_for =
+        [](abi::Call* call, abi::Task task, const void* closure, std::int64_t count) {
+          for (std::int64_t i = 0; i < count; ++i) task(closure, i, call->scratch);
+        },
+    .host_call = [](abi::Call* call, std::int64_t index,
+                    void* const* arrays) { of(call).host_call(index, arrays); },
+    .allocate = [](abi::Call* call, std::int64_t bytes) { return of(call).allocate(bytes); },
+    .mark = [](abi::Call*, std::int64_t) {},
+};
+
+PreparedCall Entry::prepare(const std::vector<SizeValue>& sizes,
+                            const PrepareOptions& options) const {
+  if (state().library == nullptr) {
+    throw Error(ErrorKind::unsupported,
+                fmt::format("prepare: a call on {} needs its driver; prepared calls run on the cpu",
+                            device()));
+  }
+  return PreparedCall(std::make_unique<PreparedCall::State>(*this, sizes, options));
+}
+
+PreparedCall::PreparedCall(std::unique_ptr<State> state) : state_(std::move(state)) {}
+PreparedCall::PreparedCall(PreparedCall&& other) noexcept = default;
+PreparedCall& PreparedCall::operator=(PreparedCall&& other) noexcept = default;
+PreparedCall::~PreparedCall() = default;
+
+Status PreparedCall::run(std::span<const InputView> inputs,
+                         std::span<const OutputView> outputs) noexcept {
+  if (!state_) return {ErrorKind::invalid_argument, "the prepared call was moved from"};
+  return state_->run(inputs, outputs);
+}
+
+const Signature& PreparedCall::signature() const {
+  if (!state_) throw Error(ErrorKind::invalid_argument, "the prepared call was moved from");
+  return state_->signature;
+}
+
+std::span<const std::int64_t> PreparedCall::result_shape(std::size_t index) const {
+  if (index >= signature().results.size())
+    throw Error(ErrorKind::invalid_argument, fmt::format("there is no result {}", index));
+  return state_->result_shapes[index];
+}
+
+} // namespace top

@@ -1,0 +1,101 @@
+#include "src/builtins.h"
+
+#include <top/runtime/reports.h>
+
+#include <fmt/args.h>
+
+#include <charconv>
+#include <cstdio>
+#include <cstring>
+
+namespace top {
+namespace {
+
+using Buffers = std::span<const Buffer>;
+
+std::int64_t integer_in(const Buffer& scalar) {
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, scalar.data(), scalar.byte_size());
+  const std::size_t unused = 64 - 8 * scalar.byte_size();
+  return is_signed(scalar.dtype()) ? static_cast<std::int64_t>(bits << unused) >> unused
+                                   : static_cast<std::int64_t>(bits);
+}
+
+/// Takes the place from the front of what `placed` wrote.
+SourceLocation take_place(std::string_view& text) {
+  const auto take_line = [&] {
+    const std::string_view line = text.substr(0, text.find('\n'));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+    return line;
+  };
+  SourceLocation where{.file = std::string(take_line())};
+  for (std::uint32_t* number : {&where.line, &where.column}) {
+    const std::string_view digits = take_line();
+    std::from_chars(digits.begin(), digits.end(), *number);
+  }
+  return where;
+}
+
+bool first_flag(Buffers inputs, std::string_view name) {
+  if (inputs.empty() || inputs[0].dtype() != bool_ || inputs[0].size() != 1)
+    throw Error(ErrorKind::invalid_program, fmt::format("malformed call of {}", name));
+  return inputs[0].elements<bool>()[0];
+}
+
+void print(std::string_view format, Buffers values, Buffers) {
+  fmt::print("{}\n", reports::format_values(format, values));
+  std::fflush(stdout);
+}
+
+void check(std::string_view text, Buffers inputs, Buffers) {
+  if (!first_flag(inputs, reports::check)) return;
+  SourceLocation where = take_place(text);
+  throw Error(ErrorKind::check_failed, reports::format_values(text, inputs.subspan(1)),
+              std::move(where));
+}
+
+void report_nan(std::string_view text, Buffers inputs, Buffers) {
+  const char* what = first_flag(inputs, reports::nan) ? "a NaN" : "an infinity";
+  SourceLocation where = take_place(text);
+  std::string message(text);
+  if (const std::size_t gap = message.rfind("{}"); gap != std::string::npos)
+    message.replace(gap, 2, what);
+  throw Error(ErrorKind::check_failed, std::move(message), std::move(where));
+}
+
+} // namespace
+
+std::string reports::placed(const SourceLocation& where, std::string_view message) {
+  return fmt::format("{}\n{}\n{}\n{}", where.file, where.line, where.column, message);
+}
+
+std::string reports::format_values(std::string_view format, std::span<const Buffer> values) {
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (const Buffer& value : values) {
+    const DType dtype = value.dtype();
+    if (!value.shape().empty() || is_complex(dtype) || dtype == bool_ || dtype == u64)
+      arguments.push_back(to_string(value));
+    else if (is_integer(dtype))
+      arguments.push_back(integer_in(value));
+    else if (dtype == f64)
+      arguments.push_back(value.elements<double>()[0]);
+    else if (dtype == f32)
+      arguments.push_back(value.elements<float>()[0]);
+    else
+      arguments.push_back(half_to_float(dtype, value.elements<std::uint16_t>()[0]));
+  }
+  try {
+    return fmt::vformat(format, arguments);
+  } catch (const fmt::format_error& error) {
+    throw Error(ErrorKind::invalid_argument, fmt::format("cannot format {} values with \"{}\": {}",
+                                                         values.size(), format, error.what()));
+  }
+}
+
+HostFunction find_report_function(std::string_view name) {
+  if (name == reports::print) return print;
+  if (name == reports::check) return check;
+  return name == reports::nan ? report_nan : nullptr;
+}
+
+} // namespace top
