@@ -8,3 +8,4 @@ target_link_libraries(top_runtime
 # A short call is mostly calls within this library, so they must not go through the linkage table.
 target_compile_options(top_runtime PRIVATE -fno-semantic-interposition)
 target_link_options(top_runtime PRIVATE LINKER:-Bsymbolic-functions)
+add_subdirectory(src/gpu)

@@ -1,0 +1,408 @@
+// NVIDIA's GPUs, through the driver API. Work goes to one stream in the device's primary context,
+// which the CUDA runtime and the libraries on it use too.
+#include "src/gpu/queue.h"
+
+#ifdef TOP_HAS_CUDA
+
+#include "src/gpu/cublas.h"
+#include "src/gpu/vendor.h"
+
+#include <top/error.h>
+
+#include <fmt/core.h>
+
+#include <charconv>
+#include <cuda.h>
+#include <optional>
+
+// The versioned symbol needs a driver for CUDA 12.8, and has the same type.
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
+#endif
+
+// clang-format off
+#define TOP_CUDA_FUNCTIONS(X)                                                                      \
+  X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute)                    \
+  X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem)           \
+  X(cuEventCreate) X(cuEventElapsedTime) X(cuEventRecord) X(cuGetErrorName) X(cuGetErrorString)    \
+  X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)          \
+  X(cuInit) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemFreeHost)     \
+  X(cuMemHostAlloc) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuModuleGetFunction)                     \
+  X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuStreamBeginCapture) X(cuStreamCreate)                \
+  X(cuStreamEndCapture) X(cuStreamSynchronize)
+// clang-format on
+
+#define TOP_CALL(function, ...) api_.check(api_.function(__VA_ARGS__), #function)
+
+namespace top::gpu {
+namespace {
+
+/// Parameters take at most 4 KB before CUDA 12.1.
+constexpr std::int64_t max_words = 512;
+/// What cuBLAS recommends for Hopper.
+constexpr std::size_t blas_workspace_bytes = 32 << 20;
+
+/// Whether the context fails all later calls too.
+bool is_sticky(CUresult result) {
+  switch (static_cast<int>(result)) {
+  case CUDA_ERROR_ECC_UNCORRECTABLE:
+  case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+  case CUDA_ERROR_ILLEGAL_ADDRESS:
+  case CUDA_ERROR_LAUNCH_TIMEOUT:
+  case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+  case CUDA_ERROR_ASSERT:
+  case CUDA_ERROR_HARDWARE_STACK_ERROR:
+  case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+  case CUDA_ERROR_MISALIGNED_ADDRESS:
+  case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+  case CUDA_ERROR_INVALID_PC:
+  case CUDA_ERROR_LAUNCH_FAILED:
+  case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+  case CUDA_ERROR_EXTERNAL_DEVICE:
+#if CUDA_VERSION >= 13000
+  case CUDA_ERROR_CONTAINED:
+  case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+#endif
+    return true;
+  default: return false;
+  }
+}
+
+struct Api {
+  Api() {
+    const VendorLibrary library({"libcuda.so.1"});
+    TOP_CUDA_FUNCTIONS(TOP_BIND)
+  }
+
+  [[nodiscard]] std::string describe(CUresult result, const char* function) const {
+    const char *name = nullptr, *text = nullptr;
+    if (cuGetErrorName(result, &name) != CUDA_SUCCESS ||
+        cuGetErrorString(result, &text) != CUDA_SUCCESS)
+      return fmt::format("{} failed with error {}", function, static_cast<int>(result));
+    return fmt::format("{} failed: {} ({})", function, text, name);
+  }
+
+  void check(CUresult result, const char* function, std::string_view more = {}) const {
+    if (result == CUDA_SUCCESS) return;
+    const std::string message = describe(result, function).append(more);
+    if (is_sticky(result)) poison(Backend::cuda, message);
+    throw Error(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorKind::out_of_memory
+                                                   : ErrorKind::device_error,
+                message);
+  }
+
+  /// For clean-ups, which cannot throw. Other failures only leak what was to be freed.
+  void note(CUresult result, const char* function) const noexcept {
+    if (is_sticky(result)) note_fault(Backend::cuda, describe(result, function));
+  }
+
+  [[nodiscard]] int attribute(CUdevice device, CUdevice_attribute which) const {
+    int value = 0;
+    check(cuDeviceGetAttribute(&value, which, device), "cuDeviceGetAttribute");
+    return value;
+  }
+
+  [[nodiscard]] int capability(CUdevice device) const {
+    return 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+           attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  }
+
+  TOP_CUDA_FUNCTIONS(TOP_DECLARE)
+};
+
+struct Functions final : Resource {
+  explicit Functions(const Api& api) : api(api) {}
+  ~Functions() override {
+    for (CUmodule module : modules) api.note(api.cuModuleUnload(module), "cuModuleUnload");
+  }
+
+  const Api& api;
+  std::vector<CUmodule> modules;
+  std::vector<CUfunction> functions;
+};
+
+struct Graph final : Resource {
+  Graph(const Api& api, CUgraphExec handle) : api(api), handle(handle) {}
+  ~Graph() override { api.note(api.cuGraphExecDestroy(handle), "cuGraphExecDestroy"); }
+
+  const Api& api;
+  CUgraphExec handle;
+};
+
+struct Blas {
+  void* handle = nullptr;
+  cublas::Multiply* multiply = nullptr;
+};
+
+class CudaQueue final : public Queue {
+public:
+  CudaQueue(const Api& api, int index) : api_(api) {
+    TOP_CALL(cuDeviceGet, &device_, index);
+    capability_ = api_.capability(device_);
+    TOP_CALL(cuDevicePrimaryCtxRetain, &context_, device_);
+    enter();
+    const CUresult result = api_.cuStreamCreate(&stream_, CU_STREAM_NON_BLOCKING);
+    leave();
+    api_.check(result, "cuStreamCreate");
+  }
+
+  void enter() override { TOP_CALL(cuCtxPushCurrent, context_); }
+
+  void leave() noexcept override {
+    CUcontext popped = nullptr;
+    api_.note(api_.cuCtxPopCurrent(&popped), "cuCtxPopCurrent");
+  }
+
+  // PTX runs on later chips too, unless it is for `sm_90a` or the like.
+  std::string refusal(const GpuTarget& target) const override {
+    const std::string& arch = target.arch;
+    int needed = 0;
+    const char* end = arch.data() + arch.size();
+    const char* suffix =
+        arch.starts_with("sm_") ? std::from_chars(arch.data() + 3, end, needed).ptr : nullptr;
+    if (suffix == end ? needed <= capability_ : needed == capability_) return {};
+    return fmt::format("the code is for {}, and the device is sm_{}", arch, capability_);
+  }
+
+  std::unique_ptr<Resource> load(const GpuCode& code) override {
+    auto loaded = std::make_unique<Functions>(api_);
+    for (const std::string& ptx : code.binaries) loaded->modules.push_back(compile(ptx));
+    for (const GpuKernel& kernel : code.kernels) {
+      if (kernel.words > max_words)
+        throw Error(ErrorKind::unsupported,
+                    fmt::format("the kernel {} has {} parameters, and CUDA allows {}",
+                                kernel.function, kernel.words, max_words));
+      TOP_CALL(cuModuleGetFunction, &loaded->functions.emplace_back(),
+               loaded->modules[kernel.binary], kernel.function.c_str());
+    }
+    return loaded;
+  }
+
+  // With unified addressing, which every 64-bit process has, both sides use one address.
+  Region allocate(std::size_t bytes, MemorySpace space) override {
+    CUdeviceptr address = 0;
+    if (space == MemorySpace::gpu) {
+      TOP_CALL(cuMemAlloc, &address, bytes);
+      return {address, nullptr, bytes};
+    }
+    if (space == MemorySpace::pinned) {
+      void* host = nullptr;
+      TOP_CALL(cuMemHostAlloc, &host, bytes, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+      return {address_of(host), static_cast<std::byte*>(host), bytes};
+    }
+    // Without this, the process crashes if it touches any managed memory while any kernel runs.
+    if (api_.attribute(device_, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS) == 0)
+      throw Error(ErrorKind::unsupported,
+                  "the device lacks concurrent access to managed memory; use pinned memory");
+    TOP_CALL(cuMemAllocManaged, &address, bytes, CU_MEM_ATTACH_GLOBAL);
+    return {address, static_cast<std::byte*>(pointer_to(address)), bytes};
+  }
+
+  void free(const Region& region, MemorySpace space) override {
+    if (space == MemorySpace::pinned)
+      TOP_CALL(cuMemFreeHost, region.host);
+    else
+      TOP_CALL(cuMemFree, region.address);
+  }
+
+  bool can_multiply(DType dtype) override {
+    if (!blas_) blas_ = open_blas();
+    return blas_->handle != nullptr && (dtype != bf16 || capability_ >= 80);
+  }
+
+  void begin(Submission submission) override {
+    submission_ = submission;
+    // The default mode would make other threads' calls fail for as long as this takes.
+    if (submission == Submission::recorded)
+      TOP_CALL(cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_RELAXED);
+    if (submission == Submission::timed) stamp(started_);
+  }
+
+  void launch(const Resource& code, std::int64_t kernel, std::int64_t threads, Grid grid,
+              std::span<const std::int64_t> words) override {
+    parameters_.clear();
+    for (const std::int64_t& word : words) parameters_.push_back(const_cast<std::int64_t*>(&word));
+    TOP_CALL(cuLaunchKernel, static_cast<const Functions&>(code).functions[kernel], grid.width,
+             grid.height, 1, threads, 1, 1, 0, stream_,
+             words.empty() ? nullptr : parameters_.data(), nullptr);
+  }
+
+  void copy(Address to, Address from, std::size_t bytes) override {
+    TOP_CALL(cuMemcpyAsync, to, from, bytes, stream_);
+  }
+
+  void clear(Address to, std::size_t bytes) override {
+    TOP_CALL(cuMemsetD8Async, to, 0, bytes, stream_);
+  }
+
+  void multiply(const abi::Product& product) override {
+    const auto dtype = static_cast<DType>(product.dtype);
+    const int type = cublas::data_type(dtype);
+    const Gemm g(product);
+    const int status = blas_->multiply(
+        blas_->handle, g.transpose_a ? cublas::transpose : cublas::plain,
+        g.transpose_b ? cublas::transpose : cublas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
+        g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, type, g.m, g.stride_c, g.batch,
+        dtype == f64 ? cublas::compute_f64 : cublas::compute_f32, cublas::default_algorithm);
+    if (status == 0) return;
+    // Only the driver can tell whether an earlier fault is the cause.
+    if (submission_ != Submission::recorded) wait();
+    throw Error(status == cublas::out_of_memory ? ErrorKind::out_of_memory
+                                                : ErrorKind::device_error,
+                fmt::format("cublasGemmStridedBatchedEx failed with status {}", status));
+  }
+
+  std::unique_ptr<Resource> end() override {
+    if (submission_ == Submission::timed) stamp(ended_);
+    if (submission_ != Submission::recorded) return nullptr;
+    CUgraph graph = nullptr;
+    TOP_CALL(cuStreamEndCapture, stream_, &graph);
+    CUgraphExec handle = nullptr;
+    const CUresult result = api_.cuGraphInstantiateWithFlags(&handle, graph, 0);
+    api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
+    api_.check(result, "cuGraphInstantiateWithFlags");
+    return std::make_unique<Graph>(api_, handle);
+  }
+
+  void abandon() noexcept override {
+    if (submission_ != Submission::recorded) return;
+    CUgraph graph = nullptr;
+    api_.note(api_.cuStreamEndCapture(stream_, &graph), "cuStreamEndCapture");
+    if (graph != nullptr) api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
+  }
+
+  void replay(const Resource& recording) override {
+    TOP_CALL(cuGraphLaunch, static_cast<const Graph&>(recording).handle, stream_);
+  }
+
+  // After any failure here, no array on the device can be trusted.
+  void wait() override {
+    if (const CUresult result = api_.cuStreamSynchronize(stream_); result != CUDA_SUCCESS)
+      poison(Backend::cuda, api_.describe(result, "cuStreamSynchronize"));
+  }
+
+  double seconds() override {
+    float milliseconds = 0;
+    TOP_CALL(cuEventElapsedTime, &milliseconds, started_, ended_);
+    return milliseconds / 1e3;
+  }
+
+private:
+  CUmodule compile(const std::string& ptx) {
+    std::string log(2048, '\0');
+    CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+    void* values[] = {log.data(), pointer_to(log.size() - 1)};
+    CUmodule module = nullptr;
+    const CUresult result = api_.cuModuleLoadDataEx(&module, ptx.c_str(), 2, options, values);
+    log.resize(log.find('\0'));
+    if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION)
+      log = "update the driver, or compile for an older --arch";
+    api_.check(result, "cuModuleLoadDataEx", log.empty() ? "" : ": " + log);
+    return module;
+  }
+
+  void stamp(CUevent& event) {
+    if (event == nullptr) TOP_CALL(cuEventCreate, &event, CU_EVENT_DEFAULT);
+    TOP_CALL(cuEventRecord, event, stream_);
+  }
+
+  /// A cuBLAS that is newer than the driver loads, and then fails to start.
+  Blas open_blas() {
+    for (const char* name : {"libcublas.so.13", "libcublas.so.12", "libcublas.so.11",
+                             "/usr/local/cuda/lib64/libcublas.so"}) {
+      try {
+        if (const Blas blas = start_blas(VendorLibrary({name})); blas.handle != nullptr)
+          return blas;
+      } catch (const Error& error) {
+        if (error.kind() == ErrorKind::out_of_memory) break;
+      }
+    }
+    return {};
+  }
+
+  Blas start_blas(const VendorLibrary& library) {
+    cublas::Create* create = nullptr;
+    cublas::Destroy* destroy = nullptr;
+    cublas::SetStream* set_stream = nullptr;
+    cublas::SetWorkspace* set_workspace = nullptr;
+    cublas::SetMathMode* set_math_mode = nullptr;
+    Blas blas;
+    library.bind(create, "cublasCreate_v2");
+    library.bind(destroy, "cublasDestroy_v2");
+    library.bind(set_stream, "cublasSetStream_v2");
+    library.bind(set_workspace, "cublasSetWorkspace_v2");
+    library.bind(set_math_mode, "cublasSetMathMode");
+    library.bind(blas.multiply, "cublasGemmStridedBatchedEx");
+    // With a workspace of its own, cuBLAS would put an allocation into each graph.
+    if (blas_workspace_ == 0) TOP_CALL(cuMemAlloc, &blas_workspace_, blas_workspace_bytes);
+    if (create(&blas.handle) != 0) return {};
+    // In this order, since setting the stream resets the workspace.
+    if (set_stream(blas.handle, stream_) == 0 &&
+        set_workspace(blas.handle, pointer_to(blas_workspace_), blas_workspace_bytes) == 0 &&
+        set_math_mode(blas.handle, cublas::full_precision_sums) == 0)
+      return blas;
+    destroy(blas.handle);
+    return {};
+  }
+
+  const Api& api_;
+  CUdevice device_ = 0;
+  int capability_ = 0;
+  CUcontext context_ = nullptr;
+  CUstream stream_ = nullptr;
+  CUevent started_ = nullptr, ended_ = nullptr;
+  std::optional<Blas> blas_;
+  CUdeviceptr blas_workspace_ = 0;
+  Submission submission_ = Submission::once;
+  std::vector<void*> parameters_;
+};
+
+class CudaPlatform final : public Platform {
+public:
+  CudaPlatform() {
+    TOP_CALL(cuInit, 0);
+    int count = 0;
+    TOP_CALL(cuDeviceGetCount, &count);
+    for (int index = 0; index < count; ++index) {
+      CUdevice device = 0;
+      TOP_CALL(cuDeviceGet, &device, index);
+      char name[256] = {};
+      TOP_CALL(cuDeviceGetName, name, sizeof name - 1, device);
+      std::size_t bytes = 0;
+      TOP_CALL(cuDeviceTotalMem, &bytes, device);
+      const auto limit = [&](CUdevice_attribute which) { return api_.attribute(device, which); };
+      const std::string arch = fmt::format("sm_{}", api_.capability(device));
+      devices.push_back(
+          {.description = fmt::format("{}, {}, {} MiB", +name, arch, bytes >> 20),
+           .target = {.backend = Backend::cuda,
+                      .arch = arch,
+                      .subgroup_size = limit(CU_DEVICE_ATTRIBUTE_WARP_SIZE),
+                      .max_block_threads = limit(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK),
+                      .max_shared_bytes = limit(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK)},
+           .memory_bytes = bytes,
+           .max_grid_width = limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X),
+           .max_grid_height = limit(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y)});
+    }
+    if (devices.empty()) throw Error(ErrorKind::device_error, "there is no device");
+  }
+
+  std::unique_ptr<Queue> open(int index) override {
+    return std::make_unique<CudaQueue>(api_, index);
+  }
+
+private:
+  Api api_;
+};
+
+} // namespace
+
+const OpenPlatform open_cuda = []() -> std::unique_ptr<Platform> {
+  return std::make_unique<CudaPlatform>();
+};
+
+} // namespace top::gpu
+
+#else
+const top::gpu::OpenPlatform top::gpu::open_cuda = nullptr;
+#endif

@@ -1,0 +1,146 @@
+// Runs a module's host function, and gathers the work that it asks for into batches.
+#include "src/gpu/device.h"
+#include "src/module/executor.h"
+#include "src/module/invoke.h"
+#include "src/module/library.h"
+
+#include <top/error.h>
+
+#include <algorithm>
+#include <climits>
+
+namespace top::gpu {
+namespace {
+
+/// The device starts on a long loop while the host is still going through it.
+constexpr std::size_t max_batch_commands = 1024;
+/// Longer writes do not travel with the batch.
+constexpr std::size_t max_batched_write_bytes = 4096;
+/// Of the vectors that kernels load.
+constexpr Address vector_bytes = 16;
+
+class GpuExecutor final : public Executor {
+public:
+  GpuExecutor(GpuDevice& device, const Kernels& kernels, bool timed)
+      : device_(device), batch_(device.properties(), &kernels), timed_(timed) {}
+
+  Buffer result(Spec spec) override {
+    auto memory = device_.allocate(spec, MemorySpace::gpu);
+    return Buffer::adopt(std::move(spec), device_.name(), MemorySpace::gpu, std::move(memory));
+  }
+
+  void* temporary(std::size_t bytes) override {
+    return pointer_to(
+        temporaries_.emplace_back(device_.allocate(bytes, MemorySpace::gpu))->address);
+  }
+
+  void launch(std::int64_t kernel, std::int64_t blocks, const std::int64_t* words) override {
+    batch().launch(kernel, blocks, words);
+  }
+
+  void copy(void* to, const void* from, std::size_t bytes) override {
+    batch().copy(address_of(to), address_of(from), bytes);
+  }
+
+  void clear(void* to, std::size_t bytes) override { batch().clear(address_of(to), bytes); }
+
+  void read(void* host, const void* from, std::size_t bytes) override {
+    if (timed_) flush();
+    device_.read(batch_, host, address_of(from), bytes);
+  }
+
+  void write(void* to, const void* host, std::size_t bytes) override {
+    if (bytes <= max_batched_write_bytes) return batch().write(address_of(to), host, bytes);
+    flush();
+    device_.write(batch_, address_of(to), host, bytes);
+  }
+
+  bool multiply(const abi::Product& product) override {
+    const auto [least, most] =
+        std::minmax({product.batch, product.rows, product.columns, product.depth});
+    if (least < 1 || most > INT_MAX || !device_.can_multiply(static_cast<DType>(product.dtype)))
+      return false;
+    batch().multiply(product);
+    return true;
+  }
+
+  double time() override {
+    flush();
+    return std::exchange(seconds_, 0);
+  }
+
+  void finish() override { flush(); }
+
+private:
+  /// With room for a command.
+  Batch& batch() {
+    if (batch_.commands() >= max_batch_commands) flush();
+    return batch_;
+  }
+
+  void flush() {
+    if (timed_)
+      seconds_ += device_.time(batch_);
+    else
+      device_.submit(batch_);
+  }
+
+  GpuDevice& device_;
+  Batch batch_;
+  std::vector<std::shared_ptr<driver::Memory>> temporaries_;
+  bool timed_;
+  double seconds_ = 0;
+};
+
+class GpuProgram final : public driver::Program {
+public:
+  GpuProgram(GpuDevice& device, const ModuleImage& image) : device_(device), library_(image) {
+    if (const Buffer& constants = image.constants) {
+      constants_ = device.allocate(constants.byte_size(), MemorySpace::gpu);
+      device.upload(*constants_, constants.data(), constants.byte_size());
+    }
+    callees_.reserve(image.entries.size());
+    for (const EntryInfo& info : image.entries)
+      callees_.push_back({&info, library_.function(info.function),
+                          constants_ ? pointer_to(constants_->address) : nullptr});
+    kernels_ = device.load(*image.gpu);
+  }
+  GpuProgram(const GpuProgram&) = delete;
+  ~GpuProgram() override { device_.unload(kernels_); }
+
+  std::vector<Buffer> call(std::size_t entry, std::span<const Buffer> arguments,
+                           std::span<KernelTime> profile) override {
+    check_healthy(device_.name().backend());
+    GpuExecutor executor(device_, kernels_, !profile.empty());
+    // Only another library's memory can be misaligned.
+    std::vector<Buffer> aligned;
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const Buffer& argument = arguments[i];
+      if (!argument || !argument.memory() || argument.memory()->address % vector_bytes == 0)
+        continue;
+      if (aligned.empty()) aligned.assign(arguments.begin(), arguments.end());
+      aligned[i] = executor.result(argument.spec());
+      executor.copy(pointer_to(aligned[i].memory()->address),
+                    pointer_to(argument.memory()->address), argument.byte_size());
+    }
+    return invoke(callees_.at(entry), aligned.empty() ? arguments : aligned, profile, &executor);
+  }
+
+private:
+  GpuDevice& device_;
+  Library library_;
+  std::shared_ptr<driver::Memory> constants_;
+  std::vector<Callee> callees_;
+  Kernels kernels_;
+};
+
+} // namespace
+
+std::unique_ptr<driver::Program> GpuDevice::load(const ModuleImage& image) {
+  if (const std::string reason = refusal(image); !reason.empty())
+    throw Error(ErrorKind::no_compatible_device,
+                name_.name() + " cannot run the module: " + reason);
+  return std::make_unique<GpuProgram>(*this, image);
+}
+
+} // namespace top::gpu

@@ -1,0 +1,47 @@
+#include "src/gpu/vendor.h"
+
+#include <top/dtype.h>
+#include <top/error.h>
+
+#include <fmt/core.h>
+
+#include <dlfcn.h>
+
+namespace top::gpu {
+
+VendorLibrary::VendorLibrary(std::initializer_list<const char*> names) {
+  std::string reason;
+  for (const char* name : names) {
+    name_ = name;
+    handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (handle_ != nullptr) return;
+    // A library that is there and does not load says more than those that are missing.
+    const std::string failure = dlerror();
+    if (reason.empty() || !failure.starts_with(fmt::format("{}: cannot open", name)))
+      reason = failure;
+  }
+  throw Error(ErrorKind::unsupported, "the driver does not load: " + reason);
+}
+
+bool VendorLibrary::has(const char* symbol) const { return dlsym(handle_, symbol) != nullptr; }
+
+void* VendorLibrary::address(const char* symbol) const {
+  if (void* found = dlsym(handle_, symbol)) return found;
+  throw Error(ErrorKind::device_error, fmt::format("{} is too old: it lacks {}", name_, symbol));
+}
+
+Gemm::Gemm(const abi::Product& product)
+    : transpose_a(product.rhs_transposed != 0), transpose_b(product.lhs_transposed != 0),
+      m(static_cast<int>(product.columns)), n(static_cast<int>(product.rows)),
+      k(static_cast<int>(product.depth)), lda(transpose_a ? k : m), ldb(transpose_b ? n : k),
+      batch(static_cast<int>(product.batch)), stride_a(product.columns * product.depth),
+      stride_b(product.rows * product.depth), stride_c(product.rows * product.columns),
+      a(product.rhs), b(product.lhs), c(product.result) {
+  static constexpr float floats[] = {0, 1};
+  static constexpr double doubles[] = {0, 1};
+  const bool wide = static_cast<DType>(product.dtype) == f64;
+  zero = wide ? static_cast<const void*>(&doubles[0]) : &floats[0];
+  one = wide ? static_cast<const void*>(&doubles[1]) : &floats[1];
+}
+
+} // namespace top::gpu
