@@ -3,6 +3,7 @@
 #include <top/runtime/reports.h>
 
 #include <fmt/args.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cstdio>

@@ -1,7 +1,6 @@
 #include "src/gpu/device.h"
 
 #include "src/machine.h"
-#include "src/module/host_cpu.h"
 
 #include <top/error.h>
 
@@ -83,11 +82,6 @@ std::string GpuDevice::refusal(const ModuleImage& image) {
   if (needs.max_shared_bytes > own.max_shared_bytes)
     return fmt::format("the code needs {} bytes of shared memory, and the device has {}",
                        needs.max_shared_bytes, own.max_shared_bytes);
-  try {
-    check_host_can_run(image);
-  } catch (const Error& error) {
-    return error.message();
-  }
   return {};
 }
 
