@@ -3,6 +3,7 @@ target_include_directories(top_compare PUBLIC compare)
 target_link_libraries(top_compare PUBLIC top_runtime)
 
 add_subdirectory(bench)
+add_subdirectory(lint)
 add_subdirectory(toptool)
 add_subdirectory(toprun)
 
