@@ -1,277 +1,343 @@
+#include "library/contraction_order.h"
 #include "library/library.h"
 
 #include <top/einsum.h>
-#include <top/elementwise.h>
 #include <top/layout.h>
 #include <top/products.h>
 #include <top/reductions.h>
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/ConvertUTF.h>
 
 #include <map>
+#include <ostream>
 
 namespace top {
 using namespace detail;
 
 namespace {
 
-/// A letter, or for an axis under `...` its place from the end: -1, -2 and so on.
-using Label = int;
-using Labels = std::vector<Label>;
-
-std::string name_of(Label label) {
-  return label < 0 ? "'...'" : fmt::format("'{}'", static_cast<char>(label));
-}
+/// In text, a code point, or for an axis under `...` its place from the end: -1, -2 and so on.
+using Label = std::int64_t;
+using Labels = Subscripts::Labels;
 
 std::int64_t place_of(Label label, const Labels& labels) {
   return std::ranges::find(labels, label) - labels.begin();
 }
 
-std::int64_t letters_in(llvm::StringRef text) { return llvm::count_if(text, llvm::isAlpha); }
-
-/// `hidden` is the number of axes that `...` stands for.
-Labels parse_labels(llvm::StringRef text, std::int64_t hidden) {
-  Labels labels;
-  bool has_ellipsis = false;
-  while (!(text = text.ltrim()).empty()) {
-    if (!has_ellipsis && text.consume_front("...")) {
-      has_ellipsis = true;
-      for (auto place = static_cast<Label>(-hidden); place < 0; ++place) labels.push_back(place);
-      continue;
+/// The labels of one operand or of the result, in text.
+struct Written {
+  explicit Written(llvm::StringRef text) {
+    while (!(text = text.ltrim()).empty()) {
+      if (!ellipsis && text.consume_front("...")) {
+        ellipsis = labels.size();
+        continue;
+      }
+      const llvm::UTF8* next = text.bytes_begin();
+      llvm::UTF32 code = 0;
+      if (llvm::convertUTF8Sequence(&next, text.bytes_end(), &code, llvm::strictConversion) !=
+          llvm::conversionOK) {
+        fail(ErrorKind::invalid_argument, "the subscripts are not UTF-8");
+      }
+      if (llvm::isASCII(text.front()) && !llvm::isAlpha(text.front()))
+        fail(ErrorKind::invalid_argument, "unexpected '{}' in the subscripts", text.front());
+      labels.push_back(code);
+      text = text.drop_front(next - text.bytes_begin());
     }
-    if (!llvm::isAlpha(text.front()))
-      fail(ErrorKind::invalid_argument, "unexpected '{}' in the subscripts", text.front());
-    labels.push_back(text.front());
-    text = text.drop_front();
   }
-  return labels;
-}
 
-struct Term {
-  Array array;
+  /// With `hidden` axes for the `...`, if there is one.
+  [[nodiscard]] Labels with(std::int64_t hidden) const {
+    Labels all = labels;
+    for (Label place = -1; ellipsis && place >= -hidden; --place)
+      all.insert(all.begin() + *ellipsis, place);
+    return all;
+  }
+
   Labels labels;
+  std::optional<std::int64_t> ellipsis;
 };
 
-class Contraction {
+/// Subscripts that have been checked against the operands' shapes.
+class Equation {
 public:
-  Contraction(llvm::StringRef subscripts, const Arrays& operands) {
-    llvm::SmallVector<llvm::StringRef> inputs;
-    subscripts.split("->").first.split(inputs, ',');
-    if (inputs.size() != operands.size()) {
-      fail(ErrorKind::invalid_argument, "the subscripts are for {} operands, but got {}",
-           inputs.size(), operands.size());
+  /// `describe` gives an operand as errors show it.
+  Equation(const Subscripts& subscripts, const std::vector<Shape>& shapes,
+           llvm::function_ref<std::string(std::size_t)> describe)
+      : inputs(subscripts.operands), result(subscripts.result), in_text_(subscripts.text) {
+    const llvm::StringRef text = in_text_ ? *subscripts.text : llvm::StringRef();
+    llvm::SmallVector<llvm::StringRef> terms;
+    if (in_text_) text.split("->").first.split(terms, ',');
+    if (const std::size_t count = in_text_ ? terms.size() : inputs.size(); count != shapes.size()) {
+      fail(ErrorKind::invalid_argument, "the subscripts are for {} operands, but got {}", count,
+           shapes.size());
     }
-    for (auto [text, operand] : llvm::zip_equal(inputs, operands)) add_term(text, operand);
-    if (subscripts.contains("->")) {
-      read_result(subscripts.split("->").second);
-    } else {
-      for (const auto& [label, size] : sizes_) {
-        if (label < 0 || subscripts.count(static_cast<char>(label)) == 1) result_.push_back(label);
+    if (shapes.empty()) fail(ErrorKind::invalid_argument, "needs at least one operand");
+    for (const auto [term, shape] : llvm::zip(terms, shapes)) {
+      const Written written(term);
+      inputs.push_back(written.with(std::ssize(shape) - std::ssize(written.labels)));
+    }
+
+    std::map<Label, int> counts;
+    for (const auto [index, labels, shape] : llvm::enumerate(inputs, shapes)) {
+      if (labels.size() != shape.size()) {
+        fail(ErrorKind::rank_mismatch, "the subscripts \"{}\" do not fit {}", spell(labels),
+             describe(index));
       }
+      for (const auto [label, size] : llvm::zip_equal(labels, shape)) {
+        ++counts[label];
+        Dim& known = sizes.try_emplace(label, size).first->second;
+        if (known == 1) known = size;
+        if (size != 1 && size != known) {
+          fail(ErrorKind::shape_mismatch, "'{}' is {} in {}, but {} before", spell({label}), size,
+               describe(index), known);
+        }
+      }
+    }
+
+    if (text.contains("->")) {
+      result = Written(text.split("->").second).with(sizes.empty() ? 0 : -sizes.begin()->first);
+    } else if (in_text_) {
+      for (const auto [label, count] : counts) {
+        if (label < 0 || count == 1) result.push_back(label);
+      }
+    }
+    for (const Label label : result) {
+      if (!sizes.contains(label))
+        fail(ErrorKind::invalid_argument, "the result's '{}' is in no operand", spell({label}));
+      if (llvm::count(result, label) > 1)
+        fail(ErrorKind::invalid_argument, "the result repeats '{}'", spell({label}));
     }
   }
 
-  Array evaluate() {
-    for (Term& term : terms_) make_distinct(term);
-    for (Term& term : terms_) sum_own_labels(term);
-    while (terms_.size() > 1) {
-      const auto [first, second] = cheapest_pair();
-      terms_[first] = contract(terms_[first], terms_[second]);
-      terms_.erase(terms_.begin() + second);
+  [[nodiscard]] std::string spell(const Labels& labels) const {
+    if (!in_text_) return fmt::format("{}", fmt::join(labels, " "));
+    std::string text;
+    for (const Label label : labels) {
+      if (label < 0) {
+        if (!text.ends_with('.')) text += "...";
+        continue;
+      }
+      char bytes[UNI_MAX_UTF8_BYTES_PER_CODE_POINT];
+      char* end = bytes;
+      llvm::ConvertCodePointToUTF8(static_cast<unsigned>(label), end);
+      text.append(bytes, end);
     }
-    Axes order;
-    for (const Label label : result_) order.push_back(place_of(label, terms_[0].labels));
-    return transpose(terms_[0].array, order);
+    return text;
   }
+
+  [[nodiscard]] double elements(const Labels& labels) const {
+    constexpr double symbolic_size = 1000;
+    double product = 1;
+    for (const Label label : labels) {
+      const Dim size = sizes.at(label);
+      product *= size.is_static() ? static_cast<double>(size.constant()) : symbolic_size;
+    }
+    return product;
+  }
+
+  std::vector<Labels> inputs;
+  Labels result;
+  std::map<Label, Dim> sizes;
 
 private:
-  void add_term(llvm::StringRef text, const Array& operand) {
-    const Labels labels = parse_labels(text, rank_of(operand) - letters_in(text));
-    if (labels.size() != operand.rank()) {
-      fail(ErrorKind::rank_mismatch, "the subscripts \"{}\" do not fit {}", text.trim().str(),
-           operand.spec());
-    }
-    for (auto [label, size] : llvm::zip_equal(labels, operand.shape())) {
-      Dim& known = sizes_.try_emplace(label, size).first->second;
-      if (known == 1) known = size;
-      if (size != 1 && size != known) {
-        fail(ErrorKind::shape_mismatch, "{} is {} in {}, but {} before", name_of(label), size,
-             operand.spec(), known);
-      }
-    }
-    terms_.push_back({operand, labels});
-  }
+  bool in_text_;
+};
 
-  void read_result(llvm::StringRef text) {
-    result_ = parse_labels(text, sizes_.empty() ? 0 : -sizes_.begin()->first);
-    for (const Label label : result_) {
-      if (!sizes_.contains(label))
-        fail(ErrorKind::invalid_argument, "the result's {} is in no operand", name_of(label));
-      if (llvm::count(result_, label) > 1)
-        fail(ErrorKind::invalid_argument, "the result repeats {}", name_of(label));
-    }
-  }
-
-  /// Drops the axes that broadcast, and takes the diagonal of those that share a label.
-  void make_distinct(Term& term) {
-    Labels& labels = term.labels;
-    for (std::int64_t axis = std::ssize(labels) - 1; axis >= 0; --axis) {
-      if (term.array.shape(axis) == sizes_.at(labels[axis])) continue;
-      term.array = squeeze(term.array, axis);
-      labels.erase(labels.begin() + axis);
-    }
-    for (std::int64_t axis = 0; axis < std::ssize(labels); ++axis) {
-      const Label label = labels[axis];
-      const std::int64_t first = place_of(label, labels);
-      if (first == axis) continue;
-      term.array =
-          moveaxis(extract_diag(moveaxis(moveaxis(term.array, axis, -1), first, -1)), -1, first);
-      labels.erase(labels.begin() + axis--);
-    }
-  }
-
-  /// Whether the result or a term other than these two has the label.
-  bool outlives(Label label, const Term& a, const Term& b) const {
-    return llvm::is_contained(result_, label) || llvm::any_of(terms_, [&](const Term& term) {
-             return &term != &a && &term != &b && llvm::is_contained(term.labels, label);
-           });
-  }
-
-  void sum_own_labels(Term& term) {
-    Axes summed;
-    Labels kept;
-    for (auto [axis, label] : llvm::enumerate(term.labels)) {
-      if (outlives(label, term, term)) {
-        kept.push_back(label);
-      } else {
-        summed.push_back(static_cast<std::int64_t>(axis));
-      }
-    }
-    term = {reduce_sum(term.array, summed), kept};
-  }
-
-  /// Outer products go last, and otherwise the smallest result goes first.
-  std::pair<bool, double> cost_of(const Term& a, const Term& b) const {
-    constexpr double symbolic_size = 1000;
-    bool outer = true;
-    double elements = 1;
-    for (const auto& [label, size] : sizes_) {
-      const bool in_a = llvm::is_contained(a.labels, label);
-      const bool in_b = llvm::is_contained(b.labels, label);
-      outer &= !(in_a && in_b);
-      if ((in_a || in_b) && outlives(label, a, b))
-        elements *= size.is_static() ? static_cast<double>(size) : symbolic_size;
-    }
-    return {outer, elements};
-  }
-
-  std::pair<std::int64_t, std::int64_t> cheapest_pair() const {
-    std::pair<std::int64_t, std::int64_t> best{0, 1};
-    std::pair<bool, double> least = cost_of(terms_[0], terms_[1]);
-    for (std::int64_t j = 2; j < std::ssize(terms_); ++j) {
-      for (std::int64_t i = 0; i < j; ++i) {
-        const std::pair<bool, double> cost = cost_of(terms_[i], terms_[j]);
-        if (cost >= least) continue;
-        least = cost;
-        best = {i, j};
-      }
-    }
-    return best;
-  }
-
-  Term contract(const Term& a, const Term& b) const {
+/// The labels of the tensors that are left, as steps replace two of them by one.
+class Contraction {
+public:
+  struct Step {
+    Labels lhs, rhs, product;
     DotDims dims;
-    Labels batch;
+  };
+
+  /// Each operand starts without its repeated labels, and those that broadcast or only it has.
+  Contraction(const Equation& equation, const std::vector<Shape>& shapes) : equation_(equation) {
+    for (const Label label : equation.result) ++uses_[label];
+    for (const auto [labels, shape] : llvm::zip_equal(equation.inputs, shapes)) {
+      Labels& distinct = terms.emplace_back();
+      for (const auto [label, size] : llvm::zip_equal(labels, shape)) {
+        if (size != equation.sizes.at(label) || llvm::is_contained(distinct, label)) continue;
+        distinct.push_back(label);
+        ++uses_[label];
+      }
+    }
+    for (Labels& labels : terms) std::erase_if(labels, [&](Label l) { return uses_[l] == 1; });
+  }
+
+  [[nodiscard]] ContractionOrder choose() const {
+    Network network;
+    std::map<Label, int> numbers;
+    for (const Labels& labels : terms) {
+      std::vector<int>& operand = network.operands.emplace_back();
+      for (const Label label : labels) {
+        const auto [entry, is_new] = numbers.try_emplace(label, numbers.size());
+        operand.push_back(entry->second);
+        if (!is_new) continue;
+        network.sizes.push_back(std::max(equation_.elements({label}), 1.0));
+        network.in_result.push_back(llvm::is_contained(equation_.result, label));
+      }
+      std::ranges::sort(operand);
+    }
+    ContractionOrder order;
+    Labels left(terms.size());
+    std::iota(left.begin(), left.end(), 0);
+    for (const auto [a, b] : choose_order(network)) {
+      order.emplace_back(place_of(a, left), place_of(b, left));
+      std::erase(left, a);
+      std::erase(left, b);
+      left.push_back(std::ssize(terms) + std::ssize(order) - 1);
+    }
+    return order;
+  }
+
+  void check(const ContractionOrder& order) const {
+    if (order.size() + 1 != terms.size()) {
+      fail(ErrorKind::invalid_argument, "{} operands take {} steps, but the order has {}",
+           terms.size(), terms.size() - 1, order.size());
+    }
+    for (const auto [index, step] : llvm::enumerate(order)) {
+      const auto [low, high] = std::minmax(step.first, step.second);
+      if (low >= 0 && low != high && std::cmp_less(high, terms.size() - index)) continue;
+      fail(ErrorKind::invalid_argument, "step {} must name two of {} tensors, but is ({}, {})",
+           index, terms.size() - index, step.first, step.second);
+    }
+  }
+
+  Step contract(std::pair<std::int64_t, std::int64_t> positions) {
+    Step step;
+    std::tie(step.lhs, step.rhs) = take_two(terms, positions);
     Labels rest;
-    for (const Label label : a.labels) {
-      if (!llvm::is_contained(b.labels, label)) {
+    for (const Label label : step.lhs) {
+      if (!llvm::is_contained(step.rhs, label)) {
         rest.push_back(label);
         continue;
       }
-      const bool stays = outlives(label, a, b);
-      (stays ? dims.lhs_batch : dims.lhs_contracting).push_back(place_of(label, a.labels));
-      (stays ? dims.rhs_batch : dims.rhs_contracting).push_back(place_of(label, b.labels));
-      if (stays) batch.push_back(label);
+      const bool stays = --uses_[label] > 1;
+      DotDims& dims = step.dims;
+      (stays ? dims.lhs_batch : dims.lhs_contracting).push_back(place_of(label, step.lhs));
+      (stays ? dims.rhs_batch : dims.rhs_contracting).push_back(place_of(label, step.rhs));
+      if (stays) step.product.push_back(label);
     }
-    for (const Label label : b.labels) {
-      if (!llvm::is_contained(a.labels, label)) rest.push_back(label);
+    for (const Label label : step.rhs) {
+      if (!llvm::is_contained(step.lhs, label)) rest.push_back(label);
     }
-    llvm::append_range(batch, rest);
-    return {dot_general(a.array, b.array, dims), batch};
+    llvm::append_range(step.product, rest);
+    terms.push_back(step.product);
+    return step;
   }
 
-  std::vector<Term> terms_;
-  std::map<Label, Dim> sizes_;
-  Labels result_;
+  template <class T>
+  static std::pair<T, T> take_two(std::vector<T>& all, std::pair<std::int64_t, std::int64_t> at) {
+    std::pair<T, T> two{std::move(all[at.first]), std::move(all[at.second])};
+    all.erase(all.begin() + std::max(at.first, at.second));
+    all.erase(all.begin() + std::min(at.first, at.second));
+    return two;
+  }
+
+  std::vector<Labels> terms;
+
+private:
+  const Equation& equation_;
+  std::map<Label, int> uses_; ///< By the tensors that are left, and by the result.
 };
+
+/// An operand with only the labels `kept`, in their order.
+Array reduced(Array x, Labels labels, const Labels& kept, const Equation& equation) {
+  for (std::int64_t axis = std::ssize(labels) - 1; axis >= 0; --axis) {
+    if (x.shape(axis) == equation.sizes.at(labels[axis])) continue;
+    x = squeeze(x, axis);
+    labels.erase(labels.begin() + axis);
+  }
+  Axes summed;
+  for (std::int64_t axis = 0; axis < std::ssize(labels); ++axis) {
+    const std::int64_t first = place_of(labels[axis], labels);
+    if (first != axis) {
+      x = moveaxis(extract_diag(moveaxis(moveaxis(x, axis, -1), first, -1)), -1, first);
+      labels.erase(labels.begin() + axis--);
+    } else if (!llvm::is_contained(kept, labels[axis])) {
+      summed.push_back(axis);
+    }
+  }
+  return reduce_sum(x, summed);
+}
+
+Array contract(const Subscripts& subscripts, const Arrays& operands,
+               const ContractionOrder* given) {
+  std::vector<Shape> shapes;
+  for (const Array& operand : operands) shapes.push_back(operand.shape());
+  const Equation equation(subscripts, shapes,
+                          [&](std::size_t index) { return to_string(operands[index].spec()); });
+  Contraction contraction(equation, shapes);
+  if (given) contraction.check(*given);
+
+  const Type type = promote(operands);
+  Arrays tensors;
+  for (const auto [x, labels, kept] :
+       llvm::zip_equal(operands, equation.inputs, contraction.terms)) {
+    tensors.push_back(
+        reduced(cast(x, type.dtype == bool_ ? Type{i64, false} : type), labels, kept, equation));
+  }
+  for (const auto& positions : given ? *given : contraction.choose()) {
+    const auto [lhs, rhs] = Contraction::take_two(tensors, positions);
+    tensors.push_back(dot_general(lhs, rhs, contraction.contract(positions).dims));
+  }
+  Axes order;
+  for (const Label label : equation.result) order.push_back(place_of(label, contraction.terms[0]));
+  return cast(transpose(tensors[0], order), type);
+}
+
+EinsumPath path_of(const Subscripts& subscripts, const std::vector<Shape>& shapes,
+                   const ContractionOrder* given) {
+  const Call call("einsum_path", subscripts.where);
+  llvm::for_each(shapes, check_shape);
+  const Equation equation(subscripts, shapes,
+                          [&](std::size_t index) { return to_string(shapes[index]); });
+  Contraction contraction(equation, shapes);
+  if (given) contraction.check(*given);
+
+  EinsumPath path{given ? *given : contraction.choose()};
+  std::string lines;
+  for (const auto& positions : path.order) {
+    const Contraction::Step step = contraction.contract(positions);
+    Labels summed;
+    for (const std::int64_t axis : step.dims.lhs_contracting) summed.push_back(step.lhs[axis]);
+    const double elements = equation.elements(step.product);
+    const double operations = summed.empty() ? elements : 2 * elements * equation.elements(summed);
+    path.operations += operations;
+    path.largest = std::max(path.largest, elements);
+    lines += fmt::format("\n{:<12}{:>10.4g}  {},{}->{}",
+                         fmt::format("({}, {})", positions.first, positions.second), operations,
+                         equation.spell(step.lhs), equation.spell(step.rhs),
+                         equation.spell(step.product));
+  }
+  path.table = fmt::format("{:.4g} operations, and {:.4g} elements in the largest product{}",
+                           path.operations, path.largest, lines);
+  return path;
+}
 
 } // namespace
 
 Array einsum(const Subscripts& subscripts, const Arrays& operands) {
-  return operation("einsum", subscripts.where, [&] {
-    const Type type = promote(operands);
-    Arrays promoted;
-    for (const Array& operand : operands)
-      promoted.push_back(cast(operand, type.dtype == bool_ ? Type{i64, false} : type));
-    return cast(Contraction(subscripts.text, promoted).evaluate(), type);
-  });
+  return operation("einsum", subscripts.where,
+                   [&] { return contract(subscripts, operands, nullptr); });
 }
 
-Array tensordot(const Operand& a, const Operand& b, const Axes& a_axes, const Axes& b_axes) {
-  return operation("tensordot", a.where(), [&] {
-    if (a_axes.size() != b_axes.size()) {
-      fail(ErrorKind::invalid_argument, "cannot pair {} axes with {}", a_axes.size(),
-           b_axes.size());
-    }
-    return dot_general(a, b, {a_axes, b_axes});
-  });
+Array einsum(const Subscripts& subscripts, const Arrays& operands, const ContractionOrder& order) {
+  return operation("einsum", subscripts.where,
+                   [&] { return contract(subscripts, operands, &order); });
 }
 
-Array tensordot(const Operand& a, const Operand& b, std::int64_t count) {
-  return operation("tensordot", a.where(), [&] {
-    if (count < 0 || count > std::min(rank_of(a), rank_of(b))) {
-      fail(ErrorKind::rank_mismatch, "cannot contract {} axes of {} and {}", count, a.spec(),
-           b.spec());
-    }
-    Axes last = all_axes(count);
-    for (std::int64_t& axis : last) axis -= count;
-    return dot_general(a, b, {last, all_axes(count)});
-  });
+EinsumPath einsum_path(const Subscripts& subscripts, const std::vector<Shape>& shapes) {
+  return path_of(subscripts, shapes, nullptr);
 }
 
-Array inner(const Operand& a, const Operand& b) {
-  return operation("inner", a.where(), [&] {
-    return a.rank() == 0 || b.rank() == 0 ? a * b : dot_general(a, b, {-1, -1});
-  });
+EinsumPath einsum_path(const Subscripts& subscripts, const std::vector<Shape>& shapes,
+                       const ContractionOrder& order) {
+  return path_of(subscripts, shapes, &order);
 }
 
-Array kron(const Operand& a, const Operand& b) {
-  return operation("kron", a.where(), [&] {
-    Shape left;
-    Shape right;
-    Shape result;
-    for (std::int64_t axis = -std::max(rank_of(a), rank_of(b)); axis < 0; ++axis) {
-      const Dim m = -axis <= rank_of(a) ? a.shape(axis) : 1;
-      const Dim n = -axis <= rank_of(b) ? b.shape(axis) : 1;
-      left.insert(left.end(), {m, 1});
-      right.insert(right.end(), {1, n});
-      result.push_back(m * n);
-    }
-    return reshape(reshape(a, left) * reshape(b, right), result);
-  });
-}
-
-Array cross(const Operand& a, const Operand& b) {
-  return operation("cross", a.where(), [&] {
-    if (a.rank() == 0 || b.rank() == 0 || a.shape(-1) != 3 || b.shape(-1) != 3) {
-      fail(ErrorKind::shape_mismatch, "needs last axes of 3, but got {} and {}", a.spec(),
-           b.spec());
-    }
-    const Arrays u = unstack(a, -1);
-    const Arrays v = unstack(b, -1);
-    return stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]},
-                 -1);
-  });
-}
+std::ostream& operator<<(std::ostream& out, const EinsumPath& path) { return out << path.table; }
 
 } // namespace top

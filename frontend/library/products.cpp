@@ -76,4 +76,61 @@ Array outer(const Operand& a, const Operand& b) {
   return operation("outer", a.where(), [&] { return reshape(a, {a.size(), 1}) * flatten(b); });
 }
 
+Array tensordot(const Operand& a, const Operand& b, const Axes& a_axes, const Axes& b_axes) {
+  return operation("tensordot", a.where(), [&] {
+    if (a_axes.size() != b_axes.size()) {
+      fail(ErrorKind::invalid_argument, "cannot pair {} axes with {}", a_axes.size(),
+           b_axes.size());
+    }
+    return dot_general(a, b, {a_axes, b_axes});
+  });
+}
+
+Array tensordot(const Operand& a, const Operand& b, std::int64_t count) {
+  return operation("tensordot", a.where(), [&] {
+    if (count < 0 || count > std::min(rank_of(a), rank_of(b))) {
+      fail(ErrorKind::rank_mismatch, "cannot contract {} axes of {} and {}", count, a.spec(),
+           b.spec());
+    }
+    Axes last = all_axes(count);
+    for (std::int64_t& axis : last) axis -= count;
+    return dot_general(a, b, {last, all_axes(count)});
+  });
+}
+
+Array inner(const Operand& a, const Operand& b) {
+  return operation("inner", a.where(), [&] {
+    return a.rank() == 0 || b.rank() == 0 ? a * b : dot_general(a, b, {-1, -1});
+  });
+}
+
+Array kron(const Operand& a, const Operand& b) {
+  return operation("kron", a.where(), [&] {
+    Shape left;
+    Shape right;
+    Shape result;
+    for (std::int64_t axis = -std::max(rank_of(a), rank_of(b)); axis < 0; ++axis) {
+      const Dim m = -axis <= rank_of(a) ? a.shape(axis) : 1;
+      const Dim n = -axis <= rank_of(b) ? b.shape(axis) : 1;
+      left.insert(left.end(), {m, 1});
+      right.insert(right.end(), {1, n});
+      result.push_back(m * n);
+    }
+    return reshape(reshape(a, left) * reshape(b, right), result);
+  });
+}
+
+Array cross(const Operand& a, const Operand& b) {
+  return operation("cross", a.where(), [&] {
+    if (a.rank() == 0 || b.rank() == 0 || a.shape(-1) != 3 || b.shape(-1) != 3) {
+      fail(ErrorKind::shape_mismatch, "needs last axes of 3, but got {} and {}", a.spec(),
+           b.spec());
+    }
+    const Arrays u = unstack(a, -1);
+    const Arrays v = unstack(b, -1);
+    return stack({u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]},
+                 -1);
+  });
+}
+
 } // namespace top

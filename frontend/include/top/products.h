@@ -23,4 +23,14 @@ Array vdot(const Operand& a, const Operand& b);
 /// Each element of `a` times each of `b`, as a matrix.
 Array outer(const Operand& a, const Operand& b);
 
+/// Contracts the last `count` axes of `a` with the first of `b`, or the given axes pairwise.
+Array tensordot(const Operand& a, const Operand& b, std::int64_t count = 2);
+Array tensordot(const Operand& a, const Operand& b, const Axes& a_axes, const Axes& b_axes);
+/// Contracts the last axis of each.
+Array inner(const Operand& a, const Operand& b);
+/// The Kronecker product.
+Array kron(const Operand& a, const Operand& b);
+/// Of the vectors of three elements along the last axis.
+Array cross(const Operand& a, const Operand& b);
+
 } // namespace top
