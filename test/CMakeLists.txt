@@ -1,4 +1,5 @@
 find_package(Catch2 2.13 REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
 
 # Helpers that need only the runtime. They loop over elements, so they stay optimised.
 file(GLOB sources CONFIGURE_DEPENDS support/*.cpp)
@@ -59,7 +60,7 @@ top_add_tests(ir top_test_ir_header top_ir)
 top_add_tests(transforms top_test_ir_header top_transforms top_test_programs)
 top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
-top_add_tests(frontend top_test_header top Threads::Threads)
+top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
 
 add_subdirectory(fuzz)
 add_subdirectory(lit)

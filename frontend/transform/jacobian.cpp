@@ -55,24 +55,14 @@ struct Blocks {
 /// The last results of `f` are the leaves of `auxiliary`, which it sets.
 Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs, const Trees& auxiliary) {
   Traced traced = trace_flat(f, inputs, differentiated());
-  transforms::DiffOptions options = diff_options();
-  options.auxiliary = static_cast<unsigned>(leaves_of(auxiliary).size());
+  const std::size_t auxiliaries = leaves_of(auxiliary).size();
   const std::size_t primals = traced.outputs.size();
-  const Arrays outputs = llvm::ArrayRef(traced.outputs).drop_back(options.auxiliary).vec();
+  const Arrays outputs = llvm::ArrayRef(traced.outputs).drop_back(auxiliaries).vec();
   const Arrays& seeded = forward ? inputs : outputs;
   check_complete(forward, seeded, forward ? outputs : inputs);
   const std::vector<Dim> offsets = offsets_of(seeded);
-  const Arrays fixed = join(inputs, traced.closure.release_captured());
-
-  const mlir::func::FuncOp function = traced.closure.function;
-  (forward ? transforms::jvp : transforms::valueAndVjp)(function, first_arguments(inputs.size()),
-                                                        options);
-  std::vector<transforms::BatchAxis> in(fixed.size()), out(primals);
-  in.resize(in.size() + seeded.size(), 0);
-  out.resize(out.size() + (forward ? outputs : inputs).size(), 0);
-  transforms::vmap(function, offsets.back(), in, out);
-  const Arrays results =
-      inline_closure(std::move(traced.closure), join(fixed, basis_of(seeded, offsets)));
+  const Arrays results = batched_derivative(forward, std::move(traced), inputs, offsets.back(),
+                                            basis_of(seeded, offsets), auxiliaries);
 
   Arrays blocks;
   for (auto [i, output] : llvm::enumerate(outputs)) {
@@ -84,10 +74,25 @@ Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs, const Trees
           reshape(forward ? moveaxis(part, 0, -1) : part, join(output.shape(), input.shape())));
     }
   }
-  return {blocks, outputs, llvm::ArrayRef(results).slice(outputs.size(), options.auxiliary).vec()};
+  return {blocks, outputs, llvm::ArrayRef(results).slice(outputs.size(), auxiliaries).vec()};
 }
 
 } // namespace
+
+Arrays detail::batched_derivative(bool forward, Traced traced, const Arrays& inputs, Dim count,
+                                  const Arrays& seeds, std::size_t auxiliaries) {
+  transforms::DiffOptions options = diff_options();
+  options.auxiliary = static_cast<unsigned>(auxiliaries);
+  const Arrays fixed = join(inputs, traced.closure.release_captured());
+  const mlir::func::FuncOp function = traced.closure.function;
+  (forward ? transforms::jvp : transforms::valueAndVjp)(function, first_arguments(inputs.size()),
+                                                        options);
+  std::vector<transforms::BatchAxis> in(fixed.size()), out(traced.outputs.size());
+  in.resize(in.size() + seeds.size(), 0);
+  out.resize(out.size() + (forward ? out.size() - auxiliaries : inputs.size()), 0);
+  transforms::vmap(function, count, in, out);
+  return inline_closure(std::move(traced.closure), join(fixed, seeds));
+}
 
 Trees detail::jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where) {
   constexpr const char* names[] = {"jacfwd", "jacrev", "hessian"};

@@ -33,6 +33,10 @@ TraceSettings differentiated();
 transforms::DiffOptions diff_options();
 /// 0, 1, ... `count - 1`
 llvm::SmallVector<unsigned> first_arguments(std::size_t count);
+/// The results of a function that was traced on `inputs`, then its JVP or VJP for each of `count`
+/// seeds, which lie along first axes.
+Arrays batched_derivative(bool forward, Traced traced, const Arrays& inputs, Dim count,
+                          const Arrays& seeds, std::size_t auxiliaries = 0);
 
 /// Copies arguments, and checks that they have no null leaves.
 Trees copy_arguments(TreeViews args);

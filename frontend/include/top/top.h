@@ -12,6 +12,7 @@
 #include <top/einsum.h>
 #include <top/elementwise.h>
 #include <top/graph.h>
+#include <top/implicit.h>
 #include <top/indexing.h>
 #include <top/jacobian.h>
 #include <top/jit.h>
@@ -25,6 +26,7 @@
 #include <top/random.h>
 #include <top/reductions.h>
 #include <top/sorting.h>
+#include <top/sparse.h>
 #include <top/statistics.h>
 #include <top/tree.h>
 #include <top/tree_file.h>
