@@ -6,3 +6,6 @@ target_precompile_headers(top_codegen PRIVATE precompiled.h)
 find_package(LLD CONFIG REQUIRED HINTS ${LLVM_LIBRARY_DIR}/cmake/lld)
 target_link_libraries(top_codegen PRIVATE lldELF lldCommon)
 target_link_options(top_codegen PRIVATE LINKER:--exclude-libs,ALL)
+
+find_library(TOP_SPIRV_TOOLS NAMES SPIRV-Tools SPIRV-Tools-shared REQUIRED)
+target_link_libraries(top_codegen PRIVATE ${TOP_SPIRV_TOOLS})

@@ -43,7 +43,7 @@ ModuleImage build(mlir::ModuleOp module, Stage stage, const Options& options) {
     if (function.isPublic()) image.entries.push_back(describeEntry(function, image.entries.size()));
   prepare(module);
 
-  cpu::loadBackendDialects(module.getContext());
+  loadLlvmDialects(module.getContext());
   const mlir::OwningOpRef<mlir::ModuleOp> native = mlir::ModuleOp::create(module.getLoc());
   cpu::Unit unit(*native, target);
   cpu::ConstantPool constants;

@@ -2,13 +2,11 @@
 #pragma once
 
 #include "cpu/target.h"
+#include "emit/llvm_code.h"
 
 #include <top/codegen/compile.h>
 
 namespace top::codegen::cpu {
-
-/// Loads the dialects that `lowerToNative` accepts: func, scf, cf, arith, math, vector and llvm.
-void loadBackendDialects(mlir::MLIRContext* context);
 
 /// Returns optimised LLVM IR, assembly or an ELF shared object. The code is vectorised already.
 /// Public functions are exported, and the object needs nothing but the C library's `memcpy`,

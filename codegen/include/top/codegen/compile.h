@@ -16,7 +16,11 @@ struct Options {
   bool profile = false;
 };
 
-/// What the pipeline can show of its work.
+/// The GPU that `arch` names, such as `sm_90`, `gfx942` or `vulkan1.2`. An empty name means
+/// `sm_80`, `gfx90a` or `vulkan1.2`. Throws for one that is unknown.
+GpuTarget gpuTarget(Backend backend, std::string_view arch = {});
+
+/// What the pipeline can show of its work. For a GPU, the last three show the device's code.
 enum class Stage : uint8_t { kernels, llvm, assembly, binary };
 
 /// Compiles each public function to an entry point. `module` is used up: it is rewritten in place.

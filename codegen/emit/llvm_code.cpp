@@ -1,0 +1,242 @@
+#include "emit/llvm_code.h"
+
+#include <top/ir/diagnostics.h>
+
+#include <llvm/IR/Module.h>
+#include <llvm/Support/Error.h>
+#include <llvm/Support/ErrorHandling.h>
+#include <llvm/Support/TargetSelect.h>
+#include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
+#include <mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h>
+#include <mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h>
+#include <mlir/Conversion/LLVMCommon/ConversionTarget.h>
+#include <mlir/Conversion/LLVMCommon/TypeConverter.h>
+#include <mlir/Conversion/MathToLLVM/MathToLLVM.h>
+#include <mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h>
+#include <mlir/Conversion/UBToLLVM/UBToLLVM.h>
+#include <mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h>
+#include <mlir/Dialect/Arith/Transforms/Passes.h>
+#include <mlir/Dialect/ControlFlow/IR/ControlFlow.h>
+#include <mlir/IR/Iterators.h>
+#include <mlir/IR/Verifier.h>
+#include <mlir/Rewrite/PatternApplicator.h>
+#include <mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
+#include <mlir/Target/LLVMIR/Export.h>
+
+#include <csetjmp>
+#include <cstdlib>
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <mutex>
+
+namespace top::codegen {
+namespace {
+
+/// Holds an object of LLVM's C interface, whose headers are far lighter than the C++ ones.
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+[[noreturn]] void throwLlvmMessage(char* text) {
+  const Owned<char> message(text, LLVMDisposeMessage);
+  throw Error(ErrorKind::internal, fmt::format("LLVM: {}", message.get()));
+}
+
+// Lowering an op moves all that follows it to a new block, so only last to first takes linear time.
+void lowerStructuredControlFlow(mlir::ModuleOp module) {
+  llvm::SmallVector<mlir::Operation*> ops;
+  module.walk<mlir::WalkOrder::PreOrder, mlir::ReverseIterator>([&](mlir::Operation* op) {
+    if (op->getNumRegions() > 0 && llvm::isa<mlir::scf::SCFDialect>(op->getDialect()))
+      ops.push_back(op);
+  });
+  mlir::RewritePatternSet patterns(module.getContext());
+  mlir::populateSCFToControlFlowConversionPatterns(patterns);
+  const mlir::FrozenRewritePatternSet frozen(std::move(patterns));
+  mlir::PatternApplicator applicator(frozen);
+  applicator.applyDefaultCostModel();
+  mlir::PatternRewriter rewriter(module.getContext());
+  // The conversion that follows reports any op that is left.
+  for (mlir::Operation* op : ops) std::ignore = applicator.matchAndRewrite(op, rewriter);
+}
+
+mlir::LogicalResult convertToLlvmDialect(mlir::ModuleOp module, LlvmCode::Patterns addPatterns) {
+  mlir::MLIRContext* context = module.getContext();
+  mlir::LLVMTypeConverter types(context);
+  mlir::RewritePatternSet patterns(context);
+  mlir::arith::populateCeilFloorDivExpandOpsPatterns(patterns);
+  mlir::arith::populateArithToLLVMConversionPatterns(types, patterns);
+  mlir::cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  mlir::ub::populateUBToLLVMConversionPatterns(types, patterns);
+  // These win over a GPU's patterns, which would call its vendor's device library.
+  mlir::populateMathToLLVMConversionPatterns(types, patterns, false, /*benefit=*/2);
+  mlir::populateVectorToLLVMConversionPatterns(types, patterns);
+  mlir::SymbolTableCollection symbols;
+  mlir::populateFuncToLLVMConversionPatterns(types, patterns, &symbols);
+  if (addPatterns) addPatterns(types, patterns);
+
+  mlir::LLVMConversionTarget target(*context);
+  target.addLegalOp<mlir::ModuleOp>();
+  target.addLegalDialect("nvvm", "rocdl");
+  mlir::ConversionConfig config;
+  config.allowPatternRollback = false;
+  config.foldingMode = mlir::DialectConversionFoldingMode::AfterPatterns;
+  if (failed(mlir::applyFullConversion(module, target, std::move(patterns), config)))
+    return mlir::failure();
+
+  for (auto function : module.getOps<mlir::LLVM::LLVMFuncOp>())
+    if (function.isPrivate() && !function.isExternal())
+      function.setLinkage(mlir::LLVM::Linkage::Internal);
+  return mlir::success();
+}
+
+std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext& context,
+                                        LlvmCode::Patterns addPatterns) {
+  std::unique_ptr<llvm::Module> result;
+  ir::throwOnFailure(module.getContext(), ErrorKind::internal, [&] {
+    if (shouldVerify() && failed(mlir::verify(module))) return mlir::failure();
+    lowerStructuredControlFlow(module);
+    if (failed(convertToLlvmDialect(module, addPatterns))) return mlir::failure();
+    result = mlir::translateModuleToLLVMIR(module, context, "top", !shouldVerify());
+    return mlir::success(result != nullptr);
+  });
+  return result;
+}
+
+/// Where this thread goes on after a fatal error, while LLVM works for it.
+thread_local struct {
+  std::jmp_buf* resume = nullptr;
+  std::string reason;
+} recovery;
+
+// LLVM ends the process if this returns, and no exception may pass through its frames.
+void onFatalError(void*, const char* reason, bool) {
+  if (recovery.resume == nullptr) return fmt::print(stderr, "LLVM ERROR: {}\n", reason);
+  recovery.reason = reason;
+  std::longjmp(*recovery.resume, 1); // NOLINT(modernize-avoid-setjmp-longjmp)
+}
+
+bool survives(llvm::function_ref<void()> work) {
+  std::jmp_buf resume;
+  if (setjmp(resume) != 0) { // NOLINT(modernize-avoid-setjmp-longjmp)
+    recovery.resume = nullptr;
+    return false;
+  }
+  recovery.resume = &resume;
+  work();
+  recovery.resume = nullptr;
+  return true;
+}
+
+// Without a handler, an error ends the process.
+void keepFirstError(LLVMDiagnosticInfoRef diagnostic, void* errorText) {
+  auto& error = *static_cast<std::string*>(errorText);
+  if (LLVMGetDiagInfoSeverity(diagnostic) == LLVMDSError && error.empty())
+    error = Owned<char>(LLVMGetDiagInfoDescription(diagnostic), LLVMDisposeMessage).get();
+}
+
+Owned<LLVMOpaqueTargetMachine> makeMachine(const Machine& machine) {
+  static std::once_flag initialised;
+  // All of them, since lld would otherwise add the rest while another thread reads the registry.
+  std::call_once(initialised, [] {
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+    llvm::InitializeAllAsmParsers();
+    llvm::install_fatal_error_handler(onFatalError);
+  });
+  LLVMTargetRef backend = nullptr;
+  char* message = nullptr;
+  if (LLVMGetTargetFromTriple(machine.triple.c_str(), &backend, &message) != 0)
+    throwLlvmMessage(message);
+  return {LLVMCreateTargetMachine(backend, machine.triple.c_str(), machine.cpu.c_str(),
+                                  machine.features.c_str(), LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                  LLVMCodeModelSmall),
+          LLVMDisposeTargetMachine};
+}
+
+/// A machine builds its tables on first use, and only one thread may use it.
+LLVMTargetMachineRef machineFor(const Machine& machine) {
+  thread_local std::map<std::string, Owned<LLVMOpaqueTargetMachine>> machines;
+  const std::string key = machine.triple + machine.cpu + machine.features;
+  auto found = machines.find(key);
+  if (found == machines.end()) found = machines.emplace(key, makeMachine(machine)).first;
+  return found->second.get();
+}
+
+} // namespace
+
+void loadLlvmDialects(mlir::MLIRContext* context) {
+  mlir::registerBuiltinDialectTranslation(*context);
+  mlir::registerLLVMDialectTranslation(*context);
+  context->loadDialect<mlir::func::FuncDialect, mlir::scf::SCFDialect, mlir::cf::ControlFlowDialect,
+                       mlir::arith::ArithDialect, mlir::math::MathDialect,
+                       mlir::vector::VectorDialect, mlir::LLVM::LLVMDialect>();
+}
+
+bool shouldVerify() {
+  static const bool verify = std::getenv("TOP_VERIFY") != nullptr; // NOLINT(concurrency-mt-unsafe)
+  return verify;
+}
+
+LlvmCode::LlvmCode(mlir::ModuleOp source, Machine machine, Patterns addPatterns)
+    : machine_(std::move(machine)), context_(std::make_unique<llvm::LLVMContext>()) {
+  context_->setDiscardValueNames(true);
+  LLVMContextSetDiagnosticHandler(llvm::wrap(context_.get()), keepFirstError, &error_);
+  module_ = translate(source, *context_, addPatterns);
+  LLVMSetTarget(llvm::wrap(module_.get()), machine_.triple.c_str());
+  const Owned<LLVMOpaqueTargetData> layout(LLVMCreateTargetDataLayout(machineFor(machine_)),
+                                           LLVMDisposeTargetData);
+  LLVMSetModuleDataLayout(llvm::wrap(module_.get()), layout.get());
+  for (llvm::Function& function : *module_)
+    if (!function.isDeclaration()) function.setDoesNotThrow();
+}
+
+LlvmCode::~LlvmCode() = default;
+
+void LlvmCode::guarded(llvm::function_ref<void()> work) {
+  if (!survives(work)) {
+    // The abandoned passes are still linked to the module, so it can never be destroyed.
+    std::ignore = module_.release();
+    std::ignore = context_.release();
+    error_ = recovery.reason;
+  }
+  if (!error_.empty())
+    throw Error(ErrorKind::unsupported,
+                fmt::format("LLVM cannot generate this code for {}: {}", machine_.cpu, error_));
+}
+
+void LlvmCode::runPasses(const char* pipeline) {
+  const Owned<LLVMOpaquePassBuilderOptions> options(LLVMCreatePassBuilderOptions(),
+                                                    LLVMDisposePassBuilderOptions);
+  LLVMTargetMachineRef machine = machineFor(machine_);
+  guarded([&] {
+    if (LLVMErrorRef error =
+            LLVMRunPasses(llvm::wrap(module_.get()), pipeline, machine, options.get()))
+      error_ = llvm::toString(llvm::unwrap(error));
+  });
+}
+
+std::string LlvmCode::text() const {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  module_->print(stream, nullptr);
+  return text;
+}
+
+std::string LlvmCode::generate(bool asObject) {
+  LLVMTargetMachineRef machine = machineFor(machine_);
+  char* message = nullptr;
+  Owned<LLVMOpaqueMemoryBuffer> output(nullptr, LLVMDisposeMemoryBuffer);
+  guarded([&] {
+    LLVMMemoryBufferRef bytes = nullptr;
+    LLVMTargetMachineEmitToMemoryBuffer(machine, llvm::wrap(module_.get()),
+                                        asObject ? LLVMObjectFile : LLVMAssemblyFile, &message,
+                                        &bytes);
+    output.reset(bytes);
+  });
+  if (message != nullptr) throwLlvmMessage(message);
+  return {LLVMGetBufferStart(output.get()), LLVMGetBufferSize(output.get())};
+}
+
+} // namespace top::codegen

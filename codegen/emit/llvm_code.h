@@ -1,0 +1,61 @@
+// From upstream MLIR dialects through LLVM, for the CPU, CUDA and ROCm alike.
+#pragma once
+
+#include <llvm/ADT/STLFunctionalExtras.h>
+#include <mlir/IR/BuiltinOps.h>
+
+#include <memory>
+#include <string>
+
+namespace llvm {
+class LLVMContext;
+class Module;
+} // namespace llvm
+namespace mlir {
+class LLVMTypeConverter;
+class RewritePatternSet;
+} // namespace mlir
+
+namespace top::codegen {
+
+/// Loads the dialects that `LlvmCode` accepts: func, scf, cf, arith, math, vector and llvm.
+void loadLlvmDialects(mlir::MLIRContext* context);
+
+/// Whether `TOP_VERIFY` asks for the generated code to be checked.
+bool shouldVerify();
+
+/// A processor, by LLVM's names.
+struct Machine {
+  std::string triple, cpu, features;
+};
+
+/// A module of LLVM IR. Whatever LLVM cannot do with it throws, even what LLVM holds to be fatal.
+/// Threads may each have their own.
+class LlvmCode {
+public:
+  using Patterns = llvm::function_ref<void(mlir::LLVMTypeConverter&, mlir::RewritePatternSet&)>;
+
+  /// `source` is used up. `addPatterns` converts its ops of other dialects.
+  LlvmCode(mlir::ModuleOp source, Machine machine, Patterns addPatterns = nullptr);
+  LlvmCode(const LlvmCode&) = delete;
+  LlvmCode& operator=(const LlvmCode&) = delete;
+  ~LlvmCode();
+
+  llvm::Module& module() { return *module_; }
+  void runPasses(const char* pipeline);
+  [[nodiscard]] std::string text() const;
+  // Either of these uses the module up.
+  std::string assembly() { return generate(false); }
+  std::string object() { return generate(true); }
+
+private:
+  std::string generate(bool asObject);
+  void guarded(llvm::function_ref<void()> work);
+
+  Machine machine_;
+  std::unique_ptr<llvm::LLVMContext> context_;
+  std::unique_ptr<llvm::Module> module_;
+  std::string error_;
+};
+
+} // namespace top::codegen

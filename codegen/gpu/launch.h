@@ -1,0 +1,27 @@
+#pragma once
+
+#include "cpu/launch.h"
+#include "gpu/schedule.h"
+
+namespace top::codegen::gpu {
+
+/// Schedules kernels, and emits the host's calls that start them.
+class Launcher {
+public:
+  explicit Launcher(DeviceUnit& unit) : unit_(unit) {}
+
+  void operator()(const Kernel& kernel, cpu::Caller& caller);
+
+  /// The distinct functions that were launched, as `Services::launch` numbers them.
+  [[nodiscard]] llvm::ArrayRef<DeviceFunction> functions() const { return distinct_; }
+
+private:
+  int64_t numberOf(size_t function);
+  void start(const Launch& launch, cpu::Caller& caller);
+
+  DeviceUnit& unit_;
+  std::vector<DeviceFunction> distinct_;
+  std::map<std::vector<uintptr_t>, int64_t> numbers_;
+};
+
+} // namespace top::codegen::gpu
