@@ -1,5 +1,7 @@
 #include "cpu/backend.h"
 #include "cpu/entry.h"
+#include "gpu/host.h"
+#include "gpu/lowering.h"
 #include "plan/prepare.h"
 
 #include <top/codegen/compile.h>
@@ -33,28 +35,47 @@ EntryInfo describeEntry(mlir::func::FuncOp function, size_t number) {
   return info;
 }
 
-/// The module's image, with the text or bytes of `stage` for a library.
-ModuleImage build(mlir::ModuleOp module, Stage stage, const Options& options) {
+/// The kernels of a module, if they run on a GPU.
+struct DeviceSide {
+  DeviceSide(mlir::Location location, const GpuTarget& target, NodePool& pool)
+      : module(mlir::ModuleOp::create(location)), unit(*module, target, pool), launcher(unit) {}
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  gpu::DeviceUnit unit;
+  gpu::HostLauncher launcher;
+};
+
+/// The module's image. With a `stage`, it has only that stage's text or bytes, for a library.
+ModuleImage build(mlir::ModuleOp module, std::optional<Stage> stage, const Options& options) {
   const cpu::Target target = cpu::Target::named(options.arch);
   ModuleImage image{.triple = target.triple, .cpu = target.cpu, .features = target.features};
   transforms::inlineCalls(module);
   // Before anything is simplified away, so that a call is checked as the interpreter checks it.
   for (mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>())
     if (function.isPublic()) image.entries.push_back(describeEntry(function, image.entries.size()));
-  prepare(module);
+  const GpuTarget* gpu = options.gpu ? &*options.gpu : nullptr;
+  prepare(module, gpu);
 
   loadLlvmDialects(module.getContext());
   const mlir::OwningOpRef<mlir::ModuleOp> native = mlir::ModuleOp::create(module.getLoc());
   cpu::Unit unit(*native, target);
   cpu::ConstantPool constants;
+  std::optional<DeviceSide> device;
+  cpu::GpuLauncher launcher;
+  if (gpu != nullptr)
+    launcher = std::ref(device.emplace(module.getLoc(), *gpu, unit.pool).launcher);
   for (EntryInfo& entry : image.entries) {
-    const BlockPlan plan = planFunction(ir::findFunction(module, entry.name), unit.pool);
+    const BlockPlan plan = planFunction(ir::findFunction(module, entry.name), unit.pool, gpu);
     if (stage == Stage::kernels)
       image.library += fmt::format("entry {} {{\n{}}}\n", entry.name, printPlan(plan, unit.pool));
     else
-      cpu::emitEntry(plan, unit, constants, entry, options.profile);
+      cpu::emitEntry(plan, unit, constants, entry, options.profile, launcher);
   }
-  if (stage != Stage::kernels) image.library = cpu::lowerToNative(*native, target, stage);
+  if (stage == Stage::kernels) return image;
+  if (device && stage)
+    return {.library = gpu::emit(device->unit, device->launcher.functions(), *stage)};
+  if (device) image.gpu = gpu::compile(device->unit, device->launcher.functions());
+  image.library = cpu::lowerToNative(*native, target, stage.value_or(Stage::binary));
   image.constants = constants.finish();
   return image;
 }
@@ -62,7 +83,7 @@ ModuleImage build(mlir::ModuleOp module, Stage stage, const Options& options) {
 } // namespace
 
 ModuleImage compile(mlir::ModuleOp module, const Options& options) {
-  return build(module, Stage::binary, options);
+  return build(module, std::nullopt, options);
 }
 
 std::string emit(mlir::ModuleOp module, Stage stage, const Options& options) {

@@ -6,9 +6,9 @@
 namespace top::codegen::gpu {
 
 /// Schedules kernels, and emits the host's calls that start them.
-class Launcher {
+class HostLauncher {
 public:
-  explicit Launcher(DeviceUnit& unit) : unit_(unit) {}
+  explicit HostLauncher(DeviceUnit& unit) : unit_(unit) {}
 
   void operator()(const Kernel& kernel, cpu::Caller& caller);
 

@@ -1,4 +1,4 @@
-#include "gpu/launch.h"
+#include "gpu/host.h"
 
 #include <cstddef>
 
@@ -81,7 +81,7 @@ mlir::Value offer(const LibraryProduct& product, cpu::Caller& caller) {
 
 // Addresses are arguments, so the layers of a model share their code, and the driver compiles it
 // once.
-int64_t Launcher::numberOf(size_t function) {
+int64_t HostLauncher::numberOf(size_t function) {
   const DeviceFunction& device = unit_.functions[function];
   llvm::DenseMap<mlir::Attribute, mlir::Type> shared;
   for (LLVM::GlobalOp global : unit_.module.getOps<LLVM::GlobalOp>())
@@ -92,7 +92,7 @@ int64_t Launcher::numberOf(size_t function) {
   return entry->second;
 }
 
-void Launcher::start(const Launch& launch, cpu::Caller& caller) {
+void HostLauncher::start(const Launch& launch, cpu::Caller& caller) {
   if (launch.blocks == 0 || launch.repeats == 0) return;
   cpu::Emitter& host = caller.emitter;
   const int64_t number = numberOf(launch.function);
@@ -105,7 +105,7 @@ void Launcher::start(const Launch& launch, cpu::Caller& caller) {
   });
 }
 
-void Launcher::operator()(const Kernel& kernel, cpu::Caller& caller) {
+void HostLauncher::operator()(const Kernel& kernel, cpu::Caller& caller) {
   const Schedule plan = schedule(kernel, unit_);
   caller.needs.sharedBytes = Dim::max(caller.needs.sharedBytes, plan.scratchBytes);
   for (const Phase& phase : plan.phases) {
