@@ -7,13 +7,14 @@
 namespace top::codegen {
 namespace {
 
+void expandForCpu(mlir::func::FuncOp function) { expandComposites(function, false); }
 void chooseCpuForms(mlir::func::FuncOp function) { chooseForms(function, nullptr); }
 
 } // namespace
 
 void registerPasses() {
   using mlir::func::FuncOp;
-  ir::RewritePass<FuncOp, expandComposites>::add(
+  ir::RewritePass<FuncOp, expandForCpu>::add(
       "expand-composites", "Write convolutions, transforms and factorisations with simpler ops");
   ir::RewritePass<FuncOp, splitComplex>::add("split-complex",
                                              "Replace complex arrays by their two parts");

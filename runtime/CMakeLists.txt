@@ -9,3 +9,7 @@ target_link_libraries(top_runtime
 target_compile_options(top_runtime PRIVATE -fno-semantic-interposition)
 target_link_options(top_runtime PRIVATE LINKER:-Bsymbolic-functions)
 add_subdirectory(src/gpu)
+# Of the numerical routines only the kernels are hot, and -O3 would double them for no gain.
+file(GLOB numeric_sources src/numeric/*.cpp)
+set_source_files_properties(${numeric_sources} PROPERTIES COMPILE_OPTIONS -Oz)
+set_source_files_properties(src/numeric/fft_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)

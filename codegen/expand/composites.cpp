@@ -2,6 +2,10 @@
 
 #include "expand/expand.h"
 
+#include <top/ir/diagnostics.h>
+#include <top/ir/matrices.h>
+#include <top/transforms/transforms.h>
+
 namespace top::codegen {
 namespace {
 
@@ -10,42 +14,132 @@ using mlir::Operation;
 
 bool isEmpty(mlir::Value value) { return llvm::is_contained(ir::typeOf(value).getShape(), Dim(0)); }
 
-Val expand(ir::Builder& builder, Operation* op) {
-  const ir::ArrayType type = ir::typeOf(op->getResult(0));
-  if (llvm::any_of(op->getOperands(), isEmpty) || isEmpty(op->getResult(0)))
-    return builder.zeros(type);
-  if (auto convolution = llvm::dyn_cast<ir::ConvolutionOp>(op))
-    return ir::convolutionAsDot(builder, convolution);
+/// Up to these sizes, generated code is quicker than a call.
+constexpr int64_t largestUnrolled = 8, longestGeneratedFft = 16;
 
-  const auto operand = [&](unsigned index) {
-    const Val value = builder(op->getOperand(index));
-    return itemsize(value.dtype()) < 4 ? builder.convert(value, f32) : value;
-  };
-  const Val result = llvm::TypeSwitch<Operation*, Val>(op)
-                         .Case([&](ir::CholeskyOp) { return expandCholesky(operand(0)); })
-                         .Case([&](ir::TriangularSolveOp solve) {
-                           const Val matrix = operand(0);
-                           return expandTriangularSolve(matrix, operand(1), solve.getLower(),
-                                                        solve.getUnitDiagonal());
-                         })
-                         .Case([&](ir::FftOp fft) {
-                           const Val input = operand(0);
-                           const bool resultTells = fft.getKind() == ir::FftKind::irfft;
-                           return expandFft(fft.getKind(), input,
-                                            (resultTells ? type : input.type()).getShape().back());
-                         });
-  return builder.convert(result, type.getDtype());
+bool isSmall(Val matrix) {
+  return llvm::all_of(matrix.shape().take_back(2),
+                      [](Dim size) { return size.is_static() && size <= largestUnrolled; });
+}
+
+bool isFactorization(Operation* op) {
+  return llvm::isa<ir::LuOp, ir::QrOp, ir::EighOp, ir::SvdOp>(op);
+}
+
+/// Expands one op. A null result is one that nothing uses.
+class Expander {
+public:
+  Expander(Operation* op, bool forGpu) : builder_(op->getLoc(), op), op_(op), forGpu_(forGpu) {}
+
+  ir::Values run() {
+    if (llvm::any_of(op_->getOperands(), isEmpty) && isFactorization(op_))
+      return ir::matrices::factorsOfEmpty(builder_, op_);
+    if (llvm::any_of(op_->getOperands(), isEmpty) || isEmpty(op_->getResult(0)))
+      return {builder_.zeros(op_->getResult(0).getType())};
+    ir::Values results =
+        llvm::TypeSwitch<Operation*, ir::Values>(op_)
+            .Case<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp>(
+                [&](auto op) { return ir::Values{expand(op)}; })
+            .Case<ir::LuOp, ir::QrOp, ir::EighOp, ir::SvdOp>(
+                [&](auto op) { return llvm::to_vector_of<mlir::Value>(expand(op)); });
+    for (auto [result, old] : llvm::zip_equal(results, op_->getResults()))
+      if (result) result = builder_.convert(result, ir::typeOf(old).getDtype());
+    return results;
+  }
+
+private:
+  Val operand(unsigned index) {
+    const Val value = builder_(op_->getOperand(index));
+    return itemsize(value.dtype()) < 4 ? builder_.convert(value, f32) : value;
+  }
+
+  void requireLapack() const {
+    if (forGpu_)
+      ir::fail(op_->getLoc(), ErrorKind::unsupported,
+               "{} needs LAPACK, so it cannot be compiled for a GPU; run that step on the CPU",
+               op_->getName().stripDialect().str());
+  }
+
+  Val expand(ir::ConvolutionOp op) { return ir::convolutionAsDot(builder_, op); }
+
+  Val expand(ir::FftOp op) {
+    const Val input = operand(0);
+    const bool resultTells = op.getKind() == ir::FftKind::irfft;
+    const Dim length = (resultTells ? op.getType() : input.type()).getShape().back();
+    return length.is_static() && (forGpu_ || length <= longestGeneratedFft)
+               ? expandFft(op.getKind(), input, length)
+               : callFft(op.getKind(), input, op.getType());
+  }
+
+  Val expand(ir::CholeskyOp) {
+    const Val input = operand(0);
+    if (isSmall(input)) return unrollCholesky(input);
+    return forGpu_ ? expandCholesky(input) : callCholesky(input);
+  }
+
+  Val expand(ir::TriangularSolveOp op) {
+    const Val matrix = operand(0);
+    const auto large = forGpu_ ? expandTriangularSolve : callTriangularSolve;
+    const auto solve = isSmall(matrix) ? unrollTriangularSolve : large;
+    return solve(matrix, operand(1), op.getLower(), op.getUnitDiagonal());
+  }
+
+  std::array<Val, 3> expand(ir::LuOp) {
+    const Val input = operand(0);
+    if (isSmall(input)) return unrollLu(input);
+    return forGpu_ ? ir::matrices::eliminate(input) : callLu(input);
+  }
+
+  std::array<Val, 2> expand(ir::QrOp op) {
+    if (forGpu_)
+      return ir::matrices::qrByReflections(operand(0), op.getQ().getType().getShape().back());
+    return callQr(operand(0), op.getFull(), !op.getQ().use_empty());
+  }
+
+  std::array<Val, 2> expand(ir::EighOp op) {
+    requireLapack();
+    return callEigh(operand(0), !op.getVectors().use_empty());
+  }
+
+  std::array<Val, 3> expand(ir::SvdOp op) {
+    requireLapack();
+    return callSvd(operand(0), op.getFull(), !op.getU().use_empty() || !op.getVh().use_empty());
+  }
+
+  ir::Builder builder_;
+  Operation* op_;
+  bool forGpu_;
+};
+
+template <class... Ops>
+llvm::SmallVector<Operation*> allOf(mlir::func::FuncOp function) {
+  llvm::SmallVector<Operation*> ops;
+  function.walk([&](Operation* op) {
+    if (llvm::isa<Ops...>(op)) ops.push_back(op);
+  });
+  return ops;
 }
 
 } // namespace
 
-void expandComposites(mlir::func::FuncOp function) {
-  function.walk([](Operation* op) {
-    if (!llvm::isa<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp>(op)) return;
+void expandComposites(mlir::func::FuncOp function, bool forGpu) {
+  for (Operation* op : allOf<ir::DiagonalSylvesterOp>(function)) {
     ir::Builder builder(op->getLoc(), op);
-    op->getResult(0).replaceAllUsesWith(expand(builder, op));
+    op->getResult(0).replaceAllUsesWith(builder(op->getOperand(0)) * builder(op->getOperand(1)));
     op->erase();
-  });
+  }
+  // What only a derivative would have read must go before the use of each result is asked about.
+  if (!allOf<ir::QrOp, ir::EighOp, ir::SvdOp>(function).empty()) transforms::simplify(function);
+
+  const bool hasTransforms = !allOf<ir::FftOp>(function).empty();
+  for (Operation* op : allOf<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp,
+                             ir::LuOp, ir::QrOp, ir::EighOp, ir::SvdOp>(function)) {
+    for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, forGpu).run()))
+      if (result) old.replaceAllUsesWith(result);
+    op->erase();
+  }
+  // The transposes around a transform cancel, while its arrays are still complex.
+  if (hasTransforms) transforms::simplify(function);
 }
 
 } // namespace top::codegen

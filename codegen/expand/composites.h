@@ -6,8 +6,25 @@
 
 namespace top::codegen {
 
+/// As matrix products, for a static length.
 ir::Val expandFft(ir::FftKind kind, ir::Val input, Dim length);
+
+// As scans over rows, for any size.
 ir::Val expandCholesky(ir::Val input);
 ir::Val expandTriangularSolve(ir::Val matrix, ir::Val rhs, bool lower, bool unitDiagonal);
+
+// As straight-line code, for small static sizes.
+ir::Val unrollCholesky(ir::Val input);
+ir::Val unrollTriangularSolve(ir::Val matrix, ir::Val rhs, bool lower, bool unitDiagonal);
+std::array<ir::Val, 3> unrollLu(ir::Val input);
+
+// As calls into the runtime. Vectors that are not wanted are not computed, and are null.
+ir::Val callFft(ir::FftKind kind, ir::Val input, ir::ArrayType result);
+ir::Val callCholesky(ir::Val input);
+ir::Val callTriangularSolve(ir::Val matrix, ir::Val rhs, bool lower, bool unitDiagonal);
+std::array<ir::Val, 3> callLu(ir::Val input);
+std::array<ir::Val, 2> callQr(ir::Val input, bool full, bool wantsVectors);
+std::array<ir::Val, 2> callEigh(ir::Val input, bool wantsVectors);
+std::array<ir::Val, 3> callSvd(ir::Val input, bool full, bool wantsVectors);
 
 } // namespace top::codegen

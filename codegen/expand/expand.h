@@ -6,8 +6,9 @@
 
 namespace top::codegen {
 
-/// Rewrites `fft`, `cholesky`, `triangular_solve` and `convolution` in terms of other ops.
-void expandComposites(mlir::func::FuncOp function);
+/// Rewrites convolutions, Fourier transforms, solves and factorisations in terms of other ops, and
+/// the large ones on a CPU as calls into the runtime.
+void expandComposites(mlir::func::FuncOp function, bool forGpu);
 
 /// Rewrites `quantize` as ops that make bytes, and a `bitcast` of those.
 void expandQuantize(mlir::func::FuncOp function);

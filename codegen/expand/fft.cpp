@@ -176,30 +176,8 @@ Complex bluestein(Complex x, int64_t n) {
   return columns(swapped(mixedRadix(swapped(y), radices)), 0, n) * chirps;
 }
 
-/// The definition, for a length that is known only at run time and so cannot be factored.
-Complex direct(Complex x) {
-  Builder& builder = x.builder();
-  const Dim n = x.re.shape()[1];
-  const Val length = builder.size(n);
-  const Val j = builder.iota(i64, {n}, 0);
-  const auto frequency = [&](mlir::ValueRange k) -> ir::Values {
-    const Val turns = builder.convert(ir::apply(Elementwise::rem, j * builder(k[0]), length), f64) /
-                      builder.convert(length, f64);
-    const Val angle = (ir::apply(Elementwise::round_even, turns) - turns) * (2 * std::numbers::pi);
-    const Complex root{builder.convert(ir::apply(Elementwise::cos, angle), x.re.dtype()),
-                       builder.convert(ir::apply(Elementwise::sin, angle), x.re.dtype())};
-    const Complex sum = (x * broadcast(root, x.re.shape(), {1})).map([&](Val terms) {
-      return builder.reduce(ir::Combiner::add, terms, {1});
-    });
-    return {sum.re, sum.im};
-  };
-  const ir::Values parts = builder.scan({}, {j}, n, /*reverse=*/false, frequency);
-  return {builder.transpose(parts[0], {1, 0}), builder.transpose(parts[1], {1, 0})};
-}
-
 Complex forward(Complex x) {
   const Dim n = x.re.shape()[1];
-  if (!n.is_static()) return direct(x);
   if (n == 1) return x;
   const ir::Axes radices = radicesOf(n.value());
   return radices.empty() ? bluestein(x, n.value()) : mixedRadix(x, radices);

@@ -102,6 +102,7 @@ private:
   void receive(Value value) {
     const Val pairs = builder_.bitcast(value, real_dtype(ir::typeOf(value).getDtype()));
     define(value, unstack(pairs, pairs.rank() - 1));
+    received_.insert(value);
   }
   Val interleaved(Value value) { return stack(partsOf(value), ir::typeOf(value).getRank()); }
 
@@ -137,7 +138,8 @@ private:
 
   void splitAtBorder(Operation* op) {
     for (mlir::OpOperand& operand : op->getOpOperands())
-      if (const Value value = operand.get(); isComplex(value.getType()))
+      if (const Value value = operand.get();
+          isComplex(value.getType()) && !received_.contains(value))
         operand.set(builder_.bitcast(interleaved(value), ir::typeOf(value).getDtype()));
     builder_.setInsertionPointAfter(op);
     for (const Value result : op->getResults())
@@ -296,6 +298,8 @@ private:
 
   Builder builder_;
   llvm::DenseMap<Value, Complex> parts_;
+  /// The values that are in memory already, and so can go to others as they are.
+  llvm::DenseSet<Value> received_;
   llvm::SmallVector<Operation*> replaced_;
   llvm::SmallVector<mlir::BlockArgument> replacedArguments_;
 };

@@ -8,7 +8,7 @@ namespace top::codegen {
 
 void prepare(mlir::ModuleOp module, const GpuTarget* gpu) {
   for (const mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>()) {
-    expandComposites(function);
+    expandComposites(function, gpu != nullptr);
     expandQuantize(function);
     splitComplex(function);
     widenHalves(function);

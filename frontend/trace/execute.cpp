@@ -33,7 +33,9 @@ double excess_work(mlir::Block& block, double repeats) {
   constexpr double overhead = 32, allowance = 96;
   double total = 0;
   for (mlir::Operation& op : block) {
-    if (llvm::isa<ir::WhileOp>(op)) return std::numeric_limits<double>::infinity();
+    // The interpreter may choose other signs for vectors than LAPACK does under `jit`.
+    if (llvm::isa<ir::WhileOp, ir::EighOp, ir::SvdOp>(op))
+      return std::numeric_limits<double>::infinity();
     double work = 0;
     for (const mlir::Value result : op.getResults()) work += element_count_of(result);
     if (auto dot = llvm::dyn_cast<ir::DotOp>(op)) {
@@ -42,7 +44,8 @@ double excess_work(mlir::Block& block, double repeats) {
       }
     } else if (auto product = llvm::dyn_cast<ir::QuantizedDotOp>(op)) {
       work *= static_cast<double>(product.getInput().getType().getShape().back());
-    } else if (llvm::isa<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp>(op)) {
+    } else if (llvm::isa<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp,
+                         ir::LuOp, ir::QrOp>(op)) {
       work *= std::sqrt(work + element_count_of(op.getOperands().back()));
     } else if (llvm::isa<ir::ReduceOp, ir::ReduceWithOp, ir::OverlapAddOp, ir::ScatterOp,
                          ir::ScatterWithOp, ir::SortOp>(op)) {

@@ -57,7 +57,8 @@ public:
                             ReverseOp, PadOp, ConcatenateOp, WindowsOp, DynamicSliceOp,
                             DynamicUpdateSliceOp, GatherOp, ScatterOp, ScatterWithOp, OverlapAddOp,
                             CumulativeOp, ReduceWithOp, SortOp, ConvolutionOp, CholeskyOp,
-                            TriangularSolveOp, FftOp>())
+                            TriangularSolveOp, FftOp, LuOp, QrOp, EighOp, SvdOp,
+                            DiagonalSylvesterOp>())
       return std::nullopt;
     kernel.result_ = bindings.evaluate(typeOf(op->getResult(0)).getSpec());
     return kernel;
@@ -66,7 +67,7 @@ public:
   Buffers operator()(std::span<const Buffer> operands, const Bindings& bindings) const {
     if (pointwise_) return {pointwise_->run(operands, result_)};
     if (constant_) return {constant_};
-    if (byte_size(result_) > 0)
+    if (byte_size(result_) > 0 || llvm::isa<LuOp, QrOp, EighOp, SvdOp>(op_))
       return function_(op_, {.operands = operands, .result = result_, .bindings = bindings});
     Buffers empties;
     for (const mlir::Value result : op_->getResults())

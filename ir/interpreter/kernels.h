@@ -60,4 +60,11 @@ Buffer run(CholeskyOp op, const Call& call);
 Buffer run(TriangularSolveOp op, const Call& call);
 Buffer run(FftOp op, const Call& call);
 
+// factorizations.cpp, whose ops with several results also run on empty arrays.
+Buffers run(LuOp op, const Call& call);
+Buffers run(QrOp op, const Call& call);
+Buffers run(EighOp op, const Call& call);
+Buffers run(SvdOp op, const Call& call);
+Buffer run(DiagonalSylvesterOp op, const Call& call);
+
 } // namespace top::ir::interpreter

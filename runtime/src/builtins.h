@@ -12,5 +12,8 @@ int host_call_threads();
 
 /// `top.check`, `top.debug_print` and `top.report_nan`.
 HostFunction find_report_function(std::string_view name);
+/// `top.lapack.*` and `top.fft.*`, which the compiler calls.
+HostFunction find_lapack_function(std::string_view name);
+HostFunction find_fft_function(std::string_view name);
 
 } // namespace top

@@ -16,6 +16,8 @@ struct Family {
 };
 
 constexpr Family families[] = {
+    {"top.lapack.", find_lapack_function},
+    {"top.fft.", find_fft_function},
     {"top.", find_report_function},
 };
 

@@ -236,6 +236,24 @@ const auto table = std::to_array<Row>({
        b.compare({b.triangularSolve(matrix, rhs, true, false), b.triangularSolve(matrix, rhs, false, true)},
                  {.absolute = 6 * epsilon(t)});
      }},
+    {"top.lu", "fc", [](OpBatch& b, DType t, Dim n) {
+       const auto [factors, pivots, permutation] = b.lu(b.reverse(b.input(t, {n, 3, 3}, dominantData), 1));
+       b.compare({factors, pivots, permutation}, {.absolute = 16 * epsilon(t)});
+     }},
+    {"top.qr", "fc", [](OpBatch& b, DType t, Dim n) {
+       const auto [q, r] = b.qr(b.input(t, {n, 3, 3}, dominantData), false);
+       b.compare({q, r}, {.absolute = 32 * epsilon(t)});
+     }},
+    // The signs of vectors are open, so test/frontend/library/linalg.cpp multiplies them out.
+    {"top.eigh", "fc", [](OpBatch& b, DType t, Dim n) {
+       b.compare(b.eigh(b.input(t, {n, 3, 3}, realData(-1, 1)))[0], {.absolute = 32 * epsilon(t)});
+     }},
+    {"top.svd", "fc", [](OpBatch& b, DType t, Dim n) {
+       b.compare(b.svd(b.input(t, {n, 3}, realData(-0.2, 0.2)), false)[1], {.absolute = 32 * epsilon(t)});
+     }},
+    {"top.diagonal_sylvester", "fc", [](OpBatch& b, DType t, Dim n) {
+       b.compare(b.diagonalSylvester(b.input(t, {n, 2}), b.input(t, {n, 2}), b.input(t, {2, 2}), {}));
+     }},
     {"top.scan", "bifc", [](OpBatch& b, DType t, Dim n) {
        const Values inits{b.input(t, {5}), b.input(t, {5})};
        b.compare(b.scan(inits, b.input(t, {n, 5}), n, is_integer(t), [&](ValueRange a) {

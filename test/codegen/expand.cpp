@@ -74,7 +74,7 @@ std::string change(const std::vector<Buffer>& arguments, Tolerance tolerance,
   function.setType(builder.getFunctionType(types, ValueRange(results).getTypes()));
 
   const std::vector<Buffer> expected = ir::interpret(function, arguments);
-  expandComposites(function);
+  expandComposites(function, /*forGpu=*/true);
   splitComplex(function);
   widenHalves(function);
   ir::verifyProgram(*module);
@@ -130,8 +130,7 @@ TEST_CASE("a convolution is a contraction of windows") {
 TEST_CASE("Fourier transforms of every kind of length") {
   const int64_t n = GENERATE(1, 2, 7, 16, 17, 30, 64, 131, 360);
   const DType dtype = GENERATE(c64, c128);
-  const Dim symbolic = n == 7 || n == 30 ? GENERATE_COPY(int64_t{-1}, n) : -1;
-  CAPTURE(n, dtype, symbolic);
+  CAPTURE(n, dtype);
   const double epsilon = dtype == c64 ? 0x1p-23 : 0x1p-52;
   const auto transforms = [&](Builder& b, ValueRange x) -> Values {
     const Dim length = b(x[0]).shape().back();
@@ -140,7 +139,7 @@ TEST_CASE("Fourier transforms of every kind of length") {
             b.fft(ir::FftKind::irfft, b.sliceAxis(x[0], 1, 0, length / 2 + 1), length)};
   };
   CHECK(change({noise(dtype, {n < 100 ? 3 : 1, n}), noise(real_dtype(dtype), {n})},
-               {.absolute = 8 * epsilon * std::sqrt(n)}, transforms, symbolic) == "");
+               {.absolute = 8 * epsilon * std::sqrt(n)}, transforms) == "");
 }
 
 // The interpreter would take hours over these, so the signal is one whose spectrum is known.
@@ -190,6 +189,18 @@ TEST_CASE("large matrices are worked on in blocks") {
   };
   CHECK(change({triangles(f64, 1, n, true), triangles(f64, 1, n, false), noise(f64, {1, n, 2})},
                {.absolute = 1e-14}, body) == "");
+}
+
+TEST_CASE("LU and QR need no LAPACK") {
+  const auto [dtype, rows, columns] = GENERATE(table<DType, int64_t, int64_t>(
+      {{f64, 11, 11}, {c128, 10, 4}, {f64, 3, 9}, {c128, 5, 5}, {f64, 2, 4}, {f64, 3, 0}}));
+  CAPTURE(dtype, rows, columns);
+  const auto body = [](Builder& b, ValueRange x) -> Values {
+    const auto [factors, pivots, permutation] = b.lu(x[0]);
+    const auto [q, r] = b.qr(x[0], /*full=*/true);
+    return {factors, pivots, permutation, q, r, b.qr(r, /*full=*/false)[0]};
+  };
+  CHECK(change({noise(dtype, {2, rows, columns})}, {.absolute = 1e-13}, body, 10) == "");
 }
 
 TEST_CASE("only a matrix that is not positive definite gives NaN") {

@@ -1,6 +1,8 @@
 // Every op of the dialect, differentiated twice in both modes and batched in each operand.
 #include "harness.h"
 
+#include <top/ir/matrices.h>
+
 #include <catch2/catch.hpp>
 
 #include <set>
@@ -215,6 +217,40 @@ void walkLinearAlgebra(Walk& walk) {
       });
 }
 
+// Finite differences can only see what does not depend on the phases of vectors.
+void walkFactorizations(Walk& walk) {
+  using namespace ir::matrices;
+  const auto squares = [](Val x) { return realPart(x * conjugate(x)); };
+  const auto both = [](const Buffer& input, const std::function<Values(Builder&, Val)>& build) {
+    return Sample{{input}, [=](Builder& b, const Vals& x) { return build(b, x[0]); }};
+  };
+  for (const Buffer& input : {complexes({3, 2}), reals({2, 3}), reals({2, 2, 2})}) {
+    walk.check(both(input, [](Builder& b, Val a) { return Values{b.lu(a)[0]}; }));
+    walk.check(both(input, [&](Builder& b, Val a) {
+      const auto [q, r] = b.qr(a, /*full=*/true);
+      return Values{columnRange(q, 0, 2), squares(q), r};
+    }));
+    walk.check(both(input, [&](Builder& b, Val a) {
+      const auto [u, s, vh] = b.svd(a, /*full=*/true);
+      return Values{s, matmul(columnRange(u, 0, 1), rowRange(vh, 0, 1)), squares(u), squares(vh)};
+    }));
+  }
+  walk.check(both(complexes({3, 3}), [&](Builder& b, Val a) {
+    const auto [values, vectors] = b.eigh(a);
+    return Values{values, squares(vectors)};
+  }));
+  walk({complexes({3, 3}), complexes({3, 2})}, [](Builder& b, const Vals& x) {
+    const auto [factors, pivots, permutation] = b.lu(x[0]);
+    const Val half = b.triangularSolve(factors, pickRows(x[1], permutation), true, true);
+    return b.triangularSolve(factors, half, false, false);
+  });
+  walk({reals({2, 2}), reals({2}, 1, 2)}, [](Builder& b, const Vals& x) {
+    const Val diagonal = identityLike(x[0]) * inEachRow(x[1], 2);
+    const Val sums = inEachRow(x[1], 2) + 2 * inEachColumn(x[1], 2);
+    return b.diagonalSylvester(x[0], 1 / sums, diagonal, 2 * diagonal);
+  });
+}
+
 void walkStructure(Walk& walk) {
   walk({reals({2}), reals({2})}, [](Builder& b, const Vals& x) {
     Val stack = b.push(b.zeros(ir::StackType::get(b.getContext(), x[0].type())), x[0]);
@@ -242,6 +278,7 @@ TEST_CASE("every op has its rules") {
   walkIndexing(walk);
   walkReductions(walk);
   walkLinearAlgebra(walk);
+  walkFactorizations(walk);
   walkStructure(walk);
   for (const mlir::RegisteredOperationName name :
        sharedContext()->getRegisteredOperationsByDialect("top")) {

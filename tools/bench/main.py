@@ -19,10 +19,11 @@ import numpy as np
 import report
 from contestants import Contestant, Iree, Jax, Top, Torch
 from measure import Failure, Figures, Race, Row, Timeout, compare, execute
+from numerics import NUMERICS
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("race", "growth", "overheads")
+PARTS = ("race", "growth", "numerics", "overheads")
 PACKAGES = {"JAX": "jax", "IREE": "iree-base-compiler", "PyTorch": "torch"}
 OP_COUNTS = (1_000, 10_000, 100_000)
 
@@ -48,8 +49,9 @@ def parse_options() -> argparse.Namespace:
     add("--bin", type=Path, default=ROOT / "build/bin", help="the folder of toptool")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if unknown := [name for name in options.names if name not in WORKLOADS]:
-        parser.error(f"no workload {unknown[0]}; choose from {', '.join(WORKLOADS)}")
+    known = [*WORKLOADS, *NUMERICS]
+    if unknown := [name for name in options.names if name not in known]:
+        parser.error(f"no workload {unknown[0]}; choose from {', '.join(known)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     if options.write and options.names:
@@ -71,7 +73,8 @@ def installed_version(peer: str) -> str | None:
 def race_one(
     name: str, scale: float, peers: Collection[str], rounds: int, options: argparse.Namespace
 ) -> Row:
-    program = WORKLOADS[name](np.random.default_rng(0), scale)
+    rng = np.random.default_rng(0)
+    program = WORKLOADS[name](rng, scale) if name in WORKLOADS else NUMERICS[name](rng)
     whole = program.whole()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
@@ -109,8 +112,13 @@ def race_one(
 
 
 def race(scale: float, peers: Collection[str], rounds: int, options: argparse.Namespace) -> Race:
-    names = options.names or WORKLOADS
+    names = [name for name in options.names or WORKLOADS if name in WORKLOADS]
     return {name: race_one(name, scale, peers, rounds, options) for name in names}
+
+
+def numerics(options: argparse.Namespace) -> Race:
+    names = [name for name in options.names or NUMERICS if name in NUMERICS]
+    return {name: race_one(name, 1, [], options.rounds, options) for name in names}
 
 
 def overheads(options: argparse.Namespace) -> dict[str, Any]:
@@ -163,6 +171,7 @@ def main() -> int:
 
     small: Race = {}
     large: Race = {}
+    routines: Race = {}
     if "race" in options.parts:
         small = race(1, peers, options.rounds, options)
         finish("race", {"setting": describe(peers), "absent": absent, "rows": small})
@@ -173,12 +182,15 @@ def main() -> int:
         finish(
             "growth", {"setting": setting, "scale": options.scale, "small": small, "large": large}
         )
+    if "numerics" in options.parts and (routines := numerics(options)):
+        finish("numerics", {"setting": describe(["JAX"]), "rows": routines})
     if "overheads" in options.parts:
         finish("overheads", {"setting": describe([]), **overheads(options)})
     print("\n\n".join(sections))
     if options.write:
         report.write_page(ROOT / "docs/performance.md", saved)
-    return int(any(row["Top"].failure for row in [*small.values(), *large.values()]))
+    rows = [row for part in (small, large, routines) for row in part.values()]
+    return int(any(row["Top"].failure for row in rows))
 
 
 if __name__ == "__main__":

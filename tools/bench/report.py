@@ -149,6 +149,20 @@ def growth_section(results: Results) -> str:
     return "\n\n".join(parts)
 
 
+def numerics_section(results: Results) -> str:
+    race = load_race(results["rows"])
+    ratios = speedups(race, "JAX")
+    figures = table(
+        ["Function, dtype and shape", "Top, ms", "JAX, ms", "JAX / Top"],
+        (
+            [f"`{name}`", *(cell(row, who, "run_ms") for who in ("Top", "JAX")), times(ratios.get(name))]
+            for name, row in race.items()
+        ),
+    )
+    title = "## Linear algebra and Fourier transforms"
+    return "\n\n".join([title, results["setting"], figures, *failures(race, {})])
+
+
 def overheads_section(results: Results) -> str:
     calls = ([f"Three {kind}", number(ns)] for kind, ns in results["calls"].items())
     late = f"over {number(1e3 * results['timeout'])}"
@@ -164,6 +178,7 @@ def overheads_section(results: Results) -> str:
 SECTIONS: dict[str, Callable[[Results], str]] = {
     "race": race_section,
     "growth": growth_section,
+    "numerics": numerics_section,
     "overheads": overheads_section,
 }
 

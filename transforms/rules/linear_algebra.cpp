@@ -1,4 +1,4 @@
-// The rules of contractions, convolutions, Fourier transforms and triangular factors.
+// The rules of contractions, convolutions and Fourier transforms.
 #include "rules/rules.h"
 
 namespace top::transforms {
@@ -192,79 +192,10 @@ struct FftRules : Linear {
   }
 };
 
-Val transposed(Val matrix) { return swapAxes(matrix, matrix.rank() - 2, matrix.rank() - 1); }
-
-Val matmul(Val x, Val y) {
-  const Axes batch = axisRange(0, x.shape().size() - 2);
-  return x.builder().dot(x, y, {{x.rank() - 1}, {x.rank() - 2}, batch, batch});
-}
-
-/// How far below the diagonal each element lies.
-Val depthIn(Val matrix) {
-  Builder& b = matrix.builder();
-  const Val row = b.iota(i64, matrix.shape(), matrix.rank() - 2);
-  return row - b.iota(i64, matrix.shape(), matrix.rank() - 1);
-}
-
-struct CholeskyRules {
-  using Op = ir::CholeskyOp;
-
-  /// dL = L half(L^-1 dA L^-H), where half keeps the lower triangle and halves the diagonal.
-  static Tangent jvp(Jvp& d, Op op) {
-    const Val factor = d.b(op);
-    const Val depth = depthIn(factor);
-    const auto half = [&](Val x) { return *where(depth > 0, x, where(isZero(depth), x * 0.5)); };
-    const auto solve = [&](Val x) { return d.b.triangularSolve(factor, x, true, false); };
-    const Val lower = half(*d(op.getInput()));
-    const Val hermitian = lower + conj(transposed(lower));
-    return matmul(factor, half(solve(conj(transposed(solve(hermitian))))));
-  }
-
-  static Val batch(Batch& v, Op op) { return v.b.cholesky(v(op.getInput())); }
-};
-
-struct TriangularSolveRules {
-  using Op = ir::TriangularSolveOp;
-
-  static Val solve(Op op, Val matrix, Val rhs) {
-    return rhs.builder().triangularSolve(matrix, rhs, op.getLower(), op.getUnitDiagonal());
-  }
-
-  /// dx = A^-1 (db - dA x), for the part of A that is read.
-  static Tangent jvp(Jvp& d, Op op) {
-    const Val matrix = d.b(op.getMatrix());
-    const Val depth = op.getLower() ? depthIn(matrix) : -depthIn(matrix);
-    const Tangent read = where(depth >= (op.getUnitDiagonal() ? 1 : 0), d(matrix));
-    return solve(op, matrix,
-                 *(d(op.getRhs()) - read.map([&](Val a) { return matmul(a, d.b(op)); })));
-  }
-
-  static void transpose(Cotangents& t, Op op, Val ct) {
-    if (t.isLinear(op.getMatrix())) failNotLinear(op);
-    Builder& b = t.b;
-    Val x =
-        b.triangularSolve(transposed(b(op.getMatrix())), ct, !op.getLower(), op.getUnitDiagonal());
-    if (t.strongZeros) {
-      const int64_t rows = ct.rank() - 2;
-      const Val zeroColumn = b.broadcast(b.reduce(ir::Combiner::all, isZero(ct), rows), ct.shape(),
-                                         ir::otherAxes(ct.rank(), rows));
-      x = select(zeroColumn & isNan(x), x.like(0), x);
-    }
-    t.add(op.getRhs(), x);
-  }
-
-  static Val batch(Batch& v, Op op) {
-    const Val rhs = v(op.getRhs());
-    if (v.varies(op.getMatrix())) return solve(op, v(op.getMatrix()), rhs);
-    const int64_t columns = op.getType().getRank() - 1;
-    return splitBatch(v, solve(op, v.get(op.getMatrix()), mergeBatch(rhs, columns)), columns, op);
-  }
-};
-
 } // namespace
 
 void loadLinearAlgebraRules(mlir::MLIRContext* context) {
-  attachRules<DotRules, ConvolutionRules, FftRules, CholeskyRules, TriangularSolveRules>(context);
+  attachRules<DotRules, ConvolutionRules, FftRules>(context);
 }
 
 } // namespace top::transforms

@@ -51,6 +51,7 @@ void loadRules(mlir::MLIRContext* context) {
   loadReductionRules(context);
   loadLinearAlgebraRules(context);
   loadQuantizedRules(context);
+  loadFactorizationRules(context);
   loadStackRules(context);
 }
 

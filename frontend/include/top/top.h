@@ -11,12 +11,14 @@
 #include <top/distributions.h>
 #include <top/einsum.h>
 #include <top/elementwise.h>
+#include <top/fft.h>
 #include <top/graph.h>
 #include <top/implicit.h>
 #include <top/indexing.h>
 #include <top/jacobian.h>
 #include <top/jit.h>
 #include <top/layout.h>
+#include <top/linalg.h>
 #include <top/nn.h>
 #include <top/numeric.h>
 #include <top/optimizers.h>

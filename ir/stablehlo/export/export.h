@@ -1,7 +1,7 @@
 // The two steps of export.
 #pragma once
 
-#include <top/ir/ops.h>
+#include <top/ir/builder.h>
 
 namespace top::ir::hlo {
 
@@ -11,6 +11,11 @@ inline constexpr llvm::StringLiteral uniqueAttribute = "unique";
 /// Rewrites until each op is one of StableHLO's, on dtypes that XLA compiles it for. Afterwards no
 /// op has a combiner, and `windows` feeds only poolings.
 void lowerForExport(mlir::Block& block);
+
+/// An `lu`, `qr`, `eigh`, `svd` or `diagonal_sylvester` as other ops, or as a call of LAPACK.
+llvm::SmallVector<mlir::Value> lowerFactorization(Builder& b, mlir::Operation* op);
+/// The attributes of the `custom_call` that stands for such a call.
+std::string lapackAttributes(HostCallOp call);
 
 /// True of a `reduce_with` over whole windows of one shape, which is a `reduce_window`.
 bool isPooling(mlir::Operation* op);

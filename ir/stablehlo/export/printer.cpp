@@ -325,6 +325,11 @@ private:
       const std::string results = assignment(op);
       line("{}func.call {}({}) : {}", results, text(call.getCalleeAttr()), names(op->getOperands()),
            signature(op));
+    } else if (auto routine = llvm::dyn_cast<HostCallOp>(op);
+               routine && routine.getCallee().starts_with("lapack_")) {
+      const std::string results = assignment(op);
+      line("{}stablehlo.custom_call @{}({}) {{{}}} : {}", results, routine.getCallee().str(),
+           names(op->getOperands()), lapackAttributes(routine), signature(op));
     } else if (auto check = llvm::dyn_cast<HostCallOp>(op)) {
       generic(op, "custom_call", op->getOperands(),
               "call_target_name = " + text(check.getCalleeAttr()) + ", has_side_effect = true");

@@ -122,6 +122,7 @@ void importFunction(mlir::ModuleOp into, const Module& module, const Function& f
   result.setFunctionType(b.getFunctionType(inputs, mlir::ValueRange(returned).getTypes()));
   nameArguments(result, function);
 
+  raiseFactorizations(body);
   raiseFormulas(body);
   raiseLoops(body);
   raiseShifts(body);

@@ -1,6 +1,8 @@
 // Rules for contractions, convolutions, Fourier transforms and triangular matrices.
 #include "stablehlo/import/rules.h"
 
+#include <top/ir/matrices.h>
+
 namespace top::ir::hlo {
 namespace {
 
@@ -225,8 +227,11 @@ Values lapackTrsm(const Site& s) {
 /// The second result is not 0 where a matrix was not positive definite.
 Values lapackPotrf(const Site& s) {
   const Val factor = cholesky(s, s.integer("uplo") == 'L');
+  // A failure spoils the whole triangle, so its corner tells.
+  const Dim corner = Dim::min(factor.shape().back(), 1);
+  const Val first = matrices::resized(factor, corner, corner);
   const Val failed =
-      s.b.reduce(Combiner::any, ne(factor, factor), {factor.rank() - 2, factor.rank() - 1});
+      s.b.reduce(Combiner::any, ne(first, first), {first.rank() - 2, first.rank() - 1});
   return {factor, s.b.convert(failed, i32)};
 }
 

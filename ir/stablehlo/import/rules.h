@@ -24,7 +24,7 @@ void addControlRules(Rules& rules);
 void addElementwiseRules(Rules& rules);
 void addLayoutRules(Rules& rules);
 void addLinearAlgebraRules(Rules& rules);
-void addLuRules(Rules& rules);
+void addLapackRules(Rules& rules);
 void addRandomRules(Rules& rules);
 void addReductionRules(Rules& rules);
 

@@ -35,7 +35,7 @@ const Rule* findRule(llvm::StringRef name) {
   static const Rules rules = [] {
     Rules all;
     for (auto* add : {addControlRules, addElementwiseRules, addLayoutRules, addLinearAlgebraRules,
-                      addLuRules, addRandomRules, addReductionRules})
+                      addLapackRules, addRandomRules, addReductionRules})
       add(all);
     return all;
   }();

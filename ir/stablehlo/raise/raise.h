@@ -6,6 +6,14 @@
 
 namespace top::ir::hlo {
 
+/// The callees of the `host_call`s that stand for LAPACK's `geqrf` and `orgqr` during import.
+inline constexpr llvm::StringLiteral pendingReflections = "lapack.geqrf";
+inline constexpr llvm::StringLiteral pendingProduct = "lapack.orgqr";
+
+/// `geqrf`, with the `orgqr` and the upper triangle that read it, becomes `qr`, whose derivative
+/// exists where a reflection's does not. The factors of `getrf` lose their idle guard.
+void raiseFactorizations(mlir::Block& block);
+
 /// `1 / (1 + exp(-x))` becomes `logistic`, and JAX's formula for `logaddexp` becomes that op. As
 /// formulas, their derivatives are NaN far out, and the second's is wrong where its arguments tie.
 void raiseFormulas(mlir::Block& block);

@@ -1,0 +1,143 @@
+#include "stablehlo/raise/raise.h"
+#include "stablehlo/support.h"
+
+#include <top/ir/matrices.h>
+
+namespace top::ir::hlo {
+namespace {
+
+using namespace matrices;
+using mlir::Operation;
+using mlir::Value;
+using Kind = Elementwise;
+
+/// Looks through broadcasts and reshapes.
+Value beneath(Value value) {
+  while (llvm::isa_and_nonnull<BroadcastOp, ReshapeOp>(value.getDefiningOp()))
+    value = value.getDefiningOp()->getOperand(0);
+  return value;
+}
+
+/// `max(x, 0) >= 0`, on integers.
+bool isAlwaysTrue(Value condition) {
+  Operation* test = definedBy(beneath(condition), Kind::ge);
+  Operation* floor = test != nullptr ? definedBy(test->getOperand(0), Kind::max) : nullptr;
+  return floor != nullptr && is_integer(typeOf(test->getOperand(0)).getDtype()) &&
+         splatValue(test->getOperand(1)) == 0 && splatValue(floor->getOperand(1)) == 0;
+}
+
+bool isIota(Value value, int64_t axis) {
+  auto iota = value.getDefiningOp<IotaOp>();
+  return iota && iota.getType().getRank() == 2 && std::cmp_equal(iota.getAxis(), axis) &&
+         (iota.getType().getDtype() == i32 || iota.getType().getDtype() == i64);
+}
+
+/// `row - 1 >= column`, which is how JAX writes the mask of `triu`.
+bool isBelowDiagonal(Value condition) {
+  const ArrayType type = typeOf(condition);
+  if (auto broadcast = condition.getDefiningOp<BroadcastOp>()) {
+    if (broadcast.getAxes() != AxesRef{type.getRank() - 2, type.getRank() - 1}) return false;
+    condition = broadcast.getInput();
+  }
+  Operation* test = definedBy(condition, Kind::ge);
+  Operation* sum = test != nullptr ? definedBy(test->getOperand(0), Kind::add) : nullptr;
+  return sum != nullptr && typeOf(condition).getShape() == type.getShape().take_back(2) &&
+         isIota(sum->getOperand(0), 0) && splatValue(sum->getOperand(1)) == -1 &&
+         isIota(test->getOperand(1), 1);
+}
+
+HostCallOp pending(Value value, llvm::StringRef callee) {
+  auto call = value.getDefiningOp<HostCallOp>();
+  return call && call.getCallee() == callee ? call : nullptr;
+}
+
+/// The `geqrf` whose matrix `value` is, perhaps cropped or padded at the bottom and on the right.
+HostCallOp reflectionsIn(Value value) {
+  const auto allAre = [](const auto& numbers, int64_t number) {
+    return llvm::all_of(numbers, [&](Dim each) { return each == number; });
+  };
+  const ShapeRef shape = typeOf(value).getShape();
+  if (auto slice = value.getDefiningOp<SliceOp>();
+      slice && allAre(slice.getStarts(), 0) && allAre(slice.getStrides(), 1)) {
+    value = slice.getInput();
+  } else if (auto pad = value.getDefiningOp<PadOp>(); pad && allAre(pad.getLow(), 0) &&
+                                                      allAre(pad.getInterior(), 0) &&
+                                                      splatValue(pad.getFill()) == 0) {
+    value = pad.getInput();
+  }
+  HostCallOp call = pending(value, pendingReflections);
+  return call && value == call.getResult(0) &&
+                 shape.drop_back(2) == typeOf(value).getShape().drop_back(2)
+             ? call
+             : nullptr;
+}
+
+class Raiser {
+public:
+  void visit(Operation* op) {
+    Builder b(op->getLoc(), op);
+    if (op->getNumResults() != 1) return;
+    Value result = op->getResult(0);
+    Value replacement;
+    if (definedBy(result, Kind::select) != nullptr) replacement = raiseSelect(b, op);
+    if (pending(result, pendingProduct)) replacement = raiseProduct(b, op);
+    if (replacement) result.replaceAllUsesWith(replacement);
+  }
+
+private:
+  /// One op serves all uses, and comes before them.
+  QrOp qrOf(HostCallOp reflections, bool full) {
+    QrOp& op = factorizations_[reflections];
+    if (op && (op.getFull() || !full)) return op;
+    Builder b(reflections.getLoc(), reflections);
+    op = b.qr(reflections.getOperand(0), full)[0].getDefiningOp<QrOp>();
+    return op;
+  }
+
+  Value raiseSelect(Builder& b, Operation* op) {
+    if (isAlwaysTrue(op->getOperand(0))) return op->getOperand(1);
+    const Val kept = b(op->getOperand(2));
+    const HostCallOp reflections = reflectionsIn(kept);
+    if (!reflections || splatValue(op->getOperand(1)) != 0 || !isBelowDiagonal(op->getOperand(0)))
+      return {};
+    return resized(b(qrOf(reflections, false).getR()), rowsOf(kept), columnsOf(kept));
+  }
+
+  Value raiseProduct(Builder& b, Operation* op) {
+    const Val vectors = b(op->getOperand(0));
+    const Val coefficients = b(op->getOperand(1));
+    if (HostCallOp reflections = reflectionsIn(vectors);
+        reflections && coefficients == reflections.getResult(1) &&
+        rowsOf(vectors) == rowsOf(b(reflections.getResult(0)))) {
+      const QrOp qr = qrOf(reflections, columnsOf(vectors) != coefficients.shape().back());
+      return columnRange(b(qr->getResult(0)), 0, columnsOf(vectors));
+    }
+    return coefficients.type().getNumElements() == 0 ? identityLike(vectors)
+                                                     : multiplyReflections(vectors, coefficients);
+  }
+
+  llvm::DenseMap<Operation*, QrOp> factorizations_;
+};
+
+} // namespace
+
+void raiseFactorizations(mlir::Block& block) {
+  llvm::SmallVector<Operation*> ops;
+  block.walk([&](Operation* op) { ops.push_back(op); });
+  Raiser raiser;
+  for (Operation* op : ops) raiser.visit(op);
+
+  // Whatever else reads the reflections gets them from a loop.
+  for (Operation* op : ops) {
+    if (op->getNumResults() != 2 || !pending(op->getResult(0), pendingReflections)) continue;
+    Builder b(op->getLoc(), op);
+    const Val input = b(op->getOperand(0));
+    const auto [packed, coefficients] = input.type().getNumElements() == 0
+                                            ? std::array{input, b.zeros(op->getResultTypes()[1])}
+                                            : reflect(input);
+    op->replaceAllUsesWith(Values{packed, coefficients});
+  }
+  eraseDeadOps(block);
+}
+
+} // namespace top::ir::hlo

@@ -1,0 +1,225 @@
+#include "src/numeric/fft_kernels.h"
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+// Wide vectors pass only between functions that are inlined into one with the right target.
+#pragma GCC diagnostic ignored "-Wpsabi"
+#ifdef __clang__
+#pragma clang fp contract(fast)
+#endif
+#define TOP_INLINE [[gnu::always_inline]] inline
+
+namespace top::fourier {
+namespace {
+
+using std::int64_t;
+
+/// Only the usual vectors of an architecture get code of their own for the odd radices.
+#ifdef __x86_64__
+constexpr int widest = 32;
+#else
+constexpr int widest = 16;
+#endif
+
+/// The loops on vectors of `bytes` bytes.
+template <class T, int bytes>
+struct Loops {
+  using V [[gnu::vector_size(bytes)]] = T;
+  static constexpr int64_t item = 2 * sizeof(T);
+  static constexpr int lanes = bytes / item;
+  static constexpr auto parts = std::make_index_sequence<bytes / sizeof(T)>();
+
+  TOP_INLINE static V load(const std::byte* from) {
+    V x;
+    std::memcpy(&x, from, bytes);
+    return x;
+  }
+  TOP_INLINE static void store(std::byte* to, const V& x) { std::memcpy(to, &x, bytes); }
+
+  /// Part i of the result is part `(i & keep) ^ flip`.
+  template <int keep, int flip, std::size_t... i>
+  TOP_INLINE static V shuffled(const V& x, std::index_sequence<i...>) {
+    return __builtin_shufflevector(x, x, ((i & keep) ^ flip)...);
+  }
+  TOP_INLINE static V swapped(const V& x) { return shuffled<15, 1>(x, parts); }
+  TOP_INLINE static V backwards(const V& x) { return shuffled<15, 2 * lanes - 2>(x, parts); }
+
+  template <std::size_t... i>
+  TOP_INLINE static V pairs(T re, T im, std::index_sequence<i...>) {
+    return V{(i % 2 == 0 ? re : im)...};
+  }
+  /// `swapped(x) * turn(false)` is i x, and with `true` it is -i x.
+  TOP_INLINE static V turn(bool conjugate) {
+    return conjugate ? pairs(1, -1, parts) : pairs(-1, 1, parts);
+  }
+  TOP_INLINE static V times(const V& x, const V& factors, const V& i) {
+    return x * shuffled<14, 0>(factors, parts) + swapped(x) * (shuffled<14, 1>(factors, parts) * i);
+  }
+
+  /// The DFT of an odd length, from the sums and differences of opposite terms.
+  TOP_INLINE static void odd_transform(const V* x, V* y, int radix, const T* roots, const V& i) {
+    y[0] = x[0];
+    for (int j = 1; 2 * j < radix; ++j) y[0] += x[j];
+    for (int k = 1; 2 * k < radix; ++k) {
+      V even = x[0] + x[1] * roots[2 * k];
+      V odd = x[radix - 1] * roots[2 * k + 1];
+      for (int j = 2, power = k; 2 * j < radix; ++j) {
+        power += power + k < radix ? k : k - radix;
+        even += x[j] * roots[2 * power];
+        odd += x[radix - j] * roots[2 * power + 1];
+      }
+      odd = swapped(odd) * i;
+      y[k] = even + odd;
+      y[radix - k] = even - odd;
+    }
+  }
+
+  /// `fixed` is the radix, or 0 for any that is odd.
+  template <int fixed>
+  TOP_INLINE static void butterflies(const Stage& stage, const std::byte* __restrict in,
+                                     std::byte* __restrict out, int64_t stride, bool inverse) {
+    constexpr int most = fixed != 0 ? fixed : largest_radix;
+    const int radix = fixed != 0 ? fixed : stage.radix;
+    const int64_t count = stage.count;
+    const int64_t run = stride * item;
+    const int64_t apart = run * count;
+    const V i = turn(inverse);
+    const T* roots = reinterpret_cast<const T*>(stage.roots);
+    const T* twiddles = reinterpret_cast<const T*>(stage.twiddles);
+    V x[most], y[most], re[most], im[most];
+    for (int64_t p = 0; p < count; ++p, out += (radix - 1) * run) {
+      for (int k = 1; k < radix; ++k, twiddles += 2) {
+        re[k] = pairs(twiddles[0], twiddles[0], parts);
+        im[k] = i * twiddles[1];
+      }
+      for (const std::byte* end = in + run; in != end; in += bytes, out += bytes) {
+        x[0] = load(in);
+        for (int j = 1; 2 * j < radix; ++j) {
+          const V a = load(in + j * apart), b = load(in + (radix - j) * apart);
+          x[j] = a + b;
+          x[radix - j] = a - b;
+        }
+        if constexpr (fixed == 2) {
+          y[0] = x[0] + load(in + apart);
+          y[1] = x[0] - load(in + apart);
+        } else if constexpr (fixed == 4) {
+          const V middle = load(in + 2 * apart), turned = swapped(x[3]);
+          const V sum = x[0] + middle, difference = x[0] - middle;
+          y[0] = sum + x[1];
+          y[1] = difference - turned * i;
+          y[2] = sum - x[1];
+          y[3] = difference + turned * i;
+        } else {
+          odd_transform(x, y, radix, roots, i);
+        }
+        store(out, y[0]);
+        for (int k = 1; k < radix; ++k)
+          store(out + k * run, p == 0 ? y[k] : y[k] * re[k] + swapped(y[k]) * im[k]);
+      }
+    }
+  }
+
+  TOP_INLINE static void stage(const Stage& stage, const std::byte* in, std::byte* out,
+                               int64_t stride, bool inverse) {
+    if (stage.radix == 2) return butterflies<2>(stage, in, out, stride, inverse);
+    if (stage.radix == 4) return butterflies<4>(stage, in, out, stride, inverse);
+    if constexpr (bytes == widest) {
+      if (stage.radix == 3) return butterflies<3>(stage, in, out, stride, inverse);
+      if (stage.radix == 5) return butterflies<5>(stage, in, out, stride, inverse);
+    }
+    butterflies<0>(stage, in, out, stride, inverse);
+  }
+
+  TOP_INLINE static void multiply(std::byte* x, const std::byte* factors, int64_t count,
+                                  bool conjugate, double scale) {
+    const V i = turn(conjugate);
+    for (int64_t at = 0; at < count * item; at += bytes) {
+      const V scaled = load(x + at) * static_cast<T>(scale);
+      store(x + at, factors != nullptr ? times(scaled, load(factors + at), i) : scaled);
+    }
+  }
+
+  /// Does frequencies k and `half - k` for each k from `first`, until the two would overlap.
+  TOP_INLINE static int64_t untangle_from(int64_t first, std::byte* to, const std::byte* from,
+                                          const std::byte* turns, int64_t half, bool inverse) {
+    const V conjugate = pairs(1, -1, parts), i = turn(inverse);
+    int64_t k = first;
+    for (; 2 * (k + lanes - 1) <= half; k += lanes) {
+      const int64_t low = k * item, high = (half - k - lanes + 1) * item;
+      const V a = load(from + low) * T(0.5);
+      const V b = backwards(load(from + high)) * (conjugate * T(0.5));
+      const V odd = times(a - b, load(turns + low), i);
+      store(to + low, a + b + odd);
+      store(to + high, backwards((a + b - odd) * conjugate));
+    }
+    return k;
+  }
+
+  TOP_INLINE static void untangle(std::byte* to, const std::byte* from, const std::byte* turns,
+                                  int64_t half, bool inverse) {
+    const T* in = reinterpret_cast<const T*>(from);
+    T* out = reinterpret_cast<T*>(to);
+    const T a = in[0], b = in[inverse ? 2 * half : 1];
+    out[0] = inverse ? (a + b) / 2 : a + b;
+    out[1] = inverse ? (a - b) / 2 : 0;
+    if (!inverse) {
+      out[2 * half] = a - b;
+      out[2 * half + 1] = 0;
+    }
+    const int64_t rest = untangle_from(1, to, from, turns, half, inverse);
+    if constexpr (lanes > 1) Loops<T, item>::untangle_from(rest, to, from, turns, half, inverse);
+  }
+};
+
+template <int64_t item>
+void copy(const Signals& to, const Signals& from, int signals, int64_t length) {
+  // Copies, since the compiler must assume that a store changes the originals.
+  const Signals out = to, in = from;
+  const auto each = [&](const auto& move) {
+    for (int64_t j = 0; j < length; ++j) move(out.data + j * out.step, in.data + j * in.step);
+  };
+  if (signals == group_size && out.apart == item && in.apart == item)
+    return each([](std::byte* a, const std::byte* b) { std::memcpy(a, b, group_size * item); });
+  if (signals == group_size) {
+    return each([&](std::byte* a, const std::byte* b) {
+      for (int k = 0; k < group_size; ++k) std::memcpy(a + k * out.apart, b + k * in.apart, item);
+    });
+  }
+  for (int k = 0; k < signals; ++k)
+    each([&](std::byte* a, const std::byte* b) {
+      std::memcpy(a + k * out.apart, b + k * in.apart, item);
+    });
+}
+
+template <class T>
+constexpr Kernels baseline{Loops<T, 16>::item,     Loops<T, 16>::lanes,    Loops<T, 16>::stage,
+                           Loops<T, 16>::multiply, Loops<T, 16>::untangle, copy<2 * sizeof(T)>};
+
+#ifdef __x86_64__
+template <auto function, class... Args>
+[[gnu::target("avx2,fma")]] void with_avx2(Args... args) {
+  function(args...);
+}
+
+template <class T>
+constexpr Kernels avx2{Loops<T, 32>::item,
+                       Loops<T, 32>::lanes,
+                       with_avx2<Loops<T, 32>::stage>,
+                       with_avx2<Loops<T, 32>::multiply>,
+                       with_avx2<Loops<T, 32>::untangle>,
+                       copy<2 * sizeof(T)>};
+#endif
+
+} // namespace
+
+const Kernels& kernels_for(bool doubles) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+    return doubles ? avx2<double> : avx2<float>;
+#endif
+  return doubles ? baseline<double> : baseline<float>;
+}
+
+} // namespace top::fourier

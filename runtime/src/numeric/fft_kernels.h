@@ -1,0 +1,49 @@
+// The inner loops of Fourier transforms, on interleaved complex numbers of one precision.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace top::fourier {
+
+/// How many signals are transformed side by side, each in its own lanes of the vectors.
+inline constexpr int group_size = 8;
+inline constexpr int largest_radix = 127;
+
+/// One stage of Stockham's method. For each p below `count` and q below the stride s:
+///   out[q + s (radix p + k)] = twiddles[p, k - 1] * DFT over j of in[q + s (p + count j)]
+struct Stage {
+  int radix;
+  std::int64_t count;
+  const std::byte* twiddles;
+  const std::byte* roots; ///< exp(-2πi k / radix)
+};
+
+/// Some signals in memory. Distances are in bytes.
+struct Signals {
+  std::byte* data;
+  std::int64_t apart; ///< From one signal to the next.
+  std::int64_t step;  ///< From one element to the next.
+};
+
+struct Kernels {
+  std::int64_t item; ///< The bytes of a complex number.
+  int lanes;         ///< The numbers in a vector. Strides and counts are multiples of it.
+
+  void (*stage)(const Stage& stage, const std::byte* in, std::byte* out, std::int64_t stride,
+                bool inverse);
+  /// By `scale`, and by `factors` or their conjugates unless that is null.
+  void (*multiply)(std::byte* x, const std::byte* factors, std::int64_t count, bool conjugate,
+                   double scale);
+  /// Turns the spectrum of a real signal, taken as `half` complex numbers, into its own `half + 1`
+  /// frequencies, or back. `turns[k]` is -i exp(-πi k / half). It may work in place.
+  void (*untangle)(std::byte* to, const std::byte* from, const std::byte* turns, std::int64_t half,
+                   bool inverse);
+  /// Copies up to `group_size` signals.
+  void (*copy)(const Signals& to, const Signals& from, int signals, std::int64_t length);
+};
+
+/// The fastest for this CPU.
+const Kernels& kernels_for(bool doubles);
+
+} // namespace top::fourier

@@ -1,0 +1,266 @@
+#include "src/numeric/fft_plan.h"
+
+#include "src/numeric/tasks.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <mutex>
+#include <numbers>
+
+namespace top::fourier {
+namespace {
+
+using std::int64_t;
+
+/// A group of signals up to this length stays in the nearest cache, or in the next.
+constexpr int64_t longest_grouped = 256, longest_interleaved = 2048;
+constexpr std::size_t most_cached_bytes = std::size_t{128} << 20;
+
+int64_t groups_in(int64_t count) { return (count + group_size - 1) / group_size; }
+int group_from(int64_t first, int64_t count) {
+  return static_cast<int>(std::min<int64_t>(group_size, count - first));
+}
+
+/// Zeros, for whole groups of `count` numbers.
+Block table_of(int64_t count, int64_t item) {
+  Block table(groups_in(count) * group_size * item);
+  std::fill_n(table.data(), table.size(), std::byte{});
+  return table;
+}
+
+/// The powers of exp(-2πi / n). Each is the product of one from each of two short tables.
+class Roots {
+public:
+  Roots(int64_t n, int64_t item)
+      : n_(n), item_(item), shift_(static_cast<int>(std::bit_width<std::uint64_t>(n)) / 2),
+        split_(int64_t{1} << shift_), tables_((split_ + (n >> shift_) + 1) * sizeof(Root)) {
+    for (int64_t i = 0; i <= split_ + (n >> shift_); ++i) {
+      const int64_t power = i < split_ ? i : (i - split_) << shift_;
+      const long double angle = -2 * std::numbers::pi_v<long double> * power / n;
+      table()[i] = {std::cos(angle), std::sin(angle)};
+    }
+  }
+
+  /// Sets `numbers[index]` to a power below n.
+  void write(std::byte* numbers, int64_t index, int64_t power) const {
+    const Root a = table()[power & (split_ - 1)], b = table()[split_ + (power >> shift_)];
+    std::array<double, 2> root{static_cast<double>(a.re * b.re - a.im * b.im),
+                               static_cast<double>(a.re * b.im + a.im * b.re)};
+    // On the axes, one part is exactly zero.
+    if (2 * power == n_) root[1] = 0;
+    if (4 * power == n_ || 4 * power == 3 * n_) root[0] = 0;
+    const std::array<float, 2> single{static_cast<float>(root[0]), static_cast<float>(root[1])};
+    if (item_ == sizeof root)
+      std::memcpy(numbers + index * item_, &root, sizeof root);
+    else
+      std::memcpy(numbers + index * item_, &single, sizeof single);
+  }
+
+private:
+  struct Root {
+    long double re, im;
+  };
+  [[nodiscard]] Root* table() const { return reinterpret_cast<Root*>(tables_.data()); }
+
+  int64_t n_, item_;
+  int shift_;
+  int64_t split_;
+  Block tables_;
+};
+
+/// Zero if `n` has only large prime factors.
+int radix_for(int64_t n) {
+  if (n % 4 == 0) return 4;
+  for (int radix = 2; radix <= largest_radix; ++radix)
+    if (n % radix == 0) return radix;
+  return 0;
+}
+
+bool is_smooth(int64_t n) {
+  for (int radix = 0; (radix = radix_for(n)) != 0;) n /= radix;
+  return n == 1;
+}
+
+void plan_stages(Stages& plan, int64_t length, int64_t item) {
+  plan.length = length;
+  // The twiddle factors are fewer than the length, and so are the sum of the radices.
+  plan.tables = table_of(2 * length, item);
+  const Roots roots(length, item);
+  std::byte* next = plan.tables.data();
+  for (int64_t n = length; n > 1;) {
+    const int radix = radix_for(n);
+    const int64_t count = n / radix;
+    std::byte* twiddles = next + radix * item;
+    plan.stages[plan.count++] = {radix, count, twiddles, next};
+    for (int k = 0; k < radix; ++k) roots.write(next, k, length / radix * k);
+    for (int64_t p = 0; p < count; ++p)
+      for (int k = 1; k < radix; ++k)
+        roots.write(twiddles, p * (radix - 1) + k - 1, length / n * p * k);
+    next = twiddles + (n - count) * item;
+    n = count;
+  }
+}
+
+/// The least of a few quick lengths in each octave that is at least `n`.
+int64_t quick_length(int64_t n) {
+  const auto unit = static_cast<int64_t>(std::bit_floor<std::uint64_t>(n) / 8);
+  for (const int multiple : {8, 9, 10, 12, 15})
+    if (multiple * unit >= n) return multiple * unit;
+  return 16 * unit;
+}
+
+} // namespace
+
+Plan::Plan(const Request& request) : request(request), kernels(kernels_for(request.doubles)) {
+  const int64_t n = request.length;
+  if (!is_smooth(n))
+    plan_chirp();
+  else if (n > (request.interleaved ? longest_interleaved : longest_grouped))
+    plan_four_step();
+  else
+    plan_stages(first_, n, kernels.item);
+  group_bytes = padded_ ? padded_->group_bytes
+                        : 2 * kernels.item * group_size * std::max(first_.length, second_.length);
+  if (!request.packed) return;
+  turns = table_of(n / 2 + 1, kernels.item);
+  const Roots roots(4 * n, kernels.item);
+  for (int64_t k = 0; 2 * k <= n; ++k) roots.write(turns.data(), k, 2 * k + n);
+}
+
+// With j = a columns + b and k = c + d rows, the transform is one over a for each b, a product with
+// exp(-2πi bc / n), and one over b for each c.
+void Plan::plan_four_step() {
+  method_ = Method::four_step;
+  const int64_t n = request.length;
+  int64_t rows = 1;
+  for (int64_t divisor = 2; divisor * divisor <= n; ++divisor)
+    if (n % divisor == 0) rows = divisor;
+  const int64_t columns = n / rows;
+  plan_stages(first_, rows, kernels.item);
+  plan_stages(second_, columns, kernels.item);
+
+  // The factors lie as the groups will.
+  factors_ = table_of(groups_in(columns) * group_size * rows, kernels.item);
+  const Roots roots(n, kernels.item);
+  for (int64_t first = 0; first < columns; first += group_size) {
+    const int count = group_from(first, columns);
+    const int width = (count + kernels.lanes - 1) & -kernels.lanes;
+    for (int64_t c = 0; c < rows; ++c)
+      for (int b = 0; b < count; ++b)
+        roots.write(factors_.data(), first * rows + c * width + b, (first + b) * c);
+  }
+}
+
+// 2jk = j² + k² - (k - j)², so the transform is a convolution with a chirp, between two more.
+void Plan::plan_chirp() {
+  method_ = Method::chirp;
+  const int64_t n = request.length, m = quick_length(2 * n - 1), item = kernels.item;
+  padded_ = std::make_unique<const Plan>(Request{.length = m, .doubles = request.doubles});
+  signal_bytes = 2 * m * item;
+  factors_ = table_of(n, item);
+  response_ = table_of(m, item);
+  const Block filter = table_of(m, item);
+  const Roots roots(2 * n, item);
+  for (int64_t j = 0, square = 0; j < n; square = (square + 2 * j++ + 1) % (2 * n)) {
+    roots.write(factors_.data(), j, square);
+    roots.write(filter.data(), j, square == 0 ? 0 : 2 * n - square);
+    if (j > 0) std::memcpy(filter.data() + (m - j) * item, filter.data() + j * item, item);
+  }
+  const Block scratch(padded_->group_bytes);
+  padded_->four_step({response_.data(), 0, item}, {filter.data(), 0, item},
+                     {.scale = 1 / static_cast<double>(m), .scratch = scratch.data()});
+}
+
+std::size_t Plan::bytes() const {
+  return turns.size() + factors_.size() + response_.size() + (padded_ ? padded_->bytes() : 0);
+}
+
+std::shared_ptr<const Plan> Plan::of(const Request& request) {
+  // The latest first. Never destroyed, since a call may come from a destructor.
+  static auto& cache = *new std::array<std::shared_ptr<const Plan>, 64>;
+  static std::mutex mutex;
+  {
+    const std::scoped_lock lock(mutex);
+    for (std::size_t i = 0; i < cache.size() && cache[i]; ++i) {
+      if (cache[i]->request != request) continue;
+      for (; i > 0; --i) cache[i].swap(cache[i - 1]);
+      return cache[0];
+    }
+  }
+  std::shared_ptr<const Plan> plan = std::make_shared<const Plan>(request);
+  std::shared_ptr<const Plan> moving = plan;
+  const std::scoped_lock lock(mutex);
+  std::size_t total = 0;
+  for (std::size_t i = 0; i < cache.size(); ++i) {
+    cache[i].swap(moving);
+    total += cache[i] ? cache[i]->bytes() : 0;
+    // A transform and its inverse over a few axes keep their plans, however large.
+    if (i >= 4 && total > most_cached_bytes) cache[i] = nullptr;
+  }
+  return plan;
+}
+
+void Plan::transform_group(const Stages& stages, const Signals& to, const Signals& from,
+                           int signals, const std::byte* factors, const Run& run) const {
+  const int64_t width = (signals + kernels.lanes - 1) & -kernels.lanes;
+  const int64_t count = width * stages.length;
+  Signals now{run.scratch, kernels.item, width * kernels.item};
+  std::byte* next = now.data + count * kernels.item;
+  // What was left in the spare lanes could be subnormal, and so slow.
+  if (width != signals) std::memset(now.data, 0, count * kernels.item);
+  kernels.copy(now, from, signals, stages.length);
+  int64_t stride = width;
+  for (int i = 0; i < stages.count; stride *= stages.stages[i++].radix) {
+    kernels.stage(stages.stages[i], now.data, next, stride, run.inverse);
+    std::swap(now.data, next);
+  }
+  if (factors != nullptr || run.scale != 1)
+    kernels.multiply(now.data, factors, count, run.inverse, run.scale);
+  kernels.copy(to, now, signals, stages.length);
+}
+
+void Plan::four_step(const Signals& to, const Signals& from, const Run& run) const {
+  const int64_t rows = first_.length, columns = second_.length;
+  const auto down_columns = [&](int64_t group, std::byte* scratch) {
+    const int64_t b = group * group_size;
+    transform_group(first_, {to.data + b * rows * to.step, rows * to.step, to.step},
+                    {from.data + b * from.step, from.step, columns * from.step},
+                    group_from(b, columns), factors_.data() + b * rows * kernels.item,
+                    {run.inverse, run.scale, 1, scratch});
+  };
+  const auto along_rows = [&](int64_t group, std::byte* scratch) {
+    const int64_t c = group * group_size;
+    const Signals both{to.data + c * to.step, to.step, rows * to.step};
+    transform_group(second_, both, both, group_from(c, rows), nullptr,
+                    {run.inverse, 1, 1, scratch});
+  };
+  for_each_task(groups_in(columns), run.threads, down_columns, run.scratch, group_bytes);
+  for_each_task(groups_in(rows), run.threads, along_rows, run.scratch, group_bytes);
+}
+
+void Plan::convolve(const Signals& to, const Signals& from, const Run& run) const {
+  const int64_t n = request.length, m = padded_->request.length, item = kernels.item;
+  const int64_t whole = groups_in(n) * group_size;
+  const Signals signal{run.scratch + run.threads * group_bytes, 0, item};
+  const Signals spectrum{signal.data + m * item, 0, item};
+  kernels.copy(signal, from, 1, n);
+  std::memset(signal.data + n * item, 0, (m - n) * item);
+  kernels.multiply(signal.data, factors_.data(), whole, run.inverse, 1);
+  padded_->four_step(spectrum, signal, {false, 1, run.threads, run.scratch});
+  kernels.multiply(spectrum.data, response_.data(), m, run.inverse, 1);
+  padded_->four_step(signal, spectrum, {true, 1, run.threads, run.scratch});
+  kernels.multiply(signal.data, factors_.data(), whole, run.inverse, run.scale);
+  kernels.copy(to, signal, 1, n);
+}
+
+void Plan::transform(const Signals& to, const Signals& from, int signals, const Run& run) const {
+  switch (method_) {
+  case Method::groups: return transform_group(first_, to, from, signals, nullptr, run);
+  case Method::four_step: return four_step(to, from, run);
+  case Method::chirp: return convolve(to, from, run);
+  }
+}
+
+} // namespace top::fourier

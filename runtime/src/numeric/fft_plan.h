@@ -1,0 +1,78 @@
+// What a Fourier transform of one length needs that does not depend on the signal.
+#pragma once
+
+#include "src/block.h"
+#include "src/numeric/fft_kernels.h"
+
+#include <array>
+#include <memory>
+
+namespace top::fourier {
+
+/// All the stages of one length.
+struct Stages {
+  std::int64_t length = 1;
+  int count = 0;
+  std::array<Stage, 40> stages{};
+  Block tables;
+};
+
+struct Request {
+  std::int64_t length = 0;
+  bool doubles = false;
+  /// Whether the signals are the even and odd elements of real ones, of twice the length.
+  bool packed = false;
+  /// Whether a group of neighbouring signals is quicker to read than one.
+  bool interleaved = false;
+
+  friend bool operator==(const Request&, const Request&) = default;
+};
+
+/// One call, as one thread sees it.
+struct Run {
+  bool inverse = false;
+  double scale = 1;
+  int threads = 1;
+  /// `group_bytes` for each of the threads, and then `signal_bytes`.
+  std::byte* scratch = nullptr;
+};
+
+class Plan {
+public:
+  explicit Plan(const Request& request);
+  /// Plans are kept for later calls, within a limit on their memory.
+  static std::shared_ptr<const Plan> of(const Request& request);
+
+  /// Transforms up to `at_once()` signals. `to` and `from` do not overlap.
+  void transform(const Signals& to, const Signals& from, int signals, const Run& run) const;
+  [[nodiscard]] int at_once() const { return method_ == Method::groups ? group_size : 1; }
+
+  const Request request;
+  const Kernels& kernels;
+  std::int64_t group_bytes = 0, signal_bytes = 0;
+  Block turns; ///< For `Kernels::untangle`.
+
+private:
+  enum class Method : std::uint8_t {
+    groups,    ///< Short signals, side by side.
+    four_step, ///< One long signal, as a matrix whose columns go side by side.
+    chirp,     ///< Bluestein's convolution, for a length with a large prime factor.
+  };
+
+  void plan_four_step();
+  void plan_chirp();
+  void transform_group(const Stages& stages, const Signals& to, const Signals& from, int signals,
+                       const std::byte* factors, const Run& run) const;
+  void four_step(const Signals& to, const Signals& from, const Run& run) const;
+  void convolve(const Signals& to, const Signals& from, const Run& run) const;
+  [[nodiscard]] std::size_t bytes() const;
+
+  Method method_ = Method::groups;
+  Stages first_, second_;
+  /// The factors between the two steps, or the chirp.
+  Block factors_;
+  std::unique_ptr<const Plan> padded_;
+  Block response_;
+};
+
+} // namespace top::fourier

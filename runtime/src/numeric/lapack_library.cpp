@@ -1,0 +1,103 @@
+#include "src/numeric/lapack_library.h"
+
+#include <top/error.h>
+
+#include <array>
+#include <cstdlib>
+#include <dlfcn.h>
+#include <mutex>
+#include <string>
+
+namespace top::lapack {
+namespace {
+
+constexpr std::array<float, 4> singles{1, 0, -1, 0};
+constexpr std::array<double, 4> doubles{1, 0, -1, 0};
+
+struct Name {
+  Routine Routines::* routine;
+  const char *real, *complex;
+};
+constexpr std::array<Name, 11> names{{{&Routines::gemm, "gemm", "gemm"},
+                                      {&Routines::trsm, "trsm", "trsm"},
+                                      {&Routines::trsv, "trsv", "trsv"},
+                                      {&Routines::laswp, "laswp", "laswp"},
+                                      {&Routines::getrf, "getrf", "getrf"},
+                                      {&Routines::potrf, "potrf", "potrf"},
+                                      {&Routines::geqrf, "geqrf", "geqrf"},
+                                      {&Routines::gesdd, "gesdd", "gesdd"},
+                                      {&Routines::syrk, "syrk", "herk"},
+                                      {&Routines::orgqr, "orgqr", "ungqr"},
+                                      {&Routines::syevd, "syevd", "heevd"}}};
+
+[[noreturn]] void fail_to_open() {
+  throw Error(ErrorKind::unsupported,
+              std::string("this program needs LAPACK: ") + dlerror() +
+                  "; install OpenBLAS, or name another library in TOP_LAPACK");
+}
+
+/// It is never closed.
+struct Library {
+  Library() {
+    const char* chosen = std::getenv("TOP_LAPACK");
+    const char* file = chosen != nullptr && *chosen != 0 ? chosen : "libopenblas.so.0";
+    const bool shared = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_NOLOAD) != nullptr ||
+                        dlopen(file, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+    void* handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    if (handle == nullptr) fail_to_open();
+    for (std::size_t kind = 0; kind < routines.size(); ++kind) {
+      for (const Name& name : names) {
+        std::string symbol(1, "sdcz"[kind]);
+        void* address =
+            dlsym(handle, symbol.append(kind < 2 ? name.real : name.complex).append("_").c_str());
+        if (address == nullptr) fail_to_open();
+        routines[kind].*name.routine = Routine(address);
+      }
+      routines[kind].one = kind % 2 == 0 ? static_cast<const void*>(&singles[0]) : &doubles[0];
+      routines[kind].minus_one =
+          kind % 2 == 0 ? static_cast<const void*>(&singles[2]) : &doubles[2];
+    }
+
+    get_threads = reinterpret_cast<int (*)()>(dlsym(handle, "openblas_get_num_threads"));
+    set_threads = reinterpret_cast<void (*)(int)>(dlsym(handle, "openblas_set_num_threads"));
+    if (shared || set_threads == nullptr) return;
+    // Nobody else has it, so the threads that it started as it loaded can go.
+    set_threads(1);
+    if (void* stop = dlsym(handle, "blas_thread_shutdown_")) reinterpret_cast<int (*)()>(stop)();
+  }
+
+  std::array<Routines, 4> routines{};
+  int (*get_threads)() = nullptr;
+  void (*set_threads)(int) = nullptr;
+};
+
+const Library& library() {
+  static const Library instance;
+  return instance;
+}
+
+// The application may use the same OpenBLAS, so the last call to end restores its setting.
+std::mutex threads_mutex;
+int running_calls = 0;
+int threads_before = 1;
+
+} // namespace
+
+const Routines& routines_for(DType dtype) {
+  return library().routines[(is_complex(dtype) ? 2 : 0) + (real_dtype(dtype) == f64 ? 1 : 0)];
+}
+
+WithoutThreads::WithoutThreads() {
+  const Library& blas = library();
+  const std::scoped_lock lock(threads_mutex);
+  if (running_calls++ > 0 || blas.get_threads == nullptr || blas.set_threads == nullptr) return;
+  threads_before = blas.get_threads();
+  if (threads_before != 1) blas.set_threads(1);
+}
+
+WithoutThreads::~WithoutThreads() {
+  const std::scoped_lock lock(threads_mutex);
+  if (--running_calls == 0 && threads_before != 1) library().set_threads(threads_before);
+}
+
+} // namespace top::lapack

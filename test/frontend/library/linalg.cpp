@@ -1,0 +1,262 @@
+#include "library/expect.h"
+
+#include <top/threads.h>
+
+namespace top::test {
+namespace {
+
+namespace la = linalg;
+using Function = std::function<Array(const Array&)>;
+
+Array noise(const Shape& shape, DType dtype, double seed = 0) {
+  const Array index = arange(element_count(shape), f64) + seed;
+  const Array re = sin(index * index * 0.37 + 1), im = cos(index * index * 0.91);
+  return reshape(is_complex(dtype) ? complex(re, im) : re, shape).astype(dtype);
+}
+
+Array adjoint(const Array& a) { return conj(matrix_transpose(a)); }
+Array product(const la::Svd& f) { return matmul(f.u * expand_dims(f.s, -2), f.vh); }
+Array projector(const Array& columns) { return matmul(columns, adjoint(columns)); }
+Array columns(const Array& a, Dim start, Dim stop) { return a(ellipsis, slice(start, stop)); }
+Array size_of(const Array& x) { return sum(abs(x)).astype(f64); }
+Array off_identity(const Array& q) {
+  return size_of(matmul(adjoint(q), q) - eye(q.shape(-1), q.dtype()));
+}
+
+/// A matrix with these singular values, or eigenvalues, and irregular vectors.
+Array with_spectrum(const std::vector<double>& values, Dim rows, DType dtype, bool hermitian) {
+  const Dim k = values.size();
+  const Array u = la::qr(noise({rows, k}, dtype)).q;
+  return matmul(u * doubles(values), adjoint(hermitian ? u : la::qr(noise({k, k}, dtype, 5)).q));
+}
+
+/// A real number that depends on every element of `f(a)`, and its slope along one direction.
+struct Probe {
+  Array operator()(const Array& a) const {
+    const Array y = f(a);
+    return sum(real(y * noise(y.shape(), y.dtype(), 3)));
+  }
+  Function f;
+};
+
+/// The relative errors of the first `orders` derivatives of `f` along a line, in reverse mode.
+double derivative_error(const Function& f, const Array& at, int orders = 1) {
+  const Array direction = noise(at.shape(), at.dtype(), 7);
+  Function along = [=](const Array& t) { return Probe{f}(at + t * direction); };
+  double worst = 0;
+  for (int order = 0; order < orders; ++order) {
+    const auto both = jit(value_and_grad(along));
+    constexpr double h = 1e-5;
+    const auto slope = both(scalar(0.0)).second.item<double>();
+    const auto difference =
+        ((both(scalar(h)).first - both(scalar(-h)).first) / (2 * h)).item<double>();
+    const double error = std::abs(slope - difference) / std::max(1.0, std::abs(difference));
+    if (!(error <= worst)) worst = error;
+    along = grad(along);
+  }
+  return worst;
+}
+
+/// How far the factors are from the matrix, from being triangles, and from being orthonormal.
+Arrays reconstruction_errors(const Array& a) {
+  const auto [p, l, u] = la::lu(a);
+  const auto [q, r] = la::qr(a);
+  const auto [full_q, full_r] = la::qr(a, la::Mode::complete);
+  const la::Svd thin = la::svd(a, la::Mode::reduced), full = la::svd(a);
+  const Array gram = matmul(adjoint(a), a);
+  const auto [w, v] = la::eigh(gram);
+  const Array shifted = gram + eye(a.shape(-1), a.dtype());
+  const Array inverse = la::pinv(a);
+  return {size_of(matmul(p, matmul(l, u)) - a),
+          size_of(matmul(q, r) - a) + size_of(tril(r, -1)) + off_identity(q),
+          size_of(matmul(full_q, full_r) - a) + off_identity(full_q),
+          size_of(product(thin) - a) + off_identity(thin.u) + off_identity(adjoint(thin.vh)),
+          size_of(full.s - thin.s) + off_identity(full.u) + off_identity(full.vh),
+          size_of(matmul(gram, v) - v * expand_dims(w, -2)) + off_identity(v),
+          size_of(projector(la::cholesky(shifted)) - shifted),
+          size_of(matmul(a, matmul(inverse, a)) - a),
+          size_of(matmul(shifted, la::solve(shifted, adjoint(a))) - adjoint(a))};
+}
+
+void check_reconstruction(const Arrays& errors, double tolerance) {
+  for (std::size_t i = 0; i < errors.size(); ++i) {
+    CAPTURE(i);
+    CHECK(errors[i].item<double>() <= tolerance);
+  }
+}
+
+TEST_CASE("factors multiply back to the matrix, at sizes that are known only when it is called") {
+  const DType dtype = GENERATE(f32, c128);
+  const Graph graph = trace(reconstruction_errors, spec(dtype, {"b", "m", "n"}));
+  for (const Shape& shape : std::vector<Shape>{
+           {2, 7, 4}, {1, 4, 11}, {70, 3, 3}, {1, 1, 1}, {2, 0, 3}, {2, 3, 0}, {0, 2, 2}}) {
+    CAPTURE(dtype, fmt::to_string(shape));
+    const Array a = noise(shape, dtype);
+    const double tolerance = (dtype == f32 ? 1e-5 : 3e-14) * static_cast<double>(a.size());
+    check_reconstruction(graph({a}), tolerance);
+    const Array rank_one = noise({shape[0], shape[1], 1}, dtype) * noise({shape[2]}, dtype);
+    check_reconstruction(graph({rank_one}), tolerance);
+  }
+}
+
+TEST_CASE("factors multiply back to the matrix, at fixed sizes") {
+  const auto [dtype, rows, count] =
+      GENERATE(table<DType, int, int>({{f64, 5, 4}, {c64, 2, 3}, {f64, 3, 0}, {f32, 0, 2}}));
+  CAPTURE(dtype, rows, count);
+  const Array a = noise({9, rows, count}, dtype);
+  const double tolerance = (dtype == f64 ? 3e-14 : 1e-5) * static_cast<double>(a.size());
+  check_reconstruction(jit(reconstruction_errors)(a), tolerance);
+}
+
+TEST_CASE("large matrices are factored in blocks, the same for any number of threads") {
+  const auto factors = [](const Array& tall, const Array& wide, const Array& square) {
+    const Array positive = projector(square) / 400 + eye(square.shape(0), square.dtype());
+    const Array l = la::cholesky(positive);
+    const auto lu_error = [](const Array& a) {
+      const auto [packed, order] = la::lu_factor(a);
+      const Dim k = Dim::min(a.shape(0), a.shape(1));
+      const Array lower = tril(columns(packed, 0, k), -1) + eye(a.shape(0), k, a.dtype());
+      return matmul(lower, triu(packed[slice(k)])) - a[order];
+    };
+    return Arrays{lu_error(tall), lu_error(wide), projector(l) - positive,
+                  matmul(positive, la::cho_solve(l, square)) - square};
+  };
+  const auto compiled = jit(factors);
+  const auto run = [&](int threads) {
+    set_thread_count(threads);
+    return compiled(noise({450, 390}, f64), noise({385, 530}, f64), noise({400, 400}, c128));
+  };
+  const Arrays one = run(1), three = run(3);
+  set_thread_count(0);
+  for (std::size_t i = 0; i < one.size(); ++i) {
+    CAPTURE(i);
+    CHECK(max(abs(one[i])).item<double>() < 1e-12);
+    CHECK(array_equal(one[i], three[i]).item<bool>());
+  }
+}
+
+TEST_CASE("derivatives agree with finite differences") {
+  const auto everything = [](const Array& a) {
+    const auto [q, r] = la::qr(a);
+    const auto [u, s, vh] = la::svd(a, la::Mode::reduced);
+    const Array b = noise({a.shape(0)}, a.dtype());
+    return concatenate({flatten(la::lu(a).l), flatten(la::lu(a).u), flatten(q), flatten(r),
+                        flatten(matmul(u * sqrt(s), vh)), flatten(la::pinv(a)), la::lstsq(a, b).x});
+  };
+  const auto [dtype, rows, count] =
+      GENERATE(table<DType, int, int>({{f64, 11, 9}, {c128, 2, 3}, {f64, 0, 3}}));
+  CAPTURE(dtype, rows, count);
+  CHECK(derivative_error(everything, noise({rows, count}, dtype)) < 1e-6);
+}
+
+TEST_CASE("functions of square matrices have second derivatives") {
+  const auto everything = [](const Array& a) {
+    const auto [sign, size] = la::slogdet(a);
+    return la::inv(a) * la::det(a) + la::expm(3 * a) * sign / 50 + size;
+  };
+  CHECK(derivative_error(everything, noise({4, 4}, f64), 2) < 1e-6);
+  CHECK(derivative_error([](const Array& a) { return la::slogdet(a).sign; }, noise({9, 9}, c128)) <
+        1e-6);
+}
+
+TEST_CASE("derivatives hold at matrices that lack full rank") {
+  const Array a = with_spectrum({3, 2, 0, 0}, 6, f64, false);
+  const auto leading = [](const Array& x) {
+    const auto [u, s, vh] = la::svd(x, la::Mode::reduced);
+    return product({columns(u, 0, 2), columns(s, 0, 2), vh[slice(2)]});
+  };
+  CHECK(derivative_error(leading, a) < 1e-6);
+  // Moving a factor keeps the rank, without which the pseudoinverse jumps.
+  const auto of_factor = [](const Array& left) {
+    const Array x = matmul(left, noise({2, 4}, f64, 1));
+    return concatenate({flatten(la::pinv(x)), la::lstsq(x, noise({5}, f64), 1e-9).x});
+  };
+  CHECK(derivative_error(of_factor, noise({5, 2}, f64)) < 1e-6);
+  CHECK(la::matrix_rank(a).item<int>() == 2);
+  CHECK(derivative_error(la::det, with_spectrum({3, 2, 1, 0}, 4, f64, false)) < 1e-6);
+  CHECK_CLOSE(grad(la::det)(diag(doubles({2, 3, 4, 0}))), diag(doubles({0, 0, 0, 24})));
+}
+
+TEST_CASE("repeated values do not spoil a derivative that exists") {
+  const auto corner = [](const Array& a) {
+    const Array v = la::eigh(a).eigenvectors(all, -1);
+    return v[0] * v[1];
+  };
+  CHECK_CLOSE(grad(corner)(diag(doubles({4, 1, 1}))), {0, 1 / 6.0, 0, 1 / 6.0, 0, 0, 0, 0, 0});
+
+  // Here rounding has split the equal values.
+  const auto spaces = [](const Array& a) {
+    const Array v = la::eigh(a).eigenvectors;
+    return projector(columns(v, 0, 2)) + 3 * projector(columns(v, 4, 5));
+  };
+  CHECK(derivative_error(spaces, with_spectrum({-1, -1, 2, 2, 4}, 5, f64, true), 3) < 1e-6);
+  const auto polar = [](const Array& a) {
+    const auto [u, s, vh] = la::svd(a, la::Mode::reduced);
+    return matmul(u, vh) + s[0] * matmul(columns(u, 0, 1), vh[slice(1)]);
+  };
+  CHECK(derivative_error(polar, with_spectrum({3, 1, 1}, 4, c128, false), 2) < 1e-6);
+  CHECK(derivative_error([](const Array& a) { return la::pinv(a); }, eye(3, 2, f64), 2) < 1e-6);
+}
+
+TEST_CASE("results agree with known values") {
+  const Array a = array<double>({{2, 1}, {4, 5}});
+  CHECK_CLOSE(la::solve(a, array<int>({3, 9})), {1, 1});
+  CHECK_CLOSE(la::solve(a, stack({a, 2 * a})), {1, 0, 0, 1, 2, 0, 0, 2});
+  CHECK_CLOSE(la::solve(stack({a, 2 * a}), doubles({3, 9})), {1, 1, 0.5, 0.5});
+  CHECK_CLOSE(la::lu_solve(la::lu_factor(a), doubles({3, 9})), {1, 1});
+  CHECK_CLOSE(la::triangular_solve(a, doubles({3, 5})), {1, 1});
+  CHECK_CLOSE(la::triangular_solve(a, doubles({6, 5}), {.left_side = false, .lower = true}),
+              {1, 1});
+  CHECK_CLOSE(
+      la::triangular_solve(a, doubles({1, 2}), {.transpose_a = true, .unit_diagonal = true}),
+      {1, 1});
+  CHECK_CLOSE(la::eigh(a, la::Triangle::lower).eigenvalues,
+              {3.5 - std::sqrt(18.25), 3.5 + std::sqrt(18.25)});
+  CHECK_CLOSE(la::matrix_power(a, -2), la::inv(matmul(a, a)));
+  CHECK_CLOSE(la::matrix_norm(a, 1), {6});
+  CHECK_CLOSE(la::matrix_norm(a, -INFINITY), {3});
+  CHECK_CLOSE(la::matrix_norm(a, 2) * la::matrix_norm(a, -2), {6});
+  CHECK_CLOSE(la::det(flip(diag(doubles({1, 2, 3, 4, 5, 6})), 0)), {-720});
+  CHECK_CLOSE(la::det(zeros({0, 0}, f64)), {1});
+
+  const auto [x, residuals, rank, s] =
+      la::lstsq(array<double>({{1, 0}, {1, 1}, {1, 2}}), doubles({0, 2, 1}));
+  CHECK_CLOSE(x, {0.5, 0.5});
+  CHECK_CLOSE(residuals, {1.5});
+  CHECK(rank.item<int>() == 2);
+
+  // Each angle needs its own number of squarings.
+  const Array angles = doubles({0, 0.5, 1000});
+  const Array turns = reshape(angles, {3, 1, 1}) * array<double>({{0, -1}, {1, 0}});
+  CHECK_CLOSE(la::expm(turns)(all, 1, 0), sin(angles));
+  CHECK_CLOSE(la::expm(turns.astype(f32))(all, 0, 0), cos(angles).astype(f32), 1e-4);
+  CHECK(show(isnan(la::expm(turns, 3)(all, 0, 0))) == "bool[3] [false, false, true]");
+}
+
+TEST_CASE("singular, indefinite and NaN matrices spoil only their own results") {
+  const Dim n = GENERATE(3, 12);
+  const auto finite = [](const Array& a) {
+    const auto each = [](const Array& x) { return all(isfinite(x), {1, 2}); };
+    return stack({each(la::cholesky(a)), each(la::inv(a)), each(la::eigh(a).eigenvectors),
+                  each(la::svd(a).u), each(la::qr(a).r), each(la::expm(a))});
+  };
+  const Array one = eye(n, f64);
+  const Array a = stack({one, one.at(1, 1).set(-1), ones({n, n}, f64), one.at(1, 0).set(NAN),
+                         one.at(2, 1).set(INFINITY)});
+  CHECK_CLOSE(jit(finite)(a), {1, 0, 0, 0, 0, 1, 1, 0, 0, 0, 1, 1, 1, 0, 0,
+                               1, 1, 1, 0, 0, 1, 1, 1, 0, 0, 1, 1, 1, 0, 0});
+  CHECK(array_equal(isnan(la::cholesky(-one)), tril(ones({n, n}, bool_))).item<bool>());
+  const auto [sign, size] = la::slogdet(ones({n, n}, f64));
+  CHECK_CLOSE(stack({sign, size}), {0, -INFINITY});
+}
+
+TEST_CASE("linalg names what is wrong with its arguments") {
+  const Array a = ones({2, 3}), square = ones({2, 2});
+  CHECK_FAILS(shape_mismatch, "linalg::inv: expected a square matrix", la::inv(a));
+  CHECK_FAILS(rank_mismatch, "linalg::svd: expected a matrix", la::svd(ones({3})));
+  CHECK_FAILS(shape_mismatch, "a vector of 2", la::solve(square, ones({3})));
+  CHECK_FAILS(invalid_argument, "the order must be", la::matrix_norm(a, 3));
+}
+
+} // namespace
+} // namespace top::test

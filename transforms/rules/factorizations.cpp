@@ -1,0 +1,282 @@
+// The rules of triangular solves and of factorisations.
+//
+// Where eigenvalues or singular values repeat, only the space that their vectors span moves
+// smoothly. The rules move that space and do not turn the vectors within it, which is right for any
+// function of simple values, their vectors, and the sums and projectors of clusters. The matrix in
+// that basis then stays block diagonal, not diagonal, so higher derivatives must solve Sylvester
+// equations with it where the first only divides by gaps: that is `diagonal_sylvester`.
+#include "rules/rules.h"
+
+#include <top/ir/matrices.h>
+
+namespace top::transforms {
+namespace {
+
+using namespace ir::matrices;
+
+Val lowerPart(Val x) { return zeroUnless(depthIn(x) > 0, x); }
+Val upperPart(Val x) { return zeroUnless(depthIn(x) <= 0, x); }
+
+/// x U^-1
+Val overUpper(Val x, Val upper) {
+  return transposed(x.builder().triangularSolve(transposed(upper), transposed(x), true, false));
+}
+
+template <size_t count>
+Values listOf(const std::array<Val, count>& results) {
+  return Values(results.begin(), results.end());
+}
+
+struct CholeskyRules {
+  using Op = ir::CholeskyOp;
+
+  /// dL = L half(L^-1 dA L^-H), where half keeps the lower triangle and halves the diagonal.
+  static Tangent jvp(Jvp& d, Op op) {
+    const Val factor = d.b(op);
+    const Val depth = depthIn(factor);
+    const auto half = [&](Val x) { return *where(depth > 0, x, where(isZero(depth), x * 0.5)); };
+    const auto solve = [&](Val x) { return d.b.triangularSolve(factor, x, true, false); };
+    const Val lower = half(*d(op.getInput()));
+    return matmul(factor, half(solve(adjoint(solve(lower + adjoint(lower))))));
+  }
+
+  static Val batch(Batch& v, Op op) { return v.b.cholesky(v(op.getInput())); }
+};
+
+struct TriangularSolveRules {
+  using Op = ir::TriangularSolveOp;
+
+  static Val solve(Op op, Val matrix, Val rhs) {
+    return rhs.builder().triangularSolve(matrix, rhs, op.getLower(), op.getUnitDiagonal());
+  }
+
+  /// The solve with L before this one with U, if the two are the factors of one `lu`.
+  static Op firstHalf(Op op) {
+    auto first = op.getRhs().getDefiningOp<Op>();
+    return first && first.getMatrix() == op.getMatrix() &&
+                   op.getMatrix().getDefiningOp<ir::LuOp>() && first.getLower() &&
+                   first.getUnitDiagonal() && !op.getLower() && !op.getUnitDiagonal()
+               ? first
+               : nullptr;
+  }
+
+  /// dx = A^-1 (db - dA x), for the part of A that is read. A solve with both factors of an `lu`
+  /// takes their product for A, which spares differentiating the factors.
+  static Tangent jvp(Jvp& d, Op op) {
+    const Val matrix = d.b(op.getMatrix());
+    const auto timesSolution = [&](Val a) { return matmul(a, d.b(op)); };
+    if (Op first = firstHalf(op); first && d(matrix)) {
+      auto lu = matrix.getDefiningOp<ir::LuOp>();
+      const Val moved = pickRows(timesSolution(*d(lu.getInput())), d.b(lu.getPermutation()));
+      return solve(op, matrix, solve(first, matrix, *(d(first.getRhs()) - Tangent(moved))));
+    }
+    const Val depth = op.getLower() ? depthIn(matrix) : -depthIn(matrix);
+    const Tangent read = where(depth >= (op.getUnitDiagonal() ? 1 : 0), d(matrix));
+    return solve(op, matrix, *(d(op.getRhs()) - read.map(timesSolution)));
+  }
+
+  static void transpose(Cotangents& t, Op op, Val ct) {
+    if (t.isLinear(op.getMatrix())) failNotLinear(op);
+    Builder& b = t.b;
+    Val x =
+        b.triangularSolve(transposed(b(op.getMatrix())), ct, !op.getLower(), op.getUnitDiagonal());
+    if (t.strongZeros) {
+      const Val zeroColumn = b.reduce(ir::Combiner::all, isZero(ct), ct.rank() - 2);
+      x = select(inEachRow(zeroColumn, rowsOf(ct)) & isNan(x), x.like(0), x);
+    }
+    t.add(op.getRhs(), x);
+  }
+
+  /// With one matrix for all examples, these become more columns.
+  static Val batch(Batch& v, Op op) {
+    const Val rhs = v(op.getRhs());
+    if (v.varies(op.getMatrix())) return solve(op, v(op.getMatrix()), rhs);
+    const Val matrix = v.get(op.getMatrix());
+    const int64_t columns = matrix.rank() - 1;
+    const Val moved = v.b.moveAxis(rhs, 0, columns);
+    const Val merged = v.b.reshape(moved, batched(matrix, {rowsOf(rhs), v.size * columnsOf(rhs)}));
+    return v.b.moveAxis(v.b.reshape(solve(op, matrix, merged), moved.shape()), columns, 0);
+  }
+};
+
+struct LuRules {
+  using Op = ir::LuOp;
+
+  /// L^-1 P dA U^-1 = L^-1 dL + dU U^-1, a strictly lower and an upper triangle.
+  static Tangents jvp(Jvp& d, Op op) {
+    Builder& b = d.b;
+    const Val factors = b(op.getFactors());
+    const Dim m = rowsOf(factors);
+    const Dim k = Dim::min(m, columnsOf(factors));
+    const Val square = resized(factors, k, k);
+    const Val change = pickRows(*d(op.getInput()), b(op.getPermutation()));
+    const Val y = b.triangularSolve(square, rowRange(change, 0, k), true, true);
+    // The lower triangle does not depend on the last pivot. Without it, a determinant has its
+    // derivative at a matrix that lacks one rank.
+    const Val isLast = eq(b.iota(i32, square.shape(), square.rank() - 2) + 1, b.size(k, i32));
+    const Val lower =
+        lowerPart(overUpper(columnRange(y, 0, k), select(isLast, square.like(1), square)));
+    const Val du = upperPart(y - matmul(lower, upperPart(rowRange(factors, 0, k))));
+    const Val dl = lower + matmul(lowerPart(square), lower);
+    const Val top = resized(dl, k, columnsOf(factors)) + du;
+    if (m == k) return {top, {}, {}};
+    const Val rest =
+        rowRange(change, k, m) - matmul(columnRange(rowRange(factors, k, m), 0, k), du);
+    const Val bottom =
+        resized(overUpper(columnRange(rest, 0, k), square), m - k, columnsOf(factors));
+    return {b.concatenate({top, bottom}, top.rank() - 2), {}, {}};
+  }
+
+  static Values batch(Batch& v, Op op) { return listOf(v.b.lu(v(op.getInput()))); }
+};
+
+/// The tangent of a unitary matrix, given that of its first columns. The others span what is left,
+/// and turn no more than they must.
+Val completed(Val whole, Val first) {
+  const Dim k = columnsOf(first);
+  if (columnsOf(whole) == k) return first;
+  const Val rest = columnRange(whole, k, columnsOf(whole));
+  const Val change = -matmul(columnRange(whole, 0, k), matmul(adjoint(first), rest));
+  return whole.builder().concatenate({first, change}, whole.rank() - 1);
+}
+
+struct QrRules {
+  using Op = ir::QrOp;
+
+  /// Q^H dA R^-1 = Q^H dQ + dR R^-1, an anti-Hermitian matrix and an upper triangle whose diagonal
+  /// is real.
+  static Tangents jvp(Jvp& d, Op op) {
+    const Val change = *d(op.getInput());
+    const Dim k = Dim::min(rowsOf(change), columnsOf(change));
+    const Val whole = d.b(op.getQ());
+    const Val q = columnRange(whole, 0, k);
+    const Val r = rowRange(d.b(op.getR()), 0, k);
+    const Val moved = overUpper(columnRange(change, 0, k), columnRange(r, 0, k));
+    const Val both = matmul(adjoint(q), moved);
+    const Val depth = depthIn(both);
+    const Val lower = *where(depth > 0, both, where(isZero(depth), both * 0.5));
+    const Val turn = lower - adjoint(lower);
+    const Val dq = rowsOf(q) == k ? matmul(q, turn) : moved + matmul(q, turn - both);
+    const Val dr =
+        columnsOf(r) == k ? matmul(both - turn, r) : matmul(adjoint(q), change) - matmul(turn, r);
+    return {completed(whole, dq), resized(upperPart(dr), columnsOf(whole), columnsOf(r))};
+  }
+
+  static Values batch(Batch& v, Op op) { return listOf(v.b.qr(v(op.getInput()), op.getFull())); }
+};
+
+/// The values of a matrix, as a constant, and the distance at which rounding cannot tell two apart.
+class Spectrum {
+public:
+  explicit Spectrum(Val values) : values_(stopGradient(values)) {
+    Builder& b = values.builder();
+    const Val largest = b.reduce(ir::Combiner::max, abs(values_), values.rank() - 1);
+    const Val count = b.size(values.shape().back(), values.dtype());
+    const double epsilon = values.dtype() == f64 ? 0x1p-52 : 0x1p-23;
+    resolution_ = largest * ((ir::apply(ir::Elementwise::sqrt, count) + 1) * (4 * epsilon));
+  }
+
+  /// Solves y D + sign D y = rhs, with D the `diagonal` matrix of the values, except for the
+  /// equations whose coefficient vanishes. With a `sign` of 0, y may have any number of rows.
+  [[nodiscard]] Val solve(Val rhs, Val diagonal, int sign) const {
+    Builder& b = rhs.builder();
+    Val sums = inEachRow(values_, rowsOf(rhs));
+    if (sign != 0) sums = sums + inEachColumn(values_, columnsOf(rhs)) * sign;
+    const Val limit = b.broadcast(resolution_, sums.shape(), axisRange(0, resolution_.rank()));
+    const Val vanishes = abs(sums) <= limit;
+    const Val scale = zeroUnless(~vanishes, 1 / select(vanishes, sums.like(1), sums));
+    return b.diagonalSylvester(rhs, as(rhs, scale), diagonal, sign != 0 ? diagonal * sign : Val());
+  }
+
+private:
+  Val values_, resolution_;
+};
+
+/// The real part of the diagonal of x^H y, without the rest of that product.
+Val diagonalOfProduct(Val x, Val y) {
+  return x.builder().reduce(ir::Combiner::add, real(conj(x) * y), x.rank() - 2);
+}
+
+struct EighRules {
+  using Op = ir::EighOp;
+
+  /// With dV = V X:  V^H dA V = dW + X W - W X.
+  static Tangents jvp(Jvp& d, Op op) {
+    const Val v = d.b(op.getVectors());
+    const Val moved = matmul(hermitianFromLower(*d(op.getInput())), v);
+    const Val diagonal = matmul(adjoint(v), matmul(hermitianFromLower(d.b(op.getInput())), v));
+    const Val turn = Spectrum(d.b(op.getValues())).solve(matmul(adjoint(v), moved), diagonal, -1);
+    return {diagonalOfProduct(v, moved), matmul(v, turn)};
+  }
+
+  static Values batch(Batch& v, Op op) { return listOf(v.b.eigh(v(op.getInput()))); }
+};
+
+struct SvdRules {
+  using Op = ir::SvdOp;
+
+  /// With U^H dU = X + Y and V^H dV = X - Y:  U^H dA V = dS + (X S - S X) + (Y S + S Y), of which
+  /// the last term is the anti-Hermitian part. What dA V has outside the span of U is dU S.
+  static Tangents jvp(Jvp& d, Op op) {
+    const Val change = *d(op.getInput());
+    const Dim k = op.getS().getType().getShape().back();
+    const Val allU = d.b(op.getU());
+    const Val allV = adjoint(d.b(op.getVh()));
+    const Val u = columnRange(allU, 0, k);
+    const Val v = columnRange(allV, 0, k);
+    const Spectrum spectrum(d.b(op.getS()));
+    const Val diagonal = matmul(adjoint(u), matmul(d.b(op.getInput()), v));
+
+    const Val moved = matmul(change, v);
+    const Val inner = matmul(adjoint(u), moved);
+    Val together = spectrum.solve((inner + adjoint(inner)) * 0.5, diagonal, -1);
+    const Val apart = spectrum.solve((inner - adjoint(inner)) * 0.5, diagonal, 1);
+    // As in JAX, U takes the whole change in the phase of a pair of vectors.
+    if (is_complex(u.dtype())) together = together + zeroUnless(isZero(depthIn(apart)), apart);
+    Val du = matmul(u, together + apart);
+    Val dv = matmul(v, together - apart);
+    if (rowsOf(u) != k) du = du + spectrum.solve(moved - matmul(u, inner), diagonal, 0);
+    if (rowsOf(v) != k) {
+      const Val outside = matmul(adjoint(change), u) - matmul(v, adjoint(inner));
+      dv = dv + spectrum.solve(outside, diagonal, 0);
+    }
+    return {completed(allU, du), diagonalOfProduct(u, moved), adjoint(completed(allV, dv))};
+  }
+
+  static Values batch(Batch& v, Op op) { return listOf(v.b.svd(v(op.getInput()), op.getFull())); }
+};
+
+struct DiagonalSylvesterRules {
+  using Op = ir::DiagonalSylvesterOp;
+
+  static Tangent jvp(Jvp& d, Op op) {
+    const Val y = d.b(op);
+    Tangent rhs = d(op.getRhs()) - d(op.getRight()).map([&](Val x) { return matmul(y, x); });
+    if (op.getLeft()) rhs = rhs - d(op.getLeft()).map([&](Val x) { return matmul(x, y); });
+    return rhs.map([&](Val x) {
+      return d.b.diagonalSylvester(x, op.getScale(), op.getRight(), op.getLeft());
+    });
+  }
+
+  static void transpose(Cotangents& t, Op op, Val ct) {
+    if (llvm::any_of(op->getOperands().drop_front(), [&](Value x) { return t.isLinear(x); }))
+      failNotLinear(op);
+    const Val right = transposed(t.b(op.getRight()));
+    const Val left = op.getLeft() ? transposed(t.b(op.getLeft())) : Val();
+    t.add(op.getRhs(), t.b.diagonalSylvester(ct, op.getScale(), right, left));
+  }
+
+  static Val batch(Batch& v, Op op) {
+    const Values all = v.all(op->getOperands());
+    return v.b.diagonalSylvester(all[0], all[1], all[2], op.getLeft() ? all[3] : Value());
+  }
+};
+
+} // namespace
+
+void loadFactorizationRules(mlir::MLIRContext* context) {
+  attachRules<CholeskyRules, TriangularSolveRules, LuRules, QrRules, EighRules, SvdRules,
+              DiagonalSylvesterRules>(context);
+}
+
+} // namespace top::transforms
