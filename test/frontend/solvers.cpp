@@ -1,0 +1,137 @@
+#include "library/expect.h"
+
+using namespace top;
+using namespace top::test;
+
+namespace {
+
+Array positive_definite(Dim n) {
+  const Array a = ramp({n, n});
+  return matmul(a, a.transpose()) + eye(n, f64);
+}
+
+Array cube_root(const Array& p) {
+  return newton([&](const Array& x) { return x * x * x - p; }, ones_like(p)).x;
+}
+
+} // namespace
+
+TEST_CASE("a root has the derivatives of its equation, to the third order and in both modes") {
+  const Array p = scalar(8.0);
+  CHECK_CLOSE(cube_root(p), std::vector{2.0});
+  CHECK_CLOSE(grad(cube_root)(p), std::vector{1.0 / 12});
+  CHECK_CLOSE(jacfwd(cube_root)(p), std::vector{1.0 / 12});
+  CHECK_CLOSE(hessian(cube_root)(p), std::vector{-2.0 / 9 / 32});
+  CHECK_CLOSE(grad(grad(grad(cube_root)))(p), std::vector{10.0 / 27 / 256});
+  CHECK_CLOSE(vmap(grad(cube_root))(doubles({1, 27})), {1.0 / 3, 1.0 / 27});
+  CHECK_CLOSE(grad([](const Array& x) { return sum(vmap(cube_root)(x)); })(doubles({1, 27})),
+              {1.0 / 3, 1.0 / 27});
+  // A differentiated `while` would need a stack, which StableHLO cannot hold.
+  CHECK_NOTHROW(trace(grad(cube_root), p).to_stablehlo());
+}
+
+TEST_CASE("custom_root differentiates a solver that has no derivative") {
+  const auto bisect = [](const TreeMap<Array>& f, const Array& guess) {
+    const auto halve = [&](const Array&, const std::pair<Array, Array>& ends) {
+      const Array middle = (ends.first + ends.second) / 2, low = f(middle) < 0;
+      return std::pair(where(low, middle, ends.first), where(low, ends.second, middle));
+    };
+    return fori_loop(0, 60, halve, std::pair(guess * 0, guess * 10));
+  };
+  const auto divide = [](const TreeMap<Array>& g, const Array& y) { return y / g(ones_like(y)); };
+  const auto root = [&](const Array& p) {
+    return custom_root([&](const Array& x) { return x * x - p; }, 1.0, bisect, divide).first;
+  };
+  CHECK_CLOSE(grad(root)(scalar(4.0)), std::vector{0.25});
+  CHECK_CLOSE(grad(grad(root))(scalar(4.0)), std::vector{-1.0 / 32});
+  CHECK_FAILS(dtype_mismatch, "i64[]", custom_root(top::sin, 1, bisect, divide));
+  const auto wider = [](const Array& x) { return stack({x, x}); };
+  CHECK_FAILS(shape_mismatch, "must be f64[], but is f64[2]", newton(wider, 1.0));
+}
+
+TEST_CASE("Newton's method takes trees, halves its steps, and reports failure") {
+  using Point = std::pair<Array, Array>;
+  const auto crossing = [](const Array& radius) {
+    const auto f = [&](const Point& p) {
+      return Point(square(p.first) + square(p.second) - square(radius), p.first - p.second);
+    };
+    return newton(f, Point(scalar(3.0), scalar(1.0))).x.second;
+  };
+  CHECK_CLOSE(grad(crossing)(scalar(2.0)), std::vector{std::sqrt(0.5)});
+
+  // Full steps diverge from here.
+  const auto [zero, found] = newton([](const Array& x) { return atan(x); }, 10.0);
+  CHECK((found.converged.item<bool>() && std::abs(zero.item<double>()) < 1e-14));
+  const SolveInfo failed = newton([](const Array& x) { return x * x + 1; }, 0.5).info;
+  CHECK((!failed.converged.item<bool>() && failed.residual.item<double>() >= 1));
+
+  const auto z = newton([](const Array& x) { return x * x + 1; }, std::complex(0.5, 0.5)).x;
+  CHECK(std::abs(z.item<std::complex<double>>() - std::complex(0.0, 1.0)) < 1e-14);
+}
+
+TEST_CASE("Newton's method with conjugate gradients forms no Jacobian") {
+  const Array a = positive_definite(5);
+  const auto size = [&](const Array& b, bool dense) {
+    NewtonOptions<Array> options;
+    if (!dense) options.linear_solve = [](const auto& g, const Array& y) { return cg(g, y).x; };
+    const auto f = [&](const Array& x) { return matmul(a, x) + pow(x, 3) - b; };
+    return sum(square(newton(f, zeros_like(b), options).x));
+  };
+  CHECK_CLOSE(hessian(size)(ramp({5}), false), hessian(size)(ramp({5}), true), 1e-8);
+}
+
+TEST_CASE("conjugate gradients has the derivatives of a direct solve") {
+  const auto by = [](bool direct) {
+    return [direct](const Array& m, const Array& b) {
+      const Array a = matmul(m, conj(m).transpose()) + eye(4, m.dtype());
+      const Array x =
+          direct ? linalg::solve(a, b) : cg([&](const Array& v) { return matmul(a, v); }, b).x;
+      return real(sum(sin(x)));
+    };
+  };
+  const Array m = ramp({4, 4}), b = ramp({4}) + 1;
+  const auto both = [](const auto& gradients) { return ravel(gradients).first; };
+  CHECK_CLOSE(both(grad<0, 1>(by(false))(m, b)), both(grad<0, 1>(by(true))(m, b)), 1e-9);
+  CHECK_CLOSE(hessian(by(false))(m, b), hessian(by(true))(m, b), 1e-8);
+  const Array z = complex(m, square(m)), c = complex(b, -square(b));
+  CHECK(allclose(both(grad<0, 1>(by(false))(z, c)), both(grad<0, 1>(by(true))(z, c)), 1e-9, 0));
+}
+
+TEST_CASE("the options of conjugate gradients") {
+  const Array d = exp(arange(6, f64)), b = ones({6}, f64);
+  const auto scale = [&](const Array& v) { return d * v; };
+  const auto steps = [&](const CgOptions<Array>& options) {
+    const auto [x, info] = cg(scale, b, options);
+    CHECK(info.converged.item<bool>() == allclose(x, 1 / d).item<bool>());
+    return info.steps.item<int>();
+  };
+  CHECK(steps({}) >= 6);
+  CHECK(steps({.max_steps = 2}) == 2);
+  CHECK(steps({.guess = 1 / d}) == 0);
+  CHECK(steps({.preconditioner = [&](const Array& v) { return v / d; }}) == 1);
+  CHECK_CLOSE(cg(scale, b * 1e-200).x * 1e200, 1 / d, 1e-9);
+  CHECK_CLOSE(cg(scale, b * 0).x, b * 0);
+  CHECK(all(isnan(cg(scale, b * NAN).x)));
+  CHECK_FAILS(invalid_argument, "negative", cg(scale, b, {.tolerance = -1}));
+}
+
+TEST_CASE("custom_linear_solve transposes to the other solver") {
+  // (1 - c shift) x = b, by the series, which ends since the shift is nilpotent.
+  const auto series = [](const TreeMap<Array>& a, const Array& b) {
+    return fori_loop(
+        0, 4, [&](const Array&, const Array& x) { return stop_gradient(x + b - a(x)); }, b);
+  };
+  const Array shift = eye(4, 4, 1, f64), b = doubles({1, 2, 3, 4});
+  const auto implicit = [&](const Array& c, const Array& rhs) {
+    const auto matvec = [&](const Array& x) { return x - c * matmul(shift, x); };
+    return custom_linear_solve(matvec, rhs, series, series);
+  };
+  const auto direct = [&](const Array& c, const Array& rhs) {
+    return linalg::solve(eye(4, f64) - c * shift, rhs);
+  };
+  const Array c = scalar(0.5);
+  CHECK_CLOSE(jacrev<0, 1>(implicit)(c, b).dense(), jacfwd<0, 1>(direct)(c, b).dense());
+  CHECK_CLOSE(jacrev(jacrev(implicit))(c, b), jacfwd(jacfwd(direct))(c, b));
+  const auto transposed = linear_transpose([&](const Array& y) { return implicit(c, y); }, b);
+  CHECK_CLOSE(std::get<0>(transposed(b)), doubles({1, 2.5, 4.25, 6.125}));
+}
