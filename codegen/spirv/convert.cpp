@@ -332,7 +332,8 @@ private:
         })
         .Case([&](mlir::gpu::ShuffleOp exchange) { give(shuffle(exchange)); })
         .Case([&](mlir::gpu::BarrierOp) { barrier(); })
-        .Case([&](mlir::math::CtPopOp x) { give(spv::BitCountOp::create(builder_, x.getOperand())); })
+        .Case(
+            [&](mlir::math::CtPopOp x) { give(spv::BitCountOp::create(builder_, x.getOperand())); })
         .Default([&](mlir::Operation*) { replaced = false; });
     return replaced;
   }

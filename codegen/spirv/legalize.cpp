@@ -50,6 +50,11 @@ scalar::LanesList expand(mlir::Operation* op, Operands x) {
     return {x[0] * x[1], highProduct(x[0], x[1])};
   // Vulkan's takes magnitudes first, which the most negative number lacks.
   if (llvm::isa<arith::RemSIOp>(op)) return {x[0] - x[0] / x[1] * x[1]};
+  // Mesa 22.3 gets it wrong when it sees such a value compared with a constant.
+  if (llvm::isa<arith::ExtSIOp>(op) && x[0].width() == 32) {
+    constexpr int64_t sign = int64_t{1} << 31;
+    return {(resize(x[0], 64) ^ sign) - sign};
+  }
   return {};
 }
 
