@@ -9,6 +9,18 @@
 namespace top {
 using namespace detail;
 
+namespace {
+
+Buffer fetched(const Buffer& buffer) {
+  try {
+    return buffer.to({});
+  } catch (const Error& error) {
+    throw Call::attribute(error);
+  }
+}
+
+} // namespace
+
 // Inlining these wherever an array is passed would cost users more in compile time than it saves.
 Array::Array(const Array& other) = default;
 Array::Array(Array&& other) noexcept = default;
@@ -49,10 +61,17 @@ Dim Array::size(Where where) const { return element_count(shape(where)); }
 
 Device Array::device(Where where) const {
   std::ignore = spec(where);
-  return {};
+  return Scope::place_of(*this).device;
 }
 
-Buffer Array::buffer(Where where) const { return read(dtype(where), false, where); }
+MemorySpace Array::memory_space(Where where) const {
+  std::ignore = spec(where);
+  return Scope::place_of(*this).space;
+}
+
+Buffer Array::buffer(Where where) const {
+  return buffer_ ? buffer_ : read(dtype(where), false, where);
+}
 
 Buffer Array::read(DType dtype, bool single, Where where) const {
   const Call call(single ? "item" : "reading an array", where);
@@ -65,7 +84,7 @@ Buffer Array::read(DType dtype, bool single, Where where) const {
     fail(ErrorKind::tracer_misuse,
          "a traced {} has no value while tracing; return it, or use top::debug_print", spec());
   }
-  return host::convert(elements, dtype);
+  return host::convert(fetched(elements), dtype);
 }
 
 Array::operator bool() const {
@@ -83,7 +102,7 @@ Array::operator bool() const {
   if (size() != 1) {
     fail(ErrorKind::shape_mismatch, "{} is not one element; use top::all or top::any", spec());
   }
-  return host::convert(elements, bool_).elements<bool>()[0];
+  return host::convert(fetched(elements), bool_).elements<bool>()[0];
 }
 
 Array Array::astype(DType dtype, Where where) const {
@@ -91,11 +110,18 @@ Array Array::astype(DType dtype, Where where) const {
 }
 
 Array Array::to(Device device, Where where) const {
-  const Call call("to", where);
-  if (device != this->device()) {
-    fail(ErrorKind::unsupported, "arrays cannot live on the device '{}', only on 'cpu'", device);
-  }
-  return *this;
+  return to(device, device.memory_space(), where);
+}
+
+Array Array::to(Device device, MemorySpace space, Where where) const {
+  return operation("to", where, [&] {
+    std::ignore = spec(where);
+    if (buffer_) return Access::with_weak(Array(buffer_.to(device, space)), weak_);
+    // This finds out now whether there is such a place.
+    const Place there = Place::of(Buffer::allocate({u8, {0}}, device, space));
+    const Place from = Scope::place_of(*this);
+    return there == from ? *this : wrap(move_value(value(*this), from, there), weak_);
+  });
 }
 
 Array Array::reshape(const Shape& shape, Where where) const {

@@ -327,6 +327,7 @@ void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, Entry
   info.arena_bytes = entry.memory.arenaBytes + entry.needs.sharedBytes;
   info.scratch_bytes = entry.needs.scratchBytes;
   info.parallel = entry.needs.parallel;
+  info.donations = entry.memory.donations;
 }
 
 } // namespace top::codegen::cpu

@@ -1,5 +1,7 @@
 #include "plan/memory.h"
 
+#include <top/ir/placement.h>
+
 namespace top::codegen {
 namespace {
 
@@ -11,9 +13,11 @@ public:
     mlir::Block& block = *function.block;
     for (const mlir::BlockArgument argument : block.getArguments())
       plan_.arrays[argument] = external(Slot::Kind::argument, argument, argument.getArgNumber());
+    takeDonations(function);
     planBlock(function);
     for (auto [position, value] : llvm::enumerate(block.getTerminator()->getOperands()))
-      deliver(function, value, external(Slot::Kind::result, value, position));
+      if (!leaveInDonation(value, position))
+        deliver(function, value, external(Slot::Kind::result, value, position));
     evictSharedSlots();
     plan_.arenaBytes = layOutArena(plan_.slots);
     return std::move(plan_);
@@ -33,6 +37,26 @@ private:
   Slot* external(Slot::Kind kind, mlir::Value like, unsigned position = 0) {
     return &plan_.slots.emplace_back(
         Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position, .part = part_});
+  }
+
+  void takeDonations(const BlockPlan& function) {
+    auto op = llvm::cast<mlir::func::FuncOp>(function.block->getParentOp());
+    for (const mlir::BlockArgument argument : op.getArguments()) {
+      if (!op.getArgAttr(argument.getArgNumber(), ir::donateAttribute)) continue;
+      plan_.donations.push_back({.argument = argument.getArgNumber()});
+      // A small array is better copied to registers than updated where it is.
+      if (Slot* slot = plan_.slotOf(argument); !isSmall(slot)) slot->owner = &function;
+    }
+  }
+
+  /// Whether the result has ended up in a donated argument, and can stay there.
+  bool leaveInDonation(mlir::Value value, size_t position) {
+    const Slot* slot = plan_.slotOf(value);
+    if (slot->kind != Slot::Kind::argument || slot->bytes != bytesOf(value.getType())) return false;
+    const auto donation = std::ranges::find(plan_.donations, slot->position, &Donation::argument);
+    if (donation == plan_.donations.end() || donation->result >= 0) return false;
+    donation->result = static_cast<int64_t>(position);
+    return true;
   }
 
   Slot* temporary(mlir::Value like, const BlockPlan* owner) {

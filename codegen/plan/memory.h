@@ -3,6 +3,8 @@
 
 #include "plan/plan.h"
 
+#include <top/runtime/image.h>
+
 #include <deque>
 
 namespace top::codegen {
@@ -72,6 +74,7 @@ struct MemoryPlan {
   /// For yielded values that could not be computed in their final place.
   llvm::DenseMap<const BlockPlan*, llvm::SmallVector<Copy, 1>> atEnd;
   Dim arenaBytes;
+  std::vector<Donation> donations;
 
   [[nodiscard]] Slot* slotOf(mlir::Value value) const { return arrays.lookup(value)->root(); }
 };

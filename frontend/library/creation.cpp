@@ -52,7 +52,10 @@ Array ones(const Shape& shape, DType dtype, Where where) { return full(shape, {1
 
 Array full_like(const Operand& x, const Operand& value) {
   const Spec& spec = x.spec(x.where());
-  return Access::with_weak(full(spec.shape, {value, x.where()}, spec.dtype), x.is_weak());
+  Array filled = full(spec.shape, {value, x.where()}, spec.dtype);
+  if (const Buffer& like = Access::buffer(x); like && like.memory())
+    filled = filled.to(like.device(), like.memory_space(), x.where());
+  return Access::with_weak(filled, x.is_weak());
 }
 
 Array zeros_like(const Operand& x) { return full_like(x, 0); }
@@ -120,7 +123,7 @@ Array linspace(const Operand& start, const Operand& stop, Dim count, DType dtype
 Array constant(const Operand& value) {
   return operation("constant", value.where(), [&]() -> Array {
     if (is_eager(value)) return value;
-    const Buffer elements = value.buffer();
+    const Buffer elements = value.buffer().to({});
     Workspace::get()->charge(elements.byte_size());
     return wrap(builder().constant(elements), value.is_weak());
   });

@@ -55,9 +55,9 @@ Array reshape(const Operand& x, const Shape& shape) {
       fail(ErrorKind::shape_mismatch, "cannot reshape {} to {}", x.spec(), shape);
     }
     if (sizes == x.shape()) return x;
-    if (!is_eager(x)) return wrap(builder().reshape(value(x), sizes), x.is_weak());
-    const Buffer copy = Buffer::copy_of({x.dtype(), sizes}, Access::buffer(x).data());
-    return Access::with_weak(Array(copy), x.is_weak());
+    if (x.is_traced() || !Scope::current()->settings().eager)
+      return wrap(builder().reshape(value(x), sizes), x.is_weak());
+    return Access::with_weak(Array(Access::buffer(x).view({x.dtype(), sizes})), x.is_weak());
   });
 }
 

@@ -18,7 +18,9 @@ Array operation(const char* name, Where where, llvm::function_ref<Array()> body)
   return std::move(operations(name, where, [&] { return Arrays{body()}; }).front());
 }
 
-bool is_eager(const Array& x) { return Access::buffer(x) && Scope::current()->settings().eager; }
+bool is_eager(const Array& x) {
+  return Access::buffer(x) && !Access::buffer(x).memory() && Scope::current()->settings().eager;
+}
 
 std::int64_t axis_of(std::int64_t axis, std::int64_t rank) {
   if (axis < -rank || axis >= rank) {

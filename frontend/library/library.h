@@ -16,8 +16,8 @@ namespace top::detail {
 Array operation(const char* name, Where where, llvm::function_ref<Array()> body);
 Arrays operations(const char* name, Where where, llvm::function_ref<Arrays()> body);
 
-/// Whether `x` is concrete and no user's function is being traced, so that it may be worked on at
-/// once. That pays for what only moves memory, which would otherwise compile for each offset.
+/// Whether `x` is in main memory and no user's function is being traced, so that it may be worked
+/// on at once. That pays for what only moves memory, which would otherwise compile for each offset.
 bool is_eager(const Array& x);
 
 //===--- Axes ---===//

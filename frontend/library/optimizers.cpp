@@ -65,7 +65,8 @@ Trees regroup(TreeView like, std::span<const Array> leaves, std::size_t count) {
 Tree zero_moments(TreeView params, Where where) {
   return {params, operations("init", where, [&] {
             Arrays leaves = params.leaves();
-            for (Array& leaf : leaves) leaf = zeros(leaf.shape(), promote_types(leaf.dtype(), f32));
+            for (Array& leaf : leaves)
+              leaf = zeros(leaf.shape(), promote_types(leaf.dtype(), f32)).to(leaf.device());
             return leaves;
           })};
 }

@@ -1,5 +1,6 @@
 #include "trace/execute.h"
 
+#include "trace/executable.h"
 #include "trace/fingerprint.h"
 
 #include <top/codegen/compile.h>
@@ -121,7 +122,7 @@ void generalize_sizes(FuncOp function, std::vector<Buffer>& arguments) {
 /// that `x * rate` in a loop compiles twice and `pow(x, 2.0)` is still a product.
 struct Compiled {
   std::vector<Buffer> fixed; ///< Null for each constant that is now an argument.
-  Entry entry;
+  Executable executable;
 };
 
 /// Keeps what was used most recently.
@@ -158,10 +159,15 @@ private:
   std::unordered_map<std::string_view, Items::iterator> index_;
 };
 
-std::vector<Buffer> run_compiled(Closure closure, std::vector<Buffer> arguments) {
+std::vector<Buffer> run_compiled(Closure closure, std::vector<Buffer> arguments,
+                                 const Places& places) {
   // Never destroyed: other threads may still be running when the process exits.
   static auto& cache = *new CodeCache;
   Fingerprint fingerprint(closure.function);
+  if (!all_main(places) || has_moves(*closure.module)) {
+    for (const std::optional<Place>& place : places)
+      fingerprint.structure += (place ? to_string(*place) : "") + ';';
+  }
   std::shared_ptr<const Compiled> compiled = cache.find(fingerprint.structure);
 
   bool fits = compiled != nullptr;
@@ -187,10 +193,10 @@ std::vector<Buffer> run_compiled(Closure closure, std::vector<Buffer> arguments)
     }
     retype(closure.function);
     compiled = std::make_shared<const Compiled>(
-        Compiled{std::move(fixed), compile(std::move(closure)).entry()});
+        Compiled{std::move(fixed), Executable(std::move(closure), places)});
     cache.insert(std::move(fingerprint.structure), compiled);
   }
-  return compiled->entry(arguments);
+  return compiled->executable(arguments);
 }
 
 } // namespace
@@ -203,21 +209,26 @@ bool interpret_everything() {
   return set;
 }
 
-Module compile(Closure closure, const std::string& arch) {
+Module compile(Closure closure, Device device) {
   closure.workspace->charge(std::size_t{256} << 10);
-  return Module(codegen::compile(*closure.module, {.arch = arch}));
+  return Module(codegen::compile(*closure.module, codegen::optionsFor(device)), device);
 }
 
 std::vector<Buffer> execute(Closure closure, Sizes sizes) {
   std::vector<Buffer> arguments;
   arguments.reserve(closure.captured.size());
-  for (const Array& array : closure.captured) arguments.push_back(Access::buffer(array));
+  Places places;
+  for (const Array& array : closure.captured) {
+    places.push_back(closure.owns(array) ? std::nullopt : place_if_any(Access::buffer(array)));
+    arguments.push_back(Access::buffer(array));
+  }
   closure.finish();
-  if (is_tiny(closure.function) || interpret_everything()) {
+  if (all_main(places) && (is_tiny(closure.function) || interpret_everything()) &&
+      !has_moves(*closure.module)) {
     return ir::interpret(closure.function, arguments);
   }
   if (sizes == Sizes::any) generalize_sizes(closure.function, arguments);
-  return run_compiled(std::move(closure), std::move(arguments));
+  return run_compiled(std::move(closure), std::move(arguments), places);
 }
 
 Arrays staged(Sizes sizes, llvm::function_ref<Arrays()> body) {

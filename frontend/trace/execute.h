@@ -15,7 +15,7 @@ enum class Sizes : std::uint8_t { fixed, any };
 std::vector<Buffer> execute(Closure closure, Sizes sizes);
 
 /// Uses up a finished closure.
-Module compile(Closure closure, const std::string& arch = "native");
+Module compile(Closure closure, Device device);
 
 /// Whether the environment has `TOP_INTERPRET=1`, which stops all compiling on the fly.
 bool interpret_everything();

@@ -89,11 +89,15 @@ void substitute(mlir::ModuleOp module, const Symbols& symbols) {
 
 } // namespace
 
-Program::Program(Closure& closure) : Program(closure, ir::signatureOf(closure.function)) {}
+Program::Program(Closure& closure, Device device)
+    : Program(closure, ir::signatureOf(closure.function), device) {}
 
-Program::Program(Closure& closure, Signature signature)
-    : signature_(std::move(signature)), captured_(closure.captured),
-      check_nans_(closure.check_nans) {
+Program::Program(Closure& closure, Signature signature, Device device)
+    : signature_(std::move(signature)), check_nans_(closure.check_nans), device_(device) {
+  for (const Array& array : closure.captured) {
+    if (closure.owns(array)) constants_.insert(Access::buffer(array).data());
+    captured_.push_back(array);
+  }
   signature_.arguments.resize(closure.parameter_count());
   llvm::raw_string_ostream out(bytecode_);
   ir::throwOnFailure(closure.workspace->context(), ErrorKind::internal,
@@ -101,7 +105,7 @@ Program::Program(Closure& closure, Signature signature)
 }
 
 Closure Program::open() const {
-  Closure closure{Workspace::get(), {}, {}, captured_, check_nans_};
+  Closure closure{Workspace::get(), {}, {}, captured_, check_nans_, constants_};
   mlir::MLIRContext* context = closure.workspace->context();
   closure.workspace->charge(bytecode_.size());
   mlir::Block block;
@@ -137,20 +141,48 @@ Arrays Program::splice(std::span<const Array> arguments) const {
   return inline_closure(std::move(closure), arguments);
 }
 
+const Program::Compiled& Program::compiled_for(std::span<const Buffer> arguments) const {
+  const bool usual = llvm::none_of(arguments, [](const Buffer& each) { return each.memory(); });
+  if (const Compiled* known = usual ? usual_.load(std::memory_order_acquire) : nullptr)
+    return *known;
+  Places places;
+  for (const Buffer& argument : arguments) places.push_back(place_if_any(argument));
+  const std::scoped_lock lock(compiling_);
+  for (const Compiled& known : compiled_) {
+    if (known.given == places) return known;
+  }
+
+  Closure closure = open();
+  closure.finish();
+  Places all = places;
+  std::vector<Buffer> captured;
+  for (const Array& array : captured_) captured.push_back(Access::buffer(array));
+  for (const Array& array : captured_)
+    all.push_back(closure.owns(array) ? std::nullopt : place_if_any(Access::buffer(array)));
+  Executable executable(std::move(closure), all, device_);
+  // Constants go to the device once.
+  for (Buffer& buffer : captured) buffer = executable.placed(buffer);
+  const Compiled& made =
+      compiled_.emplace_back(Compiled{places, std::move(executable), std::move(captured)});
+  if (usual) usual_.store(&made, std::memory_order_release);
+  return made;
+}
+
 std::vector<Buffer> Program::run(llvm::SmallVectorImpl<Buffer>& arguments, bool interpret) const {
-  for (const Array& array : captured_) arguments.push_back(Access::buffer(array));
-  const auto finished = [&] {
+  if (interpret) {
+    const std::size_t given = arguments.size();
+    for (const Array& array : captured_) arguments.push_back(Access::buffer(array));
     Closure closure = open();
     closure.finish();
-    return closure;
-  };
-  if (interpret) return ir::interpret(finished().function, arguments);
-  if (!compiled_.load(std::memory_order_acquire)) {
-    const std::scoped_lock lock(compiling_);
-    if (!entry_) entry_ = compile(finished()).entry();
-    compiled_.store(true, std::memory_order_release);
+    // The interpreter knows only main memory.
+    if (device_ == Device() && !has_moves(*closure.module) &&
+        llvm::none_of(arguments, [](const Buffer& each) { return each.memory(); }))
+      return ir::interpret(closure.function, arguments);
+    arguments.truncate(given);
   }
-  return (*entry_)(arguments);
+  const Compiled& compiled = compiled_for(arguments);
+  arguments.append(compiled.captured.begin(), compiled.captured.end());
+  return compiled.executable(arguments);
 }
 
 } // namespace top::detail

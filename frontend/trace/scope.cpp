@@ -47,12 +47,17 @@ void retype(FuncOp function) {
 }
 
 Closure Closure::clone() {
-  Closure copy{workspace, module->clone(), {}, captured, check_nans};
+  Closure copy{workspace, module->clone(), {}, captured, check_nans, constants};
   copy.function = copy.module->lookupSymbol<FuncOp>(function.getSymNameAttr());
   return copy;
 }
 
-void Closure::embed_captured(std::int64_t limit) {
+bool Closure::owns(const Array& array) const {
+  const Buffer& buffer = Access::buffer(array);
+  return !buffer.memory() && (buffer.is_unique() || constants.contains(buffer.data()));
+}
+
+void Closure::embed_captured(llvm::function_ref<bool(const Array&)> chosen) {
   mlir::Block& block = function.front();
   ir::Builder builder(function.getLoc(), function.getContext());
   builder.setInsertionPointToStart(&block);
@@ -61,11 +66,11 @@ void Closure::embed_captured(std::int64_t limit) {
   for (auto [argument, array] :
        llvm::zip(block.getArguments().take_back(captured.size()), captured)) {
     const Buffer& buffer = Access::buffer(array);
-    if (buffer.size() > limit) {
+    if (!chosen(array)) {
       kept.push_back(array);
       continue;
     }
-    argument.replaceAllUsesWith(builder.constant(buffer));
+    argument.replaceAllUsesWith(builder.constant(buffer.to({})));
     embedded.set(argument.getArgNumber());
     workspace->charge(buffer.byte_size());
   }
@@ -125,11 +130,54 @@ ir::Builder& Scope::builder() {
   return *builder_;
 }
 
-Array Scope::parameter(const Spec& spec, bool weak) {
+Place Scope::place_of(const Array& array) {
+  const Tracer* tracer = Access::tracer(array);
+  if (!tracer) return Place::of(Access::buffer(array));
+  for (Scope* scope = innermost; scope; scope = scope->outer_) {
+    if (scope->id_ == tracer->scope) return scope->place_of(tracer->value);
+  }
+  return {};
+}
+
+// Numbers in main memory may join any array, so the first source that is elsewhere decides.
+Place Scope::place_of(mlir::Value root) {
+  llvm::SetVector<mlir::Value> sources;
+  sources.insert(root);
+  for (std::size_t next = 0; next < sources.size(); ++next) {
+    const mlir::Value value = sources[next];
+    mlir::Operation* op = value.getDefiningOp();
+    Place place;
+    if (const auto known = places_.find(value); known != places_.end()) {
+      place = known->second;
+    } else if (!op) {
+      const auto argument = llvm::cast<mlir::BlockArgument>(value);
+      const Array* array = captured(argument);
+      place = place_of(array ? *array : examples_[argument.getArgNumber()]);
+    } else if (const std::optional<Place> destination = destination_of(op)) {
+      place = *destination;
+    } else {
+      op->walk([&](mlir::Operation* inner) {
+        for (mlir::Value operand : inner->getOperands()) {
+          if (operand.getParentBlock() == op->getBlock()) sources.insert(operand);
+        }
+      });
+    }
+    if (!place.is_main()) return places_[root] = place;
+  }
+  for (const mlir::Value value : sources) places_[value] = {};
+  return {};
+}
+
+void Scope::take_notes(const Closure& closure) {
+  closure_.check_nans |= closure.check_nans;
+  closure_.constants.insert_range(closure.constants);
+}
+
+Array Scope::parameter(const Array& example) {
   ir::Builder& b = builder();
-  ++parameters_;
-  return wrap(
-      closure_.function.front().addArgument(b.arrayType(spec.dtype, spec.shape), b.getLoc()), weak);
+  examples_.push_back(example);
+  const mlir::Type type = b.arrayType(example.dtype(), example.shape());
+  return wrap(closure_.function.front().addArgument(type, b.getLoc()), example.is_weak());
 }
 
 ir::Val Scope::value(const Array& array) {
@@ -140,7 +188,9 @@ ir::Val Scope::value(const Array& array) {
 
   const Spec& spec = array.spec();
   const mlir::Type type = b.arrayType(spec.dtype, spec.shape);
-  const void* identity = tracer ? tracer->value.getAsOpaquePointer() : Access::buffer(array).data();
+  const void* identity =
+      tracer ? tracer->value.getAsOpaquePointer() : Access::buffer(array).memory().get();
+  if (!identity) identity = Access::buffer(array).data();
   mlir::Value& argument = captures_[{identity, type}];
   if (!argument) {
     argument = closure_.function.front().addArgument(type, b.getLoc());
@@ -157,7 +207,7 @@ Array Scope::wrap(mlir::Value value, bool weak) {
 
 const Array* Scope::captured(mlir::BlockArgument argument) const {
   const unsigned number = argument.getArgNumber();
-  return number < parameters_ ? nullptr : &closure_.captured[number - parameters_];
+  return number < examples_.size() ? nullptr : &closure_.captured[number - examples_.size()];
 }
 
 FuncOp Scope::adopt(Closure& closure) {
@@ -165,7 +215,7 @@ FuncOp Scope::adopt(Closure& closure) {
   rename_functions(closure);
   auto& functions = closure_.module->getBody()->getOperations();
   functions.splice(functions.end(), closure.module->getBody()->getOperations());
-  closure_.check_nans |= closure.check_nans;
+  take_notes(closure);
   return closure.function;
 }
 
@@ -173,7 +223,7 @@ ir::Values Scope::inline_closure(Closure closure, mlir::ValueRange arguments) {
   ir::Values all(arguments);
   for (const Array& array : closure.captured) all.push_back(value(array));
   ir::Builder& b = builder();
-  closure_.check_nans |= closure.check_nans;
+  take_notes(closure);
   if (!llvm::hasSingleElement(*closure.module->getBody())) adopt(closure);
 
   mlir::Block& block = closure.function.front();

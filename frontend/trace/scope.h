@@ -4,6 +4,7 @@
 #pragma once
 
 #include "trace/call.h"
+#include "trace/place.h"
 #include "trace/workspace.h"
 
 #include <top/ir/builder.h>
@@ -42,15 +43,20 @@ struct Closure {
   mlir::func::FuncOp function;
   Arrays captured;
   bool check_nans = false;
+  /// The data of those captured arrays that are a graph's constants, and so go where it runs.
+  llvm::SmallPtrSet<const void*, 2> constants;
 
+  /// Whether a captured array is a part of the program rather than something of the user's: a
+  /// graph's constant, or an array that the traced function made.
+  [[nodiscard]] bool owns(const Array& array) const;
   [[nodiscard]] unsigned parameter_count() {
     return function.getNumArguments() - static_cast<unsigned>(captured.size());
   }
   [[nodiscard]] Closure clone();
   /// Makes parameters of the captured arrays, and returns them.
   Arrays release_captured() { return std::exchange(captured, {}); }
-  /// Turns the captured arrays of up to `limit` elements, which must be concrete, into constants.
-  void embed_captured(std::int64_t limit);
+  /// Turns the chosen captured arrays, which must be concrete, into constants.
+  void embed_captured(llvm::function_ref<bool(const Array&)> chosen);
   /// Leaves the one function `main`, ready to run and no longer fit to be transformed.
   void finish();
 };
@@ -81,13 +87,15 @@ public:
   /// The open scope that `tracer` belongs to. Throws if it has escaped.
   static Scope& of(const Tracer& tracer);
   static TraceSettings inherited();
+  /// Where an array is, or will be. One that depends on no array is in main memory.
+  static Place place_of(const Array& array);
 
   [[nodiscard]] const TraceSettings& settings() const { return settings_; }
   [[nodiscard]] bool has_ops() { return builder_ && !closure_.function.front().empty(); }
   /// Placed at the end of the function, and at the line of the current call.
   ir::Builder& builder();
   /// All parameters come before the first `value`.
-  Array parameter(const Spec& spec, bool weak);
+  Array parameter(const Array& example);
   /// Captures an array from outside.
   ir::Val value(const Array& array);
   Array wrap(mlir::Value value, bool weak);
@@ -104,13 +112,16 @@ public:
 
 private:
   void open();
+  Place place_of(mlir::Value root);
+  void take_notes(const Closure& closure);
 
   Scope* outer_;
   std::uint64_t id_;
   TraceSettings settings_;
   Closure closure_;
   std::optional<ir::Builder> builder_;
-  unsigned parameters_ = 0;
+  Arrays examples_; ///< One for each parameter.
+  llvm::DenseMap<mlir::Value, Place> places_;
   llvm::DenseMap<std::pair<const void*, mlir::Type>, mlir::Value> captures_;
 };
 
@@ -127,7 +138,8 @@ Arrays inline_closure(Closure closure, std::span<const Array> arguments);
 
 /// Whether `array` is a C++ scalar, which becomes a constant where other arrays are captured.
 inline bool is_literal(const Array& array) {
-  return array.is_weak() && Access::buffer(array) && array.rank() == 0;
+  return array.is_weak() && Access::buffer(array) && array.rank() == 0 &&
+         !Access::buffer(array).memory();
 }
 
 /// An array that is only looked at, never used.

@@ -1,8 +1,10 @@
 #include "trace/program.h"
 #include "transform/staging.h"
 
+#include <top/codegen/compile.h>
 #include <top/graph.h>
 #include <top/ir/constants.h>
+#include <top/ir/placement.h>
 #include <top/ir/program.h>
 #include <top/ir/stablehlo.h>
 #include <top/runtime/file.h>
@@ -11,6 +13,10 @@
 
 namespace top {
 using namespace detail;
+
+struct detail::GraphAccess {
+  static const Program& program(const Graph& graph) { return *graph.program_; }
+};
 
 namespace {
 
@@ -61,7 +67,7 @@ std::shared_ptr<const Program> parse_program(std::string_view text, std::string_
 /// The program as one function that needs nothing but its arguments.
 Closure stand_alone(const Program& program) {
   Closure closure = program.open();
-  closure.embed_captured(std::numeric_limits<std::int64_t>::max());
+  closure.embed_captured([](const Array&) { return true; });
   closure.finish();
   const auto name = [&](const Parameter& parameter) {
     return mlir::StringAttr::get(closure.workspace->context(), parameter.name);
@@ -83,7 +89,40 @@ Closure simplified(const Program& program) {
   return closure;
 }
 
+void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const CompileOptions& options) {
+  if (entry.name.empty() || module.lookupSymbol(entry.name))
+    fail(ErrorKind::invalid_argument, "the name '{}' is empty, or is given twice", entry.name);
+  Closure closure = stand_alone(GraphAccess::program(entry.graph));
+  FuncOp function = closure.function;
+  for (const std::size_t position : join(entry.donate, options.donate)) {
+    if (position >= function.getNumArguments()) {
+      fail(ErrorKind::invalid_argument, "cannot donate argument {}: {} has {}, numbered from 0",
+           position, entry.name, function.getNumArguments());
+    }
+    function.setArgAttr(position, ir::donateAttribute, mlir::UnitAttr::get(module.getContext()));
+  }
+  function->remove();
+  function.setSymName(entry.name);
+  module.push_back(function);
+}
+
 } // namespace
+
+Module compile(const std::vector<EntryPoint>& entries, const CompileOptions& options, Where where) {
+  return located("compile", where, [&] {
+    if (entries.empty()) fail(ErrorKind::invalid_argument, "a module needs an entry point");
+    const std::vector<codegen::Options> targets =
+        options.arch.empty() && options.target.empty()
+            ? std::vector{codegen::optionsFor(options.device)}
+            : codegen::parseTargets(options.target, options.arch);
+    const std::shared_ptr<Workspace> workspace = Workspace::get();
+    const mlir::OwningOpRef<mlir::ModuleOp> module =
+        mlir::ModuleOp::create(workspace->location(where));
+    for (const EntryPoint& entry : entries) add_entry(*module, entry, options);
+    workspace->charge(std::size_t{256} << 10);
+    return Module(codegen::compileAll(*module, targets), options.device);
+  });
+}
 
 Graph Graph::load(const Path& path, std::string_view entry, Where where) {
   return located("Graph::load", where, [&] {
@@ -134,8 +173,7 @@ std::string Graph::to_stablehlo(Where where) const {
 }
 
 Module Graph::compile(const CompileOptions& options, Where where) const {
-  return located("compile", where,
-                 [&] { return detail::compile(stand_alone(*program_), options.arch); });
+  return top::compile({{"main", *this}}, options, where);
 }
 
 std::ostream& operator<<(std::ostream& out, const Graph& graph) { return out << graph.to_string(); }
@@ -168,6 +206,7 @@ Graph detail::trace(const TreeFunction& f, TreeViews args, Where where) {
            captured.spec());
     }
     captured = Array(elements);
+    if (!elements.memory()) closure.constants.insert(elements.data());
   }
   return Graph(std::make_shared<const Program>(closure));
 }

@@ -1,6 +1,7 @@
 #include "trace/program.h"
 #include "transform/staging.h"
 
+#include <top/ir/placement.h>
 #include <top/jit.h>
 
 #include <deque>
@@ -31,6 +32,12 @@ public:
     put(spec.rank() << 24 | static_cast<std::size_t>(spec.dtype) << 16 |
         static_cast<std::size_t>(array.is_weak()) << 8 | 'a');
     for (const Dim size : spec.shape) put(size);
+    if (buffer && !buffer.memory()) return;
+    const Place place = Scope::place_of(array);
+    if (place.is_main()) return;
+    on_device = true;
+    put(static_cast<std::size_t>(place.space) << 8 | 'p');
+    put(place.device);
   }
   void enter(const TreeKey& key) override {
     put('(');
@@ -55,8 +62,8 @@ public:
 
   llvm::SmallVector<char, 512> bytes;
   llvm::SmallVector<std::pair<Equality, const void*>, 2> objects;
-  llvm::SmallVector<const Array*, 16> leaves;
-  bool concrete = true;
+  llvm::SmallVector<Array*, 16> leaves;
+  bool concrete = true, on_device = false;
 
 private:
   template <class T>
@@ -68,10 +75,13 @@ private:
 };
 
 struct CachedTrace {
-  CachedTrace(Trees arguments, bool strict_dtypes, Traced& traced, int derivatives)
+  CachedTrace(Trees arguments, const Key& given, bool strict_dtypes, Traced& traced,
+              int derivatives, Device device)
       : arguments(std::move(arguments)),
         key(std::vector<TreeView>(this->arguments.begin(), this->arguments.end()), strict_dtypes),
-        program(traced.closure), derivatives(derivatives) {
+        program(traced.closure, device), derivatives(derivatives) {
+    // Examples are in no place.
+    key.bytes = given.bytes;
     for (const Tree& argument : this->arguments) parts.push_back(parts_of(argument));
     Arrays blanks;
     for (const Array& output : traced.outputs) {
@@ -92,7 +102,8 @@ struct CachedTrace {
   std::vector<std::vector<Part>> parts;
   Tree result;
   Program program;
-  int derivatives; ///< How many its custom rules allow.
+  int derivatives;                                          ///< How many its custom rules allow.
+  std::vector<std::pair<std::size_t, std::size_t>> donated; ///< Leaves, with their arguments.
   const CachedTrace* previous = nullptr;
 };
 
@@ -121,7 +132,7 @@ std::string what_changed(const CachedTrace& last, const Trees& args) {
       }
     }
   }
-  return "the C++ types of the arguments changed";
+  return "the C++ types or the devices of the arguments changed";
 }
 
 class Filler final : public TreeVisitor {
@@ -138,22 +149,16 @@ private:
 class JitCache {
 public:
   JitCache(JitOptions options, Where where)
-      : options_(options), where_(where),
-        interpret_(options_.device == "interp" || interpret_everything()) {
-    if (options_.device != "cpu" && options_.device != "interp") {
-      const Call call("jit", where);
-      fail(ErrorKind::unsupported, "there is no device '{}'; there are 'cpu' and 'interp'",
-           options_.device);
-    }
-  }
+      : options_(std::move(options)), where_(where),
+        interpret_(options_.device.backend() == Backend::interp || interpret_everything()) {}
 
-  Tree call(const TreeFunction& f, TreeViews args) {
+  Tree call(const TreeFunction& f, TreeViews args, std::uint64_t expiring) {
     if (!Scope::current()) {
       const Key key(args, options_.strict_dtypes);
       const CachedTrace* trace = key.concrete ? find(key, 0) : nullptr;
-      if (trace) return run(*trace, key);
+      if (trace) return run(*trace, key, expiring);
     }
-    return call_slowly(f, args);
+    return call_slowly(f, args, expiring);
   }
 
   std::size_t size() const {
@@ -171,9 +176,12 @@ private:
     return trace;
   }
 
-  Tree run(const CachedTrace& trace, const Key& key) const {
+  Tree run(const CachedTrace& trace, const Key& key, std::uint64_t expiring) const {
     llvm::SmallVector<Buffer, 16> arguments;
     for (const Array* leaf : key.leaves) arguments.push_back(Access::buffer(*leaf));
+    for (const auto& [leaf, argument] : trace.donated) {
+      if (argument < 64 && (expiring >> argument & 1) != 0) *key.leaves[leaf] = Array();
+    }
     try {
       std::vector<Buffer> buffers = trace.program.run(arguments, interpret_);
       Tree result = trace.result;
@@ -186,10 +194,10 @@ private:
     }
   }
 
-  Tree call_slowly(const TreeFunction& f, TreeViews args) {
+  Tree call_slowly(const TreeFunction& f, TreeViews args, std::uint64_t expiring) {
     const Call call("jit", where_);
-    const Trees arguments = copy_arguments(args);
-    const Arrays leaves = leaves_of(arguments);
+    Trees arguments = copy_arguments(args);
+    Arrays leaves = leaves_of(arguments);
     for (const Array& leaf : leaves) {
       if (leaf.is_traced()) Scope::of(*Access::tracer(leaf));
     }
@@ -205,28 +213,82 @@ private:
              options_.max_traces,
              traces_.empty() ? "" : ": " + what_changed(traces_.back(), arguments));
       }
+      if (!Scope::current()) check_device(leaves);
       Traced traced = trace_trees(f, arguments, settings);
       traced.closure.check_nans |= options_.check_nans;
       // What has captured a part of the enclosing trace is good for this call only.
       if (llvm::any_of(traced.closure.captured, [](auto& array) { return array.is_traced(); })) {
         return refill(traced.results, inline_closure(std::move(traced.closure), leaves)).front();
       }
-      trace = &remember(arguments, settings, traced);
+      trace = &remember(arguments, key, settings, traced);
     }
     lock.unlock();
-    if (!Scope::current()) return run(*trace, key);
-    return refill({&trace->result, 1}, trace->program.splice(leaves)).front();
+    if (Scope::current()) return refill({&trace->result, 1}, trace->program.splice(leaves)).front();
+    // These handles would keep a donated array from being updated in place.
+    arguments.clear();
+    leaves.clear();
+    return run(*trace, key, expiring);
   }
 
-  const CachedTrace& remember(const Trees& arguments, TraceSettings settings, Traced& traced) {
-    traced.closure.embed_captured(max_embedded_elements);
+  void check_device(const Arrays& leaves) const {
+    const Device device = options_.device;
+    for (const Array& leaf : leaves) {
+      const std::optional<Place> place = place_if_any(Access::buffer(leaf));
+      if (device == Device() || !place || place->device == device ||
+          (place->is_main() && device.memory_space() == MemorySpace::main))
+        continue;
+      fail(ErrorKind::cross_memory_space,
+           "an argument {} is in {}, but {} works in {} memory; move it with to", leaf.spec(),
+           to_string(*place), device, device.memory_space());
+    }
+  }
+
+  /// Marks the leaves of the donated arguments, and lists them.
+  std::vector<std::pair<std::size_t, std::size_t>> donate(const Trees& arguments,
+                                                          Closure& closure) const {
+    for (const std::size_t position : options_.donate) {
+      if (position >= arguments.size()) {
+        fail(ErrorKind::invalid_argument,
+             "cannot donate argument {}: there are {}, numbered from 0", position,
+             arguments.size());
+      }
+    }
+    std::vector<std::pair<std::size_t, std::size_t>> donated;
+    std::size_t leaf = 0;
+    for (auto [position, argument] : llvm::enumerate(arguments)) {
+      for (const std::size_t end = leaf + argument.leaves().size(); leaf < end; ++leaf) {
+        if (!llvm::is_contained(options_.donate, position)) continue;
+        closure.function.setArgAttr(leaf, ir::donateAttribute,
+                                    mlir::UnitAttr::get(closure.workspace->context()));
+        donated.emplace_back(leaf, position);
+      }
+    }
+    return donated;
+  }
+
+  const CachedTrace& remember(const Trees& arguments, const Key& key, TraceSettings settings,
+                              Traced& traced) {
+    Closure& closure = traced.closure;
+    const Device device = options_.device.backend() == Backend::interp ? Device() : options_.device;
+    // On a device, a user's array in main memory stays what it is, so that mixing is noticed.
+    const bool on_cpu = !key.on_device && device == Device() && !has_moves(*closure.module) &&
+                        llvm::none_of(closure.captured, [](const Array& array) {
+                          return Access::buffer(array).memory();
+                        });
+    closure.embed_captured([&](const Array& array) {
+      const Buffer& buffer = Access::buffer(array);
+      return buffer.size() <= max_embedded_elements &&
+             (on_cpu || closure.owns(array) || !place_if_any(buffer));
+    });
+    auto donated = donate(arguments, closure);
     const bool lacks_rules = llvm::any_of(traced.closure.module->getOps<mlir::func::FuncOp>(),
                                           [](auto function) { return function.isDeclaration(); });
     Trees examples;
     for (const Tree& argument : arguments) examples.push_back(example_tree(argument));
-    CachedTrace& trace =
-        traces_.emplace_back(std::move(examples), settings.strict_dtypes, traced,
-                             lacks_rules ? settings.derivatives : std::numeric_limits<int>::max());
+    CachedTrace& trace = traces_.emplace_back(
+        std::move(examples), key, settings.strict_dtypes, traced,
+        lacks_rules ? settings.derivatives : std::numeric_limits<int>::max(), device);
+    trace.donated = std::move(donated);
     trace.previous = newest_.load(std::memory_order_relaxed);
     newest_.store(&trace, std::memory_order_release);
     return trace;
@@ -242,12 +304,12 @@ private:
   std::deque<CachedTrace> traces_;
 };
 
-std::shared_ptr<JitCache> make_jit_cache(JitOptions options, Where where) {
+std::shared_ptr<JitCache> make_jit_cache(const JitOptions& options, Where where) {
   return std::make_shared<JitCache>(options, where);
 }
 
-Tree call_jit(JitCache& cache, const TreeFunction& f, TreeViews args) {
-  return cache.call(f, args);
+Tree call_jit(JitCache& cache, const TreeFunction& f, TreeViews args, std::uint64_t expiring) {
+  return cache.call(f, args, expiring);
 }
 
 std::size_t count_traces(const JitCache& cache) { return cache.size(); }

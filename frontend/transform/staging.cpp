@@ -36,7 +36,7 @@ Traced trace_flat(FlatFunction f, const Arrays& examples, TraceSettings settings
   Scope scope(settings);
   Arrays parameters;
   for (const Array& example : examples) {
-    parameters.push_back(scope.parameter(example.spec(), example.is_weak()));
+    parameters.push_back(scope.parameter(example));
   }
   Arrays outputs = f(parameters);
   Closure closure = scope.close(outputs);

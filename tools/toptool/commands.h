@@ -32,7 +32,8 @@ struct ProgramOptions {
   std::string checkpoint;
   bool strongZeros = false;
   bool checkNans = false;
-  std::string arch; ///< Empty for this machine's.
+  std::string target, arch; ///< Lists with commas. Both are empty for the device's own.
+  std::vector<unsigned> donated;
 };
 
 struct CallOptions {

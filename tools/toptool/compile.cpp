@@ -1,7 +1,6 @@
 // `toptool compile` and `toptool inspect`.
 #include "program.h"
 
-#include <top/codegen/compile.h>
 #include <top/format.h>
 #include <top/ir/program.h>
 #include <top/ir/stablehlo.h>
@@ -10,11 +9,12 @@
 namespace top::tool {
 namespace {
 
-std::string stageOf(mlir::ModuleOp module, Emit emit, const std::string& arch) {
+std::string stageOf(mlir::ModuleOp module, Emit emit, llvm::ArrayRef<codegen::Options> targets) {
   if (emit == Emit::top) return ir::printProgram(module);
   transforms::inlineCalls(module);
-  codegen::Options options;
-  if (!arch.empty()) options.arch = arch;
+  if (targets.size() > 1)
+    throw Error(ErrorKind::invalid_argument, "--emit shows one target, and several are named");
+  const codegen::Options& options = targets.front();
   switch (emit) {
   case Emit::stablehlo: return ir::exportStablehlo(module);
   case Emit::dot: return toDot(module);
@@ -72,7 +72,7 @@ int compile(const ProgramOptions& source, Emit emit, const std::string& output) 
   if (emit == Emit::module)
     program.compile().save(output);
   else
-    write_file(output, stageOf(module, emit, source.arch));
+    write_file(output, stageOf(module, emit, program.targets()));
   return 0;
 }
 

@@ -11,6 +11,7 @@
 #include <cmath>
 #include <csignal>
 #include <map>
+#include <set>
 
 namespace top::tool {
 namespace {
@@ -23,7 +24,7 @@ struct Options {
   CheckOptions check;
   QuantizeOptions quantize;
   std::vector<std::vector<std::string>> inputGroups; ///< The words after each `--input`.
-  std::string device = "cpu", target = "cpu", emit = "module", output;
+  std::string device = "cpu", emit = "module", output;
   int threads = 0, jobs = 0;
   bool devicesAsJson = false;
 };
@@ -71,11 +72,6 @@ Transformation parseTransformation(const std::string& flag, Transformation::Kind
   return result;
 }
 
-[[noreturn]] void throwUnbuilt(std::string_view backend) {
-  throw Error(ErrorKind::unsupported,
-              fmt::format("Top has no {} backend; it generates code for the cpu", backend));
-}
-
 Device parseDevice(const std::string& text) {
   try {
     return text;
@@ -85,15 +81,37 @@ Device parseDevice(const std::string& text) {
   }
 }
 
+std::string checkTargets(const std::string& list) {
+  for (const std::string& name : CLI::detail::split(list, ','))
+    if (!std::set<std::string>{"cpu", "cuda", "rocm", "hip", "spirv", "vulkan"}.contains(name))
+      return fmt::format("expected cpu, cuda, rocm or spirv, not '{}'", name);
+  return {};
+}
+
 void addProgramOptions(CLI::App& command, ProgramOptions& program) {
   command.add_option("FILE", program.file,
                      "A program as top or StableHLO text, a .topx module, or -");
   command.add_option("--entry", program.entry, "The function to use, instead of main")
       ->type_name("NAME");
+  const auto list = [&](const std::string& flag, std::string& words, const std::string& help) {
+    const auto append = [&words](const std::string& more) { words += more + ','; };
+    return command.add_option_function<std::string>(flag, append, help)->trigger_on_parse();
+  };
+  list("--target", program.target, "cpu, cuda, rocm or spirv; several give code for each")
+      ->check(checkTargets)
+      ->type_name("TARGET,...");
+  list("--arch", program.arch,
+       "native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, the name of a CPU, or a GPU such as "
+       "sm_80, gfx90a or vulkan1.2; several give code for each")
+      ->type_name("ARCH,...");
   command
-      .add_option("--arch", program.arch,
-                  "native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, or the name of a CPU")
-      ->type_name("ARCH");
+      .add_option_function<std::string>(
+          "--donate",
+          [&](const std::string& text) {
+            program.donated = parseTransformation("--donate", {}, text).arguments;
+          },
+          "Let the code update these arguments in place")
+      ->type_name("I,J");
 
   const std::string group = "Transformations, which apply from left to right";
   const auto transformation = [&](const std::string& flag, Transformation::Kind kind,
@@ -195,9 +213,6 @@ void addCommands(CLI::App& app, Options& options) {
                   "module (the default), top, stablehlo, dot, kernels, llvm, asm or binary")
       ->check(CLI::IsMember(stages).description(""))
       ->type_name("STAGE");
-  compile.add_option("--target", options.target, "cpu")
-      ->check(CLI::IsMember({"cpu", "cuda", "rocm", "spirv"}).description(""))
-      ->type_name("TARGET");
   addProgramOptions(compile, options.program);
 
   CLI::App& bench = *app.add_subcommand("bench", "Time whole calls of a program");
@@ -271,7 +286,6 @@ int dispatch(const std::string& command, Options& options) {
       throw CLI::ValidationError("--profile", "the interpreter has no kernels to time");
     return bench(options.program, options.call, options.bench);
   }
-  if (options.target != "cpu") throwUnbuilt(options.target);
   const Emit emit = stages.at(options.emit);
   if (options.output.empty() && (emit == Emit::module || emit == Emit::binary))
     throw CLI::RequiredError("-o");

@@ -1,8 +1,8 @@
 #include "program.h"
 
-#include <top/codegen/compile.h>
 #include <top/ir/diagnostics.h>
 #include <top/ir/interpreter.h>
+#include <top/ir/placement.h>
 #include <top/ir/program.h>
 #include <top/transforms/transforms.h>
 
@@ -24,16 +24,18 @@ Dim newBatchSymbol(FuncOp function) {
   return symbol;
 }
 
+void checkArgument(FuncOp function, unsigned argument) {
+  if (argument >= function.getNumArguments())
+    ir::fail(function.getLoc(), ErrorKind::invalid_argument,
+             "there is no argument {}: @{} has {}, numbered from 0", argument,
+             function.getName().str(), function.getNumArguments());
+}
+
 void apply(const Transformation& transformation, FuncOp function,
            const transforms::DiffOptions& options) {
   const std::vector<unsigned>& arguments = transformation.arguments;
   const unsigned count = function.getNumArguments();
-  for (const unsigned argument : arguments) {
-    if (argument >= count)
-      ir::fail(function.getLoc(), ErrorKind::invalid_argument,
-               "there is no argument {}: @{} has {}, numbered from 0", argument,
-               function.getName().str(), count);
-  }
+  for (const unsigned argument : arguments) checkArgument(function, argument);
   switch (transformation.kind) {
   case Transformation::Kind::grad: transforms::valueAndGrad(function, arguments, options); break;
   case Transformation::Kind::jvp: transforms::jvp(function, arguments, options); break;
@@ -67,6 +69,7 @@ Program::Program(const FileContents& file, ProgramOptions options)
     text_ = ir::parseProgram(context_.get(), decode_text(file), file.name);
   }
   if (!options_.arch.empty()) text("--arch");
+  if (!options_.target.empty()) text("--target");
   if (!options_.entry.empty() || !options_.transformations.empty()) keepOnlyEntry();
   transform();
 }
@@ -79,6 +82,11 @@ void Program::transform() {
     const FuncOp function = ir::findFunction(module, entryName());
     detachFromCallers(function, module);
     apply(transformation, function, diff);
+  }
+  for (const unsigned argument : options_.donated) {
+    FuncOp function = ir::findFunction(text("--donate"), entryName());
+    checkArgument(function, argument);
+    function.setArgAttr(argument, ir::donateAttribute, mlir::UnitAttr::get(context_.get()));
   }
   if (options_.checkNans) {
     mlir::ModuleOp module = text("--check-nans");
@@ -124,12 +132,16 @@ Signature Program::signature() const {
   return ir::signatureOf(ir::findFunction(*text_, entryName()));
 }
 
+std::vector<codegen::Options> Program::targets(Device device) const {
+  if (options_.target.empty() && options_.arch.empty()) return {codegen::optionsFor(device)};
+  return codegen::parseTargets(options_.target, options_.arch);
+}
+
 Module Program::compile(Device device, bool profile) {
   if (!compiled_) {
-    const DeviceTarget target = target_of(device);
-    codegen::Options options{.arch = target.cpu_arch, .gpu = target.gpu, .profile = profile};
-    if (!options_.arch.empty()) options.arch = options_.arch;
-    compiled_.emplace(codegen::compile(*text_, options));
+    std::vector<codegen::Options> all = targets(device);
+    for (codegen::Options& options : all) options.profile = profile;
+    compiled_.emplace(codegen::compileAll(*text_, all));
     text_ = nullptr;
   }
   compiled_ = compiled_->on(device);

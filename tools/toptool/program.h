@@ -2,6 +2,7 @@
 
 #include "commands.h"
 
+#include <top/codegen/compile.h>
 #include <top/ir/ops.h>
 #include <top/module.h>
 #include <top/runtime/image.h>
@@ -21,6 +22,7 @@ public:
   void keepOnlyEntry();
   [[nodiscard]] Signature signature() const;
 
+  [[nodiscard]] std::vector<codegen::Options> targets(Device device = {}) const;
   /// Uses the text up. The code is for the options' targets, or else for `device`.
   Module compile(Device device = {}, bool profile = false);
   /// Runs the entry point. The function may use this object.

@@ -3,6 +3,7 @@
 #include "rules/rules.h"
 
 #include <top/ir/constants.h>
+#include <top/ir/placement.h>
 
 #include <numbers>
 
@@ -243,8 +244,21 @@ struct ReducePrecisionRules : Linear {
 struct BarrierRules : Linear {
   using Op = ir::BarrierOp;
 
-  static void transpose(Cotangents& t, Op op, Val ct) { t.add(op.getInput(), t.b.barrier(ct)); }
-  static Val batch(Batch& v, Op op) { return v.b.barrier(v(op.getInput())); }
+  /// A barrier that moves `x` between the same places as `op`, if that moves its array.
+  static Val moving(Op op, Val x, bool back) {
+    const Val result = x.builder().barrier(x);
+    if (const auto places = op->getAttrOfType<mlir::ArrayAttr>(ir::moveAttribute)) {
+      Value(result).getDefiningOp()->setAttr(
+          ir::moveAttribute,
+          back ? x.builder().getArrayAttr(llvm::to_vector(llvm::reverse(places))) : places);
+    }
+    return result;
+  }
+
+  static void transpose(Cotangents& t, Op op, Val ct) {
+    t.add(op.getInput(), moving(op, ct, true));
+  }
+  static Val batch(Batch& v, Op op) { return moving(op, v(op.getInput()), false); }
 };
 
 } // namespace

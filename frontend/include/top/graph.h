@@ -8,6 +8,7 @@ namespace top {
 
 namespace detail {
 class Program;
+struct GraphAccess;
 
 /// The leaves of a tree, and the place where it was passed.
 struct Leaves {
@@ -21,8 +22,16 @@ struct Leaves {
 } // namespace detail
 
 struct CompileOptions {
-  /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, or a CPU that LLVM knows.
-  std::string arch = "native";
+  /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, a CPU that LLVM knows, or a GPU
+  /// such as `sm_80`, `gfx90a` or `vulkan1.2`. A list with commas gives code for each. By default
+  /// the code is for `device`, or for a default arch of each `target`.
+  std::string arch;
+  /// `cpu`, `cuda`, `rocm` or `spirv`, or a list with commas. By default, those of `arch`.
+  std::string target;
+  /// Where the module runs.
+  Device device;
+  /// The arguments that `Entry::consume` and prepared calls update in place.
+  std::vector<std::size_t> donate;
 };
 
 /// A function from some arrays to some arrays, whose sizes may be symbolic. It is immutable, and
@@ -60,8 +69,20 @@ public:
                                Where where = Where::current()) const;
 
 private:
+  friend struct detail::GraphAccess;
   std::shared_ptr<const detail::Program> program_;
 };
+
+struct EntryPoint {
+  std::string name;
+  Graph graph;
+  /// As in `CompileOptions`, for this entry point alone.
+  std::vector<std::size_t> donate;
+};
+
+/// One module with several entry points, which share their constants.
+[[nodiscard]] Module compile(const std::vector<EntryPoint>& entries,
+                             const CompileOptions& options = {}, Where where = Where::current());
 
 /// An array with a spec and no values, for a leaf of a tree that is given to `trace`.
 Array placeholder(Spec spec, Where where = Where::current());

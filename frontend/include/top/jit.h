@@ -6,7 +6,8 @@
 namespace top {
 
 struct JitOptions {
-  /// `cpu`, or `interp` for the reference interpreter.
+  /// By default a function runs where its arrays are. If this names another device, they must be
+  /// there. `interp` is the reference interpreter.
   Device device;
   /// A call that needs more traces than this throws, and says what keeps changing.
   std::size_t max_traces = 256;
@@ -14,12 +15,16 @@ struct JitOptions {
   bool strict_dtypes = false;
   /// Throws at the first operation that makes a NaN or an infinity, with its line.
   bool check_nans = false;
+  /// The positions of arguments to update in place. Pass them with `std::move`, which leaves their
+  /// arrays null. An array that is not moved, or that has another handle, is copied first.
+  std::vector<std::size_t> donate;
 };
 
 namespace detail {
 class JitCache;
-std::shared_ptr<JitCache> make_jit_cache(JitOptions options, Where where);
-Tree call_jit(JitCache& cache, const TreeFunction& f, TreeViews args);
+std::shared_ptr<JitCache> make_jit_cache(const JitOptions& options, Where where);
+/// `expiring` has a bit for each argument that was moved in.
+Tree call_jit(JitCache& cache, const TreeFunction& f, TreeViews args, std::uint64_t expiring);
 std::size_t count_traces(const JitCache& cache);
 } // namespace detail
 
@@ -27,20 +32,23 @@ std::size_t count_traces(const JitCache& cache);
 template <class F>
 class Jitted {
 public:
-  Jitted(F f, JitOptions options, Where where)
+  Jitted(F f, const JitOptions& options, Where where)
       : f_(std::move(f)), cache_(detail::make_jit_cache(options, where)) {}
 
   template <class... Args>
-  auto operator()(const Args&... args) const {
-    return call(detail::traceable(args)...);
+  auto operator()(Args&&... args) const {
+    std::uint64_t expiring = 0;
+    [[maybe_unused]] std::uint64_t bit = 1;
+    ((expiring |= std::is_reference_v<Args> || std::is_const_v<Args> ? 0 : bit, bit <<= 1), ...);
+    return call(expiring, detail::traceable(args)...);
   }
   /// How many traces are cached.
   [[nodiscard]] std::size_t trace_count() const { return detail::count_traces(*cache_); }
 
 private:
   template <class... Args>
-  auto call(const Args&... args) const {
-    return detail::call_jit(*cache_, detail::erased<Args...>(f_), detail::views(args...))
+  auto call(std::uint64_t expiring, const Args&... args) const {
+    return detail::call_jit(*cache_, detail::erased<Args...>(f_), detail::views(args...), expiring)
         .template take<detail::Result<F, Args...>>();
   }
 
@@ -52,7 +60,7 @@ private:
 /// arguments, which are trees. An argument that is a number becomes a traced scalar. Whatever `f`
 /// captures is frozen when it is traced.
 template <class F = detail::Unary>
-[[nodiscard]] Jitted<F> jit(F f, JitOptions options = {}, Where where = Where::current()) {
+[[nodiscard]] Jitted<F> jit(F f, const JitOptions& options = {}, Where where = Where::current()) {
   return {std::move(f), options, where};
 }
 

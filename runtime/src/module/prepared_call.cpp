@@ -126,12 +126,11 @@ public:
     for (const OutputView& view : outputs)
       if (!accept(*slot++, view.data, view.dtype, view.count)) return status_;
     if (!outputs_are_apart()) return status_;
-    for (const Donation& donation : info_.donations) {
-      Slot& given = slots_[donation.argument];
-      void* own = given.partner != nullptr ? address(*given.partner) : given.copy.data();
-      if (own != address(given) && given.bytes != 0) std::memcpy(own, address(given), given.bytes);
-      address(given) = own;
-    }
+    // Inputs that may lie in any output are saved before an output is written to.
+    for (const auto [argument, result] : info_.donations)
+      if (result < 0) move(slots_[argument], slots_[argument].copy.data());
+    for (const auto [argument, result] : info_.donations)
+      if (result >= 0) move(slots_[argument], address(*slots_[argument].partner));
 
     failed = 0;
     heap_used_ = 0;
@@ -216,6 +215,11 @@ private:
         .ok();
   }
 
+  void move(const Slot& input, void* to) {
+    if (to != address(input) && input.bytes != 0) std::memcpy(to, address(input), input.bytes);
+    address(input) = to;
+  }
+
   bool outputs_are_apart() {
     const auto start = [&](const Slot& slot) {
       return reinterpret_cast<std::uintptr_t>(address(slot));
@@ -224,6 +228,7 @@ private:
       for (const Slot* other = slots_.data(); other != &output; ++other) {
         if (std::max(start(output), start(*other)) >=
                 std::min(start(output) + output.bytes, start(*other) + other->bytes) ||
+            other->copy.data() != nullptr ||
             (other->partner == &output && start(output) == start(*other)))
           continue;
         std::array<char, 80> name, other_name;

@@ -25,6 +25,13 @@ enum class Stage : uint8_t { kernels, llvm, assembly, binary };
 
 /// Compiles each public function to an entry point. `module` is used up: it is rewritten in place.
 ModuleImage compile(mlir::ModuleOp module, const Options& options = {});
+/// The options for code that runs on `device`, which this opens.
+Options optionsFor(Device device);
+/// The options for each target in two lists with commas, such as `cpu,cuda` and
+/// `x86-64-v3,sm_80,sm_90`. Either list may be left to follow from the other.
+std::vector<Options> parseTargets(std::string_view targets, std::string_view archs);
+/// `compile` for each of one or more targets.
+std::vector<ModuleImage> compileAll(mlir::ModuleOp module, llvm::ArrayRef<Options> targets);
 /// Like `compile`, but stops at `stage` and returns its text or bytes.
 std::string emit(mlir::ModuleOp module, Stage stage, const Options& options = {});
 

@@ -23,8 +23,7 @@ struct Assumption {
   std::string op;
 };
 
-/// An argument that the code overwrites, or returns as it is. It gets a copy unless the caller
-/// gives the array up.
+/// An argument that the code may overwrite. It gets a copy unless the caller gives the array up.
 struct Donation {
   std::int64_t argument = 0;
   std::int64_t result = -1; ///< The one that the code leaves in the same memory, if any.

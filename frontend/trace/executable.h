@@ -1,0 +1,48 @@
+// Compiled code for a closure, on the devices where its arguments live.
+#pragma once
+
+#include "trace/scope.h"
+
+#include <top/module.h>
+
+namespace top::detail {
+
+/// The places of a closure's arguments. One without a place, or past the end, is a number or a
+/// constant: it belongs to the program, and goes wherever that needs it.
+using Places = llvm::SmallVector<std::optional<Place>, 4>;
+
+/// A scalar in main memory has no place.
+std::optional<Place> place_if_any(const Buffer& argument);
+bool all_main(const Places& places);
+/// Whether any op takes an array to another place.
+bool has_moves(mlir::ModuleOp module);
+
+class Executable {
+public:
+  /// Uses up a finished closure. Each op runs where its operands are, and mixing places is an
+  /// error. What depends on no placed argument runs on `device`, if there is no such argument.
+  Executable(Closure closure, const Places& places, Device device = {});
+
+  /// Leaves the arguments null, so that those which are donated can be updated in place.
+  [[nodiscard]] std::vector<Buffer> operator()(std::span<Buffer> arguments) const;
+  /// An argument that will be passed many times, moved now if every call would move it.
+  [[nodiscard]] Buffer placed(const Buffer& argument) const {
+    return whole_ ? argument.to(home_.device, home_.space) : argument;
+  }
+
+private:
+  /// Values are numbered: the arguments, and then the results of each stage in turn.
+  struct Stage {
+    Place place;
+    Entry entry;
+    std::vector<std::size_t> inputs;
+  };
+  class Splitter;
+
+  Place home_;
+  std::optional<Entry> whole_; ///< The whole program, unless it has stages.
+  std::vector<Stage> stages_;
+  std::vector<std::size_t> results_;
+};
+
+} // namespace top::detail
