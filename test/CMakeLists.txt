@@ -64,6 +64,7 @@ top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
 
 add_subdirectory(fuzz)
 add_subdirectory(lit)
+add_subdirectory(remote)
 add_subdirectory(runtime)
 
 function(top_add_conformance_test name)

@@ -4,3 +4,13 @@ add_dependencies(test_runtime top_test_forward)
 target_compile_definitions(test_runtime PRIVATE
   TOP_FORWARD_LIBRARY="$<TARGET_FILE:top_test_forward>"
   TOP_RUNTIME_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+
+find_package(Eigen3 REQUIRED NO_MODULE)
+target_link_libraries(test_runtime PRIVATE Eigen3::Eigen)
+
+# It replaces malloc, as the sanitizers do.
+if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_executable(count_real_time count_real_time.c)
+  target_link_libraries(count_real_time PRIVATE top_runtime ${CMAKE_DL_LIBS})
+  set_target_properties(count_real_time PROPERTIES ENABLE_EXPORTS ON)
+endif()
