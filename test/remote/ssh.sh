@@ -5,6 +5,10 @@ set -euo pipefail
 
 bin=$1
 sshd=$2
+if [[ ! -x $sshd || -n $(LD_PRELOAD=libnss_wrapper.so env true 2>&1) ]]; then
+  echo "Skipped: this needs sshd and nss_wrapper, which tools/dev gets on Debian."
+  exit 77
+fi
 here=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
 server=

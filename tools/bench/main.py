@@ -132,7 +132,8 @@ def overheads(options: argparse.Namespace) -> dict[str, Any]:
 
     stages = {n: [stage(s, n) for s in ("trace", "grad", "compile")] for n in OP_COUNTS}
     calls = json.loads(execute([program, "call"], contestants.TOP_TIMEOUT))
-    return {"calls": calls, "stages": stages, "timeout": options.timeout}
+    module = json.loads(execute([program, "module"], contestants.TOP_TIMEOUT))
+    return {"calls": calls, "module": module, "stages": stages, "timeout": options.timeout}
 
 
 def describe(peers: Sequence[str]) -> str:

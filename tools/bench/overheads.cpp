@@ -1,10 +1,13 @@
 // Times what the C++ API itself costs, and prints JSON.
 //   bench_overheads call                     nanoseconds for a cached jit call
+//   bench_overheads module                   microseconds to load a small module, and to call it
 //   bench_overheads trace|grad|compile OPS   milliseconds for that stage of a long program
+#include <top/runtime.h>
 #include <top/top.h>
 
 #include <algorithm>
 #include <chrono>
+#include <unistd.h>
 
 namespace {
 
@@ -40,6 +43,29 @@ void time_calls() {
   fmt::print("{{\"scalar arrays\": {}, \"C++ numbers\": {}}}\n", arrays, numbers);
 }
 
+void time_module() {
+  const auto layer = [](const Array& w, const Array& x) { return top::tanh(top::matmul(w, x)); };
+  const std::filesystem::path path =
+      std::filesystem::temp_directory_path() / fmt::format("top-bench-{}.topx", getpid());
+  top::trace(layer, top::spec(top::f32, {4, 12}), top::spec(top::f32, {12})).compile().save(path);
+  std::array<double, 21> loads{};
+  for (double& load : loads) load = seconds_of([&] { (void)top::Module::load(path).entry(); });
+  const top::Entry entry = top::Module::load(path).entry();
+  std::filesystem::remove(path);
+  const double first = loads.front();
+  std::ranges::sort(loads);
+
+  const std::vector<float> w(48), x(12);
+  std::vector<float> y(4);
+  const std::vector arguments{top::borrow(w, {4, 12}), top::borrow(x)};
+  top::PreparedCall call = entry.prepare();
+  fmt::print(R"({{"First load": {}, "Later loads": {}, "A call": {}, "A prepared call": {}}})"
+             "\n",
+             1e6 * first, 1e6 * loads[loads.size() / 2],
+             1e-3 * nanoseconds_per_call([&] { return entry(arguments); }),
+             1e-3 * nanoseconds_per_call([&] { return call.run({w, x}, {y}); }));
+}
+
 /// Each op needs the one before it, so none can be dropped or shared.
 Array chain(const Array& x, top::Static<int> ops) {
   Array y = x;
@@ -64,12 +90,15 @@ int main(int argc, char** argv) try {
   const std::string_view what = argc > 1 ? argv[1] : "";
   if (argc == 2 && what == "call") {
     time_calls();
+  } else if (argc == 2 && what == "module") {
+    time_module();
   } else if (argc == 3 && (what == "trace" || what == "grad" || what == "compile")) {
     // The first use starts MLIR and LLVM.
     stage_seconds(what, 2);
     fmt::print("{}\n", 1e3 * stage_seconds(what, std::stoi(argv[2])));
   } else {
-    fmt::print(stderr, "usage: bench_overheads call | trace OPS | grad OPS | compile OPS\n");
+    fmt::print(stderr,
+               "usage: bench_overheads call | module | trace OPS | grad OPS | compile OPS\n");
     return 2;
   }
   return 0;

@@ -171,7 +171,12 @@ def overheads_section(results: Results) -> str:
         for count, row in results["stages"].items()
     )
     header = ["Ops", "Trace, ms", "Trace and differentiate, ms", "Compile the gradient, ms"]
-    tables = table(["A cached `jit` call on", "ns"], calls), table(header, stages)
+    module = ([what, number(us)] for what, us in results["module"].items())
+    tables = (
+        table(["A cached `jit` call on", "ns"], calls),
+        table(["A saved module of one 4 x 12 layer", "µs"], module),
+        table(header, stages),
+    )
     return "\n\n".join(["## Overheads", results["setting"], *tables])
 
 

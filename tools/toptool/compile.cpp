@@ -1,6 +1,7 @@
 // `toptool compile` and `toptool inspect`.
 #include "program.h"
 
+#include <top/error.h>
 #include <top/format.h>
 #include <top/ir/program.h>
 #include <top/ir/stablehlo.h>
