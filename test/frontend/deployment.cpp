@@ -35,8 +35,8 @@ TEST_CASE("one file holds several entry points and targets, with one copy of the
   CHECK(module.images().size() == 3);
   CHECK(module.entry_names() == std::vector<std::string>{"scaled", "shifted"});
   const std::vector two{scalar(2.0).buffer()};
-  CHECK_CLOSE(Array(module.entry("scaled")(two)[0]), {20'000});
-  CHECK_CLOSE(Array(module.entry("shifted")(two)[0]), {3});
+  CHECK_CLOSE(Array(module.entry("scaled")(two)[0]), std::vector{2e4});
+  CHECK_CLOSE(Array(module.entry("shifted")(two)[0]), std::vector{3.0});
   CHECK_THROWS_WITH(module.on("vulkan").entry("scaled"),
                     Contains("no code for vulkan:0, only for cpu") && Contains("cuda 'sm_80'"));
   CHECK_FAILS(invalid_argument, "is given twice", compile({{"a", scaled}, {"a", shifted}}));

@@ -102,7 +102,7 @@ TEST_CASE("a graph's constants go to the device of its arguments") {
   const Array weights = linspace(0.0F, 1.0F, 300).astype(f32);
   const Graph graph = trace([&](const Array& x) { return sum(x * weights); }, weights);
   const Array there = ones({300}).to("vulkan");
-  CHECK_CLOSE(graph(there)[0], {150}, 1e-5);
+  CHECK_CLOSE(graph(there)[0], std::vector{150.0}, 1e-5);
   CHECK_CLOSE(grad([&](const Array& x) { return graph(x)[0]; })(there), weights);
 }
 
@@ -178,5 +178,5 @@ TEST_CASE("a server that is killed in mid-call poisons its device", "[.][ssh]") 
   CHECK_FAILS(device_error, "its arrays are gone: lost the connection", kept.to_vector<double>());
   CHECK_FAILS(device_error, "poisoned", doubles({3}).to(device));
   CHECK(status(Backend::remote).status == BackendStatus::poisoned);
-  CHECK_CLOSE(doubles({3}).to("ssh://first/cpu"), {3});
+  CHECK_CLOSE(doubles({3}).to("ssh://first/cpu"), doubles({3}));
 }

@@ -48,6 +48,6 @@ int main(int argc, char** argv) {
   const void *services[] = {parallel_for}, *arguments[] = {x}, *results[] = {y};
   const void* call[] = {services, arguments, results, &n, constants, arena, scratch, NULL};
   ((void (*)(const void**))dlsym(code, "top_entry0"))(call);
-  for (int64_t i = 0; i < n; ++i) printf("%.4f%c", y[i], i + 1 < n ? ' ' : '\n');
+  for (int64_t i = 0; i < n; ++i) printf("%.6f%c", y[i], i + 1 < n ? ' ' : '\n');
   return 0;
 }
