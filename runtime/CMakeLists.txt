@@ -1,6 +1,6 @@
 find_package(ZLIB REQUIRED)
 
-top_add_layer(top_runtime)
+top_add_layer(top_runtime src/)
 add_library(Top::runtime ALIAS top_runtime)
 target_link_libraries(top_runtime
   PUBLIC fmt::fmt
@@ -13,3 +13,7 @@ add_subdirectory(src/gpu)
 file(GLOB numeric_sources src/numeric/*.cpp)
 set_source_files_properties(${numeric_sources} PROPERTIES COMPILE_OPTIONS -Oz)
 set_source_files_properties(src/numeric/fft_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
+
+if(TOP_MPI AND MPI_C_FOUND)
+  add_subdirectory(mpi)
+endif()

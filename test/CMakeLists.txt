@@ -62,9 +62,11 @@ top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
 top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
 
+add_subdirectory(distributed)
 add_subdirectory(fuzz)
 add_subdirectory(lit)
 add_subdirectory(remote)
+add_subdirectory(package)
 add_subdirectory(runtime)
 
 function(top_add_conformance_test name)

@@ -2,12 +2,14 @@
 
 #include "expand/expand.h"
 
+#include <top/ir/collectives.h>
 #include <top/transforms/transforms.h>
 
 namespace top::codegen {
 
 void prepare(mlir::ModuleOp module, const GpuTarget* gpu) {
   for (const mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>()) {
+    ir::lowerCollectives(function);
     expandComposites(function, gpu != nullptr);
     expandQuantize(function);
     splitComplex(function);

@@ -80,6 +80,16 @@ int64_t Collective::groupSize() const {
   return llvm::all_of(groups, isAlike) ? std::ssize(groups[0]) : 0;
 }
 
+int64_t Collective::listed() const {
+  int64_t count = 0;
+  for (const AxesRef group : groups) count += std::ssize(group);
+  return count;
+}
+
+bool Collective::dividesEvenly() const {
+  return groupSize() > 0 && (groups.empty() || listed() == replicas);
+}
+
 llvm::SmallVector<mlir::Type> Collective::resultTypes(mlir::Location location,
                                                       mlir::TypeRange inputs) const {
   using enum CollectiveKind;
@@ -87,14 +97,13 @@ llvm::SmallVector<mlir::Type> Collective::resultTypes(mlir::Location location,
   if (inputs.empty()) rules.reject(invalid_argument, "needs an array");
   checkGroups(rules, *this);
   checkCombiner(rules, *this, inputs);
-  if (kind == replicated && !groups.empty()) rules.reject(invalid_argument, "takes no groups");
-  if (kind == all_reduce || kind == permute || kind == broadcast)
-    return {inputs.begin(), inputs.end()};
+  if (kind == broadcast && !groups.empty() && groupSize() == 0)
+    rules.reject(invalid_argument, "needs groups of one size");
+  const bool keepsTypes = kind == all_reduce || kind == permute || kind == broadcast;
+  if (!keepsTypes && !dividesEvenly())
+    rules.reject(invalid_argument, "needs the number of replicas, and all in groups of one size");
 
   const int64_t size = groupSize();
-  if (size == 0)
-    rules.reject(invalid_argument, "needs {}",
-                 groups.empty() ? "the number of replicas" : "groups of one size");
   llvm::SmallVector<mlir::Type> results;
   for (const mlir::Type input : inputs) {
     const ArrayType type = rules.array(input);
@@ -124,6 +133,54 @@ std::string Collective::config() const {
   if (replicas > 0) text += fmt::format(" of {}", replicas);
   for (const Axes& group : groups) text += fmt::format(" [{}]", fmt::join(group, ","));
   return text;
+}
+
+void lowerCollectives(mlir::func::FuncOp function) {
+  mlir::Value id;
+  function.walk([&](mlir::Operation* op) {
+    if (!llvm::isa<CollectiveOp, ReplicaIdOp>(op)) return;
+    Builder b(op->getLoc(), op);
+    auto collective = llvm::dyn_cast<CollectiveOp>(op);
+    if (!collective) {
+      // Once, so that no loop asks again.
+      b.setInsertionPointToStart(&function.front());
+      if (!id) id = b.hostCall(replicaIdFunction, "", {}, op->getResultTypes(), /*pure=*/true)[0];
+      op->getResult(0).replaceAllUsesWith(id);
+    } else if (collective.getKind() == CollectiveKind::replicated) {
+      op->replaceAllUsesWith(op->getOperands());
+    } else {
+      op->replaceAllUsesWith(b.hostCall(collectiveFunction, Collective::of(collective).config(),
+                                        op->getOperands(), op->getResultTypes(), /*pure=*/false));
+    }
+    op->erase();
+  });
+}
+
+Val splitIntoRows(Val x, int64_t axis, int64_t count) {
+  Builder& b = x.builder();
+  Shape shape = x.shape().vec();
+  if (count < 1) fail(b.getLoc(), invalid_argument, "the groups must have one size");
+  if (shape[axis].is_static() && shape[axis].value() % count != 0)
+    fail(b.getLoc(), shape_mismatch, "cannot cut axis {} of {} evenly among {} replicas", axis,
+         x.type().getSpec(), count);
+  shape[axis] = shape[axis] / count;
+  shape.insert(shape.begin() + axis, count);
+  return b.moveAxis(b.reshape(x, shape), axis, 0);
+}
+
+Val joinRows(Val rows, int64_t axis) {
+  Shape shape = rows.shape().drop_front().vec();
+  shape[axis] *= rows.shape().front();
+  return rows.builder().reshape(rows.builder().moveAxis(rows, 0, axis), shape);
+}
+
+Val rowAt(Val rows, Val index) {
+  Builder& b = rows.builder();
+  Values starts(rows.rank(), index.like(0));
+  starts[0] = index;
+  Shape sizes = rows.shape().vec();
+  sizes[0] = 1;
+  return b.reshape(b.dynamicSlice(rows, starts, sizes), rows.shape().drop_front());
 }
 
 Val replicaId(Builder& b) { return b(ReplicaIdOp::create(b, b.arrayType(u32))); }

@@ -3,6 +3,7 @@
 #include "interpreter/pointwise.h"
 
 #include <top/host_function.h>
+#include <top/ir/collectives.h>
 #include <top/ir/constants.h>
 #include <top/ir/diagnostics.h>
 #include <top/ir/interpreter.h>
@@ -144,7 +145,13 @@ public:
       if (body == nullptr) body = &bodyOfCallee(call);
       return runBlock(*body, std::move(operands));
     }
-    if (auto call = llvm::dyn_cast<HostCallOp>(op)) return runHostCall(call, operands);
+    if (auto call = llvm::dyn_cast<HostCallOp>(op))
+      return runHostCall(op, call.getCallee(), call.getConfig(), operands);
+    if (llvm::isa<ReplicaIdOp>(op)) return runHostCall(op, replicaIdFunction, "", operands);
+    if (auto collective = llvm::dyn_cast<CollectiveOp>(op)) {
+      if (collective.getKind() == CollectiveKind::replicated) return operands;
+      return runHostCall(op, collectiveFunction, Collective::of(collective).config(), operands);
+    }
     fail(op->getLoc(), ErrorKind::unsupported, "cannot interpret {}",
          op->getName().getStringRef().str());
   }
@@ -276,11 +283,12 @@ private:
     return state;
   }
 
-  Data runHostCall(HostCallOp op, const Data& operands) {
+  Data runHostCall(Operation* op, llvm::StringRef callee, llvm::StringRef config,
+                   const Data& operands) {
     Buffers results;
-    for (const mlir::Value result : op.getResults())
+    for (const mlir::Value result : op->getResults())
       results.push_back(Buffer::zeros(specOf(result)));
-    find_host_function(op.getCallee())(op.getConfig(), arraysOf(operands), results);
+    find_host_function(callee)(config, arraysOf(operands), results);
     return dataOf(results);
   }
 

@@ -9,6 +9,9 @@
 
 namespace top::ir::hlo {
 
+/// Groups list every device, so this bounds the work that a short text can ask for.
+inline constexpr int64_t maxDevices = 1 << 16;
+
 /// The elements of a small array that a few ops compute from constants. Null for any other value.
 Buffer foldConstant(mlir::Value value);
 /// `foldConstant` for bools and integers that fit an `int64_t`.

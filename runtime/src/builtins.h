@@ -15,5 +15,7 @@ HostFunction find_report_function(std::string_view name);
 /// `top.lapack.*` and `top.fft.*`, which the compiler calls.
 HostFunction find_lapack_function(std::string_view name);
 HostFunction find_fft_function(std::string_view name);
+/// `top.mpi.collective` and `top.mpi.replica_id`.
+HostFunction find_mpi_function(std::string_view name);
 
 } // namespace top

@@ -163,6 +163,10 @@ const char* top_status_name(top_status status) {
   return to_string(static_cast<ErrorKind>(status - 1)).data(); // NOLINT: it is a literal.
 }
 
+top_status top_use_fortran_communicator(int handle) {
+  return guarded([&] { use_fortran_communicator(handle); });
+}
+
 top_status top_set_thread_count(int count) {
   return guarded([&] { set_thread_count(count); });
 }

@@ -4,6 +4,7 @@
 #include "support/programs/random_program.h"
 
 #include <top/host_function.h>
+#include <top/ir/collectives.h>
 #include <top/ir/program.h>
 
 #include <catch2/catch.hpp>
@@ -283,6 +284,11 @@ const auto table = std::to_array<Row>({
        });
        const Val x = b.reverse(b.input(t, {n + 2}), 0);
        b.compare(b.hostCall("test.rotate", "..", x, x.getType(), is_integer(t)));
+     }},
+    {"top.collective top.replica_id", "bifc", [](OpBatch& b, DType t, Dim n) {
+       const ir::Collective gather{.kind = ir::CollectiveKind::all_gather, .replicas = 1};
+       b.compare(gather.build(b, b.reverse(b.input(t, {n}), 0)));
+       b.compare(ir::replicaId(b));
      }},
     // One pop more than there were pushes, which gives zeros.
     {"top.empty_stack top.push top.pop top.yield", "bifc", [](OpBatch& b, DType t, Dim n) {

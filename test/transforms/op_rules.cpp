@@ -1,6 +1,7 @@
 // Every op of the dialect, differentiated twice in both modes and batched in each operand.
 #include "harness.h"
 
+#include <top/ir/collectives.h>
 #include <top/ir/matrices.h>
 
 #include <catch2/catch.hpp>
@@ -252,6 +253,11 @@ void walkFactorizations(Walk& walk) {
 }
 
 void walkStructure(Walk& walk) {
+  // test/distributed has these on several replicas.
+  walk({reals({2})}, [](Builder& b, const Vals& x) {
+    const ir::Collective sum{.combiner = Combiner::add};
+    return b(sum.build(b, x[0] * x[0])[0]) + b.convert(ir::replicaId(b), f64);
+  });
   walk({reals({2}), reals({2})}, [](Builder& b, const Vals& x) {
     Val stack = b.push(b.zeros(ir::StackType::get(b.getContext(), x[0].type())), x[0]);
     stack =

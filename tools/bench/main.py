@@ -23,7 +23,7 @@ from numerics import NUMERICS
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("race", "growth", "numerics", "overheads")
+PARTS = ("race", "growth", "numerics", "overheads", "replicas")
 PACKAGES = {"JAX": "jax", "IREE": "iree-base-compiler", "PyTorch": "torch"}
 OP_COUNTS = (1_000, 10_000, 100_000)
 
@@ -57,7 +57,7 @@ def parse_options() -> argparse.Namespace:
     if options.write and options.names:
         parser.error("--write needs all the workloads")
     for part in options.parts:
-        program = options.bin / ("bench_overheads" if part == "overheads" else "toptool")
+        program = options.bin / (f"bench_{part}" if part in ("overheads", "replicas") else "toptool")
         if not program.exists():
             parser.error(f"{program} is missing; run tools/dev build {program.name}")
     return options
@@ -136,6 +136,15 @@ def overheads(options: argparse.Namespace) -> dict[str, Any]:
     return {"calls": calls, "module": module, "stages": stages, "timeout": options.timeout}
 
 
+def replicas(options: argparse.Namespace) -> dict[str, Any]:
+    mpirun = shutil.which("mpirun")
+    if not mpirun or contestants.CORES < 2:
+        return {}
+    launch = [mpirun, "--allow-run-as-root", "--use-hwthread-cpus", "--bind-to", "none", "-n", "2"]
+    program = options.bin / "bench_replicas"
+    return {"times": json.loads(execute([*launch, program], contestants.TOP_TIMEOUT))}
+
+
 def describe(peers: Sequence[str]) -> str:
     """When, where and against what a part was measured."""
     vectors = {"avx512f": " with AVX-512", "avx2": " with AVX2"}
@@ -187,6 +196,8 @@ def main() -> int:
         finish("numerics", {"setting": describe(["JAX"]), "rows": routines})
     if "overheads" in options.parts:
         finish("overheads", {"setting": describe([]), **overheads(options)})
+    if "replicas" in options.parts:
+        sections.append(report.replicas_section({"setting": describe([]), **replicas(options)}))
     print("\n\n".join(sections))
     if options.write:
         report.write_page(ROOT / "docs/performance.md", saved)

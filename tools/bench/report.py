@@ -180,6 +180,21 @@ def overheads_section(results: Results) -> str:
     return "\n\n".join(["## Overheads", results["setting"], *tables])
 
 
+def replicas_section(results: Results) -> str:
+    if "times" not in results:
+        return "## Two replicas\n\nNot measured: that needs `mpirun` and two cores."
+    columns = {
+        "One replica, ms": "one_ms",
+        "Two, ms": "all_ms",
+        "Speed-up": "speedup",
+        "Bytes reduced": "reduced_bytes",
+        "That reduction, ms": "reduce_ms",
+        "A scalar's, µs": "scalar_reduce_us",
+    }
+    row = [f"{results['times'][key]:,}" for key in columns.values()]
+    return "\n\n".join(["## Two replicas", results["setting"], table(list(columns), [row])])
+
+
 SECTIONS: dict[str, Callable[[Results], str]] = {
     "race": race_section,
     "growth": growth_section,

@@ -31,15 +31,17 @@ if(TOP_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
     CCACHE_DEPEND=1 ${TOP_CCACHE})
 endif()
 
-# One layer of the project: a shared library of all sources under the current folder. Undefined
-# symbols are errors, so a layer can use only the layers that it links.
+set(top_soversion ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+# One layer of the project: a shared library of all sources under the current folder, or under one
+# that follows the name. Undefined symbols are errors, so a layer can use only those that it links.
 function(top_add_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN}*.cpp)
   add_library(${name} SHARED ${sources})
   target_include_directories(${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)
   target_compile_features(${name} PUBLIC cxx_std_20)
-  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "")
+  set_target_properties(${name} PROPERTIES DEFINE_SYMBOL "" SOVERSION ${top_soversion})
   if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
     target_link_options(${name} PRIVATE LINKER:--no-undefined)
   endif()

@@ -120,6 +120,7 @@ int main(int argc, char** argv) {
   // A write past the limit on a file's size then fails like any other.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    top::put_rank_in({argv, argv + argc});
     const Options options = parse_options(argc, argv);
     if (options.answer.empty())
       run(options);

@@ -7,6 +7,7 @@ target_precompile_headers(toptool_commands REUSE_FROM top_ir)
 
 find_package(CLI11 2.1 REQUIRED)
 add_executable(toptool main.cpp)
+add_executable(Top::toptool ALIAS toptool)
 target_link_libraries(toptool PRIVATE toptool_commands top_runtime CLI11::CLI11)
 target_compile_definitions(toptool PRIVATE TOP_VERSION="${PROJECT_VERSION}")
 # Optimising CLI11 takes longer than it will ever save.

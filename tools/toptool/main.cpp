@@ -2,6 +2,7 @@
 #include "commands.h"
 
 #include <top/error.h>
+#include <top/runtime/command_line.h>
 #include <top/threads.h>
 
 #include <CLI/CLI.hpp>
@@ -323,6 +324,7 @@ int main(int argc, char** argv) {
   // A write past the limit on a file's size then fails like any other.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
+    top::put_rank_in({argv, argv + argc});
     const int status = top::tool::parseAndRun(argc, argv);
     if (std::fflush(stdout) == 0) return status;
     fmt::print(stderr, "toptool: cannot write to standard output\n");

@@ -42,9 +42,9 @@ void timeCalls(llvm::function_ref<void()> call, double seconds, Report& report) 
   int64_t run = 1;
   std::vector<double> samples;
   for (double total = 0; total < seconds || samples.size() < leastSamples;) {
-    const double taken = secondsOf([&] {
+    const double taken = first_replicas(secondsOf([&] {
       for (int64_t i = 0; i < run; ++i) call();
-    });
+    }));
     samples.push_back(taken / static_cast<double>(run));
     report.calls += run;
     total += taken;
@@ -62,7 +62,7 @@ std::vector<KernelTime> profileKernels(const Entry& entry, std::span<const Buffe
   std::vector<std::vector<double>> samples(kernels.size());
   double total = 0;
   for (int calls = 0; calls == 0 || (total < seconds && calls < mostCalls); ++calls) {
-    total += secondsOf([&] { kernels = entry.profile(arguments); });
+    total += first_replicas(secondsOf([&] { kernels = entry.profile(arguments); }));
     for (const auto& [times, kernel] : llvm::zip(samples, kernels)) times.push_back(kernel.seconds);
   }
   for (const auto& [times, kernel] : llvm::zip(samples, kernels)) kernel.seconds = median(times);

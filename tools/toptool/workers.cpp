@@ -1,5 +1,7 @@
 #include "workers.h"
 
+#include <top/runtime/command_line.h>
+
 #include <fmt/format.h>
 
 #include <array>
@@ -32,6 +34,15 @@ struct Slot {
   throw std::system_error(errno, std::generic_category(), what);
 }
 
+std::string attempt(const std::function<void(size_t)>& task, size_t index) {
+  try {
+    task(index);
+    return {};
+  } catch (const std::exception& error) {
+    return error.what();
+  }
+}
+
 [[noreturn]] void work(std::span<Slot> slots, unsigned timeoutSeconds,
                        const std::function<void(size_t)>& task) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -40,12 +51,7 @@ struct Slot {
     pid_t nobody = 0;
     if (!slots[index].worker.compare_exchange_strong(nobody, self)) continue;
     alarm(timeoutSeconds);
-    std::string message;
-    try {
-      task(index);
-    } catch (const std::exception& error) {
-      message = error.what();
-    }
+    const std::string message = attempt(task, index);
     alarm(0);
     slots[index].finish(message);
   }
@@ -63,7 +69,11 @@ std::string describeDeath(int status, unsigned timeoutSeconds) {
 
 std::vector<std::string> runInWorkers(size_t count, int jobs, unsigned timeoutSeconds,
                                       const std::function<void(size_t)>& task) {
-  if (count == 0) return {};
+  if (count == 0 || has_company()) {
+    std::vector<std::string> messages(count);
+    for (size_t index = 0; index < count; ++index) messages[index] = attempt(task, index);
+    return messages;
+  }
   const size_t bytes = count * sizeof(Slot);
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throwSystemError("cannot share memory with workers");

@@ -52,6 +52,7 @@ void loadRules(mlir::MLIRContext* context) {
   loadLinearAlgebraRules(context);
   loadQuantizedRules(context);
   loadFactorizationRules(context);
+  loadCollectiveRules(context);
   loadStackRules(context);
 }
 

@@ -125,6 +125,7 @@ void loadReductionRules(mlir::MLIRContext* context);
 void loadLinearAlgebraRules(mlir::MLIRContext* context);
 void loadQuantizedRules(mlir::MLIRContext* context);
 void loadFactorizationRules(mlir::MLIRContext* context);
+void loadCollectiveRules(mlir::MLIRContext* context);
 void loadStackRules(mlir::MLIRContext* context);
 
 /// True of the types whose values can have a tangent other than zero.

@@ -3,6 +3,7 @@
 
 #include <top/array.h>
 #include <top/autodiff.h>
+#include <top/collectives.h>
 #include <top/control.h>
 #include <top/convolution.h>
 #include <top/creation.h>

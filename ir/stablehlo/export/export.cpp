@@ -59,6 +59,7 @@ void keepCalledFunctions(mlir::ModuleOp module) {
 std::string exportStablehlo(mlir::ModuleOp module) {
   const mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
   keepCalledFunctions(*copy);
+  hlo::restrictCollectives(*copy);
   for (auto function : copy.get().getOps<mlir::func::FuncOp>()) {
     requireExpressible(function);
     hlo::lowerForExport(function.getBody().front());

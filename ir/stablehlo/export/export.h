@@ -8,6 +8,14 @@ namespace top::ir::hlo {
 /// The attribute that marks a `scatter_with` whose windows do not overlap.
 inline constexpr llvm::StringLiteral uniqueAttribute = "unique";
 
+inline constexpr llvm::StringLiteral replicasAttribute = "mhlo.num_replicas";
+
+/// Leaves collectives that StableHLO has, each on one array, and sets the module's number of
+/// replicas if they tell it.
+void restrictCollectives(mlir::ModuleOp module);
+/// The attributes of such a collective, in the generic syntax.
+std::string propertiesOf(CollectiveOp op);
+
 /// Rewrites until each op is one of StableHLO's, on dtypes that XLA compiles it for. Afterwards no
 /// op has a combiner, and `windows` feeds only poolings.
 void lowerForExport(mlir::Block& block);

@@ -119,7 +119,10 @@ struct Padded {
 class Printer {
 public:
   std::string module(mlir::ModuleOp module) {
-    line("module {{");
+    if (const auto replicas = module->getAttrOfType<mlir::IntegerAttr>(replicasAttribute))
+      line("module attributes {{{} = {} : i32}} {{", replicasAttribute.str(), replicas.getInt());
+    else
+      line("module {{");
     ++depth_;
     for (auto each : module.getOps<mlir::func::FuncOp>()) function(each);
     --depth_;
@@ -319,6 +322,10 @@ private:
     } else if (auto cond = llvm::dyn_cast<CondOp>(op)) {
       const bool isIf = cond.getIndex().getType().getDtype() == bool_;
       generic(op, isIf ? "if" : "case", op->getOperands(), "", /*reverseRegions=*/isIf);
+    } else if (auto collective = llvm::dyn_cast<CollectiveOp>(op)) {
+      printCollective(collective);
+    } else if (llvm::isa<ReplicaIdOp>(op)) {
+      line("{}stablehlo.replica_id : tensor<ui32>", assignment(op));
     } else if (llvm::isa<BarrierOp>(op)) {
       generic(op, "optimization_barrier", op->getOperands(), "");
     } else if (auto call = llvm::dyn_cast<mlir::func::CallOp>(op)) {
@@ -399,6 +406,39 @@ private:
     line("{} = stablehlo.transpose {}, dims = {} : {}", result.name, x.name, list(order),
          signature(x.type, result.type));
     return result;
+  }
+
+  /// StableHLO's gather and scatter keep the rank, so one side has a first axis of size 1.
+  void printCollective(CollectiveOp op) {
+    using enum CollectiveKind;
+    const auto asRow = [](ArrayType type) {
+      Shape shape = type.getShape().vec();
+      shape.insert(shape.begin(), 1);
+      return type.withShape(shape);
+    };
+    Named input{.name = name(op.getOperand(0)), .type = typeOf(op.getOperand(0))};
+    const ArrayType type = typeOf(op.getResult(0));
+    const CollectiveKind kind = op.getKind();
+    if (kind == all_gather) input = reshaped(input, asRow(input.type).getShape());
+    const Named result{.name = fresh(), .type = kind == reduce_scatter ? asRow(type) : type};
+    const std::string head =
+        fmt::format("{} = \"stablehlo.{}{}\"({}) <{{{}}}>", result.name,
+                    kind == permute || kind == broadcast ? "collective_" : "",
+                    stringifyCollectiveKind(kind).str(), input.name, propertiesOf(op));
+    if (const std::optional<Combiner> combiner = op.getCombiner()) {
+      const auto isIt = [&](const Spelling& each) { return each.kind == elementwiseOf(*combiner); };
+      const std::string scalar = tensor(type.withShape({}));
+      line("{} ({{", head);
+      line("^bb0(%lhs: {0}, %rhs: {0}):", scalar);
+      line("  %both = {} %lhs, %rhs : {}", llvm::find_if(elementwiseNames, isIt)->name.str(),
+           scalar);
+      line("  stablehlo.return %both : {}", scalar);
+      line("}}) : {}", signature(input.type, result.type));
+    } else {
+      line("{} : {}", head, signature(input.type, result.type));
+    }
+    names_[op.getResult(0)] =
+        (kind == reduce_scatter ? reshaped(result, type.getShape()) : result).name;
   }
 
   /// Groups go into the last axis, as StableHLO's feature groups.

@@ -51,26 +51,6 @@ Values customCall(const Site& s) {
                        target));
 }
 
-[[noreturn]] void needsDevices(const Site& s) {
-  s.reject(ErrorKind::unsupported,
-           "this program is written for several devices; export it on a mesh of one");
-}
-
-/// With no other device, each of these leaves its operands as they are.
-Values collective(const Site& s) {
-  for (const llvm::StringRef key : {"replica_groups", "source_target_pairs"})
-    if (llvm::any_of(s.integers(key), [](int64_t device) { return device != 0; })) needsDevices(s);
-  if (s.op.name == "stablehlo.collective_permute" && s.integers("source_target_pairs").empty())
-    return {s.b.zeros(s[0].type())};
-  return s.operands;
-}
-
-Values shardedComputation(const Site& s) {
-  if (!llvm::equal(mlir::ValueRange(s.operands).getTypes(), s.region(0).argumentTypes))
-    needsDevices(s);
-  return s.inlineRegion(0, s.operands);
-}
-
 Values barrier(const Site& s) {
   Values results;
   for (const mlir::Value operand : s.operands) results.push_back(s.b.barrier(operand));
@@ -88,23 +68,16 @@ void addControlRules(Rules& rules) {
   rules["stablehlo.composite"] = {any, composite};
   rules["stablehlo.custom_call"] = {any, customCall};
   rules["stablehlo.optimization_barrier"] = {any, barrier};
-  rules["sdy.manual_computation"] = rules["sdy.named_computation"] = {any, shardedComputation};
+  rules["sdy.named_computation"] = {any,
+                                    [](const Site& s) { return s.inlineRegion(0, s.operands); }};
   rules["sdy.sharding_group"] = {1, [](const Site&) { return Values(); }};
-  rules["stablehlo.partition_id"] = rules["stablehlo.replica_id"] = {
-      0, [](const Site& s) -> Values { return {s.b.scalar(u32, 0)}; }};
 
   // The parser has taken tuples apart, and dropped tokens.
-  for (const char* name :
-       {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.after_all",
-        "stablehlo.create_token", "sdy.sharding_constraint", "sdy.reshard",
-        "sdy.propagation_barrier", "@Sharding", "@SPMDFullToShardShape", "@SPMDShardToFullShape",
-        "@LayoutConstraint", "@annotate_device_placement", "@xla.sdy.FuncResultSharding",
-        "@xla.sdy.GlobalToLocalShape", "@xla.sdy.LocalToGlobalShape"})
+  for (const char* name : {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.after_all",
+                           "stablehlo.create_token", "sdy.sharding_constraint", "sdy.reshard",
+                           "sdy.propagation_barrier", "@Sharding", "@LayoutConstraint",
+                           "@annotate_device_placement", "@xla.sdy.FuncResultSharding"})
     rules[name] = {any, passThrough};
-  for (const char* name : {"stablehlo.all_gather", "stablehlo.all_reduce", "stablehlo.all_to_all",
-                           "stablehlo.collective_broadcast", "stablehlo.collective_permute",
-                           "stablehlo.reduce_scatter"})
-    rules[name] = {any, collective};
 }
 
 } // namespace top::ir::hlo

@@ -20,6 +20,7 @@ const Rule* findRule(llvm::StringRef name);
 /// Runs a rule, which need not be the op's own.
 Values applyRule(const Rule& rule, const Site& site);
 
+void addCollectiveRules(Rules& rules);
 void addControlRules(Rules& rules);
 void addElementwiseRules(Rules& rules);
 void addLayoutRules(Rules& rules);

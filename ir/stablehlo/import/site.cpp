@@ -34,8 +34,8 @@ bool appendIntegers(mlir::Attribute attribute, Axes& integers) {
 const Rule* findRule(llvm::StringRef name) {
   static const Rules rules = [] {
     Rules all;
-    for (auto* add : {addControlRules, addElementwiseRules, addLayoutRules, addLinearAlgebraRules,
-                      addLapackRules, addRandomRules, addReductionRules})
+    for (auto* add : {addCollectiveRules, addControlRules, addElementwiseRules, addLayoutRules,
+                      addLinearAlgebraRules, addLapackRules, addRandomRules, addReductionRules})
       add(all);
     return all;
   }();

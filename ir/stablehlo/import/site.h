@@ -24,6 +24,7 @@ public:
   const Op& op;
   Values operands;
 
+  [[nodiscard]] const Module& module() const { return module_; }
   Val operator[](size_t index) const;
   [[nodiscard]] ArrayType resultType(size_t index = 0) const;
 

@@ -208,6 +208,7 @@ mlir::Attribute LiteralParser::dialectAttribute() {
     expect(">");
     return make.getStringAttr(value);
   }
+  if (kind.starts_with("sdy")) return make.getStringAttr(takeBrackets());
   Attributes attributes;
   if (kind == "stablehlo.conv") {
     expect("<");
@@ -217,7 +218,8 @@ mlir::Attribute LiteralParser::dialectAttribute() {
       convolutionLayout(attributes);
       expect(">");
     }
-  } else if (kind == "stablehlo.dot" || kind == "stablehlo.gather" || kind == "stablehlo.scatter") {
+  } else if (kind == "stablehlo.dot" || kind == "stablehlo.gather" || kind == "stablehlo.scatter" ||
+             kind == "stablehlo.channel_handle") {
     expect("<");
     fields(">", attributes);
   } else {

@@ -34,12 +34,7 @@ void Parser::item() {
   } else if (name == "func.func") {
     function(generic, start);
   } else if (name == "sdy.mesh") {
-    if (!generic) {
-      symbol();
-      expect("=");
-    }
-    while (llvm::StringRef("<({").contains(peek())) skipBrackets();
-    if (take(":")) functionType();
+    mesh(generic);
   } else {
     seek(start);
     expected("a module or a func.func");
@@ -55,7 +50,7 @@ void Parser::module(bool generic) {
     expect("(");
   } else {
     if (peek() == '@') symbol();
-    if (takeKeyword("attributes")) skipBrackets();
+    if (takeKeyword("attributes")) takeDictionary(module_.attributes);
   }
   expect("{");
   if (peek() == '^') {
@@ -65,9 +60,28 @@ void Parser::module(bool generic) {
   while (!take("}")) item();
   if (!generic) return;
   expect(")");
-  if (peek() == '{') skipBrackets();
+  takeDictionary(module_.attributes);
   expect(":");
   functionType();
+}
+
+void Parser::mesh(bool generic) {
+  if (!generic) {
+    const mlir::StringAttr name = symbol();
+    expect("=");
+    module_.meshes[name] = make.getStringAttr(takeBrackets());
+    if (peek() == '{') skipBrackets();
+    return;
+  }
+  Op header;
+  expect("(");
+  expect(")");
+  takeProperties(header);
+  takeDictionary(header.attributes);
+  expect(":");
+  functionType();
+  if (const auto name = llvm::dyn_cast_if_present<mlir::StringAttr>(header.find("sym_name")))
+    module_.meshes[name] = llvm::dyn_cast_if_present<mlir::StringAttr>(header.find("mesh"));
 }
 
 void Parser::function(bool generic, size_t start) {

@@ -42,6 +42,7 @@ private:
   // Modules and functions
   void item();
   void module(bool generic);
+  void mesh(bool generic);
   void function(bool generic, size_t start);
   Function prettyFunction(size_t start);
   Function genericFunction(size_t start);

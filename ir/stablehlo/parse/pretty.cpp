@@ -153,9 +153,9 @@ Region Parser::binaryBody(llvm::StringRef name, ArrayType type, const Statement&
 void Parser::shardedOp(Statement& s) {
   if (peek() == '<') skipBrackets();
   operandList(s);
-  while (!takeWord().empty()) {
+  for (llvm::StringRef key = takeWord(); !key.empty(); key = takeWord()) {
     expect("=");
-    skipBrackets();
+    s.add(key, make.getStringAttr(takeBrackets()));
   }
   s.op.regions.push_back(region(argumentList()));
   takeDictionary(s.op.attributes);

@@ -174,6 +174,12 @@ void Scanner::skipBrackets() {
   } while (open > 0);
 }
 
+llvm::StringRef Scanner::takeBrackets() {
+  const size_t start = position();
+  skipBrackets();
+  return text_.slice(start, position_);
+}
+
 void Scanner::list(llvm::StringRef close, llvm::function_ref<void()> item) {
   const auto level = nest();
   if (take(close)) return;

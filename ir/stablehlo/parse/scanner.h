@@ -47,6 +47,8 @@ public:
 
   /// Moves past the bracket that is next, and all that it encloses.
   void skipBrackets();
+  /// The same, and returns that text.
+  llvm::StringRef takeBrackets();
   /// Reads items between commas, up to and including `close`.
   void list(llvm::StringRef close, llvm::function_ref<void()> item);
 

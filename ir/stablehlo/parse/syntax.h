@@ -7,6 +7,7 @@
 #include <top/ir/ops.h>
 
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/StringMap.h>
 
 #include <string_view>
 #include <vector>
@@ -62,7 +63,11 @@ struct Function {
   ValueId valueCount = 0;
 };
 
-using Module = llvm::MapVector<mlir::StringAttr, Function>;
+struct Module : llvm::MapVector<mlir::StringAttr, Function> {
+  Attributes attributes;
+  /// The text of each `sdy.mesh`. Shardy's attributes are strings of their text too.
+  llvm::StringMap<mlir::StringAttr> meshes;
+};
 
 /// Checks the grammar, and that each value is defined before it is used with its own type.
 Module parse(mlir::MLIRContext* context, std::string_view text, std::string_view fileName);

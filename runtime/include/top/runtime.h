@@ -9,5 +9,6 @@
 #include <top/interop.h>
 #include <top/module.h>
 #include <top/prepared_call.h>
+#include <top/replicas.h>
 #include <top/signature.h>
 #include <top/threads.h>

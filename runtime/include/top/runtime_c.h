@@ -70,6 +70,8 @@ const char* top_last_error(void);
 const char* top_status_name(top_status status);
 /* The most threads that one call uses. Zero restores the default. */
 top_status top_set_thread_count(int count);
+/* `top_use_communicator` of <top/mpi.h>, for a handle from Fortran or `MPI_Comm_c2f`. */
+top_status top_use_fortran_communicator(int handle);
 
 /* --- Modules --- */
 

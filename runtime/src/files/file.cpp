@@ -67,14 +67,36 @@ fs::path follow_links(fs::path path) {
   return path;
 }
 
-/// Creates a file in the folder of `target`, and sets `path` to it.
-int create_beside(const fs::path& target, fs::path& path) {
+/// Gives `create` new names in `folder` until one is free, and sets `path` to that.
+template <class Create>
+int create_in(const fs::path& folder, fs::path& path, Create create) {
   static std::atomic<unsigned> serial = 0;
   for (;;) {
-    path = target.parent_path() / fmt::format(".top-{}-{}.tmp", getpid(), serial++);
-    const int number = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (number >= 0 || errno != EEXIST) return number;
+    const fs::path name = folder / fmt::format(".top-{}-{}.tmp", getpid(), serial++);
+    const int result = create(name.c_str());
+    if (result >= 0) path = name;
+    if (result >= 0 || errno != EEXIST) return result;
   }
+}
+
+/// Where the file system allows, the file has no name yet, so that a process that is killed while
+/// it writes leaves nothing behind.
+int create_temporary(const fs::path& folder, fs::path& path) {
+  constexpr int flags = O_WRONLY | O_CLOEXEC;
+  if (access("/proc/self/fd", X_OK) == 0) {
+    if (const int number = open(folder.c_str(), flags | O_TMPFILE, 0666); number >= 0)
+      return number;
+  }
+  return create_in(folder, path,
+                   [](const char* name) { return open(name, flags | O_CREAT | O_EXCL, 0666); });
+}
+
+bool give_name(const Descriptor& file, const fs::path& folder, fs::path& path) {
+  const std::string self = fmt::format("/proc/self/fd/{}", file.number());
+  return !path.empty() ||
+         create_in(folder, path, [&](const char* name) {
+           return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+         }) == 0;
 }
 
 } // namespace
@@ -135,16 +157,18 @@ void write_file(const fs::path& path, std::span<const std::string_view> pieces) 
   if (exists ? access(path.c_str(), W_OK) != 0 : errno != ENOENT) fail_system("write", name);
 
   const fs::path target = follow_links(path);
+  const fs::path folder = target.parent_path() / ".";
   fs::path temporary;
-  const Descriptor file(create_beside(target, temporary));
+  const Descriptor file(create_temporary(folder, temporary));
   try {
     if (file && exists) fchmod(file.number(), status.st_mode & ACCESSPERMS);
     check_size_limit(pieces, name);
     write_pieces(file, pieces, name);
-    if (fdatasync(file.number()) != 0 || std::rename(temporary.c_str(), target.c_str()) != 0)
+    if (fdatasync(file.number()) != 0 || !give_name(file, folder, temporary) ||
+        std::rename(temporary.c_str(), target.c_str()) != 0)
       fail_system("write", name);
   } catch (...) {
-    if (file) unlink(temporary.c_str());
+    if (!temporary.empty()) unlink(temporary.c_str());
     throw;
   }
 }

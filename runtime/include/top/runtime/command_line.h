@@ -10,6 +10,13 @@
 
 namespace top {
 
+/// Applies `with_rank` to each word, so that the ranks of one `mpirun` can name different files.
+void put_rank_in(std::span<char*> words);
+/// True if a launcher has started this process beside others.
+bool has_company();
+/// The first replica's `value` once collectives are in use, so that all repeat a call as often.
+double first_replicas(double value);
+
 /// The arguments that the words give, checked against `signature`. A word is an array file, `-` or
 /// a literal, with an optional `name=` before it. docs/files.md has the rules of matching.
 std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words);

@@ -141,8 +141,8 @@ func.func @main(%x: tensor<f32>) {
 // -----
 
 func.func @main(%x: tensor<2xf32>) {
-  // expected-error @+1 {{this program is written for several devices}}
-  %0 = "stablehlo.all_gather"(%x) {all_gather_dim = 0 : i64, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>} : (tensor<2xf32>) -> tensor<4xf32>
+  // expected-error @+1 {{there is no replica 2 among 2}}
+  %0 = "stablehlo.all_gather"(%x) {all_gather_dim = 0 : i64, replica_groups = dense<[[0, 2]]> : tensor<1x2xi64>} : (tensor<2xf32>) -> tensor<4xf32>
   return
 }
 

@@ -1,0 +1,223 @@
+// Collectives on MPI. Calls that do not match would hang there, or mix up their data, so the
+// replicas first compare what each is about to do. The end of a program counts as one such step.
+#include "mpi/job.h"
+#include "mpi/reduce.h"
+
+#include <top/error.h>
+#include <top/format.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <map>
+
+namespace top::replicas {
+namespace {
+
+using Kind = Exchange::Kind;
+
+std::string describe(const Exchange& exchange, std::span<const Buffer> inputs) {
+  constexpr std::size_t longest = 100;
+  std::string text = exchange.text.substr(0, longest);
+  if (exchange.text.size() > longest) text += "...";
+  for (const Buffer& input : inputs)
+    text += fmt::format("{} {}", &input == inputs.data() ? " on" : ",", input.spec());
+  return text;
+}
+
+class MpiCommunicator final : public Communicator {
+public:
+  explicit MpiCommunicator(MPI_Comm given) {
+    const Waiting waiting("the start of the collectives");
+    MPI_Comm_dup(given, &all_);
+    MPI_Comm_set_errhandler(all_, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_rank(all_, &index);
+    MPI_Comm_size(all_, &count);
+
+    // `MPI_Finalize` starts by deleting these attributes, whoever calls it.
+    const auto at_finalize = [](MPI_Comm, int, void* self, void*) noexcept {
+      static_cast<MpiCommunicator*>(self)->end();
+      return MPI_SUCCESS;
+    };
+    int key = 0;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_finalize, &key, nullptr);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, this);
+  }
+
+  void agree(const Exchange& exchange, std::span<const Buffer> inputs) override {
+    if (failure_.empty()) {
+      std::uint64_t hash = exchange.hash;
+      for (const Buffer& input : inputs) {
+        hash = mix(mix(hash, static_cast<std::uint64_t>(input.dtype())), input.shape().size());
+        for (const Dim size : input.shape()) hash = mix(hash, size.value());
+      }
+      const Waiting waiting(exchange.text.c_str());
+      if (all_have(hash)) return;
+      explain(hash, describe(exchange, inputs));
+    }
+    throw Error(ErrorKind::device_error, failure_);
+  }
+
+  void run(const Exchange& exchange, std::span<const Buffer> inputs,
+           std::span<const Buffer> outputs) override {
+    for (const std::span<const Buffer> arrays : {inputs, outputs}) {
+      if (std::ranges::any_of(arrays, [](const Buffer& array) { return array.size() > INT_MAX; })) {
+        throw Error(ErrorKind::unsupported,
+                    fmt::format("{}: MPI takes arrays of at most {} elements",
+                                describe(exchange, inputs), INT_MAX));
+      }
+    }
+    const Waiting waiting(exchange.text.c_str());
+    const Place& place = place_in(exchange);
+    if (place.group == MPI_COMM_NULL ||
+        (exchange.kind == Kind::permute && place.source == MPI_PROC_NULL)) {
+      for (const Buffer& output : outputs)
+        std::fill_n(output.data(), output.byte_size(), std::byte());
+    }
+    if (place.group == MPI_COMM_NULL) return;
+    if (exchange.kind == Kind::all_reduce || exchange.kind == Kind::reduce_scatter)
+      return reduce(exchange, place.group, inputs, outputs);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      if (inputs[i].size() > 0) move(exchange.kind, place, inputs[i], outputs[i]);
+  }
+
+private:
+  /// This replica's part in one exchange.
+  struct Place {
+    MPI_Comm group = MPI_COMM_NULL;
+    int size = 0;
+    bool is_first = false;
+    int source = MPI_PROC_NULL, target = MPI_PROC_NULL;
+  };
+
+  bool all_have(std::uint64_t hash) {
+    // The bits that are set everywhere and those that are clear everywhere must be all of them.
+    std::array<std::uint64_t, 2> bits{hash, ~hash};
+    MPI_Allreduce(MPI_IN_PLACE, bits.data(), 2, MPI_UINT64_T, MPI_BAND, all_);
+    return bits[0] == ~bits[1];
+  }
+
+  /// All replicas come here together, and none communicates again.
+  void explain(std::uint64_t hash, const std::string& step) {
+    struct Report {
+      std::uint64_t hash;
+      std::array<char, 248> step;
+    };
+    std::vector<Report> reports(count);
+    reports[index].hash = hash;
+    step.copy(reports[index].step.data(), reports[index].step.size() - 1);
+    MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, reports.data(), sizeof(Report), MPI_BYTE, all_);
+    const auto other =
+        std::ranges::find_if(reports, [&](const Report& report) { return report.hash != hash; });
+    failure_ =
+        fmt::format("the replicas run different programs: replica {} is at {}, but replica "
+                    "{} is at {}",
+                    index, reports[index].step.data(), other - reports.begin(), other->step.data());
+    note_shared_failure();
+  }
+
+  /// The others may compute for any time yet, so this wait has no limit.
+  void end() {
+    if (failure_.empty() && !all_have(0)) {
+      explain(0, "its end");
+      fail_at_exit(failure_);
+    }
+    failure_ = "a collective cannot run once MPI has been finalised";
+  }
+
+  const Place& place_in(const Exchange& exchange) {
+    const auto [known, is_new] = places_.try_emplace(&exchange);
+    Place& place = known->second;
+    if (!is_new) return place;
+    place.group = all_;
+    if (exchange.kind == Kind::permute) {
+      for (const std::vector<int>& pair : exchange.groups) {
+        if (pair[0] == index) place.target = pair[1];
+        if (pair[1] == index) place.source = pair[0];
+      }
+      return place;
+    }
+    if (!exchange.groups.empty()) place.group = group_among(exchange.groups);
+    if (place.group == MPI_COMM_NULL) return place;
+    int member = 0;
+    MPI_Comm_rank(place.group, &member);
+    MPI_Comm_size(place.group, &place.size);
+    place.is_first = member == 0;
+    return place;
+  }
+
+  MPI_Comm group_among(const std::vector<std::vector<int>>& groups) {
+    const auto [known, is_new] = splits_.try_emplace(groups, MPI_COMM_NULL);
+    if (!is_new) return known->second;
+    int colour = MPI_UNDEFINED, member = 0;
+    for (const std::vector<int>& group : groups) {
+      if (const auto found = std::ranges::find(group, index); found != group.end()) {
+        colour = group.front();
+        member = static_cast<int>(found - group.begin());
+      }
+    }
+    MPI_Comm_split(all_, colour, member, &known->second);
+    return known->second;
+  }
+
+  static void move(Kind kind, const Place& place, const Buffer& input, const Buffer& output) {
+    MPI_Datatype type = opaque_type(itemsize(input.dtype()));
+    const auto size = static_cast<int>(input.size());
+    if (kind == Kind::all_gather) {
+      MPI_Allgather(input.data(), size, type, output.data(), size, type, place.group);
+    } else if (kind == Kind::all_to_all) {
+      const int row = size / place.size;
+      MPI_Alltoall(input.data(), row, type, output.data(), row, type, place.group);
+    } else if (kind == Kind::permute) {
+      MPI_Sendrecv(input.data(), size, type, place.target, 0, output.data(), size, type,
+                   place.source, 0, place.group, MPI_STATUS_IGNORE);
+    } else {
+      if (place.is_first) std::copy_n(input.data(), input.byte_size(), output.data());
+      MPI_Bcast(output.data(), size, type, 0, place.group);
+    }
+  }
+
+  MPI_Comm all_ = MPI_COMM_NULL;
+  std::string failure_;
+  std::map<const Exchange*, Place> places_;
+  std::map<std::vector<std::vector<int>>, MPI_Comm> splits_;
+};
+
+MPI_Comm communicator_from(int handle) {
+  int initialized = 0;
+  MPI_Initialized(&initialized);
+  if (initialized == 0) {
+    throw Error(
+        ErrorKind::invalid_argument,
+        "use_communicator: MPI is not initialised, or is not the one that Top was built for");
+  }
+  join_job();
+  MPI_Comm given = MPI_Comm_f2c(handle);
+  int joins_two = 0;
+  // Open MPI gives a null pointer for a number that is no handle.
+  if (given == MPI_Comm() || given == MPI_COMM_NULL ||
+      MPI_Comm_test_inter(given, &joins_two) != MPI_SUCCESS || joins_two != 0)
+    throw Error(ErrorKind::invalid_argument, "use_communicator: this is not an intracommunicator");
+  return given;
+}
+
+} // namespace
+} // namespace top::replicas
+
+top::replicas::Communicator* top_mpi_open(const int* handle) {
+  using namespace top::replicas;
+  MPI_Comm given = handle != nullptr ? communicator_from(*handle) : MPI_COMM_WORLD;
+  join_job();
+  // A program may switch between its communicators often, so each remembers its duplicate.
+  static int key = MPI_KEYVAL_INVALID;
+  if (key == MPI_KEYVAL_INVALID)
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, MPI_COMM_NULL_DELETE_FN, &key, nullptr);
+  void* known = nullptr;
+  int found = 0;
+  MPI_Comm_get_attr(given, key, static_cast<void*>(&known), &found);
+  if (found == 0) {
+    known = new MpiCommunicator(given);
+    MPI_Comm_set_attr(given, key, known);
+  }
+  return static_cast<MpiCommunicator*>(known);
+}

@@ -1,0 +1,204 @@
+// MPI's own operations serve only for sums of floats: its `max` loses NaN, it has no halves, and
+// some versions saturate narrow integers where they should wrap.
+#include "mpi/reduce.h"
+
+#include <top/error.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+namespace top::replicas {
+namespace {
+
+using Combiner = Exchange::Combiner;
+
+/// Up to this size, copying an array beside others costs less than a message of its own.
+constexpr std::size_t small_bytes = 64 << 10;
+constexpr std::size_t most_packed_bytes = 16 << 20;
+
+// The order of the operands must not matter, or replicas could get different results.
+
+template <std::floating_point T>
+T extreme(bool largest, T a, T b) {
+  if (std::isnan(a) || std::isnan(b)) return std::numeric_limits<T>::quiet_NaN();
+  const bool less = a == b ? std::signbit(a) : a < b;
+  return less == largest ? b : a;
+}
+
+template <class T>
+std::complex<T> extreme(bool largest, std::complex<T> a, std::complex<T> b) {
+  const T real = extreme(largest, a.real(), b.real());
+  if (std::isnan(real)) return {real, real};
+  if (a.real() == b.real()) return {real, extreme(largest, a.imag(), b.imag())};
+  return real == a.real() ? a : b;
+}
+
+template <class T>
+T combine(Combiner combiner, T a, T b) {
+  if constexpr (std::integral<T>) {
+    const auto x = static_cast<std::uint64_t>(+a), y = static_cast<std::uint64_t>(+b);
+    switch (combiner) {
+    case Combiner::add: return static_cast<T>(x + y);
+    case Combiner::mul: return static_cast<T>(x * y);
+    case Combiner::max: return std::max(a, b);
+    case Combiner::min: return std::min(a, b);
+    case Combiner::all: return static_cast<T>(x & y);
+    case Combiner::any: break;
+    }
+    return static_cast<T>(x | y);
+  } else {
+    if (combiner == Combiner::add) return a + b;
+    return combiner == Combiner::mul ? a * b : extreme(combiner == Combiner::max, a, b);
+  }
+}
+
+// MPI gives an operation no argument of our own. Only one runs at a time.
+Combiner running_combiner = Combiner::add;
+void (*running_loop)(const void*, void*, int) = nullptr;
+
+template <class T>
+void combine_all(const void* from, void* into, int count) {
+  const auto* first = static_cast<const T*>(from);
+  auto* second = static_cast<T*>(into);
+  std::transform(first, first + count, second, second,
+                 [combiner = running_combiner](T a, T b) { return combine(combiner, a, b); });
+}
+
+template <class... Each>
+void choose_loop(DType dtype) {
+  if (!((dtype == dtype_of<Each> && (running_loop = combine_all<Each>)) || ...))
+    throw Error(ErrorKind::dtype_mismatch, "replicas cannot combine arrays of this dtype");
+}
+
+std::pair<MPI_Datatype, MPI_Op> operation_for(DType dtype, Combiner combiner) {
+  if (combiner == Combiner::add && is_floating(dtype))
+    return {dtype == f32 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM};
+  static MPI_Op own = MPI_OP_NULL;
+  if (own == MPI_OP_NULL) {
+    // NOLINTNEXTLINE(readability-non-const-parameter): MPI fixes the signature.
+    const auto run = [](void* from, void* into, int* count, MPI_Datatype*) {
+      running_loop(from, into, *count);
+    };
+    MPI_Op_create(run, /*commute=*/1, &own);
+  }
+  running_combiner = combiner;
+  choose_loop<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
+              std::uint16_t, std::uint32_t, std::uint64_t, float, double, std::complex<float>,
+              std::complex<double>>(dtype);
+  return {opaque_type(itemsize(dtype)), own};
+}
+
+bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
+DType working_dtype(DType dtype) { return is_half(dtype) ? f32 : dtype; }
+
+std::byte* pack(const Buffer& array, std::byte* to) {
+  if (!is_half(array.dtype())) return std::copy_n(array.data(), array.byte_size(), to);
+  auto* wide = reinterpret_cast<float*>(to);
+  for (const std::uint16_t bits : array.elements<std::uint16_t>())
+    *wide++ = half_to_float(array.dtype(), bits);
+  return reinterpret_cast<std::byte*>(wide);
+}
+
+const std::byte* unpack(const std::byte* from, const Buffer& array) {
+  if (!is_half(array.dtype())) {
+    std::copy_n(from, array.byte_size(), array.data());
+    return from + array.byte_size();
+  }
+  const auto* wide = reinterpret_cast<const float*>(from);
+  for (std::uint16_t& bits : array.elements<std::uint16_t>())
+    bits = half_from_double(array.dtype(), *wide++);
+  return reinterpret_cast<const std::byte*>(wide);
+}
+
+std::size_t working_bytes(const Buffer& array) {
+  return array.size() * itemsize(working_dtype(array.dtype()));
+}
+
+class Reducer {
+public:
+  Reducer(const Exchange& exchange, MPI_Comm group, std::span<const Buffer> inputs,
+          std::span<const Buffer> outputs)
+      : exchange_(exchange), group_(group), inputs_(inputs), outputs_(outputs) {}
+
+  void run() {
+    std::uint64_t merged = 0; // One bit for each dtype.
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      const DType dtype = working_dtype(inputs_[i].dtype());
+      const std::uint64_t bit = std::uint64_t{1} << static_cast<int>(dtype);
+      if (is_small(i)) {
+        if ((std::exchange(merged, merged | bit) & bit) != 0) continue;
+        for (std::size_t first = i; first < inputs_.size();) first = run_small(first, dtype);
+      } else if (is_half(inputs_[i].dtype())) {
+        std::byte* staged = staging(working_bytes(inputs_[i]));
+        pack(inputs_[i], staged);
+        call(MPI_IN_PLACE, staged, outputs_[i].size(), dtype);
+        unpack(staged, outputs_[i]);
+      } else {
+        call(inputs_[i].data(), outputs_[i].data(), outputs_[i].size(), dtype);
+      }
+    }
+  }
+
+private:
+  static std::byte* staging(std::size_t bytes) {
+    static auto& memory = *new std::vector<std::byte>;
+    if (memory.size() < bytes) memory.resize(bytes);
+    return memory.data();
+  }
+
+  [[nodiscard]] bool is_small(std::size_t i) const {
+    return exchange_.kind == Exchange::Kind::all_reduce && inputs_[i].byte_size() <= small_bytes;
+  }
+
+  /// Sends the small arrays of one dtype, from `first` on, as one. Returns where it stopped.
+  std::size_t run_small(std::size_t first, DType dtype) {
+    const auto belongs = [&](std::size_t i) {
+      return is_small(i) && working_dtype(inputs_[i].dtype()) == dtype;
+    };
+    std::size_t bytes = 0, end = first;
+    for (; end < inputs_.size() && bytes < most_packed_bytes; ++end)
+      if (belongs(end)) bytes += working_bytes(inputs_[end]);
+    std::byte* const staged = staging(bytes);
+    std::byte* to = staged;
+    for (std::size_t i = first; i < end; ++i)
+      if (belongs(i)) to = pack(inputs_[i], to);
+    call(MPI_IN_PLACE, staged, bytes / itemsize(dtype), dtype);
+    const std::byte* from = staged;
+    for (std::size_t i = first; i < end; ++i)
+      if (belongs(i)) from = unpack(from, outputs_[i]);
+    return end;
+  }
+
+  void call(const void* from, void* to, std::size_t results, DType dtype) {
+    if (results == 0) return;
+    const auto [type, operation] = operation_for(dtype, exchange_.combiner);
+    if (exchange_.kind == Exchange::Kind::all_reduce)
+      MPI_Allreduce(from, to, static_cast<int>(results), type, operation, group_);
+    else
+      MPI_Reduce_scatter_block(from, to, static_cast<int>(results), type, operation, group_);
+  }
+
+  const Exchange& exchange_;
+  MPI_Comm group_;
+  std::span<const Buffer> inputs_, outputs_;
+};
+
+} // namespace
+
+MPI_Datatype opaque_type(std::size_t bytes) {
+  switch (bytes) {
+  case 1: return MPI_UINT8_T;
+  case 2: return MPI_UINT16_T;
+  case 4: return MPI_UINT32_T;
+  case 8: return MPI_UINT64_T;
+  default: return MPI_C_DOUBLE_COMPLEX;
+  }
+}
+
+void reduce(const Exchange& exchange, MPI_Comm group, std::span<const Buffer> inputs,
+            std::span<const Buffer> outputs) {
+  Reducer(exchange, group, inputs, outputs).run();
+}
+
+} // namespace top::replicas

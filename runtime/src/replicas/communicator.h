@@ -1,0 +1,56 @@
+// What the runtime asks of the MPI plug-in. The two are built and installed together.
+#pragma once
+
+#include <top/buffer.h>
+
+#include <span>
+#include <string>
+#include <vector>
+
+namespace top::replicas {
+
+/// One `top.collective`, whose meaning the dialect gives.
+struct Exchange {
+  enum class Kind : std::uint8_t {
+    all_reduce,
+    all_gather,
+    reduce_scatter,
+    all_to_all,
+    permute,
+    broadcast
+  };
+  enum class Combiner : std::uint8_t { add, mul, max, min, all, any };
+
+  std::string text; ///< As in `all_reduce add of 4 [0,1] [2,3]`.
+  std::uint64_t hash = 0;
+  Kind kind = Kind::all_reduce;
+  Combiner combiner = Combiner::add;
+  int replicas = 0; ///< How many there must be, or 0.
+  int least = 1;    ///< How many the groups imply.
+  std::vector<std::vector<int>> groups;
+};
+
+/// Calls come from one thread at a time, and an `Exchange` lasts as long as the process.
+class Communicator {
+public:
+  virtual ~Communicator() = default;
+
+  /// Waits for all replicas, and throws on all unless they have come to the same exchange.
+  virtual void agree(const Exchange& exchange, std::span<const Buffer> inputs) = 0;
+  virtual void run(const Exchange& exchange, std::span<const Buffer> inputs,
+                   std::span<const Buffer> outputs) = 0;
+
+  int index = 0;
+  int count = 1;
+};
+
+/// FNV-1a, a word at a time. `std::hash` may differ between the machines of a job.
+constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
+  return (hash ^ word) * 0x100000001b3;
+}
+
+} // namespace top::replicas
+
+/// The plug-in's entry point. `handle` is a communicator in Fortran's form, or null for all the
+/// processes of the job. The result is never freed.
+extern "C" top::replicas::Communicator* top_mpi_open(const int* handle);

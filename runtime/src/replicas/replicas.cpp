@@ -1,0 +1,208 @@
+// Runs collectives: by copying if this process is alone, and otherwise through the MPI plug-in.
+#include "src/builtins.h"
+#include "src/replicas/communicator.h"
+
+#include <top/error.h>
+#include <top/replicas.h>
+#include <top/runtime/command_line.h>
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+#include <dlfcn.h>
+#include <map>
+#include <mutex>
+
+namespace top {
+namespace {
+
+using replicas::Communicator;
+using replicas::Exchange;
+
+class Alone final : public Communicator {
+public:
+  void agree(const Exchange&, std::span<const Buffer>) override {}
+  void run(const Exchange& exchange, std::span<const Buffer> inputs,
+           std::span<const Buffer> outputs) override {
+    const bool receives = exchange.kind != Exchange::Kind::permute || !exchange.groups.empty();
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (receives)
+        std::copy_n(inputs[i].data(), outputs[i].byte_size(), outputs[i].data());
+      else
+        std::fill_n(outputs[i].data(), outputs[i].byte_size(), std::byte());
+    }
+  }
+};
+
+struct State {
+  std::mutex mutex;
+  Alone alone;
+  Communicator* communicator = nullptr;
+  std::map<std::string, Exchange, std::less<>> exchanges;
+};
+
+State& state() {
+  // Never destroyed: the plug-in refers to it while the process exits.
+  static auto* const instance = new State;
+  return *instance;
+}
+
+const char* first_set(std::initializer_list<const char*> variables) {
+  for (const char* variable : variables)
+    if (const char* value = std::getenv(variable)) return value;
+  return nullptr;
+}
+
+/// Open MPI's `mpirun` sets the first; MPICH's and Slurm's launchers set one of the others.
+const char* launched_rank() { return first_set({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}); }
+
+Communicator* open_plugin(const int* handle) {
+  Dl_info runtime = {};
+  dladdr(reinterpret_cast<const void*>(&open_plugin), &runtime);
+  std::string path = runtime.dli_fname;
+  path.replace(path.rfind('/') + 1, std::string::npos, "libtop_mpi.so");
+  // Global, since some builds of MPI have plug-ins of their own that do not link it.
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* open = library != nullptr ? dlsym(library, "top_mpi_open") : nullptr;
+  if (open == nullptr) {
+    throw Error(
+        ErrorKind::unsupported,
+        fmt::format("several replicas need MPI, and a Top that was built with it: {}", dlerror()));
+  }
+  return reinterpret_cast<decltype(&top_mpi_open)>(open)(handle);
+}
+
+/// The caller holds the lock.
+Communicator& current() {
+  Communicator*& communicator = state().communicator;
+  if (communicator == nullptr) communicator = has_company() ? open_plugin(nullptr) : &state().alone;
+  return *communicator;
+}
+
+[[noreturn]] void refuse(std::string_view text) {
+  throw Error(ErrorKind::invalid_program, fmt::format("'{}' is not a valid collective", text));
+}
+
+Exchange parse(std::string_view text) {
+  std::string_view rest = text;
+  const auto take = [&](std::string_view word) {
+    const bool found = rest.starts_with(word);
+    if (found) rest.remove_prefix(word.size());
+    return found;
+  };
+  const auto choose = [&](std::array<std::string_view, 6> words) {
+    const auto* found = std::ranges::find_if(words, take);
+    if (found == words.end()) refuse(text);
+    return found - words.begin();
+  };
+  const auto number = [&] {
+    int value = -1;
+    rest = {std::from_chars(rest.begin(), rest.end(), value).ptr, rest.end()};
+    if (value < 0) refuse(text);
+    return value;
+  };
+
+  Exchange exchange{.text = std::string(text)};
+  for (const char c : text) exchange.hash = replicas::mix(exchange.hash, c);
+  exchange.kind = static_cast<Exchange::Kind>(
+      choose({"all_reduce", "all_gather", "reduce_scatter", "all_to_all", "permute", "broadcast"}));
+  if (text.find("reduce") != std::string_view::npos) {
+    exchange.combiner =
+        static_cast<Exchange::Combiner>(choose({" add", " mul", " max", " min", " all", " any"}));
+  }
+  if (take(" of ")) exchange.replicas = number();
+  while (take(" [")) {
+    std::vector<int>& group = exchange.groups.emplace_back();
+    do group.push_back(number());
+    while (take(","));
+    if (!take("]") || (exchange.kind == Exchange::Kind::permute && group.size() != 2)) refuse(text);
+    exchange.least = std::max(exchange.least - 1, std::ranges::max(group)) + 1;
+  }
+  if (!rest.empty()) refuse(text);
+  return exchange;
+}
+
+void check_count(const Exchange& exchange, int count) {
+  if (count >= exchange.least && (exchange.replicas == 0 || exchange.replicas == count)) return;
+  const int wanted = std::max(exchange.replicas, exchange.least);
+  throw Error(ErrorKind::invalid_argument,
+              fmt::format("{0}: the program is for {1}{2} replicas, but {3} {4} running; start it "
+                          "with mpirun -n {2}",
+                          exchange.text.substr(0, exchange.text.find(' ')),
+                          exchange.replicas == 0 ? "at least " : "", wanted, count,
+                          count == 1 ? "is" : "are"));
+}
+
+void run_collective(std::string_view config, std::span<const Buffer> inputs,
+                    std::span<const Buffer> outputs) {
+  if (inputs.size() != outputs.size()) refuse(config);
+  const std::scoped_lock lock(state().mutex);
+  auto known = state().exchanges.find(config);
+  if (known == state().exchanges.end())
+    known = state().exchanges.emplace(config, parse(config)).first;
+  Communicator& communicator = current();
+  // Replicas that agree all pass the check of the count, or all fail it.
+  communicator.agree(known->second, inputs);
+  check_count(known->second, communicator.count);
+  communicator.run(known->second, inputs, outputs);
+}
+
+void give_index(std::string_view, std::span<const Buffer>, std::span<const Buffer> outputs) {
+  if (outputs.size() != 1 || outputs[0].byte_size() != sizeof(int)) refuse("replica_id");
+  outputs[0].elements<int>()[0] = replica_index();
+}
+
+} // namespace
+
+HostFunction find_mpi_function(std::string_view name) {
+  if (name == "top.mpi.collective") return run_collective;
+  return name == "top.mpi.replica_id" ? give_index : HostFunction();
+}
+
+int replica_count() {
+  const std::scoped_lock lock(state().mutex);
+  return current().count;
+}
+
+int replica_index() {
+  const std::scoped_lock lock(state().mutex);
+  return current().index;
+}
+
+std::string with_rank(std::string_view text) {
+  constexpr std::string_view mark = "{rank}";
+  const char* rank = launched_rank();
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(mark)) != std::string_view::npos;) {
+    result.append(text.substr(0, at)).append(rank != nullptr ? rank : "0");
+    text.remove_prefix(at + mark.size());
+  }
+  return result.append(text);
+}
+
+void put_rank_in(std::span<char*> words) {
+  for (char*& word : words)
+    if (const std::string named = with_rank(word); named != word) word = strdup(named.c_str());
+}
+
+bool has_company() {
+  const char* size = first_set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"});
+  return launched_rank() != nullptr && (size == nullptr || std::string_view(size) != "1");
+}
+
+double first_replicas(double value) {
+  if (const std::scoped_lock lock(state().mutex); state().communicator == nullptr) return value;
+  const Buffer own = Buffer::copy_of(spec(f64), &value), first = Buffer::allocate(spec(f64));
+  run_collective("broadcast", {&own, 1}, {&first, 1});
+  return first.elements<double>()[0];
+}
+
+void use_fortran_communicator(int handle) {
+  const std::scoped_lock lock(state().mutex);
+  state().communicator = open_plugin(&handle);
+}
+
+} // namespace top

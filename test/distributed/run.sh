@@ -1,0 +1,109 @@
+#!/usr/bin/env bash
+# run.sh MPIRUN BIN PART: runs one part of the tests that need several processes.
+set -euo pipefail
+
+here=$(realpath "$(dirname "$0")")
+mpirun=$1
+PATH=$(realpath "$2"):$PATH
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+cd "$work"
+
+# All ranks are on this machine and talk over shared memory, however few cores it has.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none
+export OMPI_MCA_mpi_yield_when_idle=1 OMPI_MCA_plm=isolated OMPI_MCA_oob_tcp_if_include=lo
+export OMPI_MCA_orte_tmpdir_base=$work OMPI_MCA_btl_vader_backing_directory=$work
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+ranks() { timeout 60 "$mpirun" --oversubscribe --bind-to none -n "$@"; }
+
+# job_fails TEXT COUNT COMMAND...: it ends with an error, which at least COUNT ranks have printed.
+job_fails() {
+  local status=0
+  "${@:3}" >log 2>&1 || status=$?
+  ((status != 0 && status != 124 && $(grep -cF "$1" log) >= $2)) ||
+    fail "status $status, wanted $2 times '$1' in: $(<log)"
+}
+
+part_ops() {
+  ranks 2 test_replicas
+  ranks 4 test_replicas
+  ranks 2 split_wave
+  ranks 4 split_wave
+}
+
+part_tools() {
+  ranks 4 toptool check "$here/stablehlo.mlir"
+  toptool compile "$here/stablehlo.mlir" --emit stablehlo -o exported.mlir
+  ranks 4 toptool check exported.mlir --device interp
+
+  # Every rank has the whole arrays, and gets JAX's value and gradients.
+  toptool compile "$here/shard_map.mlir" --grad=0,1 -o sharded.topx
+  # shellcheck disable=SC2016
+  ranks 4 bash -c '"${@:2}" >"$1$OMPI_COMM_WORLD_RANK"' - sharded \
+    toprun sharded.topx --input 2x4xf32=1,-2,0,3,2,1,-1,0 --input 4x2xf32=1,2,0,-1,3,1,-2,2
+  for rank in 0 1 2 3; do
+    sed 's/.*=//' "sharded$rank" | tr -d ' \n' >answers
+    [[ $(<answers) == "$(sed -n 's|^// answer: ||p' "$here/shard_map.mlir" | tr -d ' \n')" ]] ||
+      fail "rank $rank has $(<answers)"
+  done
+  job_fails "the program is for 4 replicas, but 1 is running" 1 \
+    toprun sharded.topx --input 2x4xf32=1 --input 4x2xf32=1
+
+  for rank in 0 1; do
+    toptool run "$here/sum.mlir" --input "i32=$((rank + 5))" --output "term$rank.npy"
+  done
+  ranks 2 toptool run "$here/sum.mlir" --input 'term{rank}.npy' --output 'sum{rank}.npy'
+  for file in 'sum{rank}.npy' sum1.npy; do
+    [[ $(toptool run "$here/sum.mlir" --input "$file") == "i32[] = 11" ]] || fail "$file is wrong"
+  done
+
+  ranks 2 toptool bench "$here/sum.mlir" --input i32=1 --seconds=0.01
+  toptool compile "$here/sum.mlir" -o sum.topx
+  ranks 4 test_mpi_host sum.topx
+  LD_DEBUG=files toprun sum.topx --input i32=1 &>log
+  if grep -q 'file=.*mpi' log; then fail "a process on its own has opened MPI"; fi
+}
+
+part_failures() {
+  local different="the replicas run different programs"
+  cp "$here/sum.mlir" sum.mlir
+  sed 's/top.collective all_reduce add/top.collective all_reduce max/' sum.mlir >max.mlir
+  sed 's/i32\[\]/i32[n]/g' sum.mlir >sized.mlir
+  sed '/top.collective/p; s/%sum = /%again = /' sum.mlir >twice.mlir
+  sed '/top.collective/d; s/return %sum/return %x/' sum.mlir >none.mlir
+  for name in sum max sized twice none; do toptool compile $name.mlir -o $name.topx; done
+  local sum=(toprun sum.topx --input i32=1)
+
+  job_fails "$different" 4 ranks 3 "${sum[@]}" : -n 1 toprun max.topx --input i32=1
+  job_fails "$different" 2 ranks 2 toprun sized.topx --input '1{rank}xi32=1'
+  job_fails "is at its end" 2 ranks 1 "${sum[@]}" : -n 1 toprun twice.topx --input i32=1
+  # One rank is gone before the other has started MPI, which the launcher does not notice.
+  job_fails "$different" 1 ranks 1 toprun none.topx --input i32=1 : \
+    -n 1 bash -c 'sleep 0.5; exec "$@"' - "${sum[@]}"
+  job_fails "another rank has died" 1 ranks 2 test_replicas "one replica dies"
+  TOP_COLLECTIVE_TIMEOUT=3 job_fails "have not come to all_reduce" 1 \
+    ranks 2 test_replicas "one replica stalls"
+}
+
+part_training() {
+  parallel_training | tail -n 1 >whole
+  grep -q 'step 300: loss' whole
+  ranks 2 parallel_training | tail -n 1 | diff whole -
+
+  # The job is killed while it writes its third checkpoint, which leaves the second.
+  local killer
+  killer=$(dirname "$(command -v toprun)")/../lib/libtop_test_kill.so
+  job_fails "step 100" 1 ranks 4 env LD_PRELOAD="$killer" \
+    parallel_training state.npz
+  ranks 4 parallel_training state.npz >resumed
+  grep -qx 'starting at step 100' resumed
+  tail -n 1 resumed | diff whole -
+}
+
+"part_$3"

@@ -1,0 +1,103 @@
+#!/usr/bin/env bash
+# run.sh SOURCE BUILD PART: builds users' projects, in a folder outside both trees.
+set -euo pipefail
+
+source=$1 build=$2
+work=$(realpath "$(mktemp -d)")
+trap 'rm -rf "$work"' EXIT
+cp -r "$source"/test/package/{c,cpp} "$work"
+cd "$work"
+
+fail() {
+  echo "$*" >&2
+  exit 1
+}
+
+setting() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
+
+quietly() { "$@" >log 2>&1 || fail "$* failed: $(<log)"; }
+
+# check_module TOPRUN MODULE
+check_module() {
+  [[ $("$1" "$2" --input 3xf32=1,2,3) == $'f32[] = 14\nf32[3] = [2, 4, 6]' ]] || fail "$2 is wrong"
+}
+
+part_installed() {
+  quietly cmake --install "$build" --prefix first
+  mv first "moved here"
+  local prefix="$work/moved here"
+  if grep -rIlF -e "$source/" -e "$build/lib" "$prefix"; then fail "those name the build"; fi
+  if ldd "$prefix"/bin/* "$prefix"/lib*/*.so | grep 'libtop.*=>' | grep -vF "$prefix"; then
+    fail "those are not the installed libraries"
+  fi
+
+  quietly cmake -S cpp -B cpp/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix"
+  quietly cmake --build cpp/build
+  check_module "$prefix/bin/toprun" cpp/build/traced.topx
+  check_module "$prefix/bin/toprun" cpp/build/modules/imported.topx
+
+  mv "$prefix" whole
+  # shellcheck disable=SC2046
+  quietly "${CXX:-c++}" cpp/build/CMakeFiles/*/write_module.cpp.o -o write_module \
+    $(PKG_CONFIG_PATH=$(echo "$work"/whole/lib*/pkgconfig):${PKG_CONFIG_PATH:-} \
+      pkg-config --cflags --libs top)
+  ./write_module linked.topx
+  rm -r whole
+
+  quietly cmake --install "$build" --prefix first --component runtime
+  mv first runtime
+  if ldd runtime/bin/* runtime/lib*/*.so | grep -E 'LLVM|MLIR|not found'; then
+    fail "the runtime needs those"
+  fi
+  quietly cmake -S c -B c/build -G Ninja -DCMAKE_PREFIX_PATH="$work/runtime"
+  quietly cmake --build c/build
+  # shellcheck disable=SC2046
+  quietly "${CC:-cc}" c/run_module.c -o run_module \
+    $(PKG_CONFIG_PATH=$(echo "$work"/runtime/lib*/pkgconfig):${PKG_CONFIG_PATH:-} \
+      pkg-config --cflags --libs top-runtime)
+  for program in c/build/run_module ./run_module; do
+    [[ $($program linked.topx) == "14: 2 4 6" ]] || fail "$program is wrong"
+  done
+}
+
+part_packages() {
+  local generators=TGZ
+  # A .deb names the packages that it needs, so they must be Debian's.
+  if dpkg-query -S "$(realpath "$(setting LLVM_DIR)")" &>/dev/null; then generators="TGZ;DEB"; fi
+  quietly cpack --config "$build/CPackConfig.cmake" -B packages -G "$generators"
+  mkdir -p unpacked/usr
+  tar -xf packages/top-*.tar.gz -C unpacked/usr --strip-components 1
+  unpacked/usr/bin/toptool compile cpp/squares.mlir --grad=0 -o squares.topx
+  if [[ $generators == *DEB ]]; then
+    rm -r unpacked
+    dpkg-deb --extract packages/top_*.deb unpacked
+    dpkg-deb --field packages/top_*.deb Depends | grep -q libmlir || fail "the .deb lacks MLIR"
+  fi
+  check_module unpacked/usr/bin/toprun squares.topx
+}
+
+part_fetched() {
+  # The files as they are now, whether or not they are committed, or in a repository at all.
+  local git=(git --git-dir top.git --work-tree "$source" -c user.name=Test -c user.email=)
+  git init --quiet --bare --initial-branch main top.git
+  "${git[@]}" add CMakeLists.txt codegen docs frontend ir runtime tools transforms
+  "${git[@]}" commit --quiet --no-gpg-sign --no-verify --message Snapshot
+
+  local name options=()
+  for name in CMAKE_{C_COMPILER,CXX_COMPILER,BUILD_TYPE,CXX_FLAGS} TOP_WARNINGS_AS_ERRORS \
+    TOP_{CUDA,HIP,VULKAN}_INCLUDE_DIR; do
+    options+=("-D$name=$(setting "$name")")
+  done
+  export TOP_SOURCE=$source TOP_BUILT=$build TOP_COMMANDS=$work/commands.txt
+  python3 -c 'import json, shlex, sys
+for entry in json.load(sys.stdin): print(*shlex.split(entry["command"]))' \
+    <"$build/compile_commands.json" >"$TOP_COMMANDS"
+  quietly cmake -S cpp -B cpp/build -G Ninja -DTOP_GIT_URL="file://$work/top.git" "${options[@]}" \
+    -DCMAKE_CXX_COMPILER_LAUNCHER="$source/test/package/reuse.sh"
+  quietly cmake --build cpp/build
+  cat cpp/build/compiled.txt 2>/dev/null || true
+  check_module cpp/build/_deps/top-build/bin/toprun cpp/build/traced.topx
+  check_module cpp/build/_deps/top-build/bin/toprun cpp/build/modules/imported.topx
+}
+
+"part_$3"
