@@ -4,9 +4,11 @@
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
 #include <top/module.h>
+#include <top/runtime/driver.h>
 
 #include <catch2/catch.hpp>
 
+#include <cstdlib>
 #include <cstring>
 
 namespace top::test {
@@ -65,6 +67,29 @@ Buffer edgeData(Random& random, const Spec& spec) {
   return buffer;
 }
 
+Device testGpu() {
+  const char* name = std::getenv("TOP_TEST_GPU"); // NOLINT(concurrency-mt-unsafe)
+  return name != nullptr ? name : "vulkan";
+}
+
+Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch) {
+  codegen::Options options{.arch = arch};
+  if (device != Device()) options.gpu = device.driver().target().gpu;
+  const Entry entry =
+      Module(codegen::compile(*mlir::OwningOpRef(module.clone()), options), device).entry();
+  return [=](std::span<const Buffer> arguments) {
+    std::vector<Buffer> placed;
+    for (const Buffer& argument : arguments)
+      placed.push_back(Buffer::copy_of(argument.spec(), argument.data()).to(device));
+    std::vector<Buffer> results = entry(placed);
+    for (Buffer& result : results) result = result.to(Device());
+    for (auto [now, before] : llvm::zip_equal(placed, arguments))
+      if (const std::string change = difference(now.to(Device()), before); !change.empty())
+        throw Error(ErrorKind::internal, "the call wrote to an argument: " + change);
+    return results;
+  };
+}
+
 OpBatch::OpBatch(mlir::MLIRContext* context)
     : Builder(mlir::UnknownLoc::get(context), context), module_(mlir::ModuleOp::create(getLoc())) {
   setInsertionPointToEnd(module_->getBody());
@@ -91,13 +116,12 @@ bool OpBatch::contains(llvm::StringRef opName) {
   return main_.walk(match).wasInterrupted();
 }
 
-void OpBatch::check(llvm::ArrayRef<int64_t> sizes, const std::string& arch) {
+void OpBatch::check(llvm::ArrayRef<int64_t> sizes, Device device, const std::string& arch) {
   mlir::func::ReturnOp::create(*this, results_);
   main_.setType(
       getFunctionType(main_.front().getArgumentTypes(), mlir::ValueRange(results_).getTypes()));
   ir::verifyProgram(*module_);
-  const Entry entry =
-      Module(codegen::compile(*mlir::OwningOpRef(module_->clone()), {.arch = arch})).entry();
+  const Callable entry = compileFor(*module_, device, arch);
 
   Random random(1);
   std::vector<bool> reported(results_.size());

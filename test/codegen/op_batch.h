@@ -3,6 +3,7 @@
 
 #include "support/buffers.h"
 
+#include <top/device.h>
 #include <top/ir/builder.h>
 
 #include <mlir/IR/OwningOpRef.h>
@@ -19,6 +20,13 @@ Data realData(double low, double high);
 /// Where code goes wrong: extremes, infinities, NaN, zeros, subnormals, ties and shift widths.
 Buffer edgeData(Random& random, const Spec& spec);
 
+/// The GPU that tests run on: the one that TOP_TEST_GPU names, or else Vulkan's first.
+Device testGpu();
+
+/// Compiles `@main` for the device, and returns a function of arrays in main memory.
+using Callable = std::function<std::vector<Buffer>(std::span<const Buffer>)>;
+Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch = "native");
+
 class OpBatch : public ir::Builder {
 public:
   static constexpr Tolerance exactly{.signed_zeros = true};
@@ -31,7 +39,11 @@ public:
   void compare(mlir::ValueRange values, Tolerance tolerance = {});
   [[nodiscard]] bool contains(llvm::StringRef opName);
   /// Compiles the function, and checks it against the interpreter for each of these values of `n`.
-  void check(llvm::ArrayRef<int64_t> sizes, const std::string& arch = "native");
+  void check(llvm::ArrayRef<int64_t> sizes, const std::string& arch = "native") {
+    check(sizes, Device(), arch);
+  }
+  void check(llvm::ArrayRef<int64_t> sizes, Device device, const std::string& arch);
+  void checkOnGpu(llvm::ArrayRef<int64_t> sizes) { check(sizes, testGpu(), "native"); }
 
 private:
   mlir::OwningOpRef<mlir::ModuleOp> module_;

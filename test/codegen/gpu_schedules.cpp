@@ -1,0 +1,165 @@
+// Sizes and shapes that take each path of the GPU schedules. The data are small whole numbers, so
+// every order of summation gives the same answer.
+#include "op_batch.h"
+
+#include <top/ir/program.h>
+
+#include <catch2/catch.hpp>
+
+namespace top::test {
+namespace {
+
+using ir::Combiner;
+using ir::Val;
+using ir::Values;
+
+const Dim n = "n";
+
+Val alongRows(Val rows, Val like) { return like.builder().broadcast(rows, like.shape(), {0}); }
+
+TEST_CASE("elementwise kernels, in vectors and not") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Val x = b.input(f32, {260, 512}), bias = b.input(f32, {512});
+  b.compare(x * b.broadcast(bias, x.shape(), {1}) + alongRows(b.input(f32, {260}), x));
+  b.compare(b.sliceAxis(x, 1, 1, 509) > b.reverse(b.sliceAxis(x, 1, 4, 512), {1}));
+  b.compare(b.convert(b.input(i8, {44'004, 3}), f64) + 1);
+  b.compare(b.input(bf16, {n, 136}) * 2);
+  b.compare(b.pad(b.input(i64, {n, 7}), b.scalar(i64, 5), {1, -1}, {2, 3}, {0, 1}));
+  const Val rows = b.input(i32, {1100, 1}, wholeData(-3, 300));
+  b.compare(b.gather(b.input(f32, {260, 128}), rows,
+                     {.window = {1}, .collapsed = {0}, .indexed = {0}}, {1, 128}));
+  b.checkOnGpu({0, 37});
+}
+
+TEST_CASE("row, column and full reductions") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Val cube = b.input(f32, {37, 61, 68});
+  for (const ir::Axes& axes : std::vector<ir::Axes>{{0}, {2}, {0, 1}, {0, 2}, {0, 1, 2}})
+    b.compare(b.reduce(Combiner::add, b.barrier(cube), axes));
+  b.compare(b.reduce(Combiner::min, b.input(i16, {3, 4001}, wholeData(-999, 999)), {1}));
+  b.compare(b.reduce(Combiner::add, b.input(f64, {20'011, 3}), {0}));
+  b.compare(b.reduce(Combiner::any, b.input(i8, {50, 301}, wholeData(0, 127)) > 126, {1}));
+  const Val rows = b.input(i64, {n, 45});
+  b.compare({b.reduce(Combiner::add, rows * rows, {0}), b.reduce(Combiner::max, rows, {1}),
+             b.reduce(Combiner::add, rows, {0, 1})});
+  b.checkOnGpu({0, 5, 3001});
+}
+
+TEST_CASE("chains of row reductions share a launch") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  for (const Shape& shape : {Shape{1030, 256}, Shape{77, 10}, Shape{n, 300}, Shape{n, n + 1}}) {
+    const Val x = b.input(f32, shape);
+    const Val shifted = x - alongRows(b.reduce(Combiner::max, x, {1}), x);
+    const Val raised = shifted * shifted * shifted + shifted * x - x * x * x + 3 * shifted;
+    b.compare(raised * alongRows(b.reduce(Combiner::add, raised, {1}), x));
+  }
+  // Small arrays, whatever their shapes.
+  const Val small = b.input(f64, {6, 6}), vector = b.input(f64, {6});
+  const Val product = b.dot(small, b.dot(small, small, {{1}, {1}}), {{0}, {0}});
+  b.compare({b.cumulative(Combiner::add, b.dot(product, vector, {{1}, {0}}), 0),
+             b.reduce(Combiner::add, product, {0}), b.reduce(Combiner::max, product, {1}),
+             b.concatenate({vector, b.reshape(product, {36})}, 0)});
+  b.checkOnGpu({0, 1, 131});
+}
+
+TEST_CASE("transposes in tiles, with edges") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Data distinct = wholeData(0, 30'000);
+  b.compare(b.transpose(b.input(f32, {103, 70}, distinct), {1, 0}) + b.input(f32, {70, 103}));
+  b.compare(b.transpose(b.input(i64, {3, 5, 19, 37}, distinct), {0, 3, 1, 2}));
+  b.compare(b.transpose(b.input(i16, {n, 64}, distinct), {1, 0}));
+  b.checkOnGpu({0, 7, 130});
+}
+
+TEST_CASE("tiled products of every layout and edge") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const auto product = [&](DType dtype, const Shape& lhs, const Shape& rhs,
+                           const ir::DotAxes& axes) {
+    b.compare(b.dot(b.input(dtype, lhs), b.input(dtype, rhs), axes));
+  };
+  product(f32, {61, 52}, {52, 53}, {{1}, {0}});
+  product(f64, {40, 68}, {40, 36}, {{0}, {0}});
+  product(f32, {1100, 8}, {1000, 8}, {{1}, {1}});
+  product(i32, {3, 17, 33}, {3, 33, 19}, {{2}, {1}, {0}, {0}});
+  product(f32, {5, 9, 6, 7}, {7, 3, 11, 9}, {{1, 3}, {3, 0}});
+  product(f32, {2500, 10}, {2500, 12}, {{0}, {0}});
+  product(f32, {n, 30}, {30, 20}, {{1}, {0}});
+  product(f32, {n, 13}, {n, 16}, {{0}, {0}});
+  for (const DType narrow : {f16, bf16, i8}) {
+    const DType wide = narrow == i8 ? i32 : f32;
+    const auto input = [&](const Shape& shape) { return b.convert(b.input(narrow, shape), wide); };
+    b.compare(b.dot(input({45, 72}), input({72, 40}), {{1}, {0}}));
+    b.compare(b.dot(input({37, 20}), input({33, 37}), {{0}, {1}}));
+  }
+  b.checkOnGpu({0, 1, 290});
+}
+
+TEST_CASE("products with epilogues, and convolutions") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  for (const int64_t depth : {24, 1500}) {
+    const Val sums = b.dot(b.input(f32, {43, depth}), b.input(f32, {depth, 20}), {{1}, {0}});
+    const Val shifted = sums + b.broadcast(b.input(f32, {20}), sums.shape(), {1});
+    b.compare(
+        {b.convert(ir::apply(ir::Elementwise::max, shifted, sums.like(0)), i32) / 3, shifted});
+  }
+  b.compare(b.convolution(b.input(f32, {1, 3, 12, 13, 8}), b.input(f32, {1, 3, 3, 8, 17}), {1, 2},
+                          {2, 1}));
+  b.compare(b.overlapAdd(b.input(f32, {n + 1, 9, 3, 2}), {2 * n + 3, 12}, {2, 1}, {1, 3}));
+  b.checkOnGpu({0, 6});
+}
+
+TEST_CASE("running totals in parallel") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  b.compare(b.cumulative(Combiner::add, b.input(f32, {20'004}), 0));
+  b.compare(b.cumulative(Combiner::max, b.input(i64, {7, 23}, wholeData(0, 99)), 1, true));
+  b.compare(b.cumulative(Combiner::add, b.input(i32, {300, 70}), 0));
+  b.compare(b.cumulative(Combiner::add, b.input(f64, {3, n}), 1));
+  b.compare(b.cumulative(Combiner::add, b.input(f32, {40}, wholeData(0, 0)) * -1, 0),
+            OpBatch::exactly);
+  b.checkOnGpu({0, 1, 3001});
+}
+
+TEST_CASE("scatters whose updates meet") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const ir::Indexing rows{.window = {1}, .collapsed = {0}, .indexed = {0}};
+  const Val places = b.input(i32, {n, 1}, wholeData(-2, 31));
+  const auto scatter = [&](Combiner combiner, DType dtype) {
+    const Data data = wholeData(-99, 99);
+    b.compare(b.scatter(combiner, b.input(dtype, {30, 5}, data), places,
+                        b.input(dtype, {n, 5}, data), rows));
+  };
+  scatter(Combiner::add, f32);
+  scatter(Combiner::add, i64);
+  scatter(Combiner::max, f64);
+  scatter(Combiner::set, i16);
+  scatter(Combiner::min, i8);
+  // A body is applied in order, over several launches.
+  b.compare(
+      b.scatterWith(b.input(i32, {30, 5}), places, b.input(i32, {n, 5}), rows,
+                    [&](mlir::ValueRange in) -> Values { return {b(in[0]) * 3 + b(in[1])}; }));
+  b.checkOnGpu({0, 3, 2500});
+}
+
+TEST_CASE("sorts are stable, within a tile and across several") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const auto less = [&](mlir::ValueRange pairs) -> Values { return {b(pairs[0]) < b(pairs[1])}; };
+  const auto sort = [&](const Shape& shape, int64_t axis) {
+    return b.sort({b.input(f32, shape, wholeData(0, 300)), b.iota(i32, shape, axis)}, axis, less);
+  };
+  b.compare(sort({11, 90}, 0));
+  b.compare(sort({2, n}, 1));
+  for (const mlir::Value sorted : sort({3, 2100}, 1)) b.compare(b.sliceAxis(sorted, 1, 0, 7));
+  b.checkOnGpu({0, 1, 4500});
+}
+
+} // namespace
+} // namespace top::test
