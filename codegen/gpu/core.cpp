@@ -13,18 +13,21 @@ class OuterProducts final : public Core {
 public:
   static constexpr int64_t threadsAcross = 16;
 
-  OuterProducts(int64_t threads, DType dtype, int64_t ownRows, int64_t ownColumns, int64_t step)
+  OuterProducts(int64_t threads, DType dtype, bool packsBytes, int64_t ownRows, int64_t ownColumns,
+                int64_t length)
       : threadsDown_(threads / threadsAcross), ownRows_(ownRows), ownColumns_(ownColumns),
         rowRun_(std::min(ownRows, widestRun)) {
     rows = threadsDown_ * ownRows;
     columns = threadsAcross * ownColumns;
-    depth = step;
+    depth = length;
     runLength = std::min(ownColumns, widestRun);
     runs = ownRows * ownColumns / runLength;
-    staged = dtype;
+    staged = packsBytes ? u32 : dtype;
+    packing = packsBytes ? 4 : 1;
     // Shared memory delivers a quarter of what the multipliers can take.
-    cost =
-        estimate(std::max(ownRows * ownColumns, 3 * (ownRows + ownColumns)) + ownRows + ownColumns);
+    cost = estimate(std::max(ownRows * ownColumns, 3 * (ownRows + ownColumns)) + ownRows +
+                    ownColumns) /
+           estimate(packing);
   }
 
   // The padding keeps vectors aligned, and shifts each line to other banks.
@@ -47,7 +50,11 @@ public:
                                       runLength));
         mlir::Value* sum = next.begin();
         for (const mlir::Value a : left)
-          for (const mlir::Value b : right) *sum = thread.addProduct(staged, a, b, *sum), ++sum;
+          for (const mlir::Value b : right) {
+            *sum = packing > 1 ? thread.scalar.byteDot(thread.builder, a, b, *sum)
+                               : thread.addProduct(staged, a, b, *sum);
+            ++sum;
+          }
       }
       return next;
     });
@@ -140,14 +147,9 @@ protected:
                          llvm::MutableArrayRef<mlir::Value> sums) const = 0;
   [[nodiscard]] virtual std::pair<Dim, Dim> placeInSquare(Dim lane, Dim run) const = 0;
 
-  static mlir::Value vectorOf(Thread& thread, mlir::ValueRange values) {
-    const auto type = mlir::VectorType::get(std::ssize(values), values[0].getType());
-    return mlir::vector::FromElementsOp::create(thread.builder, type, values);
-  }
-
   /// The bits of halves as the vector that an intrinsic takes: of `f16`, or of integers for `bf16`.
   mlir::Value packed(Thread& thread, mlir::ValueRange bits) const {
-    const mlir::Value vector = vectorOf(thread, bits);
+    const mlir::Value vector = thread.vectorOf(bits);
     if (staged == bf16) return vector;
     return LLVM::BitcastOp::create(
         thread.builder, mlir::VectorType::get(std::ssize(bits), thread.builder.getF16Type()),
@@ -164,11 +166,10 @@ protected:
   /// AMD's instructions leave a lane several rows of one column, so these compute the transpose.
   void addTransposed(Thread& thread, llvm::StringRef name, Operand left, Operand right,
                      llvm::MutableArrayRef<mlir::Value> sums, size_t modifiers) const {
-    Values operands{packed(thread, right[0]), packed(thread, left[0]), vectorOf(thread, sums)};
+    Values operands{packed(thread, right[0]), packed(thread, left[0]), thread.vectorOf(sums)};
     operands.append(modifiers, thread.integer(0, 32));
     const mlir::Value result = call(thread, name, operands[2].getType(), operands);
-    for (auto [number, sum] : llvm::enumerate(sums))
-      sum = mlir::vector::ExtractOp::create(thread.builder, result, static_cast<int64_t>(number));
+    llvm::copy(thread.elementsOf(result), sums.begin());
   }
 
 private:
@@ -332,9 +333,9 @@ Cores coresFor(const GpuTarget& target, int64_t threads, DType dtype, DType narr
   const int64_t mostSums = itemsize(dtype) == 8 ? 32 : 64;
   for (const int64_t ownRows : {1, 2, 4, 8})
     for (const int64_t ownColumns : {1, 2, 4, 8})
-      for (const int64_t step : {16, 8}) {
-        std::unique_ptr<Core> core =
-            std::make_unique<OuterProducts>(threads, dtype, ownRows, ownColumns, step);
+      for (const int64_t length : {16, 8}) {
+        std::unique_ptr<Core> core = std::make_unique<OuterProducts>(
+            threads, dtype, narrow != dtype && narrow == i8, ownRows, ownColumns, length);
         if (ownRows * ownColumns > mostSums || isTooLarge(core)) continue;
         cores.push_back(std::move(core));
         break;

@@ -11,18 +11,21 @@ class Core {
 public:
   virtual ~Core() = default;
 
-  /// Of the workgroup's tile of the result, and of one step along the depth.
+  /// Of the workgroup's tile of the result, and of the operands' tiles in cells of shared memory.
   int64_t rows = 0, columns = 0, depth = 0;
+  /// How many elements along the depth one cell holds.
+  int64_t packing = 1;
   /// Each thread holds this many runs of neighbouring columns, each of this length.
   int64_t runs = 0, runLength = 0;
   /// Whether neighbours in shared memory differ in depth, or else in row or column.
   bool depthIsFastest = false;
-  /// Of the operands in shared memory.
+  /// Of a cell.
   DType staged = f32;
   /// Roughly the instructions of a thread for each unit of depth.
   double cost = 0;
 
-  /// Where an element lies in a tile of `size` rows or columns. The tile ends at `cell(size, ...)`.
+  [[nodiscard]] int64_t step() const { return depth * packing; }
+  /// Where a cell lies in a tile of `size` rows or columns.
   [[nodiscard]] virtual Dim cell(int64_t size, Dim outer, Dim inDepth) const = 0;
   [[nodiscard]] int64_t cells(int64_t size) const {
     return (depthIsFastest ? cell(size, size, 0) : cell(size, 0, depth)).value();

@@ -46,9 +46,9 @@ public:
         rows_(iterations(nest, form_.rows)), columns_(iterations(nest, form_.columns)),
         depth_(iterations(nest, form_.depths)), threads_(launcher.threadsFor()) {
     const DType narrow = narrowed(form_.lhs)->dtype;
-    narrow_ = narrow == narrowed(form_.rhs)->dtype && is_floating(narrow) && itemsize(narrow) == 2
-                  ? narrow
-                  : dtype_;
+    const bool isNative =
+        dtype_ == f32 ? narrow == f16 || narrow == bf16 : dtype_ == i32 && narrow == i8;
+    narrow_ = isNative && narrow == narrowed(form_.rhs)->dtype ? narrow : dtype_;
     chooseTiles();
   }
 
@@ -125,7 +125,7 @@ private:
       for (int64_t splits = 1; splits == 1 || estimate(splits * shortestDepth) <= estimate(depth_);
            splits *= 2) {
         const double blocks = estimate(tilesOf(*core)) * estimate(splits);
-        const double steps = estimate(depth_) / estimate(splits) + estimate(2 * core->depth);
+        const double steps = estimate(depth_) / estimate(splits) + estimate(2 * core->step());
         double time =
             std::max(blocks / running, 1.0) * steps *
             (core->cost + staging * estimate(core->rows + core->columns) / estimate(threads_));
@@ -159,7 +159,13 @@ private:
     Dim first;
     mlir::Value memory;
     bool alongDepth = false; ///< Whether neighbours in global memory differ in depth.
-    int64_t width = 1;       ///< How many of those a thread loads at once.
+    int64_t width = 1;       ///< How many cells of shared memory a thread fills from those at once.
+  };
+
+  /// An element of an operand, which is there if `exists` holds and the depth is below `end`.
+  struct Place {
+    mlir::Value exists;
+    Dim batch, outer, inDepth, end;
   };
 
   Side sideOf(Thread& thread, const Node* node, LoopList outer, int64_t size, Dim first) const {
@@ -176,7 +182,9 @@ private:
     if (loops.empty()) return side;
     side.width = std::clamp<int64_t>(size * core_->depth / threads_, 1,
                                      itemsize(core_->staged) == 2 ? 8 : 4);
-    while (nest_.extents[loops.back()] % side.width != 0) side.width /= 2;
+    const int64_t unit = side.alongDepth ? core_->packing : 1;
+    while (side.width > 1 && nest_.extents[loops.back()] % (side.width * unit) != 0)
+      side.width /= 2;
     return side;
   }
 
@@ -201,24 +209,59 @@ private:
     }
   }
 
-  /// The thread's share of the tile that starts at `start` in the depth. Past the edges it is zero.
+  /// What `finish` makes of a run of the operand's elements, or of zeros if that lies past an edge.
+  Values fetchRun(Thread& thread, const Side& side, const Place& place, bool alongDepth,
+                  int64_t length, llvm::function_ref<Values(const Values&)> finish) const {
+    mlir::Value exists = thread.below(place.outer, iterations(nest_, side.outer));
+    exists = thread.both(thread.both(place.exists, exists), thread.below(place.inDepth, place.end));
+    return thread.choose(exists, finish(Values(length, thread.zero(side.node->dtype))), [&] {
+      Points points = pointsOf(nest_, length);
+      const auto set = [&](LoopList loops, Dim at, int64_t width) {
+        setLoops(points, nest_, loops, thread.bounded(at / width, iterations(nest_, loops) / width),
+                 width);
+      };
+      setLoops(points, nest_, form_.batch, place.batch);
+      set(side.outer, place.outer, alongDepth ? 1 : length);
+      set(form_.depths, place.inDepth, alongDepth ? length : 1);
+      return finish(thread.valuesAt(points, side.node));
+    });
+  }
+
+  Values fetchWords(Thread& thread, const Side& side, Place place) const {
+    const int64_t packing = core_->packing;
+    const auto pack = [&](const Values& bytes) {
+      Values words;
+      for (size_t first = 0; first < bytes.size(); first += packing)
+        words.push_back(thread.wordOf(mlir::ValueRange(bytes).slice(first, packing)));
+      return words;
+    };
+    if (side.alongDepth && !form_.depths.empty() &&
+        nest_.extents[form_.depths.back()] % packing == 0)
+      return fetchRun(thread, side, place, true, side.width * packing, pack);
+    Values bytes(side.width * packing);
+    for (int64_t byte = 0; byte < packing; ++byte, place.inDepth += 1) {
+      const Values run = fetchRun(thread, side, place, false, side.width, std::identity());
+      for (auto [lane, value] : llvm::enumerate(run)) bytes[lane * packing + byte] = value;
+    }
+    return pack(bytes);
+  }
+
+  /// Halves stay in their vector until they are stashed, or taking it apart would wait for the
+  /// load.
+  [[nodiscard]] bool staysWhole(const Side& side) const {
+    return core_->depthIsFastest && side.width > 1;
+  }
+
+  /// The thread's share of the tile that starts at `start` in the depth.
   Values fetch(Thread& thread, const Side& side, Dim batch, Dim start, Dim end) const {
     Values values;
-    const Dim extent = iterations(nest_, side.outer);
     forRuns(thread, side, [&](Dim outer, Dim inDepth, mlir::Value exists) {
-      exists = thread.both(exists, thread.below(side.first + outer, extent));
-      exists = thread.both(exists, thread.below(start + inDepth, end));
-      values.append(thread.choose(exists, Values(side.width, thread.zero(core_->staged)), [&] {
-        Points points = pointsOf(nest_, side.width);
-        const auto set = [&](LoopList loops, Dim at, int64_t width) {
-          setLoops(points, nest_, loops,
-                   thread.bounded(at / width, iterations(nest_, loops) / width), width);
-        };
-        setLoops(points, nest_, form_.batch, batch);
-        set(side.outer, side.first + outer, side.alongDepth ? 1 : side.width);
-        set(form_.depths, start + inDepth, side.alongDepth ? side.width : 1);
-        return thread.valuesAt(points, side.node);
-      }));
+      const Place place{exists, batch, side.first + outer, start + inDepth * core_->packing, end};
+      if (core_->packing > 1) return values.append(fetchWords(thread, side, place));
+      values.append(
+          fetchRun(thread, side, place, side.alongDepth, side.width, [&](const Values& run) {
+            return staysWhole(side) ? Values{thread.vectorOf(run)} : run;
+          }));
     });
     return values;
   }
@@ -226,8 +269,9 @@ private:
   /// Takes the side's values off the front of `values`.
   void stash(Thread& thread, const Side& side, mlir::ValueRange& values) const {
     forRuns(thread, side, [&](Dim outer, Dim inDepth, mlir::Value exists) {
-      const mlir::ValueRange run = values.take_front(side.width);
-      values = values.drop_front(side.width);
+      Values run = values.take_front(staysWhole(side) ? 1 : side.width);
+      values = values.drop_front(run.size());
+      if (staysWhole(side)) run = thread.elementsOf(run[0]);
       thread.when(exists, [&] {
         if (side.alongDepth == core_->depthIsFastest)
           return thread.storeRun(side.memory, core_->cell(side.size, outer, inDepth), core_->staged,
@@ -252,15 +296,15 @@ private:
         sideOf(thread, form_.lhs, form_.rows, core_->rows, place[2] * core_->rows),
         sideOf(thread, form_.rhs, form_.columns, core_->columns, place[3] * core_->columns)};
 
-    const Dim allSteps = Dim::ceil_div(depth_, core_->depth);
+    const Dim allSteps = Dim::ceil_div(depth_, core_->step());
     const Dim steps = thread.bounded(Dim::ceil_div(allSteps, splits_), allSteps + 1);
     const Dim end =
         splits_ == 1
             ? depth_
-            : thread.bounded(Dim::min((place[0] + 1) * steps * core_->depth, depth_), depth_ + 1);
+            : thread.bounded(Dim::min((place[0] + 1) * steps * core_->step(), depth_), depth_ + 1);
     const auto fetchBoth = [&](Dim step, Values values) {
       for (const Side& side : sides)
-        values.append(fetch(thread, side, batch, (place[0] * steps + step) * core_->depth, end));
+        values.append(fetch(thread, side, batch, (place[0] * steps + step) * core_->step(), end));
       return values;
     };
     const size_t count = core_->runs * core_->runLength;

@@ -26,7 +26,7 @@
 //   `llvm.extractvalue` of element 0, on `i32`. They take `i64` too, on Vulkan only with the
 //   feature `shaderBufferInt64Atomics`. On CUDA and ROCm there is also `llvm.atomicrmw fadd`.
 // - On CUDA and ROCm, `llvm.call_intrinsic` of the vendor's matrix and integer dot instructions,
-//   with `llvm.bitcast` and `llvm.extractvalue` around them:
+//   with `llvm.bitcast` and `llvm.extractvalue` around them. Vectors may then be yielded too.
 //     llvm.nvvm.mma.m16n8k16.row.col.{f32.f32,bf16}      sm_80 and later
 //     llvm.amdgcn.mfma.f32.16x16x16{f16,bf16.1k}         gfx90a, gfx94x, gfx950
 //     llvm.amdgcn.wmma.f32.16x16x16.{f16,bf16}           gfx11, in subgroups of 32

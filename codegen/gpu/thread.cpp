@@ -243,9 +243,7 @@ Values Thread::loadRun(mlir::Value base, Dim offset, DType dtype, int64_t count,
     const mlir::Value loaded = LLVM::LoadOp::create(
         builder, length == 1 ? element : mlir::VectorType::get(length, element),
         address(base, offset + first, dtype), length * itemsize(dtype));
-    if (length == 1) values.push_back(loaded);
-    for (int64_t lane = 0; length > 1 && lane < length; ++lane)
-      values.push_back(mlir::vector::ExtractOp::create(builder, loaded, lane));
+    values.append(elementsOf(loaded));
   }
   if (dtype == bool_)
     for (mlir::Value& value : values)
@@ -262,11 +260,8 @@ void Thread::storeRun(mlir::Value base, Dim offset, DType dtype, mlir::ValueRang
     Values part = values.slice(first, length);
     if (dtype == bool_)
       for (mlir::Value& value : part) value = arith::ExtUIOp::create(builder, element, value);
-    if (length > 1)
-      part = {mlir::vector::FromElementsOp::create(builder, mlir::VectorType::get(length, element),
-                                                   part)};
-    LLVM::StoreOp::create(builder, part[0], address(base, offset + first, dtype),
-                          length * itemsize(dtype));
+    LLVM::StoreOp::create(builder, length == 1 ? part[0] : vectorOf(part),
+                          address(base, offset + first, dtype), length * itemsize(dtype));
   }
 }
 
@@ -393,6 +388,32 @@ mlir::Value Thread::select(mlir::Value condition, mlir::Value ifTrue, mlir::Valu
 
 mlir::Value Thread::bitcast(mlir::Value value, mlir::Type type) {
   return value.getType() == type ? value : arith::BitcastOp::create(builder, type, value);
+}
+
+mlir::Value Thread::vectorOf(mlir::ValueRange elements) {
+  const auto type = mlir::VectorType::get(std::ssize(elements), elements[0].getType());
+  return mlir::vector::FromElementsOp::create(builder, type, elements);
+}
+
+Values Thread::elementsOf(mlir::Value vector) {
+  if (lanesOf(vector) == 1) return {vector};
+  Values elements;
+  for (int64_t lane = 0; lane < lanesOf(vector); ++lane)
+    elements.push_back(mlir::vector::ExtractOp::create(builder, vector, lane));
+  return elements;
+}
+
+mlir::Value Thread::wordOf(mlir::ValueRange bytes) {
+  // LLVM sees through a cast to the load that the bytes came from, but not through shifts.
+  if (target.backend != Backend::vulkan)
+    return LLVM::BitcastOp::create(builder, builder.getI32Type(), vectorOf(bytes));
+  mlir::Value word = zero(u32);
+  for (const mlir::Value byte : llvm::reverse(bytes)) {
+    const mlir::Value higher = arith::ShLIOp::create(builder, word, integer(8, 32));
+    word = arith::OrIOp::create(builder, higher,
+                                arith::ExtUIOp::create(builder, word.getType(), byte));
+  }
+  return word;
 }
 
 void Thread::barrier() { mlir::gpu::BarrierOp::create(builder); }

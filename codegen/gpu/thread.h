@@ -91,6 +91,11 @@ public:
   mlir::Value addProduct(DType dtype, mlir::Value a, mlir::Value b, mlir::Value total);
   mlir::Value select(mlir::Value condition, mlir::Value ifTrue, mlir::Value ifFalse);
   mlir::Value bitcast(mlir::Value value, mlir::Type type);
+  mlir::Value vectorOf(mlir::ValueRange elements);
+  /// A scalar is its own element.
+  Values elementsOf(mlir::Value vector);
+  /// The `i32` of four bytes, the lowest first.
+  mlir::Value wordOf(mlir::ValueRange bytes);
 
   // Between threads. Every thread of the workgroup must reach these.
 
