@@ -32,25 +32,27 @@ public:
 
     double bytes = 0;
     for (const DType dtype : dtypes_) bytes += estimate(itemsize(dtype));
-    const int64_t most =
-        std::min(powerOfTwoAtMost(estimate(launcher.target.max_shared_bytes) / bytes), largestTile);
-    longest_ = std::min(length_.upper_bound().value_or(longestRow), longestRow);
-    tile_ = std::max<int64_t>(std::min(powerOfTwoAtLeast(estimate(longest_)), most), 2);
-    tilesPerBlock_ = std::max<int64_t>(std::min(smallestTile, most) / tile_, 1);
-    tiles_ = longest_ <= tile_ ? 1 : Dim::ceil_div(length_, tile_);
+    largest_ = std::clamp<int64_t>(
+        powerOfTwoAtMost(estimate(launcher.target.max_shared_bytes) / bytes), 2, largestTile);
+    setLength(length_);
   }
 
   void launch() {
-    const int64_t threads = launcher_.threadsFor(estimate(tile_ * tilesPerBlock_ / 2));
-    const Dim blocks = Dim::ceil_div(rows_ * tiles_, tilesPerBlock_);
-    if (tiles_ != 1)
-      for (const DType dtype : dtypes_)
-        arrays_.push_back(launcher_.temporary(dtype, {rows_, length_}));
-    launcher_.launch("sort", threads, blocks, [&](Thread& thread) { runTile(thread, true); });
-    if (tiles_ == 1) return;
+    keepCandidates();
+    if (tiles_ == 1)
+      return launcher_.add(
+          buildTiles("sort", true, [&](Thread& thread, Dim row, Dim place, const Values& element) {
+            thread.when(thread.below(place, wanted()),
+                        [&] { writeResults(thread, row, place, element); });
+          }));
 
-    const Launch finish =
-        launcher_.build("merge", threads, blocks, [&](Thread& thread) { runTile(thread, false); });
+    const Values sorted = makeArrays(length_);
+    const auto keep = [&](Thread& thread, Dim row, Dim place, const Values& element) {
+      storeAll(thread, globals(thread, sorted), row * length_ + place, element);
+    };
+    launcher_.add(buildTiles("sort", true, keep));
+    arrays_ = sorted;
+    const Launch finish = buildTiles("merge", false, keep);
     const Launch pass =
         launcher_.buildForEach("long merge", rows_ * length_,
                                [&](Thread& thread, Dim element) { runLongPass(thread, element); });
@@ -67,7 +69,8 @@ public:
     launcher_.add(
         launcher_.buildForEach("sort's results", rows_ * wanted(), [&](Thread& thread, Dim each) {
           const Dim row = thread.bounded(each / wanted(), rows_), place = each - row * wanted();
-          writeResults(thread, row, place, loadAll(thread, globals(thread), row * length_ + place));
+          writeResults(thread, row, place,
+                       loadAll(thread, globals(thread, arrays_), row * length_ + place));
         }));
   }
 
@@ -78,8 +81,39 @@ private:
     return ordering_.wanted ? Dim::min(*ordering_.wanted, length_) : length_;
   }
 
-  Values globals(Thread& thread) const {
-    return llvm::map_to_vector<4>(arrays_,
+  void setLength(Dim length) {
+    length_ = length;
+    longest_ = std::min(length.upper_bound().value_or(longestRow), longestRow);
+    tile_ = std::clamp<int64_t>(powerOfTwoAtLeast(estimate(longest_)), 2, largest_);
+    tilesPerBlock_ = std::max<int64_t>(std::min(smallestTile, largest_) / tile_, 1);
+    tiles_ = longest_ <= tile_ ? 1 : Dim::ceil_div(length, tile_);
+  }
+
+  /// If only the first few are wanted, only the first few of each tile can be among them.
+  void keepCandidates() {
+    const int64_t few = ordering_.wanted.value_or(tile_);
+    while (length_.is_static() && tiles_ != 1 && 2 * few <= tile_) {
+      const Dim length = length_ / tile_ * few + Dim::min(length_ % tile_, few);
+      const Values candidates = makeArrays(length);
+      launcher_.add(buildTiles("selection", true,
+                               [&](Thread& thread, Dim row, Dim place, const Values& element) {
+                                 thread.within(place % tile_, few, [&](Dim rank) {
+                                   storeAll(thread, globals(thread, candidates),
+                                            row * length + place / tile_ * few + rank, element);
+                                 });
+                               }));
+      arrays_ = candidates;
+      setLength(length);
+    }
+  }
+
+  Values makeArrays(Dim length) {
+    return llvm::map_to_vector<4>(
+        dtypes_, [&](DType dtype) { return launcher_.temporary(dtype, {rows_, length}); });
+  }
+
+  static Values globals(Thread& thread, mlir::ValueRange arrays) {
+    return llvm::map_to_vector<4>(arrays,
                                   [&](mlir::Value array) { return thread.layoutOf(array).base; });
   }
 
@@ -117,7 +151,8 @@ private:
   void writeResults(Thread& thread, Dim row, Dim place, mlir::ValueRange element) const {
     Given given;
     for (auto [key, value] : llvm::zip(keys_, element)) given[key.second] = {value};
-    thread.run(nest_, pointAt(row, place, thread.name(element.back(), Range{0, length_ - 1})),
+    thread.run(nest_,
+               pointAt(row, place, thread.name(element.back(), Range{0, nest_.extents.back() - 1})),
                given);
   }
 
@@ -162,7 +197,7 @@ private:
     const Dim partner =
         partnerOf(thread, place, thread.index(run, thread.indexBits), pass, 3 * length_);
     thread.when(thread.both(thread.below(place, partner), thread.below(partner, length_)), [&] {
-      putInOrder(thread, globals(thread), row, element, row * length_ + partner);
+      putInOrder(thread, globals(thread, arrays_), row, element, row * length_ + partner);
     });
   }
 
@@ -200,38 +235,41 @@ private:
     });
   }
 
-  /// Sorts the inputs' tiles, or else ends a stage whose long passes are done.
-  void runTile(Thread& thread, bool fromInputs) const {
+  using Sink = llvm::function_ref<void(Thread&, Dim row, Dim place, const Values& element)>;
+
+  /// Sorts each tile `whole`, or else ends a stage whose long passes are done.
+  Launch buildTiles(llvm::StringRef name, bool whole, Sink sink) {
     const int64_t cells = tile_ * tilesPerBlock_,
                   stages = std::countr_zero(static_cast<uint64_t>(tile_));
-    Values memory;
-    for (const DType dtype : dtypes_) memory.push_back(thread.shared(dtype, cells));
-    forEach(thread, cells, [&](Dim cell) {
-      atCell(thread, cell, [&](Dim row, Dim place) {
-        storeAll(thread, memory, cell,
-                 fromInputs ? readInputs(thread, row, place)
-                            : loadAll(thread, globals(thread), row * length_ + place));
-      });
-    });
-    thread.barrier();
-    if (fromInputs) {
-      thread.loop(stages, [&](Dim stage) {
-        const mlir::Value run =
-            mlir::arith::ShLIOp::create(thread.builder, thread.index(1, thread.indexBits),
-                                        thread.index(stage, thread.indexBits));
-        runPasses(thread, memory, run, 0, stage + 1);
-      });
-    } else {
-      runPasses(thread, memory, thread.index(tile_, thread.indexBits), 1, stages);
-    }
-    forEach(thread, cells, [&](Dim cell) {
-      atCell(thread, cell, [&](Dim row, Dim place) {
-        const Values element = loadAll(thread, memory, cell);
-        if (tiles_ != 1) return storeAll(thread, globals(thread), row * length_ + place, element);
-        thread.when(thread.below(place, wanted()),
-                    [&] { writeResults(thread, row, place, element); });
-      });
-    });
+    const Dim blocks = Dim::ceil_div(rows_ * tiles_, tilesPerBlock_);
+    return launcher_.build(
+        name, launcher_.threadsFor(estimate(cells / 2)), blocks, [&](Thread& thread) {
+          Values memory;
+          for (const DType dtype : dtypes_) memory.push_back(thread.shared(dtype, cells));
+          forEach(thread, cells, [&](Dim cell) {
+            atCell(thread, cell, [&](Dim row, Dim place) {
+              storeAll(thread, memory, cell,
+                       arrays_.empty()
+                           ? readInputs(thread, row, place)
+                           : loadAll(thread, globals(thread, arrays_), row * length_ + place));
+            });
+          });
+          thread.barrier();
+          const auto count = [&](Dim value) { return thread.index(value, thread.indexBits); };
+          if (whole)
+            thread.loop(stages, [&](Dim stage) {
+              const mlir::Value run =
+                  mlir::arith::ShLIOp::create(thread.builder, count(1), count(stage));
+              runPasses(thread, memory, run, 0, stage + 1);
+            });
+          else
+            runPasses(thread, memory, count(tile_), 1, stages);
+          forEach(thread, cells, [&](Dim cell) {
+            atCell(thread, cell, [&](Dim row, Dim place) {
+              sink(thread, row, place, loadAll(thread, memory, cell));
+            });
+          });
+        });
   }
 
   Launcher& launcher_;
@@ -242,8 +280,9 @@ private:
   Dim rows_, length_;
   llvm::SmallVector<std::pair<const Node*, const Node*>, 2> keys_;
   llvm::SmallVector<DType, 4> dtypes_;
-  int64_t longest_ = 0, tile_ = 0, tilesPerBlock_ = 1;
+  int64_t largest_ = 0, longest_ = 0, tile_ = 0, tilesPerBlock_ = 1;
   Dim tiles_; ///< In each row.
+  /// Where the elements are, once they have left the inputs.
   Values arrays_;
 };
 

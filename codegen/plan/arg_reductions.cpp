@@ -48,8 +48,7 @@ Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op) {
   const Dim length = values.shape()[axis];
   auto positions = op.getInputs()[1].getDefiningOp<ir::IotaOp>();
   if (!positions || std::cmp_not_equal(positions.getAxis(), axis) || !is_floating(values.dtype()) ||
-      !(length >= 1 && length <= std::numeric_limits<int32_t>::max()) ||
-      !llvm::is_contained({i32, i64}, positions.getType().getDtype()) ||
+      length == 0 || !llvm::is_contained({i32, i64}, positions.getType().getDtype()) ||
       ir::splatValue(op.getInits()[1]) != 0)
     return {};
 
@@ -63,11 +62,15 @@ Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op) {
   const Val best =
       builder.broadcast(builder.reduce(largest ? Combiner::max : Combiner::min, values, axis),
                         values.shape(), ir::otherAxes(values.rank(), axis));
-  const Val candidates =
-      builder.select(eq(values, best) | ne(values, values), builder.iota(i32, values.shape(), axis),
-                     builder.identity(Combiner::min, i32));
-  return builder.convert(builder.reduce(Combiner::min, candidates, axis),
-                         positions.getType().getDtype());
+  const DType dtype = length <= std::numeric_limits<int32_t>::max() ? i32 : i64;
+  const Val candidates = builder.select(eq(values, best) | ne(values, values),
+                                        builder.iota(dtype, values.shape(), axis),
+                                        builder.identity(Combiner::min, dtype));
+  Val first = builder.reduce(Combiner::min, candidates, axis);
+  // Of no elements at all, the fold gives its initial position.
+  if (!(length >= 1))
+    first = apply(Elementwise::min, first, builder.size(Dim::max(length - 1, 0), dtype));
+  return builder.convert(first, positions.getType().getDtype());
 }
 
 } // namespace top::codegen

@@ -157,7 +157,7 @@ TEST_CASE("sorts are stable, within a tile and across several") {
   };
   b.compare(sort({11, 90}, 0));
   b.compare(sort({2, n}, 1));
-  for (const mlir::Value sorted : sort({3, 2100}, 1)) b.compare(b.sliceAxis(sorted, 1, 0, 7));
+  for (const mlir::Value sorted : sort({3, 4100}, 1)) b.compare(b.sliceAxis(sorted, 1, 0, 7));
   b.checkOnGpu({0, 1, 4500});
 }
 

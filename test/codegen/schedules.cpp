@@ -135,8 +135,9 @@ TEST_CASE("the first few of a sort, and the position of an extreme") {
     for (const mlir::Value sorted : b.sort({keys, b.iota(i32, keys.shape(), 1)}, 1, less))
       b.compare(b.sliceAxis(sorted, 1, 0, 7));
   }
-  for (const Data& data : {Data(edgeData), wholeData(0, 9)}) {
-    const Val values = b.input(f32, {40, 21}, data);
+  for (const auto& [data, length] :
+       {std::pair<Data, Dim>{edgeData, 21}, {wholeData(0, 9), 21}, {wholeData(0, 9), n}}) {
+    const Val values = b.input(f32, {40, length}, data);
     const Values inits{b.identity(Combiner::max, f32), b.scalar(i64, 0)};
     const auto firstLargest = [&](mlir::ValueRange in) -> Values {
       const Val old = b(in[0]), next = b(in[2]), wins = (old > next) | ne(old, old);
