@@ -1,6 +1,7 @@
 #include "op_batch.h"
 
 #include <top/codegen/compile.h>
+#include <top/error.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
 #include <top/module.h>

@@ -27,7 +27,7 @@ std::vector<Machine> machines() {
 }
 
 ScalarKernels::ScalarKernels(Machine machine) : machine_(std::move(machine)) {
-  loadLlvmDialects(&context_);
+  codegen::loadLlvmDialects(&context_);
   module_ = mlir::ModuleOp::create(mlir::UnknownLoc::get(&context_));
 }
 
