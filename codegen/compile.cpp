@@ -62,12 +62,16 @@ ModuleImage build(mlir::ModuleOp module, std::optional<Stage> stage, const Optio
   cpu::ConstantPool constants;
   std::optional<DeviceSide> device;
   cpu::GpuLauncher launcher;
-  if (gpu != nullptr)
+  Remarks launches;
+  if (gpu != nullptr) {
     launcher = std::ref(device.emplace(module.getLoc(), *gpu, unit.pool).launcher);
+    launches = [&](const Kernel& kernel) { return gpu::describeLaunches(kernel, device->unit); };
+  }
   for (EntryInfo& entry : image.entries) {
     const BlockPlan plan = planFunction(ir::findFunction(module, entry.name), unit.pool, gpu);
     if (stage == Stage::kernels)
-      image.library += fmt::format("entry {} {{\n{}}}\n", entry.name, printPlan(plan, unit.pool));
+      image.library +=
+          fmt::format("entry {} {{\n{}}}\n", entry.name, printPlan(plan, unit.pool, launches));
     else
       cpu::emitEntry(plan, unit, constants, entry, options.profile, launcher);
   }

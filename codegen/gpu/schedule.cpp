@@ -2,6 +2,7 @@
 #include "gpu/launcher.h"
 #include "plan/workgroups.h"
 
+#include <top/format.h>
 #include <top/runtime/abi.h>
 
 namespace top::codegen::gpu {
@@ -122,7 +123,7 @@ Launch Launcher::build(llvm::StringRef schedule, int64_t threads, Dim blocks,
       thread.discard();
       continue;
     }
-    unit_.functions.push_back({thread.function(), threads, thread.sharedBytes,
+    unit_.functions.push_back({thread.function(), threads, thread.sharedBytes, schedule.str(),
                                fmt::format("{} of {}", schedule.str(), describe(kernel))});
     return {.function = unit_.functions.size() - 1, .blocks = blocks, .words = thread.words};
   }
@@ -187,6 +188,23 @@ Schedule schedule(const Kernel& kernel, DeviceUnit& unit) {
   Schedule result = std::move(launcher).finish();
   std::erase_if(result.phases, [](const Phase& phase) { return phase.launches.empty(); });
   return result;
+}
+
+std::vector<std::string> describeLaunches(const Kernel& kernel, DeviceUnit& unit) {
+  std::vector<std::string> lines;
+  for (const Phase& phase : schedule(kernel, unit).phases) {
+    if (phase.product)
+      lines.push_back(fmt::format("call the library on {}, or else", phase.product->dtype));
+    for (const Launch& launch : phase.launches) {
+      const DeviceFunction& function = unit.functions[launch.function];
+      std::string line = fmt::format("launch {} on {} x {} threads", function.schedule,
+                                     launch.blocks, function.threads);
+      if (function.sharedBytes > 0) line += fmt::format(" sharing {} bytes", function.sharedBytes);
+      if (launch.repeats != 1) line += fmt::format(", {} times", launch.repeats);
+      lines.push_back(std::move(line));
+    }
+  }
+  return lines;
 }
 
 } // namespace top::codegen::gpu

@@ -92,7 +92,8 @@ struct DeviceFunction {
   mlir::LLVM::LLVMFuncOp function; ///< It has the location of an op that it computes.
   int64_t threads = 0;             ///< In each workgroup.
   int64_t sharedBytes = 0;
-  std::string description; ///< The schedule's name and the ops, for errors.
+  std::string schedule;    ///< Its name.
+  std::string description; ///< That and the ops, for errors.
 };
 
 /// What the device functions of one module share.
@@ -112,5 +113,7 @@ struct DeviceUnit {
 /// The kernel comes from a function that was prepared and planned for `unit.target`. Its locals
 /// need no memory from the caller.
 Schedule schedule(const Kernel& kernel, DeviceUnit& unit);
+/// Schedules the kernel, and returns a line on each launch.
+std::vector<std::string> describeLaunches(const Kernel& kernel, DeviceUnit& unit);
 
 } // namespace top::codegen::gpu

@@ -48,6 +48,8 @@ struct BlockPlan {
 /// Fuses the ops of a prepared function into kernels, whose nodes `pool` owns.
 BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool, const GpuTarget* gpu = nullptr);
 
-std::string printPlan(const BlockPlan& plan, const NodePool& pool);
+/// Lines that say how a target runs a kernel.
+using Remarks = std::function<std::vector<std::string>(const Kernel&)>;
+std::string printPlan(const BlockPlan& plan, const NodePool& pool, const Remarks& remarks = {});
 
 } // namespace top::codegen

@@ -10,7 +10,7 @@ namespace {
 
 class Printer {
 public:
-  explicit Printer(const NodePool& pool) : pool_(pool) {}
+  Printer(const NodePool& pool, const Remarks& remarks) : pool_(pool), remarks_(remarks) {}
 
   void print(const BlockPlan& plan) {
     for (const mlir::Value argument : plan.block->getArguments())
@@ -49,6 +49,8 @@ private:
     if (step.kind == Step::Kind::kernel || step.kind == Step::Kind::update) {
       const char* kind = step.kind == Step::Kind::update ? "update" : "kernel";
       nested(fmt::format("{} = {} depth {}", results, kind, step.kernel.depth), [&] {
+        if (remarks_)
+          for (const std::string& remark : remarks_(step.kernel)) line(remark);
         for (const Kernel::Local& local : step.kernel.locals) line("local " + declare(local.array));
         for (const Nest& nest : step.kernel.nests) print(nest);
       });
@@ -127,6 +129,7 @@ private:
   }
 
   const NodePool& pool_;
+  const Remarks& remarks_;
   int indent_ = 1;
   const Nest* nest_ = nullptr;
   llvm::DenseMap<mlir::Value, size_t> arrays_;
@@ -135,8 +138,8 @@ private:
 
 } // namespace
 
-std::string printPlan(const BlockPlan& plan, const NodePool& pool) {
-  Printer printer(pool);
+std::string printPlan(const BlockPlan& plan, const NodePool& pool, const Remarks& remarks) {
+  Printer printer(pool, remarks);
   printer.print(plan);
   return std::move(printer.text);
 }
