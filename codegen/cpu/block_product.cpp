@@ -26,6 +26,8 @@ using scalar::Lanes;
 constexpr int64_t manyRows = 3;
 /// A tile prepares its rows once for all its columns, and packs its columns once for all its rows.
 constexpr int64_t tileRows = 256, fewestColumns = 64, mostColumns = 256, enoughTiles = 8;
+/// Steps of a register tile in each trip of its loop. Given more, LLVM reorders them and spills.
+constexpr int64_t unrolled = 2;
 constexpr int64_t wordBytes = 4, wordsPerRun = runLength / wordBytes, cacheLine = 64;
 
 /// The sizes of everything in one of the two functions. A segment is the levels of one scale.
@@ -282,7 +284,7 @@ private:
     write(eachSegment(columns, {zeros()}, step), row, column);
   }
 
-  [[nodiscard]] Dim inPanel(Dim segment, int64_t step, Dim vector) const {
+  [[nodiscard]] Dim inPanel(Dim segment, Dim step, Dim vector) const {
     return segment * sizes_.panelRecord + (step * sizes_.width + vector * sizes_.lanes) * wordBytes;
   }
 
@@ -302,21 +304,33 @@ private:
 
   void multiplyPacked(Dim firstRow, Dim column) {
     const auto step = [&](Dim segment, mlir::ValueRange carried) {
-      const auto packed = [&](int64_t number, int64_t vector, DType dtype) {
+      const auto packed = [&](Dim number, int64_t vector, DType dtype) {
         return load(given_.scratch, inPanel(segment, number, vector), dtype, sizes_.lanes);
       };
       llvm::SmallVector<IntegerDot::Sum, 16> partial(carried.size());
-      for (int64_t number = 0; number < sizes_.steps; ++number) {
-        Values weights;
-        for (int vector = 0; vector < sizes_.vectors; ++vector)
-          weights.push_back(packed(number, vector, i32));
-        IntegerDot::Sum* sum = partial.begin();
-        for (int64_t row = 0; row < sizes_.height; ++row) {
-          const Dim word = recordOf(firstRow + row, segment) + number * wordBytes;
-          const mlir::Value input = everyLane(load(prepared_, word, i32));
-          for (const mlir::Value weight : weights) sizes_.dot.add(emitter_, *sum++, weight, input);
+      const auto addSteps = [&](Dim first) {
+        for (int64_t number = 0; number < unrolled; ++number) {
+          Values weights;
+          for (int vector = 0; vector < sizes_.vectors; ++vector)
+            weights.push_back(packed(first + number, vector, i32));
+          IntegerDot::Sum* sum = partial.begin();
+          for (int64_t row = 0; row < sizes_.height; ++row) {
+            const Dim word = recordOf(firstRow + row, segment) + (first + number) * wordBytes;
+            const mlir::Value input = everyLane(load(prepared_, word, i32));
+            for (const mlir::Value weight : weights)
+              sizes_.dot.add(emitter_, *sum++, weight, input);
+          }
         }
-      }
+        return llvm::map_to_vector<4>(partial, [](IntegerDot::Sum& sum) { return sum.growing(); });
+      };
+      const auto resume = [&](mlir::ValueRange values) {
+        for (auto [sum, value] : llvm::zip_equal(partial, values)) sum.growing() = value;
+      };
+      resume(emitter_.loop(sizes_.steps / unrolled - 1, addSteps(0),
+                           [&](Dim trip, mlir::ValueRange values) {
+                             resume(values);
+                             return addSteps((trip + 1) * unrolled);
+                           }));
       Values sums;
       for (int number = 0; IntegerDot::Sum& sum : partial) {
         const int row = number / sizes_.vectors, vector = number % sizes_.vectors;

@@ -23,6 +23,9 @@ public:
     mlir::Value words;
     mlir::Value halves; ///< The last `pending` terms, for as long as they fit 16 bits.
     int pending = 0;
+
+    /// What a loop must carry, if each of its trips adds two terms to a sum that has two.
+    mlir::Value& growing() { return halves ? halves : words; }
   };
   /// The operands are matching parts, of the target's vector width.
   void add(Emitter& emitter, Sum& sum, mlir::Value weight, mlir::Value input) const;

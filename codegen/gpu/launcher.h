@@ -91,6 +91,8 @@ bool accumulateInParallel(Launcher& launcher, const Nest& nest);
 
 /// The first nest is a contraction, and any others are its epilogue.
 void multiply(Launcher& launcher, llvm::ArrayRef<Nest> nests);
+/// The nest is a `BlockProduct`.
+void multiplyBlocks(Launcher& launcher, const Nest& nest);
 void sort(Launcher& launcher, const Nest& nest);
 
 } // namespace top::codegen::gpu

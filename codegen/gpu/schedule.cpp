@@ -54,6 +54,7 @@ size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned depth, const NodePool& p
 
 void runAlone(Launcher& launcher, const Nest& nest) {
   if (nest.contraction() != nullptr) return multiply(launcher, nest);
+  if (nest.blocks) return multiplyBlocks(launcher, nest);
   if (!nest.isPlain()) return sort(launcher, nest);
   if (!accumulateInParallel(launcher, nest) && !transposeInTiles(launcher, nest))
     sweep(launcher, nest);

@@ -30,6 +30,7 @@
 //     llvm.nvvm.mma.m16n8k16.row.col.{f32.f32,bf16}      sm_80 and later
 //     llvm.amdgcn.mfma.f32.16x16x16{f16,bf16.1k}         gfx90a, gfx94x, gfx950
 //     llvm.amdgcn.wmma.f32.16x16x16.{f16,bf16}           gfx11, in subgroups of 32
+// - `llvm.call_intrinsic` of what `byteDotOf` gives, on Vulkan too.
 //
 // An array must start at a multiple of the greatest common divisor of 16 and its size in bytes. So
 // does anything that starts on 16 bytes, and each slice that a scan takes of it.

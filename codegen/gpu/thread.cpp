@@ -51,6 +51,7 @@ DeviceUnit::DeviceUnit(mlir::ModuleOp module, const GpuTarget& target, NodePool&
     : module(module), target(target), pool(pool),
       // Vulkan does not promise that its multiply-add rounds once.
       scalar(module, target.backend != Backend::vulkan) {
+  scalar.dotInstruction = byteDotOf(target);
   module.getContext()
       ->loadDialect<mlir::func::FuncDialect, scf::SCFDialect, arith::ArithDialect,
                     mlir::math::MathDialect, mlir::vector::VectorDialect, mlir::gpu::GPUDialect,

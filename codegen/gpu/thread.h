@@ -133,6 +133,9 @@ inline int64_t mailboxBytes(int64_t threads, DType dtype) {
   return threads * static_cast<int64_t>(itemsize(dtype));
 }
 
+/// Null for a target that has no such instruction.
+ScalarLowering::ByteDot byteDotOf(const GpuTarget& target);
+
 /// `index` with the loops at `point`.
 Dim atPoint(Dim index, llvm::ArrayRef<Dim> point);
 /// Sets `loops` in `width` points, to run number `run` of their iterations in row-major order. The

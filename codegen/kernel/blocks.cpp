@@ -101,10 +101,10 @@ const Node* BlockReader::value(Dim position) {
   return format.hasMinimum ? pool_.apply(Elementwise::sub, {scaled, minimum(run)}) : scaled;
 }
 
-const Node* BlockReader::word(Dim run, int64_t number) {
+const Node* BlockReader::word(Dim run, Dim number) {
   // A block starts on two bytes, not on four.
   const Node* bytes = levels(run, eachByte, [&](Dim offset) {
-    const auto pair = [&](int64_t at) { return pool_.convert(load(offset + at, u16), u32); };
+    const auto pair = [&](Dim at) { return pool_.convert(load(offset + at, u16), u32); };
     return pool_.apply(Elementwise::or_,
                        {pair(4 * number), apply(Elementwise::shl, pair(4 * number + 2), 16)});
   });

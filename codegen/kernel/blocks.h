@@ -42,7 +42,7 @@ public:
   const Node* minimum(Dim run);
   const Node* value(Dim position);
   /// Four of a run's `level - zero`, as the signed bytes of a `u32`.
-  const Node* word(Dim run, int64_t number);
+  const Node* word(Dim run, Dim number);
 
 private:
   const Node* load(Dim offset, DType dtype);

@@ -17,6 +17,7 @@ bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool) {
   const Dim row = product(extents.drop_front(depth));
   if (const Contraction* form = nest.contraction())
     return form->ordered && depth <= form->batch.size() && row <= shortRow;
+  if (nest.blocks) return false;
   Dim steps = 1;
   for (auto [loop, extent] : llvm::enumerate(extents))
     if (contains(nest.sequential, loop)) steps *= extent;
@@ -33,7 +34,7 @@ bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool) {
 bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth) {
   const Contraction& form = *product.contraction();
   return form.ordered && depth + form.depths.size() == product.extents.size() && nest.isPlain() &&
-         nest.sequential == 0 && nest.extents.size() == depth &&
+         !nest.blocks && nest.sequential == 0 && nest.extents.size() == depth &&
          llvm::none_of(nest.outputs,
                        [](const Output& output) { return output.kind == Output::Kind::reduce; });
 }
@@ -54,7 +55,8 @@ bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, con
   // Nests that merge into one, whose reductions all run along the same loops.
   llvm::SmallDenseSet<LoopSet> patterns;
   for (const Nest* nest : nests) {
-    if (!nest->isPlain() || nest->sequential != 0 || nest->extents.size() != depth) return false;
+    if (!nest->isPlain() || nest->blocks || nest->sequential != 0 || nest->extents.size() != depth)
+      return false;
     for (const Output& output : nest->outputs)
       if (output.kind == Output::Kind::reduce) patterns.insert(reducedLoops(*nest, output, pool));
   }

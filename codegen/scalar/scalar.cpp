@@ -211,6 +211,7 @@ mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwi
 
 mlir::Value ScalarLowering::byteDot(mlir::ImplicitLocOpBuilder& builder, mlir::Value a,
                                     mlir::Value b, mlir::Value c) const {
+  if (dotInstruction != nullptr) return dotInstruction(builder, a, b, c);
   const scalar::Emitter emitter{builder, module_, hasFma_};
   Lanes sum(emitter, c);
   for (const int above : {24, 16, 8, 0}) {

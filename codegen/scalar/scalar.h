@@ -36,6 +36,11 @@ public:
   mlir::Value reducePrecision(mlir::ImplicitLocOpBuilder& builder, mlir::Value input, DType dtype,
                               int64_t exponentBits, int64_t mantissaBits);
 
+  /// The target's instruction for `byteDot`, if it has one.
+  using ByteDot = mlir::Value (*)(mlir::ImplicitLocOpBuilder&, mlir::Value, mlir::Value,
+                                  mlir::Value);
+  ByteDot dotInstruction = nullptr;
+
   /// While set, functions of scalars are called rather than expanded. In a very long program that
   /// saves far more in compiling than it costs in running.
   bool callScalarFunctions = false;

@@ -34,6 +34,8 @@ constexpr auto capabilityOfFeature = std::to_array<std::pair<std::string_view, C
     {"storageBuffer8BitAccess", Capability::StorageBuffer8BitAccess},
     {"storageBuffer16BitAccess", Capability::StorageBuffer16BitAccess},
     {"shaderBufferInt64Atomics", Capability::Int64Atomics},
+    {"shaderIntegerDotProduct", Capability::DotProduct},
+    {"shaderIntegerDotProduct", Capability::DotProductInput4x8BitPacked},
     {"subgroupShuffle", Capability::GroupNonUniformShuffle},
     {"shaderSignedZeroInfNanPreserveFloat32", Capability::SignedZeroInfNanPreserve},
     {"shaderSignedZeroInfNanPreserveFloat64", Capability::SignedZeroInfNanPreserve},
@@ -41,14 +43,18 @@ constexpr auto capabilityOfFeature = std::to_array<std::pair<std::string_view, C
     {"shaderDenormPreserveFloat64", Capability::DenormPreserve},
 });
 
-/// SPIR-V 1.5 is that of Vulkan 1.2, and has all these without extensions.
+/// SPIR-V 1.5 is that of Vulkan 1.2, and has all these but the dot product without extensions.
 spv::VerCapExtAttr requirementsOf(const Features& features, mlir::MLIRContext* context) {
   llvm::SmallSetVector<Capability, 16> capabilities;
   capabilities.insert(Capability::Shader);
   capabilities.insert(Capability::PhysicalStorageBufferAddresses);
   for (const auto& [feature, capability] : capabilityOfFeature)
     if (features.contains(std::string(feature))) capabilities.insert(capability);
-  return spv::VerCapExtAttr::get(spv::Version::V_1_5, capabilities.getArrayRef(), {}, context);
+  llvm::SmallVector<spv::Extension, 1> extensions;
+  if (capabilities.contains(Capability::DotProduct))
+    extensions.push_back(spv::Extension::SPV_KHR_integer_dot_product);
+  return spv::VerCapExtAttr::get(spv::Version::V_1_5, capabilities.getArrayRef(), extensions,
+                                 context);
 }
 
 unsigned widthOf(mlir::Type type) {
@@ -270,6 +276,17 @@ private:
                                                 op.getCmp());
   }
 
+  /// The one intrinsic of Vulkan's kernels, whose operands are the sum and two words of bytes.
+  Value byteDot(LLVM::CallIntrinsicOp op) {
+    require("shaderIntegerDotProduct");
+    const mlir::ValueRange operands = op.getArgs();
+    const auto packed = builder_.getAttr<spv::PackedVectorFormatAttr>(
+        spv::PackedVectorFormat::PackedVectorFormat4x8Bit);
+    return arith::AddIOp::create(
+        builder_, operands[0],
+        spv::SDotOp::create(builder_, builder_.getI32Type(), operands[1], operands[2], packed));
+  }
+
   // The workgroup.
 
   /// Vulkan does not say which threads form a subgroup, so they are numbered by where they are.
@@ -330,6 +347,7 @@ private:
         .Case([&](mlir::gpu::GridDimOp size) {
           giveId(builtIn(spv::BuiltIn::NumWorkgroups, size.getDimension()));
         })
+        .Case([&](LLVM::CallIntrinsicOp dot) { give(byteDot(dot)); })
         .Case([&](mlir::gpu::ShuffleOp exchange) { give(shuffle(exchange)); })
         .Case([&](mlir::gpu::BarrierOp) { barrier(); })
         .Case(

@@ -20,6 +20,7 @@ constexpr std::array usualFeatures{"shaderInt8",
                                    "storageBuffer8BitAccess",
                                    "storageBuffer16BitAccess",
                                    "shaderBufferInt64Atomics",
+                                   "shaderIntegerDotProduct",
                                    "subgroupShuffle",
                                    "shaderSignedZeroInfNanPreserveFloat32",
                                    "shaderSignedZeroInfNanPreserveFloat64"};
