@@ -7,6 +7,8 @@ foreach(source IN LISTS sources)
   add_test(NAME examples/${name} COMMAND ${name})
 endforeach()
 
+add_subdirectory(gpt2)
+
 # The loss starts near 2.
 set_tests_properties(examples/quick_start PROPERTIES
   PASS_REGULAR_EXPRESSION "^0\\.0[0-9]+\n$")
