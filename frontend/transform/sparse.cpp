@@ -155,23 +155,23 @@ Sparsity detail::sparsity(SparseOrder order, const TreeFunction& f, TreeViews ar
 }
 
 SparseMatrix detail::sparse_derivative(SparseOrder order, const TreeFunction& f, TreeViews args,
-                                       const std::optional<Sparsity>& given, Where where) {
+                                       const std::optional<Sparsity>& pattern, Where where) {
   const auto body = [&] {
     const VectorFunction function(order, f, args, where);
     const Array& x = function.x;
-    const Sparsity sparsity = given ? *given : SparsityState::wrap(detect(order, function));
-    const Pattern& pattern = SparsityState::of(sparsity);
+    const Sparsity sparsity = pattern ? *pattern : SparsityState::wrap(detect(order, function));
+    const Pattern& entries = SparsityState::of(sparsity);
 
     Traced traced =
         trace_flat([&](const Arrays& v) { return Arrays{function(v[0])}; }, {x}, differentiated());
     const Spec y = traced.outputs[0].spec();
-    if (y.shape[0] != pattern.rows() || x.size() != pattern.columns) {
+    if (y.shape[0] != entries.rows() || x.size() != entries.columns) {
       fail(ErrorKind::shape_mismatch, "the pattern is {} by {}, but the derivative is {} by {}",
-           pattern.rows(), pattern.columns, y.shape[0], x.size());
+           entries.rows(), entries.columns, y.shape[0], x.size());
     }
     const Passes passes = order == SparseOrder::hessian
-                              ? plan_hessian(pattern)
-                              : plan_jacobian(pattern, x.dtype(), y.dtype);
+                              ? plan_hessian(entries)
+                              : plan_jacobian(entries, x.dtype(), y.dtype);
     const Dim count = passes.colouring.count;
     const Array seeds = convert(array(passes.colouring.colours) == iota(i32, {count, 1}),
                                 passes.forward ? x.dtype() : y.dtype);

@@ -7,7 +7,7 @@
 
 namespace {
 
-class ScopeSetter : public clang::ASTConsumer {
+struct ScopeSetter : clang::ASTConsumer {
   void HandleTranslationUnit(clang::ASTContext& context) override {
     std::vector<clang::Decl*> own;
     for (clang::Decl* declaration : context.getTranslationUnitDecl()->noload_decls()) {
@@ -18,7 +18,7 @@ class ScopeSetter : public clang::ASTConsumer {
   }
 };
 
-class OwnCode : public clang::PluginASTAction {
+struct OwnCode : clang::PluginASTAction {
   std::unique_ptr<clang::ASTConsumer> CreateASTConsumer(clang::CompilerInstance&,
                                                         llvm::StringRef) override {
     return std::make_unique<ScopeSetter>();
