@@ -16,6 +16,7 @@ from typing import Any
 import contestants
 import jax
 import numpy as np
+import orders
 import report
 from contestants import Contestant, Iree, Jax, Top, Torch
 from measure import Failure, Figures, Race, Row, Timeout, compare, execute
@@ -23,7 +24,8 @@ from numerics import NUMERICS
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("race", "growth", "numerics", "overheads", "replicas")
+PARTS = ("race", "growth", "numerics", "orders", "overheads", "replicas")
+OWN_PROGRAMS = ("orders", "overheads", "replicas")
 PACKAGES = {"JAX": "jax", "IREE": "iree-base-compiler", "PyTorch": "torch"}
 OP_COUNTS = (1_000, 10_000, 100_000)
 
@@ -57,7 +59,7 @@ def parse_options() -> argparse.Namespace:
     if options.write and options.names:
         parser.error("--write needs all the workloads")
     for part in options.parts:
-        program = options.bin / (f"bench_{part}" if part in ("overheads", "replicas") else "toptool")
+        program = options.bin / (f"bench_{part}" if part in OWN_PROGRAMS else "toptool")
         if not program.exists():
             parser.error(f"{program} is missing; run tools/dev build {program.name}")
     return options
@@ -194,6 +196,8 @@ def main() -> int:
         )
     if "numerics" in options.parts and (routines := numerics(options)):
         finish("numerics", {"setting": describe(["JAX"]), "rows": routines})
+    if "orders" in options.parts:
+        finish("orders", orders.measure(options.bin / "bench_orders"))
     if "overheads" in options.parts:
         finish("overheads", {"setting": describe([]), **overheads(options)})
     if "replicas" in options.parts:

@@ -80,6 +80,8 @@ def measure(program: Path) -> dict[str, Any]:
 
 def section(results: dict[str, Any]) -> str:
     lines = [
+        "## Contraction orders",
+        "",
         f"The operations in the default order of opt_einsum {results['version']}, over those in "
         f"Top's, on {len(COUNTS) * len(SEEDS)} networks of each kind with {COUNTS[0]} to "
         f"{COUNTS[-1]} tensors:",
