@@ -169,6 +169,7 @@ Values reduceScatter(const Site& s) {
 Values allGather(const Site& s) {
   Collective collective = describeCollective(s, Kind::all_gather);
   countFromSizes(s, collective, s.resultType(), s[0].type(), s.axis("all_gather_dim", s[0].rank()));
+  if (collective.replicas == 1) return s.operands;
   return mapEach(s, exchange(s, collective, s.operands),
                  [&](Val x) { return joinRows(x, s.axis("all_gather_dim", x.rank() - 1)); });
 }

@@ -156,3 +156,34 @@ func.func @main(%x: tensor<2xf32>, %p: tensor<i1>) {
   }) : (tensor<2xf32>) -> tensor<2xf32>
   return
 }
+
+// -----
+
+func.func @main(%x: tensor<3xf32>) {
+  // expected-error @+1 {{cannot cut axis 0 of f32[3] evenly among 2 replicas}}
+  %0 = "stablehlo.all_to_all"(%x) {concat_dimension = 0, replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>, split_count = 2, split_dimension = 0} : (tensor<3xf32>) -> tensor<3xf32>
+  return
+}
+
+// -----
+
+module attributes {mhlo.num_partitions = 2 : i32} {
+  sdy.mesh @mesh = <["a"=2]>
+  func.func @main(%x: tensor<4xf32>) {
+    // expected-error @+1 {{cannot read its shardings: expected distinct axes of the mesh}}
+    sdy.manual_computation(%x) in_shardings=[<@mesh, [{"b"}]>] out_shardings=[] manual_axes={"a"} (%y: tensor<2xf32>) {
+      sdy.return
+    } : (tensor<4xf32>) -> ()
+    return
+  }
+}
+
+// -----
+
+module attributes {mhlo.num_partitions = 2 : i32} {
+  func.func @main(%x: tensor<4xf32>) {
+    // expected-error @+1 {{export it with Shardy}}
+    %0 = stablehlo.custom_call @SPMDFullToShardShape(%x) : (tensor<4xf32>) -> tensor<2xf32>
+    return
+  }
+}
