@@ -151,6 +151,15 @@ Spec spec_of(const dl::Tensor& tensor) {
 
 /// Another library's memory on a GPU.
 struct ForeignMemory : driver::Memory {
+  // Its owner may reuse it at once, and knows nothing of the work that still reads it.
+  ~ForeignMemory() override {
+    try {
+      device.synchronize();
+    } catch (const Error&) { // NOLINT(bugprone-empty-catch): the device's next use reports it.
+    }
+  }
+
+  Device device;
   std::shared_ptr<const void> owner;
 };
 
@@ -175,8 +184,8 @@ Buffer borrow_tensor(const dl::Tensor& tensor, Copy copy, std::shared_ptr<const 
       memory->address = reinterpret_cast<std::uintptr_t>(data);
       memory->host = space == MemorySpace::gpu ? nullptr : data;
       memory->owner = std::move(owner);
-      return detail::BufferAccess::borrow(
-          std::move(spec), fmt::format("{}:{}", backend, tensor.device_id), space, memory);
+      memory->device = fmt::format("{}:{}", backend, tensor.device_id);
+      return detail::BufferAccess::borrow(std::move(spec), memory->device, space, memory);
     }
   }
   throw Error(ErrorKind::unsupported,

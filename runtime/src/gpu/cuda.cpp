@@ -18,6 +18,7 @@
 // The versioned symbol needs a driver for CUDA 12.8, and has the same type.
 #ifdef cuEventElapsedTime
 #undef cuEventElapsedTime
+// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 #endif
 

@@ -25,6 +25,12 @@ constexpr std::size_t max_recordings = 1024;
 /// cycle that is too long to keep would be recorded again and again.
 constexpr std::uint64_t stale_submissions = 4096;
 
+/// Commands that failed must not be tried again, since their memory may be gone by then.
+struct Emptying {
+  ~Emptying() { batch.reset(); }
+  Batch& batch;
+};
+
 } // namespace
 
 class GpuDevice::Lock {
@@ -236,11 +242,8 @@ void GpuDevice::read(Batch& batch, void* to, Address from, std::size_t bytes) {
   for (std::size_t done = 0; done < bytes; done += piece_bytes) {
     const std::size_t size = std::min(bytes - done, piece_bytes);
     batch.copy(piece->address, from + done, size);
-    {
-      const Lock lock(*this);
-      submit(batch);
-      wait();
-    }
+    submit(batch);
+    synchronize();
     std::memcpy(static_cast<std::byte*>(to) + done, piece->host, size);
   }
 }
@@ -261,6 +264,7 @@ void GpuDevice::wait() {
 
 void GpuDevice::submit(Batch& batch) {
   if (batch.commands() == 0) return;
+  const Emptying emptying{batch};
   finish_work_at_exit();
   const Lock lock(*this);
   ++submissions_;
@@ -269,15 +273,14 @@ void GpuDevice::submit(Batch& batch) {
     queue_->replay(*recording);
   else
     issue(batch, Submission::once, staging);
-  batch.reset();
 }
 
 double GpuDevice::time(Batch& batch) {
   if (batch.commands() == 0) return 0;
+  const Emptying emptying{batch};
   const Lock lock(*this);
   std::shared_ptr<driver::Memory> staging;
   issue(batch, Submission::timed, staging);
-  batch.reset();
   wait();
   return queue_->seconds();
 }

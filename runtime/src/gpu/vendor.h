@@ -7,7 +7,7 @@
 
 // A vendor's header defines some names as those of versioned symbols, so they must be expanded.
 #define TOP_QUOTE(name) #name
-#define TOP_DECLARE(name) decltype(&::name) name = nullptr;
+#define TOP_DECLARE(name) decltype(&::name) name = nullptr; // NOLINT(bugprone-macro-parentheses)
 #define TOP_BIND(name) library.bind(name, TOP_QUOTE(name));
 
 namespace top::gpu {

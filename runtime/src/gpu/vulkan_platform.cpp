@@ -207,6 +207,7 @@ private:
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
     const bool controls = features.subgroups.subgroupSizeControl != VK_FALSE &&
                           features.subgroups.computeFullSubgroups != VK_FALSE;
+    // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it.
     VkPhysicalDeviceVulkan12Properties v12 = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, controls ? &sizes : nullptr};
     VkPhysicalDeviceVulkan11Properties v11 = {
