@@ -4,4 +4,5 @@ target_link_libraries(top_compare PUBLIC top_runtime)
 
 add_subdirectory(bench)
 add_subdirectory(lint)
+add_subdirectory(bundle)
 add_subdirectory(toptool)
