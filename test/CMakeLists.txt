@@ -62,6 +62,13 @@ top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
 top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
 
+add_subdirectory(stand_in)
+top_add_tests(drivers top_test_header top top_stand_in Threads::Threads)
+target_include_directories(test_drivers PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
+target_compile_definitions(test_drivers PRIVATE TOP_TEST_VULKAN=$<BOOL:${TOP_VULKAN_VALIDATION}>)
+add_dependencies(test_drivers stand_ins)
+top_use_test_gpus(drivers/faults drivers/memory drivers/programs)
+
 add_subdirectory(distributed)
 add_subdirectory(fuzz)
 add_subdirectory(lit)

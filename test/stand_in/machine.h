@@ -1,0 +1,189 @@
+// The GPUs behind a stand-in driver. Work runs only when someone waits for it, and the host cannot
+// touch device memory. Any use that the vendor's manual forbids ends the process.
+#pragma once
+
+#include "stand_in/code.h"
+
+#include <top/dtype.h>
+
+#include <chrono>
+#include <list>
+#include <mutex>
+#include <optional>
+
+namespace top::stand_in {
+
+/// CUDA and HIP give these the same numbers.
+enum Status : std::uint16_t {
+  success = 0,
+  invalid_value = 1,
+  out_of_memory = 2,
+  no_device = 100,
+  invalid_device = 101,
+  invalid_image = 200,
+  not_found = 500,
+  not_ready = 600,
+  illegal_address = 700,
+  not_supported = 801,
+  capture_invalidated = 901,
+  unknown = 999,
+};
+
+/// What tests count, and make fail.
+enum class Call : std::uint8_t {
+  start,
+  allocate,
+  free,
+  load,
+  unload,
+  launch,
+  copy,
+  multiply,
+  end_capture,
+  instantiate,
+  replay,
+  synchronize,
+  other,
+  any,
+};
+
+enum class Space : std::uint8_t { device, pinned, managed };
+
+struct Chip {
+  const char* arch;
+  std::uint32_t subgroup_size;
+  std::uint32_t max_grid_width;
+  bool has_blas;
+};
+
+/// Returns a fault, or nothing.
+using Work = std::function<std::string()>;
+
+struct Graph {
+  int device;
+  std::vector<Work> nodes;
+};
+
+struct Stream {
+  int device;
+  std::vector<Work> pending;
+  std::optional<Graph> capture;
+  bool capture_failed = false;
+};
+
+struct Module {
+  Module(int device, std::string_view binary) : device(device), code(binary) {}
+
+  int device;
+  Code code;
+  std::list<std::pair<const Module*, const Kernel*>> functions;
+};
+
+struct Event {
+  std::optional<std::chrono::steady_clock::time_point> time;
+};
+
+/// Column-major, as in BLAS.
+struct Matrices {
+  const void* data;
+  bool transposed;
+  int leading;
+  long long stride;
+};
+
+struct Gemm {
+  DType dtype;
+  int m, n, k, batch;
+  const void *alpha, *beta;
+  Matrices a, b, c;
+};
+
+/// Ends the process with the message unless the condition holds.
+void require(bool condition, std::string_view message);
+
+class Machine {
+public:
+  static constexpr std::size_t memory_bytes = std::size_t{4} << 30;
+  static constexpr std::uint32_t max_threads = 1024, max_grid_height = 65535;
+
+  explicit Machine(std::vector<Chip> chips) : chips(std::move(chips)) {}
+
+  // For tests.
+
+  /// After `skipped` more calls of this kind, `count` of them fail.
+  void inject(Call kind, Status status, int skipped = 0, int count = 1);
+  /// Whether an injected failure is still to come.
+  bool armed();
+  /// The next kernel faults when it runs.
+  void inject_kernel_fault();
+  /// As if other processes held the rest.
+  void limit_memory(std::size_t bytes);
+  int calls(Call kind);
+  std::size_t allocated_bytes();
+
+  // For the drivers. All but `call` are for use within its body.
+
+  Status call(Call kind, const std::function<Status()>& body);
+
+  Status allocate(void** start, std::size_t bytes, Space space, int device);
+  Status free(void* start, bool pinned);
+  Stream* create_stream(int device);
+  Stream& stream(void* handle, int device);
+  Status load(void** module, std::string_view binary, int device, std::string& log);
+  Status unload(void* module, int device);
+  Status find_function(void** function, void* module, const char* name, int device);
+  const Kernel& kernel(void* function, int device);
+
+  Status launch(Stream& stream, void* function, std::span<const unsigned, 3> grid,
+                std::span<const unsigned, 3> block, std::vector<std::int64_t> words);
+  Status copy(Stream& stream, void* to, const void* from, std::size_t bytes);
+  Status fill(Stream& stream, void* to, int value, std::size_t bytes);
+  Status multiply(Stream& stream, const Gemm& gemm);
+  Status record(Stream& stream, Event& event);
+  Status elapsed(float* milliseconds, const Event& start, const Event& end);
+  Status synchronize(Stream& stream);
+
+  Status begin_capture(Stream& stream);
+  Status end_capture(Stream& stream, void** graph);
+  Status instantiate(void** executable, void* graph);
+  Status replay(Stream& stream, void* executable);
+  Status destroy_graph(void* graph);
+
+  const std::vector<Chip> chips;
+
+private:
+  struct Allocation {
+    std::size_t bytes;
+    Space space;
+    int device;
+  };
+
+  Status enqueue(Stream& stream, Work work);
+  std::span<std::byte> allocation_at(std::uint64_t address, int device);
+  bool holds(const void* start, std::size_t bytes, int device);
+  void protect(int permissions);
+  void require_idle(int device, std::string_view action);
+
+  std::mutex mutex_;
+  std::map<Call, int> calls_;
+  struct {
+    Call kind;
+    Status status;
+    int skipped, count;
+  } injected_ = {};
+  bool kernel_fault_ = false;
+  Status sticky_ = success;
+
+  std::map<std::byte*, Allocation> allocations_;
+  std::size_t allocated_bytes_ = 0, limit_ = memory_bytes;
+  std::list<Stream> streams_;
+  std::list<Module> modules_;
+  std::list<Graph> graphs_;
+};
+
+/// `cuda:0` is sm_90. `cuda:1` is sm_80, without cuBLAS, and folds grids of over three workgroups.
+Machine& cuda_machine();
+/// `rocm:0` is gfx90a. `rocm:1` is gfx1100 and `rocm:2` gfx942, both like `cuda:1`.
+Machine& hip_machine();
+
+} // namespace top::stand_in
