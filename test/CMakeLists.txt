@@ -67,7 +67,8 @@ top_add_tests(drivers top_test_header top top_stand_in Threads::Threads)
 target_include_directories(test_drivers PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_compile_definitions(test_drivers PRIVATE TOP_TEST_VULKAN=$<BOOL:${TOP_VULKAN_VALIDATION}>)
 add_dependencies(test_drivers stand_ins)
-top_use_test_gpus(drivers/faults drivers/memory drivers/programs)
+top_use_test_gpus(drivers/faults drivers/memory drivers/programs
+  codegen/gpu_schedules codegen/random_programs)
 
 add_subdirectory(distributed)
 add_subdirectory(fuzz)
