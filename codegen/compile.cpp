@@ -3,35 +3,31 @@
 #include "gpu/host.h"
 #include "gpu/lowering.h"
 #include "plan/prepare.h"
+#include "plan/sizes.h"
 
 #include <top/codegen/compile.h>
 #include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
 
 namespace top::codegen {
 namespace {
 
 EntryInfo describeEntry(mlir::func::FuncOp function, size_t number) {
+  std::vector<Assumption> assumptions = placeAssumptions(function);
   EntryInfo info{.name = function.getName().str(),
                  .function = fmt::format("top_entry{}", number),
-                 .signature = ir::signatureOf(function)};
-  for (const Parameter& argument : info.signature.arguments)
-    for (const Dim size : argument.spec.shape)
-      for (const Dim symbol : size.symbols())
-        if (!llvm::is_contained(info.symbols, symbol)) info.symbols.push_back(symbol);
-  for (const Dim symbol : info.symbols)
+                 .signature = boundedSignature(function),
+                 .symbols = ir::symbolsIn(function.getArgumentTypes()),
+                 .assumptions = std::move(assumptions)};
+  const ir::DataSizes fromData(function.getOperation());
+  for (const Dim symbol : llvm::concat<const Dim>(info.symbols, fromData.symbols()))
     if (isReserved(symbol))
       ir::fail(
           function.getLoc(), ErrorKind::unsupported,
           "rename the size {}: compiled code keeps names that start with $, @, # or % for itself",
           symbol);
-  std::unordered_set<Dim> seen;
-  function.walk([&](mlir::Operation* op) {
-    for (const Dim size : ir::assumptionsOf(op))
-      if (seen.insert(size).second)
-        info.assumptions.push_back({size, op->getName().stripDialect().str()});
-  });
   return info;
 }
 
@@ -50,6 +46,7 @@ ModuleImage build(mlir::ModuleOp module, std::optional<Stage> stage, const Optio
   const cpu::Target target = cpu::Target::named(options.arch);
   ModuleImage image{.triple = target.triple, .cpu = target.cpu, .features = target.features};
   transforms::inlineCalls(module);
+  ir::checkSymbols(module);
   // Before anything is simplified away, so that a call is checked as the interpreter checks it.
   for (mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>())
     if (function.isPublic()) image.entries.push_back(describeEntry(function, image.entries.size()));

@@ -1,8 +1,10 @@
 #include "cpu/entry.h"
 
 #include "plan/memory.h"
+#include "plan/sizes.h"
 
 #include <top/ir/constants.h>
+#include <top/ir/sizes.h>
 
 #include <llvm/Support/SaveAndRestore.h>
 
@@ -18,6 +20,7 @@ namespace scf = mlir::scf;
 
 /// A stack is null, or points to the stack below its top, which is followed by the top element.
 constexpr int64_t stackHeader = sizeof(int64_t);
+constexpr int64_t failedWord = offsetof(abi::Call, failed) / sizeof(int64_t);
 
 /// What the functions of one entry point share.
 struct Entry {
@@ -28,6 +31,8 @@ struct Entry {
   bool profile = false;
   MemoryPlan memory;
   Needs needs;
+  ir::DataSizes fromData; ///< The last of `info.symbols`.
+  bool checksSizes = false;
 };
 
 /// Emits the entry function, or one part of a long block. Each takes the `abi::Call`, and a part
@@ -46,9 +51,8 @@ public:
                 .addressOf = [this](mlir::Value array) { return addressOf(array); },
                 .needs = entry.needs,
                 .onGpu = entry.gpu != nullptr} {
-    const mlir::Value symbols = caller_.field(offsetof(abi::Call, symbols));
-    for (auto [number, symbol] : llvm::enumerate(info_.symbols))
-      emitter_.bindSize(symbol, emitter_.load(symbols, number, i64));
+    symbolTable_ = caller_.field(offsetof(abi::Call, symbols));
+    bindSizes(loadSizes(0));
     arena_ = caller_.field(offsetof(abi::Call, arena));
     constantBase_ = caller_.field(offsetof(abi::Call, constants));
   }
@@ -91,6 +95,66 @@ private:
     }
   }
 
+  /// The values of the symbols, of which those from `first` on are read anew.
+  Values loadSizes(size_t first) {
+    Values sizes = sizes_;
+    sizes.resize(info_.symbols.size());
+    for (size_t number = first; number < sizes.size(); ++number)
+      sizes[number] = emitter_.load(symbolTable_, number, i64);
+    return sizes;
+  }
+
+  void bindSizes(const Values& sizes) {
+    for (auto [symbol, value] : llvm::zip_equal(info_.symbols, sizes))
+      emitter_.bindSize(symbol, value);
+    sizes_ = sizes;
+  }
+
+  mlir::Value isHealthy() {
+    const mlir::Value failed = emitter_.load(emitter_.argument(0), failedWord, i64);
+    return arith::CmpIOp::create(builder_, arith::CmpIPredicate::eq, failed, emitter_.integer(0));
+  }
+
+  /// Emits `work` with the sizes from data as they are now, in the call's table. Once one has
+  /// failed its check, nothing is safe to run.
+  void withCurrentSizes(llvm::function_ref<void()> work) {
+    if (entry_.fromData.empty()) return work();
+    const auto reloaded = [&] {
+      const Values outer = sizes_;
+      bindSizes(loadSizes(outer.size() - entry_.fromData.symbols().size()));
+      work();
+      bindSizes(outer);
+    };
+    emitter_.isolated([&] {
+      if (entry_.checksSizes)
+        emitter_.when(isHealthy(), reloaded);
+      else
+        reloaded();
+    });
+  }
+
+  void emitDefinition(ir::DefineSizeOp op) {
+    const DType dtype = op.getValue().getType().getDtype();
+    mlir::Value size = caller_.read(addressOf(op.getValue()), dtype);
+    const mlir::Type wide = builder_.getI64Type();
+    if (is_signed(dtype))
+      size = arith::MaxSIOp::create(builder_, size, emitter_.integer(0, 8 * itemsize(dtype)));
+    if (size.getType() != wide) size = arith::ExtUIOp::create(builder_, wide, size);
+    size = arith::MinUIOp::create(builder_, size, emitter_.index(op.getBound()));
+    emitter_.store(symbolTable_, llvm::find(info_.symbols, op.getSymbol()) - info_.symbols.begin(),
+                   i64, size);
+  }
+
+  void emitCheck(ir::RequireOp op) {
+    const Dim size = op.getSize() - op.getLeast();
+    const auto user = op->getAttrOfType<mlir::StringAttr>(neededByAttribute);
+    info_.assumptions.push_back({size, user ? user.str() : ir::describeConstraint(op)});
+    emitter_.when(emitter_.isNonNegative(-1 - size), [&] {
+      emitter_.store(emitter_.argument(0), failedWord, i64,
+                     emitter_.integer(-std::ssize(info_.assumptions)));
+    });
+  }
+
   void emitBlock(const BlockPlan& block) {
     emitter_.isolated([&] {
       llvm::ArrayRef<Step> rest = block.steps;
@@ -99,7 +163,7 @@ private:
         rest = rest.drop_front(count);
       }
       for (const Step& step : rest) emitStep(step);
-      copyAll(memory_.atEnd.lookup(&block));
+      withCurrentSizes([&] { copyAll(memory_.atEnd.lookup(&block)); });
     });
   }
 
@@ -115,6 +179,10 @@ private:
   }
 
   void emitStep(const Step& step) {
+    withCurrentSizes([&] { emitWork(step); });
+  }
+
+  void emitWork(const Step& step) {
     const StepMemory& memory = memory_.steps.at(&step);
     copyAll(memory.before);
     if (step.kind != Step::Kind::host) return emitKernel(step.kernel);
@@ -123,6 +191,8 @@ private:
         .Case([&](ir::WhileOp) { emitWhile(step.regions[0], step.regions[1], memory); })
         .Case([&](ir::CondOp cond) { emitCond(cond, step.regions); })
         .Case([&](ir::HostCallOp call) { emitHostCall(call); })
+        .Case([&](ir::DefineSizeOp definition) { emitDefinition(definition); })
+        .Case([&](ir::RequireOp constraint) { emitCheck(constraint); })
         .Case([&](ir::EmptyStackOp empty) { caller_.clear(addressOf(empty), stackHeader); })
         .Case([&](ir::PushOp push) { emitPush(push); })
         .Case([&](ir::PopOp pop) { emitPop(pop); });
@@ -207,11 +277,7 @@ private:
       emitBlock(test);
       const mlir::Value holds =
           caller_.read(addressOf(test.block->getTerminator()->getOperand(0)), bool_);
-      const mlir::Value failed =
-          emitter_.load(emitter_.argument(0), offsetof(abi::Call, failed) / sizeof(int64_t), i64);
-      const mlir::Value healthy =
-          arith::CmpIOp::create(builder_, arith::CmpIPredicate::eq, failed, emitter_.integer(0));
-      scf::ConditionOp::create(builder_, arith::AndIOp::create(builder_, holds, healthy),
+      scf::ConditionOp::create(builder_, arith::AndIOp::create(builder_, holds, isHealthy()),
                                loop.getBeforeArguments());
     });
     emitter_.inside(loop, loop.getAfterBody(), [&] {
@@ -294,7 +360,8 @@ private:
   Emitter emitter_;
   mlir::ImplicitLocOpBuilder& builder_;
   Caller caller_;
-  mlir::Value arena_, constantBase_;
+  mlir::Value arena_, constantBase_, symbolTable_;
+  Values sizes_;
   llvm::DenseMap<Slot*, mlir::Value> addresses_;
   llvm::SmallVector<Slot*> imports_;
 };
@@ -322,10 +389,14 @@ Buffer ConstantPool::finish() const {
 void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
                bool profile, const GpuLauncher& gpu) {
   Entry entry{unit, constants, info, gpu, profile, planMemory(plan, gpu == nullptr)};
+  mlir::Operation* function = plan.block->getParentOp();
+  entry.fromData = ir::DataSizes(function);
+  llvm::append_range(info.symbols, entry.fromData.symbols());
+  function->walk([&](ir::RequireOp) { entry.checksSizes = true; });
   entry.needs.sharedOffset = entry.memory.arenaBytes;
   HostEmitter(entry, info.function, false).emitFunction(plan);
-  info.arena_bytes = entry.memory.arenaBytes + entry.needs.sharedBytes;
-  info.scratch_bytes = entry.needs.scratchBytes;
+  info.arena_bytes = entry.memory.arenaBytes + entry.fromData.bound(entry.needs.sharedBytes);
+  info.scratch_bytes = entry.fromData.bound(entry.needs.scratchBytes);
   info.parallel = entry.needs.parallel;
   info.donations = entry.memory.donations;
 }

@@ -1,8 +1,10 @@
 #include "plan/memory.h"
 
+#include <top/ir/sizes.h>
 #include <top/runtime/abi.h>
 
 #include <map>
+#include <numeric>
 #include <set>
 
 namespace top::codegen {
@@ -58,42 +60,62 @@ private:
   int64_t size_ = 0;
 };
 
+/// A number of bytes as a multiple of a unit. Symbolic sizes can be compared only if they have the
+/// same unit, so each unit has a heap of its own.
+struct Request {
+  Dim unit;
+  int64_t count = 0;
+
+  explicit Request(Dim bytes) : count(bytes.constant()) {
+    for (const Dim::Term& term : bytes.terms()) count = std::gcd(count, term.coefficient);
+    count = std::max<int64_t>(std::abs(count), 1);
+    unit = bytes / count;
+    // Every offset must be aligned. Rounding up the larger of the two wastes less.
+    constexpr int64_t largeCount = 8 * abi::alignment;
+    if (bytes.is_static() || count >= largeCount || count % abi::alignment == 0)
+      count = roundUp(count, abi::alignment).value();
+    else
+      unit = roundUp(unit, abi::alignment);
+  }
+};
+
 } // namespace
 
-Dim layOutArena(std::deque<Slot>& slots) {
+Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData) {
   std::vector<Slot*> order;
   for (Slot& slot : slots)
     if (slot.kind == Slot::Kind::arena && slot.merged == nullptr && slot.bytes != 0)
       order.push_back(&slot);
   llvm::stable_sort(order, [](Slot* a, Slot* b) { return a->begin < b->begin; });
 
-  StaticHeap heap;
-  // Symbolic sizes cannot be compared, so such a slot reuses only one of the same size.
-  std::unordered_map<Dim, std::vector<Dim>> freeBySize;
-  Dim symbolicBytes;
-  const auto sizeOf = [](Slot* slot) { return roundUp(slot->bytes, abi::alignment); };
-  std::multimap<int64_t, Slot*> live;
+  struct Placed {
+    size_t heap;
+    int64_t offset, count;
+  };
+  Shape units{1};
+  std::vector<StaticHeap> heaps(1);
+  std::vector<Placed> placed;
+  std::multimap<int64_t, Placed> live;
   for (Slot* slot : order) {
     while (!live.empty() && live.begin()->first < slot->begin) {
-      Slot* dead = live.extract(live.begin()).mapped();
-      if (dead->bytes.is_static())
-        heap.release(dead->offset.value(), sizeOf(dead).value());
-      else
-        freeBySize[dead->bytes].push_back(dead->offset);
+      const Placed dead = live.extract(live.begin()).mapped();
+      heaps[dead.heap].release(dead.offset, dead.count);
     }
-    live.emplace(slot->end, slot);
-    if (slot->bytes.is_static()) {
-      slot->offset = heap.take(sizeOf(slot).value());
-    } else if (std::vector<Dim>& free = freeBySize[slot->bytes]; !free.empty()) {
-      slot->offset = free.back();
-      free.pop_back();
-    } else {
-      slot->offset = std::exchange(symbolicBytes, symbolicBytes + sizeOf(slot));
+    const Request request(fromData.bound(slot->bytes));
+    const size_t heap = llvm::find(units, request.unit) - units.begin();
+    if (heap == units.size()) {
+      units.push_back(request.unit);
+      heaps.emplace_back();
     }
+    placed.push_back({heap, heaps[heap].take(request.count), request.count});
+    live.emplace(slot->end, placed.back());
   }
-  for (Slot* slot : order)
-    if (!slot->bytes.is_static()) slot->offset += heap.size();
-  return symbolicBytes + heap.size();
+  Shape starts{0};
+  for (auto [unit, heap] : llvm::zip_equal(units, heaps))
+    starts.push_back(starts.back() + unit * heap.size());
+  for (auto [slot, place] : llvm::zip_equal(order, placed))
+    slot->offset = starts[place.heap] + units[place.heap] * place.offset;
+  return starts.back();
 }
 
 } // namespace top::codegen

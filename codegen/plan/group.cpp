@@ -150,6 +150,9 @@ private:
         group.needs.insert_range(readers);
         readers = {&group};
       }
+    // Later steps may depend on a size from data, and its check, without reading any array.
+    if (lastSize_ != nullptr) group.needs.insert(lastSize_);
+    if (llvm::isa_and_present<ir::DefineSizeOp, ir::RequireOp>(step.op)) lastSize_ = &group;
     if (step.kind == Step::Kind::host && !mlir::isMemoryEffectFree(step.op))
       if (Group* previous = std::exchange(lastEffect_, &group)) group.needs.insert(previous);
     group.needs.remove(&group);
@@ -211,7 +214,7 @@ private:
   std::deque<Group> groups_;
   std::vector<Group*> order_;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<Group*, 2>> writers_, readers_;
-  Group *lastEffect_ = nullptr, *lastSmall_ = nullptr;
+  Group *lastEffect_ = nullptr, *lastSmall_ = nullptr, *lastSize_ = nullptr;
 };
 
 } // namespace

@@ -1,6 +1,7 @@
 #include "plan/memory.h"
 
 #include <top/ir/placement.h>
+#include <top/ir/sizes.h>
 
 namespace top::codegen {
 namespace {
@@ -19,7 +20,7 @@ public:
       if (!leaveInDonation(value, position))
         deliver(function, value, external(Slot::Kind::result, value, position));
     evictSharedSlots();
-    plan_.arenaBytes = layOutArena(plan_.slots);
+    plan_.arenaBytes = layOutArena(plan_.slots, ir::DataSizes(block.getParentOp()));
     return std::move(plan_);
   }
 

@@ -7,6 +7,10 @@
 
 #include <deque>
 
+namespace top::ir {
+class DataSizes;
+}
+
 namespace top::codegen {
 
 /// A piece of memory. Arrays share one when the later is made in place from the earlier.
@@ -88,7 +92,7 @@ bool fitsFrame(Dim bytes);
 MemoryPlan planMemory(const BlockPlan& function, bool hasFrame = true);
 
 /// Sets the offsets of the arena's slots, overlapping those that are never in use together, and
-/// returns its size.
-Dim layOutArena(std::deque<Slot>& slots);
+/// returns its size. A slot whose size comes from data gets room for its bound.
+Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData);
 
 } // namespace top::codegen

@@ -181,7 +181,7 @@ private:
 
 bool isHostOp(mlir::Operation* op) {
   return llvm::isa<ir::ScanOp, ir::WhileOp, ir::CondOp, ir::HostCallOp, ir::BarrierOp,
-                   ir::EmptyStackOp, ir::PushOp, ir::PopOp>(op);
+                   ir::EmptyStackOp, ir::PushOp, ir::PopOp, ir::DefineSizeOp, ir::RequireOp>(op);
 }
 
 llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, bool forGpu) {

@@ -3,6 +3,7 @@
 
 #include <top/convolution.h>
 #include <top/elementwise.h>
+#include <top/ir/sizes.h>
 
 namespace top {
 using namespace detail;
@@ -138,8 +139,13 @@ Array conv(const Operand& input, const Operand& kernel, const ConvOptions& optio
       spans.push_back(ir::dilatedSize(w.shape()[axis], dilations[axis]));
     }
     std::vector<Padding> edges = edges_of(options.padding, sizes, spans, strides);
-    for (auto [edge, step] : llvm::zip_equal(edges, spread))
+    for (auto [edge, step, size] : llvm::zip(edges, spread, llvm::drop_begin(x.shape()))) {
       edge.interior = (edge.interior + 1) * step - 1;
+      if (edge.interior == 0 || size.is_static()) continue;
+      // Ruling out an empty axis leaves a plain size, such as 2*n, that others can match.
+      ir::require(builder(), size, 1);
+      edge.high += ir::dilatedSize(size, edge.interior + 1) - ir::spreadSize(size, edge.interior);
+    }
     edges.insert(edges.begin(), Padding());
     edges.emplace_back();
 

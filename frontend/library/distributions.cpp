@@ -4,6 +4,7 @@
 
 #include "library/floats.h"
 
+#include <top/control.h>
 #include <top/creation.h>
 #include <top/distributions.h>
 #include <top/elementwise.h>
@@ -60,17 +61,26 @@ Array positive_uniform(const Array& key, const Shape& shape, DType dtype) {
 }
 
 /// Sorts by random words, often enough that a tie in every round is unlikely.
-Array shuffled_range(Array key, Dim count) {
-  if (!count.is_static())
-    fail(ErrorKind::unsupported, "cannot shuffle {} elements: the number must be static", count);
-  Array order = iota(i64, {count});
-  const double needed_bits = 3 * std::log2(std::max(static_cast<double>(count), 1.0));
-  for (int drawn = 0; drawn < needed_bits; drawn += 32) {
-    const auto [next, round] = split<2>(key);
-    order = sort_key_val(bits(round, {count}), order).second;
-    key = next;
+Array shuffled_range(const Array& key, Dim count) {
+  using State = std::pair<Array, Array>;
+  const auto shuffle = [&](const State& state) {
+    const auto [next, round] = split<2>(state.first);
+    return State{next, sort_key_val(bits(round, {count}), state.second).second};
+  };
+  // A round draws 32 bits, and it takes 3 log2(count) in all.
+  constexpr std::array<std::int64_t, 6> most_for_rounds{
+      1, 1625, 2642245, std::int64_t{1} << 32, 6981463658331, 11348359941645589};
+  State state{key, iota(i64, {count})};
+  if (count.is_static()) {
+    for (const std::int64_t most : most_for_rounds)
+      if (count > most) state = shuffle(state);
+    return state.second;
   }
-  return order;
+  Array rounds = scalar<std::int64_t>(0);
+  for (const std::int64_t most : most_for_rounds) rounds = rounds + (Operand(count) > most);
+  return fori_loop(
+             0, rounds, [&](const Array&, const State& now) { return shuffle(now); }, state)
+      .second;
 }
 
 /// How many there are to choose from.

@@ -51,7 +51,8 @@ Axes all_axes(std::int64_t rank) {
 void check_shape(const Shape& shape) {
   for (const Dim size : shape) {
     if (size < 0) fail(ErrorKind::invalid_argument, "the shape {} has a negative size", shape);
-    if (!size.is_static() && Scope::current()->settings().eager) {
+    if (!size.is_static() && Scope::current()->settings().eager &&
+        !llvm::all_of(size.symbols(), Scope::is_data_size)) {
       fail(ErrorKind::invalid_argument, "the shape {} is symbolic, which it can be only in a trace",
            shape);
     }

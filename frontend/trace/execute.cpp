@@ -20,11 +20,17 @@ using mlir::func::FuncOp;
 
 //===--- What is tiny ---===//
 
+/// A size from data counts as its bound.
+double most(Dim size) {
+  const std::optional<std::int64_t> bound = size.upper_bound();
+  return bound ? static_cast<double>(*bound) : std::numeric_limits<float>::max();
+}
+
 double element_count_of(mlir::Value value) {
   auto type = llvm::dyn_cast<ir::ArrayType>(value.getType());
   if (!type) return 1;
   double count = 1;
-  for (const Dim size : type.getShape()) count *= static_cast<double>(size);
+  for (const Dim size : type.getShape()) count *= most(size);
   return count;
 }
 
@@ -41,7 +47,7 @@ double excess_work(mlir::Block& block, double repeats) {
     for (const mlir::Value result : op.getResults()) work += element_count_of(result);
     if (auto dot = llvm::dyn_cast<ir::DotOp>(op)) {
       for (const int64_t axis : dot.getLhsContracting()) {
-        work *= static_cast<double>(dot.getLhs().getType().getShape()[axis]);
+        work *= most(dot.getLhs().getType().getShape()[axis]);
       }
     } else if (auto product = llvm::dyn_cast<ir::QuantizedDotOp>(op)) {
       work *= static_cast<double>(product.getInput().getType().getShape().back());
@@ -54,7 +60,7 @@ double excess_work(mlir::Block& block, double repeats) {
     }
     total += repeats * (work + overhead) - allowance;
     auto scan = llvm::dyn_cast<ir::ScanOp>(op);
-    double inner = scan ? static_cast<double>(scan.getLength()) : work / 4;
+    double inner = scan ? most(scan.getLength()) : work / 4;
     if (llvm::isa<ir::CondOp>(op)) inner = 1;
     for (mlir::Region& region : op.getRegions()) {
       total += excess_work(region.front(), repeats * inner);

@@ -3,12 +3,12 @@
 #include <top/ir/diagnostics.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 
 #include <llvm/Support/MemoryBufferRef.h>
 #include <mlir/Bytecode/BytecodeReader.h>
 #include <mlir/Bytecode/BytecodeWriter.h>
 #include <mlir/IR/AsmState.h>
-#include <mlir/IR/AttrTypeSubElements.h>
 
 #include <unordered_map>
 
@@ -35,8 +35,23 @@ public:
     }
   }
 
+  /// Gives the program's own sizes from data names that are new in the current trace.
+  void rename_defined(mlir::ModuleOp module, const Signature& signature) {
+    const ir::DataSizes defined(module.getOperation());
+    for (const Dim symbol : defined.symbols()) {
+      const auto has_it = [&](Dim size) { return llvm::is_contained(size.symbols(), symbol); };
+      if (llvm::none_of(signature.arguments, [&](const Parameter& parameter) {
+            return llvm::any_of(parameter.spec.shape, has_it);
+          }))
+        values_[symbol] = Scope::new_data_size();
+    }
+  }
+
   [[nodiscard]] bool change_anything() const {
     return llvm::any_of(values_, [](const auto& item) { return item.first != item.second; });
+  }
+  [[nodiscard]] std::vector<std::pair<Dim, Dim>> values() const {
+    return {values_.begin(), values_.end()};
   }
   [[nodiscard]] Dim operator()(Dim size) const {
     if (size.is_static()) return size;
@@ -71,22 +86,6 @@ private:
   std::unordered_map<Dim, Dim> values_;
 };
 
-void substitute(mlir::ModuleOp module, const Symbols& symbols) {
-  mlir::MLIRContext* context = module.getContext();
-  mlir::AttrTypeReplacer replacer;
-  replacer.addReplacement([&](ir::ArrayType type) -> std::optional<mlir::Type> {
-    return type.withShape(symbols(type.getShape()));
-  });
-  replacer.addReplacement([&](ir::DimAttr size) -> std::optional<mlir::Attribute> {
-    return ir::DimAttr::get(context, symbols(size.getValue()));
-  });
-  replacer.addReplacement([&](ir::DimsAttr sizes) -> std::optional<mlir::Attribute> {
-    return ir::DimsAttr::get(context, symbols(sizes.getValue()));
-  });
-  replacer.recursivelyReplaceElementsIn(module, /*replaceAttrs=*/true, /*replaceLocs=*/false,
-                                        /*replaceTypes=*/true);
-}
-
 } // namespace
 
 Program::Program(Closure& closure, Device device)
@@ -120,8 +119,8 @@ Closure Program::open() const {
   return closure;
 }
 
-Arrays Program::splice(std::span<const Array> arguments) const {
-  const Symbols symbols(signature_, arguments);
+Arrays Program::splice(std::span<const Array> arguments, bool same_sizes) const {
+  Symbols symbols(signature_, arguments);
   for (auto [index, parameter, argument] : llvm::enumerate(signature_.arguments, arguments)) {
     const Spec& given = argument.spec();
     const Spec expected{parameter.spec.dtype, symbols(parameter.spec.shape)};
@@ -133,8 +132,10 @@ Arrays Program::splice(std::span<const Array> arguments) const {
          expected == parameter.spec ? "" : fmt::format(", here {}", expected), given);
   }
   Closure closure = open();
+  if (!same_sizes) symbols.rename_defined(*closure.module, signature_);
   if (symbols.change_anything()) {
-    substitute(*closure.module, symbols);
+    ir::checkAssumptions(*closure.module, symbols.values());
+    ir::substituteSizes(*closure.module, [&](Dim symbol) { return symbols(symbol); });
     // Sizes that only might have fitted, such as a slice's, can now be checked.
     ir::verifyProgram(*closure.module);
   }

@@ -22,8 +22,9 @@ public:
   /// A new copy in this thread's workspace.
   [[nodiscard]] Closure open() const;
 
-  /// Adds the program to the current trace, with its symbols bound by the arguments.
-  [[nodiscard]] Arrays splice(std::span<const Array> arguments) const;
+  /// Adds the program to the current trace, with its symbols bound by the arguments. With
+  /// `same_sizes`, those that it takes from data are ones that the trace has defined already.
+  [[nodiscard]] Arrays splice(std::span<const Array> arguments, bool same_sizes = false) const;
   /// Runs the program, which is compiled on the first call with arguments in these places.
   /// Uses up `arguments`.
   [[nodiscard]] std::vector<Buffer> run(llvm::SmallVectorImpl<Buffer>& arguments,

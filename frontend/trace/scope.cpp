@@ -1,6 +1,7 @@
 #include "trace/scope.h"
 
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
 
 #include <atomic>
@@ -112,6 +113,27 @@ TraceSettings Scope::inherited() {
   settings.eager = false;
   return settings;
 }
+
+Scope& Scope::outermost() {
+  Scope* scope = innermost;
+  while (scope->outer_) scope = scope->outer_;
+  return *scope;
+}
+
+Dim Scope::new_data_size() {
+  Shape& made = outermost().data_sizes_;
+  Shape taken = made;
+  for (Scope* scope = innermost; scope; scope = scope->outer_) {
+    if (scope->builder_)
+      llvm::append_range(taken, ir::symbolsIn(scope->closure_.function.front().getArgumentTypes()));
+  }
+  for (std::size_t number = made.size();; ++number) {
+    const Dim symbol = Dim::symbol(fmt::format("_k{}", number));
+    if (!llvm::is_contained(taken, symbol)) return made.emplace_back(symbol);
+  }
+}
+
+bool Scope::is_data_size(Dim symbol) { return llvm::is_contained(outermost().data_sizes_, symbol); }
 
 // Many eager calls never make an op, so the function is made on demand.
 void Scope::open() {

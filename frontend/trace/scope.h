@@ -89,6 +89,10 @@ public:
   static TraceSettings inherited();
   /// Where an array is, or will be. One that depends on no array is in main memory.
   static Place place_of(const Array& array);
+  /// A symbol for a size from data that no open scope has. They count from the start of the
+  /// outermost, so that tracing a function again gives the same program.
+  static Dim new_data_size();
+  static bool is_data_size(Dim symbol);
 
   [[nodiscard]] const TraceSettings& settings() const { return settings_; }
   [[nodiscard]] bool has_ops() { return builder_ && !closure_.function.front().empty(); }
@@ -111,6 +115,7 @@ public:
   Closure close(std::span<const Array> results);
 
 private:
+  static Scope& outermost();
   void open();
   Place place_of(mlir::Value root);
   void take_notes(const Closure& closure);
@@ -122,6 +127,7 @@ private:
   std::optional<ir::Builder> builder_;
   Arrays examples_; ///< One for each parameter.
   llvm::DenseMap<mlir::Value, Place> places_;
+  Shape data_sizes_; ///< Only the outermost scope keeps them.
   llvm::DenseMap<std::pair<const void*, mlir::Type>, mlir::Value> captures_;
 };
 

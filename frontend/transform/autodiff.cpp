@@ -2,6 +2,7 @@
 #include "transform/staging.h"
 
 #include <top/autodiff.h>
+#include <top/ir/sizes.h>
 
 namespace top::detail {
 
@@ -11,6 +12,8 @@ struct Linear {
   Arrays residuals;
   Trees inputs, outputs; ///< Examples.
   bool transposed = false;
+  /// It is part of a trace, in which its sizes from data are defined already.
+  bool traced = false;
 };
 
 namespace {
@@ -48,6 +51,7 @@ bool has_while(mlir::ModuleOp module) {
 Linearized split(const char* name, const TreeFunction& f, TreeViews views, Where where,
                  bool transposed) {
   std::shared_ptr<Linear> linear;
+  const bool in_trace = Scope::current() != nullptr;
   Trees results = transformation(name, where, [&] {
     const Trees args = copy_arguments(views);
     const Arrays leaves = leaves_of(args);
@@ -60,7 +64,10 @@ Linearized split(const char* name, const TreeFunction& f, TreeViews views, Where
     options.auxiliary = count_auxiliary(traced);
 
     // The residuals of a `while` are stacks, which no array can hold, so they are computed again.
-    const bool recompute = has_while(*primal.module);
+    // So are those of sizes from data, which outside a trace would have lost their symbols.
+    const bool has_data_sizes = !ir::DataSizes(primal.module.get().getOperation()).empty();
+    const bool recompute = has_while(*primal.module) || (has_data_sizes && !in_trace);
+    linear->traced = in_trace;
     Closure rest;
     if (recompute) {
       rest = primal.clone();
@@ -81,6 +88,8 @@ Linearized split(const char* name, const TreeFunction& f, TreeViews views, Where
   });
   linear->residuals = results.back().take<Arrays>();
   results.pop_back();
+  // Only now are the sizes of a result that has run known.
+  if (transposed) linear->inputs[0] = example_tree(results[0]);
   return {std::move(results), linear};
 }
 
@@ -165,7 +174,7 @@ Trees apply_linear(const Linear& linear, TreeViews args, Where where) {
           linear.transposed ? "the cotangent" : fmt::format("tangent {}", index);
       llvm::append_range(inputs, conform(what, arg, like));
     }
-    return refill(linear.outputs, linear.program->splice(inputs));
+    return refill(linear.outputs, linear.program->splice(inputs, linear.traced));
   });
 }
 

@@ -6,6 +6,7 @@
 #include <top/ir/constants.h>
 #include <top/ir/placement.h>
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 #include <top/ir/stablehlo.h>
 #include <top/runtime/file.h>
 
@@ -162,6 +163,22 @@ Arrays Graph::operator()(const Arrays& arguments, Where where) const {
       results.emplace_back(std::move(result));
     }
     return results;
+  });
+}
+
+Graph Graph::specialize(const std::vector<SymbolValue>& values, Where where) const {
+  return located("specialize", where, [&] {
+    std::vector<std::pair<Dim, Dim>> pairs;
+    pairs.reserve(values.size());
+    for (const auto& [symbol, value] : values) pairs.emplace_back(Dim::symbol(symbol), value);
+    Closure closure = program_->open();
+    ir::specialize(*closure.module, pairs);
+    Signature narrowed = ir::signatureOf(closure.function);
+    for (auto [now, before] : llvm::zip(narrowed.arguments, signature().arguments))
+      now.name = before.name;
+    for (auto [now, before] : llvm::zip(narrowed.results, signature().results))
+      now.name = before.name;
+    return Graph(std::make_shared<const Program>(closure, narrowed));
   });
 }
 

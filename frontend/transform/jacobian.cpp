@@ -4,6 +4,7 @@
 #include <top/creation.h>
 #include <top/elementwise.h>
 #include <top/indexing.h>
+#include <top/ir/sizes.h>
 #include <top/jacobian.h>
 #include <top/layout.h>
 
@@ -58,6 +59,10 @@ Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs, const Trees
   const std::size_t auxiliaries = leaves_of(auxiliary).size();
   const std::size_t primals = traced.outputs.size();
   const Arrays outputs = llvm::ArrayRef(traced.outputs).drop_back(auxiliaries).vec();
+  // There is no basis of outputs whose number only the function itself finds out.
+  const ir::DataSizes from_data(traced.closure.function.front());
+  for (const Array& output : outputs)
+    forward |= llvm::any_of(output.shape(), [&](Dim size) { return from_data.occurIn(size); });
   const Arrays& seeded = forward ? inputs : outputs;
   check_complete(forward, seeded, forward ? outputs : inputs);
   const std::vector<Dim> offsets = offsets_of(seeded);

@@ -1,6 +1,8 @@
 // Builds the ops with regions.
 #include "dialect/inference.h"
 
+#include <top/ir/sizes.h>
+
 #include <llvm/ADT/ScopeExit.h>
 
 namespace top::ir {
@@ -151,6 +153,9 @@ Values Builder::inlineBlock(mlir::Block& block, ValueRange arguments) {
   Values yielded;
   for (const Value value : block.getTerminator()->getOperands())
     yielded.push_back(mapping.lookupOrDefault(value));
+  if (&block.front() != block.getTerminator())
+    renameDefinedSizes({mapping.lookup(&block.front())->getIterator(), getInsertionPoint()},
+                       sharedSymbols(block));
   return yielded;
 }
 

@@ -4,8 +4,6 @@
 
 #include <top/ir/program.h>
 
-#include <unordered_set>
-
 namespace top::ir {
 namespace {
 
@@ -109,42 +107,6 @@ void checkForm(FuncOp function) {
     fail(function.getLoc(), invalid_program, "@{} must be one block that ends with return", name);
 }
 
-ShapeRef sizesIn(mlir::Type type) {
-  while (const auto stack = llvm::dyn_cast<StackType>(type)) type = stack.getElement();
-  return llvm::cast<ArrayType>(type).getShape();
-}
-
-Shape sizesIn(Operation* op) {
-  Shape sizes;
-  for (const mlir::Type type : op->getResultTypes()) llvm::append_range(sizes, sizesIn(type));
-  llvm::TypeSwitch<Operation*>(op)
-      .Case([&](SizeOp size) { sizes.push_back(size.getValue()); })
-      .Case([&](ScanOp scan) { sizes.push_back(scan.getLength()); })
-      .Case([&](PadOp pad) { llvm::append_range(sizes, pad.getLow()); })
-      .Case([&](SliceOp slice) { llvm::append_range(sizes, slice.getStarts()); });
-  return sizes;
-}
-
-void checkSymbolsOf(FuncOp entry, const mlir::SymbolTable& functions) {
-  std::unordered_set<Dim> bound;
-  for (const mlir::Type type : entry.getArgumentTypes())
-    for (const Dim size : sizesIn(type))
-      for (const Dim symbol : size.symbols()) bound.insert(symbol);
-
-  llvm::SetVector<FuncOp> reached;
-  reached.insert(entry);
-  for (size_t i = 0; i < reached.size(); ++i)
-    for (Operation* op : opsWithin(reached[i])) {
-      if (auto call = llvm::dyn_cast<CallOp>(op))
-        reached.insert(functions.lookup<FuncOp>(call.getCalleeAttr().getAttr()));
-      for (const Dim size : sizesIn(op))
-        for (const Dim symbol : size.symbols())
-          if (!bound.contains(symbol))
-            fail(op->getLoc(), invalid_program, "no argument of @{} determines the size {}",
-                 entry.getName().str(), symbol);
-    }
-}
-
 } // namespace
 
 void checkOpNames(mlir::ModuleOp module) {
@@ -171,12 +133,6 @@ void verifyFunctions(mlir::ModuleOp module) {
 
 void verifyCalls(FuncOp function) {
   CallGraph(function->getParentOfType<mlir::ModuleOp>()).measure(function, 0);
-}
-
-void checkSymbols(mlir::ModuleOp module) {
-  const mlir::SymbolTable functions(module);
-  for (FuncOp function : module.getOps<FuncOp>())
-    if (function.isPublic()) checkSymbolsOf(function, functions);
 }
 
 } // namespace top::ir

@@ -2,6 +2,7 @@
 #include "dialect/inference.h"
 
 #include <top/blocks.h>
+#include <top/ir/sizes.h>
 
 #include <fmt/args.h>
 #include <llvm/Support/CheckedArithmetic.h>
@@ -331,7 +332,7 @@ ArrayType Inference::pad(ArrayType input, ArrayType fill, ShapeRef low, ShapeRef
   for (auto [size, before, after, between] : llvm::zip(input.getShape(), low, high, interior)) {
     if (before < -maxBytes || before > maxBytes || after < -maxBytes || after > maxBytes)
       reject(invalid_argument, "the edges {} and {} are too large", low, high);
-    shape.push_back(before + dilatedSize(size, between + 1) + after);
+    shape.push_back(before + spreadSize(size, between) + after);
   }
   return shaped(input, shape);
 }

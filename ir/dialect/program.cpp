@@ -3,6 +3,7 @@
 #include <top/ir/builder.h>
 #include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 #include <top/ir/stablehlo.h>
 
 #include <mlir/Dialect/Func/Extensions/InlinerExtension.h>

@@ -11,7 +11,4 @@ void checkText(llvm::StringRef text, llvm::StringRef fileName);
 /// Throws for any op but functions at the top, and `top` ops and calls within them.
 void checkOpNames(mlir::ModuleOp module);
 
-/// For a module that has passed all else: throws if an entry point cannot know one of its sizes.
-void checkSymbols(mlir::ModuleOp module);
-
 } // namespace top::ir

@@ -6,6 +6,7 @@
 #include <top/ir/constants.h>
 #include <top/ir/program.h>
 #include <top/ir/quantized.h>
+#include <top/ir/sizes.h>
 
 namespace top::ir {
 namespace {
@@ -243,7 +244,23 @@ Types infer(Inference& rules, SortOp op) {
   return Types(op.getInputs().getTypes());
 }
 
+/// A size from data may differ from step to step, and means nothing once its block has ended.
+void checkSizesStayInside(const Inference& rules, mlir::Operation* op) {
+  for (mlir::Region& region : op->getRegions()) {
+    mlir::Block& block = region.front();
+    const DataSizes local(block);
+    if (local.empty()) continue;
+    for (const Type type : block.back().getOperandTypes())
+      if (local.occurIn(type))
+        rules.reject(shape_mismatch,
+                     "the body gives {}, with a size that it takes from data; pad_to_match an "
+                     "array from outside first",
+                     type);
+  }
+}
+
 Types infer(Inference& rules, ScanOp op) {
+  checkSizesStayInside(rules, op);
   if (op.getNumCarries() > op->getNumOperands())
     rules.reject(invalid_program, "{} carries need more than {} operands",
                  signedValue(op.getNumCarries()), op->getNumOperands());
@@ -254,6 +271,7 @@ Types infer(Inference& rules, ScanOp op) {
 }
 
 Types infer(Inference& rules, WhileOp op) {
+  checkSizesStayInside(rules, op);
   const TypeRange carries = op.getInits().getTypes();
   rules.expectTypes("test result", yieldedBy(rules, op.getTest(), carries), boolScalar(op));
   rules.expectTypes("yielded value", yieldedBy(rules, op.getBody(), carries), carries);
@@ -261,6 +279,7 @@ Types infer(Inference& rules, WhileOp op) {
 }
 
 Types infer(Inference& rules, CondOp op) {
+  checkSizesStayInside(rules, op);
   rules.expectBranches(op.getIndex().getType(), op->getNumRegions());
   const TypeRange results = yieldedBy(rules, op.getBranches().front(), {});
   for (auto [i, branch] : llvm::enumerate(op.getBranches()))

@@ -8,6 +8,7 @@
 #include <top/ir/diagnostics.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 
 #include <cstring>
 #include <deque>
@@ -96,10 +97,11 @@ private:
 
 class Interpreter {
 public:
-  explicit Interpreter(Bindings bindings) : bindings_(std::move(bindings)) {}
+  explicit Interpreter(const Bindings& bindings) : given_(bindings), bindings_(bindings) {}
 
   Data runBlock(mlir::Block& block, Data arguments) {
     const Plan& plan = planOf(block);
+    const size_t outerSizes = defined_.size();
     for (auto [slot, argument] : llvm::zip(plan.arguments, arguments)) *slot = std::move(argument);
     for (const Step& step : plan.steps) {
       try {
@@ -115,6 +117,7 @@ public:
     }
     Data results = read(plan.exit.operands);
     for (Datum* slot : plan.exit.dead) *slot = {};
+    if (!llvm::isa<mlir::func::ReturnOp>(plan.exit.op)) defined_.resize(outerSizes);
     return results;
   }
 
@@ -143,8 +146,10 @@ public:
     if (auto call = llvm::dyn_cast<mlir::func::CallOp>(op)) {
       mlir::Block*& body = callees_[call.getCalleeAttr()];
       if (body == nullptr) body = &bodyOfCallee(call);
-      return runBlock(*body, std::move(operands));
+      return runCall(*body, std::move(operands));
     }
+    if (auto definition = llvm::dyn_cast<DefineSizeOp>(op)) return define(definition, operands[0]);
+    if (llvm::isa<RequireOp>(op)) return {};
     if (auto call = llvm::dyn_cast<HostCallOp>(op))
       return runHostCall(op, call.getCallee(), call.getConfig(), operands);
     if (llvm::isa<ReplicaIdOp>(op)) return runHostCall(op, replicaIdFunction, "", operands);
@@ -176,6 +181,8 @@ private:
     std::optional<Kernel> kernel;
     Slots operands, results;
     Slots dead; ///< The values that no later step uses.
+    /// It has a size from data, so it is checked and gets its kernel each time that it runs.
+    bool varies = false;
   };
   /// What is the same each time that a block runs.
   struct Plan {
@@ -207,15 +214,21 @@ private:
     return data;
   }
 
+  std::optional<Kernel> checkedKernel(Operation* op) const {
+    if (!Pointwise::of(op))
+      for (const Dim size : assumptionsOf(op)) bindings_.require(size, describeConstraint(op));
+    return Kernel::of(op, bindings_);
+  }
+
   Step stepOf(Operation* op) {
+    const bool varies =
+        !llvm::all_of(sizesIn(op), [&](Dim size) { return given_.determines(size); });
     try {
-      if (!Pointwise::of(op))
-        for (const Dim size : assumptionsOf(op))
-          bindings_.require(size, op->getName().stripDialect());
       return {.op = op,
-              .kernel = Kernel::of(op, bindings_),
+              .kernel = varies ? std::nullopt : checkedKernel(op),
               .operands = slotsOf(op->getOperands()),
-              .results = slotsOf(op->getResults())};
+              .results = slotsOf(op->getResults()),
+              .varies = varies};
     } catch (const Error& error) {
       throw error.at(sourceOf(op->getLoc()));
     }
@@ -245,15 +258,55 @@ private:
   }
 
   void runStep(const Step& step) {
-    if (!step.kernel) {
+    std::optional<Kernel> latest;
+    if (step.varies) latest = checkedKernel(step.op);
+    const std::optional<Kernel>& kernel = step.varies ? latest : step.kernel;
+    if (!kernel) {
       Data results = runOther(step.op, read(step.operands));
       for (auto [slot, result] : llvm::zip(step.results, results)) *slot = std::move(result);
       return;
     }
     llvm::SmallVector<Buffer, 3> operands;
     for (const Datum* slot : step.operands) operands.push_back(slot->array);
-    Buffers results = (*step.kernel)(operands, bindings_);
+    Buffers results = (*kernel)(operands, bindings_);
     for (size_t i = 0; i < results.size(); ++i) step.results[i]->array = std::move(results[i]);
+  }
+
+  Data define(DefineSizeOp op, const Datum& scalar) {
+    const Dim symbol = op.getSymbol();
+    if (given_.determines(symbol) || llvm::is_contained(defined_, symbol)) return {};
+    const Buffer& array = scalar.array;
+    uint64_t bits = 0;
+    std::memcpy(&bits, array.data(), array.byte_size());
+    if (is_signed(array.dtype()) && llvm::SignExtend64(bits, 8 * array.byte_size()) < 0) bits = 0;
+    const auto bound = static_cast<uint64_t>(bindings_.evaluate(op.getBound()));
+    bindings_.set(symbol, static_cast<int64_t>(std::min(bits, bound)));
+    defined_.push_back(symbol);
+    return {};
+  }
+
+  /// The sizes that a function defines are its own, but for those in its signature.
+  Data runCall(mlir::Block& body, Data operands) {
+    const auto [entry, isNew] = dataSizes_.try_emplace(&body);
+    if (isNew) entry->second = DataSizes(body.getParentOp());
+    if (entry->second.empty()) return runBlock(body, std::move(operands));
+    const Shape shared = sharedSymbols(body);
+    Shape own;
+    llvm::copy_if(entry->second.symbols(), std::back_inserter(own),
+                  [&](Dim symbol) { return !llvm::is_contained(shared, symbol); });
+    const auto forgetOwn = [&] {
+      std::erase_if(defined_, [&](Dim symbol) { return llvm::is_contained(own, symbol); });
+    };
+    Shape outer = defined_;
+    const Bindings before = bindings_;
+    forgetOwn();
+    Data results = runBlock(body, std::move(operands));
+    forgetOwn();
+    for (const Dim symbol : outer) bindings_.set(symbol, before.evaluate(symbol));
+    for (const Dim symbol : defined_)
+      if (!llvm::is_contained(outer, symbol)) outer.push_back(symbol);
+    defined_ = std::move(outer);
+    return results;
   }
 
   Data runScan(ScanOp op, const Data& operands) {
@@ -292,7 +345,10 @@ private:
     return dataOf(results);
   }
 
+  const Bindings given_; ///< By the arguments.
   Bindings bindings_;
+  Shape defined_; ///< The sizes from data that are in scope.
+  llvm::DenseMap<mlir::Block*, DataSizes> dataSizes_;
   std::deque<Datum> storage_;
   llvm::DenseMap<mlir::Value, Datum*> slots_;
   std::unordered_map<mlir::Block*, Plan> plans_;

@@ -18,10 +18,11 @@ inline constexpr int exitUsage = 2;
 enum class Emit : std::uint8_t { module, top, stablehlo, dot, kernels, llvm, assembly, binary };
 
 struct Transformation {
-  enum class Kind : std::uint8_t { grad, jvp, vjp, vmap };
+  enum class Kind : std::uint8_t { grad, jvp, vjp, vmap, bind };
   Kind kind = Kind::grad;
   std::vector<unsigned> arguments;
-  std::optional<Dim> batchSize; ///< For `vmap`, which otherwise makes up a symbol.
+  std::optional<Dim> batchSize;            ///< For `vmap`, which otherwise makes up a symbol.
+  std::vector<std::pair<Dim, Dim>> values; ///< For `bind`: symbols, and what replaces them.
 };
 
 /// Which function to work on, and what to turn it into first.

@@ -28,15 +28,38 @@ std::string stageOf(mlir::ModuleOp module, Emit emit, llvm::ArrayRef<codegen::Op
 
 void printParameters(std::string_view kind, std::span<const Parameter> parameters) {
   for (const auto& [index, parameter] : llvm::enumerate(parameters))
-    fmt::print("  {:<12} {}{}{}\n", fmt::format("{} {}", kind, index), parameter.spec,
-               parameter.name.empty() ? "" : " ", parameter.name);
+    fmt::print("  {:<12} {}{}{}, {} bytes\n", fmt::format("{} {}", kind, index), parameter.spec,
+               parameter.name.empty() ? "" : " ", parameter.name, byte_count(parameter.spec));
+}
+
+/// `size >= 0` with no minus sign on either side.
+std::string asInequality(Dim size) {
+  Dim left = std::max<int64_t>(size.constant(), 0);
+  for (const Dim::Term& term : size.terms()) {
+    Dim product = std::max<int64_t>(term.coefficient, 0);
+    for (const Dim::Factor& factor : term.factors) product *= factor.self;
+    left += product;
+  }
+  return left.is_static() ? fmt::format("{} <= {}", left - size, left)
+                          : fmt::format("{} >= {}", left, left - size);
+}
+
+void printSymbols(const EntryInfo& entry) {
+  Shape given;
+  for (const Parameter& argument : entry.signature.arguments)
+    for (const Dim size : argument.spec.shape) llvm::append_range(given, size.symbols());
+  for (const Dim symbol : entry.symbols)
+    fmt::print("  symbol       {}{}\n", symbol,
+               llvm::is_contained(given, symbol) ? "" : ", from data");
+  for (const Assumption& assumption : entry.assumptions)
+    fmt::print("  requires     {} ({})\n", asInequality(assumption.size), assumption.op);
 }
 
 void printEntry(const EntryInfo& entry) {
   fmt::print("\n@{}\n", entry.name);
   printParameters("argument", entry.signature.arguments);
   printParameters("result", entry.signature.results);
-  for (const Dim symbol : entry.symbols) fmt::print("  symbol       {}\n", symbol);
+  printSymbols(entry);
   fmt::print("  arena        {} bytes\n", entry.arena_bytes);
   fmt::print("  scratch      {} bytes for each thread\n", entry.scratch_bytes);
   fmt::print("  threads      {}\n", entry.parallel ? "the pool" : "the caller alone");

@@ -89,6 +89,30 @@ std::string checkTargets(const std::string& list) {
   return {};
 }
 
+/// Reads `batch=32,n=max(2*m, 1)`.
+Transformation parseBindings(const std::string& text) {
+  Transformation result{.kind = Transformation::Kind::bind};
+  for (std::string_view rest = text;;) {
+    const size_t equals = rest.find('=');
+    if (equals == std::string_view::npos || equals == 0)
+      throw CLI::ValidationError(
+          "--bind", fmt::format("expected SYMBOL=SIZE, such as batch=32, not '{}'", text));
+    const size_t next = rest.find('=', equals + 1);
+    const size_t end = next == std::string_view::npos ? rest.size() : rest.rfind(',', next);
+    if (end == std::string_view::npos || end < equals)
+      throw CLI::ValidationError("--bind",
+                                 fmt::format("expected commas between bindings in '{}'", text));
+    try {
+      result.values.emplace_back(Dim::parse(rest.substr(0, equals)),
+                                 Dim::parse(rest.substr(equals + 1, end - equals - 1)));
+    } catch (const Error& error) {
+      throw CLI::ValidationError("--bind", error.what());
+    }
+    if (end == rest.size()) return result;
+    rest.remove_prefix(end + 1);
+  }
+}
+
 void addProgramOptions(CLI::App& command, ProgramOptions& program) {
   command.add_option("FILE", program.file,
                      "A program as top or StableHLO text, a .topx module, or -");
@@ -135,6 +159,16 @@ void addProgramOptions(CLI::App& command, ProgramOptions& program) {
       "Also take a cotangent for each result, and return one for each of these arguments");
   transformation("--vmap", vmap,
                  "Map over a new first axis of these arguments; I,J:SIZE fixes its size");
+  command
+      .add_option_function<std::string>(
+          "--bind",
+          [&program](const std::string& text) {
+            program.transformations.push_back(parseBindings(text));
+          },
+          "Replace symbols by numbers or expressions, as in batch=32,n=2*m")
+      ->trigger_on_parse()
+      ->type_name("SYMBOL=SIZE")
+      ->group(group);
   command
       .add_option("--checkpoint", program.checkpoint,
                   "What a gradient stores: balanced, disabled, nothing, sqrt, or names of ops")
@@ -260,7 +294,7 @@ void separateInputs(Options& options) {
 
 void requireDerivative(const ProgramOptions& program) {
   const bool differentiates = std::ranges::any_of(program.transformations, [](const auto& each) {
-    return each.kind != Transformation::Kind::vmap;
+    return each.kind != Transformation::Kind::vmap && each.kind != Transformation::Kind::bind;
   });
   if (!differentiates && (program.strongZeros || !program.checkpoint.empty()))
     throw CLI::ValidationError(program.strongZeros ? "--strong-zeros" : "--checkpoint",

@@ -4,6 +4,7 @@
 #include <top/ir/interpreter.h>
 #include <top/ir/placement.h>
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
 
 #include <mlir/IR/SymbolTable.h>
@@ -40,6 +41,7 @@ void apply(const Transformation& transformation, FuncOp function,
   case Transformation::Kind::grad: transforms::valueAndGrad(function, arguments, options); break;
   case Transformation::Kind::jvp: transforms::jvp(function, arguments, options); break;
   case Transformation::Kind::vjp: transforms::valueAndVjp(function, arguments, options); break;
+  case Transformation::Kind::bind: break; // It applies to the whole module.
   case Transformation::Kind::vmap:
     std::vector<transforms::BatchAxis> in(count), out(function.getNumResults(), 0);
     for (const unsigned argument : arguments) in[argument] = 0;
@@ -70,7 +72,11 @@ Program::Program(const FileContents& file, ProgramOptions options)
   }
   if (!options_.arch.empty()) text("--arch");
   if (!options_.target.empty()) text("--target");
-  if (!options_.entry.empty() || !options_.transformations.empty()) keepOnlyEntry();
+  if (!options_.entry.empty() ||
+      llvm::any_of(options_.transformations, [](const Transformation& each) {
+        return each.kind != Transformation::Kind::bind;
+      }))
+    keepOnlyEntry();
   transform();
 }
 
@@ -78,6 +84,10 @@ void Program::transform() {
   transforms::DiffOptions diff{.strongZeros = options_.strongZeros};
   if (!options_.checkpoint.empty()) transforms::parseCheckpointing(options_.checkpoint, diff);
   for (const Transformation& transformation : options_.transformations) {
+    if (transformation.kind == Transformation::Kind::bind) {
+      ir::specialize(text("--bind"), transformation.values);
+      continue;
+    }
     const mlir::ModuleOp module = text("a transformation");
     const FuncOp function = ir::findFunction(module, entryName());
     detachFromCallers(function, module);

@@ -66,7 +66,7 @@ ValueSet flattenBranches(Functions& functions, FuncOp function, ValueRange seeds
     SmallVector<ir::CondOp> conds;
     function.walk([&](ir::CondOp op) {
       if (diverges(op, varying) && !functions.hasEffects(op) && !holdsWhile(op) &&
-          !touchesStacks(op))
+          !touchesStacks(op) && ir::DataSizes(op.getOperation()).empty())
         conds.push_back(op);
     });
     if (conds.empty()) return varying;
@@ -88,6 +88,20 @@ bool stacksStayInStep(FuncOp function, const ValueSet& varying) {
     return apart ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
   };
   return !function.walk(visit).wasInterrupted();
+}
+
+bool sizesStayInStep(FuncOp function, const ValueSet& varying) {
+  ir::DataSizes apart;
+  function.walk([&](ir::DefineSizeOp op) {
+    if (varying.contains(op.getValue())) apart.add(op);
+  });
+  for (const Value result : yieldedBy(function.front()))
+    if (apart.occurIn(result.getType()))
+      ir::fail(result.getLoc(), ErrorKind::shape_mismatch,
+               "vmap cannot stack the result {}, whose size differs from example to example; "
+               "pad_to_match an array of a fixed size first",
+               typeOf(result).getSpec());
+  return apart.empty();
 }
 
 Val selectExamples(Val chosen, Val ifChosen, Val otherwise) {

@@ -15,6 +15,9 @@ ValueSet flattenBranches(Functions& functions, FuncOp function, ValueRange seeds
 /// A batch of stacks is a stack of batches, which needs all to have one depth at all times.
 bool stacksStayInStep(FuncOp function, const ValueSet& varying);
 
+/// False if examples take different sizes from their data. Throws if a result has such a size.
+bool sizesStayInStep(FuncOp function, const ValueSet& varying);
+
 /// `select` by a vector with an element for each example.
 Val selectExamples(Val chosen, Val ifChosen, Val otherwise);
 

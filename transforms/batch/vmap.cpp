@@ -34,25 +34,34 @@ public:
     return results;
   }
 
-  /// The same for a function whose stacks have no batched form, as a loop over the examples.
+  /// The same for a function whose stacks or sizes have no batched form, as a loop over the
+  /// examples.
   Values runOneByOne(Block& block, ValueRange arguments, ArrayRef<bool> batched) {
     v_.mapping.map(block.getArguments(), arguments);
     Positions stacked;
     for (auto [i, wanted] : llvm::enumerate(batched))
       if (wanted) stacked.push_back(i);
+
+    // The shared results and sizes are computed again outside the loop, by ops that it is harmless
+    // to repeat.
+    const auto isMapped = [&](Value value) { return v_.mapping.contains(value); };
+    ir::DataSizes apart;
+    llvm::DenseSet<Operation*> hoisted;
+    for (Operation& op : block.without_terminator()) {
+      if (!varyingOps_.contains(&op) && !functions_.hasEffects(&op) &&
+          llvm::all_of(inputsOf(&op), isMapped) && !apart.occurIn(&op)) {
+        b_.clone(op, v_.mapping);
+        if (isSizeOp(&op)) hoisted.insert(&op);
+      } else if (auto definition = dyn_cast<ir::DefineSizeOp>(op)) {
+        apart.add(definition);
+      }
+    }
     ValueRange loop = forEachExample(block.getArguments(), [&](mlir::IRMapping& mapping) {
-      for (Operation& op : block.without_terminator()) b_.clone(op, mapping);
+      for (Operation& op : block.without_terminator())
+        if (!hoisted.contains(&op)) b_.clone(op, mapping);
       return llvm::map_to_vector(pick(yieldedBy(block), stacked),
                                  [&](Value value) { return mapping.lookup(value); });
     });
-    if (stacked.size() == batched.size()) return loop;
-
-    // The shared results are computed again outside the loop, by ops that it is harmless to repeat.
-    const auto isMapped = [&](Value value) { return v_.mapping.contains(value); };
-    for (Operation& op : block.without_terminator())
-      if (!varyingOps_.contains(&op) && !functions_.hasEffects(&op) &&
-          llvm::all_of(inputsOf(&op), isMapped))
-        b_.clone(op, v_.mapping);
     Values results;
     for (auto [value, isBatched] : llvm::zip_equal(yieldedBy(block), batched)) {
       if (!isBatched && !v_.mapping.contains(value))
@@ -233,7 +242,7 @@ Mask batchFunction(Functions& functions, FuncOp function, Dim size, ArrayRef<boo
     types.push_back(isBatched ? batchedType(argument.getType(), size) : argument.getType());
   }
   ValueSet varying = flattenBranches(functions, function, seeds);
-  const bool together = stacksStayInStep(function, varying);
+  const bool together = sizesStayInStep(function, varying) && stacksStayInStep(function, varying);
   Mask batched;
   for (auto [result, isForced] : llvm::zip_equal(yieldedBy(body), forced))
     batched.push_back(isForced || varying.contains(result));

@@ -54,6 +54,14 @@ private:
   llvm::DenseSet<Operation*> visited_;
 };
 
+/// What has a size from data depends on that data.
+void reachSized(Search& search, ir::DefineSizeOp definition) {
+  ir::DataSizes sizes;
+  sizes.add(definition);
+  for (Operation* op = definition->getNextNode(); op != nullptr; op = op->getNextNode())
+    if (sizes.occurIn(op)) search.reach(op->getResults());
+}
+
 } // namespace
 
 ValueSet dependentsOf(ValueRange seeds, Admits admits) {
@@ -62,7 +70,9 @@ ValueSet dependentsOf(ValueRange seeds, Admits admits) {
     for (mlir::OpOperand& use : value.getUses()) {
       Operation* user = use.getOwner();
       const unsigned i = use.getOperandNumber();
-      if (isa<ir::ScanOp, ir::WhileOp>(user)) {
+      if (auto definition = dyn_cast<ir::DefineSizeOp>(user)) {
+        reachSized(search, definition);
+      } else if (isa<ir::ScanOp, ir::WhileOp>(user)) {
         search.reach(user->getRegion(0).getArgument(i));
       } else if (!isa<ir::YieldOp>(user)) {
         if (search.firstVisit(user)) search.reach(user->getResults());

@@ -92,7 +92,7 @@ bool Functions::hasEffects(Operation* op) {
 
 void Functions::eraseDeadOps(Block& block) {
   for (Operation& op : llvm::make_early_inc_range(llvm::drop_begin(llvm::reverse(block)))) {
-    if (op.use_empty() && !hasEffects(&op)) {
+    if (op.use_empty() && !isSizeOp(&op) && !hasEffects(&op)) {
       op.erase();
       continue;
     }
@@ -100,10 +100,29 @@ void Functions::eraseDeadOps(Block& block) {
   }
 }
 
+bool Functions::returnsDataSize(CallOp call) {
+  const Shape given = ir::symbolsIn(call.getOperandTypes());
+  return llvm::any_of(ir::symbolsIn(call.getResultTypes()), [&](Dim symbol) {
+    if (llvm::is_contained(given, symbol)) return false;
+    // Nothing has ruled out recursion yet.
+    llvm::SetVector<Operation*> pending;
+    pending.insert(call);
+    for (size_t i = 0; i < pending.size(); ++i) {
+      const mlir::StringAttr name = cast<CallOp>(pending[i]).getCalleeAttr().getAttr();
+      FuncOp callee = module_.lookupSymbol<FuncOp>(name);
+      if (!callee || callee.isDeclaration()) continue;
+      if (ir::DataSizes(callee.front()).occurIn(symbol)) return true;
+      for (const CallOp inner : callee.getOps<CallOp>()) pending.insert(inner);
+    }
+    return false;
+  });
+}
+
 void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
   SmallVector<CallOp> pending;
   const auto collect = [&](CallOp call) {
-    if (!hasCustomRule(call) && (openCheckpoints || !call->hasAttr(checkpointAttribute)))
+    if (returnsDataSize(call) ||
+        (!hasCustomRule(call) && (openCheckpoints || !call->hasAttr(checkpointAttribute))))
       pending.push_back(call);
   };
   bool calls = false;
@@ -117,10 +136,14 @@ void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
 
   while (!pending.empty()) {
     CallOp call = pending.pop_back_val();
+    if (hasCustomRule(call))
+      ir::fail(call.getLoc(), ErrorKind::unsupported,
+               "a function with a custom rule cannot return an array whose size it takes from "
+               "data; truncate the array outside it");
     Builder b(call.getLoc(), call);
     Operation* before = call->getPrevNode();
     const auto copyBody = [&] { return b.inlineBlock(calleeOf(call).front(), call.getOperands()); };
-    replaceAll(call.getResults(), call->hasAttr(checkpointAttribute)
+    replaceAll(call.getResults(), call->hasAttr(checkpointAttribute) && !returnsDataSize(call)
                                       ? Values(buildCheckpoint(b, copyBody))
                                       : copyBody());
     for (Operation* op = call->getPrevNode(); op != before; op = op->getPrevNode())
@@ -161,6 +184,7 @@ void Functions::close(FuncOp function) {
 Values Functions::inlineBody(Builder& b, FuncOp callee, ValueRange arguments) {
   FuncOp opened = copy(callee, "inlined");
   open(opened);
+  ir::renameDefinedSizes(opened.front(), ir::sharedSymbols(opened.front()));
   const Values results = spliceBlock(b, opened.front(), arguments);
   erase(opened);
   return results;

@@ -41,6 +41,8 @@ public:
 private:
   /// Learns of the functions that have been appended, as defining a rule does.
   void refresh();
+  /// Such a size would not outlast a region, and other ops need to see its definition.
+  bool returnsDataSize(CallOp call);
   void inlineCallsIn(FuncOp function, bool openCheckpoints);
 
   mlir::ModuleOp module_;

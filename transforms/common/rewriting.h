@@ -3,6 +3,7 @@
 
 #include <top/ir/builder.h>
 #include <top/ir/diagnostics.h>
+#include <top/ir/sizes.h>
 
 #include <llvm/ADT/DenseSet.h>
 
@@ -45,6 +46,8 @@ void replaceAll(ValueRange old, ValueRange replacements);
 inline ValueRange yieldedBy(Block& block) { return block.getTerminator()->getOperands(); }
 inline bool isStack(Value value) { return isa<ir::StackType>(value.getType()); }
 inline bool isControlFlow(Operation* op) { return isa<ir::ScanOp, ir::WhileOp, ir::CondOp>(op); }
+/// Other ops depend on these through their sizes, not through values.
+inline bool isSizeOp(Operation* op) { return isa<ir::DefineSizeOp, ir::RequireOp>(op); }
 /// True of an array that has no elements whatever the symbols are.
 bool isEmpty(Type type);
 /// The values from outside that an op's regions use, each once.

@@ -4,6 +4,8 @@
 #include <top/ir/program.h>
 #include <top/transforms/transforms.h>
 
+#include <unordered_map>
+
 namespace top::transforms {
 namespace {
 
@@ -144,9 +146,32 @@ FuncOp vjp(FuncOp function, ArrayRef<unsigned> arguments, const DiffOptions& opt
 
 void valueAndVjp(FuncOp function, ArrayRef<unsigned> arguments, const DiffOptions& options) {
   checkArguments(function, arguments, options);
-  appendPullback(function, arguments, options,
-                 function.getResultTypes().drop_back(options.auxiliary),
-                 [](Builder&, ValueRange cotangents) { return cotangents; });
+  // The caller cannot know a size that comes from data, so its cotangents have sizes of their own,
+  // which must turn out to be the same.
+  Functions(function).inlinePlainCalls(function);
+  const ir::DataSizes fromData(function.front());
+  const SmallVector<Type> results(function.getResultTypes().drop_back(options.auxiliary));
+  SmallVector<Type> given;
+  std::unordered_map<Dim, Dim> standIns;
+  for (const Type result : results) {
+    given.push_back(result);
+    if (!fromData.occurIn(result)) continue;
+    Shape shape = cast<ir::ArrayType>(result).getShape().vec();
+    for (Dim& size : shape)
+      if (fromData.occurIn(size))
+        size = standIns
+                   .try_emplace(size, ir::unusedSymbol(
+                                          function, fmt::format("cotangent{}_", standIns.size())))
+                   .first->second;
+    given.back() = cast<ir::ArrayType>(result).withShape(shape);
+  }
+  appendPullback(function, arguments, options, given, [&](Builder& b, ValueRange cotangents) {
+    Values seeds = cotangents;
+    for (auto [seed, result] : llvm::zip_equal(seeds, results))
+      if (seed.getType() != result)
+        seed = ir::resized(b, seed, cast<ir::ArrayType>(result).getShape());
+    return seeds;
+  });
 }
 
 void valueAndGrad(FuncOp function, ArrayRef<unsigned> arguments, const DiffOptions& options) {

@@ -56,13 +56,16 @@ public:
     const Choice choice = choose();
     Cut cut{.outputs = outputs_};
     llvm::append_range(cut.residuals, llvm::reverse(choice.stored));
+    const llvm::DenseMap<Operation*, Value> restorers = padResiduals(cut.residuals);
     const bool shields = needsShields();
     ValueSet shielded;
     for (Operation& op : block_.without_terminator()) {
-      if (liveLinear_.contains(&op))
-        cut.steps.push_back({&op, {}});
+      if (liveLinear_.contains(&op) || isa<ir::DefineSizeOp>(op))
+        cut.steps.push_back({.op = &op});
+      else if (const Value original = restorers.lookup(&op))
+        cut.steps.push_back({.op = &op, .restores = original});
       else if (choice.repeated.contains(&op))
-        cut.steps.push_back({&op, shields ? shieldFor(&op, shielded) : Value()});
+        cut.steps.push_back({.op = &op, .shield = shields ? shieldFor(&op, shielded) : Value()});
     }
     return cut;
   }
@@ -72,6 +75,26 @@ private:
     llvm::DenseSet<Operation*> repeated;
     llvm::SetVector<Value> stored;
   };
+
+  /// A residual with a size that a loop's body or a branch takes from data leaves it padded to its
+  /// bound. Returns the slices that undo that.
+  llvm::DenseMap<Operation*, Value> padResiduals(Values& residuals) const {
+    llvm::DenseMap<Operation*, Value> restorers;
+    if (isa<FuncOp>(block_.getParentOp())) return restorers;
+    const ir::DataSizes local(block_);
+    for (Value& residual : residuals) {
+      if (!local.occurIn(residual.getType())) continue;
+      Builder b(residual.getLoc(), residual.getDefiningOp()->getNextNode());
+      const ir::ArrayType type = typeOf(residual);
+      const Shape zeros(type.getRank());
+      Shape excess;
+      for (const Dim size : type.getShape()) excess.push_back(local.bound(size) - size);
+      const Value padded = b.pad(residual, b.scalar(type.getDtype(), 0), zeros, excess);
+      restorers[b.slice(padded, zeros, type.getShape()).getDefiningOp()] = residual;
+      residual = padded;
+    }
+    return restorers;
+  }
 
   bool isOutside(Value value) const { return value.getParentBlock() != &block_; }
 
@@ -87,6 +110,8 @@ private:
   void findDemands(Functions& functions) {
     demands_.insert_range(outputs_);
     for (Operation& op : llvm::reverse(block_.without_terminator())) {
+      // The linear part defines its sizes again.
+      if (auto definition = dyn_cast<ir::DefineSizeOp>(op)) demands_.insert(definition.getValue());
       if (!linear_.ops.contains(&op)) continue;
       if (!anyResultIn(demands_, &op) && !functions.hasEffects(&op)) continue;
       liveLinear_.insert(&op);
@@ -97,7 +122,7 @@ private:
   void measure(Functions& functions) {
     const bool inLoop = isLoop(block_.getParentOp());
     for (Operation& op : block_.without_terminator()) {
-      if (linear_.ops.contains(&op)) continue;
+      if (linear_.ops.contains(&op) || isSizeOp(&op)) continue;
       Effort effort = functions.hasEffects(&op) ? Effort::impossible : effortOf(&op);
       // `simplify` hoists what a loop repeats here.
       if (effort <= (inLoop ? Effort::costly : Effort::cheap) &&
@@ -235,9 +260,10 @@ double roughBytes(Value value) {
 }
 
 Values Cut::emit(Builder& b, mlir::IRMapping& mapping) const {
-  for (const auto& [op, shield] : steps) {
+  for (const auto& [op, shield, restores] : steps) {
     if (shield) mapping.map(shield, Value(b.barrier(mapping.lookupOrDefault(shield))));
-    b.clone(*op, mapping);
+    Operation* copy = b.clone(*op, mapping);
+    if (restores) mapping.map(restores, copy->getResult(0));
   }
   return llvm::map_to_vector(outputs, [&](Value value) { return mapping.lookupOrDefault(value); });
 }

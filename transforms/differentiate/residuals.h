@@ -13,6 +13,8 @@ struct Cut {
     Operation* op;
     /// An input to read through a barrier, or the recomputed op would merge with its original.
     Value shield;
+    /// A value that the op's result stands for: a residual that is stored padded.
+    Value restores;
   };
   /// The linear ops and the known ones to repeat, in order.
   SmallVector<Step> steps;

@@ -27,7 +27,8 @@ std::optional<Term> thinProduct(unsigned carry, Value addend, Block& body) {
   if (!product || !addend.hasOneUse()) return std::nullopt;
   double operandBytes = 0;
   for (Value operand : product->getOperands()) {
-    if (operand.getParentBlock() != &body) return std::nullopt;
+    if (operand.getParentBlock() != &body || ir::DataSizes(body).occurIn(operand.getType()))
+      return std::nullopt;
     operandBytes += roughBytes(operand);
   }
   if (roughBytes(addend) < std::max(leastBytes, 4 * operandBytes)) return std::nullopt;

@@ -30,7 +30,7 @@ public:
     for (Operation& op : block.without_terminator()) {
       if (linearOps_.contains(&op))
         linear.push_back(&op);
-      else if (functions_.hasEffects(&op))
+      else if (isSizeOp(&op) || functions_.hasEffects(&op))
         effects.push_back(&op);
     }
     for (Operation* op : effects) bringHere(op, block);

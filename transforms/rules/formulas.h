@@ -3,6 +3,8 @@
 
 #include "common/rewriting.h"
 
+#include <top/ir/sizes.h>
+
 namespace top::transforms {
 
 template <ir::Elementwise kind>
@@ -99,9 +101,6 @@ inline Axes shifted(AxesRef axes) {
   return llvm::map_to_vector<4>(axes, [](int64_t axis) { return axis + 1; });
 }
 
-/// The size of an axis with `interior` elements put between its own.
-inline Dim dilated(Dim size, int64_t interior) { return ir::dilatedSize(size, interior + 1); }
-
 /// Pads one axis, or crops it.
 inline Val padAxis(Val x, Val fill, int64_t axis, Dim low, Dim high) {
   Shape lows(x.rank());
@@ -118,19 +117,8 @@ inline Val spreadOut(Val x, ShapeRef shape, ShapeRef starts, AxesRef strides) {
   Shape high;
   Axes interior;
   for (const int64_t axis : llvm::seq(x.rank())) {
-    const bool mayBeEmpty = strides[axis] > 1 && !(x.shape()[axis] > 0);
-    if (mayBeEmpty) {
-      // Interior padding counts on an element, so this puts the zeros after each one instead.
-      Shape sizes = x.shape().vec();
-      sizes.insert(sizes.begin() + axis + 1, 1);
-      const Val padded = padAxis(b.reshape(x, sizes), zero, axis + 1, 0, strides[axis] - 1);
-      sizes.erase(sizes.begin() + axis + 1);
-      sizes[axis] *= strides[axis];
-      x = b.reshape(padded, sizes);
-    }
-    interior.push_back(mayBeEmpty ? 0 : strides[axis] - 1);
-    high.push_back(shape[axis] - starts[axis] -
-                   ir::dilatedSize(x.shape()[axis], interior[axis] + 1));
+    interior.push_back(strides[axis] - 1);
+    high.push_back(shape[axis] - starts[axis] - ir::spreadSize(x.shape()[axis], interior[axis]));
   }
   return b.pad(x, zero, starts, high, interior);
 }

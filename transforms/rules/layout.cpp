@@ -95,7 +95,9 @@ struct PadRules : Linear {
     Axes strides;
     for (auto [axis, size] : llvm::enumerate(op.getInput().getType().getShape())) {
       strides.push_back(op.getInterior()[axis] + 1);
-      limits.push_back(dilated(size, op.getInterior()[axis]));
+      // Whole strides give back a symbolic size in the same form.
+      limits.push_back(size.is_static() ? ir::dilatedSize(size, strides[axis])
+                                        : size * strides[axis]);
       low.push_back(-op.getLow()[axis]);
       high.push_back(limits[axis] - low[axis] - ct.shape()[axis]);
     }

@@ -109,8 +109,8 @@ struct ConvolutionRules : Bilinear {
     for (size_t i = 0; i < spaceRank; ++i) {
       interior[i + 2] = op.getStrides()[i] - 1;
       low[i + 2] = (kernel.shape()[i + 1] - 1) * op.getDilations()[i];
-      high[i + 2] =
-          op.getInput().getType().getShape()[i + 2] - dilated(ct.shape()[i + 2], interior[i + 2]);
+      high[i + 2] = op.getInput().getType().getShape()[i + 2] -
+                    ir::spreadSize(ct.shape()[i + 2], interior[i + 2]);
     }
     const Val mirrored =
         swapAxes(b.reverse(kernel, axisRange(1, spaceRank)), ct.rank() - 2, ct.rank() - 1);
@@ -124,7 +124,7 @@ struct ConvolutionRules : Bilinear {
     const int64_t last = ct.rank() - 1;
     Shape unused(ct.rank());
     for (size_t i = 0; i < op.getStrides().size(); ++i)
-      unused[i + 2] = dilated(ct.shape()[i + 2], op.getStrides()[i] - 1) +
+      unused[i + 2] = ir::dilatedSize(ct.shape()[i + 2], op.getStrides()[i]) +
                       (op.getKernel().getType().getShape()[i + 1] - 1) * op.getDilations()[i] -
                       input.shape()[i + 2];
     const Val used = b.pad(input, b.scalar(ct.dtype(), 0), Shape(ct.rank()), unused);

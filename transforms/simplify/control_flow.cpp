@@ -1,6 +1,8 @@
 // Takes out of `scan`, `while` and `cond` the values that do not depend on them.
 #include "simplify/rules.h"
 
+#include <top/ir/sizes.h>
+
 #include <mlir/Transforms/RegionUtils.h>
 
 namespace top::transforms {
@@ -29,6 +31,7 @@ mlir::OperandRange yieldedBy(mlir::Region& region) {
 ir::Values splice(mlir::Region& region, mlir::ValueRange arguments) {
   Operation* op = region.getParentOp();
   mlir::Block& block = region.front();
+  ir::renameDefinedSizes(block);
   for (auto [argument, value] : llvm::zip_equal(block.getArguments(), arguments))
     argument.replaceAllUsesWith(value);
   op->getBlock()->getOperations().splice(op->getIterator(), block.getOperations(), block.begin(),
@@ -148,15 +151,21 @@ void forwardCondResults(ir::CondOp cond) {
 /// stays, since inside it is fused into its users and outside it would be stored.
 class Hoister {
 public:
-  Hoister(Operation* loop, mlir::Block& block) : loop_(loop), block_(block) {}
+  Hoister(Operation* loop, mlir::Block& block) : loop_(loop), block_(block), local_(block) {}
 
   void run() {
+    // A call may bring a size from data with it.
+    for (mlir::func::CallOp call : block_.getOps<mlir::func::CallOp>())
+      if (!llvm::all_of(ir::symbolsIn(call.getResultTypes()), [&](Dim symbol) {
+            return llvm::is_contained(ir::symbolsIn(call.getOperandTypes()), symbol);
+          }))
+        return;
     for (Operation& op : llvm::make_early_inc_range(block_.without_terminator())) {
       const llvm::SetVector<Value> inputs = inputsOf(&op);
       const bool isInvariant = llvm::all_of(inputs, [&](Value input) {
         return input.getParentBlock() != &block_ || staying_.contains(input);
       });
-      if (!isInvariant || !isSafeToRunEarly(&op)) continue;
+      if (!isInvariant || !isSafeToRunEarly(&op) || local_.occurIn(&op)) continue;
       Dim sources = 0;
       Dim largest = 0;
       for (const Value input : inputs) {
@@ -227,6 +236,7 @@ private:
 
   Operation* loop_;
   mlir::Block& block_;
+  ir::DataSizes local_;
   /// The invariant values that were not worth moving, with the size of what they are made from.
   llvm::DenseMap<Value, Dim> staying_;
 };

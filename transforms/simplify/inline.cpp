@@ -1,5 +1,6 @@
 // Replaces calls by the bodies of their functions.
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
 
 namespace top::transforms {
@@ -20,6 +21,9 @@ void inlineInto(FuncOp root, const mlir::SymbolTable& functions) {
     mlir::IRMapping mapping;
     mapping.map(body.getArguments(), call.getOperands());
     for (mlir::Operation& op : body.without_terminator()) builder.clone(op, mapping)->walk(collect);
+    if (&body.front() != body.getTerminator())
+      ir::renameDefinedSizes({mapping.lookup(&body.front())->getIterator(), call->getIterator()},
+                             ir::sharedSymbols(body));
     for (auto [result, value] : llvm::zip(call.getResults(), body.getTerminator()->getOperands()))
       result.replaceAllUsesWith(mapping.lookup(value));
     call.erase();

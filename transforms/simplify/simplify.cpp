@@ -2,6 +2,7 @@
 // that is in scope. Operands are therefore always in their simplest form when a rule sees them.
 #include "simplify/rules.h"
 
+#include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
 
 #include <llvm/ADT/ScopedHashTable.h>
@@ -173,10 +174,12 @@ private:
 
 void simplify(mlir::func::FuncOp function) {
   if (function.isExternal()) return;
+  ir::pruneSizeOps(function);
   removeDeadCode(function);
   for (int sweep = 0; sweep < maxSweeps; ++sweep) {
     const bool stale = Sweep(function).run(function.front());
-    if (!removeDeadCode(function) && !stale) break;
+    const bool trimmed = removeDeadCode(function);
+    if (!ir::pruneSizeOps(function) && !trimmed && !stale) break;
   }
 }
 

@@ -34,6 +34,11 @@ struct CompileOptions {
   std::vector<std::size_t> donate;
 };
 
+struct SymbolValue {
+  std::string symbol;
+  Dim value;
+};
+
 /// A function from some arrays to some arrays, whose sizes may be symbolic. It is immutable, and
 /// many threads may use one at once.
 class Graph {
@@ -60,6 +65,10 @@ public:
     }
     return (*this)(all, first.where);
   }
+
+  /// The graph with numbers or expressions in place of symbols: `specialize({{"batch", 32}})`.
+  [[nodiscard]] Graph specialize(const std::vector<SymbolValue>& values,
+                                 Where where = Where::current()) const;
 
   /// `top` text, which `load` and `toptool` read.
   [[nodiscard]] std::string to_string() const;

@@ -28,6 +28,7 @@
 #include <top/quantized.h>
 #include <top/random.h>
 #include <top/reductions.h>
+#include <top/shapes.h>
 #include <top/sorting.h>
 #include <top/sparse.h>
 #include <top/statistics.h>

@@ -1,7 +1,9 @@
 // The two steps of export.
 #pragma once
 
-#include <top/ir/builder.h>
+#include "stablehlo/support.h"
+
+#include <unordered_map>
 
 namespace top::ir::hlo {
 
@@ -27,6 +29,36 @@ std::string lapackAttributes(HostCallOp call);
 
 /// True of a `reduce_with` over whole windows of one shape, which is a `reduce_window`.
 bool isPooling(mlir::Operation* op);
+
+/// `tensor<?x3xf32>`
+std::string tensor(mlir::Type type);
+
+/// The ops at the start of a function that compute its sizes and check its constraints.
+class SizePrinter {
+public:
+  SizePrinter() = default;
+  explicit SizePrinter(mlir::func::FuncOp function);
+
+  /// The name of a `tensor<i64>` with this value, or of a vector of them.
+  std::string scalar(Dim size);
+  std::string vector(llvm::ArrayRef<Dim> sizes);
+  void require(Dim size, Dim least);
+  [[nodiscard]] llvm::ArrayRef<std::string> lines() const { return lines_; }
+
+private:
+  /// Checks an argument's size, or solves it for one symbol. False if it has to wait for others.
+  bool settle(Dim size, const std::string& given);
+  std::string compute(const Dim::Factor& factor);
+  std::string emit(const std::string& op);
+  std::string binary(std::string_view op, const std::string& a, const std::string& b);
+  std::string compare(std::string_view how, const std::string& a, const std::string& b);
+  void assertThat(const std::string& condition, const std::string& expected);
+
+  std::string shapes_;
+  std::vector<std::string> lines_;
+  std::unordered_map<Dim, std::string> names_;
+  std::unordered_map<std::string, std::string> vectors_;
+};
 
 /// The text of a lowered module.
 std::string print(mlir::ModuleOp module);

@@ -110,6 +110,15 @@ void unifyStarts(Builder& b, mlir::MutableOperandRange starts) {
   }
 }
 
+/// Of the ops that clamp their starts, only a gather can take its sizes as an operand.
+Val asGather(Builder& b, DynamicSliceOp op) {
+  Values starts;
+  for (const Value start : op.getStarts()) starts.push_back(b.reshape(start, {1}));
+  const Axes all = axesBetween(0, op.getType().getRank());
+  return b.gather(op.getInput(), b.concatenate(starts, 0), {.window = all, .indexed = all},
+                  op.getType().getShape());
+}
+
 /// StableHLO leaves it unspecified.
 void clearUpperTriangle(CholeskyOp op) {
   Builder b(op.getLoc(), op->getNextNode());
@@ -231,12 +240,12 @@ Val lowerOverlapAdd(Builder& b, OverlapAddOp op) {
 
 /// The carries are a counter, the scan's own, and the ys as far as they are filled.
 Values lowerScan(Builder& b, ScanOp op) {
-  const int64_t length = op.getLength().value();
+  const Dim length = op.getLength();
   Values state = op.getInits();
   for (const Value y : op.getYs()) state.push_back(b.zeros(y.getType()));
   if (length == 0) return state;
-  const ArrayType counterType = b.arrayType(llvm::isInt<32>(length) ? i32 : i64);
-  const auto integer = [&](int64_t value) { return b.fullInteger(counterType, value); };
+  const DType counterType = length > std::numeric_limits<int32_t>::max() ? i64 : i32;
+  const auto integer = [&](Dim value) { return b.size(value, counterType); };
   state.insert(state.begin(), integer(0));
 
   const auto test = [&](mlir::ValueRange carries) -> Values {
@@ -285,7 +294,9 @@ Val lowerArrayOp(Builder& b, Operation* op) {
       .Case([&](ScatterOp scatter) { return lowerScatter(b, scatter); })
       .Case([&](CumulativeOp cumulative) { return lowerCumulative(b, cumulative); })
       .Case([&](OverlapAddOp overlap) { return lowerOverlapAdd(b, overlap); })
-      .Case([&](SizeOp size) { return b.size(size.getValue().value()); })
+      .Case([&](SizeOp size) {
+        return size.getValue().is_static() ? b.size(size.getValue()) : Val();
+      })
       .Case([&](IotaOp iota) {
         if (type.getDtype() != bool_ && !is_complex(type.getDtype())) return Val();
         const auto axis = static_cast<int64_t>(iota.getAxis());
@@ -296,7 +307,8 @@ Val lowerArrayOp(Builder& b, Operation* op) {
       })
       .Case<DynamicSliceOp, DynamicUpdateSliceOp>([&](auto slice) {
         unifyStarts(b, slice.getStartsMutable());
-        return Val();
+        return llvm::isa<DynamicSliceOp>(op) && !type.isStatic() ? asGather(b, DynamicSliceOp(op))
+                                                                 : Val();
       })
       .Default(Val());
 }

@@ -4,6 +4,7 @@
 #include "stablehlo/support.h"
 
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 
 #include <mlir/IR/AsmState.h>
 
@@ -29,13 +30,6 @@ std::string commas(AxesRef integers) { return fmt::to_string(fmt::join(integers,
 std::string list(AxesRef integers) { return "[" + commas(integers) + "]"; }
 std::string array(AxesRef integers) {
   return integers.empty() ? "array<i64>" : "array<i64: " + commas(integers) + ">";
-}
-
-std::string tensor(mlir::Type type) {
-  const auto arrayType = llvm::cast<ArrayType>(type);
-  std::string result = "tensor<";
-  for (const Dim size : arrayType.getShape()) result += to_string(size) + "x";
-  return result + text(builtinType(type.getContext(), arrayType.getDtype())) + ">";
 }
 
 std::string tensors(mlir::TypeRange types) {
@@ -72,6 +66,13 @@ std::string dimensionNumbers(IndexingAttr indexing, Value indices,
   return fmt::format("<{}index_vector_dim = {}>", result, typeOf(indices).getRank() - 1);
 }
 
+std::string gatherNumbers(GatherOp op) {
+  return "dimension_numbers = #stablehlo.gather" +
+         dimensionNumbers(op.getIndexing(), op.getIndices(),
+                          {"offset_dims", "collapsed_slice_dims", "operand_batching_dims",
+                           "start_indices_batching_dims", "start_index_map"});
+}
+
 bool sameConstant(Value a, Value b) {
   const Buffer first = foldConstant(a);
   const Buffer second = foldConstant(b);
@@ -85,14 +86,17 @@ bool isAbsorbed(PadOp pad) {
   };
   if (pad.getInput().getType().getNumElements() == 0 || pad.getResult().hasNUsesOrMore(8))
     return false;
+  const bool hasNumbers = is_static(pad.getLow()) && is_static(pad.getHigh());
   return llvm::all_of(pad->getUses(), [&](mlir::OpOperand& use) {
     Operation* user = use.getOwner();
     if (llvm::isa<ConvolutionOp>(user))
-      return use.getOperandNumber() == 0 && isIdentity(pad.getFill(), Combiner::add) &&
-             leavesAlone(0) && leavesAlone(1) && leavesAlone(pad.getType().getRank() - 1);
+      return hasNumbers && use.getOperandNumber() == 0 &&
+             isIdentity(pad.getFill(), Combiner::add) && leavesAlone(0) && leavesAlone(1) &&
+             leavesAlone(pad.getType().getRank() - 1);
     if (!llvm::isa<WindowsOp>(user) || !user->hasOneUse()) return false;
     Operation* pooling = *user->user_begin();
-    const auto extends = [](Dim edge) { return edge >= 0; };
+    // A symbolic edge of n - 1, as of a cumulative op, is negative only where there is nothing.
+    const auto extends = [](Dim edge) { return edge >= 0 || (!edge.is_static() && edge >= -1); };
     return pooling->getNumResults() == 1 && sameConstant(pad.getFill(), pooling->getOperand(1)) &&
            llvm::all_of(pad.getLow(), extends) && llvm::all_of(pad.getHigh(), extends);
   });
@@ -102,17 +106,21 @@ bool isAbsorbed(PadOp pad) {
 struct Padded {
   explicit Padded(Value value) : input(value), dilations(typeOf(value).getRank(), 1) {
     edges.assign(dilations.size(), "[0, 0]");
+    pairs.resize(2 * dilations.size());
     auto pad = value.getDefiningOp<PadOp>();
     if (!pad || !isAbsorbed(pad)) return;
     input = pad.getInput();
     for (size_t axis = 0; axis < edges.size(); ++axis) {
-      edges[axis] = list({pad.getLow()[axis].value(), pad.getHigh()[axis].value()});
+      pairs[2 * axis] = pad.getLow()[axis];
+      pairs[2 * axis + 1] = pad.getHigh()[axis];
+      edges[axis] = fmt::format("[{}, {}]", pad.getLow()[axis], pad.getHigh()[axis]);
       dilations[axis] += pad.getInterior()[axis];
     }
   }
 
   Value input;
   llvm::SmallVector<std::string> edges;
+  Shape pairs; ///< The same edges as sizes.
   Axes dilations;
 };
 
@@ -125,6 +133,7 @@ public:
       line("module {{");
     ++depth_;
     for (auto each : module.getOps<mlir::func::FuncOp>()) function(each);
+    for (size_t i = 0; i < reducers_.size(); ++i) reducer(i);
     --depth_;
     line("}}");
     return std::move(out_);
@@ -173,8 +182,95 @@ private:
     line("func.func {} {}({}) -> ({}) {{", op.isPublic() ? "public" : "private",
          text(mlir::FlatSymbolRefAttr::get(op.getSymNameAttr())), llvm::join(arguments, ", "),
          tensors(op.getResultTypes()));
+    sizes_ = SizePrinter(op);
+    std::string before = std::exchange(out_, {});
     block(op.getBody().front());
+    const std::string body = std::exchange(out_, std::move(before));
+    for (const std::string& text : sizes_.lines()) line("  {}", text);
+    out_ += body;
     line("}}");
+  }
+
+  /// The body of a pooling with a symbolic window, which a custom call names.
+  void reducer(size_t number) {
+    names_.clear();
+    mlir::Block& body = *reducers_[number];
+    const auto arguments = llvm::map_to_vector(body.getArguments(), [&](Value argument) {
+      return name(argument) + ": " + tensor(argument.getType());
+    });
+    Operation* yield = body.getTerminator();
+    line("func.func private @top.reducer{}({}) -> ({}) {{", number, llvm::join(arguments, ", "),
+         tensors(yield->getOperandTypes()));
+    ++depth_;
+    for (Operation& op : body.without_terminator()) print(&op);
+    line("return {} : {}", names(yield->getOperands()), tensors(yield->getOperandTypes()));
+    --depth_;
+    line("}}");
+  }
+
+  /// Operands, some of which are vectors of sizes.
+  struct Operands {
+    llvm::SmallVector<std::string> names, types;
+  };
+
+  Operands withSizes(mlir::ValueRange values, llvm::ArrayRef<ShapeRef> vectors) {
+    Operands all;
+    for (const Value value : values) {
+      all.names.push_back(name(value));
+      all.types.push_back(tensor(value.getType()));
+    }
+    for (const ShapeRef sizes : vectors) {
+      all.names.push_back(sizes_.vector(sizes));
+      all.types.push_back(fmt::format("tensor<{}xi64>", sizes.size()));
+    }
+    return all;
+  }
+
+  void dynamic(Operation* op, std::string_view opName, const Operands& operands,
+               const std::string& properties = "") {
+    line("{}\"stablehlo.{}\"({}){} : ({}) -> ({})", assignment(op), opName,
+         llvm::join(operands.names, ", "), properties.empty() ? "" : " <{" + properties + "}>",
+         llvm::join(operands.types, ", "), tensors(op->getResultTypes()));
+  }
+
+  /// Prints an op in the form that takes its sizes as operands, if it needs that.
+  bool printDynamic(Operation* op) {
+    if (auto constraint = llvm::dyn_cast<RequireOp>(op)) {
+      sizes_.require(constraint.getSize(), constraint.getLeast());
+      return true;
+    }
+    if (op->getNumResults() != 1 || sizesIn(op).empty()) return false;
+    const ArrayType type = typeOf(op->getResult(0));
+    const ShapeRef shape = type.getShape();
+    const mlir::ValueRange inputs = op->getOperands();
+    auto pad = llvm::dyn_cast<PadOp>(op);
+    auto gather = llvm::dyn_cast<GatherOp>(op);
+    const Shape window =
+        gather ? sliceSizesOf(gather.getIndexing(), gather.getInput().getType().getRank(), shape)
+               : Shape();
+    if (auto size = llvm::dyn_cast<SizeOp>(op)) {
+      names_[size] = sizes_.scalar(size.getValue());
+    } else if (auto iota = llvm::dyn_cast<IotaOp>(op)) {
+      dynamic(op, "dynamic_iota", withSizes({}, shape),
+              fmt::format("iota_dimension = {} : i64", iota.getAxis()));
+    } else if (auto broadcast = llvm::dyn_cast<BroadcastOp>(op)) {
+      dynamic(op, "dynamic_broadcast_in_dim", withSizes(inputs, shape),
+              "broadcast_dimensions = " + array(broadcast.getAxes()));
+    } else if (llvm::isa<ReshapeOp>(op)) {
+      names_[op->getResult(0)] = reshaped({name(inputs[0]), typeOf(inputs[0])}, shape).name;
+    } else if (auto slice = llvm::dyn_cast<SliceOp>(op)) {
+      dynamic(
+          op, "real_dynamic_slice",
+          withSizes(inputs, {slice.getStarts(), slice.getLimits(), toShape(slice.getStrides())}));
+    } else if (pad && !isAbsorbed(pad)) {
+      dynamic(op, "dynamic_pad",
+              withSizes(inputs, {pad.getLow(), pad.getHigh(), toShape(pad.getInterior())}));
+    } else if (!is_static(window)) {
+      dynamic(op, "dynamic_gather", withSizes(inputs, ShapeRef(window)), gatherNumbers(gather));
+    } else {
+      return false;
+    }
+    return true;
   }
 
   void block(mlir::Block& ops) {
@@ -224,7 +320,8 @@ private:
         line("{} {} : {}", opName, names(op->getOperands()), tensors(op->getOperandTypes()));
     } else if (auto row = llvm::dyn_cast<ElementwiseOp>(op)) {
       printRow(op, row.getKind());
-    } else if (!printLayout(op) && !printStructured(op) && !printLinearAlgebra(op)) {
+    } else if (!printDynamic(op) && !printLayout(op) && !printStructured(op) &&
+               !printLinearAlgebra(op)) {
       fail(op->getLoc(), ErrorKind::unsupported, "StableHLO has no way to express {}",
            op->getName().getStringRef().str());
     }
@@ -288,11 +385,7 @@ private:
       const Shape sizes = sliceSizesOf(gather.getIndexing(), gather.getInput().getType().getRank(),
                                        gather.getType().getShape());
       generic(op, "gather", op->getOperands(),
-              "dimension_numbers = #stablehlo.gather" +
-                  dimensionNumbers(gather.getIndexing(), gather.getIndices(),
-                                   {"offset_dims", "collapsed_slice_dims", "operand_batching_dims",
-                                    "start_indices_batching_dims", "start_index_map"}) +
-                  ", slice_sizes = " + array(toIntegers(sizes)));
+              gatherNumbers(gather) + ", slice_sizes = " + array(toIntegers(sizes)));
     } else {
       // Its users print it.
       return llvm::isa<WindowsOp>(op);
@@ -354,12 +447,28 @@ private:
     auto windows = op.getInputs()[0].getDefiningOp<WindowsOp>();
     const Padded padded(windows.getInput());
     const size_t rank = padded.edges.size();
+    const ShapeRef window = windows.getType().getShape().take_back(rank);
+    if (!is_static(window) || !is_static(padded.pairs)) {
+      Operands all =
+          withSizes(operands, {window, toShape(windows.getStrides()), toShape(padded.dilations),
+                               toShape(windows.getDilations())});
+      all.names.push_back(fresh());
+      all.types.push_back(fmt::format("tensor<{}x2xi64>", rank));
+      line("{} = stablehlo.reshape {} : (tensor<{}xi64>) -> {}", all.names.back(),
+           sizes_.vector(padded.pairs), 2 * rank, all.types.back());
+      dynamic(op, "custom_call", all,
+              fmt::format(
+                  "api_version = 2 : i32, call_target_name = \"stablehlo.dynamic_reduce_window\", "
+                  "called_computations = [@top.reducer{}]",
+                  reducers_.size()));
+      reducers_.push_back(&op.getBody().front());
+      return;
+    }
     generic(op, "reduce_window", operands,
             fmt::format("base_dilations = {}, padding = dense<[{}]> : tensor<{}x2xi64>, "
                         "window_dilations = {}, window_dimensions = {}, window_strides = {}",
                         array(padded.dilations), llvm::join(padded.edges, ", "), rank,
-                        array(windows.getDilations()),
-                        array(toIntegers(windows.getType().getShape().take_back(rank))),
+                        array(windows.getDilations()), array(toIntegers(window)),
                         array(windows.getStrides())));
   }
 
@@ -393,7 +502,12 @@ private:
 
   Named reshaped(const Named& x, ShapeRef shape) {
     Named result{.name = fresh(), .type = x.type.withShape(shape)};
-    line("{} = stablehlo.reshape {} : {}", result.name, x.name, signature(x.type, result.type));
+    if (result.type.isStatic()) {
+      line("{} = stablehlo.reshape {} : {}", result.name, x.name, signature(x.type, result.type));
+      return result;
+    }
+    line("{} = stablehlo.dynamic_reshape {}, {} : ({}, tensor<{}xi64>) -> {}", result.name, x.name,
+         sizes_.vector(shape), tensor(x.type), shape.size(), tensor(result.type));
     return result;
   }
 
@@ -444,6 +558,10 @@ private:
   /// Groups go into the last axis, as StableHLO's feature groups.
   void printConvolution(ConvolutionOp op) {
     const Dim groups = op.getType().getShape().front();
+    if (!groups.is_static())
+      fail(op.getLoc(), ErrorKind::unsupported,
+           "StableHLO needs a convolution's groups as a number, not {}; specialize it first",
+           groups);
     const int64_t spatial = op.getType().getRank() - 3;
     const auto mergedShape = [&](ArrayType type) {
       Shape shape = type.getShape().drop_front().vec();
@@ -474,6 +592,8 @@ private:
     names_[op] = (groups == 1 ? result : moved(result, spatial + 1, 0)).name;
   }
 
+  SizePrinter sizes_;
+  std::vector<mlir::Block*> reducers_;
   std::string out_;
   size_t depth_ = 0;
   size_t count_ = 0;

@@ -6,21 +6,46 @@ namespace {
 
 Values passThrough(const Site& s) { return s.operands; }
 
+/// `values` in the shapes of `like`, which the program says that they have.
+Values shapedAs(const Site& s, Values values, mlir::TypeRange like) {
+  for (auto [value, type] : llvm::zip(values, like))
+    value = s.symbols.resized(s.b(value), llvm::cast<ArrayType>(type).getShape());
+  return values;
+}
+
 Values whileLoop(const Site& s) {
+  // A carry that is only passed on may hold a size, which the regions need to see.
+  const Region& body = s.region(1);
+  const auto seenThrough = [&](mlir::ValueRange carries) {
+    Values values = carries;
+    for (const auto [i, returned] : llvm::enumerate(body.returned))
+      if (i < values.size() && returned == body.firstArgument + i) values[i] = s[i];
+    return values;
+  };
   return s.b.whileLoop(
-      s.operands, [&](mlir::ValueRange carries) { return s.inlineRegion(0, carries); },
-      [&](mlir::ValueRange carries) { return s.inlineRegion(1, carries); });
+      s.operands, [&](mlir::ValueRange carries) { return s.inlineRegion(0, seenThrough(carries)); },
+      [&](mlir::ValueRange carries) {
+        return shapedAs(s, s.inlineRegion(1, seenThrough(carries)), carries);
+      });
+}
+
+Values choose(const Site& s, size_t count, llvm::function_ref<size_t(size_t)> regionOf) {
+  llvm::SmallVector<mlir::Type> first;
+  return s.b.cond(s[0], count, [&](size_t branch) {
+    Values results = shapedAs(s, s.inlineRegion(regionOf(branch), {}), first);
+    if (branch == 0) first = llvm::to_vector(mlir::ValueRange(results).getTypes());
+    return results;
+  });
 }
 
 Values caseOf(const Site& s) {
   if (s[0].dtype() != i32) s.fail("its index must be i32, not {}", s[0].dtype());
-  return s.b.cond(s[0], std::max<size_t>(s.op.regions.size(), 1),
-                  [&](size_t branch) { return s.inlineRegion(branch, {}); });
+  return choose(s, std::max<size_t>(s.op.regions.size(), 1), [](size_t branch) { return branch; });
 }
 
 Values ifElse(const Site& s) {
   if (s[0].dtype() != bool_) s.fail("its condition must be bool, not {}", s[0].dtype());
-  return s.b.cond(s[0], 2, [&](size_t branch) { return s.inlineRegion(1 - branch, {}); });
+  return choose(s, 2, [](size_t branch) { return 1 - branch; });
 }
 
 Values composite(const Site& s) {
@@ -31,11 +56,18 @@ Values composite(const Site& s) {
   return s.inlineCall("decomposition");
 }
 
+/// A custom call may end with an operand for the shape of each result.
+Values applyWithShapes(const Rule& rule, const Site& s, size_t done = 0) {
+  const size_t count = s.integers("indices_of_shape_operands").size();
+  if (done == count) return applyRule(rule, s);
+  return applyWithShapes(rule, s.withResultShape(count - 1 - done), done + 1);
+}
+
 Values customCall(const Site& s) {
   const std::string target = s.word("call_target_name").str();
   if (target.starts_with("check."))
     return s.b.hostCall(target, "", s.operands, toTypes(s.op.resultTypes), /*pure=*/false);
-  if (const Rule* rule = findRule("@" + target)) return applyRule(*rule, s);
+  if (const Rule* rule = findRule("@" + target)) return applyWithShapes(*rule, s);
   if (target.ends_with("_callback"))
     s.reject(ErrorKind::unsupported,
              "this calls back into Python; export the function without jax.debug.print, "

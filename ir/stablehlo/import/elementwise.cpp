@@ -46,14 +46,20 @@ Val compare(const Site& s, Val x, Val y) {
 
 /// The operands of a `chlo.broadcast_*` op, in the shape of its result.
 Values broadcastOperands(const Site& s) {
-  const ShapeRef shape = s.resultType().getShape();
-  const Axes axes = s.integers("broadcast_dimensions");
+  Shape shape = s.resultType().getShape().vec();
+  const Axes given = s.integers("broadcast_dimensions");
+  const auto axesOf = [&](mlir::Value operand) {
+    const int64_t added = std::ssize(shape) - typeOf(operand).getRank();
+    return !given.empty() && added > 0 ? given : axesBetween(added, std::ssize(shape));
+  };
+  for (const mlir::Value operand : s.operands)
+    for (const auto [size, axis] : llvm::zip(typeOf(operand).getShape(), axesOf(operand)))
+      if (axis >= 0 && axis < std::ssize(shape) && shape[axis] == unknownSize() && size != 1)
+        shape[axis] = size;
+  std::ranges::replace(shape, unknownSize(), Dim(1));
   Values operands;
-  for (const mlir::Value operand : s.operands) {
-    const bool placed = !axes.empty() && typeOf(operand).getRank() < std::ssize(shape);
-    operands.push_back(placed ? s.b.broadcast(operand, shape, axes)
-                              : s.b.broadcastTo(operand, shape));
-  }
+  for (const mlir::Value operand : s.operands)
+    operands.push_back(broadcastInto(s, s.b(operand), shape, axesOf(operand)));
   return operands;
 }
 

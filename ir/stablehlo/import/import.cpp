@@ -3,6 +3,7 @@
 #include "stablehlo/raise/raise.h"
 
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 #include <top/ir/stablehlo.h>
 
 namespace top::ir {
@@ -66,9 +67,11 @@ private:
       };
       extent.values += std::max<size_t>(op.resultTypes.size(), 1);
       for (const Region& inner : op.regions) include(measure(inner, op.location, depth + 1));
-      for (const llvm::StringRef key : {"callee", "decomposition"}) {
-        const auto* callee =
-            module_.find(llvm::dyn_cast_if_present<mlir::StringAttr>(op.find(key)));
+      llvm::SmallVector<mlir::Attribute> names{op.find("callee"), op.find("decomposition")};
+      if (auto more = llvm::dyn_cast_if_present<mlir::ArrayAttr>(op.find("called_computations")))
+        llvm::append_range(names, more);
+      for (const mlir::Attribute name : names) {
+        const auto* callee = module_.find(llvm::dyn_cast_if_present<mlir::StringAttr>(name));
         if (callee != module_.end()) include(measure(callee->second, op.location, depth + 1));
       }
       requireLimits(extent, op.location);
@@ -93,11 +96,25 @@ std::string leafPath(llvm::StringRef jaxPath) {
   return path;
 }
 
-void nameArguments(mlir::func::FuncOp result, const Function& function) {
+/// For symbolic sizes JAX wraps the function that has the names in one that has none.
+llvm::SmallVector<mlir::StringAttr> labelsOf(const Module& module, const Function& function) {
+  llvm::SmallVector<mlir::StringAttr> labels = function.argumentNames;
+  for (const Op& op : function.body.ops) {
+    const auto name = llvm::dyn_cast_if_present<mlir::StringAttr>(op.find("callee"));
+    const auto* callee = module.find(name);
+    if (callee == module.end() || name != "_wrapped_jax_export_main") continue;
+    for (const auto [operand, label] : llvm::zip(op.operands, callee->second.argumentNames))
+      if (const size_t i = operand - function.body.firstArgument; i < labels.size() && !labels[i])
+        labels[i] = label;
+  }
+  return labels;
+}
+
+void nameArguments(mlir::func::FuncOp result, llvm::ArrayRef<mlir::StringAttr> labels) {
   llvm::SmallVector<mlir::DictionaryAttr> all;
   llvm::DenseSet<mlir::StringAttr> seen;
   mlir::Builder make(result.getContext());
-  for (const mlir::StringAttr label : function.argumentNames) {
+  for (const mlir::StringAttr label : labels) {
     mlir::NamedAttrList attributes;
     if (label && !label.empty()) {
       const mlir::StringAttr name = make.getStringAttr(leafPath(label));
@@ -110,18 +127,31 @@ void nameArguments(mlir::func::FuncOp result, const Function& function) {
   result.setAllArgAttrs(all);
 }
 
-void importFunction(mlir::ModuleOp into, const Module& module, const Function& function) {
+mlir::func::FuncOp translateFunction(mlir::ModuleOp into, const Module& module,
+                                     const Function& function, Symbols& symbols) {
   Builder b(function.location, into.getBody(), into.getBody()->end());
-  const auto inputs = toTypes(function.body.argumentTypes);
+  const auto inputs = toTypes(symbols.argumentTypes());
   auto result = mlir::func::FuncOp::create(b, function.name, b.getFunctionType(inputs, {}));
   mlir::Block& body = *result.addEntryBlock();
   b.setInsertionPointToEnd(&body);
+  symbols.start(body);
   Frame frame(function.valueCount);
-  const Values returned = translate(b, module, frame, function.body, body.getArguments());
+  const Values returned = translate(b, module, symbols, frame, function.body, body.getArguments());
   mlir::func::ReturnOp::create(b, returned);
   result.setFunctionType(b.getFunctionType(inputs, mlir::ValueRange(returned).getTypes()));
-  nameArguments(result, function);
+  return result;
+}
 
+void importFunction(mlir::ModuleOp into, const Module& module, const Function& function) {
+  Symbols symbols(function);
+  mlir::func::FuncOp result = translateFunction(into, module, function, symbols);
+  if (symbols.unify()) {
+    result.erase();
+    result = translateFunction(into, module, function, symbols);
+  }
+  nameArguments(result, labelsOf(module, function));
+
+  mlir::Block& body = result.front();
   raiseFactorizations(body);
   raiseFormulas(body);
   raiseLoops(body);
@@ -164,6 +194,7 @@ mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context, st
   for (const auto& [name, function] : module)
     if (function.isPublic) hlo::importFunction(*result, module, function);
   verifyProgram(*result);
+  checkSymbols(*result);
   return result;
 }
 

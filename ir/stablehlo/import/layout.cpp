@@ -5,7 +5,7 @@ namespace top::ir::hlo {
 namespace {
 
 Val broadcastInDim(const Site& s) {
-  return s.b.broadcast(s[0], s.resultType().getShape(), s.integers("broadcast_dimensions"));
+  return broadcastInto(s, s[0], s.resultType().getShape(), s.integers("broadcast_dimensions"));
 }
 
 Val broadcast(const Site& s) {
@@ -34,8 +34,7 @@ Val pad(const Site& s) {
 }
 
 Val dynamicPad(const Site& s) {
-  return s.b.pad(s[0], s[1], toShape(s.constantOperand(2)), toShape(s.constantOperand(3)),
-                 s.constantOperand(4));
+  return s.b.pad(s[0], s[1], s.sizeOperand(2), s.sizeOperand(3), s.constantOperand(4));
 }
 
 Val dynamicSlice(const Site& s) {
@@ -49,17 +48,57 @@ Val dynamicUpdateSlice(const Site& s) {
   return s.b.dynamicUpdateSlice(s[0], update, llvm::ArrayRef(s.operands).drop_front(2));
 }
 
-/// The result's shape and the strides say where the slice ends.
+/// Looks through the ops that make a vector of scalars, so that a loop's counter is seen in it.
+Val element(Val vector, int64_t index) {
+  Builder& b = vector.builder();
+  if (auto parts = vector.getDefiningOp<ConcatenateOp>();
+      parts && llvm::all_of(parts.getInputs(),
+                            [](mlir::Value part) { return typeOf(part).getNumElements() == 1; }))
+    vector = b(parts.getInputs()[index]);
+  else
+    vector = b.sliceAxis(vector, 0, index, index + 1);
+  auto scalar = vector.getDefiningOp<ReshapeOp>();
+  return b.reshape(scalar ? b(scalar.getInput()) : vector, {});
+}
+
+/// A start without the clamp that JAX puts around it, which a dynamic slice applies anyway.
+Val unclamped(Val starts, int64_t axis, Dim room, SizeValues& values) {
+  if (mlir::Operation* clamp = definedBy(starts, Elementwise::clamp)) {
+    const std::optional<Shape> low = values.of(clamp->getOperand(0));
+    const std::optional<Shape> high = values.of(clamp->getOperand(2));
+    if (low && high && (*low)[axis] == 0 && (*high)[axis] == room)
+      return element(starts.builder()(clamp->getOperand(1)), axis);
+  }
+  return element(starts, axis);
+}
+
 Val realDynamicSlice(const Site& s) {
   const Axes strides = s.constantOperand(3);
+  const Facts& facts = s.symbols.facts();
+  SizeValues values(facts);
+  const std::optional<Shape> firsts = values.of(s[1]), limits = values.of(s[2]);
+  const size_t rank = s[0].shape().size();
+  if (!firsts || !limits || s[1].rank() != 1 || s[2].rank() != 1 || firsts->size() != rank ||
+      limits->size() != rank || strides.size() != rank || s.resultType().getShape().size() != rank)
+    s.fail("needs a start, a limit and a stride for each axis of {}", s[0].type().getSpec());
   Values starts;
   Shape spans;
-  for (const auto [axis, size, stride] :
-       llvm::zip(axesBetween(0, s[0].rank()), s.resultType().getShape(), strides)) {
-    starts.push_back(s.b.reshape(s.b.sliceAxis(s[1], 0, axis, axis + 1), {}));
-    spans.push_back(size == 0 ? size : (size - 1) * stride + 1);
+  for (const int64_t axis : axesBetween(0, s[0].rank())) {
+    Dim span = (*limits)[axis] - (*firsts)[axis];
+    if (const Dim written = s.resultType().getShape()[axis]; written.is_static())
+      span = dilatedSize(written, strides[axis]);
+    else if (!SizeValues::isKnown(span))
+      span = s.symbols.sizeFrom(element(s[2], axis) - element(s[1], axis), s[0].shape()[axis]);
+    spans.push_back(span);
+    starts.push_back(unclamped(s[1], axis, s[0].shape()[axis] - span, values));
   }
-  return s.b.slice(s.b.dynamicSlice(s[0], starts, spans), Shape(spans.size()), spans, strides);
+  // A slice at known places fuses better, and its transpose is no scatter.
+  Shape ends;
+  for (const auto [first, span, size] : llvm::zip(*firsts, spans, s[0].shape()))
+    if (SizeValues::isKnown(first) && facts.atMost(0, first) && facts.atMost(first + span, size))
+      ends.push_back(first + span);
+  if (ends.size() == rank) return s.b.slice(s[0], *firsts, ends, strides);
+  return s.b.slice(s.b.dynamicSlice(s[0], starts, spans), Shape(rank), spans, strides);
 }
 
 /// Moves the index vector to the last axis, where `top` has it.
@@ -77,7 +116,7 @@ Val placeIndexVector(const Site& s, Val indices, Indexing& indexing) {
   return s.b.reshape(indices, shape);
 }
 
-Val gather(const Site& s, AxesRef sliceSizes) {
+Val gather(const Site& s, ShapeRef sliceSizes) {
   Indexing indexing{.window = s.integers("offset_dims"),
                     .collapsed = s.integers("collapsed_slice_dims"),
                     .operandBatch = s.integers("operand_batching_dims"),
@@ -85,9 +124,20 @@ Val gather(const Site& s, AxesRef sliceSizes) {
                     .indexed = s.integers("start_index_map")};
   const Val indices = placeIndexVector(s, s[1], indexing);
   // JAX gives a size of 0 to an axis that it drops, where the input is empty along it.
-  if (s.resultType().getNumElements() == 0)
+  if (s.resultType().isStatic() && s.resultType().getNumElements() == 0)
     return s.b.zeros(s.resultType().withDtype(s[0].dtype()));
-  return s.b.gather(s[0], indices, indexing, toShape(sliceSizes));
+  return s.b.gather(s[0], indices, indexing, sliceSizes);
+}
+
+Val dynamicGather(const Site& s) {
+  if (s[2].shape() != ShapeRef(Dim(s[0].rank())))
+    s.fail("needs a slice size for each axis of {}", s[0].type().getSpec());
+  Axes dropped = s.integers("collapsed_slice_dims");
+  dropped.append(s.integers("operand_batching_dims"));
+  Shape sizes(s[0].rank(), 1);
+  for (const int64_t axis : otherAxes(s[0].rank(), dropped))
+    sizes[axis] = s.symbols.sizeFrom(element(s[2], axis), s[0].shape()[axis]);
+  return gather(s, sizes);
 }
 
 Val indexSelect(const Site& s) {
@@ -127,6 +177,13 @@ Values scatter(const Site& s) {
 
 } // namespace
 
+Val broadcastInto(const Site& site, Val x, ShapeRef shape, AxesRef axes) {
+  Shape own = x.shape().vec();
+  for (auto [size, axis] : llvm::zip(own, axes))
+    if (size != 1 && axis >= 0 && axis < std::ssize(shape)) size = shape[axis];
+  return site.b.broadcast(site.symbols.resized(x, own), shape, axes);
+}
+
 Values scatterBy(const Site& s, mlir::Block& body, mlir::ValueRange inputs, mlir::Value indices,
                  mlir::ValueRange updates, const Indexing& indexing, bool unique) {
   if (const std::optional<Combiner> combiner = combinerOf(body); combiner && inputs.size() == 1)
@@ -147,11 +204,7 @@ void addLayoutRules(Rules& rules) {
       [](const Site& s) { return s.b.concatenate(s.operands, s.axis("dimension", s[0].rank())); });
   add("dynamic_slice", any, dynamicSlice);
   add("dynamic_update_slice", any, dynamicUpdateSlice);
-  add("gather", 2, [](const Site& s) { return gather(s, s.integers("slice_sizes")); });
-  add("get_dimension_size", 1, [](const Site& s) {
-    const Dim size = s[0].shape()[s.axis("dimension", s[0].rank())];
-    return s.b.fullInteger(s.b.arrayType(i32), size.value());
-  });
+  add("gather", 2, [](const Site& s) { return gather(s, toShape(s.integers("slice_sizes"))); });
   add("iota", 0, iota);
   add("pad", 2, pad);
   add("reshape", 1, reshape);
@@ -165,12 +218,12 @@ void addLayoutRules(Rules& rules) {
   add("transpose", 1, [](const Site& s) { return s.b.transpose(s[0], s.integers("permutation")); });
   rules["stablehlo.scatter"] = {any, scatter};
 
-  // With static types, an operand that gives the result's shape says nothing new.
-  add("dynamic_broadcast_in_dim", 2, broadcastInDim);
-  add("dynamic_gather", 3, [](const Site& s) { return gather(s, s.constantOperand(2)); });
-  add("dynamic_iota", 1, iota);
+  add("dynamic_broadcast_in_dim", 2,
+      [](const Site& s) { return broadcastInDim(s.withResultShape()); });
+  add("dynamic_gather", 3, dynamicGather);
+  add("dynamic_iota", 1, [](const Site& s) { return iota(s.withResultShape()); });
   add("dynamic_pad", 5, dynamicPad);
-  add("dynamic_reshape", 2, reshape);
+  add("dynamic_reshape", 2, [](const Site& s) { return reshape(s.withResultShape()); });
   add("real_dynamic_slice", 4, realDynamicSlice);
 }
 

@@ -98,7 +98,7 @@ Values einsum(const Site& s) {
 /// Splits `axis` into (groups, rest) and moves the groups to the front.
 Val splitGroups(const Site& s, Val x, int64_t axis, int64_t groups) {
   Shape shape = x.shape().vec();
-  if (groups < 1 || shape[axis] % groups != 0)
+  if (groups < 1 || shape[axis] % groups > 0)
     s.fail("cannot split a size of {} into {} groups", shape[axis], groups);
   shape[axis] = shape[axis] / groups;
   shape.insert(shape.begin() + (groups == 1 ? 0 : axis), groups);
@@ -135,16 +135,17 @@ Values convolution(const Site& s) {
   input = splitGroups(s, input, batchGroups != 1 ? 0 : last, groups);
   kernel = splitGroups(s, kernel, last, groups);
 
-  Axes pairs =
-      s.operands.size() == 3 ? s.constantOperand(2) : s.integers("padding", 2 * spatial, 0);
+  Shape pairs =
+      s.operands.size() == 3 ? s.sizeOperand(2) : toShape(s.integers("padding", 2 * spatial, 0));
   pairs.insert(pairs.begin(), 4, 0);
-  pairs.append(2, 0);
+  pairs.resize(pairs.size() + 2);
   Axes interior{0, 0};
   for (const int64_t dilation : s.integers("lhs_dilation", spatial, 1))
     interior.push_back(std::max<int64_t>(dilation, 0) - 1);
   interior.push_back(0);
   const Edges edges = Edges::of(pairs);
   input = b.pad(input, b.scalar(dtype, 0), edges.low, edges.high, interior);
+  input = s.symbols.simplest(input);
 
   const Val grouped = b.convolution(input, kernel, s.integers("window_strides", spatial, 1),
                                     s.integers("rhs_dilation", spatial, 1));
@@ -166,7 +167,7 @@ Values fft(const Site& s) {
   const int64_t last = x.rank() - 1;
   if (lengths.empty() || std::ssize(lengths) > x.rank())
     s.fail("cannot transform {} axes of {}", lengths.size(), x.type().getSpec());
-  if (x.type().getNumElements() == 0) return {b.zeros(s.resultType())};
+  if (x.type().isStatic() && x.type().getNumElements() == 0) return {b.zeros(s.resultType())};
 
   // Only the last axis is real, so it is transformed first on the way in and last on the way out.
   const bool isInverse = kind == FftKind::ifft || kind == FftKind::irfft;

@@ -55,6 +55,12 @@ Draw drawThreefry(Val key, Val counter, ShapeRef shape, bool wide) {
   // A counter gives two narrow words, which lie along the first even axis, or else the longest.
   Shape halved = shape.empty() ? Shape{1} : shape.vec();
   auto split = std::ranges::find_if(halved, [](Dim size) { return size % 2 == 0; });
+  if (!wide && halved.size() > 1 && !is_static({halved.begin(), split}))
+    fail(b.getLoc(), ErrorKind::unsupported,
+         "the order of THREE_FRY's bits depends on which sizes of {} are even; draw a vector and "
+         "reshape it",
+         shape.vec());
+  if (split == halved.end() && !is_static(halved)) split = halved.begin();
   if (split == halved.end()) split = std::ranges::max_element(halved, {}, &Dim::value);
   const Dim length = *split;
   if (!wide) *split = Dim::ceil_div(length, 2);
@@ -62,7 +68,7 @@ Draw drawThreefry(Val key, Val counter, ShapeRef shape, bool wide) {
   const auto words = threefry(key, counter + b.reshape(b.iota(u64, {count}, 0), halved));
   return {.bits =
               wide ? join(words[0], words[1]) : interleave(words, split - halved.begin(), length),
-          .counter = {counter + b.fullInteger(counter.type(), count.value())}};
+          .counter = {counter + b.size(count, u64)}};
 }
 
 std::array<Val, 4> philox(Val key, std::array<Val, 4> x) {
@@ -86,7 +92,7 @@ Draw drawPhilox(Val key, Val counterLow, Val counterHigh, Dim count, bool wide) 
   const Dim blocks = Dim::ceil_div(count, wide ? 2 : 4);
   const auto [first, second] = advance(b.iota(u64, {blocks}, 0));
   const auto x = philox(key, {low(first), high(first), low(second), high(second)});
-  const auto [nextLow, nextHigh] = advance(b.fullInteger(key.type(), blocks.value()));
+  const auto [nextLow, nextHigh] = advance(b.size(blocks, u64));
   return {.bits = wide ? interleave({join(x[0], x[1]), join(x[2], x[3])}, 0, count)
                        : interleave(x, 0, count),
           .counter = {nextLow, nextHigh}};
@@ -123,6 +129,10 @@ Values rngBitGenerator(const Site& s) {
 
 } // namespace
 
-void addRandomRules(Rules& rules) { rules["stablehlo.rng_bit_generator"] = {1, rngBitGenerator}; }
+void addRandomRules(Rules& rules) {
+  rules["stablehlo.rng_bit_generator"] = {1, rngBitGenerator};
+  rules["@stablehlo.dynamic_rng_bit_generator"] = {
+      2, [](const Site& s) { return rngBitGenerator(s.withResultShape(1)); }};
+}
 
 } // namespace top::ir::hlo

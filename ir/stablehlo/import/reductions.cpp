@@ -46,16 +46,27 @@ Values reduce(const Site& s) {
 /// The attributes of `reduce_window` and of `select_and_scatter`.
 struct Window {
   Window(const Site& s, size_t rank)
-      : sizes(s.integers("window_dimensions", rank, 1)),
+      : sizes(toShape(s.integers("window_dimensions", rank, 1))),
         strides(s.integers("window_strides", rank, 1)),
         dilations(s.integers("window_dilations", rank, 1)),
         interior(s.integers("base_dilations", rank, 1)),
-        edges(Edges::of(s.integers("padding", 2 * rank, 0))) {
+        edges(Edges::of(toShape(s.integers("padding", 2 * rank, 0)))) {
+    for (int64_t& gap : interior) gap = std::max<int64_t>(gap, 0) - 1;
+  }
+
+  /// The same as operands, from `first` on.
+  Window(const Site& s, size_t rank, size_t first)
+      : sizes(s.sizeOperand(first)), strides(s.constantOperand(first + 1)),
+        dilations(s.constantOperand(first + 3)), interior(s.constantOperand(first + 2)),
+        edges(Edges::of(s.sizeOperand(first + 4))) {
+    if (!llvm::all_equal({rank, sizes.size(), strides.size(), dilations.size(), interior.size(),
+                          edges.low.size()}))
+      s.fail("its window must have {} axes", rank);
     for (int64_t& gap : interior) gap = std::max<int64_t>(gap, 0) - 1;
   }
 
   [[nodiscard]] Val slide(Val padded) const {
-    return padded.builder().windows(padded, toShape(sizes), strides, dilations);
+    return padded.builder().windows(padded, sizes, strides, dilations);
   }
   [[nodiscard]] Val pad(Val input, mlir::Value fill) const {
     return input.builder().pad(input, fill, edges.low, edges.high, interior);
@@ -64,7 +75,8 @@ struct Window {
     return axesBetween(std::ssize(sizes), 2 * std::ssize(sizes));
   }
 
-  Axes sizes, strides, dilations, interior;
+  Shape sizes;
+  Axes strides, dilations, interior;
   Edges edges;
 };
 
@@ -89,14 +101,21 @@ std::optional<Val> asCumulative(const Reduction& reduction, const Window& window
                                   window.edges.low[*along] == 0);
 }
 
-Values reduceWindow(const Site& s) {
+Values reduceWindow(const Site& s, const Window& window) {
   const Reduction reduction(s);
-  const Window window(s, s[0].rank());
   if (const std::optional<Val> cumulative = asCumulative(reduction, window)) return {*cumulative};
   Values windows;
   for (const auto [input, init] : llvm::zip(reduction.inputs, reduction.inits))
-    windows.push_back(window.slide(window.pad(s.b(input), init)));
+    windows.push_back(window.slide(s.symbols.simplest(window.pad(s.b(input), init))));
   return reduction.over(windows, window.innerAxes(), /*isPooling=*/true);
+}
+
+Values dynamicReduceWindow(const Site& s) {
+  constexpr size_t windowOperands = 5;
+  if (s.operands.size() <= windowOperands) s.fail("takes inputs, first values and a window");
+  Site inputs = s;
+  inputs.operands.pop_back_n(windowOperands);
+  return reduceWindow(inputs, Window(s, s[0].rank(), inputs.operands.size()));
 }
 
 /// Numbers the elements, picks a number from each window, and adds the source at those numbers.
@@ -106,7 +125,7 @@ Values selectAndScatter(const Site& s) {
   const Window window(s, input.rank());
   const std::unique_ptr<mlir::Block> select = s.scalarBody(0);
   const std::unique_ptr<mlir::Block> combine = s.scalarBody(1);
-  const Val source = b(promoteFor(s, *combine, s[1]).front());
+  Val source = b(promoteFor(s, *combine, s[1]).front());
   const Val init = b(promoteFor(s, *combine, s[2]).front());
   if (select->getTerminator()->getNumOperands() != 1) s.fail("its selection must return one bool");
 
@@ -123,6 +142,7 @@ Values selectAndScatter(const Site& s) {
   };
   const Values pairs{window.slide(window.pad(input, zero)), candidates};
   const Val chosen = b(b.reduceWith(pairs, Values{zero, none}, window.innerAxes(), choose)[1]);
+  source = s.symbols.resized(source, chosen.shape());
   if (chosen.shape() != source.shape())
     s.fail("the source is {}, but there are {} windows", source.type().getSpec(),
            chosen.shape().vec());
@@ -164,7 +184,9 @@ Values topK(const Site& s) {
     return {first > totalOrderKey(b(scalars[1]))};
   });
   if (s.resultType().getRank() != s[0].rank()) s.fail("its results must have its input's rank");
-  const Dim k = s.integer("k", s.resultType().getShape().back().value());
+  Dim k = s.resultType().getShape().back();
+  if (s.op.find("k")) k = s.integer("k");
+  if (s.operands.size() == 2) k = s.symbols.sizeFrom(s[1], s[0].shape().back());
   return {b.sliceAxis(sorted[0], last, 0, k), b.sliceAxis(sorted[1], last, 0, k)};
 }
 
@@ -179,7 +201,8 @@ struct Features {
     return x.builder().reduce(Combiner::add, y, otherAxes(x.rank(), {axis}));
   }
   [[nodiscard]] Val mean(Val y) const {
-    return sum(y) / static_cast<double>(x.type().getNumElements() / x.shape()[axis]);
+    const Val total = sum(y);
+    return total / x.builder().size(x.type().getNumElements() / x.shape()[axis], total.dtype());
   }
 
   Val x;
@@ -244,7 +267,10 @@ Values promoteFor(const Site& s, mlir::Block& body, mlir::ValueRange arrays) {
 void addReductionRules(Rules& rules) {
   constexpr int any = Rule::variadic;
   rules["stablehlo.reduce"] = {any, reduce};
-  rules["stablehlo.reduce_window"] = {any, reduceWindow};
+  rules["stablehlo.reduce_window"] = {
+      any, [](const Site& s) { return reduceWindow(s, Window(s, s[0].rank())); }};
+  rules["@stablehlo.dynamic_reduce_window"] = {any, dynamicReduceWindow};
+  rules["@stablehlo.dynamic_top_k"] = {2, topK};
   rules["stablehlo.select_and_scatter"] = {3, selectAndScatter};
   rules["stablehlo.sort"] = {any, sort};
   rules["chlo.top_k"] = rules["@mhlo.topk"] = {1, topK};

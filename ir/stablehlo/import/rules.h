@@ -28,7 +28,10 @@ void addLinearAlgebraRules(Rules& rules);
 void addLapackRules(Rules& rules);
 void addRandomRules(Rules& rules);
 void addReductionRules(Rules& rules);
+void addSizeRules(Rules& rules);
 
+/// A broadcast that takes each axis of `x` that is not 1 to be as long as its place in `shape`.
+Val broadcastInto(const Site& site, Val x, ShapeRef shape, AxesRef axes);
 /// Integers that order as IEEE 754's total order orders `x`. Other dtypes are their own keys.
 Val totalOrderKey(Val x);
 /// The combiner that a body of two scalars is, if it is one.
@@ -43,7 +46,7 @@ Values scatterBy(const Site& site, mlir::Block& body, mlir::ValueRange inputs, m
 struct Edges {
   Shape low, high;
 
-  static Edges of(AxesRef pairs);
+  static Edges of(ShapeRef pairs);
 };
 
 } // namespace top::ir::hlo

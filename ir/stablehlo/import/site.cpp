@@ -1,6 +1,8 @@
 #include "stablehlo/import/rules.h"
 #include "stablehlo/raise/raise.h"
 
+#include <top/ir/sizes.h>
+
 namespace top::ir::hlo {
 namespace {
 
@@ -34,8 +36,9 @@ bool appendIntegers(mlir::Attribute attribute, Axes& integers) {
 const Rule* findRule(llvm::StringRef name) {
   static const Rules rules = [] {
     Rules all;
-    for (auto* add : {addCollectiveRules, addControlRules, addElementwiseRules, addLayoutRules,
-                      addLinearAlgebraRules, addLapackRules, addRandomRules, addReductionRules})
+    for (auto* add :
+         {addCollectiveRules, addControlRules, addElementwiseRules, addLayoutRules,
+          addLinearAlgebraRules, addLapackRules, addRandomRules, addReductionRules, addSizeRules})
       add(all);
     return all;
   }();
@@ -49,13 +52,13 @@ Values applyRule(const Rule& rule, const Site& site) {
   return rule.translate(site);
 }
 
-Values translate(Builder& b, const Module& module, Frame& frame, const Region& region,
-                 mlir::ValueRange arguments) {
+Values translate(Builder& b, const Module& module, Symbols& symbols, Frame& frame,
+                 const Region& region, mlir::ValueRange arguments) {
   const mlir::Location outer = b.getLoc();
   llvm::copy(arguments, frame.begin() + region.firstArgument);
   for (const Op& op : region.ops) {
     b.setLoc(op.location);
-    const Site site(b, module, frame, op);
+    Site site(b, module, symbols, frame, op);
     const Rule* rule = findRule(op.name);
     if (rule == nullptr)
       site.reject(ErrorKind::unsupported,
@@ -63,12 +66,18 @@ Values translate(Builder& b, const Module& module, Frame& frame, const Region& r
                   "in place of the others");
     Values results;
     try {
+      alignOperands(site);
       results = applyRule(*rule, site);
+      for (auto [result, written] : llvm::zip(results, op.resultTypes)) {
+        if (llvm::is_contained(symbolsIn(result.getType()), unknownSize()))
+          site.reject(ErrorKind::unsupported, "nothing says what the sizes of its results are");
+        result = symbols.settled(b(result), written);
+      }
     } catch (const Error& error) {
       throw error.at(sourceOf(op.location));
     }
     const mlir::TypeRange types = mlir::ValueRange(results).getTypes();
-    if (!llvm::equal(types, op.resultTypes))
+    if (!std::ranges::equal(llvm::to_vector(types), op.resultTypes, matches))
       site.fail("gives {}, but is written to give {}", describe(types),
                 describe(toTypes(op.resultTypes)));
     llvm::copy(results, frame.begin() + op.firstResult);
@@ -89,7 +98,7 @@ llvm::SmallVector<mlir::Type> toTypes(llvm::ArrayRef<ArrayType> types) {
   return {types.begin(), types.end()};
 }
 
-Edges Edges::of(AxesRef pairs) {
+Edges Edges::of(ShapeRef pairs) {
   Edges edges;
   for (size_t i = 0; i + 1 < pairs.size(); i += 2) {
     edges.low.emplace_back(pairs[i]);
@@ -98,8 +107,9 @@ Edges Edges::of(AxesRef pairs) {
   return edges;
 }
 
-Site::Site(Builder& builder, const Module& module, Frame& frame, const Op& op)
-    : b(builder), op(op), module_(module), frame_(frame) {
+Site::Site(Builder& builder, const Module& module, Symbols& symbols, Frame& frame, const Op& op)
+    : b(builder), symbols(symbols), op(op), resultTypes(op.resultTypes), module_(module),
+      frame_(frame) {
   for (const ValueId operand : op.operands) operands.push_back(frame[operand]);
 }
 
@@ -113,8 +123,8 @@ Val Site::operator[](size_t index) const {
 }
 
 ArrayType Site::resultType(size_t index) const {
-  if (index >= op.resultTypes.size()) fail("needs more than {} results", op.resultTypes.size());
-  return op.resultTypes[index];
+  if (index >= resultTypes.size()) fail("needs more than {} results", resultTypes.size());
+  return resultTypes[index];
 }
 
 mlir::Attribute Site::attribute(llvm::StringRef key) const {
@@ -166,12 +176,37 @@ Axes Site::integers(llvm::StringRef key, size_t count, int64_t absent) const {
 }
 
 Axes Site::constantOperand(size_t index) const {
-  const std::optional<Axes> values = foldIntegers((*this)[index]);
-  if (!values)
-    reject(
-        ErrorKind::unsupported,
-        fmt::format("operand {} must be constant; export the function for concrete shapes", index));
+  const Shape values = sizeOperand(index);
+  if (!is_static(values))
+    reject(ErrorKind::unsupported,
+           fmt::format("operand {} must be constant, but is {}", index, to_string(values)));
+  return toIntegers(values);
+}
+
+Shape Site::sizeOperand(size_t index) const {
+  const std::optional<Shape> values = SizeValues(symbols.facts()).of((*this)[index]);
+  if (!values || !llvm::all_of(*values, SizeValues::isKnown))
+    reject(ErrorKind::unsupported,
+           fmt::format("operand {} must follow from constants and the sizes of arrays", index));
   return *values;
+}
+
+Site Site::withResultShape(size_t index) const {
+  if (operands.empty()) fail("needs an operand for the shape of result {}", index);
+  Site site = *this;
+  site.operands.pop_back();
+  const ArrayType written = resultType(index);
+  if (written.isStatic()) return site;
+  Shape shape = sizeOperand(operands.size() - 1);
+  if (shape.size() != written.getShape().size())
+    fail("has {} sizes for a result of rank {}", shape.size(), written.getRank());
+  for (auto [size, text] : llvm::zip(shape, written.getShape())) {
+    if (!text.is_static()) continue;
+    symbols.requireEqual(b, size, text);
+    size = text;
+  }
+  site.resultTypes[index] = b.arrayType(written.getDtype(), shape);
+  return site;
 }
 
 const Region& Site::region(size_t index) const {
@@ -179,34 +214,45 @@ const Region& Site::region(size_t index) const {
   return op.regions[index];
 }
 
-void Site::requireArguments(mlir::ValueRange given, mlir::TypeRange wanted) const {
-  if (!llvm::equal(given.getTypes(), wanted))
-    fail("passes {} to a body that takes {}", describe(given.getTypes()), describe(wanted));
+void Site::requireArguments(mlir::ValueRange given, llvm::ArrayRef<ArrayType> wanted) const {
+  if (!std::ranges::equal(llvm::to_vector(given.getTypes()), wanted, matches))
+    fail("passes {} to a body that takes {}", describe(given.getTypes()),
+         describe(toTypes(wanted)));
+}
+
+const Function& Site::functionNamed(mlir::Attribute name) const {
+  const auto text = llvm::dyn_cast_if_present<mlir::StringAttr>(name);
+  const auto* found = module_.find(text);
+  if (found == module_.end()) fail("there is no function @{}", text ? text.str() : "");
+  return found->second;
 }
 
 Values Site::inlineRegion(size_t index, mlir::ValueRange arguments) const {
-  requireArguments(arguments, toTypes(region(index).argumentTypes));
-  return translate(b, module_, frame_, region(index), arguments);
+  requireArguments(arguments, region(index).argumentTypes);
+  return translate(b, module_, symbols, frame_, region(index), arguments);
 }
 
 Values Site::inlineCall(llvm::StringRef key) const {
-  const auto* found = module_.find(b.getStringAttr(word(key)));
-  if (found == module_.end()) fail("there is no function @{}", word(key).str());
-  const Function& callee = found->second;
-  requireArguments(operands, toTypes(callee.body.argumentTypes));
+  const Function& callee = functionNamed(b.getStringAttr(word(key)));
+  requireArguments(operands, callee.body.argumentTypes);
   Frame frame(callee.valueCount);
-  return translate(b, module_, frame, callee.body, operands);
+  return translate(b, module_, symbols, frame, callee.body, operands);
 }
 
 std::unique_ptr<mlir::Block> Site::scalarBody(size_t index) const {
   auto body = std::make_unique<mlir::Block>();
-  for (const ArrayType type : region(index).argumentTypes) {
+  const auto named = llvm::dyn_cast_if_present<mlir::ArrayAttr>(op.find("called_computations"));
+  const Function* callee = named && index < named.size() ? &functionNamed(named[index]) : nullptr;
+  const Region& source = callee != nullptr ? callee->body : region(index);
+  Frame own(callee != nullptr ? callee->valueCount : 0);
+  for (const ArrayType type : source.argumentTypes) {
     if (type.getRank() != 0) fail("its body must take scalars, not {}", type.getSpec());
     body->addArgument(type, op.location);
   }
   const mlir::OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(body.get());
-  YieldOp::create(b, inlineRegion(index, body->getArguments()));
+  YieldOp::create(b, translate(b, module_, symbols, callee != nullptr ? own : frame_, source,
+                               body->getArguments()));
   eraseDeadOps(*body);
 
   // JAX hoists constants out of bodies when it exports.
@@ -218,6 +264,10 @@ std::unique_ptr<mlir::Block> Site::scalarBody(size_t index) const {
   b.setInsertionPointToStart(body.get());
   for (mlir::OpOperand* capture : captures) {
     const Buffer constant = foldConstant(capture->get());
+    if (const auto size = SizeValues(symbols.facts()).scalar(capture->get()); size && !constant) {
+      capture->set(b.size(*size, typeOf(capture->get()).getDtype()));
+      continue;
+    }
     if (!constant)
       reject(ErrorKind::unsupported, "its body uses a value from outside that is not a constant; "
                                      "pass that value as one more operand");
@@ -228,7 +278,7 @@ std::unique_ptr<mlir::Block> Site::scalarBody(size_t index) const {
 }
 
 Values Site::apply(mlir::Block& body, mlir::ValueRange arguments) const {
-  requireArguments(arguments, body.getArgumentTypes());
+  requireArguments(arguments, llvm::map_to_vector(body.getArguments(), typeOf));
   return b.inlineBlock(body, arguments);
 }
 

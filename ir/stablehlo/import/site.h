@@ -1,8 +1,7 @@
 // What a rule sees of the StableHLO op that it translates.
 #pragma once
 
-#include "stablehlo/parse/syntax.h"
-#include "stablehlo/support.h"
+#include "stablehlo/import/symbols.h"
 
 #include <llvm/ADT/StringMap.h>
 
@@ -18,11 +17,14 @@ using Frame = std::vector<mlir::Value>;
 /// so a rule need not check what it reads. The caller checks the types that the rule returns.
 class Site {
 public:
-  Site(Builder& builder, const Module& module, Frame& frame, const Op& op);
+  Site(Builder& builder, const Module& module, Symbols& symbols, Frame& frame, const Op& op);
 
   Builder& b;
+  Symbols& symbols;
   const Op& op;
   Values operands;
+  /// As they are written, until `withResultShape` fills in a `?`.
+  ArrayTypes resultTypes;
 
   [[nodiscard]] const Module& module() const { return module_; }
   Val operator[](size_t index) const;
@@ -40,13 +42,18 @@ public:
   [[nodiscard]] Axes integers(llvm::StringRef key, size_t count, int64_t absent) const;
   /// The elements of an operand that must be constant.
   [[nodiscard]] Axes constantOperand(size_t index) const;
+  /// The elements of an operand that must follow from sizes alone.
+  [[nodiscard]] Shape sizeOperand(size_t index) const;
+  /// The site without its last operand, which holds the shape of result `index`.
+  [[nodiscard]] Site withResultShape(size_t index = 0) const;
 
   [[nodiscard]] const Region& region(size_t index) const;
   /// Translates a region at the builder's insertion point.
   Values inlineRegion(size_t index, mlir::ValueRange arguments) const;
   /// Translates the function that the attribute `key` names, on the operands.
   [[nodiscard]] Values inlineCall(llvm::StringRef key) const;
-  /// Translates a region of scalars to a block on its own, which captures nothing.
+  /// Translates a region of scalars, or the function that a custom call has in its place, to a
+  /// block on its own, which captures nothing.
   [[nodiscard]] std::unique_ptr<mlir::Block> scalarBody(size_t index) const;
   /// Copies such a block to the insertion point.
   Values apply(mlir::Block& body, mlir::ValueRange arguments) const;
@@ -58,7 +65,8 @@ public:
   [[noreturn]] void reject(ErrorKind kind, std::string_view message) const;
 
 private:
-  void requireArguments(mlir::ValueRange given, mlir::TypeRange wanted) const;
+  void requireArguments(mlir::ValueRange given, llvm::ArrayRef<ArrayType> wanted) const;
+  [[nodiscard]] const Function& functionNamed(mlir::Attribute name) const;
   [[nodiscard]] mlir::Attribute attribute(llvm::StringRef key) const;
 
   const Module& module_;
@@ -66,8 +74,8 @@ private:
 };
 
 /// Translates the ops of a region, and returns what it returns.
-Values translate(Builder& b, const Module& module, Frame& frame, const Region& region,
-                 mlir::ValueRange arguments);
+Values translate(Builder& b, const Module& module, Symbols& symbols, Frame& frame,
+                 const Region& region, mlir::ValueRange arguments);
 
 /// `(f32[2], i32[])`
 std::string describe(mlir::TypeRange types);

@@ -88,16 +88,16 @@ ArrayType LiteralParser::tensorType() {
   Shape shape;
   // An empty array must have sizes that multiply too, for its strides. Elements take 16 bytes.
   int64_t bytes = 16;
-  while (llvm::isDigit(peek())) {
-    shape.emplace_back(size());
-    if (llvm::MulOverflow(bytes, std::max<int64_t>(shape.back().value(), 1), bytes))
+  while (llvm::isDigit(peek()) || peek() == '?') {
+    shape.push_back(take("?") ? unknownSize() : size());
+    if (llvm::MulOverflow(bytes, std::max<int64_t>(shape.back().constant(), 1), bytes))
       failAt(start, "this tensor has too many elements to address");
     if (shape.size() > maxRank) failAt(start, "this tensor has more than {} axes", maxRank);
     expect("x");
   }
-  if (peek() == '?' || peek() == '*')
+  if (peek() == '*')
     fail(location(), ErrorKind::unsupported,
-         "dynamic sizes are not supported in StableHLO; export the function for concrete shapes");
+         "a tensor needs a rank; only its sizes may be unknown");
   const DType dtype = elementType();
   if (take(",")) attribute();
   expect(">");
@@ -184,6 +184,7 @@ std::pair<mlir::Attribute, ArrayType> LiteralParser::denseWithType() {
   const size_t close = position();
   expect(":");
   const ArrayType type = tensorType();
+  if (!type.isStatic()) failAt(close, "a constant cannot have a size of ?");
   const size_t end = position();
   seek(start);
   expect("<");

@@ -31,6 +31,7 @@ llvm::StringRef genericName(llvm::StringRef op, llvm::StringRef key) {
       {"pad", "low", "edge_padding_low"},
       {"reverse", "dims", "dimensions"},
       {"rng_bit_generator", "algorithm", "rng_algorithm"},
+      {"set_dimension_size", "dim", "dimension"},
       {"transpose", "dims", "permutation"},
       {"unary_einsum", "config", "einsum_config"},
   });

@@ -20,6 +20,12 @@ inline constexpr size_t maxRank = 64;
 /// The most values in a program, once its calls are inlined.
 inline constexpr size_t maxValues = 10'000'000;
 
+/// Stands for `?` in the types as they are written.
+inline Dim unknownSize() {
+  static const Dim symbol = Dim::symbol("?");
+  return symbol;
+}
+
 /// An array in a function. A tuple is the arrays in it, and a token is none.
 using ValueId = uint32_t;
 using ArrayTypes = llvm::SmallVector<ArrayType, 1>;

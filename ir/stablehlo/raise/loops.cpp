@@ -50,14 +50,11 @@ void captureInvariants(WhileOp loop) {
 /// One slice of an array for each step, evenly spaced along an axis and all within bounds.
 struct Sweep {
   int64_t axis = 0;
-  Progression index;
+  int64_t step = 0;
+  Dim lowest, limit;
 
-  [[nodiscard]] bool descends() const { return index.first > index.last; }
-  [[nodiscard]] int64_t lowest() const { return std::min(index.first, index.last); }
-  [[nodiscard]] int64_t limit() const { return std::max(index.first, index.last) + 1; }
-  [[nodiscard]] int64_t stride(int64_t length) const {
-    return (limit() - 1 - lowest()) / (length - 1);
-  }
+  [[nodiscard]] bool descends() const { return step < 0; }
+  [[nodiscard]] int64_t stride() const { return std::abs(step); }
 };
 
 Shape withoutAxis(ShapeRef shape, int64_t axis) {
@@ -100,7 +97,7 @@ public:
       types.push_back(typeOf(y).withShape(shape));
     }
     inputs.append(xs_);
-    auto scan = ScanOp::create(b_, types, inputs, carryCount, Dim(counted_.length()), reverse_);
+    auto scan = ScanOp::create(b_, types, inputs, carryCount, counted_.length(), reverse_);
     scan.getBody().takeBody(loop_.getBody());
     for (auto [before, after] : llvm::zip(without(loop_.getResults(), dropped_), scan.getFinals()))
       before.replaceAllUsesWith(after);
@@ -120,10 +117,15 @@ private:
 
   [[nodiscard]] std::optional<Sweep> sweepOf(ArrayType array, int64_t axis, Value start) const {
     const std::optional<Progression> index = counted_.progressionOf(start);
-    if (!index || index->isConstant() || std::min(index->first, index->last) < 0 ||
-        std::max(index->first, index->last) >= array.getShape()[axis].value())
+    if (!index || index->step == 0) return {};
+    const Facts& facts = counted_.facts();
+    const Dim lowest = counted_.lowest(*index);
+    const Dim span = facts.max(counted_.highest(*index) + 1 - lowest, 0);
+    const Sweep sweep{.axis = axis, .step = index->step, .lowest = lowest, .limit = lowest + span};
+    if (!facts.atMost(0, lowest) || !facts.atMost(sweep.limit, array.getShape()[axis]) ||
+        Dim::ceil_div(span, sweep.stride()) != counted_.length())
       return {};
-    return Sweep{.axis = axis, .index = *index};
+    return sweep;
   }
 
   [[nodiscard]] std::optional<Sweep> sweepOf(ArrayType array, ArrayType window,
@@ -179,11 +181,11 @@ private:
 
   /// The body's argument that holds the slices of `array`.
   Value sliceArgument(Value array, const Sweep& sweep) {
-    Value& argument = sliceArguments_[{array, sweep.axis, sweep.index.first, sweep.index.last}];
+    Value& argument = sliceArguments_[{array, sweep.axis,
+                                       DimAttr::get(b_.getContext(), sweep.lowest), sweep.step}];
     if (argument) return argument;
     b_.setInsertionPoint(loop_);
-    Val x = b_.sliceAxis(array, sweep.axis, sweep.lowest(), sweep.limit(),
-                         sweep.stride(counted_.length()));
+    Val x = b_.sliceAxis(array, sweep.axis, sweep.lowest, sweep.limit, sweep.stride());
     x = b_.moveAxis(x, sweep.axis, 0);
     xs_.push_back(sweep.descends() == reverse_ ? x : b_.reverse(x, {0}));
     argument = body_.addArgument(x.type().withShape(x.shape().drop_front()), loop_.getLoc());
@@ -241,9 +243,9 @@ private:
     b_.setInsertionPoint(loop_);
     for (const Counter& counter : counted_.counters()) {
       Value result = loop_.getResult(counter.carry);
-      const uint64_t gained = static_cast<uint64_t>(counted_.length()) * counter.step;
-      result.replaceAllUsesWith(
-          b_.fullInteger(typeOf(result), static_cast<int64_t>(counter.start + gained)));
+      const ArrayType type = typeOf(result);
+      const Val last = b_.size(counter.values.at(counted_.length()), type.getDtype());
+      result.replaceAllUsesWith(b_.broadcastTo(last, type.getShape()));
       if (body_.getArgument(counter.carry).hasOneUse() &&
           yield->getOperand(counter.carry).hasOneUse())
         drop(counter.carry);
@@ -255,15 +257,14 @@ private:
   Val place(const Write& write, Val stacked) {
     const Sweep& sweep = write.sweep;
     const Val init = b_(loop_.getInits()[write.carry]);
-    const int64_t length = counted_.length();
+    const Dim length = counted_.length();
     if (sweep.descends() != reverse_) stacked = b_.reverse(stacked, {0});
     if (init.shape()[sweep.axis] == length) {
       const Val whole = b_.moveAxis(stacked, 0, sweep.axis);
       return write.combiner == Combiner::set ? whole : b_.combine(write.combiner, init, whole);
     }
-    const auto index = [&](int64_t value) { return b_.fullInteger(b_.arrayType(i64), value); };
     const Val indices =
-        b_.iota(i64, {length, 1}, 0) * index(sweep.stride(length)) + index(sweep.lowest());
+        b_.iota(i64, {length, 1}, 0) * b_.size(sweep.stride()) + b_.size(sweep.lowest);
     const Indexing indexing{
         .window = axesBetween(1, init.rank()), .collapsed = {sweep.axis}, .indexed = {sweep.axis}};
     return b_.scatter(write.combiner, init, indices, stacked, indexing, /*unique=*/true);
@@ -277,16 +278,17 @@ private:
   llvm::SmallVector<Write> writes_;
   bool reverse_ = false;
   Values xs_;
-  llvm::DenseMap<std::tuple<Value, int64_t, int64_t, int64_t>, Value> sliceArguments_;
+  llvm::DenseMap<std::tuple<Value, int64_t, mlir::Attribute, int64_t>, Value> sliceArguments_;
   llvm::BitVector dropped_;
 };
 
 /// Outer loops go first, so that `x[i, j]` becomes a row for the inner loop to slice.
-void raiseCounted(mlir::Block& block) {
+void raiseCounted(mlir::Block& block, const Facts& facts) {
   for (Operation& each : llvm::make_early_inc_range(block)) {
     Operation* op = &each;
     auto loop = llvm::dyn_cast<WhileOp>(op);
-    if (std::optional<CountedLoop> counted = loop ? CountedLoop::analyse(loop) : std::nullopt) {
+    if (std::optional<CountedLoop> counted =
+            loop ? CountedLoop::analyse(loop, facts) : std::nullopt) {
       if (counted->length() == 0) {
         loop->replaceAllUsesWith(loop.getInits());
         loop.erase();
@@ -294,7 +296,7 @@ void raiseCounted(mlir::Block& block) {
       }
       op = ScanRaiser(loop, std::move(*counted)).run();
     }
-    for (mlir::Region& region : op->getRegions()) raiseCounted(region.front());
+    for (mlir::Region& region : op->getRegions()) raiseCounted(region.front(), facts);
   }
 }
 
@@ -306,7 +308,7 @@ void raiseLoops(mlir::Block& block) {
   block.walk([&](WhileOp loop) { loops.push_back(loop); });
   if (loops.empty()) return;
   for (const WhileOp loop : loops) captureInvariants(loop);
-  raiseCounted(block);
+  raiseCounted(block, Facts(block));
   eraseDeadOps(block);
 }
 

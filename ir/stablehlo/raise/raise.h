@@ -18,7 +18,7 @@ void raiseFactorizations(mlir::Block& block);
 /// formulas, their derivatives are NaN far out, and the second's is wrong where its arguments tie.
 void raiseFormulas(mlir::Block& block);
 
-/// A `while` that counts to a constant becomes a `scan`. What it slices by its counter becomes its
+/// A `while` that counts to a size becomes a `scan`. What it slices by its counter becomes its
 /// xs, and what it fills in becomes its ys; otherwise its transpose takes time quadratic in length.
 void raiseLoops(mlir::Block& block);
 

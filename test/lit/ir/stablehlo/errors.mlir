@@ -32,8 +32,24 @@ func.func @main(%x: tensor<1x1xf32>) {
 
 // -----
 
-// expected-error @+1 {{dynamic sizes are not supported in StableHLO; export the function for concrete shapes}}
-func.func @main(%x: tensor<?x3xf32>) { return }
+// expected-error @+1 {{a tensor needs a rank; only its sizes may be unknown}}
+func.func @main(%x: tensor<*xf32>) { return }
+
+// -----
+
+func.func @main(%x: tensor<?xf32>, %shape: tensor<1xi32>) {
+  // expected-error @+1 {{operand 1 must follow from constants and the sizes of arrays}}
+  %y = stablehlo.dynamic_reshape %x, %shape : (tensor<?xf32>, tensor<1xi32>) -> tensor<?xf32>
+  return
+}
+
+// -----
+
+func.func @main(%x: tensor<?xf32>) {
+  // expected-error @+1 {{nothing says what the sizes of its results are}}
+  %y = stablehlo.iota dim = 0 : tensor<?xf32>
+  return
+}
 
 // -----
 
