@@ -47,8 +47,9 @@ Arrays positions_in(const Array& mask) {
     fail(ErrorKind::tracer_misuse,
          "the result's size would depend on a traced {}; use top::where instead", mask.spec());
   }
+  const Buffer flags = elements.to({});
   std::vector<std::vector<std::int64_t>> positions(mask.rank());
-  for (auto [flat, chosen] : llvm::enumerate(elements.elements<bool>())) {
+  for (auto [flat, chosen] : llvm::enumerate(flags.elements<bool>())) {
     if (!chosen) continue;
     auto rest = static_cast<std::int64_t>(flat);
     for (std::size_t axis = mask.rank(); axis-- > 0;) {

@@ -158,7 +158,7 @@ Place Scope::place_of(const Array& array) {
   for (Scope* scope = innermost; scope; scope = scope->outer_) {
     if (scope->id_ == tracer->scope) return scope->place_of(tracer->value);
   }
-  return {};
+  return tracer->place;
 }
 
 // Numbers in main memory may join any array, so the first source that is elsewhere decides.
@@ -268,8 +268,12 @@ Closure Scope::close(std::span<const Array> results) {
   return std::move(closure_);
 }
 
-Array example_of(Spec spec, bool weak) {
-  return Access::with_weak(Access::traced({std::move(spec), {}, 0, Call::where()}), weak);
+Array example_of(Spec spec) { return Access::traced({std::move(spec), {}, 0, Call::where()}); }
+
+Array example_of(Spec spec, const Array& like) {
+  return Access::with_weak(
+      Access::traced({std::move(spec), {}, 0, Call::where(), Scope::place_of(like)}),
+      like.is_weak());
 }
 
 ir::Values values(std::span<const Array> arrays) {

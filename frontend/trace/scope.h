@@ -18,6 +18,7 @@ struct Tracer {
   mlir::Value value; ///< Dangles once its scope has ended.
   std::uint64_t scope = 0;
   Where origin;
+  Place place; ///< Of an example.
 };
 
 struct Access {
@@ -149,7 +150,9 @@ inline bool is_literal(const Array& array) {
 }
 
 /// An array that is only looked at, never used.
-Array example_of(Spec spec, bool weak = false);
+Array example_of(Spec spec);
+/// One that is as weak as `like`, and in its place.
+Array example_of(Spec spec, const Array& like);
 
 /// The elements of `array`, or null if they depend on the parameters of a function being traced.
 Buffer try_evaluate(const Array& array);

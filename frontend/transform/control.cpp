@@ -63,8 +63,7 @@ Tree copy_carry(TreeView init) { return std::move(copy_arguments({&init, 1}).fro
 Trees emit_scan(Tree carry, const Arrays& xs, Dim length, bool reverse, Step step) {
   Arrays slices;
   for (const Array& x : xs) {
-    slices.push_back(
-        example_of({x.dtype(), {x.shape().begin() + 1, x.shape().end()}}, x.is_weak()));
+    slices.push_back(example_of({x.dtype(), {x.shape().begin() + 1, x.shape().end()}}, x));
   }
   Traced body = trace_body(carry, slices, step);
   const ir::Values inits = values(carry.leaves()), inputs = values(xs);

@@ -75,13 +75,10 @@ private:
 };
 
 struct CachedTrace {
-  CachedTrace(Trees arguments, const Key& given, bool strict_dtypes, Traced& traced,
-              int derivatives, Device device)
+  CachedTrace(Trees arguments, bool strict_dtypes, Traced& traced, int derivatives, Device device)
       : arguments(std::move(arguments)),
         key(std::vector<TreeView>(this->arguments.begin(), this->arguments.end()), strict_dtypes),
         program(traced.closure, device), derivatives(derivatives) {
-    // Examples are in no place.
-    key.bytes = given.bytes;
     for (const Tree& argument : this->arguments) parts.push_back(parts_of(argument));
     Arrays blanks;
     for (const Array& output : traced.outputs) {
@@ -109,7 +106,9 @@ struct CachedTrace {
 
 std::string describe_value(const Part& part) {
   if (!part.is_leaf) return part.text;
-  return fmt::format("{}{}", part.leaf.is_weak() ? "a weakly typed " : "", part.leaf.spec());
+  const Place place = Scope::place_of(part.leaf);
+  return fmt::format("{}{}{}", part.leaf.is_weak() ? "a weakly typed " : "", part.leaf.spec(),
+                     place.is_main() ? "" : " in " + to_string(place));
 }
 
 std::string what_changed(const CachedTrace& last, const Trees& args) {
@@ -132,7 +131,7 @@ std::string what_changed(const CachedTrace& last, const Trees& args) {
       }
     }
   }
-  return "the C++ types or the devices of the arguments changed";
+  return "the C++ types of the arguments changed";
 }
 
 class Filler final : public TreeVisitor {
@@ -286,7 +285,7 @@ private:
     Trees examples;
     for (const Tree& argument : arguments) examples.push_back(example_tree(argument));
     CachedTrace& trace = traces_.emplace_back(
-        std::move(examples), key, settings.strict_dtypes, traced,
+        std::move(examples), settings.strict_dtypes, traced,
         lacks_rules ? settings.derivatives : std::numeric_limits<int>::max(), device);
     trace.donated = std::move(donated);
     trace.previous = newest_.load(std::memory_order_relaxed);

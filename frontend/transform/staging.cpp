@@ -110,7 +110,7 @@ Trees refill(std::span<const Tree> like, std::span<const Array> leaves) {
 
 Tree example_tree(TreeView tree) {
   Arrays leaves = tree.leaves();
-  for (Array& leaf : leaves) leaf = example_of(leaf.spec(), leaf.is_weak());
+  for (Array& leaf : leaves) leaf = example_of(leaf.spec(), leaf);
   return {tree, leaves};
 }
 

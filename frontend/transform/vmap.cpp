@@ -69,7 +69,7 @@ Tree vmap(const TreeFunction& f, TreeViews args, const InAxes& in, const OutAxes
         Spec example = leaf.spec();
         example.shape.erase(example.shape.begin() + axis);
         mapped.push_back(leaf);
-        examples.push_back(example_of(example, leaf.is_weak()));
+        examples.push_back(example_of(example, leaf));
         axes.emplace_back(axis);
       }
     }

@@ -98,6 +98,27 @@ TEST_CASE("pinned memory can be read in place, and does not mix with other memor
   CHECK_FAILS(invalid_argument, "cpu:0 has no gpu memory", x.to("cpu", MemorySpace::gpu));
 }
 
+TEST_CASE("the library and the transformations leave their results on the device") {
+  const Array x = array<float>({3, -1, 2, 0.5}), there = x.to("vulkan");
+  const std::function<Array(const Array&)> functions[] = {
+      [](const Array& a) { return a[array<bool>({true, false, true, false}).to(a.device())]; },
+      [](const Array& a) { return concatenate({a(slice(1, 3)), a}); },
+      [](const Array& a) { return std::get<0>(vjp(top::square, a).second(a * 2)); },
+      [](const Array& a) { return jacfwd(top::square)(a); },
+      [](const Array& a) { return random::uniform(random::key(1).to(a.device()), {4}); },
+      [](const Array& a) {
+        const auto step = [](const Array& total, const Array& each) {
+          return std::pair{total + each, total * scalar(2.0F).to(each.device())};
+        };
+        return scan(step, scalar(0.0F), a).second;
+      }};
+  for (const auto& f : functions) {
+    CAPTURE(&f - functions);
+    CHECK(f(there).device() == "vulkan");
+    CHECK_CLOSE(f(there), f(x), 1e-6);
+  }
+}
+
 TEST_CASE("a graph's constants go to the device of its arguments") {
   const Array weights = linspace(0.0F, 1.0F, 300).astype(f32);
   const Graph graph = trace([&](const Array& x) { return sum(x * weights); }, weights);
@@ -143,6 +164,23 @@ TEST_CASE("arrays live on another machine", "[.][ssh]") {
   std::future<float> other = std::async(std::launch::async, count);
   CHECK(count() == 20);
   CHECK(other.get() == 20);
+}
+
+TEST_CASE("host functions run in the client", "[.][ssh]") {
+  const Graph graph = Graph::parse(R"(func.func @main(%x: !top<f64[n]>) -> !top<f64[n]> {
+    %y = top.host_call "test.reverse"(%x) "" : (f64[n]) -> (f64[n])
+    return %y : !top<f64[n]>
+  })");
+  const Array x = doubles({1, 2, 3}).to("ssh://first/cpu");
+  register_host_function("test.reverse", [](auto, auto, auto) { throw std::domain_error("no"); });
+  CHECK_THROWS_AS(graph(x), std::domain_error);
+  register_host_function("test.reverse", [&](auto, auto, auto) { (void)x.to("cpu"); });
+  CHECK_THROWS_WITH(graph(x), Catch::Contains("which is waiting for it"));
+  register_host_function(
+      "test.reverse", [](auto, std::span<const Buffer> in, std::span<const Buffer> out) {
+        std::ranges::reverse_copy(in[0].elements<double>(), out[0].elements<double>().begin());
+      });
+  CHECK_CLOSE(graph(x)[0], {3, 2, 1});
 }
 
 TEST_CASE("a module is sent once, and arrays stay between calls", "[.][ssh]") {

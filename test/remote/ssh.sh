@@ -105,6 +105,7 @@ expect 0 $'\n--\n'"$user"$'@first\n' cat ssh.arguments
 expect 0 '[4, 6]' "$bin/toptool" run "$program" --device ssh://first/vulkan:0 "${inputs[@]}"
 expect 0 '"launches":1' "$bin/toptool" bench "$program" --device ssh://first "${inputs[@]}" \
   --seconds 0 --profile --json
+expect 0 '1 passed, 0 failed' "$bin/toptool" check "$here/checked.mlir" --device ssh://first
 
 "$bin/toptool" compile "$program" --arch aarch64,x86-64-v2 -o both.topx
 "$bin/toptool" compile "$program" --target cuda -o cuda.topx

@@ -16,6 +16,7 @@
 #include <top/graph.h>
 #include <top/implicit.h>
 #include <top/indexing.h>
+#include <top/interop.h>
 #include <top/jacobian.h>
 #include <top/jit.h>
 #include <top/layout.h>
@@ -23,6 +24,7 @@
 #include <top/nn.h>
 #include <top/numeric.h>
 #include <top/optimizers.h>
+#include <top/prepared_call.h>
 #include <top/primitive.h>
 #include <top/products.h>
 #include <top/quantized.h>

@@ -6,8 +6,6 @@
 
 #include <top/buffer.h>
 
-#include <iterator>
-
 // From <dlpack/dlpack.h>, which only those who look inside a tensor need.
 struct DLManagedTensor;
 struct DLManagedTensorVersioned;

@@ -4,6 +4,7 @@
 #include "src/remote/protocol.h"
 
 #include <top/format.h>
+#include <top/host_function.h>
 
 #include <algorithm>
 #include <atomic>
@@ -14,6 +15,7 @@
 #include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
+#include <thread>
 
 namespace top::remote {
 namespace {
@@ -105,6 +107,28 @@ private:
   Descriptor socket_;
 };
 
+/// A call in progress.
+struct Caller {
+  /// Host functions trust their arrays' specs, so the server's word is not enough.
+  [[nodiscard]] bool makes(const Callback& callback) const {
+    const auto size_fits = [&](Dim wanted, Dim given) {
+      return !bindings.determines(wanted) || given == bindings.evaluate(wanted);
+    };
+    const auto fits = [&](const Spec& wanted, const Spec& given) {
+      return wanted.dtype == given.dtype &&
+             std::ranges::equal(wanted.shape, given.shape, size_fits);
+    };
+    return std::ranges::any_of(entry.host_calls, [&](const HostCallInfo& call) {
+      return call.name == callback.name && call.config == callback.config &&
+             std::ranges::equal(call.inputs, callback.inputs, fits) &&
+             std::ranges::equal(call.outputs, callback.outputs, fits);
+    });
+  }
+
+  const EntryInfo& entry;
+  Bindings bindings;
+};
+
 class RemoteDevice final : public driver::Device {
 public:
   explicit RemoteDevice(top::Device device)
@@ -190,15 +214,9 @@ private:
     return static_cast<Handle>(memory.address);
   }
 
-  static std::string encoded(const auto&... records) {
-    Encoder encoder;
-    (encoder(records), ...);
-    return std::move(encoder.bytes);
-  }
-
   std::vector<Buffer> call(Handle module, const EntryInfo& info, std::span<const Buffer> arguments,
                            std::span<KernelTime> profile) {
-    const Bindings checked(info.signature, arguments);
+    const Caller caller{info, Bindings(info.signature, arguments)};
     const std::size_t count = info.signature.results.size();
     CallRequest call{.module = module,
                      .entry = info.name,
@@ -210,7 +228,7 @@ private:
       call.arguments[donation.argument].given_up = arguments[donation.argument].is_unique();
 
     std::vector<Buffer> results;
-    request(Verb::call, encoded(call), {}, [&](Decoder& answer) {
+    const auto read = [&](Decoder& answer) {
       const auto specs = answer.read<std::vector<Spec>>();
       const auto times = answer.read<std::vector<KernelTime>>();
       if (specs.size() != count || times.size() != profile.size())
@@ -222,8 +240,31 @@ private:
         profile[i].launches += times[i].launches;
         profile[i].seconds += times[i].seconds;
       }
-    });
+    };
+    request(Verb::call, encoded(call), {}, read, &caller);
     return results;
+  }
+
+  /// Runs a host function for the server, and returns what it threw.
+  std::exception_ptr call_back(const Callback& callback) {
+    std::vector<Buffer> inputs, outputs;
+    for (const Spec& spec : callback.inputs) {
+      const Buffer& input = inputs.emplace_back(Buffer::allocate(spec));
+      channel_.receive(input.data(), input.byte_size());
+    }
+    std::exception_ptr thrown;
+    calling_back_ = std::this_thread::get_id();
+    try {
+      for (const Spec& spec : callback.outputs) outputs.push_back(Buffer::zeros(spec));
+      find_host_function(callback.name)(callback.config, inputs, outputs);
+    } catch (...) {
+      thrown = std::current_exception();
+      outputs.clear();
+    }
+    calling_back_ = std::thread::id();
+    channel_.send_message(encoded(thrown == nullptr));
+    for (const Buffer& output : outputs) channel_.send(bytes_of(output));
+    return thrown;
   }
 
   /// The next request carries it, so that a destructor never waits for the network.
@@ -233,10 +274,11 @@ private:
   }
 
   void request(Verb verb, const std::string& records, std::span<const std::string_view> bulk = {},
-               const std::function<void(Decoder&)>& read = {}) {
+               const std::function<void(Decoder&)>& read = {}, const Caller* caller = nullptr) {
     if (records.size() > max_message_bytes / 2)
       throw Error(ErrorKind::unsupported, fmt::format("{}: the request is too long", device_));
     std::optional<Failure> failure;
+    std::exception_ptr thrown;
     talk([&] {
       std::vector<Handle> dropped;
       {
@@ -247,14 +289,22 @@ private:
       }
       channel_.send_message(encoded(static_cast<std::int64_t>(verb), dropped) + records);
       for (const std::string_view piece : bulk) channel_.send(piece);
-      const std::string message = channel_.receive_message();
+      std::string message = channel_.receive_message();
       Decoder answer{ByteReader(message)};
+      while (const auto callback = answer.read<std::optional<Callback>>()) {
+        if (caller == nullptr || !caller->makes(*callback))
+          throw Broken("the server asked for a host function that the program does not call");
+        thrown = call_back(*callback);
+        message = channel_.receive_message();
+        answer = {ByteReader(message)};
+      }
       answer(failure);
       if (failure &&
           (failure->kind < 0 || failure->kind > static_cast<int>(ErrorKind::stride_error)))
         throw Broken("the server's answer makes no sense");
       if (!failure && read) read(answer);
     });
+    if (thrown) std::rethrow_exception(thrown);
     if (!failure) return;
     throw Error(static_cast<ErrorKind>(failure->kind),
                 fmt::format("on {}: {}", device_, failure->message),
@@ -267,6 +317,10 @@ private:
     if (!ssh_.is_ours()) {
       throw Error(ErrorKind::device_error,
                   fmt::format("{} was opened before this process forked", device_));
+    }
+    if (calling_back_ == std::this_thread::get_id()) {
+      throw Error(ErrorKind::unsupported,
+                  fmt::format("a host function cannot use {}, which is waiting for it", device_));
     }
     const std::scoped_lock lock(talking_);
     if (poisoned_) {
@@ -294,6 +348,7 @@ private:
 
   std::mutex talking_;
   Channel channel_;
+  std::atomic<std::thread::id> calling_back_;
   std::string poison_; ///< Written once, before the flag.
   std::atomic<bool> poisoned_ = false;
 

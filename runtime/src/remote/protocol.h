@@ -46,7 +46,12 @@ struct CallRequest {
   }
 };
 
-/// An answer starts with an optional one of these, and ends there if it is present.
+/// A call of one of the client's host functions. The bytes of its inputs follow it. The client
+/// replies with whether it worked, and if so the bytes of the outputs follow.
+using Callback = HostCallInfo;
+
+/// An answer starts with an optional `Callback`, after which another answer comes. If there is
+/// none, an optional one of these is next, and ends the answer if it is present.
 struct Failure {
   std::int64_t kind = 0;
   std::string message, file;
@@ -55,6 +60,12 @@ struct Failure {
     return std::tie(self.kind, self.message, self.file, self.line, self.column);
   }
 };
+
+std::string encoded(const auto&... records) {
+  Encoder encoder;
+  (encoder(records), ...);
+  return std::move(encoder.bytes);
+}
 
 /// The stream has ended or makes no sense, so nothing more can be said on it.
 struct Broken : std::runtime_error {

@@ -5,6 +5,7 @@
 #include "src/remote/protocol.h"
 
 #include <top/format.h>
+#include <top/host_function.h>
 #include <top/runtime/command_line.h>
 
 #include <csignal>
@@ -27,13 +28,10 @@ public:
       const std::string message = channel_.receive_message();
       Decoder request{ByteReader(message)};
       Encoder answer;
-      answer(std::optional<Failure>());
       Buffer bulk;
-      if (const std::optional<Failure> failure = attempt(request, answer, bulk)) {
-        answer.bytes.clear();
-        answer(failure);
-      }
-      channel_.send_message(answer.bytes);
+      const std::optional<Failure> failure = attempt(request, answer, bulk);
+      channel_.send_message(encoded(std::optional<Callback>(), failure) +
+                            (failure ? "" : answer.bytes));
       if (bulk) channel_.send(bytes_of(bulk));
     }
   }
@@ -122,8 +120,32 @@ private:
 
   void load(Handle handle, const Buffer& file) {
     const Module module(read_images({"", bytes_of(file), std::make_shared<Buffer>(file)}), device_);
-    for (const std::string& name : module.entry_names())
-      modules_[handle].insert_or_assign(name, module.entry(name));
+    for (const EntryInfo& entry : module.images().front().entries) {
+      modules_[handle].insert_or_assign(entry.name, module.entry(entry.name));
+      for (const HostCallInfo& call : entry.host_calls)
+        if (!call.name.starts_with("top.")) forward(call.name);
+    }
+  }
+
+  /// A function that is not the runtime's own can only be the client's.
+  void forward(const std::string& name) {
+    register_host_function(name,
+                           [this, name](std::string_view config, std::span<const Buffer> inputs,
+                                        std::span<const Buffer> outputs) {
+                             std::optional callback = Callback{name, std::string(config)};
+                             for (const Buffer& input : inputs)
+                               callback->inputs.push_back(input.spec());
+                             for (const Buffer& output : outputs)
+                               callback->outputs.push_back(output.spec());
+                             channel_.send_message(encoded(callback));
+                             for (const Buffer& input : inputs) channel_.send(bytes_of(input));
+                             const std::string message = channel_.receive_message();
+                             Decoder reply{ByteReader(message)};
+                             if (!read<bool>(reply))
+                               throw Error(ErrorKind::check_failed, "a host function failed");
+                             for (const Buffer& output : outputs)
+                               channel_.receive(output.data(), output.byte_size());
+                           });
   }
 
   void call(const CallRequest& request, Encoder& answer) {
