@@ -72,7 +72,7 @@ TEST_CASE("arrays are read and printed") {
   CHECK(static_cast<bool>(x[0] > 1));
   CHECK_FAILS(shape_mismatch, "f32[2] is not one element", x.item<float>());
   CHECK_FAILS(shape_mismatch, "top::all", static_cast<bool>(x > 0));
-  CHECK_FAILS(unsupported, "cuda", x.to("cuda"));
+  CHECK_FAILS(no_compatible_device, "cuda", x.to("cuda:99"));
   CHECK_FAILS(invalid_argument, "null", Array() + 1);
   CHECK_FAILS(invalid_argument, "null", Array().shape());
 

@@ -156,7 +156,11 @@ def numerics_section(results: Results) -> str:
     figures = table(
         ["Function, dtype and shape", "Top, ms", "JAX, ms", "JAX / Top"],
         (
-            [f"`{name}`", *(cell(row, who, "run_ms") for who in ("Top", "JAX")), times(ratios.get(name))]
+            [
+                f"`{name}`",
+                *(cell(row, who, "run_ms") for who in ("Top", "JAX")),
+                times(ratios.get(name)),
+            ]
             for name, row in race.items()
         ),
     )

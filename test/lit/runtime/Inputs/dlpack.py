@@ -18,6 +18,8 @@ NAMES = {False: b"dltensor", True: b"dltensor_versioned"}
 USED = {False: b"used_dltensor", True: b"used_dltensor_versioned"}
 SUFFIXES = {False: "", True: "_versioned"}
 
+# First, since it may bring a newer C++ library than the system's.
+torch = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
 # PyDLL keeps the interpreter's lock, which the tensors' deleters may need.
 top = ctypes.PyDLL(sys.argv[1])
 top.top_last_error.restype = ctypes.c_char_p
@@ -113,8 +115,7 @@ def main() -> None:
     exchange(numpy, common, False)
     if tuple(map(int, numpy.__version__.split(".")[:2])) >= (2, 1):
         exchange(numpy, [*common, "bool"], True)
-    if importlib.util.find_spec("torch"):
-        torch = importlib.import_module("torch")
+    if torch:
         for versioned in (False, True):
             exchange(torch, [*common, "bool", "bfloat16"], versioned)
 
