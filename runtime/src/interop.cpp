@@ -124,7 +124,7 @@ struct Versioned {
 };
 
 Type type_of(DType dtype) {
-  enum Code : std::uint8_t { signed_, unsigned_, floating, brain = 4, complex, boolean };
+  enum Code : std::uint8_t { signed_, unsigned_, floating, opaque, brain, complex, boolean };
   Code code = floating;
   if (is_integer(dtype)) code = is_signed(dtype) ? signed_ : unsigned_;
   if (is_complex(dtype)) code = complex;

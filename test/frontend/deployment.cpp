@@ -108,6 +108,18 @@ TEST_CASE("a prepared call checks its views, and runs") {
   CHECK_THAT(problem(call.run({x}, {y})), Contains("expected 2 inputs"));
 }
 
+TEST_CASE("a prepared call reports a size that comes from data") {
+  const auto front = [](const Array& x) { return dynamic_truncate(x, sum(x > 0)); };
+  PreparedCall call = trace(front, spec(f32, {4})).compile().entry().prepare();
+  std::vector<float> x{5, 6, 7, 0}, y(4);
+  for (const std::int64_t length : {3, 2}) {
+    x[length] = 0;
+    REQUIRE(call.run({x}, {y}).ok());
+    CHECK(call.result_shape(0)[0] == length);
+    CHECK(y[1] == 6);
+  }
+}
+
 TEST_CASE("a prepared call steps a donated state in place") {
   const Graph graph = trace([](const Array& s) { return s.at(0).add(s[1]); }, spec(f64, {"n"}));
   for (const std::int64_t n : {2, 500}) {

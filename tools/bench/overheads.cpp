@@ -59,7 +59,8 @@ void time_module() {
   std::vector<float> y(4);
   const std::vector arguments{top::borrow(w, {4, 12}), top::borrow(x)};
   top::PreparedCall call = entry.prepare();
-  fmt::print(R"({{"First load": {}, "Later loads": {}, "A call": {}, "A prepared call": {}}})"
+  fmt::print(R"({{"First load": {:.4g}, "Later loads": {:.4g}, "A call": {:.4g}, )"
+             R"("A prepared call": {:.4g}}})"
              "\n",
              1e6 * first, 1e6 * loads[loads.size() / 2],
              1e-3 * nanoseconds_per_call([&] { return entry(arguments); }),

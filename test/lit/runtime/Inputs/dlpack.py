@@ -9,8 +9,10 @@ import importlib
 import importlib.util
 import sys
 import weakref
-from typing import Any
+from types import ModuleType
+from typing import Any, TypeAlias
 
+Tensor: TypeAlias = Any  # Of a library that the linters do not have.
 Pointer = ctypes.c_void_p
 STRIDE_ERROR = 15
 # A capsule keeps a pointer to its name.
@@ -40,7 +42,7 @@ def make(function: str, *arguments: object) -> Pointer:
     return made
 
 
-def take(tensor: Any, versioned: bool) -> Pointer:
+def take(tensor: Tensor, versioned: bool) -> Pointer:
     options = {"max_version": (1, 0)} if versioned else {}
     capsule = ctypes.py_object(tensor.__dlpack__(**options))
     managed = Pointer(python.PyCapsule_GetPointer(capsule, NAMES[versioned]))
@@ -63,11 +65,11 @@ class Offer:
         return (1, 0)
 
 
-def address(tensor: Any) -> int:
+def address(tensor: Tensor) -> int:
     return int(tensor.data_ptr() if hasattr(tensor, "data_ptr") else tensor.ctypes.data)
 
 
-def exchange(library: Any, dtypes: list[str], versioned: bool) -> None:
+def exchange(library: ModuleType, dtypes: list[str], versioned: bool) -> None:
     for dtype in dtypes:
         tensor = library.asarray([[1, 0, 1], [0, 1, 1]], dtype=getattr(library, dtype))[1:]
         buffer = take(tensor, versioned)
@@ -98,7 +100,7 @@ def exchange(library: Any, dtypes: list[str], versioned: bool) -> None:
     print(library.__name__, library.__version__, NAMES[versioned].decode(), "ok")
 
 
-def check_lifetime(numpy: Any) -> None:
+def check_lifetime(numpy: ModuleType) -> None:
     tensor = numpy.ones(3)
     alive, buffer = weakref.ref(tensor), take(tensor, False)
     del tensor
