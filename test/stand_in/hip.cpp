@@ -231,6 +231,11 @@ int rocblas_set_stream(void* handle, hipStream_t stream) {
   return answer(static_cast<hipStream_t*>(handle), stream);
 }
 
+int rocblas_set_workspace(void*, void* workspace, size_t bytes) {
+  require(workspace != nullptr && bytes != 0, "rocBLAS would manage the workspace itself");
+  return call(Call::other, [] { return success; });
+}
+
 int rocblas_gemm_strided_batched_ex(void* handle, int transa, int transb, int m, int n, int k,
                                     const void* alpha, const void* a, int a_type, int lda,
                                     std::int64_t stride_a, const void* b, int b_type, int ldb,

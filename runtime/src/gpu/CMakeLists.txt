@@ -27,3 +27,8 @@ endfunction()
 top_driver(CUDA SOURCES cuda.cpp)
 top_driver(HIP SOURCES hip.cpp OPTIONS -D__HIP_PLATFORM_AMD__)
 top_driver(VULKAN SOURCES vulkan_platform.cpp vulkan_queue.cpp)
+
+# The time goes in the vendors' code, and the runtime must stay small.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+set_property(SOURCE ${sources} TARGET_DIRECTORY top_runtime APPEND PROPERTY COMPILE_OPTIONS
+  $<$<CONFIG:Release>:-Oz>)

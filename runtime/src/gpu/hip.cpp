@@ -29,6 +29,7 @@ namespace {
 
 /// Graphs were a preview before this.
 constexpr int min_version_for_graphs = 60'000'000;
+constexpr std::size_t blas_workspace_bytes = 128 << 20;
 
 bool is_sticky(hipError_t result) {
   switch (static_cast<int>(result)) {
@@ -91,7 +92,7 @@ struct Api {
 
 /// The little of rocBLAS that Top calls. Debian 12 does not have its headers.
 struct Blas {
-  static constexpr int out_of_memory = 5;
+  static constexpr int out_of_memory = 5, done_slowly = 7;
   static constexpr int plain = 111, transpose = 112;
 
   static int data_type(DType dtype) {
@@ -242,7 +243,7 @@ public:
         g.transpose_b ? Blas::transpose : Blas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
         g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, type, g.m, g.stride_c, g.c, type,
         g.m, g.stride_c, g.batch, Blas::data_type(dtype == f64 ? f64 : f32), 0, 0, 0);
-    if (status == 0) return;
+    if (status == 0 || status == Blas::done_slowly) return;
     // Only the driver can tell whether an earlier fault is the cause.
     if (submission_ != Submission::recorded) wait();
     throw Error(status == Blas::out_of_memory ? ErrorKind::out_of_memory : ErrorKind::device_error,
@@ -293,6 +294,8 @@ private:
     int (*create)(void**) = nullptr;
     int (*destroy)(void*) = nullptr;
     int (*set_stream)(void*, hipStream_t) = nullptr;
+    int (*set_workspace)(void*, void*, std::size_t) = nullptr;
+    Region workspace;
     Blas blas;
     try {
       const std::string path = "/opt/rocm/lib/" + name;
@@ -302,12 +305,20 @@ private:
       library.bind(destroy, "rocblas_destroy_handle");
       library.bind(set_stream, "rocblas_set_stream");
       library.bind(blas.multiply, "rocblas_gemm_strided_batched_ex");
+      library.bind(set_workspace, "rocblas_set_workspace");
+      // rocBLAS would move a workspace of its own as it grows, from under the graphs that use it.
+      workspace = allocate(blas_workspace_bytes, MemorySpace::gpu);
     } catch (const Error&) {
       return {};
     }
-    if (create(&blas.handle) != 0) return {};
-    if (set_stream(blas.handle, stream_) == 0) return blas;
-    destroy(blas.handle);
+    if (create(&blas.handle) == 0) {
+      if (set_stream(blas.handle, stream_) == 0 &&
+          set_workspace(blas.handle, pointer_to(workspace.address), workspace.bytes) == 0)
+        return blas;
+      destroy(blas.handle);
+    }
+    wait();
+    free(workspace, MemorySpace::gpu);
     return {};
   }
 
