@@ -69,6 +69,25 @@ target_compile_definitions(test_drivers PRIVATE TOP_TEST_VULKAN=$<BOOL:${TOP_VUL
 add_dependencies(test_drivers stand_ins)
 top_use_test_gpus(drivers/faults drivers/memory drivers/programs
   codegen/gpu_schedules codegen/random_programs)
+if(TOP_VULKAN_VALIDATION AND TOP_VULKAN_INCLUDE_DIR)
+  add_test(NAME drivers/validation_speaks COMMAND test_drivers "[.invalid]")
+  top_use_test_gpus(drivers/validation_speaks)
+  set_tests_properties(drivers/validation_speaks PROPERTIES
+    FAIL_REGULAR_EXPRESSION "" PASS_REGULAR_EXPRESSION "Validation Error.*vkCmdCopyBuffer")
+endif()
+
+# The kernels' own tests, on a stand-in.
+function(top_add_stand_in_test backend driver)
+  if(TARGET top_stand_in_${driver})
+    add_test(NAME drivers/schedules_on_${backend}
+      COMMAND test_codegen --filenames-as-tags --warn NoTests "[#gpu_schedules]")
+    top_use_test_gpus(drivers/schedules_on_${backend})
+    set_tests_properties(drivers/schedules_on_${backend} PROPERTIES
+      ENVIRONMENT TOP_TEST_GPU=${backend})
+  endif()
+endfunction()
+top_add_stand_in_test(cuda cuda)
+top_add_stand_in_test(rocm amdhip64)
 
 add_subdirectory(distributed)
 add_subdirectory(fuzz)

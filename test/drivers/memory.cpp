@@ -5,7 +5,6 @@
 #include <catch2/catch.hpp>
 
 #include <cstring>
-#include <dlfcn.h>
 
 namespace top::test {
 namespace {
@@ -28,10 +27,14 @@ bool same_bytes(const Buffer& a, const Buffer& b) {
   return a.byte_size() == b.byte_size() && std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
 }
 
-TEST_CASE("the validation layers watch Vulkan") {
-  if (!is_tested(Backend::vulkan)) return;
-  Device("vulkan").synchronize();
-  CHECK(dlopen("libVkLayer_khronos_validation.so", RTLD_LAZY | RTLD_NOLOAD) != nullptr);
+// CTest expects this one to make the validation layers speak, so that their silence means
+// something.
+TEST_CASE("a copy overlaps itself", "[.invalid]") {
+  const Buffer array = noise(16).to("vulkan");
+  gpu::GpuDevice& gpu = gpu_of("vulkan");
+  gpu::Batch batch(gpu.properties());
+  batch.copy(array.memory()->address, array.memory()->address + 4, 8);
+  gpu.submit(batch);
 }
 
 TEST_CASE("blocks never overlap, and join again when they are free") {

@@ -44,7 +44,7 @@ function(top_use_test_gpus)
     LD_LIBRARY_PATH=path_list_prepend:${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/stand_in
     TOP_DUMP_DIR=set:${dumps}
     VK_INSTANCE_LAYERS=set:VK_LAYER_KHRONOS_validation
-    VK_LAYER_ENABLES=set:VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+    VK_LAYER_SETTINGS_PATH=set:${CMAKE_CURRENT_FUNCTION_LIST_DIR}/vk_layer_settings.txt)
   set_property(TEST ${ARGN} APPEND PROPERTY FAIL_REGULAR_EXPRESSION
     "Validation (Error|Warning|Performance)")
 endfunction()

@@ -96,7 +96,8 @@ def loops_and_branches(rng: Generator, _: float) -> Program:
             y, count = state
             return lax.cond(y.mean() > 2, jnp.sqrt, lambda z: 0.9 * z, y), count + 1
 
-        return lax.while_loop(lambda state: state[0].max() > 0.01, step, (x, jnp.int32(0)))
+        y, count = lax.while_loop(lambda state: state[0].max() > 0.01, step, (x, jnp.int32(0)))
+        return y, count
 
     return Program(settle, [rng.uniform(1, 1.5, 5000) * np.repeat([1e-2, 1e2], 2500)])
 
