@@ -329,16 +329,16 @@ Cores coresFor(const GpuTarget& target, int64_t threads, DType dtype, DType narr
   std::erase_if(cores, isTooLarge);
   if (!cores.empty()) return cores;
 
-  // The sums take at most 64 registers.
-  const int64_t mostSums = itemsize(dtype) == 8 ? 32 : 64;
+  // The sums take at most 64 registers, and the operands that are loaded ahead at most 16.
+  const int64_t registers = itemsize(dtype) == 8 ? 2 : 1;
   for (const int64_t ownRows : {1, 2, 4, 8})
     for (const int64_t ownColumns : {1, 2, 4, 8})
-      for (const int64_t length : {16, 8}) {
+      for (const int64_t length : {8, 16, 32, 64}) {
         std::unique_ptr<Core> core = std::make_unique<OuterProducts>(
             threads, dtype, narrow != dtype && narrow == i8, ownRows, ownColumns, length);
-        if (ownRows * ownColumns > mostSums || isTooLarge(core)) continue;
-        cores.push_back(std::move(core));
-        break;
+        if (registers * ownRows * ownColumns <= 64 &&
+            registers * (core->rows + core->columns) * length <= 16 * threads && !isTooLarge(core))
+          cores.push_back(std::move(core));
       }
   return cores;
 }

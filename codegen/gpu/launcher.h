@@ -42,7 +42,7 @@ public:
   /// Emits a function. `body` may be called twice.
   Launch build(llvm::StringRef schedule, int64_t threads, Dim blocks,
                llvm::function_ref<void(Thread&)> body);
-  void add(Launch launch) { schedule_.phases.back().launches.push_back(std::move(launch)); }
+  void add(Launch launch);
   void launch(llvm::StringRef schedule, int64_t threads, Dim blocks,
               llvm::function_ref<void(Thread&)> body) {
     add(build(schedule, threads, blocks, body));
@@ -50,6 +50,8 @@ public:
   /// A function with a thread for each number below `count`.
   Launch buildForEach(llvm::StringRef schedule, Dim count,
                       llvm::function_ref<void(Thread&, Dim)> body);
+  /// What `launches` adds runs only in calls where `condition` is 1 rather than 0.
+  void onlyIf(Dim condition, llvm::function_ref<void()> launches);
   /// What `otherwise` launches runs only if the vendor's library declines the product.
   void tryLibrary(const LibraryProduct& product, llvm::function_ref<void()> otherwise);
 
@@ -58,6 +60,7 @@ private:
 
   DeviceUnit& unit_;
   Schedule schedule_;
+  Dim condition_ = 1;
   llvm::DenseMap<mlir::Value, Dim> scratch_;
 };
 

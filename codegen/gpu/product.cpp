@@ -117,29 +117,30 @@ private:
   /// several workgroups share the depth of each.
   void chooseTiles() {
     // In the instructions of one thread, while this many workgroups run at once.
-    constexpr double running = 192, staging = 6, launch = 2000, partial = 40;
+    constexpr double running = 192, staging = 6, loadWait = 150, launch = 1500, partial = 40;
     double best = 0;
     int64_t bestSplits = 1;
     for (std::unique_ptr<Core>& core :
          cores_ = coresFor(launcher_.target, threads_, dtype_, narrow_))
       for (int64_t splits = 1; splits == 1 || estimate(splits * shortestDepth) <= estimate(depth_);
            splits *= 2) {
-        const double blocks = estimate(tilesOf(*core)) * estimate(splits);
-        const double steps = estimate(depth_) / estimate(splits) + estimate(2 * core->step());
-        double time =
-            std::max(blocks / running, 1.0) * steps *
+        const double tiles = estimate(batch_) * std::ceil(estimate(rows_) / estimate(core->rows)) *
+                             std::ceil(estimate(columns_) / estimate(core->columns));
+        const double waves = std::max(tiles * estimate(splits) / running, 1.0);
+        const double steps = std::ceil(estimate(depth_) / estimate(splits * core->step()));
+        const double work =
+            estimate(core->step()) *
             (core->cost + staging * estimate(core->rows + core->columns) / estimate(threads_));
-        if (splits > 1)
-          time += launch + partial * std::max(blocks / running, 1.0) *
-                               estimate(core->runs * core->runLength);
+        // Other workgroups run while one waits for its loads, if there are any.
+        double time = (steps + 1) * std::max(waves * work, work + loadWait);
+        if (splits > 1) time += launch + partial * waves * estimate(core->runs * core->runLength);
         if (core_ != nullptr && time >= best) continue;
         best = time;
         core_ = core.get();
         bestSplits = splits;
       }
-    const Dim filling =
-        Dim::min(depth_ / shortestDepth,
-                 depth_.is_static() ? Dim(bestSplits) : busyBlocks / Dim::max(tilesOf(*core_), 1));
+    Dim filling = depth_.is_static() ? bestSplits : depth_ / shortestDepth;
+    if (filling != 1) filling = Dim::min(filling, 2 * busyBlocks / Dim::max(tilesOf(*core_), 1));
     // A depth that may be long costs a pass over the result, which only Vulkan's limits require.
     const bool mayBeLong =
         depth_.is_static() || bestSplits > 1 || launcher_.target.backend == Backend::vulkan;

@@ -5,6 +5,8 @@
 #include <top/format.h>
 #include <top/runtime/abi.h>
 
+#include <llvm/Support/SaveAndRestore.h>
+
 namespace top::codegen::gpu {
 namespace {
 
@@ -138,6 +140,16 @@ Launch Launcher::buildForEach(llvm::StringRef schedule, Dim count,
   });
 }
 
+void Launcher::add(Launch launch) {
+  launch.repeats *= condition_;
+  schedule_.phases.back().launches.push_back(std::move(launch));
+}
+
+void Launcher::onlyIf(Dim condition, llvm::function_ref<void()> launches) {
+  const llvm::SaveAndRestore outer(condition_, condition_ * condition);
+  if (condition_ != 0) launches();
+}
+
 void Launcher::tryLibrary(const LibraryProduct& product, llvm::function_ref<void()> otherwise) {
   schedule_.phases.push_back({.product = product});
   otherwise();
@@ -180,10 +192,12 @@ Schedule schedule(const Kernel& kernel, DeviceUnit& unit) {
   if (leadWithProduct(nests, kernel.depth)) multiply(launcher, std::exchange(rest, {}));
   while (!rest.empty()) {
     const size_t count = std::max<size_t>(leadingRows(rest, kernel.depth, unit.pool), 1);
-    if (count == 1)
-      runAlone(launcher, rest.front());
-    else
-      sweepRows(launcher, rest.take_front(count), kernel.depth);
+    const llvm::ArrayRef<Nest> some = rest.take_front(count);
+    const Dim together = count == 1 ? 0 : rowsAreShort(some, kernel.depth);
+    launcher.onlyIf(together, [&] { sweepRows(launcher, some, kernel.depth); });
+    launcher.onlyIf(1 - together, [&] {
+      for (const Nest& nest : some) runAlone(launcher, nest);
+    });
     rest = rest.drop_front(count);
   }
   Schedule result = std::move(launcher).finish();

@@ -14,8 +14,8 @@ constexpr int mostVectorCost = 160;
 constexpr double usualTile = 4096;
 /// More would leave room for too few workgroups on each of the device's cores.
 constexpr int64_t mostSharedBytes = 24 << 10;
-/// A second launch is worth it when it spares each thread this many steps.
-constexpr int64_t fewestSteps = 16;
+/// In instructions: the wait for a step's loads, and what a second launch must spare each thread.
+constexpr int64_t loadWait = 16, secondLaunch = 640;
 /// A short sum waits on its additions, and rounds as the CPU's does if they are plain.
 constexpr int64_t shortSum = 32;
 
@@ -220,13 +220,49 @@ private:
 };
 
 /// How many workgroups share each reduction: enough to fill the device and to keep sums short.
-Dim splitsFor(const Nest& nest, const Mapping& mapping, Dim tiles) {
+Dim splitsFor(const Nest& nest, const Mapping& mapping, Dim tiles, const NodePool& pool) {
   if (reductionsOf(nest).empty()) return 1;
   const Dim steps =
       Dim::ceil_div(iterations(nest, mapping.inner) / mapping.innerWidth, mapping.team.size);
-  if (steps <= 2 * fewestSteps) return 1;
-  const Dim filling = Dim::min(steps / fewestSteps, busyBlocks / Dim::max(tiles, 1));
-  return Dim::max(Dim::max(filling, 1), Dim::ceil_div(steps, longestChain / mapping.innerWidth));
+  const int64_t step = loadWait + costOf(nest, pool) * mapping.innerWidth * mapping.outerWidth;
+  if (steps <= std::max<int64_t>(secondLaunch / step, 1)) return 1;
+  const int64_t fewestSteps = std::max<int64_t>(secondLaunch / 4 / step, 1);
+  const Dim filling = Dim::min(steps / fewestSteps, 2 * busyBlocks / Dim::max(tiles, 1));
+  // Two parts gain less than their second launch costs.
+  const Dim chains = Dim::ceil_div(steps, longestChain / mapping.innerWidth);
+  return Dim::max(filling <= 2 ? 1 : Dim::max(filling, 1), chains);
+}
+
+/// Without vectors, a thread of a short elementwise nest takes several elements a workgroup apart,
+/// so that enough loads are under way to keep the memory busy.
+bool mapInStrides(Launcher& launcher, const Nest& nest, const Mapping& mapping, int64_t threads) {
+  constexpr int64_t each = 4, mostCost = 40;
+  const Dim count = product(nest.extents);
+  if (mapping.outerWidth != 1 || !mapping.inner.empty() || !reductionsOf(nest).empty() ||
+      count <= 2 * each * busyThreads || costOf(nest, launcher.pool) > mostCost)
+    return false;
+  launcher.launch("map", threads, Dim::ceil_div(count, each * threads), [&](Thread& thread) {
+    const Dim first = thread.block * each * threads + thread.id,
+              last = first + (each - 1) * threads;
+    const auto pointAt = [&](Dim element) {
+      Points points = pointsOf(nest);
+      setLoops(points, nest, mapping.outer, element);
+      return points;
+    };
+    thread.when(thread.below(last, count), [&] {
+      Points points;
+      for (int64_t number = 0; number < each; ++number)
+        points.append(pointAt(thread.bounded(first + number * threads, count)));
+      thread.run(nest, points);
+    });
+    thread.when(thread.isNonNegative(last - count), [&] {
+      thread.loop(each - 1, [&](Dim number) {
+        thread.within(first + number * threads, count,
+                      [&](Dim element) { thread.run(nest, pointAt(element)); });
+      });
+    });
+  });
+  return true;
 }
 
 void sweepAll(Launcher& launcher, const Nest& nest, bool maySplit) {
@@ -235,9 +271,10 @@ void sweepAll(Launcher& launcher, const Nest& nest, bool maySplit) {
       work.is_static() ? launcher.threadsFor(estimate(work)) : launcher.threadsFor();
   const Dim items = itemsOf(nest, 0, launcher.pool);
   Mapping mapping = chooseMapping(launcher, nest, threads, busyThreads, items);
+  if (mapInStrides(launcher, nest, mapping, threads)) return;
   const int64_t slots = threads / mapping.team.size;
   const Dim tiles = Dim::ceil_div(items / mapping.outerWidth, slots);
-  if (maySplit) mapping.splits = splitsFor(nest, mapping, tiles);
+  if (maySplit) mapping.splits = splitsFor(nest, mapping, tiles, launcher.pool);
   if (mapping.splits != 1)
     for (const Output& output : reductionsOf(nest))
       mapping.parts.push_back(launcher.temporary(output.value->dtype, {mapping.splits, items}));

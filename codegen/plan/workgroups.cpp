@@ -6,7 +6,7 @@ namespace {
 /// A workgroup does this many iterations in about the time of a launch.
 constexpr int64_t shortRow = 4096;
 /// Longer rows need enough others beside them to fill a device.
-constexpr double someRows = 128, longRow = 1 << 14, manyRows = 512, longestRow = 1 << 17;
+constexpr int64_t someRows = 128, longRow = 1 << 14, manyRows = 512, longestRow = 1 << 17;
 /// Each of these waits for memory while the rest of the workgroup stands still.
 constexpr int64_t mostSteps = 16;
 
@@ -27,8 +27,19 @@ bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool) {
   if (!nest.isPlain() || !(steps <= mostSteps) || llvm::any_of(nest.outputs, spansRows))
     return false;
   const double rows = estimate(product(extents.take_front(depth)));
-  return row <= shortRow || (rows >= someRows && row.is_static() && estimate(row) <= longRow) ||
+  return row <= shortRow || (rows >= someRows && row <= longRow) ||
          (rows >= manyRows && estimate(row) <= longestRow);
+}
+
+Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned depth) {
+  const Dim rows = product(llvm::ArrayRef(nests.front().extents).take_front(depth));
+  Dim longest;
+  for (const Nest& nest : nests)
+    if (const Dim row = product(llvm::ArrayRef(nest.extents).drop_front(depth)); !row.is_static())
+      longest = Dim::max(longest, row);
+  if (longest <= shortRow) return 1;
+  const Dim limit = Dim::min(Dim::max(rows * (longestRow / manyRows), shortRow), longestRow);
+  return Dim::min(Dim::max(limit + 1 - longest, 0), 1);
 }
 
 bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth) {

@@ -10,6 +10,9 @@ namespace top::codegen {
 /// the device would still be well used.
 bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool);
 
+/// 1 if that is still so at the sizes of a call, and else 0.
+Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned depth);
+
 /// Whether the nest only stores, in an iteration for each element of the product's result.
 bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth);
 

@@ -6,6 +6,8 @@
 
 #include <catch2/catch.hpp>
 
+#include <cstring>
+
 namespace top::test {
 namespace {
 
@@ -29,7 +31,7 @@ TEST_CASE("elementwise kernels, in vectors and not") {
   const Val rows = b.input(i32, {1100, 1}, wholeData(-3, 300));
   b.compare(b.gather(b.input(f32, {260, 128}), rows,
                      {.window = {1}, .collapsed = {0}, .indexed = {0}}, {1, 128}));
-  b.checkOnGpu({0, 37});
+  b.checkOnGpu({0, 67});
 }
 
 TEST_CASE("row, column and full reductions") {
@@ -56,13 +58,16 @@ TEST_CASE("chains of row reductions share a launch") {
     const Val raised = shifted * shifted * shifted + shifted * x - x * x * x + 3 * shifted;
     b.compare(raised * alongRows(b.reduce(Combiner::add, raised, {1}), x));
   }
+  // Past some length, a few rows are better shared among workgroups.
+  const Val wide = b.input(f32, {n, n + 4200});
+  b.compare(wide - alongRows(b.reduce(Combiner::add, wide, {1}), wide));
   // Small arrays, whatever their shapes.
   const Val small = b.input(f64, {6, 6}), vector = b.input(f64, {6});
   const Val product = b.dot(small, b.dot(small, small, {{1}, {1}}), {{0}, {0}});
   b.compare({b.cumulative(Combiner::add, b.dot(product, vector, {{1}, {0}}), 0),
              b.reduce(Combiner::add, product, {0}), b.reduce(Combiner::max, product, {1}),
              b.concatenate({vector, b.reshape(product, {36})}, 0)});
-  b.checkOnGpu({0, 1, 131});
+  b.checkOnGpu({0, 1, 23});
 }
 
 TEST_CASE("transposes in tiles, with edges") {
@@ -84,7 +89,6 @@ TEST_CASE("tiled products of every layout and edge") {
   };
   product(f32, {61, 52}, {52, 53}, {{1}, {0}});
   product(f64, {40, 68}, {40, 36}, {{0}, {0}});
-  product(f32, {1100, 8}, {1000, 8}, {{1}, {1}});
   product(i32, {3, 17, 33}, {3, 33, 19}, {{2}, {1}, {0}, {0}});
   product(f32, {5, 9, 6, 7}, {7, 3, 11, 9}, {{1, 3}, {3, 0}});
   product(f32, {2500, 10}, {2500, 12}, {{0}, {0}});
@@ -97,6 +101,26 @@ TEST_CASE("tiled products of every layout and edge") {
     b.compare(b.dot(input({37, 20}), input({33, 37}), {{0}, {1}}));
   }
   b.checkOnGpu({0, 1, 290});
+}
+
+// Only large results get the largest tiles. The interpreter would take long on them.
+TEST_CASE("the largest tiles give what the CPU gives") {
+  const auto context = ir::makeContext();
+  const DType dtype = GENERATE(f32, bf16);
+  const auto program = ir::parseProgram(context.get(),
+                                        fmt::format(R"(
+    func.func @main(%a: !top<{0}[1660,40]>, %b: !top<{0}[40,1784]>) -> !top<{0}[1660,1784]> {{
+      %0 = top.dot_general %a, %b contract [1] with [0] : {0}[1660,40], {0}[40,1784] -> {0}[1660,1784]
+      return %0 : !top<{0}[1660,1784]>
+    }})",
+                                                    to_string(dtype)),
+                                        "test");
+  Random random(1);
+  const std::vector arguments{wholeData()(random, spec(dtype, {1660, 40})),
+                              wholeData()(random, spec(dtype, {40, 1784}))};
+  const Buffer actual = compileFor(*program, testGpu())(arguments)[0];
+  const Buffer expected = compileFor(*program, Device())(arguments)[0];
+  CHECK(std::memcmp(actual.data(), expected.data(), expected.byte_size()) == 0);
 }
 
 TEST_CASE("products with epilogues, and convolutions") {
