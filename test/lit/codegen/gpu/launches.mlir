@@ -35,7 +35,7 @@ func.func @small(%x: !top<f64[6,6]>, %y: !top<f64[2]>) -> (!top<f64[6]>, !top<f6
 // CHECK-LABEL: entry transposed
 // CHECK:         launch transpose on 256 x 256 threads sharing 4224 bytes
 func.func @transposed(%x: !top<f32[512,512]>) -> !top<f32[512,512]> {
-  %0 = top.transpose %x by [1, 0] : f32[512,512] -> f32[512,512]
+  %0 = top.transpose %x [1, 0] : f32[512,512] -> f32[512,512]
   return %0 : !top<f32[512,512]>
 }
 
