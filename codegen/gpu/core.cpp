@@ -36,7 +36,8 @@ public:
   }
 
   Values multiply(Thread& thread, mlir::Value lhs, mlir::Value rhs, Values sums) const override {
-    constexpr int64_t unrolled = 4;
+    // Compilers load all of an unrolled body's operands first, which takes registers.
+    const int64_t unrolled = ownRows_ + ownColumns_ > 8 ? 2 : 4;
     return thread.loop(depth / unrolled, sums, [&](Dim step, mlir::ValueRange carried) {
       Values next(carried);
       for (int64_t offset = 0; offset < unrolled; ++offset) {
@@ -319,7 +320,7 @@ Cores matrixCores(const GpuTarget& target, int64_t threads, DType narrow) {
 
 Cores coresFor(const GpuTarget& target, int64_t threads, DType dtype, DType narrow) {
   const auto isTooLarge = [&](const std::unique_ptr<Core>& core) {
-    return (core->cells(core->rows) + core->cells(core->columns)) *
+    return 2 * (core->cells(core->rows) + core->cells(core->columns)) *
                static_cast<int64_t>(itemsize(core->staged)) >
            target.max_shared_bytes;
   };

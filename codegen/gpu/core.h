@@ -36,7 +36,8 @@ public:
   [[nodiscard]] virtual std::pair<Dim, Dim> placeOf(const Thread& thread, Dim run) const = 0;
 };
 
-/// The ways to sum, in `dtype`, products of operands that were widened to it from `narrow`.
+/// The ways to sum, in `dtype`, products of operands that were widened to it from `narrow`. Shared
+/// memory has room for two tiles of each operand.
 std::vector<std::unique_ptr<Core>> coresFor(const GpuTarget& target, int64_t threads, DType dtype,
                                             DType narrow);
 

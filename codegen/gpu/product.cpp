@@ -117,7 +117,8 @@ private:
   /// several workgroups share the depth of each.
   void chooseTiles() {
     // In the instructions of one thread, while this many workgroups run at once.
-    constexpr double running = 192, staging = 6, loadWait = 150, launch = 1500, partial = 40;
+    constexpr double running = 192, staging = 6, barrier = 24, loadWait = 150, launch = 1500,
+                     partial = 40;
     double best = 0;
     int64_t bestSplits = 1;
     for (std::unique_ptr<Core>& core :
@@ -129,8 +130,9 @@ private:
         const double waves = std::max(tiles * estimate(splits) / running, 1.0);
         const double steps = std::ceil(estimate(depth_) / estimate(splits * core->step()));
         const double work =
+            barrier +
             estimate(core->step()) *
-            (core->cost + staging * estimate(core->rows + core->columns) / estimate(threads_));
+                (core->cost + staging * estimate(core->rows + core->columns) / estimate(threads_));
         // Other workgroups run while one waits for its loads, if there are any.
         double time = (steps + 1) * std::max(waves * work, work + loadWait);
         if (splits > 1) time += launch + partial * waves * estimate(core->runs * core->runLength);
@@ -171,7 +173,7 @@ private:
 
   Side sideOf(Thread& thread, const Node* node, LoopList outer, int64_t size, Dim first) const {
     Side side{core_->staged == dtype_ ? node : narrowed(node), outer, size, first,
-              thread.shared(core_->staged, core_->cells(size))};
+              thread.shared(core_->staged, 2 * core_->cells(size))};
     const llvm::SmallVector<Access> accesses = accessesOf(nodesOf(thread.pool, node));
     const auto runsAlong = [&](LoopList loops) {
       return llvm::count_if(accesses, [&](const Access& access) {
@@ -267,20 +269,18 @@ private:
     return values;
   }
 
-  /// Takes the side's values off the front of `values`.
-  void stash(Thread& thread, const Side& side, mlir::ValueRange& values) const {
+  void stash(Thread& thread, const Side& side, mlir::Value tile, mlir::ValueRange values) const {
     forRuns(thread, side, [&](Dim outer, Dim inDepth, mlir::Value exists) {
       Values run = values.take_front(staysWhole(side) ? 1 : side.width);
       values = values.drop_front(run.size());
       if (staysWhole(side)) run = thread.elementsOf(run[0]);
       thread.when(exists, [&] {
         if (side.alongDepth == core_->depthIsFastest)
-          return thread.storeRun(side.memory, core_->cell(side.size, outer, inDepth), core_->staged,
-                                 run);
+          return thread.storeRun(tile, core_->cell(side.size, outer, inDepth), core_->staged, run);
         for (auto [lane, value] : llvm::enumerate(run)) {
           const Dim cell = side.alongDepth ? core_->cell(side.size, outer, inDepth + lane)
                                            : core_->cell(side.size, outer + lane, inDepth);
-          thread.storeRun(side.memory, cell, core_->staged, value);
+          thread.storeRun(tile, cell, core_->staged, value);
         }
       });
     });
@@ -303,26 +303,29 @@ private:
         splits_ == 1
             ? depth_
             : thread.bounded(Dim::min((place[0] + 1) * steps * core_->step(), depth_), depth_ + 1);
-    const auto fetchBoth = [&](Dim step, Values values) {
-      for (const Side& side : sides)
-        values.append(fetch(thread, side, batch, (place[0] * steps + step) * core_->step(), end));
-      return values;
+    const auto fetchBoth = [&](Dim step) {
+      const Dim start = (place[0] * steps + step) * core_->step();
+      return std::array{fetch(thread, sides[0], batch, start, end),
+                        fetch(thread, sides[1], batch, start, end)};
     };
-    const size_t count = core_->runs * core_->runLength;
-    Values sums = thread.loop(steps, fetchBoth(0, Values(count, thread.zero(dtype_))),
-                              [&](Dim step, mlir::ValueRange carried) {
-                                mlir::ValueRange fetched = carried.drop_front(count);
-                                for (const Side& side : sides) stash(thread, side, fetched);
-                                thread.barrier();
-                                const Values ahead = fetchBoth(step + 1, {});
-                                Values next =
-                                    core_->multiply(thread, sides[0].memory, sides[1].memory,
-                                                    carried.take_front(count));
-                                thread.barrier();
-                                next.append(ahead);
-                                return next;
-                              });
-    sums.truncate(count);
+    // Steps take turns with two tiles, so that one barrier parts them.
+    const auto tileOf = [&](const Side& side, Dim step) {
+      return thread.address(side.memory, step % 2 * core_->cells(side.size), core_->staged);
+    };
+    const auto stashBoth = [&](Dim step, llvm::ArrayRef<Values> fetched) {
+      for (auto [side, values] : llvm::zip_equal(sides, fetched))
+        stash(thread, side, tileOf(side, step), values);
+      thread.barrier();
+    };
+    stashBoth(0, fetchBoth(0));
+    const Values zeros(core_->runs * core_->runLength, thread.zero(dtype_));
+    const Values sums = thread.loop(steps, zeros, [&](Dim step, mlir::ValueRange carried) {
+      const std::array ahead = fetchBoth(step + 1);
+      const mlir::Value lhs = tileOf(sides[0], step);
+      Values next = core_->multiply(thread, lhs, tileOf(sides[1], step), carried);
+      if (steps != 1) stashBoth(step + 1, ahead);
+      return next;
+    });
     finish(thread, sums, batch, sides[0].first, sides[1].first, epilogue, kept);
   }
 
