@@ -11,6 +11,10 @@ namespace {
 /// The compute capabilities that both LLVM and the schedules know.
 constexpr std::array capabilities{70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 103, 110, 120, 121};
 
+constexpr llvm::StringLiteral sizeAttribute = "nvvm.reqntid";
+/// A workgroup has 65,536 registers, and a thread at most 255.
+constexpr int64_t threadsThatAlwaysFit = 256;
+
 /// PTX runs on every later GPU, so one that is too new gets the code of the last before it.
 std::string knownArchFor(std::string_view arch) {
   llvm::StringRef digits = arch;
@@ -25,6 +29,7 @@ std::string knownArchFor(std::string_view arch) {
 }
 
 class CudaLowering final : public Lowering {
+public:
   [[nodiscard]] GpuTarget targetNamed(std::string_view arch) const override {
     return {.backend = Backend::cuda,
             .arch = knownArchFor(arch.empty() ? "sm_80" : arch),
@@ -42,13 +47,17 @@ class CudaLowering final : public Lowering {
                     mlir::populateGpuToNVVMConversionPatterns(types, patterns);
                   });
     for (const DeviceFunction& device : functions) {
-      llvm::Function& kernel =
-          *code.module().getFunction(mlir::SymbolTable::getSymbolName(device.function).getValue());
+      llvm::Function& kernel = kernelOf(code, device);
       kernel.setCallingConv(llvm::CallingConv::PTX_Kernel);
-      // The assembler then gives each thread no more registers than so many can have.
-      kernel.addFnAttr("nvvm.reqntid", std::to_string(device.threads));
+      // The second stays for those who read the IR.
+      for (const llvm::StringRef name : {sizeAttribute, llvm::StringLiteral("top.threads")})
+        kernel.addFnAttr(name, std::to_string(device.threads));
     }
     code.runPasses("function(nvvm-intr-range)");
+    // Given a size, the assembler spills registers to fit one more workgroup.
+    for (const DeviceFunction& device : functions)
+      if (device.threads <= threadsThatAlwaysFit)
+        kernelOf(code, device).removeFnAttr(sizeAttribute);
     code.runPasses(devicePasses);
     if (stage == Stage::llvm) return code.text();
     const Dump dump(&code);

@@ -2,6 +2,7 @@
 
 #include <top/runtime/file.h>
 
+#include <llvm/IR/Module.h>
 #include <llvm/Support/xxhash.h>
 
 #include <cstdlib>
@@ -82,6 +83,10 @@ GpuCode compile(DeviceUnit& unit, Functions functions) {
 
 std::string emit(DeviceUnit& unit, Functions functions, Stage stage) {
   return prepareToLower(unit, functions).emit(unit.module, functions, unit.target, stage);
+}
+
+llvm::Function& kernelOf(LlvmCode& code, const DeviceFunction& device) {
+  return *code.module().getFunction(mlir::SymbolTable::getSymbolName(device.function).getValue());
 }
 
 Dump::Dump(const LlvmCode* code) {

@@ -7,6 +7,10 @@
 #include <top/codegen/compile.h>
 #include <top/error.h>
 
+namespace llvm {
+class Function;
+} // namespace llvm
+
 namespace top::codegen::gpu {
 
 using Functions = llvm::ArrayRef<DeviceFunction>;
@@ -34,6 +38,8 @@ const Lowering& spirvLowering();
 /// `functions` are those of the unit's that anything launches.
 GpuCode compile(DeviceUnit& unit, Functions functions);
 std::string emit(DeviceUnit& unit, Functions functions, Stage stage);
+
+llvm::Function& kernelOf(LlvmCode& code, const DeviceFunction& device);
 
 /// Keeps a binary, and the LLVM IR that it came from, if `TOP_DUMP_DIR` names a folder for them.
 class Dump {

@@ -46,6 +46,7 @@ void readGridWidths(mlir::ModuleOp module) {
 }
 
 class RocmLowering final : public Lowering {
+public:
   [[nodiscard]] GpuTarget targetNamed(std::string_view arch) const override {
     if (arch.empty()) arch = "gfx90a";
     const bool narrow =
@@ -73,8 +74,7 @@ class RocmLowering final : public Lowering {
     code.module().addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
                                 codeObjectVersion);
     for (const DeviceFunction& device : functions) {
-      llvm::Function& kernel =
-          *code.module().getFunction(mlir::SymbolTable::getSymbolName(device.function).getValue());
+      llvm::Function& kernel = kernelOf(code, device);
       kernel.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
       kernel.setVisibility(llvm::GlobalValue::ProtectedVisibility);
       kernel.addFnAttr("amdgpu-flat-work-group-size", fmt::format("{0},{0}", device.threads));

@@ -181,7 +181,7 @@ std::unique_ptr<llvm::Module> read_ir(std::string_view binary, llvm::LLVMContext
 
 std::uint32_t declared_threads(const llvm::Function& kernel) {
   const char* attribute = kernel.getCallingConv() == llvm::CallingConv::PTX_Kernel
-                              ? "nvvm.reqntid"
+                              ? "top.threads"
                               : "amdgpu-flat-work-group-size";
   std::uint32_t threads = 0;
   if (kernel.getFnAttribute(attribute).getValueAsString().split(',').first.getAsInteger(10,
