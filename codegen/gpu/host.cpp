@@ -8,8 +8,7 @@ namespace {
 namespace LLVM = mlir::LLVM;
 
 /// Equal for functions that differ only in their names and in those of their shared arrays.
-std::vector<uintptr_t> fingerprintOf(const DeviceFunction& device,
-                                     const llvm::DenseMap<mlir::Attribute, mlir::Type>& shared) {
+std::vector<uintptr_t> fingerprintOf(const DeviceFunction& device, mlir::ModuleOp module) {
   std::vector<uintptr_t> words{static_cast<uintptr_t>(device.threads)};
   llvm::DenseMap<const void*, uintptr_t> numbers;
   const auto addExactly = [&](auto handle) {
@@ -32,7 +31,7 @@ std::vector<uintptr_t> fingerprintOf(const DeviceFunction& device,
       }
     if (auto address = llvm::dyn_cast<LLVM::AddressOfOp>(op)) {
       addRenamed(address.getGlobalNameAttr());
-      addExactly(shared.lookup(address.getGlobalNameAttr().getAttr()));
+      addExactly(module.lookupSymbol<LLVM::GlobalOp>(address.getGlobalName()).getGlobalType());
     } else if (op != device.function) {
       addExactly(op->getPropertiesAsAttribute());
     }
@@ -83,11 +82,8 @@ mlir::Value offer(const LibraryProduct& product, cpu::Caller& caller) {
 // once.
 int64_t HostLauncher::numberOf(size_t function) {
   const DeviceFunction& device = unit_.functions[function];
-  llvm::DenseMap<mlir::Attribute, mlir::Type> shared;
-  for (LLVM::GlobalOp global : unit_.module.getOps<LLVM::GlobalOp>())
-    shared[global.getSymNameAttr()] = global.getGlobalType();
   const auto [entry, isNew] =
-      numbers_.try_emplace(fingerprintOf(device, shared), std::ssize(distinct_));
+      numbers_.try_emplace(fingerprintOf(device, unit_.module), std::ssize(distinct_));
   if (isNew) distinct_.push_back(device);
   return entry->second;
 }

@@ -7,6 +7,7 @@
 #include <top/error.h>
 
 #include <fmt/format.h>
+#include <llvm/ADT/ScopeExit.h>
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/IR/Matchers.h>
@@ -199,6 +200,9 @@ mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwi
   for (const mlir::Value operand : operands) lanes.emplace_back(emitter, operand);
   const llvm::StringRef name = ir::stringifyElementwise(kind);
   if (const Function* function = functionFor(kind, dtype)) {
+    // A device that cannot run a part of the expansion can then name the op.
+    const llvm::scope_exit restore([&builder, outer = builder.getLoc()] { builder.setLoc(outer); });
+    builder.setLoc(mlir::NameLoc::get(builder.getStringAttr(name)));
     if (callScalarFunctions && !llvm::isa<mlir::VectorType>(operands[0].getType()))
       return outlined(name, lanes, function->expand, scalar::Use::everywhere).value();
     if (costOf(kind, dtype) <= inlineLimit) return function->expand(lanes).value();

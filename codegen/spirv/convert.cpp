@@ -111,10 +111,11 @@ private:
   }
 
   void require(const std::string& feature) {
-    if (!use(feature))
-      ir::fail(function_.getLoc(), ErrorKind::unsupported,
-               "{} needs the Vulkan feature {}, which the device lacks", device_.description,
-               feature);
+    if (use(feature)) return;
+    const auto op = llvm::dyn_cast<mlir::NameLoc>(builder_.getLoc());
+    ir::fail(function_.getLoc(), ErrorKind::unsupported,
+             "{}the kernel ({}) needs the Vulkan feature {}, which the device lacks",
+             op ? op.getName().str() + " in " : "", device_.description, feature);
   }
 
   void requireType(mlir::Type type) {
@@ -360,8 +361,11 @@ private:
     llvm::SmallVector<mlir::Operation*> ops, replaced;
     function->walk([&](mlir::Operation* op) { ops.push_back(op); });
     for (mlir::Operation* op : ops) {
+      builder_.setLoc(op->getLoc());
       for (const mlir::Type type : op->getResultTypes()) requireType(type);
       if (auto call = llvm::dyn_cast<mlir::func::CallOp>(op)) include(call.getCallee());
+      if (auto used = llvm::dyn_cast<spv::AddressOfOp>(op))
+        interface_.insert(used.getVariableAttr());
       builder_.setInsertionPoint(op);
       if (rewrite(op)) replaced.push_back(op);
     }
@@ -370,7 +374,7 @@ private:
 
   void include(llvm::StringRef callee) {
     mlir::Operation* copy = module_.lookupSymbol(callee);
-    if (copy == nullptr) module_.getBody()->push_front(copy = source_.lookup(callee)->clone());
+    if (copy == nullptr) module_.getBody()->push_back(copy = source_.lookup(callee)->clone());
     // Another entry point may have brought it, but each declares what it uses.
     if (callees_.insert(copy).second) rewriteFunction(copy);
   }

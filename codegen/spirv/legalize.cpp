@@ -2,6 +2,9 @@
 
 #include "scalar/lanes.h"
 
+#include <mlir/Dialect/GPU/IR/GPUDialect.h>
+#include <mlir/IR/Matchers.h>
+
 namespace top::codegen::spirv {
 namespace {
 
@@ -39,6 +42,10 @@ Lanes highProduct(const Lanes& a, const Lanes& b) {
   return (a >> 32) * (b >> 32) + (middle >> 32) + (carried >> 32);
 }
 
+bool isArithmetic(mlir::Operation* op) {
+  return llvm::isa<arith::ArithDialect, math::MathDialect>(op->getDialect());
+}
+
 /// What replaces the op's results, or nothing if it can stay.
 scalar::LanesList expand(mlir::Operation* op, Operands x) {
   if (llvm::isa<arith::MaximumFOp, arith::MinimumFOp>(op))
@@ -54,6 +61,11 @@ scalar::LanesList expand(mlir::Operation* op, Operands x) {
   if (llvm::isa<arith::ExtSIOp>(op) && x[0].width() == 32) {
     constexpr int64_t sign = int64_t{1} << 31;
     return {(resize(x[0], 64) ^ sign) - sign};
+  }
+  // Its own loses the sign.
+  if (llvm::isa<math::RoundEvenOp>(op) && x[0].width() == 64) {
+    const Lanes a = abs(x[0]);
+    return {flipSign(select(a < 0x1p52, (a + 0x1p52) - 0x1p52, a), x[0])};
   }
   return {};
 }
@@ -73,12 +85,35 @@ void defineResultsOfEmptyLoop(mlir::scf::ForOp loop) {
   }
 }
 
+/// Whatever it was promised, lavapipe takes `x * 0` and `x / 0` for 0, and `x + 0` for `x`. So each
+/// float that a driver could know to be zero is made to depend on the grid's depth, which is 1.
+void hideZeros(mlir::ModuleOp module) {
+  llvm::DenseSet<mlir::Value> known;
+  const auto isKnown = [&](mlir::Value value) { return known.contains(value); };
+  module.walk([&](mlir::Operation* op) {
+    if (!isArithmetic(op) || !llvm::all_of(op->getOperands(), isKnown)) return;
+    mlir::Value value = op->getResult(0);
+    const bool nonZero =
+        llvm::isa<arith::ConstantOp>(op) && !matchPattern(value, mlir::m_AnyZeroFloat());
+    if (nonZero || !value.getType().isFloat()) return known.insert_range(op->getResults());
+
+    const auto uses = llvm::to_vector(llvm::make_pointer_range(value.getUses()));
+    mlir::ImplicitLocOpBuilder builder(op->getLoc(), op->getNextNode());
+    const scalar::Emitter emitter{builder, module};
+    const Lanes bits = bitsOf(Lanes(emitter, value));
+    const mlir::Value depth = mlir::gpu::GridDimOp::create(builder, mlir::gpu::Dimension::z);
+    const Lanes one = bits.emit<arith::IndexCastUIOp>(bits.element(), depth);
+    const mlir::Value hidden = fromBits(bits ^ (one - 1)).value();
+    for (mlir::OpOperand* use : uses) use->set(hidden);
+  });
+}
+
 } // namespace
 
 void legalize(mlir::ModuleOp module) {
   module.walk(defineResultsOfEmptyLoop);
   module.walk([&](mlir::Operation* op) {
-    if (!llvm::isa<arith::ArithDialect, math::MathDialect>(op->getDialect())) return;
+    if (!isArithmetic(op)) return;
     mlir::ImplicitLocOpBuilder builder(op->getLoc(), op);
     const scalar::Emitter emitter{builder, module};
     scalar::LanesList operands;
@@ -89,6 +124,7 @@ void legalize(mlir::ModuleOp module) {
         llvm::map_to_vector(results, [](const Lanes& result) { return result.value(); }));
     op->erase();
   });
+  hideZeros(module);
 }
 
 } // namespace top::codegen::spirv

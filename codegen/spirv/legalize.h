@@ -5,7 +5,7 @@
 namespace top::codegen::spirv {
 
 /// Rewrites the `arith`, `math` and `scf` ops that Vulkan lacks, or that upstream's conversions
-/// would give another meaning.
+/// or a driver would give another meaning.
 void legalize(mlir::ModuleOp module);
 
 } // namespace top::codegen::spirv

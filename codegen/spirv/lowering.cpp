@@ -69,6 +69,7 @@ std::string binaryOf(const spirv::Shader& shader) {
 }
 
 class SpirvLowering final : public Lowering {
+public:
   [[nodiscard]] GpuTarget targetNamed(std::string_view arch) const override {
     // The code also runs in larger subgroups.
     GpuTarget target{.backend = Backend::vulkan,
