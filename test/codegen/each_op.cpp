@@ -342,5 +342,29 @@ TEST_CASE("each other op gives what the interpreter gives", "[ops]") {
   batch.check({0, 1, 7, 16, 67});
 }
 
+TEST_CASE("each exact elementwise op gives on a GPU what the interpreter gives", "[ops][gpu]") {
+  const DType dtype = GENERATE(bool_, i8, u16, i32, i64, u64, f16, bf16, f32, f64);
+  INFO(to_string(dtype));
+  const auto context = ir::makeContext();
+  OpBatch batch(context.get());
+  for (const ir::ElementwiseInfo& info : ir::allElementwise())
+    if (isExact(info.kind, dtype)) addElementwise(batch, info, dtype, {"n"});
+  for (const Row& row : table)
+    if (llvm::is_contained({"top.convert", "top.reduce_precision"}, row.op) &&
+        takes(row.classes, dtype))
+      row.add(batch, dtype, "n");
+  batch.checkOnGpu({0, 501});
+}
+
+TEST_CASE("the host runs control flow, stacks and host calls for a GPU", "[ops][gpu]") {
+  const DType dtype = GENERATE(bool_, c64);
+  const auto context = ir::makeContext();
+  OpBatch batch(context.get());
+  for (const Row& row : table)
+    for (const char* op : {"top.size", "top.scan", "top.while", "top.cond", "top.host_call", "top.push", "top.define_size"})
+      if (row.op.contains(op) && takes(row.classes, dtype)) row.add(batch, dtype, "n");
+  batch.checkOnGpu({0, 1, 7, 16, 67});
+}
+
 } // namespace
 } // namespace top::test

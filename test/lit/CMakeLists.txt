@@ -1,4 +1,5 @@
 find_program(TOP_LIT NAMES lit llvm-lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+find_program(TOP_PTXAS ptxas HINTS ${TOP_CUDA_INCLUDE_DIR}/../bin)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
 
 file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *)
