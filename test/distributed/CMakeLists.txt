@@ -15,5 +15,5 @@ add_library(top_test_kill MODULE kill.c)
 foreach(part ops tools failures training)
   add_test(NAME distributed/${part} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh
     ${MPIEXEC_EXECUTABLE} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${part})
-  set_tests_properties(distributed/${part} PROPERTIES PROCESSORS 2 TIMEOUT 300)
+  set_tests_properties(distributed/${part} PROPERTIES TIMEOUT 300)
 endforeach()
