@@ -52,7 +52,7 @@ int main(int argc, char** argv) try {
   const Array x = top::random::normal(top::random::key(0), {batch, 784});
   const Array labels = top::arange(batch) % 10;
 
-  const auto step_with = [](auto value_and_slope) {
+  const auto step_with = [](const auto& value_and_slope) {
     return top::jit([=](const Network& n, const Array& inputs, const Array& classes) {
       const auto [value, slope] = value_and_slope(n, inputs, classes);
       const auto descend = [](const Array& w, const Array& dw) { return w - 0.1 * dw; };

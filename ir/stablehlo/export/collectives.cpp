@@ -83,7 +83,7 @@ void restrictCollectives(mlir::ModuleOp module) {
 std::string propertiesOf(CollectiveOp op) {
   const Collective collective = Collective::of(op);
   if (collective.kind == Kind::permute) return "source_target_pairs = " + matrixOf(collective);
-  const std::string groups = "replica_groups = " + matrixOf(collective);
+  std::string groups = "replica_groups = " + matrixOf(collective);
   if (collective.kind == Kind::all_gather) return "all_gather_dim = 0 : i64, " + groups;
   if (collective.kind == Kind::reduce_scatter) return groups + ", scatter_dimension = 0 : i64";
   if (collective.kind != Kind::all_to_all) return groups;
