@@ -11,9 +11,10 @@ if [[ $source == "$fetched"-* ]]; then
   command=${command/ -MD -MT * -MF * -o _deps\/top-build\// -o }
   command=${command//"$fetched-src"/$TOP_SOURCE}
   command=${command//"$fetched-build"/$TOP_BUILT}
-  if grep -qxF -- "$command" "$TOP_COMMANDS"; then
+  built=$TOP_BUILT/${object#_deps/top-build/}
+  if [[ -f $built ]] && grep -qxF -- "$command" "$TOP_COMMANDS"; then
     echo "$object: $source" >"$object.d"
-    exec cp "$TOP_BUILT/${object#_deps/top-build/}" "$object"
+    exec cp "$built" "$object"
   fi
   echo "$command" >>compiled.txt
 fi

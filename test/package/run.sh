@@ -15,7 +15,7 @@ fail() {
 
 setting() { sed -n "s/^$1:[A-Z]*=//p" "$build/CMakeCache.txt"; }
 
-quietly() { "$@" >log 2>&1 || fail "$* failed: $(<log)"; }
+quietly() { "$@" >log 2>&1 || fail "$* failed: $(tail -n 40 log)"; }
 
 # check_module TOPRUN MODULE
 check_module() {
@@ -60,19 +60,19 @@ part_installed() {
   done
 }
 
+# The compiler's files would take many times as long to compress, and `installed` checks those.
 part_packages() {
   local generators=TGZ
   # A .deb names the packages that it needs, so they must be Debian's.
   if dpkg-query -S "$(realpath "$(setting LLVM_DIR)")" &>/dev/null; then generators="TGZ;DEB"; fi
-  quietly cpack --config "$build/CPackConfig.cmake" -B packages -G "$generators"
-  mkdir -p unpacked/usr
-  tar -xf packages/top-*.tar.gz -C unpacked/usr --strip-components 1
-  unpacked/usr/bin/toptool compile cpp/squares.mlir --grad=0 -o squares.topx
-  if [[ $generators == *DEB ]]; then
-    rm -r unpacked
-    dpkg-deb --extract packages/top_*.deb unpacked
-    dpkg-deb --field packages/top_*.deb Depends | grep -q libmlir || fail "the .deb lacks MLIR"
-  fi
+  quietly cpack --config "$build/CPackConfig.cmake" -B packages -G "$generators" \
+    -D "CPACK_INSTALL_CMAKE_PROJECTS=$build;Top;runtime;/"
+  "$build/bin/toptool" compile cpp/squares.mlir --grad=0 -o squares.topx
+  tar -xf packages/top-*.tar.gz
+  check_module top-*/bin/toprun squares.topx
+  [[ $generators == *DEB ]] || return 0
+  dpkg-deb --extract packages/top_*.deb unpacked
+  dpkg-deb --field packages/top_*.deb Depends | grep -q zlib || fail "the .deb needs no zlib"
   check_module unpacked/usr/bin/toprun squares.topx
 }
 
@@ -94,7 +94,7 @@ for entry in json.load(sys.stdin): print(*shlex.split(entry["command"]))' \
     <"$build/compile_commands.json" >"$TOP_COMMANDS"
   quietly cmake -S cpp -B cpp/build -G Ninja -DTOP_GIT_URL="file://$work/top.git" "${options[@]}" \
     -DCMAKE_CXX_COMPILER_LAUNCHER="$source/test/package/reuse.sh"
-  quietly cmake --build cpp/build
+  quietly cmake --build cpp/build --target traced imported toprun
   cat cpp/build/compiled.txt 2>/dev/null || true
   check_module cpp/build/_deps/top-build/bin/toprun cpp/build/traced.topx
   check_module cpp/build/_deps/top-build/bin/toprun cpp/build/modules/imported.topx
