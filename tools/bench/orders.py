@@ -2,7 +2,7 @@
 
 import statistics
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,9 @@ def overlap(rng: np.random.Generator, count: int) -> Network:
         for side in (1, 2)
         for i in range(sites)
     ]
-    return Network(operands, [], [int(rng.integers(4, 64)) if i % 3 else 2 for i in range(3 * sites)])
+    return Network(
+        operands, [], [int(rng.integers(4, 64)) if i % 3 else 2 for i in range(3 * sites)]
+    )
 
 
 def regular(rng: np.random.Generator, count: int) -> Network:
@@ -78,7 +80,7 @@ def measure(program: Path) -> dict[str, Any]:
     return {"version": opt_einsum.__version__, "rows": rows}
 
 
-def section(results: dict[str, Any]) -> str:
+def section(results: Mapping[str, Any]) -> str:
     lines = [
         "## Contraction orders",
         "",
