@@ -66,6 +66,14 @@ part_tools() {
   ranks 2 toptool bench "$here/sum.mlir" --input i32=1 --seconds=0.01
   toptool compile "$here/sum.mlir" -o sum.topx
   ranks 4 test_mpi_host sum.topx
+
+  # A remote device's server, here in place of ssh, knows nothing of the job.
+  printf '#!/bin/sh\nexec env -u OMPI_COMM_WORLD_RANK -u PMIX_RANK toprun --serve\n' >ssh
+  chmod +x ssh
+  TOP_SSH=$work/ssh ranks 2 toprun sum.topx --device ssh://box --input 'term{rank}.npy' \
+    --output 'far{rank}.npy'
+  for rank in 0 1; do cmp "far$rank.npy" sum0.npy; done
+
   LD_DEBUG=files toprun sum.topx --input i32=1 &>log
   if grep -q 'file=.*mpi' log; then fail "a process on its own has opened MPI"; fi
 }

@@ -123,11 +123,12 @@ private:
     for (const EntryInfo& entry : module.images().front().entries) {
       modules_[handle].insert_or_assign(entry.name, module.entry(entry.name));
       for (const HostCallInfo& call : entry.host_calls)
-        if (!call.name.starts_with("top.")) forward(call.name);
+        if (!call.name.starts_with("top.") || call.name.starts_with("top.mpi.")) forward(call.name);
     }
   }
 
-  /// A function that is not the runtime's own can only be the client's.
+  /// A function that is not the runtime's own can only be the client's. Collectives are the
+  /// client's too: it is the replica, and this process is alone.
   void forward(const std::string& name) {
     register_host_function(name,
                            [this, name](std::string_view config, std::span<const Buffer> inputs,
