@@ -56,11 +56,11 @@ void transform_complex(bool inverse, std::string_view config, Buffers inputs, Bu
   const int64_t n = shape[axis].value();
   int64_t inner = 1;
   while (++axis < shape.size()) inner *= shape[axis].value();
-  const std::shared_ptr<const Plan> plan =
-      Plan::of({.length = n, .doubles = input.dtype() == c128, .interleaved = inner >= 4});
-  const int64_t item = plan->kernels.item;
   const int64_t outer = input.size() / n / inner;
   const int64_t neighbours = inner == 1 ? outer : inner;
+  const std::shared_ptr<const Plan> plan =
+      Plan::of({.length = n, .doubles = input.dtype() == c128, .many = neighbours >= group_size});
+  const int64_t item = plan->kernels.item;
   const int64_t apart = (inner == 1 ? n : 1) * item;
   const int at_once = plan->at_once();
   const int64_t groups = (neighbours + at_once - 1) / at_once;
@@ -119,7 +119,7 @@ void transform_real(bool inverse, Buffers inputs, Buffers outputs) {
   const bool packed = n % 2 == 0, doubles = signals.dtype() == f64;
   const int64_t length = packed ? n / 2 : n;
   const std::shared_ptr<const Plan> plan =
-      Plan::of({.length = length, .doubles = doubles, .packed = packed});
+      Plan::of({.length = length, .doubles = doubles, .packed = packed, .many = count >= group_size});
   const int64_t item = plan->kernels.item;
   const int at_once = plan->at_once();
   const int64_t group_bytes = at_once * length * item;

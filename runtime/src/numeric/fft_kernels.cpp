@@ -177,20 +177,23 @@ template <int64_t item>
 void copy(const Signals& to, const Signals& from, int signals, int64_t length) {
   // Copies, since the compiler must assume that a store changes the originals.
   const Signals out = to, in = from;
-  const auto each = [&](const auto& move) {
-    for (int64_t j = 0; j < length; ++j) move(out.data + j * out.step, in.data + j * in.step);
-  };
-  if (signals == group_size && out.apart == item && in.apart == item)
-    return each([](std::byte* a, const std::byte* b) { std::memcpy(a, b, group_size * item); });
-  if (signals == group_size) {
-    return each([&](std::byte* a, const std::byte* b) {
-      for (int k = 0; k < group_size; ++k) std::memcpy(a + k * out.apart, b + k * in.apart, item);
-    });
+  int64_t j = 0;
+  if (signals == group_size && out.apart == item && in.apart == item) {
+    for (; j < length; ++j)
+      std::memcpy(out.data + j * out.step, in.data + j * in.step, group_size * item);
   }
-  for (int k = 0; k < signals; ++k)
-    each([&](std::byte* a, const std::byte* b) {
-      std::memcpy(a + k * out.apart, b + k * in.apart, item);
-    });
+  // Whole cache lines of one signal at a time, since those of several may evict each other.
+  constexpr int run = 128 / item;
+  for (; j + run <= length; j += run) {
+    for (int k = 0; k < signals; ++k) {
+      std::byte* a = out.data + k * out.apart + j * out.step;
+      const std::byte* b = in.data + k * in.apart + j * in.step;
+      for (int i = 0; i < run; ++i, a += out.step, b += in.step) std::memcpy(a, b, item);
+    }
+  }
+  for (; j < length; ++j)
+    for (int k = 0; k < signals; ++k)
+      std::memcpy(out.data + k * out.apart + j * out.step, in.data + k * in.apart + j * in.step, item);
 }
 
 template <class T>

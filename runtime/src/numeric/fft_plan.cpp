@@ -15,7 +15,7 @@ namespace {
 using std::int64_t;
 
 /// A group of signals up to this length stays in the nearest cache, or in the next.
-constexpr int64_t longest_grouped = 256, longest_interleaved = 2048;
+constexpr int64_t longest_alone = 256, longest_grouped = 2048;
 constexpr std::size_t most_cached_bytes = std::size_t{128} << 20;
 
 int64_t groups_in(int64_t count) { return (count + group_size - 1) / group_size; }
@@ -117,7 +117,7 @@ Plan::Plan(const Request& request) : request(request), kernels(kernels_for(reque
   const int64_t n = request.length;
   if (!is_smooth(n))
     plan_chirp();
-  else if (n > (request.interleaved ? longest_interleaved : longest_grouped))
+  else if (n > (request.many ? longest_grouped : longest_alone))
     plan_four_step();
   else
     plan_stages(first_, n, kernels.item);

@@ -22,8 +22,8 @@ struct Request {
   bool doubles = false;
   /// Whether the signals are the even and odd elements of real ones, of twice the length.
   bool packed = false;
-  /// Whether a group of neighbouring signals is quicker to read than one.
-  bool interleaved = false;
+  /// Whether there are enough signals to fill groups.
+  bool many = false;
 
   friend bool operator==(const Request&, const Request&) = default;
 };
