@@ -3,6 +3,7 @@
 // Only active values get a tangent: those on a differentiable path from an argument that takes part
 // to a result that does. The rest, and any for which a rule gives null, have a symbolic zero.
 #include "common/dependence.h"
+#include "differentiate/clusters.h"
 #include "differentiate/custom_rules.h"
 #include "rules/rules.h"
 
@@ -153,6 +154,8 @@ private:
     if (jvp == nullptr) failMissingRule(op, "JVP rule");
     for (auto [result, tangent] : llvm::zip_equal(op->getResults(), jvp(d_, op)))
       if (tangent) setTangents(result, *tangent);
+    if (const Tangent rest = clusters_.follow(d_, op))
+      setTangents(op->getResult(0), *(d_(op->getResult(0)) + rest));
   }
 
   void visit(ir::ScanOp op) {
@@ -263,6 +266,7 @@ private:
 
   Builder& b_;
   Jvp d_;
+  Clusters clusters_;
   Functions& functions_;
   ValueSet active_;
   Direction direction_;

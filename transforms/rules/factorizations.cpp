@@ -5,6 +5,7 @@
 // function of simple values, their vectors, and the sums and projectors of clusters. The matrix in
 // that basis then stays block diagonal, not diagonal, so higher derivatives must solve Sylvester
 // equations with it where the first only divides by gaps: that is `diagonal_sylvester`.
+// differentiate/clusters.h has the rest: functions that weight each vector by its value.
 #include "rules/rules.h"
 
 #include <top/ir/matrices.h>
@@ -172,23 +173,46 @@ public:
     Builder& b = values.builder();
     const Val largest = b.reduce(ir::Combiner::max, abs(values_), values.rank() - 1);
     const Val count = b.size(values.shape().back(), values.dtype());
-    const double epsilon = values.dtype() == f64 ? 0x1p-52 : 0x1p-23;
-    resolution_ = largest * ((ir::apply(ir::Elementwise::sqrt, count) + 1) * (4 * epsilon));
+    resolution_ =
+        largest * ((ir::apply(ir::Elementwise::sqrt, count) + 1) * (4 * epsilonOf(values)));
+  }
+
+  /// Where w[j] + sign w[i] vanishes.
+  [[nodiscard]] Val vanishes(int sign) const {
+    const Val sizes = abs(sums(values_.shape().back(), sign));
+    return sizes <= spread(resolution_, sizes);
   }
 
   /// Solves y D + sign D y = rhs, with D the `diagonal` matrix of the values, except for the
-  /// equations whose coefficient vanishes. With a `sign` of 0, y may have any number of rows.
+  /// equations whose coefficient vanishes.
   [[nodiscard]] Val solve(Val rhs, Val diagonal, int sign) const {
-    Builder& b = rhs.builder();
-    Val sums = inEachRow(values_, rowsOf(rhs));
-    if (sign != 0) sums = sums + inEachColumn(values_, columnsOf(rhs)) * sign;
-    const Val limit = b.broadcast(resolution_, sums.shape(), axisRange(0, resolution_.rank()));
-    const Val vanishes = abs(sums) <= limit;
-    const Val scale = zeroUnless(~vanishes, 1 / select(vanishes, sums.like(1), sums));
-    return b.diagonalSylvester(rhs, as(rhs, scale), diagonal, sign != 0 ? diagonal * sign : Val());
+    const Val scale = as(rhs, reciprocal(sums(rowsOf(rhs), sign), vanishes(sign)));
+    return rhs.builder().diagonalSylvester(rhs, scale, diagonal, diagonal * sign);
+  }
+
+  /// Solves y D = rhs. Values that are zero but for rounding are left out only if asked: otherwise
+  /// they cancel in a product with the same values, as they would if they were small but real.
+  [[nodiscard]] Val divide(Val rhs, Val diagonal, bool dropsNoise) const {
+    const Val divisors = sums(rowsOf(rhs), 0);
+    const double epsilon = epsilonOf(values_);
+    const Val limit = dropsNoise ? resolution_ : resolution_ * (epsilon * epsilon);
+    const Val scale = as(rhs, reciprocal(divisors, divisors <= spread(limit, divisors)));
+    return rhs.builder().diagonalSylvester(rhs, scale, diagonal, {});
   }
 
 private:
+  static double epsilonOf(Val x) { return x.dtype() == f64 ? 0x1p-52 : 0x1p-23; }
+  static Val spread(Val x, Val like) {
+    return x.builder().broadcast(x, like.shape(), axisRange(0, x.rank()));
+  }
+  static Val reciprocal(Val x, Val dropped) {
+    return zeroUnless(~dropped, 1 / select(dropped, x.like(1), x));
+  }
+  [[nodiscard]] Val sums(Dim rows, int sign) const {
+    const Val columns = inEachRow(values_, rows);
+    return sign == 0 ? columns : columns + inEachColumn(values_, rows) * sign;
+  }
+
   Val values_, resolution_;
 };
 
@@ -205,8 +229,11 @@ struct EighRules {
     const Val v = d.b(op.getVectors());
     const Val moved = matmul(hermitianFromLower(*d(op.getInput())), v);
     const Val diagonal = matmul(adjoint(v), matmul(hermitianFromLower(d.b(op.getInput())), v));
-    const Val turn = Spectrum(d.b(op.getValues())).solve(matmul(adjoint(v), moved), diagonal, -1);
-    return {diagonalOfProduct(v, moved), matmul(v, turn)};
+    const Spectrum spectrum(d.b(op.getValues()));
+    const Val inner = matmul(adjoint(v), moved);
+    d.couplings[op.getValues()] =
+        zeroUnless(spectrum.vanishes(-1) & ~isZero(depthIn(inner)), inner);
+    return {diagonalOfProduct(v, moved), matmul(v, spectrum.solve(inner, diagonal, -1))};
   }
 
   static Values batch(Batch& v, Op op) { return listOf(v.b.eigh(v(op.getInput()))); }
@@ -229,16 +256,21 @@ struct SvdRules {
 
     const Val moved = matmul(change, v);
     const Val inner = matmul(adjoint(u), moved);
-    Val together = spectrum.solve((inner + adjoint(inner)) * 0.5, diagonal, -1);
-    const Val apart = spectrum.solve((inner - adjoint(inner)) * 0.5, diagonal, 1);
+    const Val hermitian = (inner + adjoint(inner)) * 0.5;
+    const Val skew = inner - hermitian;
+    d.couplings[op.getS()] =
+        zeroUnless(spectrum.vanishes(-1) & ~isZero(depthIn(inner)), hermitian) +
+        zeroUnless(spectrum.vanishes(1), skew);
+    Val together = spectrum.solve(hermitian, diagonal, -1);
+    const Val apart = spectrum.solve(skew, diagonal, 1);
     // As in JAX, U takes the whole change in the phase of a pair of vectors.
     if (is_complex(u.dtype())) together = together + zeroUnless(isZero(depthIn(apart)), apart);
     Val du = matmul(u, together + apart);
     Val dv = matmul(v, together - apart);
-    if (rowsOf(u) != k) du = du + spectrum.solve(moved - matmul(u, inner), diagonal, 0);
+    if (rowsOf(u) != k) du = du + spectrum.divide(moved - matmul(u, inner), diagonal, op.getFull());
     if (rowsOf(v) != k) {
       const Val outside = matmul(adjoint(change), u) - matmul(v, adjoint(inner));
-      dv = dv + spectrum.solve(outside, diagonal, 0);
+      dv = dv + spectrum.divide(outside, diagonal, op.getFull());
     }
     return {completed(allU, du), diagonalOfProduct(u, moved), adjoint(completed(allV, dv))};
   }

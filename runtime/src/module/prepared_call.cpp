@@ -90,6 +90,8 @@ public:
       for (const auto* specs : {&call.inputs, &call.outputs})
         for (const Spec& spec : *specs)
           ready.arrays.push_back(BufferAccess::blank(sizes_.bindings().bound(spec)));
+      if (call.name.starts_with("top.fft.") || call.name.starts_with("top.lapack."))
+        rehearse(ready, call);
     }
     arrays_.resize(slots_.size());
     arguments = arrays_.data();
@@ -251,6 +253,19 @@ private:
     for (std::size_t i = 0; i < specs.size(); ++i)
       for (std::size_t axis = 0; axis < specs[i].rank(); ++axis)
         BufferAccess::resize(arrays[i], axis, sizes_.bindings().evaluate(specs[i].shape[axis]));
+  }
+
+  /// The numerical routines make their tables and map their memory at their first call.
+  static void rehearse(const HostCall& call, const HostCallInfo& info) {
+    std::vector<Buffer> zeros;
+    zeros.reserve(call.arrays.size());
+    for (const Buffer& array : call.arrays) zeros.push_back(Buffer::zeros(array.spec()));
+    const std::size_t inputs = info.inputs.size();
+    const struct Alone {
+      bool outer = std::exchange(in_prepared_call, true);
+      ~Alone() { in_prepared_call = outer; }
+    } alone;
+    call.function(info.config, std::span(zeros).first(inputs), std::span(zeros).subspan(inputs));
   }
 
   void host_call(std::int64_t index, void* const* arrays) noexcept {

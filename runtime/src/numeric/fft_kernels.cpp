@@ -82,6 +82,7 @@ struct Loops {
                                      std::byte* __restrict out, int64_t stride, bool inverse) {
     constexpr int most = fixed != 0 ? fixed : largest_radix;
     const int radix = fixed != 0 ? fixed : stage.radix;
+    const int kept = radix % 2 == 0 ? radix : stage.kept;
     const int64_t count = stage.count;
     const int64_t run = stride * item;
     const int64_t apart = run * count;
@@ -89,7 +90,7 @@ struct Loops {
     const T* roots = reinterpret_cast<const T*>(stage.roots);
     const T* twiddles = reinterpret_cast<const T*>(stage.twiddles);
     V x[most], y[most], re[most], im[most];
-    for (int64_t p = 0; p < count; ++p, out += (radix - 1) * run) {
+    for (int64_t p = 0; p < count; ++p, out += (kept - 1) * run) {
       for (int k = 1; k < radix; ++k, twiddles += 2) {
         re[k] = pairs(twiddles[0], twiddles[0], parts);
         im[k] = i * twiddles[1];
@@ -115,7 +116,7 @@ struct Loops {
           odd_transform(x, y, radix, roots, i);
         }
         store(out, y[0]);
-        for (int k = 1; k < radix; ++k)
+        for (int k = 1; k < radix && k < kept; ++k)
           store(out + k * run, p == 0 ? y[k] : y[k] * re[k] + swapped(y[k]) * im[k]);
       }
     }
@@ -193,12 +194,64 @@ void copy(const Signals& to, const Signals& from, int signals, int64_t length) {
   }
   for (; j < length; ++j)
     for (int k = 0; k < signals; ++k)
-      std::memcpy(out.data + k * out.apart + j * out.step, in.data + k * in.apart + j * in.step, item);
+      std::memcpy(out.data + k * out.apart + j * out.step, in.data + k * in.apart + j * in.step,
+                  item);
 }
 
 template <class T>
-constexpr Kernels baseline{Loops<T, 16>::item,     Loops<T, 16>::lanes,    Loops<T, 16>::stage,
-                           Loops<T, 16>::multiply, Loops<T, 16>::untangle, copy<2 * sizeof(T)>};
+T* element(const Signals& signals, int signal, int64_t j) {
+  return reinterpret_cast<T*>(signals.data + signal * signals.apart + j * signals.step);
+}
+
+template <class T>
+void widen(const Signals& to, const Signals& from, int signals, int64_t length, bool inverse) {
+  const Signals out = to, in = from;
+  const auto set = [&](int signal, int64_t j, T value) {
+    const std::array<T, 2> number{value, 0};
+    std::memcpy(element<T>(out, signal, j), &number, sizeof number);
+  };
+  for (int64_t j = 0; j < (inverse ? length / 2 + 1 : length); ++j) {
+    for (int signal = 0; signal < signals; ++signal) {
+      const T* x = element<T>(in, signal, j);
+      const bool mirrors = inverse && j > 0;
+      set(signal, j, mirrors ? x[0] - x[1] : x[0]);
+      if (mirrors) set(signal, length - j, x[0] + x[1]);
+    }
+  }
+}
+
+template <class T>
+void narrow(const Signals& to, const Signals& from, int signals, int64_t length, int64_t radix,
+            bool inverse) {
+  const Signals out = to, in = from;
+  const T scale = 1 / static_cast<T>(length);
+  for (int64_t start = 0, j = 0; start < length; start += radix) {
+    for (int64_t k = start; k <= start + radix / 2; ++k, ++j) {
+      const bool is_upper = 2 * k > length;
+      for (int signal = 0; signal < signals; ++signal) {
+        const T re = element<T>(in, signal, j)[0], im = k == 0 ? 0 : element<T>(in, signal, j)[1];
+        if (inverse) {
+          *element<T>(out, signal, k == 0 ? 0 : length - k) = (re + im) * scale;
+          *element<T>(out, signal, k) = (re - im) * scale;
+        } else {
+          T* y = element<T>(out, signal, is_upper ? length - k : k);
+          y[0] = re;
+          y[1] = is_upper ? -im : im;
+        }
+      }
+    }
+  }
+}
+
+template <class T>
+constexpr Kernels baseline{Loops<T, 16>::item,
+                           Loops<T, 16>::lanes,
+                           Loops<T, 16>::stage,
+                           Loops<T, 16>::multiply,
+                           Loops<T, 16>::untangle,
+                           widen<T>,
+                           narrow<T>,
+                           copy<2 * sizeof(T)>};
 
 #ifdef __x86_64__
 template <auto function, class... Args>
@@ -212,6 +265,8 @@ constexpr Kernels avx2{Loops<T, 32>::item,
                        with_avx2<Loops<T, 32>::stage>,
                        with_avx2<Loops<T, 32>::multiply>,
                        with_avx2<Loops<T, 32>::untangle>,
+                       widen<T>,
+                       narrow<T>,
                        copy<2 * sizeof(T)>};
 #endif
 

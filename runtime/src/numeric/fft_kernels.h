@@ -11,9 +11,11 @@ inline constexpr int group_size = 8;
 inline constexpr int largest_radix = 127;
 
 /// One stage of Stockham's method. For each p below `count` and q below the stride s:
-///   out[q + s (radix p + k)] = twiddles[p, k - 1] * DFT over j of in[q + s (p + count j)]
+///   out[q + s (kept p + k)] = twiddles[p, k - 1] * DFT over j of in[q + s (p + count j)]
 struct Stage {
   int radix;
+  /// How many k there are: all, except that for a real signal the upper ones mirror the lower.
+  int kept;
   std::int64_t count;
   const std::byte* twiddles;
   const std::byte* roots; ///< exp(-2πi k / radix)
@@ -39,6 +41,14 @@ struct Kernels {
   /// frequencies, or back. `turns[k]` is -i exp(-πi k / half). It may work in place.
   void (*untangle)(std::byte* to, const std::byte* from, const std::byte* turns, std::int64_t half,
                    bool inverse);
+  /// Real signals of an odd length, which cannot be packed in pairs, as complex ones. For the
+  /// inverse, a half spectrum becomes its Hartley transform, which is real and its own inverse.
+  void (*widen)(const Signals& to, const Signals& from, int signals, std::int64_t length,
+                bool inverse);
+  /// The results, from the forward transforms of those. Of every `radix` frequencies, `from` has
+  /// only the lower half.
+  void (*narrow)(const Signals& to, const Signals& from, int signals, std::int64_t length,
+                 std::int64_t radix, bool inverse);
   /// Copies up to `group_size` signals.
   void (*copy)(const Signals& to, const Signals& from, int signals, std::int64_t length);
 };

@@ -73,6 +73,7 @@ private:
 /// Zero if `n` has only large prime factors.
 int radix_for(int64_t n) {
   if (n % 4 == 0) return 4;
+  if (n % 5 == 0) return 5;
   for (int radix = 2; radix <= largest_radix; ++radix)
     if (n % radix == 0) return radix;
   return 0;
@@ -93,7 +94,7 @@ void plan_stages(Stages& plan, int64_t length, int64_t item) {
     const int radix = radix_for(n);
     const int64_t count = n / radix;
     std::byte* twiddles = next + radix * item;
-    plan.stages[plan.count++] = {radix, count, twiddles, next};
+    plan.stages[plan.count++] = {radix, radix, count, twiddles, next};
     for (int k = 0; k < radix; ++k) roots.write(next, k, length / radix * k);
     for (int64_t p = 0; p < count; ++p)
       for (int k = 1; k < radix; ++k)
@@ -113,8 +114,10 @@ int64_t quick_length(int64_t n) {
 
 } // namespace
 
-Plan::Plan(const Request& request) : request(request), kernels(kernels_for(request.doubles)) {
-  const int64_t n = request.length;
+Plan::Plan(const Request& request)
+    : request(request), kernels(kernels_for(request.doubles)),
+      length_(request.real && request.length % 2 == 0 ? request.length / 2 : request.length) {
+  const int64_t n = length_;
   if (!is_smooth(n))
     plan_chirp();
   else if (n > (request.many ? longest_grouped : longest_alone))
@@ -123,17 +126,25 @@ Plan::Plan(const Request& request) : request(request), kernels(kernels_for(reque
     plan_stages(first_, n, kernels.item);
   group_bytes = padded_ ? padded_->group_bytes
                         : 2 * kernels.item * group_size * std::max(first_.length, second_.length);
-  if (!request.packed) return;
-  turns = table_of(n / 2 + 1, kernels.item);
+  if (!request.real) return;
+  if (n == request.length) {
+    if (method_ == Method::groups)
+      first_.stages[0].kept = first_.stages[0].radix / 2 + 1;
+    else
+      signal_bytes += 2 * n * kernels.item;
+    return;
+  }
+  signal_bytes += at_once() * n * kernels.item;
+  turns_ = table_of(n / 2 + 1, kernels.item);
   const Roots roots(4 * n, kernels.item);
-  for (int64_t k = 0; 2 * k <= n; ++k) roots.write(turns.data(), k, 2 * k + n);
+  for (int64_t k = 0; 2 * k <= n; ++k) roots.write(turns_.data(), k, 2 * k + n);
 }
 
 // With j = a columns + b and k = c + d rows, the transform is one over a for each b, a product with
 // exp(-2πi bc / n), and one over b for each c.
 void Plan::plan_four_step() {
   method_ = Method::four_step;
-  const int64_t n = request.length;
+  const int64_t n = length_;
   int64_t rows = 1;
   for (int64_t divisor = 2; divisor * divisor <= n; ++divisor)
     if (n % divisor == 0) rows = divisor;
@@ -156,7 +167,7 @@ void Plan::plan_four_step() {
 // 2jk = j² + k² - (k - j)², so the transform is a convolution with a chirp, between two more.
 void Plan::plan_chirp() {
   method_ = Method::chirp;
-  const int64_t n = request.length, m = quick_length(2 * n - 1), item = kernels.item;
+  const int64_t n = length_, m = quick_length(2 * n - 1), item = kernels.item;
   padded_ = std::make_unique<const Plan>(Request{.length = m, .doubles = request.doubles});
   signal_bytes = 2 * m * item;
   factors_ = table_of(n, item);
@@ -174,7 +185,7 @@ void Plan::plan_chirp() {
 }
 
 std::size_t Plan::bytes() const {
-  return turns.size() + factors_.size() + response_.size() + (padded_ ? padded_->bytes() : 0);
+  return turns_.size() + factors_.size() + response_.size() + (padded_ ? padded_->bytes() : 0);
 }
 
 std::shared_ptr<const Plan> Plan::of(const Request& request) {
@@ -202,23 +213,32 @@ std::shared_ptr<const Plan> Plan::of(const Request& request) {
   return plan;
 }
 
+Signals Plan::group_in(std::byte* scratch, int signals, int64_t length) const {
+  const int64_t width = (signals + kernels.lanes - 1) & -kernels.lanes;
+  // What was left in the spare lanes could be subnormal, and so slow.
+  if (width != signals) std::memset(scratch, 0, width * length * kernels.item);
+  return {scratch, kernels.item, width * kernels.item};
+}
+
+std::byte* Plan::run_stages(const Stages& stages, int64_t width, const Run& run) const {
+  std::byte* now = run.scratch;
+  std::byte* next = now + width * stages.length * kernels.item;
+  for (int i = 0; i < stages.count; width *= stages.stages[i++].kept) {
+    kernels.stage(stages.stages[i], now, next, width, run.inverse);
+    std::swap(now, next);
+  }
+  return now;
+}
+
 void Plan::transform_group(const Stages& stages, const Signals& to, const Signals& from,
                            int signals, const std::byte* factors, const Run& run) const {
-  const int64_t width = (signals + kernels.lanes - 1) & -kernels.lanes;
-  const int64_t count = width * stages.length;
-  Signals now{run.scratch, kernels.item, width * kernels.item};
-  std::byte* next = now.data + count * kernels.item;
-  // What was left in the spare lanes could be subnormal, and so slow.
-  if (width != signals) std::memset(now.data, 0, count * kernels.item);
-  kernels.copy(now, from, signals, stages.length);
-  int64_t stride = width;
-  for (int i = 0; i < stages.count; stride *= stages.stages[i++].radix) {
-    kernels.stage(stages.stages[i], now.data, next, stride, run.inverse);
-    std::swap(now.data, next);
-  }
+  Signals group = group_in(run.scratch, signals, stages.length);
+  const int64_t width = group.step / kernels.item;
+  kernels.copy(group, from, signals, stages.length);
+  group.data = run_stages(stages, width, run);
   if (factors != nullptr || run.scale != 1)
-    kernels.multiply(now.data, factors, count, run.inverse, run.scale);
-  kernels.copy(to, now, signals, stages.length);
+    kernels.multiply(group.data, factors, width * stages.length, run.inverse, run.scale);
+  kernels.copy(to, group, signals, stages.length);
 }
 
 void Plan::four_step(const Signals& to, const Signals& from, const Run& run) const {
@@ -241,7 +261,7 @@ void Plan::four_step(const Signals& to, const Signals& from, const Run& run) con
 }
 
 void Plan::convolve(const Signals& to, const Signals& from, const Run& run) const {
-  const int64_t n = request.length, m = padded_->request.length, item = kernels.item;
+  const int64_t n = length_, m = padded_->request.length, item = kernels.item;
   const int64_t whole = groups_in(n) * group_size;
   const Signals signal{run.scratch + run.threads * group_bytes, 0, item};
   const Signals spectrum{signal.data + m * item, 0, item};
@@ -255,12 +275,57 @@ void Plan::convolve(const Signals& to, const Signals& from, const Run& run) cons
   kernels.copy(to, signal, 1, n);
 }
 
-void Plan::transform(const Signals& to, const Signals& from, int signals, const Run& run) const {
+void Plan::transform_complex(const Signals& to, const Signals& from, int signals,
+                             const Run& run) const {
   switch (method_) {
   case Method::groups: return transform_group(first_, to, from, signals, nullptr, run);
   case Method::four_step: return four_step(to, from, run);
   case Method::chirp: return convolve(to, from, run);
   }
+}
+
+// It comes after the two signals of a convolution.
+std::byte* Plan::spare(const Run& run) const {
+  return run.scratch + run.threads * group_bytes +
+         (padded_ ? 2 * padded_->length_ * kernels.item : 0);
+}
+
+void Plan::transform_even(const Signals& to, const Signals& from, int signals,
+                          const Run& run) const {
+  const auto untangle = [&](const Signals& out, const Signals& in) {
+    for (int k = 0; k < signals; ++k)
+      kernels.untangle(out.data + k * out.apart, in.data + k * in.apart, turns_.data(), length_,
+                       run.inverse);
+  };
+  if (!run.inverse) {
+    transform_complex(to, {from.data, from.apart, kernels.item}, signals, run);
+    return untangle(to, to);
+  }
+  const Signals tangled{spare(run), length_ * kernels.item, kernels.item};
+  untangle(tangled, from);
+  transform_complex({to.data, to.apart, kernels.item}, tangled, signals, run);
+}
+
+void Plan::transform_odd(const Signals& to, const Signals& from, int signals,
+                         const Run& run) const {
+  const Run forward{false, 1, run.threads, run.scratch};
+  const bool grouped = method_ == Method::groups;
+  const Signals wide =
+      grouped ? group_in(run.scratch, signals, length_) : Signals{spare(run), 0, kernels.item};
+  kernels.widen(wide, from, signals, length_, run.inverse);
+  Signals spectra = wide;
+  spectra.data = grouped ? run_stages(first_, wide.step / kernels.item, forward)
+                         : wide.data + length_ * kernels.item;
+  if (!grouped) transform_complex(spectra, wide, signals, forward);
+  const int64_t radix = grouped && length_ > 1 ? first_.stages[0].radix : length_;
+  kernels.narrow(to, spectra, signals, length_, radix, run.inverse);
+}
+
+void Plan::transform(const Signals& to, const Signals& from, int signals, Run run) const {
+  run.scale = run.inverse ? 1 / static_cast<double>(length_) : 1;
+  if (!request.real) return transform_complex(to, from, signals, run);
+  if (length_ == request.length) return transform_odd(to, from, signals, run);
+  transform_even(to, from, signals, run);
 }
 
 } // namespace top::fourier

@@ -20,8 +20,7 @@ struct Stages {
 struct Request {
   std::int64_t length = 0;
   bool doubles = false;
-  /// Whether the signals are the even and odd elements of real ones, of twice the length.
-  bool packed = false;
+  bool real = false;
   /// Whether there are enough signals to fill groups.
   bool many = false;
 
@@ -31,7 +30,7 @@ struct Request {
 /// One call, as one thread sees it.
 struct Run {
   bool inverse = false;
-  double scale = 1;
+  double scale = 1; ///< `transform` sets it.
   int threads = 1;
   /// `group_bytes` for each of the threads, and then `signal_bytes`.
   std::byte* scratch = nullptr;
@@ -43,14 +42,14 @@ public:
   /// Plans are kept for later calls, within a limit on their memory.
   static std::shared_ptr<const Plan> of(const Request& request);
 
-  /// Transforms up to `at_once()` signals. `to` and `from` do not overlap.
-  void transform(const Signals& to, const Signals& from, int signals, const Run& run) const;
+  /// Transforms up to `at_once()` signals. `to` and `from` do not overlap. The elements of real
+  /// signals and of their half spectra are contiguous.
+  void transform(const Signals& to, const Signals& from, int signals, Run run) const;
   [[nodiscard]] int at_once() const { return method_ == Method::groups ? group_size : 1; }
 
   const Request request;
   const Kernels& kernels;
   std::int64_t group_bytes = 0, signal_bytes = 0;
-  Block turns; ///< For `Kernels::untangle`.
 
 private:
   enum class Method : std::uint8_t {
@@ -63,10 +62,20 @@ private:
   void plan_chirp();
   void transform_group(const Stages& stages, const Signals& to, const Signals& from, int signals,
                        const std::byte* factors, const Run& run) const;
+  /// Runs the stages on a group at the start of `scratch`, and returns where it has ended up.
+  std::byte* run_stages(const Stages& stages, std::int64_t width, const Run& run) const;
+  void transform_complex(const Signals& to, const Signals& from, int signals, const Run& run) const;
+  void transform_even(const Signals& to, const Signals& from, int signals, const Run& run) const;
+  void transform_odd(const Signals& to, const Signals& from, int signals, const Run& run) const;
+  [[nodiscard]] Signals group_in(std::byte* scratch, int signals, std::int64_t length) const;
+  [[nodiscard]] std::byte* spare(const Run& run) const;
   void four_step(const Signals& to, const Signals& from, const Run& run) const;
   void convolve(const Signals& to, const Signals& from, const Run& run) const;
   [[nodiscard]] std::size_t bytes() const;
 
+  /// Of the complex transform. A real signal of even length is taken as half as many pairs.
+  std::int64_t length_;
+  Block turns_; ///< For `Kernels::untangle`.
   Method method_ = Method::groups;
   Stages first_, second_;
   /// The factors between the two steps, or the chirp.

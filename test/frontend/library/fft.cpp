@@ -51,7 +51,7 @@ TEST_CASE("one compiled transform serves every length") {
                             {1, 1024, 9}, {1, 2500, 5}, {1, 4099, 1}, {1, 3 << 13, 1}};
   for (int n = 1; n <= 40; ++n) shapes.push_back({n % 11 + 1, n, n % 3 == 0 ? n % 10 + 1 : 1});
   for (const Shape& shape : shapes) {
-    CAPTURE(dtype, fmt::to_string(shape));
+    CAPTURE(dtype, fmt::format("{}", shape));
     const Array z = signals(shape, dtype);
     const Arrays results = graph({z});
     CHECK(error_of(z, results[0]) < tolerance);

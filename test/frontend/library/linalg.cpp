@@ -90,7 +90,7 @@ TEST_CASE("factors multiply back to the matrix, at sizes that are known only whe
   const Graph graph = trace(reconstruction_errors, spec(dtype, {"b", "m", "n"}));
   for (const Shape& shape : std::vector<Shape>{
            {2, 7, 4}, {1, 4, 11}, {70, 3, 3}, {1, 1, 1}, {2, 0, 3}, {2, 3, 0}, {0, 2, 2}}) {
-    CAPTURE(dtype, fmt::to_string(shape));
+    CAPTURE(dtype, fmt::format("{}", shape));
     const Array a = noise(shape, dtype);
     const double tolerance = (dtype == f32 ? 1e-5 : 3e-14) * static_cast<double>(a.size());
     check_reconstruction(graph({a}), tolerance);
@@ -198,6 +198,29 @@ TEST_CASE("repeated values do not spoil a derivative that exists") {
   CHECK(derivative_error([](const Array& a) { return la::pinv(a); }, eye(3, 2, f64), 2) < 1e-6);
 }
 
+TEST_CASE("functions that weight vectors by their values have a derivative where those repeat") {
+  const auto of_hermitian = [](const Array& a) {
+    const auto [w, v] = la::eigh(a);
+    const Array b = noise({4}, a.dtype());
+    const Array turned = matmul(v * exp(w * std::complex<double>(0, 1)), adjoint(v));
+    const Array rising = columns(flip(v, 1), 0, 3) * sqrt(flip(w)[slice(3)]);
+    return turned + matmul(matmul(v, diag(log(w))), adjoint(v)) + projector(rising) +
+           matmul(v, matmul(adjoint(v), b) / w) + einsum("ik,k,jk->ij", v, w * w, conj(v));
+  };
+  CHECK(derivative_error(of_hermitian, with_spectrum({1, 2, 2, 2}, 4, c128, true)) < 1e-6);
+  const auto log_det = [](const Array& a) { return sum(log(la::eigvalsh(a))); };
+  CHECK(derivative_error(vmap(grad(log_det)), stack({eye(3, f64), diag(doubles({4, 1, 1}))})) <
+        1e-6);
+
+  const auto twice = [](const Array& a) {
+    const la::Svd f = la::svd(a, la::Mode::reduced);
+    return product(f) + matmul(f.u, expand_dims(tanh(f.s), -1) * f.vh);
+  };
+  CHECK(derivative_error(twice, with_spectrum({2, 2, 1, 0, 0}, 6, c128, false)) < 1e-6);
+  CHECK(derivative_error(twice, adjoint(with_spectrum({1, 1, 0}, 5, f64, false))) < 1e-6);
+  CHECK(derivative_error(twice, diag(doubles({1, 0, 0, 1}))) < 1e-6);
+}
+
 TEST_CASE("results agree with known values") {
   const Array a = array<double>({{2, 1}, {4, 5}});
   CHECK_CLOSE(la::solve(a, array<int>({3, 9})), {1, 1});
@@ -213,16 +236,16 @@ TEST_CASE("results agree with known values") {
   CHECK_CLOSE(la::eigh(a, la::Triangle::lower).eigenvalues,
               {3.5 - std::sqrt(18.25), 3.5 + std::sqrt(18.25)});
   CHECK_CLOSE(la::matrix_power(a, -2), la::inv(matmul(a, a)));
-  CHECK_CLOSE(la::matrix_norm(a, 1), {6});
-  CHECK_CLOSE(la::matrix_norm(a, -INFINITY), {3});
-  CHECK_CLOSE(la::matrix_norm(a, 2) * la::matrix_norm(a, -2), {6});
-  CHECK_CLOSE(la::det(flip(diag(doubles({1, 2, 3, 4, 5, 6})), 0)), {-720});
-  CHECK_CLOSE(la::det(zeros({0, 0}, f64)), {1});
+  CHECK_CLOSE(la::matrix_norm(a, 1), scalar(6.0));
+  CHECK_CLOSE(la::matrix_norm(a, -INFINITY), scalar(3.0));
+  CHECK_CLOSE(la::matrix_norm(a, 2) * la::matrix_norm(a, -2), scalar(6.0));
+  CHECK_CLOSE(la::det(flip(diag(doubles({1, 2, 3, 4, 5, 6})), 0)), scalar(-720.0));
+  CHECK_CLOSE(la::det(zeros({0, 0}, f64)), scalar(1.0));
 
   const auto [x, residuals, rank, s] =
       la::lstsq(array<double>({{1, 0}, {1, 1}, {1, 2}}), doubles({0, 2, 1}));
   CHECK_CLOSE(x, {0.5, 0.5});
-  CHECK_CLOSE(residuals, {1.5});
+  CHECK_CLOSE(residuals, doubles({1.5}));
   CHECK(rank.item<int>() == 2);
 
   // Each angle needs its own number of squarings.
