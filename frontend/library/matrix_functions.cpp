@@ -11,6 +11,7 @@
 #include <top/numeric.h>
 #include <top/products.h>
 #include <top/reductions.h>
+#include <top/shapes.h>
 
 #include <cmath>
 
@@ -132,6 +133,30 @@ Array exponential(const Operand& a, std::optional<std::int64_t> max_squarings) {
 }
 
 } // namespace
+
+Svd truncated_svd(const Operand& a, const Operand& threshold, const TruncationOptions& options) {
+  // Outside a trace, the rank is read between the two steps.
+  const Arrays whole = operations("linalg::truncated_svd", a.where(), [&] {
+    if (a.rank() != 2 || threshold.rank() != 0) {
+      fail(ErrorKind::rank_mismatch, "takes one matrix and a scalar, but got {} and {}", a.spec(),
+           threshold.spec());
+    }
+    if (options.max_rank.position.value_or(0) < 0)
+      fail(ErrorKind::invalid_argument, "max_rank is {}, which is negative", *options.max_rank.position);
+    const auto [u, s, vh] = svd(a, Mode::reduced);
+    // NaN is kept, so that it shows.
+    return Arrays{u, s, vh, sum(!(s <= (options.relative ? threshold * largest_of(s) : threshold)))};
+  });
+  const Dim most = whole[1].shape(0);
+  const Dim rank = dynamic_size({whole[3], a.where()}, Dim::min(most, options.max_rank.position.value_or(most)));
+  const Arrays kept = operations("linalg::truncated_svd", a.where(), [&] {
+    const auto cut = [&](const Array& x, std::int64_t axis) {
+      return wrap(builder().sliceAxis(value(x), axis, 0, rank));
+    };
+    return Arrays{cut(whole[0], 1), cut(whole[1], 0), cut(whole[2], 0)};
+  });
+  return {kept[0], kept[1], kept[2]};
+}
 
 Array pinv(const Operand& a, const Operand& rtol) {
   return operation("linalg::pinv", a.where(), [&] { return pseudoinverse(as_matrices(a), rtol); });

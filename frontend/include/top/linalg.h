@@ -49,6 +49,17 @@ struct Svd {
 [[nodiscard]] Svd svd(const Operand& a, Mode mode = Mode::complete);
 Array svdvals(const Operand& a);
 
+struct TruncationOptions {
+  /// Whether the threshold is a fraction of the largest singular value.
+  bool relative = false;
+  // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
+  Slice::End max_rank = {};
+};
+/// The SVD of one matrix, with only the singular values above `threshold`. In a trace, their number
+/// is a `dynamic_size`.
+[[nodiscard]] Svd truncated_svd(const Operand& a, const Operand& threshold,
+                                const TruncationOptions& options = {});
+
 //===--- Equations ---===//
 
 // A `b` of rank 1 is a vector. Otherwise it holds matrices, and the batches are broadcast.

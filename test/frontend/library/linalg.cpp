@@ -18,10 +18,7 @@ Array adjoint(const Array& a) { return conj(matrix_transpose(a)); }
 Array product(const la::Svd& f) { return matmul(f.u * expand_dims(f.s, -2), f.vh); }
 Array projector(const Array& columns) { return matmul(columns, adjoint(columns)); }
 Array columns(const Array& a, Dim start, Dim stop) { return a(ellipsis, slice(start, stop)); }
-Array size_of(const Array& x) { return sum(abs(x)).astype(f64); }
-Array off_identity(const Array& q) {
-  return size_of(matmul(adjoint(q), q) - eye(q.shape(-1), q.dtype()));
-}
+Array off_identity(const Array& q) { return matmul(adjoint(q), q) - eye(q.shape(-1), q.dtype()); }
 
 /// A matrix with these singular values, or eigenvalues, and irregular vectors.
 Array with_spectrum(const std::vector<double>& values, Dim rows, DType dtype, bool hermitian) {
@@ -40,16 +37,15 @@ struct Probe {
 };
 
 /// The relative errors of the first `orders` derivatives of `f` along a line, in reverse mode.
-double derivative_error(const Function& f, const Array& at, int orders = 1) {
+double derivative_error(const Function& f, const Array& at, int orders = 1, double h = 1e-5) {
   const Array direction = noise(at.shape(), at.dtype(), 7);
   Function along = [=](const Array& t) { return Probe{f}(at + t * direction); };
   double worst = 0;
   for (int order = 0; order < orders; ++order) {
     const auto both = jit(value_and_grad(along));
-    constexpr double h = 1e-5;
+    const auto rise = [&](double t) { return (both(scalar(t)).first - both(scalar(-t)).first).item<double>(); };
     const auto slope = both(scalar(0.0)).second.item<double>();
-    const auto difference =
-        ((both(scalar(h)).first - both(scalar(-h)).first) / (2 * h)).item<double>();
+    const double difference = (8 * rise(h) - rise(2 * h)) / (12 * h);
     const double error = std::abs(slope - difference) / std::max(1.0, std::abs(difference));
     if (!(error <= worst)) worst = error;
     along = grad(along);
@@ -67,21 +63,19 @@ Arrays reconstruction_errors(const Array& a) {
   const auto [w, v] = la::eigh(gram);
   const Array shifted = gram + eye(a.shape(-1), a.dtype());
   const Array inverse = la::pinv(a);
-  return {size_of(matmul(p, matmul(l, u)) - a),
-          size_of(matmul(q, r) - a) + size_of(tril(r, -1)) + off_identity(q),
-          size_of(matmul(full_q, full_r) - a) + off_identity(full_q),
-          size_of(product(thin) - a) + off_identity(thin.u) + off_identity(adjoint(thin.vh)),
-          size_of(full.s - thin.s) + off_identity(full.u) + off_identity(full.vh),
-          size_of(matmul(gram, v) - v * expand_dims(w, -2)) + off_identity(v),
-          size_of(projector(la::cholesky(shifted)) - shifted),
-          size_of(matmul(a, matmul(inverse, a)) - a),
-          size_of(matmul(shifted, la::solve(shifted, adjoint(a))) - adjoint(a))};
+  return {matmul(p, matmul(l, u)) - a, matmul(q, r) - a, tril(r, -1), off_identity(q),
+          matmul(full_q, full_r) - a, off_identity(full_q), product(thin) - a, off_identity(thin.u),
+          off_identity(adjoint(thin.vh)), full.s - thin.s, off_identity(full.u), off_identity(full.vh),
+          matmul(gram, v) - v * expand_dims(w, -2), off_identity(v),
+          projector(la::cholesky(shifted)) - shifted, matmul(a, matmul(inverse, a)) - a,
+          matmul(shifted, la::solve(shifted, adjoint(a))) - adjoint(a)};
 }
 
-void check_reconstruction(const Arrays& errors, double tolerance) {
+void check_reconstruction(const Arrays& errors, double epsilon) {
   for (std::size_t i = 0; i < errors.size(); ++i) {
     CAPTURE(i);
-    CHECK(errors[i].item<double>() <= tolerance);
+    const auto is_small = [&](std::complex<double> error) { return std::abs(error) <= 400 * epsilon; };
+    CHECK(std::ranges::all_of(errors[i].to_vector<std::complex<double>>(), is_small));
   }
 }
 
@@ -92,10 +86,10 @@ TEST_CASE("factors multiply back to the matrix, at sizes that are known only whe
            {2, 7, 4}, {1, 4, 11}, {70, 3, 3}, {1, 1, 1}, {2, 0, 3}, {2, 3, 0}, {0, 2, 2}}) {
     CAPTURE(dtype, fmt::format("{}", shape));
     const Array a = noise(shape, dtype);
-    const double tolerance = (dtype == f32 ? 1e-5 : 3e-14) * static_cast<double>(a.size());
-    check_reconstruction(graph({a}), tolerance);
+    const double epsilon = dtype == f32 ? 0x1p-23 : 0x1p-52;
+    check_reconstruction(graph({a}), epsilon);
     const Array rank_one = noise({shape[0], shape[1], 1}, dtype) * noise({shape[2]}, dtype);
-    check_reconstruction(graph({rank_one}), tolerance);
+    check_reconstruction(graph({rank_one}), epsilon);
   }
 }
 
@@ -104,8 +98,8 @@ TEST_CASE("factors multiply back to the matrix, at fixed sizes") {
       GENERATE(table<DType, int, int>({{f64, 5, 4}, {c64, 2, 3}, {f64, 3, 0}, {f32, 0, 2}}));
   CAPTURE(dtype, rows, count);
   const Array a = noise({9, rows, count}, dtype);
-  const double tolerance = (dtype == f64 ? 3e-14 : 1e-5) * static_cast<double>(a.size());
-  check_reconstruction(jit(reconstruction_errors)(a), tolerance);
+  const double epsilon = dtype == f64 ? 0x1p-52 : 0x1p-23;
+  check_reconstruction(jit(reconstruction_errors)(a), epsilon);
 }
 
 TEST_CASE("large matrices are factored in blocks, the same for any number of threads") {
@@ -184,12 +178,13 @@ TEST_CASE("repeated values do not spoil a derivative that exists") {
   };
   CHECK_CLOSE(grad(corner)(diag(doubles({4, 1, 1}))), {0, 1 / 6.0, 0, 1 / 6.0, 0, 0, 0, 0, 0});
 
-  // Here rounding has split the equal values.
+  // Here rounding has split the equal values. Nearby, the derivatives that are differenced lose
+  // digits to the small gaps, so the steps are long.
   const auto spaces = [](const Array& a) {
     const Array v = la::eigh(a).eigenvectors;
     return projector(columns(v, 0, 2)) + 3 * projector(columns(v, 4, 5));
   };
-  CHECK(derivative_error(spaces, with_spectrum({-1, -1, 2, 2, 4}, 5, f64, true), 3) < 1e-6);
+  CHECK(derivative_error(spaces, with_spectrum({-1, -1, 2, 2, 4}, 5, f64, true), 3, 3e-3) < 1e-6);
   const auto polar = [](const Array& a) {
     const auto [u, s, vh] = la::svd(a, la::Mode::reduced);
     return matmul(u, vh) + s[0] * matmul(columns(u, 0, 1), vh[slice(1)]);
@@ -219,6 +214,24 @@ TEST_CASE("functions that weight vectors by their values have a derivative where
   CHECK(derivative_error(twice, with_spectrum({2, 2, 1, 0, 0}, 6, c128, false)) < 1e-6);
   CHECK(derivative_error(twice, adjoint(with_spectrum({1, 1, 0}, 5, f64, false))) < 1e-6);
   CHECK(derivative_error(twice, diag(doubles({1, 0, 0, 1}))) < 1e-6);
+}
+
+TEST_CASE("a truncated SVD compiles once for all ranks, and has a derivative") {
+  const Array a = with_spectrum({3, 2, 2, 0.1, 0}, 7, f64, false);
+  int traces = 0;
+  const auto kept = jit([&](const Array& x, const Array& threshold) {
+    ++traces;
+    return la::truncated_svd(x, threshold).s;
+  });
+  CHECK_CLOSE(kept(a, 0.01), {3, 2, 2, 0.1});
+  CHECK_CLOSE(kept(a, 1.0), {3, 2, 2});
+  CHECK(kept(a, 5.0).size() == 0);
+  CHECK(traces == 1);
+  CHECK(la::truncated_svd(a, 0.5, {.relative = true}).u.shape() == Shape{7, 3});
+  CHECK(la::truncated_svd(a, 0.5, {.max_rank = 1}).vh.shape() == Shape{1, 5});
+  CHECK(derivative_error([](const Array& x) { return product(la::truncated_svd(x, 1)); }, a) < 1e-6);
+  const auto energy = [](const Array& x) { return sum(square(la::truncated_svd(x, 1).s)); };
+  CHECK_CLOSE(vmap(energy)(stack({a, 0.4 * a})), {17, 1.44});
 }
 
 TEST_CASE("results agree with known values") {
