@@ -15,7 +15,7 @@ using mlir::Operation;
 bool isEmpty(mlir::Value value) { return llvm::is_contained(ir::typeOf(value).getShape(), Dim(0)); }
 
 /// Up to these sizes, generated code is quicker than a call.
-constexpr int64_t largestUnrolled = 8, longestGeneratedFft = 16;
+constexpr int64_t largestUnrolled = 8, longestInlineFft = 16, mostInlineFftPoints = 256;
 
 bool isSmall(Val matrix) {
   return llvm::all_of(matrix.shape().take_back(2),
@@ -66,9 +66,10 @@ private:
     const Val input = operand(0);
     const bool resultTells = op.getKind() == ir::FftKind::irfft;
     const Dim length = (resultTells ? op.getType() : input.type()).getShape().back();
-    return length.is_static() && (forGpu_ || length <= longestGeneratedFft)
-               ? expandFft(op.getKind(), input, length)
-               : callFft(op.getKind(), input, op.getType());
+    const bool isTiny =
+        length <= longestInlineFft && input.type().getNumElements() <= mostInlineFftPoints;
+    return length.is_static() && (forGpu_ || isTiny) ? expandFft(op.getKind(), input, length)
+                                                     : callFft(op.getKind(), input, op.getType());
   }
 
   Val expand(ir::CholeskyOp) {

@@ -142,13 +142,16 @@ Svd truncated_svd(const Operand& a, const Operand& threshold, const TruncationOp
            threshold.spec());
     }
     if (options.max_rank.position.value_or(0) < 0)
-      fail(ErrorKind::invalid_argument, "max_rank is {}, which is negative", *options.max_rank.position);
+      fail(ErrorKind::invalid_argument, "max_rank is {}, which is negative",
+           *options.max_rank.position);
     const auto [u, s, vh] = svd(a, Mode::reduced);
     // NaN is kept, so that it shows.
-    return Arrays{u, s, vh, sum(!(s <= (options.relative ? threshold * largest_of(s) : threshold)))};
+    return Arrays{u, s, vh,
+                  sum(!(s <= (options.relative ? threshold * largest_of(s) : Array(threshold))))};
   });
   const Dim most = whole[1].shape(0);
-  const Dim rank = dynamic_size({whole[3], a.where()}, Dim::min(most, options.max_rank.position.value_or(most)));
+  const Dim rank =
+      dynamic_size({whole[3], a.where()}, Dim::min(most, options.max_rank.position.value_or(most)));
   const Arrays kept = operations("linalg::truncated_svd", a.where(), [&] {
     const auto cut = [&](const Array& x, std::int64_t axis) {
       return wrap(builder().sliceAxis(value(x), axis, 0, rank));

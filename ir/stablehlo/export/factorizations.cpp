@@ -1,6 +1,7 @@
 // StableHLO has no ops for these. LU and QR become loops, which run anywhere. The other two become
 // the calls of LAPACK that JAX prints on a CPU.
 #include "stablehlo/export/export.h"
+#include "stablehlo/support.h"
 
 #include <top/ir/matrices.h>
 
@@ -75,10 +76,19 @@ std::string lapackAttributes(HostCallOp call) {
     return fmt::format("dense<{}> : tensor<{}xindex>",
                        rank == 0 ? "" : fmt::format("[{}]", fmt::join(order, ", ")), rank);
   };
-  return fmt::format("backend_config = \"\", mhlo.backend_config = {{{}}}, operand_layouts = [{}], "
-                     "result_layouts = [{}]",
-                     call.getConfig().str(), layout(call.getOperand(0).getType()),
-                     fmt::join(llvm::map_to_vector(call.getResultTypes(), layout), ", "));
+  std::string operands = layout(call.getOperand(0).getType());
+  std::string shapes;
+  if (!typeOf(call.getOperand(0)).isStatic()) {
+    const int64_t count = call.getNumResults();
+    for (int64_t i = 0; i < count; ++i) operands += ", dense<0> : tensor<1xindex>";
+    shapes = fmt::format("indices_of_shape_operands = dense<[{}]> : tensor<{}xi64>, ",
+                         fmt::join(axesBetween(1, count + 1), ", "), count);
+  }
+  return fmt::format(
+      "backend_config = \"\", {}mhlo.backend_config = {{{}}}, operand_layouts = [{}], "
+      "result_layouts = [{}]",
+      shapes, call.getConfig().str(), operands,
+      fmt::join(llvm::map_to_vector(call.getResultTypes(), layout), ", "));
 }
 
 } // namespace top::ir::hlo

@@ -427,9 +427,7 @@ private:
            signature(op));
     } else if (auto routine = llvm::dyn_cast<HostCallOp>(op);
                routine && routine.getCallee().starts_with("lapack_")) {
-      const std::string results = assignment(op);
-      line("{}stablehlo.custom_call @{}({}) {{{}}} : {}", results, routine.getCallee().str(),
-           names(op->getOperands()), lapackAttributes(routine), signature(op));
+      printLapackCall(routine);
     } else if (auto check = llvm::dyn_cast<HostCallOp>(op)) {
       generic(op, "custom_call", op->getOperands(),
               "call_target_name = " + text(check.getCalleeAttr()) + ", has_side_effect = true");
@@ -437,6 +435,17 @@ private:
       return false;
     }
     return true;
+  }
+
+  /// If any result has a symbolic size, the shapes of all follow the operand.
+  void printLapackCall(HostCallOp call) {
+    llvm::SmallVector<ShapeRef> shapes;
+    if (!typeOf(call.getOperand(0)).isStatic())
+      for (const Value result : call.getResults()) shapes.push_back(typeOf(result).getShape());
+    const Operands all = withSizes(call.getOperands(), shapes);
+    line("{}stablehlo.custom_call @{}({}) {{{}}} : ({}) -> ({})", assignment(call),
+         call.getCallee().str(), llvm::join(all.names, ", "), lapackAttributes(call),
+         llvm::join(all.types, ", "), tensors(call.getResultTypes()));
   }
 
   void printPooling(ReduceWithOp op) {
