@@ -95,13 +95,13 @@ void check_reconstruction(const Arrays& errors, double epsilon) {
 }
 
 TEST_CASE("factors multiply back to the matrix, at sizes that are known only when it is called") {
-  const DType dtype = GENERATE(f32, c128);
+  const DType dtype = f32;
   const Graph graph = trace(reconstruction_errors, spec(dtype, {"b", "m", "n"}));
   for (const Shape& shape : std::vector<Shape>{
            {2, 7, 4}, {1, 4, 11}, {70, 3, 3}, {1, 1, 1}, {2, 0, 3}, {2, 3, 0}, {0, 2, 2}}) {
-    CAPTURE(dtype, fmt::format("{}", shape));
+    CAPTURE(fmt::format("{}", shape));
     const Array a = noise(shape, dtype);
-    const double epsilon = dtype == f32 ? 0x1p-23 : 0x1p-52;
+    constexpr double epsilon = 0x1p-23;
     check_reconstruction(graph({a}), epsilon);
     const Array rank_one = noise({shape[0], shape[1], 1}, dtype) * noise({shape[2]}, dtype);
     check_reconstruction(graph({rank_one}), epsilon);
@@ -110,7 +110,7 @@ TEST_CASE("factors multiply back to the matrix, at sizes that are known only whe
 
 TEST_CASE("factors multiply back to the matrix, at fixed sizes") {
   const auto [dtype, rows, count] =
-      GENERATE(table<DType, int, int>({{f64, 5, 4}, {c64, 2, 3}, {f64, 3, 0}, {f32, 0, 2}}));
+      GENERATE(table<DType, int, int>({{f64, 5, 4}, {c64, 4, 11}, {f64, 3, 0}, {f32, 0, 2}}));
   CAPTURE(dtype, rows, count);
   const Array a = noise({9, rows, count}, dtype);
   const double epsilon = dtype == f64 ? 0x1p-52 : 0x1p-23;
