@@ -32,7 +32,7 @@ ir::Val along(Kind kind, ir::Val x, std::int64_t axis, Dim length) {
 }
 
 Array as_input(Kind kind, const Array& x) {
-  const Array wide = to_single_or_wider(x);
+  Array wide = to_single_or_wider(x);
   if (kind != Kind::rfft) return convert(wide, real_dtype(wide.dtype()) == f32 ? c64 : c128);
   if (is_complex(x.dtype()))
     fail(ErrorKind::dtype_mismatch, "takes a real array, but got {}; use fft", x.spec());

@@ -140,8 +140,8 @@ Matrix<Number> orthogonalize(Matrix<Number>& a) {
           continue;
         rotated = true;
         const Real gap = (second - first) / (2 * std::abs(overlap));
-        const Real tangent = std::copysign(1 / (std::abs(gap) + std::hypot(Real(1), gap)), gap);
-        const Real cosine = 1 / std::hypot(Real(1), tangent);
+        const Real tangent = std::copysign(1 / (std::abs(gap) + std::hypot(1.0L, gap)), gap);
+        const Real cosine = 1 / std::hypot(1.0L, tangent);
         const Number sine = overlap / std::abs(overlap) * cosine * tangent;
         for (Matrix<Number>* x : {&a, &v})
           for (int64_t i = 0; i < x->rows; ++i) {

@@ -116,8 +116,9 @@ struct Loops {
           odd_transform(x, y, radix, roots, i);
         }
         store(out, y[0]);
-        for (int k = 1; k < radix && k < kept; ++k)
-          store(out + k * run, p == 0 ? y[k] : y[k] * re[k] + swapped(y[k]) * im[k]);
+        // With the radix for its bound, the loop unrolls.
+        for (int k = 1; k < radix; ++k)
+          if (k < kept) store(out + k * run, p == 0 ? y[k] : y[k] * re[k] + swapped(y[k]) * im[k]);
       }
     }
   }

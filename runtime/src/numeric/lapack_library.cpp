@@ -53,7 +53,8 @@ struct Library {
         if (address == nullptr) fail_to_open();
         routines[kind].*name.routine = Routine(address);
       }
-      routines[kind].one = kind % 2 == 0 ? static_cast<const void*>(&singles[0]) : &doubles[0];
+      routines[kind].one =
+          kind % 2 == 0 ? static_cast<const void*>(singles.data()) : doubles.data();
       routines[kind].minus_one =
           kind % 2 == 0 ? static_cast<const void*>(&singles[2]) : &doubles[2];
     }

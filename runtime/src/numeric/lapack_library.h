@@ -20,12 +20,13 @@ public:
     reinterpret_cast<Function>(address_)(pass(args)..., 1, 1, 1, 1);
   }
 
+  /// It would be narrowed to a temporary, which is gone before the call.
+  static void pass(long) = delete;
+
 private:
   static const void* pass(const int& number) { return &number; }
   static const void* pass(const char& letter) { return &letter; }
   static const void* pass(const void* array) { return array; }
-  /// It would be narrowed to a temporary, which is gone before the call.
-  static void pass(long) = delete;
 
   void* address_ = nullptr;
 };

@@ -221,6 +221,9 @@ TEST_CASE("functions that weight vectors by their values have a derivative where
   CHECK(derivative_error(vmap(grad(log_det)), stack({eye(3, f64), diag(doubles({4, 1, 1}))})) <
         1e-6);
 
+  const Array bend = hessian(log_det)(eye(2, f64));
+  CHECK_CLOSE(bend(0, 1), {0, -0.5, -0.5, 0});
+
   const auto twice = [](const Array& a) {
     const la::Svd f = la::svd(a, la::Mode::reduced);
     return product(f) + matmul(f.u, expand_dims(tanh(f.s), -1) * f.vh);
