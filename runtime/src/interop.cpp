@@ -5,8 +5,6 @@
 #include <top/interop.h>
 #include <top/runtime/driver.h>
 
-#include <fmt/ranges.h>
-
 #include <bit>
 #include <cstring>
 
@@ -39,8 +37,8 @@ bool is_row_major(const Spec& spec, Strides strides) {
 }
 
 [[noreturn]] void fail_strides(const Spec& spec, Strides strides, std::string_view advice) {
-  throw Error(ErrorKind::stride_error, fmt::format("{} with strides [{}] is not row-major; {}",
-                                                   spec, fmt::join(strides, ","), advice));
+  throw Error(ErrorKind::stride_error, fmt::format("{} with strides {} is not row-major; {}", spec,
+                                                   Shape(strides.begin(), strides.end()), advice));
 }
 
 template <std::size_t Width>

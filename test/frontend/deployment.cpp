@@ -23,7 +23,7 @@ TEST_CASE("one file holds several entry points and targets, with one copy of the
   const Array weights = linspace(0.0, 1.0, 20'000).astype(f64);
   const Graph scaled = trace([&](const Array& by) { return sum(weights * by); }, spec(f64));
   const Graph shifted = trace([&](const Array& by) { return max(weights + by); }, spec(f64));
-  const std::filesystem::path path =
+  const std::string path =
       std::filesystem::temp_directory_path() / fmt::format("top-entries-{}.topx", getpid());
   compile({{"scaled", scaled}, {"shifted", shifted}}, {.arch = "aarch64,x86-64-v2,sm_80"})
       .save(path);

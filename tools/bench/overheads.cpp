@@ -45,7 +45,7 @@ void time_calls() {
 
 void time_module() {
   const auto layer = [](const Array& w, const Array& x) { return top::tanh(top::matmul(w, x)); };
-  const std::filesystem::path path =
+  const std::string path =
       std::filesystem::temp_directory_path() / fmt::format("top-bench-{}.topx", getpid());
   top::trace(layer, top::spec(top::f32, {4, 12}), top::spec(top::f32, {12})).compile().save(path);
   std::array<double, 21> loads{};

@@ -11,6 +11,7 @@
 #include <top/threads.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 namespace top {
@@ -71,7 +72,12 @@ public:
     for (auto* parameters : {&signature.arguments, &signature.results}) {
       for (Parameter& parameter : *parameters) {
         parameter.spec = sizes_.bindings().bound(parameter.spec);
-        slots_.push_back({.parameter = &parameter,
+        std::string name =
+            fmt::format("{} {}", parameters == &signature.results ? "output" : "input",
+                        &parameter - parameters->data());
+        if (!parameter.name.empty()) name += " (" + parameter.name + ')';
+        slots_.push_back({.name = std::move(name),
+                          .dtype = parameter.spec.dtype,
                           .bytes = byte_size(parameter.spec),
                           .count = static_cast<std::size_t>(element_count(parameter.spec.shape))});
       }
@@ -118,9 +124,9 @@ public:
   Status run(std::span<const InputView> inputs, std::span<const OutputView> outputs) noexcept {
     status_ = {};
     if (inputs.size() != signature.arguments.size() || outputs.size() != signature.results.size()) {
-      return fail(ErrorKind::invalid_argument, "expected {} inputs and {} outputs, given {} and {}",
-                  signature.arguments.size(), signature.results.size(), inputs.size(),
-                  outputs.size());
+      fail(ErrorKind::invalid_argument, "expected %zu inputs and %zu outputs, given %zu and %zu",
+           signature.arguments.size(), signature.results.size(), inputs.size(), outputs.size());
+      return status_;
     }
     Slot* slot = slots_.data();
     for (const InputView& view : inputs)
@@ -145,7 +151,8 @@ public:
 private:
   /// An argument or a result.
   struct Slot {
-    const Parameter* parameter;
+    std::string name;
+    DType dtype;
     std::size_t bytes, count;
     // Where the code may overwrite a donated argument: in a result, or else in a copy.
     Slot* partner = nullptr;
@@ -160,15 +167,15 @@ private:
   static State& of(abi::Call* call) { return *static_cast<State*>(call); }
   void*& address(const Slot& slot) { return arrays_[&slot - slots_.data()]; }
 
+  /// Keeps the first failure, and returns false. fmt's way of writing to a fixed buffer would add a
+  /// tenth to the runtime's size.
   template <class... Args>
-  Status fail(ErrorKind kind, fmt::format_string<Args...> format, Args&&... args) {
-    return fail_with(kind, format, fmt::make_format_args(args...));
-  }
-  Status fail_with(ErrorKind kind, fmt::string_view format, fmt::format_args args) {
-    if (!status_.ok()) return status_;
-    *fmt::vformat_to_n(message_.data(), message_.size() - 1, format, args).out = '\0';
+  bool fail(ErrorKind kind, const char* format, Args... args) {
+    if (!status_.ok()) return false;
+    std::snprintf(message_.data(), message_.size(), format, args...);
     if (failed == 0) failed = 1;
-    return status_ = {kind, message_.data()};
+    status_ = {kind, message_.data()};
+    return false;
   }
 
   template <class Work>
@@ -176,45 +183,31 @@ private:
     try {
       work();
     } catch (const Error& error) {
-      std::ignore = fail(error.kind(), "{}", error.what());
+      fail(error.kind(), "%s", error.what());
     } catch (const std::exception& error) {
-      std::ignore = fail(ErrorKind::check_failed, "{}", error.what());
+      fail(ErrorKind::check_failed, "%s", error.what());
     } catch (...) {
-      std::ignore = fail(ErrorKind::check_failed, "a host function failed");
+      fail(ErrorKind::check_failed, "%s", "a host function failed");
     }
-  }
-
-  /// `input 1 (x)`, without an allocation.
-  const char* describe(const Slot& slot, std::array<char, 80>& text) const {
-    const std::size_t index = &slot - slots_.data(), inputs = signature.arguments.size();
-    const std::string& name = slot.parameter->name;
-    *fmt::format_to_n(text.data(), text.size() - 1, "{} {}{}{}{}",
-                      index < inputs ? "input" : "output", index < inputs ? index : index - inputs,
-                      name.empty() ? "" : " (", name, name.empty() ? "" : ")")
-         .out = '\0';
-    return text.data();
   }
 
   bool accept(const Slot& slot, void* data, DType dtype, std::size_t count) {
-    const DType wanted = slot.parameter->spec.dtype;
-    std::array<char, 80> name;
+    const char* name = slot.name.c_str();
     address(slot) = data;
-    if (dtype != wanted) {
-      return fail(ErrorKind::dtype_mismatch, "{}: expected {}, given {}", describe(slot, name),
-                  to_string(wanted), to_string(dtype))
-          .ok();
+    if (dtype != slot.dtype) {
+      const std::string_view wanted = to_string(slot.dtype), given = to_string(dtype);
+      return fail(ErrorKind::dtype_mismatch, "%s: expected %.*s, given %.*s", name,
+                  static_cast<int>(wanted.size()), wanted.data(), static_cast<int>(given.size()),
+                  given.data());
     }
-    if (count != slot.count) {
-      return fail(ErrorKind::shape_mismatch, "{}: expected {} elements, given {}",
-                  describe(slot, name), slot.count, count)
-          .ok();
-    }
+    if (count != slot.count)
+      return fail(ErrorKind::shape_mismatch, "%s: expected %zu elements, given %zu", name,
+                  slot.count, count);
     if (count == 0 ||
         (data != nullptr && reinterpret_cast<std::uintptr_t>(data) % alignment_of(dtype) == 0))
       return true;
-    return fail(ErrorKind::invalid_argument, "{}: its data is {}", describe(slot, name),
-                data == nullptr ? "null" : "not aligned for the dtype")
-        .ok();
+    return fail(ErrorKind::invalid_argument, "%s: its data is %s", name,
+                data == nullptr ? "null" : "not aligned for the dtype");
   }
 
   void move(const Slot& input, void* to) {
@@ -233,10 +226,8 @@ private:
             other->copy.data() != nullptr ||
             (other->partner == &output && start(output) == start(*other)))
           continue;
-        std::array<char, 80> name, other_name;
-        return fail(ErrorKind::invalid_argument, "{} overlaps {}", describe(output, name),
-                    describe(*other, other_name))
-            .ok();
+        return fail(ErrorKind::invalid_argument, "%s overlaps %s", output.name.c_str(),
+                    other->name.c_str());
       }
     }
     return true;
@@ -292,10 +283,10 @@ private:
     const auto size = static_cast<std::size_t>(bytes);
     if (size <= heap_bytes_ && heap_used_ + size <= heap_bytes_)
       return heap_.data() + std::exchange(heap_used_, heap_used_ + aligned(bytes));
-    std::ignore = fail(ErrorKind::out_of_memory,
-                       "a loop's gradient stores more than loop_bytes = {}; prepare the call with "
-                       "more, or give the loop max_steps",
-                       heap_bytes_);
+    fail(ErrorKind::out_of_memory,
+         "a loop's gradient stores more than loop_bytes = %zu; prepare the call with "
+         "more, or give the loop max_steps",
+         heap_bytes_);
     return nullptr;
   }
 
