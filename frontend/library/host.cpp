@@ -1,6 +1,6 @@
 #include "library/host.h"
 
-#include <top/error.h>
+#include "trace/call.h"
 
 #include <cmath>
 #include <cstring>
@@ -34,9 +34,8 @@ void with_type(DType dtype, Use use) {
   case c64: return use(std::complex<float>());
   case c128: return use(std::complex<double>());
   default:
-    throw Error(ErrorKind::dtype_mismatch, "cannot convert to or from the quantised " +
-                                               std::string(to_string(dtype)) +
-                                               "; use quantize and dequantize");
+    fail(ErrorKind::dtype_mismatch,
+         "cannot convert to or from the quantised {}; use quantize and dequantize", dtype);
   }
   // NOLINTEND(bugprone-branch-clone)
 }

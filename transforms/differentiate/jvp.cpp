@@ -34,7 +34,9 @@ void requireBlocksStayPut(Block& body, ArrayRef<unsigned> arguments, unsigned au
   });
   if (moves.empty()) return;
   const ValueSet varying = dependentsOf(pick(body.getArguments(), arguments), canHaveTangent);
-  const ValueSet useful = sourcesOf(yieldedBy(body).drop_back(auxiliary), isSloped);
+  const ValueSet useful = sourcesOf(yieldedBy(body).drop_back(auxiliary), [](Value value) {
+    return isSloped(value) || value.getDefiningOp<ir::BitcastOp>();
+  });
   for (auto [blocks, user] : moves)
     if (varying.contains(blocks) && useful.contains(blocks))
       ir::fail(user->getLoc(), ErrorKind::unsupported,
