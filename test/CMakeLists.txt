@@ -61,6 +61,9 @@ top_add_tests(transforms top_test_ir_header top_transforms top_test_programs)
 top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
 top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
+if(TARGET gpt2_model)
+  top_add_tests(examples top_test_header gpt2_model)
+endif()
 
 add_subdirectory(stand_in)
 top_add_tests(drivers top_test_header top top_stand_in Threads::Threads)

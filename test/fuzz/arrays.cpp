@@ -1,4 +1,4 @@
-// .npy, .npz and .safetensors files. The seeds decide which format a run explores.
+// .npy, .npz, .safetensors and .gguf files. The seeds decide which format a run explores.
 #include "fuzz.h"
 
 #include <top/array_file.h>

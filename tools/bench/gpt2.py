@@ -1,8 +1,8 @@
 """Checks the GPT-2 example against Hugging Face's model, and races it with llama.cpp.
 
-  accuracy    tokens, f32 logits and greedy text against transformers
-  perplexity  of f32, Q8_0 and Q4_0 on Query 31 of Newton's Opticks (1730, public domain)
-  speed       prompt processing and generation against llama-bench, on the same .gguf file
+accuracy    tokens, f32 logits and greedy text against transformers
+perplexity  of f32, Q8_0 and Q4_0 on Query 31 of Newton's Opticks (1730, public domain)
+speed       prompt processing and generation against llama-bench, on the same .gguf file
 """
 
 import argparse
@@ -138,7 +138,7 @@ def llama_round(setup: Setup, weights: Path, peer: str) -> list[float]:
 
 
 def race(setup: Setup, weights: Path) -> dict[str, list[list[float]]]:
-    """Each contestant's two rates in each round. They take turns, since a machine's speed drifts."""
+    """Each contestant's two rates in each round. They take turns, as a machine's speed drifts."""
     rates: dict[str, list[list[float]]] = {name: [] for name in ["Top", *setup.peers]}
     command = setup.probe(weights, "speed", setup.threads, PROMPT_TOKENS, WRITTEN_TOKENS)
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as top:

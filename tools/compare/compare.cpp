@@ -1,5 +1,6 @@
 #include "compare.h"
 
+#include <top/blocks.h>
 #include <top/format.h>
 
 #include <algorithm>
@@ -87,6 +88,11 @@ std::complex<double> element(const Buffer& buffer, std::int64_t index) {
 std::string difference(const Buffer& actual, const Buffer& expected, Tolerance tolerance) {
   if (actual.spec() != expected.spec())
     return fmt::format("the type is {}, not {}", actual.spec(), expected.spec());
+  if (is_quantized(actual.dtype())) {
+    const Spec bytes = as_bytes(actual.spec());
+    return difference(Buffer::copy_of(bytes, actual.data()),
+                      Buffer::copy_of(bytes, expected.data()));
+  }
   for (std::int64_t i = 0; i < actual.size(); ++i) {
     if (!matches(actual, expected, i, tolerance))
       return fmt::format("element {} of {} is {}, not {}", i, actual.spec(),

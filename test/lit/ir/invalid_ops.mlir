@@ -426,3 +426,14 @@ func.func @f(%p: !top<bool[]>, %x: !top<f32[]>) {
   }
   return
 }
+// -----
+func.func @f(%x: !top<q8_0[2,32]>) {
+  // expected-error @+1 {{transpose: cannot take or give the quantised q8_0[2,32]}}
+  %0 = top.transpose %x [0, 1] : q8_0[2,32] -> q8_0[2,32]
+  return
+}
+// -----
+// expected-error @+1 {{the last axis of q4_k[n,32] must be a multiple of the block size, 256}}
+func.func @f(%x: !top<q4_k[n,32]>) {
+  return
+}
