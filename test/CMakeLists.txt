@@ -71,7 +71,7 @@ target_include_directories(test_drivers PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_compile_definitions(test_drivers PRIVATE TOP_TEST_VULKAN=$<BOOL:${TOP_VULKAN_VALIDATION}>)
 add_dependencies(test_drivers stand_ins)
 top_use_test_gpus(drivers/faults drivers/memory drivers/programs
-  codegen/gpu_schedules codegen/random_programs
+  codegen/gpu_schedules codegen/quantized codegen/random_programs
   codegen/each_op codegen/gpu_lowering frontend/devices)
 if(TOP_VULKAN_VALIDATION AND TOP_VULKAN_INCLUDE_DIR)
   add_test(NAME drivers/validation_speaks COMMAND test_drivers "[.invalid]")
