@@ -54,14 +54,14 @@ class Setup:
             plain, named = Path(temporary, "plain.gguf"), Path(temporary, "named.gguf")
             command = [self.bin / "toptool", "quantize", self.folder / "model.safetensors"]
             options = ["--type", "q8_0" if kind == "f32" else kind, "--transpose", "*.c_*.weight"]
-            options += ["--keep", "*" if kind == "f32" else "*wpe.weight"]
+            options += ["--keep", "*" if kind == "f32" else "*w[pt]e.weight"]
             execute([*map(str, command), *options, "-o", plain], TIMEOUT)
-            write_for_llama(self.folder, plain, named)
+            write_for_llama(self.folder, plain, named, quantize_output=kind != "f32")
             named.rename(path)
         return path
 
 
-def write_for_llama(folder: Path, source: Path, target: Path) -> None:
+def write_for_llama(folder: Path, source: Path, target: Path, quantize_output: bool) -> None:
     config = json.loads((folder / "config.json").read_text())
     vocabulary = json.loads((folder / "vocab.json").read_text())
     writer = gguf.GGUFWriter(target, "gpt2")
@@ -83,7 +83,12 @@ def write_for_llama(folder: Path, source: Path, target: Path) -> None:
             continue  # Causal masks.
         name = "transformer." + tensor.name.removeprefix("transformer.")
         name = names.get_name(name, try_suffixes=(".weight", ".bias"))
-        writer.add_tensor(name, tensor.data, raw_dtype=tensor.tensor_type)
+        data, kind = tensor.data, tensor.tensor_type
+        # The token embedding is also the output matrix, which does not survive four bits.
+        if quantize_output and name == "token_embd.weight":
+            kind = gguf.GGMLQuantizationType.Q8_0
+            data = gguf.quantize(data, kind)
+        writer.add_tensor(name, data, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

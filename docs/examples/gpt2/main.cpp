@@ -68,7 +68,7 @@ std::optional<std::string> cached_folder() {
       "/models--openai-community--gpt2";
   std::string revision;
   std::ifstream(model + "/refs/main") >> revision;
-  const std::string folder = model + "/snapshots/" + revision;
+  std::string folder = model + "/snapshots/" + revision;
   for (const char* name : {"/config.json", "/vocab.json", "/merges.txt", "/model.safetensors"})
     if (!std::filesystem::exists(folder + name)) return std::nullopt;
   return folder;

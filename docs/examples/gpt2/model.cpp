@@ -114,7 +114,9 @@ Weights quantized(Weights weights, top::DType type) {
   for (Layer& layer : weights.layers)
     for (Affine* linear : {&layer.qkv, &layer.attention_out, &layer.up, &layer.down})
       linear->w = quantize(linear->w, transpose);
-  weights.output = quantize(weights.output, top::Static<bool>{false});
+  // A few features of the last state are huge, and would magnify the error of four bits.
+  if (!top::is_quantized(weights.output.dtype()))
+    weights.output = top::quantize(weights.output, top::q8_0);
   return weights;
 }
 

@@ -28,7 +28,7 @@ struct Weights {
 
 /// Maps a `.safetensors` or `.gguf` file, with Hugging Face's names or llama.cpp's.
 Weights load_weights(const std::string& path, int heads);
-/// Quantises the matrices that are multiplied.
+/// Quantises the matrices that are multiplied. That of the output gets `q8_0` for any type.
 Weights quantized(Weights weights, top::DType type);
 
 struct Options {
