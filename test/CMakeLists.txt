@@ -81,17 +81,16 @@ if(TOP_VULKAN_VALIDATION AND TOP_VULKAN_INCLUDE_DIR)
 endif()
 
 # The kernels' own tests, on a stand-in.
-function(top_add_stand_in_test backend driver)
+function(top_add_stand_in_test name device driver tests)
   if(TARGET top_stand_in_${driver})
-    add_test(NAME drivers/schedules_on_${backend}
-      COMMAND test_codegen --filenames-as-tags --warn NoTests "[#gpu_schedules]")
-    top_use_test_gpus(drivers/schedules_on_${backend})
-    set_tests_properties(drivers/schedules_on_${backend} PROPERTIES
-      ENVIRONMENT TOP_TEST_GPU=${backend})
+    add_test(NAME drivers/${name} COMMAND test_codegen --filenames-as-tags --warn NoTests ${tests})
+    top_use_test_gpus(drivers/${name})
+    set_tests_properties(drivers/${name} PROPERTIES ENVIRONMENT TOP_TEST_GPU=${device})
   endif()
 endfunction()
-top_add_stand_in_test(cuda cuda)
-top_add_stand_in_test(rocm amdhip64)
+top_add_stand_in_test(schedules_on_cuda cuda cuda "[#gpu_schedules]")
+top_add_stand_in_test(schedules_on_rocm rocm amdhip64 "[#gpu_schedules]")
+top_add_stand_in_test(products_on_rdna rocm:1 amdhip64 "[matrix]")
 
 add_subdirectory(distributed)
 add_subdirectory(fuzz)

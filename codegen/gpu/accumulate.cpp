@@ -125,16 +125,19 @@ private:
   void scanChunk(Thread& thread) const {
     const Place place = placeOf(thread);
     const mlir::Value start = sumOfEarlierChunks(thread, place);
-    thread.loop(place.steps, start, [&](Dim step, mlir::ValueRange carry) {
+    // Small sums meet first, and the large ones last, or each step would round to the largest.
+    thread.loop(place.steps, neutral(thread), [&](Dim step, mlir::ValueRange carry) {
       Values totals = ownTotals(thread, place, step);
       const auto [before, all] =
-          thread.scan(team_, combiner_, term_->dtype, carry[0], totals.back());
-      for (mlir::Value& total : totals) total = combine(thread, before, total);
+          thread.scan(team_, combiner_, term_->dtype, neutral(thread), totals.back());
+      const mlir::Value earlier = combine(thread, carry[0], before);
+      for (mlir::Value& total : totals)
+        total = combine(thread, start, combine(thread, earlier, total));
       atStep(thread, place, step, {}, [&](const Points& points) {
         thread.write(output_, points, totals);
         return Values();
       });
-      return Values{all};
+      return Values{combine(thread, carry[0], all)};
     });
   }
 

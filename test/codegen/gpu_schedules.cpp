@@ -1,6 +1,5 @@
 // Sizes and shapes that take each path of the GPU schedules. The data are small whole numbers, so
-// every order of summation gives the same answer. What depends on the subgroup's size or on matrix
-// instructions is tagged, and also runs on the stand-in drivers.
+// every order of summation gives the same answer.
 #include "op_batch.h"
 
 #include <top/ir/program.h>
@@ -35,7 +34,7 @@ TEST_CASE("elementwise kernels, in vectors and not") {
   b.checkOnGpu({0, 67});
 }
 
-TEST_CASE("row, column and full reductions", "[subgroups]") {
+TEST_CASE("row, column and full reductions") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
   const Val cube = b.input(f32, {37, 61, 68});
@@ -81,7 +80,7 @@ TEST_CASE("transposes in tiles, with edges") {
   b.checkOnGpu({0, 7, 130});
 }
 
-TEST_CASE("tiled products of every layout and edge", "[subgroups]") {
+TEST_CASE("tiled products of every layout and edge", "[matrix]") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
   const auto product = [&](DType dtype, const Shape& lhs, const Shape& rhs,
@@ -139,7 +138,7 @@ TEST_CASE("products with epilogues, and convolutions") {
   b.checkOnGpu({0, 6});
 }
 
-TEST_CASE("running totals in parallel", "[subgroups]") {
+TEST_CASE("running totals in parallel") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
   b.compare(b.cumulative(Combiner::add, b.input(f32, {20'004}), 0));
@@ -149,6 +148,25 @@ TEST_CASE("running totals in parallel", "[subgroups]") {
   b.compare(b.cumulative(Combiner::add, b.input(f32, {40}, wholeData(0, 0)) * -1, 0),
             OpBatch::exactly);
   b.checkOnGpu({0, 1, 3001});
+}
+
+TEST_CASE("long sums of f32 do not drift") {
+  const auto context = ir::makeContext();
+  const auto program = ir::parseProgram(context.get(), R"(
+    func.func @main(%x: !top<f32[2000000]>) -> (!top<f32[]>, !top<f32[1]>) {
+      %0 = top.reduce add %x axes [0] : f32[2000000] -> f32[]
+      %1 = top.cumulative add %x axis 0 : f32[2000000]
+      %2 = top.slice %1 from [1999999] to [2000000] by [1] : f32[2000000] -> f32[1]
+      return %0, %2 : !top<f32[]>, !top<f32[1]>
+    })",
+                                        "test");
+  const std::vector<float> tenths(2'000'000, 0.1F);
+  const std::vector arguments{Buffer::copy_of(spec(f32, {2'000'000}), tenths.data())};
+  for (const Buffer& total : compileFor(*program, testGpu())(arguments)) {
+    float value = 0;
+    std::memcpy(&value, total.data(), sizeof value);
+    CHECK(value == Approx(200'000).epsilon(1e-6));
+  }
 }
 
 TEST_CASE("scatters whose updates meet") {
