@@ -199,7 +199,7 @@ class NvidiaSquares final : public Squares {
 public:
   using Squares::Squares;
 
-private:
+protected:
   [[nodiscard]] llvm::SmallVector<Line, 2> linesOf(Dim lane, bool isLeft) const override {
     const Dim group = lane / 4, inDepth = lane % 4 * 8;
     const Dim first = isLeft ? group : group / 2 * 4 + group % 2;
@@ -240,7 +240,7 @@ class CdnaSquares final : public Squares {
 public:
   using Squares::Squares;
 
-private:
+protected:
   [[nodiscard]] llvm::SmallVector<Line, 2> linesOf(Dim lane, bool) const override {
     return {{lane % side, lane / side * 8, 8}};
   }
@@ -264,7 +264,7 @@ class RdnaSquares final : public Squares {
 public:
   using Squares::Squares;
 
-private:
+protected:
   [[nodiscard]] llvm::SmallVector<Line, 2> linesOf(Dim lane, bool isLeft) const override {
     const Dim own = lane % side;
     return {{isLeft ? own : own % 2 * 8 + own / 2, 0, depth}};

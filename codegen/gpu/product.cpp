@@ -354,7 +354,7 @@ private:
         for (const Nest& nest : epilogue) thread.run(nest, points, given);
       });
       Values next(rest);
-      std::rotate(next.begin(), next.begin() + width, next.end());
+      std::ranges::rotate(next, next.begin() + width);
       return next;
     };
     thread.loop(core_->runs * pieces, sums, finishRun, cost <= mostUnrolledCost && pieces == 1);

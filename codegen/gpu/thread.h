@@ -111,8 +111,10 @@ public:
   std::pair<mlir::Value, mlir::Value> scan(Team team, ir::Combiner combiner, DType dtype,
                                            mlir::Value start, mlir::Value value);
 
-private:
+protected:
   mlir::Value unboundSize(Dim symbol) override;
+
+private:
   mlir::Value argumentFor(const Word& word);
   [[nodiscard]] int64_t vectorLength(Dim offset, DType dtype, int64_t count, Dim size) const;
   /// The element's offset at the first point, if at the others it is the next ones.
