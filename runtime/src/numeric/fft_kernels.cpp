@@ -1,5 +1,6 @@
 #include "src/numeric/fft_kernels.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
@@ -211,12 +212,16 @@ void widen(const Signals& to, const Signals& from, int signals, int64_t length, 
     const std::array<T, 2> number{value, 0};
     std::memcpy(element<T>(out, signal, j), &number, sizeof number);
   };
-  for (int64_t j = 0; j < (inverse ? length / 2 + 1 : length); ++j) {
+  constexpr int64_t run = 64;
+  const int64_t count = inverse ? length / 2 + 1 : length;
+  for (int64_t start = 0; start < count; start += run) {
     for (int signal = 0; signal < signals; ++signal) {
-      const T* x = element<T>(in, signal, j);
-      const bool mirrors = inverse && j > 0;
-      set(signal, j, mirrors ? x[0] - x[1] : x[0]);
-      if (mirrors) set(signal, length - j, x[0] + x[1]);
+      for (int64_t j = start; j < std::min(start + run, count); ++j) {
+        const T* x = element<T>(in, signal, j);
+        const bool mirrors = inverse && j > 0;
+        set(signal, j, mirrors ? x[0] - x[1] : x[0]);
+        if (mirrors) set(signal, length - j, x[0] + x[1]);
+      }
     }
   }
 }

@@ -8,7 +8,8 @@ namespace top::fourier {
 
 /// How many signals are transformed side by side, each in its own lanes of the vectors.
 inline constexpr int group_size = 8;
-inline constexpr int largest_radix = 127;
+/// Beyond this, a convolution is quicker.
+inline constexpr int largest_radix = 83;
 
 /// One stage of Stockham's method. For each p below `count` and q below the stride s:
 ///   out[q + s (kept p + k)] = twiddles[p, k - 1] * DFT over j of in[q + s (p + count j)]

@@ -15,7 +15,8 @@ namespace {
 using std::int64_t;
 
 /// A group of signals up to this length stays in the nearest cache, or in the next.
-constexpr int64_t longest_alone = 256, longest_grouped = 2048;
+constexpr int64_t longest_alone = 160, longest_grouped = 2048;
+static_assert(2 * largest_radix > longest_alone, "a convolution must take four steps");
 constexpr std::size_t most_cached_bytes = std::size_t{128} << 20;
 
 int64_t groups_in(int64_t count) { return (count + group_size - 1) / group_size; }
@@ -241,23 +242,32 @@ void Plan::transform_group(const Stages& stages, const Signals& to, const Signal
   kernels.copy(to, group, signals, stages.length);
 }
 
-void Plan::four_step(const Signals& to, const Signals& from, const Run& run) const {
+void Plan::transform_columns(const Signals& to, const Signals& from, const Run& run) const {
   const int64_t rows = first_.length, columns = second_.length;
-  const auto down_columns = [&](int64_t group, std::byte* scratch) {
+  const auto work = [&](int64_t group, std::byte* scratch) {
     const int64_t b = group * group_size;
     transform_group(first_, {to.data + b * rows * to.step, rows * to.step, to.step},
                     {from.data + b * from.step, from.step, columns * from.step},
                     group_from(b, columns), factors_.data() + b * rows * kernels.item,
                     {run.inverse, run.scale, 1, scratch});
   };
-  const auto along_rows = [&](int64_t group, std::byte* scratch) {
+  for_each_task(groups_in(columns), run.threads, work, run.scratch, group_bytes);
+}
+
+void Plan::transform_rows(const Signals& to, const Signals& from, int64_t rows,
+                          const Run& run) const {
+  const auto work = [&](int64_t group, std::byte* scratch) {
     const int64_t c = group * group_size;
-    const Signals both{to.data + c * to.step, to.step, rows * to.step};
-    transform_group(second_, both, both, group_from(c, rows), nullptr,
-                    {run.inverse, 1, 1, scratch});
+    transform_group(second_, {to.data + c * to.step, to.step, rows * to.step},
+                    {from.data + c * from.step, from.step, first_.length * from.step},
+                    group_from(c, rows), nullptr, {run.inverse, 1, 1, scratch});
   };
-  for_each_task(groups_in(columns), run.threads, down_columns, run.scratch, group_bytes);
-  for_each_task(groups_in(rows), run.threads, along_rows, run.scratch, group_bytes);
+  for_each_task(groups_in(rows), run.threads, work, run.scratch, group_bytes);
+}
+
+void Plan::four_step(const Signals& to, const Signals& from, const Run& run) const {
+  transform_columns(to, from, run);
+  transform_rows(to, to, first_.length, run);
 }
 
 void Plan::convolve(const Signals& to, const Signals& from, const Run& run) const {
@@ -316,8 +326,15 @@ void Plan::transform_odd(const Signals& to, const Signals& from, int signals,
   Signals spectra = wide;
   spectra.data = grouped ? run_stages(first_, wide.step / kernels.item, forward)
                          : wide.data + length_ * kernels.item;
-  if (!grouped) transform_complex(spectra, wide, signals, forward);
-  const int64_t radix = grouped && length_ > 1 ? first_.stages[0].radix : length_;
+  int64_t radix = grouped && length_ > 1 ? first_.stages[0].radix : length_;
+  if (method_ == Method::chirp) convolve(spectra, wide, forward);
+  if (method_ == Method::four_step) {
+    // The upper half of the rows mirrors the lower.
+    radix = first_.length;
+    transform_columns(spectra, wide, forward);
+    transform_rows(wide, spectra, radix / 2 + 1, forward);
+    spectra = wide;
+  }
   kernels.narrow(to, spectra, signals, length_, radix, run.inverse);
 }
 

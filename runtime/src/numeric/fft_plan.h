@@ -69,6 +69,10 @@ private:
   void transform_odd(const Signals& to, const Signals& from, int signals, const Run& run) const;
   [[nodiscard]] Signals group_in(std::byte* scratch, int signals, std::int64_t length) const;
   [[nodiscard]] std::byte* spare(const Run& run) const;
+  void transform_columns(const Signals& to, const Signals& from, const Run& run) const;
+  /// Transforms and keeps only the first `rows`.
+  void transform_rows(const Signals& to, const Signals& from, std::int64_t rows,
+                      const Run& run) const;
   void four_step(const Signals& to, const Signals& from, const Run& run) const;
   void convolve(const Signals& to, const Signals& from, const Run& run) const;
   [[nodiscard]] std::size_t bytes() const;

@@ -47,7 +47,8 @@ TEST_CASE("one compiled transform serves every length") {
                   max(abs(fft::irfft(half, {.n = z.shape(1), .axis = 1}) - x))};
   };
   const Graph graph = trace(transforms, spec(dtype, {"outer", "n", "inner"}));
-  std::vector<Shape> shapes{{1, 131, 1},  {3, 262, 2},  {2, 127, 1},  {9, 360, 1},    {1, 1001, 1},
+  std::vector<Shape> shapes{{1, 131, 1},  {2, 89, 1},   {1, 166, 1},  {3, 249, 1},
+                            {3, 262, 2},  {2, 127, 1},  {9, 360, 1},  {1, 1001, 1},
                             {1, 1024, 9}, {1, 2500, 5}, {1, 4099, 1}, {1, 3 << 13, 1}};
   for (int n = 1; n <= 40; ++n) shapes.push_back({n % 11 + 1, n, n % 3 == 0 ? n % 10 + 1 : 1});
   for (const Shape& shape : shapes) {
