@@ -18,13 +18,14 @@ import jax
 import numpy as np
 import orders
 import report
+import symbolic
 from contestants import Contestant, Iree, Jax, Top, Torch
 from measure import Failure, Figures, Race, Row, Timeout, compare, execute
 from numerics import NUMERICS
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("race", "growth", "numerics", "orders", "overheads", "replicas")
+PARTS = ("race", "growth", "symbolic", "numerics", "orders", "overheads", "replicas")
 OWN_PROGRAMS = ("orders", "overheads", "replicas")
 PACKAGES = {"JAX": "jax", "IREE": "iree-base-compiler", "PyTorch": "torch"}
 OP_COUNTS = (1_000, 10_000, 100_000)
@@ -51,7 +52,7 @@ def parse_options() -> argparse.Namespace:
     add("--bin", type=Path, default=ROOT / "build/bin", help="the folder of toptool")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    known = [*WORKLOADS, *NUMERICS]
+    known = [*symbolic.NAMES, *NUMERICS]
     if unknown := [name for name in options.names if name not in known]:
         parser.error(f"no workload {unknown[0]}; choose from {', '.join(known)}")
     if options.rounds < 1:
@@ -194,6 +195,13 @@ def main() -> int:
         finish(
             "growth", {"setting": setting, "scale": options.scale, "small": small, "large": large}
         )
+    if "symbolic" in options.parts:
+        with tempfile.TemporaryDirectory() as scratch:
+            speeds = symbolic.measure(
+                options.bin / "toptool", options.names, Path(scratch), options.rounds, options.seconds
+            )
+        if speeds:
+            finish("symbolic", {"setting": describe([]), "rows": speeds})
     if "numerics" in options.parts and (routines := numerics(options)):
         finish("numerics", {"setting": describe(["JAX"]), "rows": routines})
     if "orders" in options.parts:

@@ -150,6 +150,24 @@ def growth_section(results: Results) -> str:
     return "\n\n".join(parts)
 
 
+def symbolic_section(results: Results) -> str:
+    speeds = {name: row["speed"] for name, row in results["rows"].items()}
+    slow = ", ".join(f"`{name}` {times(speed)}" for name, speed in speeds.items() if speed < 0.8)
+    overall = (
+        f"Code for symbolic sizes runs at {times(geometric_mean(speeds.values()))} the speed of code "
+        f"for the same sizes as numbers, as a geometric mean. Below 0.8×: {slow or 'none'}."
+    )
+    keys = ("static_ms", "symbolic_ms", "speed", "static_mb", "symbolic_mb")
+    figures = table(
+        ["Program", "Static, ms", "Symbolic, ms", "Speed", "Static, MB", "Symbolic, MB"],
+        (
+            [f"`{name}`", *((times if key == "speed" else number)(row[key]) for key in keys)]
+            for name, row in results["rows"].items()
+        ),
+    )
+    return "\n\n".join(["## Symbolic sizes", results["setting"], overall, figures])
+
+
 def numerics_section(results: Results) -> str:
     race = load_race(results["rows"])
     ratios = speedups(race, "JAX")
@@ -203,6 +221,7 @@ def replicas_section(results: Results) -> str:
 SECTIONS: dict[str, Callable[[Results], str]] = {
     "race": race_section,
     "growth": growth_section,
+    "symbolic": symbolic_section,
     "numerics": numerics_section,
     "orders": orders.section,
     "overheads": overheads_section,

@@ -103,7 +103,7 @@ def convnet_grad(rng: Generator, scale: float) -> Program:
         return lax.reduce_window(jax.nn.silu(x), 0.0, lax.add, pool, pool, "VALID") / 4
 
     def loss(k1: Array, k2: Array, w: Array, x: Array, labels: Array) -> Array:
-        return cross_entropy(block(block(x, k1), k2).reshape(len(x), -1) @ w, labels)
+        return cross_entropy(block(block(x, k1), k2).reshape(x.shape[0], -1) @ w, labels)
 
     params = [weights(rng, 3, 3, 3, 32), weights(rng, 3, 3, 32, 64), weights(rng, 4096, 10)]
     batch = scaled(32, scale)
@@ -159,7 +159,7 @@ def norm_softmax_grad(rng: Generator, scale: float) -> Program:
 def graph_net_grad(rng: Generator, scale: float) -> Program:
     def loss(nodes: Array, edge_weight: Array, senders: Array, receivers: Array) -> Array:
         messages = jnp.tanh(nodes[senders] - nodes[receivers]) * edge_weight[:, None]
-        return (jax.ops.segment_sum(messages, receivers, len(nodes)) ** 2).mean()
+        return (jax.ops.segment_sum(messages, receivers, nodes.shape[0]) ** 2).mean()
 
     count = scaled(10_000, scale)
     edges = [rng.integers(count, size=10 * count, dtype=np.int32) for _ in range(2)]
@@ -187,7 +187,7 @@ def option_greeks(rng: Generator, scale: float) -> Program:
 def particle_forces(rng: Generator, scale: float) -> Program:
     def energy(positions: Array) -> Array:
         squared = ((positions[:, None] - positions[None]) ** 2).sum(-1)
-        own = jnp.eye(len(positions), dtype=bool)
+        own = jnp.eye(positions.shape[0], dtype=bool)
         inverse6 = jnp.where(own, 1.0, squared) ** -3
         return jnp.where(own, 0.0, 2 * (inverse6**2 - inverse6)).sum()
 
