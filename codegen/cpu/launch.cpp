@@ -177,10 +177,81 @@ private:
                              body, scratch);
     if (nest.blocks) return emitBlockProduct(nest, box, body, scratch);
     if (!nest.isPlain()) return emitSort(nest, box, body, scratch);
+    if (nest.sequential == 0 && llvm::any_of(nest.outputs, isSummedInRuns))
+      return runInRuns(nest, box, body);
+    emitLoops(loopsOf(nest, box, body), body);
+  }
+
+  static bool isSummedInRuns(const Output& output) {
+    return output.inRuns && output.value->kind == Node::Kind::convert &&
+           output.value->operands[0]->dtype == f32;
+  }
+
+  /// Cuts the last loop into runs that are short enough to sum in f32. Whatever is combined along
+  /// that loop starts from its identity, and each run continues it.
+  void runInRuns(const Nest& nest, const Box& box, Body& body) {
+    Emitter& emitter = body.emitter;
+    const unsigned last = nest.extents.size() - 1;
+    const auto spansRuns = [&](const Output& output) {
+      return output.kind == Output::Kind::reduce &&
+             !contains(unit_.pool.loopsOf(output.index), last);
+    };
+    for (auto [number, output] : llvm::enumerate(nest.outputs)) {
+      if (!spansRuns(output) || llvm::is_contained(tiling_.split, &output)) continue;
+      Box results = box;
+      for (unsigned loop = 0; loop <= last; ++loop)
+        if (!contains(unit_.pool.loopsOf(output.index), loop)) results.counts[loop] = 1;
+      Loops fill = loopsOf(nest, results, body);
+      const Statement sum = fill.statements[number];
+      fill.statements = {
+          {sum.base, sum.offset, unit_.pool.identity(sum.combiner, sum.value->dtype)}};
+      emitLoops(fill, body);
+    }
+    const Grid runs{.extents = {box.counts[last]}, .sizes = {longestRowSum}};
+    emitter.loop(runs.tileCount(), [&](Dim number) {
+      const Box run = runs.box(emitter, number);
+      Box part = box;
+      part.begins[last] += run.begins[0];
+      part.counts[last] = run.counts[0];
+      Loops loops = loopsOf(nest, part, body);
+      for (auto [output, statement] : llvm::zip_equal(nest.outputs, loops.statements)) {
+        statement.continues |= spansRuns(output);
+        statement.widens = isSummedInRuns(output);
+        if (statement.widens) statement.value = output.value->operands[0];
+      }
+      emitLoops(loops, body);
+    });
+  }
+
+  /// A small number that the nest divides its last loop's variable by, as upsampling does, or 1.
+  [[nodiscard]] int64_t periodOf(const Nest& nest) const {
+    constexpr int64_t longest = 4;
+    for (const Node* node : nest.nodes(unit_.pool))
+      for (const Dim subscript : node->index)
+        for (const Dim::Term& term : subscript.terms())
+          if (const Dim::Factor& factor = term.factors.back();
+              factor.kind == Dim::Factor::Kind::floordiv && factor.rhs.is_static() &&
+              factor.rhs <= longest && factor.lhs == loopSymbol(nest.extents.size() - 1))
+            return factor.rhs.value();
+    return 1;
+  }
+
+  [[nodiscard]] Loops loopsOf(const Nest& nest, const Box& box, const Body& body) const {
     Loops loops;
-    for (auto [loop, begin] : llvm::enumerate(box.begins))
-      loops.variables.push_back(
-          begin + loops.add(box.counts[loop], box.trips[loop], contains(nest.sequential, loop)));
+    for (auto [loop, begin] : llvm::enumerate(box.begins)) {
+      const Dim count = box.counts[loop];
+      const bool inOrder = contains(nest.sequential, loop);
+      // Two loops have no division between them and their vectors.
+      const bool mayDivide = loop + 1 == box.begins.size() && !count.is_static() && !inOrder;
+      if (const int64_t period = mayDivide ? periodOf(nest) : 1;
+          period > 1 && count % period == 0) {
+        const auto steps = static_cast<double>(period);
+        const Dim outer = loops.add(count / period, box.trips[loop] / steps);
+        loops.variables.push_back(begin + period * outer + loops.add(period, steps));
+      } else {
+        loops.variables.push_back(begin + loops.add(count, box.trips[loop], inOrder));
+      }
+    }
     for (const Output& output : nest.outputs) {
       Statement& statement = loops.statements.emplace_back(
           Statement{.value = output.value,
@@ -192,7 +263,7 @@ private:
       statement.base = layout.base;
       statement.offset = layout.offsetOf(output.index);
     }
-    emitLoops(loops, body);
+    return loops;
   }
 
   const Kernel& kernel_;

@@ -5,6 +5,10 @@ namespace {
 
 using ir::Combiner;
 
+DType storedDtype(const Statement& statement) {
+  return statement.widens ? f64 : statement.value->dtype;
+}
+
 /// Emits a schedule. A reduction lives in a register through the innermost loops that it combines
 /// over, and goes through memory for the others.
 class LoopEmitter {
@@ -62,14 +66,18 @@ private:
     Loops fill = loops_;
     for (auto [counter, loop] : llvm::enumerate(fill.loops))
       if (contains(reduced, counter)) loop = {.count = 1, .trips = 1};
-    fill.statements = {{statement.base, statement.offset, identityOf(statement)}};
+    fill.statements = {{statement.base, statement.offset,
+                        emitter_.unit.pool.identity(statement.combiner, storedDtype(statement))}};
     emitLoops(fill, body_);
   }
 
+  mlir::Value combine(Combiner combiner, DType dtype, mlir::Value a, mlir::Value b) {
+    const Node* zero = emitter_.unit.pool.identity(combiner, dtype);
+    return body_.apply(emitter_.unit.pool.combine(combiner, zero, zero)->op, dtype, {a, b});
+  }
+
   mlir::Value combine(const Reduction& reduction, mlir::Value a, mlir::Value b) {
-    const Node* zero = identityOf(*reduction.statement);
-    const Node* op = emitter_.unit.pool.combine(reduction.statement->combiner, zero, zero);
-    return body_.apply(op->op, reduction.dtype(), {a, b});
+    return combine(reduction.statement->combiner, reduction.dtype(), a, b);
   }
 
   Values enter(size_t depth, Values totals) {
@@ -115,11 +123,14 @@ private:
     const int lanes = level.counter == schedule_.vectorCounter ? schedule_.lanes : 1;
     const Dim whole = level.count / lanes, rest = emitter_.resolve(level.count % lanes);
     run(0, whole, lanes);
-    // A known remainder is one shorter vector.
-    if (!rest.is_static())
-      run(whole * lanes, rest, 1);
-    else if (rest != 0)
+    // A known remainder is one shorter vector. Any other takes single registers, then elements.
+    if (!rest.is_static()) {
+      const int single = schedule_.registerLanes < lanes ? schedule_.registerLanes : 1;
+      run(whole * lanes, rest / single, single);
+      if (single > 1) run(level.count / single * single, level.count % single, 1);
+    } else if (rest != 0) {
       run(whole * lanes, 1, static_cast<int>(rest.value()));
+    }
     return totals;
   }
 
@@ -194,10 +205,12 @@ private:
   void commit(const Reduction& reduction, mlir::Value total) {
     const Statement& statement = *reduction.statement;
     if (reduction.acrossLanes) total = combineLanes(reduction, total);
+    const DType dtype = storedDtype(statement);
+    if (statement.widens) total = emitter_.unit.scalar.convert(emitter_.builder, total, f32, dtype);
     if (reduction.revisited || statement.continues)
-      total = combine(reduction, emitter_.load(statement.base, statement.offset, reduction.dtype()),
-                      total);
-    emitter_.store(statement.base, statement.offset, reduction.dtype(), total);
+      total = combine(statement.combiner, dtype,
+                      emitter_.load(statement.base, statement.offset, dtype), total);
+    emitter_.store(statement.base, statement.offset, dtype, total);
   }
 
   const Loops& loops_;

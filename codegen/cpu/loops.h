@@ -17,6 +17,8 @@ struct Statement {
   ir::Combiner combiner = ir::Combiner::set;
   /// Whether the combination starts from what is in memory, rather than from the identity.
   bool continues = false;
+  /// A sum of f32 values that is kept in f64 wherever it goes through memory.
+  bool widens = false;
 };
 
 struct Loop {
@@ -54,6 +56,8 @@ struct Schedule {
   /// The counter that runs `lanes` iterations at once, if `lanes` is more than 1.
   unsigned vectorCounter = 0;
   int lanes = 1;
+  /// What one register holds, where `lanes` fills several.
+  int registerLanes = 1;
   /// Loads that are strided across the lanes but contiguous along the innermost loop, which
   /// therefore runs `lanes` iterations at a time.
   llvm::SmallVector<const Node*, 1> transposed;

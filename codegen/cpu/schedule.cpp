@@ -250,6 +250,7 @@ private:
       result_.vectorCounter = counter;
       result_.lanes = lanes;
     }
+    result_.registerLanes = result_.lanes;
     if (result_.lanes > 1) interleave();
   }
 
@@ -267,7 +268,7 @@ private:
       if (!stride || !(*stride >= -1 && *stride <= 1)) return;
     }
     int factor = size < 100 ? 2 : 1;
-    if (reduces && size < 16 && loop.count.is_static()) factor = 4;
+    if (reduces && size < 16) factor = 4;
     for (; factor > 1; factor /= 2) {
       const int lanes = result_.lanes * factor;
       const bool even = loop.count % lanes == 0;

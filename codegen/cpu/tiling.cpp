@@ -13,6 +13,8 @@ constexpr int64_t taskWork = 100'000;
 constexpr int64_t mostTasks = 256, mostSplitTasks = 32, fewestSplitTasks = 8;
 /// What the copies of one reduction's result may take together.
 constexpr int64_t partialBytes = 1 << 20;
+/// Likewise for the fewest tasks. Only a symbolic result can turn out so large as to meet this.
+constexpr int64_t mostPartialBytes = 4 << 20;
 /// A task with a copy of its own adds at least this many terms to each element.
 constexpr int64_t fewestSplitTerms = 8;
 /// A tile that cuts the contiguous axis spans at least this many elements of it.
@@ -123,6 +125,16 @@ Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Unit& unit, d
   height = std::min({height, static_cast<int64_t>(productTileElements * wide / widest),
                      static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
   Grid grid = cutLeading(rows, rowDepth, std::max(height, fewestProductRows), registers.rows);
+  // The estimate may have been too high. The call then shares out what rows there are, evenly.
+  if (!grid.sizes.empty() && !grid.extents.back().is_static() &&
+      grid.sizes.back() > fewestProductRows) {
+    const double others = estimate(grid.tileCount()) / estimate(grid.counts().back()) * wide;
+    const Dim extent = grid.extents.back();
+    const Dim parts = Dim::max(Dim::ceil_div(extent, grid.sizes.back()),
+                               static_cast<int64_t>(std::ceil(wanted / others)));
+    grid.sizes.back() = Dim::max(roundUp(Dim::ceil_div(extent, parts), registers.rows),
+                                 roundUp(fewestProductRows, registers.rows));
+  }
   if (across.extents.empty()) return grid;
   for (const Dim extent : llvm::drop_begin(rows, grid.extents.size())) {
     grid.extents.push_back(extent);
@@ -143,11 +155,16 @@ std::optional<unsigned> transposedLoop(const Kernel& kernel, const Grid& grid,
       const Dim offset = linearize(node->index, storageShape(node->array));
       for (unsigned loop = 0; loop < grid.sizes.size() && loop + 1 < nest.extents.size(); ++loop)
         if (strideAlong(offset, loopSymbol(loop)) == Dim(1) &&
-            nest.extents[loop] >= shortestTransposedRun &&
+            estimate(nest.extents[loop]) >= shortestTransposedRun &&
             strideAlong(offset, loopSymbol(nest.fastest)) != Dim(1))
           return loop;
     }
   return std::nullopt;
+}
+
+/// A symbolic size also becomes a whole number of vectors.
+Dim atLeast(Dim size, int64_t least) {
+  return size.is_static() ? Dim::max(size, least) : 16 * Dim::max(size / 16, least / 16);
 }
 
 Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool) {
@@ -162,16 +179,25 @@ Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool) {
   if (const std::optional<unsigned> loop = transposedLoop(kernel, grid, pool)) {
     grid.extents.truncate(*loop + 1);
     grid.sizes.truncate(*loop + 1);
-    grid.sizes.back() = Dim::max(grid.sizes.back(), shortestTransposedRun);
+    grid.sizes.back() = atLeast(grid.sizes.back(), shortestTransposedRun);
   }
   const unsigned last = grid.sizes.size() - 1;
-  if (grid.sizes[last] < shortestRun && llvm::any_of(
-                                            kernel.nests,
-                                            [&](const Nest& nest) {
-                                              return nest.isPlain() && nest.fastest == last &&
-                                                     last + 1 < nest.extents.size();
-                                            }))
-    grid.sizes[last] = evenSize(grid.extents[last], shortestRun, 16);
+  // Rows may turn out so long that a tile has one, and adding that alone to a total is all traffic.
+  const auto sumsRows = [&](const Nest& nest) {
+    return last + 1 < nest.extents.size() && llvm::any_of(nest.outputs, [&](const Output& output) {
+             return output.kind == Output::Kind::reduce &&
+                    pool.loopsOf(output.index) == only(nest.extents.size() - 1);
+           });
+  };
+  if (!grid.sizes[last].is_static() && llvm::any_of(kernel.nests, sumsRows))
+    grid.sizes[last] = Dim::max(grid.sizes[last], fewestSplitTerms);
+  const auto cutsContiguous = [&](const Nest& nest) {
+    return nest.isPlain() && nest.fastest == last && last + 1 < nest.extents.size();
+  };
+  if (Dim& size = grid.sizes[last];
+      !(size >= shortestRun) && llvm::any_of(kernel.nests, cutsContiguous))
+    size = size.is_static() ? evenSize(grid.extents[last], shortestRun, 16)
+                            : atLeast(size, shortestRun);
   return grid;
 }
 
@@ -247,6 +273,8 @@ Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
         tiling.split.push_back(&output);
         const Dim bytes = product(storageShape(output.array)) * itemsize(output.value->dtype);
         most = Dim::min(most, Dim::max(partialBytes / Dim::max(bytes, 1), fewestSplitTasks));
+        if (!bytes.is_static())
+          most = Dim::min(most, Dim::max(mostPartialBytes / Dim::max(bytes, 1), 2));
         const Dim terms = product(nest.extents) / Dim::max(product(storageShape(output.array)), 1);
         most = Dim::min(most, Dim::min(terms / fewestSplitTerms, mostSplitTasks));
       }

@@ -9,6 +9,12 @@
 namespace top::codegen {
 
 /// One statement of a nest: `array[index] = value`, where `guard` holds.
+/// The most terms along a row that may be summed in f32. The error grows with the length, which
+/// lanes share.
+inline constexpr int64_t longestRowSum = 4096;
+/// On a `reduce` that was widened to f64 only because its rows may be longer than that.
+inline constexpr llvm::StringLiteral inRunsAttribute = "top.in_runs";
+
 struct Output {
   enum class Kind : uint8_t {
     store,
@@ -21,6 +27,8 @@ struct Output {
   const Node* value = nullptr;
   const Node* guard = nullptr;
   ir::Combiner combiner = ir::Combiner::set;
+  /// Whether runs of `longestRowSum` terms along the last loop may be summed before they widen.
+  bool inRuns = false;
 };
 
 /// A reduction with at most this many results can be split along the axes that it reduces, since

@@ -152,7 +152,8 @@ private:
                               .array = op,
                               .index = pick(domain.index, kept),
                               .value = domain.elements.at(op.getInput(), domain.index),
-                              .combiner = op.getCombiner()});
+                              .combiner = op.getCombiner(),
+                              .inRuns = op->hasAttr(inRunsAttribute)});
     });
   }
 

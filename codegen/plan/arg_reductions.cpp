@@ -1,5 +1,7 @@
 #include "plan/arg_reductions.h"
 
+#include "plan/sizes.h"
+
 #include <top/ir/constants.h>
 
 #include <limits>
@@ -62,7 +64,12 @@ Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op) {
   const Val best =
       builder.broadcast(builder.reduce(largest ? Combiner::max : Combiner::min, values, axis),
                         values.shape(), ir::otherAxes(values.rank(), axis));
-  const DType dtype = length <= std::numeric_limits<int32_t>::max() ? i32 : i64;
+  // Positions of 32 bits are twice as quick, and a call checks that a symbolic length fits them.
+  constexpr int64_t longest = std::numeric_limits<int32_t>::max();
+  const DType dtype = length > longest ? i64 : i32;
+  if (dtype == i32 && !(length <= longest))
+    ir::RequireOp::create(builder, Dim(longest), length)
+        ->setAttr(neededByAttribute, builder.getStringAttr(largest ? "argmax" : "argmin"));
   const Val candidates = builder.select(eq(values, best) | ne(values, values),
                                         builder.iota(dtype, values.shape(), axis),
                                         builder.identity(Combiner::min, dtype));

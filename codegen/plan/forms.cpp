@@ -1,5 +1,5 @@
 // Among the ways to write a computation, picks the one that kernels run best.
-#include "kernel/index.h"
+#include "kernel/kernel.h"
 #include "plan/arg_reductions.h"
 #include "plan/prepare.h"
 #include "plan/products.h"
@@ -18,8 +18,8 @@ using ir::Builder;
 using ir::Combiner;
 using ir::Val;
 
-/// The error of an f32 sum grows with its length. Along the last axis, lanes share that length.
-constexpr int64_t longestSum = 512, longestRowSum = 4096;
+/// The error of an f32 sum grows with its length.
+constexpr int64_t longestSum = 512;
 
 bool wouldDrift(Val input, Combiner combiner, AxesRef axes, int64_t longest) {
   return combiner == Combiner::add && input.dtype() == f32 &&
@@ -31,8 +31,10 @@ Val widened(Builder& builder, ir::ReduceOp sum) {
   const bool alongRows = llvm::is_contained(sum.getAxes(), input.rank() - 1);
   if (!wouldDrift(input, sum.getCombiner(), sum.getAxes(), alongRows ? longestRowSum : longestSum))
     return {};
-  return builder.convert(builder.reduce(Combiner::add, builder.convert(input, f64), sum.getAxes()),
-                         f32);
+  const Val wide = builder.reduce(Combiner::add, builder.convert(input, f64), sum.getAxes());
+  if (alongRows && sum.getAxes().size() == 1 && !input.shape().back().is_static())
+    wide.getDefiningOp()->setAttr(inRunsAttribute, builder.getUnitAttr());
+  return builder.convert(wide, f32);
 }
 
 Val widened(Builder& builder, ir::CumulativeOp sum) {

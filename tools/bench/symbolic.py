@@ -163,7 +163,7 @@ def measure(
     toptool: Path, names: Sequence[str], folder: Path, rounds: int, seconds: float
 ) -> dict[str, dict[str, float]]:
     rows = {}
-    for name, case in cases(names or NAMES, scale=2):
+    for name, case in cases(names or NAMES, scale=4):
         prepare(toptool, case, folder)
         rows[name] = time_both(toptool, folder, rounds, seconds)
         print(f"{name:18} symbolic: {rows[name]['speed']:.2f}×", file=sys.stderr, flush=True)

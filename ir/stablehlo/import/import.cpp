@@ -85,6 +85,21 @@ private:
   size_t total_ = 0;
 };
 
+/// JAX leaves the bodies of custom calls public, though nothing is to call them from outside.
+void hideBodies(Module& module) {
+  const auto visit = [&](const auto& self, const Region& region) -> void {
+    for (const Op& op : region.ops) {
+      for (const Region& inner : op.regions) self(self, inner);
+      const auto names = llvm::dyn_cast_if_present<mlir::ArrayAttr>(op.find("called_computations"));
+      for (const mlir::Attribute name :
+           names ? names.getValue() : llvm::ArrayRef<mlir::Attribute>())
+        if (auto* body = module.find(llvm::dyn_cast<mlir::StringAttr>(name)); body != module.end())
+          body->second.isPublic = false;
+    }
+  };
+  for (const auto& [name, function] : module) visit(visit, function.body);
+}
+
 /// JAX's `params['layers'][0].w` as `params.layers.0.w`, the way that Top names a tree's leaves.
 std::string leafPath(llvm::StringRef jaxPath) {
   if (!jaxPath.contains('[')) return jaxPath.str();
@@ -184,7 +199,8 @@ mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context, st
                     *form,
                     text.starts_with("ML") ? ", or run stablehlo-translate --deserialize" : ""),
         {.file = std::string(fileName)});
-  const hlo::Module module = hlo::parse(context, text, fileName);
+  hlo::Module module = hlo::parse(context, text, fileName);
+  hlo::hideBodies(module);
   hlo::InliningCheck check(module);
   for (const auto& [name, function] : module)
     if (function.isPublic) check.addEntry(function);
