@@ -177,50 +177,23 @@ private:
                              body, scratch);
     if (nest.blocks) return emitBlockProduct(nest, box, body, scratch);
     if (!nest.isPlain()) return emitSort(nest, box, body, scratch);
-    if (nest.sequential == 0 && llvm::any_of(nest.outputs, isSummedInRuns))
-      return runInRuns(nest, box, body);
-    emitLoops(loopsOf(nest, box, body), body);
-  }
+    Loops loops = loopsOf(nest, box, body);
+    if (llvm::none_of(nest.outputs, mayBeNarrow)) return emitLoops(loops, body);
 
-  static bool isSummedInRuns(const Output& output) {
-    return output.inRuns && output.value->kind == Node::Kind::convert &&
-           output.value->operands[0]->dtype == f32;
-  }
-
-  /// Cuts the last loop into runs that are short enough to sum in f32. Whatever is combined along
-  /// that loop starts from its identity, and each run continues it.
-  void runInRuns(const Nest& nest, const Box& box, Body& body) {
+    // The call chooses the precision that a known length would have had.
     Emitter& emitter = body.emitter;
-    const unsigned last = nest.extents.size() - 1;
-    const auto spansRuns = [&](const Output& output) {
-      return output.kind == Output::Kind::reduce &&
-             !contains(unit_.pool.loopsOf(output.index), last);
-    };
-    for (auto [number, output] : llvm::enumerate(nest.outputs)) {
-      if (!spansRuns(output) || llvm::is_contained(tiling_.split, &output)) continue;
-      Box results = box;
-      for (unsigned loop = 0; loop <= last; ++loop)
-        if (!contains(unit_.pool.loopsOf(output.index), loop)) results.counts[loop] = 1;
-      Loops fill = loopsOf(nest, results, body);
-      const Statement sum = fill.statements[number];
-      fill.statements = {
-          {sum.base, sum.offset, unit_.pool.identity(sum.combiner, sum.value->dtype)}};
-      emitLoops(fill, body);
+    const Dim excess = nest.extents.back() - longestRowSum;
+    emitter.when(emitter.isNonNegative(excess - 1), [&] { emitLoops(loops, body); });
+    for (auto [output, statement] : llvm::zip_equal(nest.outputs, loops.statements)) {
+      statement.widens = mayBeNarrow(output);
+      if (statement.widens) statement.value = output.value->operands[0];
     }
-    const Grid runs{.extents = {box.counts[last]}, .sizes = {longestRowSum}};
-    emitter.loop(runs.tileCount(), [&](Dim number) {
-      const Box run = runs.box(emitter, number);
-      Box part = box;
-      part.begins[last] += run.begins[0];
-      part.counts[last] = run.counts[0];
-      Loops loops = loopsOf(nest, part, body);
-      for (auto [output, statement] : llvm::zip_equal(nest.outputs, loops.statements)) {
-        statement.continues |= spansRuns(output);
-        statement.widens = isSummedInRuns(output);
-        if (statement.widens) statement.value = output.value->operands[0];
-      }
-      emitLoops(loops, body);
-    });
+    emitter.when(emitter.isNonNegative(-excess), [&] { emitLoops(loops, body); });
+  }
+
+  static bool mayBeNarrow(const Output& output) {
+    return output.mayBeShort && output.value->kind == Node::Kind::convert &&
+           output.value->operands[0]->dtype == f32;
   }
 
   /// A small number that the nest divides its last loop's variable by, as upsampling does, or 1.

@@ -13,7 +13,7 @@ namespace top::codegen {
 /// lanes share.
 inline constexpr int64_t longestRowSum = 4096;
 /// On a `reduce` that was widened to f64 only because its rows may be longer than that.
-inline constexpr llvm::StringLiteral inRunsAttribute = "top.in_runs";
+inline constexpr llvm::StringLiteral mayBeShortAttribute = "top.may_be_short";
 
 struct Output {
   enum class Kind : uint8_t {
@@ -27,8 +27,8 @@ struct Output {
   const Node* value = nullptr;
   const Node* guard = nullptr;
   ir::Combiner combiner = ir::Combiner::set;
-  /// Whether runs of `longestRowSum` terms along the last loop may be summed before they widen.
-  bool inRuns = false;
+  /// A sum along the last loop that need not widen its terms if they are within `longestRowSum`.
+  bool mayBeShort = false;
 };
 
 /// A reduction with at most this many results can be split along the axes that it reduces, since

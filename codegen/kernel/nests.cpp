@@ -153,7 +153,7 @@ private:
                               .index = pick(domain.index, kept),
                               .value = domain.elements.at(op.getInput(), domain.index),
                               .combiner = op.getCombiner(),
-                              .inRuns = op->hasAttr(inRunsAttribute)});
+                              .mayBeShort = op->hasAttr(mayBeShortAttribute)});
     });
   }
 

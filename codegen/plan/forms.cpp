@@ -32,8 +32,9 @@ Val widened(Builder& builder, ir::ReduceOp sum) {
   if (!wouldDrift(input, sum.getCombiner(), sum.getAxes(), alongRows ? longestRowSum : longestSum))
     return {};
   const Val wide = builder.reduce(Combiner::add, builder.convert(input, f64), sum.getAxes());
-  if (alongRows && sum.getAxes().size() == 1 && !input.shape().back().is_static())
-    wide.getDefiningOp()->setAttr(inRunsAttribute, builder.getUnitAttr());
+  if (alongRows && sum.getAxes().size() == 1 && input.rank() > 1 &&
+      !input.shape().back().is_static())
+    wide.getDefiningOp()->setAttr(mayBeShortAttribute, builder.getUnitAttr());
   return builder.convert(wide, f32);
 }
 

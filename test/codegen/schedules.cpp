@@ -96,6 +96,21 @@ TEST_CASE("reductions along every axis of large arrays") {
   b.check({0, 5, 3001}, eachArch());
 }
 
+TEST_CASE("symbolic rows are summed and tiled whatever their length") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Val rows = b.input(f32, {9, n});
+  b.compare(b.reduce(Combiner::add, rows * rows, {1}));
+  b.compare(b.reduce(Combiner::max, rows, {1}));
+  b.compare(b.reduce(Combiner::add, rows, {0}));
+  b.compare(b.reduce(Combiner::add, b.input(f32, {n}), {0}));
+  b.compare(b.reduce(Combiner::add, b.input(f32, {Dim::min(n, 70), n}), {0}));
+  b.compare(b.cumulative(Combiner::add, b.input(f32, {Dim::min(n, 5), n}), 0));
+  const Val repeated = b.broadcast(b.input(f32, {3, n}), {3, n, 2}, {0, 1});
+  b.compare(-b.reshape(repeated, {3, 2 * n}));
+  b.check({0, 1, 43, 4096, 8301}, eachArch());
+}
+
 TEST_CASE("large carries are updated in place, swapped and handed on") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
@@ -226,6 +241,18 @@ TEST_CASE("long sums do not drift, and one NaN among many is the maximum") {
 
   arguments[0].elements<float>()[4099] = NAN;
   CHECK(std::isnan(entry(arguments)[3].elements<float>()[0]));
+}
+
+TEST_CASE("a symbolic row does not drift if it turns out long") {
+  const Entry entry = compileText(R"(
+    func.func @main(%x: !top<f32[2,n]>) -> !top<f32[2]> {
+      %0 = top.reduce add %x axes [1] : f32[2,n] -> f32[2]
+      return %0 : !top<f32[2]>
+    })");
+  constexpr int64_t length = 1'000'000;
+  const std::vector arguments{Buffer::allocate(spec(f32, {2, length}))};
+  std::ranges::fill(arguments[0].elements<float>(), 0.1F);
+  CHECK(entry(arguments)[0].elements<float>()[1] == static_cast<float>(length * double{0.1F}));
 }
 
 TEST_CASE("a size cannot have the name of a loop variable") {
