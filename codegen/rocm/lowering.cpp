@@ -3,6 +3,7 @@
 
 #include "cpu/linker.h"
 
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/Module.h>
 #include <llvm/TargetParser/TargetParser.h>
 #include <mlir/Conversion/GPUToROCDL/GPUToROCDLPass.h>
@@ -45,6 +46,21 @@ void readGridWidths(mlir::ModuleOp module) {
   });
 }
 
+/// LLVM moves a chain of multiply-adds down to the guarded store that uses it, and then has to keep
+/// all of its operands in registers until there.
+void pinSums(llvm::Function& function) {
+  for (llvm::BasicBlock& block : function)
+    for (llvm::Instruction& sum : block) {
+      const auto* call = llvm::dyn_cast<llvm::IntrinsicInst>(&sum);
+      if (call == nullptr || call->getIntrinsicID() != llvm::Intrinsic::fma ||
+          !sum.isUsedOutsideOfBlock(&block))
+        continue;
+      llvm::Function* use =
+          llvm::Intrinsic::getOrInsertDeclaration(function.getParent(), llvm::Intrinsic::fake_use);
+      llvm::CallInst::Create(use, {&sum}, "", block.getTerminator()->getIterator());
+    }
+}
+
 class RocmLowering final : public Lowering {
 public:
   [[nodiscard]] GpuTarget targetNamed(std::string_view arch) const override {
@@ -81,6 +97,7 @@ public:
       kernel.addFnAttr("uniform-work-group-size", "true");
     }
     code.runPasses(devicePasses);
+    for (llvm::Function& function : code.module()) pinSums(function);
     // Otherwise each kernel asks the driver for a heap, a queue and a channel to the host.
     code.runPasses("amdgpu-attributor");
     if (stage != Stage::binary) return stage == Stage::llvm ? code.text() : code.assembly();
