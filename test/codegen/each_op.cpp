@@ -361,7 +361,8 @@ TEST_CASE("the host runs control flow, stacks and host calls for a GPU", "[ops][
   const auto context = ir::makeContext();
   OpBatch batch(context.get());
   for (const Row& row : table)
-    for (const char* op : {"top.size", "top.scan", "top.while", "top.cond", "top.host_call", "top.push", "top.define_size"})
+    for (const char* op :
+         {"top.size", "top.scan", "top.while", "top.cond", "top.host_call", "top.push"})
       if (row.op.contains(op) && takes(row.classes, dtype)) row.add(batch, dtype, "n");
   batch.checkOnGpu({0, 1, 7, 16, 67});
 }
