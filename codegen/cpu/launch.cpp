@@ -198,13 +198,12 @@ private:
 
   /// A small number that the nest divides its last loop's variable by, as upsampling does, or 1.
   [[nodiscard]] int64_t periodOf(const Nest& nest) const {
-    constexpr int64_t longest = 4;
     for (const Node* node : nest.nodes(unit_.pool))
       for (const Dim subscript : node->index)
         for (const Dim::Term& term : subscript.terms())
           if (const Dim::Factor& factor = term.factors.back();
               factor.kind == Dim::Factor::Kind::floordiv && factor.rhs.is_static() &&
-              factor.rhs <= longest && factor.lhs == loopSymbol(nest.extents.size() - 1))
+              factor.rhs <= mostPeriod && factor.lhs == loopSymbol(nest.extents.size() - 1))
             return factor.rhs.value();
     return 1;
   }

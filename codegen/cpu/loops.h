@@ -45,6 +45,9 @@ struct Loops {
 /// Reductions no longer than this run innermost, in registers, whatever their stride.
 inline constexpr int shortReduction = 32;
 
+/// A loop whose variable is divided by at most this runs as two loops.
+inline constexpr int64_t mostPeriod = 4;
+
 struct Schedule {
   struct Level {
     unsigned counter = 0;

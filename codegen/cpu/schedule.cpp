@@ -105,6 +105,9 @@ private:
       const Dim i = counterSymbol(outer), j = counterSymbol(inner), count = loops_[inner].count;
       const auto agrees = [&](const Work& work) {
         const Dim value = work.expression.value_or(0);
+        // A short loop that was split off a symbolic one unrolls, and loses its divisions.
+        if (count <= mostPeriod && !loops_[outer].count.is_static() && !strideAlong(value, j))
+          return false;
         return replace(value, i, i + 1) == replace(value, j, j + count);
       };
       if (loops_[outer].sequential || loops_[inner].sequential || !llvm::all_of(works_, agrees)) {
