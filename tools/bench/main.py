@@ -198,7 +198,11 @@ def main() -> int:
     if "symbolic" in options.parts:
         with tempfile.TemporaryDirectory() as scratch:
             speeds = symbolic.measure(
-                options.bin / "toptool", options.names, Path(scratch), options.rounds, options.seconds
+                options.bin / "toptool",
+                options.names,
+                Path(scratch),
+                options.rounds,
+                options.seconds,
             )
         if speeds:
             finish("symbolic", {"setting": describe([]), "rows": speeds})

@@ -154,8 +154,8 @@ def symbolic_section(results: Results) -> str:
     speeds = {name: row["speed"] for name, row in results["rows"].items()}
     slow = ", ".join(f"`{name}` {times(speed)}" for name, speed in speeds.items() if speed < 0.8)
     overall = (
-        f"Code for symbolic sizes runs at {times(geometric_mean(speeds.values()))} the speed of code "
-        f"for the same sizes as numbers, as a geometric mean. Below 0.8×: {slow or 'none'}."
+        f"Code for symbolic sizes runs at {times(geometric_mean(speeds.values()))} the speed of "
+        f"code for the same sizes as numbers, as a geometric mean. Below 0.8×: {slow or 'none'}."
     )
     keys = ("static_ms", "symbolic_ms", "speed", "static_mb", "symbolic_mb")
     figures = table(

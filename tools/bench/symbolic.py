@@ -71,7 +71,11 @@ OPS: dict[str, tuple[Callable[..., Array], list[str], dict[str, int]]] = {
     "cumsum": (lambda x: jnp.cumsum(x, 0), ["n,m"], SQUARE),
     "sort": (jnp.sort, ["n,m"], {"n": 100, "m": 1000}),
     "top_k": (lambda x: lax.top_k(x, 5)[0], ["n,m + 5"], {"n": 1000, "m": 995}),
-    "random": (lambda x: x + jax.random.normal(jax.random.key(0), x.shape, x.dtype), ["n"], {"n": 10**6}),
+    "random": (
+        lambda x: x + jax.random.normal(jax.random.key(0), x.shape, x.dtype),
+        ["n"],
+        {"n": 10**6},
+    ),
     "matvec": (jnp.matmul, ["n,m", "m"], SQUARE),
     "product": (jnp.matmul, ["n,k", "k,m"], {"n": 500, "k": 500, "m": 500}),
     "gram": (lambda x: x.T @ x, ["n,m"], {"n": 2000, "m": 300}),
@@ -148,7 +152,7 @@ def time_both(toptool: Path, folder: Path, rounds: int, seconds: float) -> dict[
     reports: dict[str, list[Any]] = {"static": [], "symbolic": []}
     for _ in range(rounds):
         for build, found in reports.items():
-            words = [folder / f"{build}.topx", "--input", folder / "inputs.npz"]
+            words: list[str | Path] = [folder / f"{build}.topx", "--input", folder / "inputs.npz"]
             text = execute([toptool, "bench", *words, f"--seconds={seconds}", "--json"], TIMEOUT)
             found.append(json.loads(text))
     pairs = zip(reports["static"], reports["symbolic"], strict=True)

@@ -109,7 +109,7 @@ bool Functions::returnsDataSize(CallOp call) {
     pending.insert(call);
     for (size_t i = 0; i < pending.size(); ++i) {
       const mlir::StringAttr name = cast<CallOp>(pending[i]).getCalleeAttr().getAttr();
-      FuncOp callee = module_.lookupSymbol<FuncOp>(name);
+      auto callee = module_.lookupSymbol<FuncOp>(name);
       if (!callee || callee.isDeclaration()) continue;
       if (ir::DataSizes(callee.front()).occurIn(symbol)) return true;
       for (const CallOp inner : callee.getOps<CallOp>()) pending.insert(inner);
