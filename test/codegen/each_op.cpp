@@ -6,6 +6,7 @@
 #include <top/host_function.h>
 #include <top/ir/collectives.h>
 #include <top/ir/program.h>
+#include <top/ir/sizes.h>
 
 #include <catch2/catch.hpp>
 #include <llvm/ADT/StringExtras.h>
@@ -274,6 +275,12 @@ const auto table = std::to_array<Row>({
        b.compare(b.cond(b.input(bool_, {}), 2, branch));
        b.compare(b.cond(b.input(i32, {}, wholeData(-1, 3)), 3, branch));
      }},
+    {"top.define_size top.require", "bifc", [](OpBatch& b, DType t, Dim n) {
+       const Val count = b.input(i32, {}, wholeData(-1, 9));
+       const Dim kept = ir::defineSize(b, ir::unusedSymbol(b.getInsertionBlock()->getParentOp(), "k"), count, n);
+       ir::require(b, 9, kept);
+       b.compare(b.reverse(b.sliceAxis(b.input(t, {n, 3}), 0, 0, kept), 0));
+     }},
     {"top.barrier", "bifc", [](OpBatch& b, DType t, Dim n) {
        b.compare(b.barrier(b.input(t, {n}, edgeData)), OpBatch::exactly);
      }},
@@ -361,8 +368,8 @@ TEST_CASE("the host runs control flow, stacks and host calls for a GPU", "[ops][
   const auto context = ir::makeContext();
   OpBatch batch(context.get());
   for (const Row& row : table)
-    for (const char* op :
-         {"top.size", "top.scan", "top.while", "top.cond", "top.host_call", "top.push"})
+    for (const char* op : {"top.size", "top.scan", "top.while", "top.cond", "top.host_call",
+                           "top.push", "top.define_size"})
       if (row.op.contains(op) && takes(row.classes, dtype)) row.add(batch, dtype, "n");
   batch.checkOnGpu({0, 1, 7, 16, 67});
 }

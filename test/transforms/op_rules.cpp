@@ -3,6 +3,7 @@
 
 #include <top/ir/collectives.h>
 #include <top/ir/matrices.h>
+#include <top/ir/sizes.h>
 
 #include <catch2/catch.hpp>
 
@@ -253,6 +254,12 @@ void walkFactorizations(Walk& walk) {
 }
 
 void walkStructure(Walk& walk) {
+  walk({reals({4}), integers({}, {3})}, [](Builder& b, const Vals& x) {
+    const Dim kept = ir::defineSize(b, "k", x[1], 4);
+    ir::require(b, kept, 1);
+    const Val first = b.sliceAxis(x[0], 0, 0, kept);
+    return b.pad(first * b.reverse(first, 0), b.scalar(f64, 0), Shape{0}, Shape{4 - kept});
+  });
   // test/distributed has these on several replicas.
   walk({reals({2})}, [](Builder& b, const Vals& x) {
     const ir::Collective sum{.combiner = Combiner::add};
