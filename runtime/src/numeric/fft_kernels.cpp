@@ -1,7 +1,6 @@
 #include "src/numeric/fft_kernels.h"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
 #include <utility>
 
@@ -174,6 +173,21 @@ struct Loops {
     const int64_t rest = untangle_from(1, to, from, turns, half, inverse);
     if constexpr (lanes > 1) Loops<T, item>::untangle_from(rest, to, from, turns, half, inverse);
   }
+
+  TOP_INLINE static void separate(std::byte* x, const std::byte* factors, int64_t rows,
+                                  int64_t width) {
+    const V conjugate = pairs(1, -1, parts), i = turn(false);
+    const int64_t run = width * item;
+    for (int64_t k = 0; 2 * k < rows; ++k) {
+      for (int64_t low = k * run; low < (k + 1) * run; low += bytes) {
+        const int64_t high = low + (rows - 2 * k) * run;
+        const V a = load(x + low) * T(0.5);
+        const V b = load(x + (k == 0 ? low : high)) * (conjugate * T(0.5));
+        store(x + low, times(a + b, load(factors + low), i));
+        store(x + high, times(a - b, load(factors + high), i));
+      }
+    }
+  }
 };
 
 template <int64_t item>
@@ -206,21 +220,39 @@ T* element(const Signals& signals, int signal, int64_t j) {
 }
 
 template <class T>
+void hartley(std::byte* __restrict to, const std::byte* __restrict from, int64_t length) {
+  const T* in = reinterpret_cast<const T*>(from);
+  T* out = reinterpret_cast<T*>(to);
+  out[0] = in[0];
+  for (int64_t j = 1; j <= length / 2; ++j) {
+    out[j] = in[2 * j] - in[2 * j + 1];
+    out[length - j] = in[2 * j] + in[2 * j + 1];
+  }
+}
+
+template <class T>
 void widen(const Signals& to, const Signals& from, int signals, int64_t length, bool inverse) {
+  using Number [[gnu::vector_size(2 * sizeof(T))]] = T;
   const Signals out = to, in = from;
   const auto set = [&](int signal, int64_t j, T value) {
-    const std::array<T, 2> number{value, 0};
+    const Number number{value, 0};
     std::memcpy(element<T>(out, signal, j), &number, sizeof number);
   };
   constexpr int64_t run = 64;
   const int64_t count = inverse ? length / 2 + 1 : length;
-  for (int64_t start = 0; start < count; start += run) {
+  for (int signal = 0; signal < signals; ++signal) set(signal, 0, *element<T>(in, signal, 0));
+  for (int64_t start = 1; start < count; start += run) {
+    const int64_t end = std::min(start + run, count);
     for (int signal = 0; signal < signals; ++signal) {
-      for (int64_t j = start; j < std::min(start + run, count); ++j) {
-        const T* x = element<T>(in, signal, j);
-        const bool mirrors = inverse && j > 0;
-        set(signal, j, mirrors ? x[0] - x[1] : x[0]);
-        if (mirrors) set(signal, length - j, x[0] + x[1]);
+      const T* x = element<T>(in, signal, 0);
+      if (!inverse) {
+        for (int64_t j = start; j < end; ++j) set(signal, j, x[j]);
+        continue;
+      }
+      for (int64_t j = start; j < end; ++j) {
+        const T re = x[2 * j], im = x[2 * j + 1];
+        set(signal, j, re - im);
+        set(signal, length - j, re + im);
       }
     }
   }
@@ -229,24 +261,44 @@ void widen(const Signals& to, const Signals& from, int signals, int64_t length, 
 template <class T>
 void narrow(const Signals& to, const Signals& from, int signals, int64_t length, int64_t radix,
             bool inverse) {
+  using Number [[gnu::vector_size(2 * sizeof(T))]] = T;
   const Signals out = to, in = from;
   const T scale = 1 / static_cast<T>(length);
-  for (int64_t start = 0, j = 0; start < length; start += radix) {
-    for (int64_t k = start; k <= start + radix / 2; ++k, ++j) {
-      const bool is_upper = 2 * k > length;
-      for (int signal = 0; signal < signals; ++signal) {
-        const T re = element<T>(in, signal, j)[0], im = k == 0 ? 0 : element<T>(in, signal, j)[1];
-        if (inverse) {
-          *element<T>(out, signal, k == 0 ? 0 : length - k) = (re + im) * scale;
-          *element<T>(out, signal, k) = (re - im) * scale;
-        } else {
-          T* y = element<T>(out, signal, is_upper ? length - k : k);
-          y[0] = re;
-          y[1] = is_upper ? -im : im;
-        }
+  // The inner loop crosses the signals, or if there is only one, its frequencies.
+  const bool alone = signals == 1;
+  const int64_t step = alone ? in.step : in.apart;
+  const int64_t up = alone ? out.step : out.apart, down = alone ? -up : up;
+  const auto emit = [&](int64_t j, int64_t k, int64_t count) {
+    const std::byte* x = in.data + j * in.step;
+    const int64_t own = k * out.step, mirror = (length - k) * out.step;
+    Number number;
+    if (inverse) {
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(&number, x + i * step, sizeof number);
+        *reinterpret_cast<T*>(out.data + own + i * up) = (number[0] - number[1]) * scale;
+        *reinterpret_cast<T*>(out.data + mirror + i * down) = (number[0] + number[1]) * scale;
       }
+      return;
     }
+    const bool is_upper = 2 * k > length;
+    const Number signs{1, static_cast<T>(is_upper ? -1 : 1)};
+    const int64_t first = is_upper ? mirror : own, next = is_upper ? down : up;
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(&number, x + i * step, sizeof number);
+      number *= signs;
+      std::memcpy(out.data + first + i * next, &number, sizeof number);
+    }
+  };
+  for (int signal = 0; signal < signals; ++signal) {
+    T* y = element<T>(out, signal, 0);
+    y[0] = *element<T>(in, signal, 0) * (inverse ? scale : 1);
+    if (!inverse) y[1] = 0;
   }
+  // The middle of the spectrum is at the end of a stretch, so each lies on one side of it.
+  const int64_t kept = radix / 2 + 1, run = alone ? kept : 1;
+  for (int64_t start = 0, j = 0; start < length; start += radix, j += kept)
+    for (int64_t c = start == 0 ? 1 : 0; c < kept; c += run)
+      emit(j + c, start + c, alone ? kept - c : signals);
 }
 
 template <class T>
@@ -255,6 +307,8 @@ constexpr Kernels baseline{Loops<T, 16>::item,
                            Loops<T, 16>::stage,
                            Loops<T, 16>::multiply,
                            Loops<T, 16>::untangle,
+                           Loops<T, 16>::separate,
+                           hartley<T>,
                            widen<T>,
                            narrow<T>,
                            copy<2 * sizeof(T)>};
@@ -271,6 +325,8 @@ constexpr Kernels avx2{Loops<T, 32>::item,
                        with_avx2<Loops<T, 32>::stage>,
                        with_avx2<Loops<T, 32>::multiply>,
                        with_avx2<Loops<T, 32>::untangle>,
+                       with_avx2<Loops<T, 32>::separate>,
+                       hartley<T>,
                        widen<T>,
                        narrow<T>,
                        copy<2 * sizeof(T)>};

@@ -42,8 +42,14 @@ struct Kernels {
   /// frequencies, or back. `turns[k]` is -i exp(-πi k / half). It may work in place.
   void (*untangle)(std::byte* to, const std::byte* from, const std::byte* turns, std::int64_t half,
                    bool inverse);
-  /// Real signals of an odd length, which cannot be packed in pairs, as complex ones. For the
-  /// inverse, a half spectrum becomes its Hartley transform, which is real and its own inverse.
+  /// `x` has the spectra, an odd number of `rows` long, of `width` pairs of real signals. For each
+  /// k up to `rows / 2`, row k gets frequency k of the first of each pair, and row `rows - k` i
+  /// times that of the second. Both are multiplied by `factors`, which lie likewise.
+  void (*separate)(std::byte* x, const std::byte* factors, std::int64_t rows, std::int64_t width);
+  /// The Hartley transform, which is real and its own inverse, from a half spectrum.
+  void (*hartley)(std::byte* to, const std::byte* from, std::int64_t length);
+  /// Real signals of an odd length as complex ones. For the inverse, a half spectrum becomes its
+  /// Hartley transform.
   void (*widen)(const Signals& to, const Signals& from, int signals, std::int64_t length,
                 bool inverse);
   /// The results, from the forward transforms of those. Of every `radix` frequencies, `from` has

@@ -128,11 +128,13 @@ Plan::Plan(const Request& request)
   group_bytes = padded_ ? padded_->group_bytes
                         : 2 * kernels.item * group_size * std::max(first_.length, second_.length);
   if (!request.real) return;
-  if (n == request.length) {
+  if (is_odd_real()) {
     if (method_ == Method::groups)
       first_.stages[0].kept = first_.stages[0].radix / 2 + 1;
     else
       signal_bytes += 2 * n * kernels.item;
+    // `Kernels::separate` takes one more row.
+    if (method_ == Method::four_step) group_bytes += kernels.item * group_size;
     return;
   }
   signal_bytes += at_once() * n * kernels.item;
@@ -152,6 +154,7 @@ void Plan::plan_four_step() {
   const int64_t columns = n / rows;
   plan_stages(first_, rows, kernels.item);
   plan_stages(second_, columns, kernels.item);
+  if (is_odd_real()) return plan_real_columns();
 
   // The factors lie as the groups will.
   factors_ = table_of(groups_in(columns) * group_size * rows, kernels.item);
@@ -162,6 +165,25 @@ void Plan::plan_four_step() {
     for (int64_t c = 0; c < rows; ++c)
       for (int b = 0; b < count; ++b)
         roots.write(factors_.data(), first * rows + c * width + b, (first + b) * c);
+  }
+}
+
+// Two neighbouring columns are one complex column. Two signals could share a transform too, but
+// then one that is huge or NaN would spoil the other.
+void Plan::plan_real_columns() {
+  const int64_t n = length_, rows = first_.length, pairs = second_.length / 2 + 1;
+  factors_ = table_of(groups_in(pairs) * group_size * (rows + 1), kernels.item);
+  const Roots roots(4 * n, kernels.item);
+  for (int64_t first = 0; first < pairs; first += group_size) {
+    const int count = group_from(first, pairs);
+    const int width = (count + kernels.lanes - 1) & -kernels.lanes;
+    for (int64_t c = 0; 2 * c < rows; ++c) {
+      for (int pair = 0; pair < count; ++pair) {
+        const int64_t b = 2 * (first + pair), at = first * (rows + 1) + pair;
+        roots.write(factors_.data(), at + c * width, 4 * b * c);
+        roots.write(factors_.data(), at + (rows - c) * width, 4 * (b + 1) * c + n);
+      }
+    }
   }
 }
 
@@ -254,13 +276,32 @@ void Plan::transform_columns(const Signals& to, const Signals& from, const Run& 
   for_each_task(groups_in(columns), run.threads, work, run.scratch, group_bytes);
 }
 
+void Plan::transform_real_columns(std::byte* to, std::byte* from, const Run& run) const {
+  const int64_t rows = first_.length, columns = second_.length, item = kernels.item;
+  const int64_t pairs = columns / 2 + 1, kept = rows / 2 + 1;
+  const auto work = [&](int64_t index, std::byte* scratch) {
+    const int64_t first = index * group_size;
+    const int count = group_from(first, pairs);
+    Signals group = group_in(scratch, count, rows);
+    const int64_t width = group.step / item;
+    kernels.copy(group, {from + first * item, item, columns * item / 2}, count, rows);
+    group.data = run_stages(first_, width, {.scratch = scratch});
+    kernels.separate(group.data, factors_.data() + first * (rows + 1) * item, rows, width);
+    const Signals even{to + 2 * first * kept * item, 2 * kept * item, item};
+    kernels.copy(even, group, count, kept);
+    kernels.copy({even.data + kept * item, even.apart, item},
+                 {group.data + rows * group.step, item, -group.step}, count, kept);
+  };
+  for_each_task(groups_in(pairs), run.threads, work, run.scratch, group_bytes);
+}
+
 void Plan::transform_rows(const Signals& to, const Signals& from, int64_t rows,
                           const Run& run) const {
   const auto work = [&](int64_t group, std::byte* scratch) {
     const int64_t c = group * group_size;
     transform_group(second_, {to.data + c * to.step, to.step, rows * to.step},
-                    {from.data + c * from.step, from.step, first_.length * from.step},
-                    group_from(c, rows), nullptr, {run.inverse, 1, 1, scratch});
+                    {from.data + c * from.step, from.step, rows * from.step}, group_from(c, rows),
+                    nullptr, {run.inverse, 1, 1, scratch});
   };
   for_each_task(groups_in(rows), run.threads, work, run.scratch, group_bytes);
 }
@@ -319,29 +360,37 @@ void Plan::transform_even(const Signals& to, const Signals& from, int signals,
 void Plan::transform_odd(const Signals& to, const Signals& from, int signals,
                          const Run& run) const {
   const Run forward{false, 1, run.threads, run.scratch};
-  const bool grouped = method_ == Method::groups;
-  const Signals wide =
-      grouped ? group_in(run.scratch, signals, length_) : Signals{spare(run), 0, kernels.item};
-  kernels.widen(wide, from, signals, length_, run.inverse);
-  Signals spectra = wide;
-  spectra.data = grouped ? run_stages(first_, wide.step / kernels.item, forward)
-                         : wide.data + length_ * kernels.item;
-  int64_t radix = grouped && length_ > 1 ? first_.stages[0].radix : length_;
-  if (method_ == Method::chirp) convolve(spectra, wide, forward);
-  if (method_ == Method::four_step) {
+  const int64_t n = length_, item = kernels.item;
+  Signals spectra{spare(run) + n * item, 0, item};
+  int64_t radix = n;
+  if (method_ == Method::groups) {
+    spectra = group_in(run.scratch, signals, n);
+    kernels.widen(spectra, from, signals, n, run.inverse);
+    spectra.data = run_stages(first_, spectra.step / item, forward);
+    if (n > 1) radix = first_.stages[0].radix;
+  } else if (method_ == Method::chirp) {
+    const Signals wide{spare(run), 0, item};
+    kernels.widen(wide, from, 1, n, run.inverse);
+    convolve(spectra, wide, forward);
+  } else {
+    std::byte* reals = spare(run);
+    if (run.inverse)
+      kernels.hartley(reals, from.data, n);
+    else
+      std::memcpy(reals, from.data, n * item / 2);
+    std::memset(reals + n * item / 2, 0, item / 2);
+    transform_real_columns(spectra.data, reals, forward);
     // The upper half of the rows mirrors the lower.
     radix = first_.length;
-    transform_columns(spectra, wide, forward);
-    transform_rows(wide, spectra, radix / 2 + 1, forward);
-    spectra = wide;
+    transform_rows(spectra, spectra, radix / 2 + 1, forward);
   }
-  kernels.narrow(to, spectra, signals, length_, radix, run.inverse);
+  kernels.narrow(to, spectra, signals, n, radix, run.inverse);
 }
 
 void Plan::transform(const Signals& to, const Signals& from, int signals, Run run) const {
   run.scale = run.inverse ? 1 / static_cast<double>(length_) : 1;
   if (!request.real) return transform_complex(to, from, signals, run);
-  if (length_ == request.length) return transform_odd(to, from, signals, run);
+  if (is_odd_real()) return transform_odd(to, from, signals, run);
   transform_even(to, from, signals, run);
 }
 

@@ -59,7 +59,9 @@ private:
   };
 
   void plan_four_step();
+  void plan_real_columns();
   void plan_chirp();
+  [[nodiscard]] bool is_odd_real() const { return request.real && length_ == request.length; }
   void transform_group(const Stages& stages, const Signals& to, const Signals& from, int signals,
                        const std::byte* factors, const Run& run) const;
   /// Runs the stages on a group at the start of `scratch`, and returns where it has ended up.
@@ -70,7 +72,9 @@ private:
   [[nodiscard]] Signals group_in(std::byte* scratch, int signals, std::int64_t length) const;
   [[nodiscard]] std::byte* spare(const Run& run) const;
   void transform_columns(const Signals& to, const Signals& from, const Run& run) const;
-  /// Transforms and keeps only the first `rows`.
+  /// Keeps only the lower half of each. It reads one number beyond the signal.
+  void transform_real_columns(std::byte* to, std::byte* from, const Run& run) const;
+  /// `rows` is how many there are, in both `to` and `from`.
   void transform_rows(const Signals& to, const Signals& from, std::int64_t rows,
                       const Run& run) const;
   void four_step(const Signals& to, const Signals& from, const Run& run) const;

@@ -49,7 +49,8 @@ TEST_CASE("one compiled transform serves every length") {
   const Graph graph = trace(transforms, spec(dtype, {"outer", "n", "inner"}));
   std::vector<Shape> shapes{{1, 131, 1},  {2, 89, 1},   {1, 166, 1},  {3, 249, 1},
                             {3, 262, 2},  {2, 127, 1},  {9, 360, 1},  {1, 1001, 1},
-                            {1, 1024, 9}, {1, 2500, 5}, {1, 4099, 1}, {1, 3 << 13, 1}};
+                            {1, 1024, 9}, {1, 2500, 5}, {1, 4099, 1}, {1, 3 << 13, 1},
+                            {3, 183, 1},  {9, 2187, 1}, {2, 6561, 1}, {1, 6889, 1}};
   for (int n = 1; n <= 40; ++n) shapes.push_back({n % 11 + 1, n, n % 3 == 0 ? n % 10 + 1 : 1});
   for (const Shape& shape : shapes) {
     CAPTURE(dtype, fmt::format("{}", shape));
@@ -71,6 +72,14 @@ TEST_CASE("a transform is the same for any number of threads") {
   const Array four = transform(z);
   set_thread_count(0);
   CHECK(array_equal(one, four).item<bool>());
+}
+
+TEST_CASE("a real signal of NaN spoils no other in its batch") {
+  const int n = GENERATE(45, 2187);
+  const Array x = ramp({8, n}), spoilt = x.at(3).set(NAN);
+  const auto others =
+      jit([n](const Array& batch) { return fft::irfft(fft::rfft(batch), {.n = n}).at(3).set(0); });
+  CHECK(array_equal(others(spoilt), others(x)).item<bool>());
 }
 
 TEST_CASE("lengths, axes and norms follow NumPy") {
