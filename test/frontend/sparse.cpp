@@ -101,6 +101,28 @@ TEST_CASE("patterns cover every index, branch and number of steps that data coul
   }
 }
 
+TEST_CASE("the matrices of a batch keep to themselves in a factorisation") {
+  const std::vector<Function> functions{
+      [](const Array& a) { return square(linalg::eigh(a).eigenvectors); },
+      [](const Array& a) { return square(linalg::svd(a).u); },
+      [](const Array& a) { return linalg::qr(a).q; },
+      [](const Array& a) { return linalg::inv(a); }};
+  for (const Function& f : functions) {
+    const Array x = ramp({3, 2, 2}) + 3 * eye(2, f64);
+    CHECK(jacobian_sparsity(f, x).nonzeros() <= 48);
+    surplus(f, x);
+  }
+}
+
+TEST_CASE("a pattern holds on every replica") {
+  const auto own = [](const Array& x) { return x[replica_id()]; };
+  CHECK(jacobian_sparsity(own, ramp({4})).nonzeros() == 4);
+  const auto shared = [](const Array& x) { return all_reduce(x[0]); };
+  CHECK(jacobian_sparsity(shared, ramp({4})).nonzeros() == 4);
+  const auto local = [](const Array& x) { return square(replicated(x)); };
+  CHECK(jacobian_sparsity(local, ramp({4})).nonzeros() == 4);
+}
+
 TEST_CASE("a full row is differentiated in reverse, and a Hessian by its symmetry") {
   const Array x = ramp({50}) + 2;
   const auto bordered = [](const Array& v) {

@@ -75,14 +75,28 @@ private:
 
     Facts results(op->getNumResults());
     if (results.empty() || isStack(op->getResult(0))) return results;
+    if (auto collective = dyn_cast<ir::CollectiveOp>(op)) return exchange(collective, in);
     if (llvm::all_of(in, [](const Fact& fact) { return static_cast<bool>(fact.constant); })) {
-      if (!mlir::isPure(op) || isa<ir::HostCallOp>(op)) return results;
+      // One trace serves every replica.
+      if (!mlir::isPure(op) || isa<ir::HostCallOp, ir::ReplicaIdOp>(op)) return results;
       const auto operands = llvm::map_to_vector(in, [](const Fact& fact) { return fact.constant; });
       const std::vector<Buffer> values = ir::evaluate(op, operands);
       for (auto [result, value] : llvm::zip_equal(results, values)) result.constant = value;
     } else if (llvm::any_of(in, [](const Fact& fact) { return static_cast<bool>(fact.sets); })) {
       for (auto [result, value] : llvm::zip_equal(results, op->getResults()))
         if (!isEmpty(value.getType())) result.sets = follow(op, in, shapeOf(value));
+    }
+    return results;
+  }
+
+  /// Other replicas may have captured other masks and indices, so they can send any column.
+  Facts exchange(ir::CollectiveOp op, const Facts& in) {
+    if (op.getKind() == ir::CollectiveKind::replicated) return in;
+    Facts results(in.size());
+    for (auto [result, fact, value] : llvm::zip_equal(results, in, op.getResults())) {
+      if (!fact.sets) continue;
+      result.sets = emptySets(shapeOf(value));
+      std::ranges::fill(idsOf(result.sets), sets.everyColumn());
     }
     return results;
   }
@@ -277,6 +291,8 @@ private:
       return unite(old, spread(moved(op, in, 2), anywhere));
     }
     if (auto scatter = dyn_cast<ir::ScatterOp>(op)) return follow(scatter, in);
+    // Only derivatives read its sides.
+    if (isa<ir::DiagonalSylvesterOp>(op)) return unite(in[0].sets, in[1].sets);
 
     // Anything else may mix all elements, except along the leading axes of a batch.
     int64_t batch = 0;

@@ -9,6 +9,7 @@
 #include <llvm/Support/Allocator.h>
 
 #include <algorithm>
+#include <numeric>
 
 namespace top::transforms {
 
@@ -24,6 +25,12 @@ public:
 
   /// Ascending.
   [[nodiscard]] Ids columnsOf(int32_t id) const { return sets_[id]; }
+
+  int32_t everyColumn() {
+    merged_.resize(seenIn_.size());
+    std::iota(merged_.begin(), merged_.end(), 0);
+    return intern(merged_);
+  }
 
   int32_t unite(int32_t a, int32_t b) {
     if (a == b || a == 0 || b == 0) return a | b;
