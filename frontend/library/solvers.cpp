@@ -43,6 +43,12 @@ Solution<Tree> unpacked(TreeView like, const Tree& result) {
   return {Tree(like, leaves), {info[0], info[1], info[2]}};
 }
 
+Tree conjugate(const Tree& x) {
+  Arrays leaves = x.leaves();
+  for (Array& leaf : leaves) leaf = conj(leaf);
+  return {x, leaves};
+}
+
 struct CgState {
   Array x, residual, direction;
   Array alignment; ///< Of the residual with its preconditioned self.
@@ -113,7 +119,9 @@ Tree newton_steps(const TreeMap<Tree>& f, const Tree& guess, const NewtonOptions
   const auto advance = [&](const NewtonState& s) {
     const Array step =
         vector_of(linear_solve(derivative_at(f, unravel(guess, s.x)), unravel(guess, -s.value)));
-    const Array small = length(step) <= maximum(tolerance * length(s.x), absolute);
+    Array small = length(step) <= maximum(tolerance * length(s.x), absolute);
+    // An exact solve gives no step at all only where the slope is infinite.
+    if (!options.linear_solve) small = small & any(step != 0);
     // Close to the root the residual is rounding noise, which no step need reduce.
     const auto accepted = [&](const Trial& t) {
       return small | (length(t.value) <= (1 - least_decrease * t.fraction) * length(s.value));
@@ -143,10 +151,20 @@ Solution<Tree> cg(const TreeMap<Tree>& matvec, TreeView b, const CgOptions<Tree>
     const Call inside("cg", where);
     return conjugate_gradients(map, rhs, options);
   };
-  // The transpose of a Hermitian matrix is its conjugate, which is as fit for the method.
+  // The transpose of a Hermitian matrix is its conjugate, and so is the preconditioner for that.
+  CgOptions<Tree> conjugated = options;
+  if (options.preconditioner) {
+    conjugated.preconditioner = [&](const Tree& x) {
+      return conjugate(options.preconditioner(conjugate(x)));
+    };
+  }
+  const Solver transposed = [&](const TreeMap<Tree>& map, const Tree& rhs) {
+    const Call inside("cg", where);
+    return conjugate_gradients(map, rhs, conjugated);
+  };
   const bool real = llvm::none_of(
       b.leaves(), [](const Array& leaf) { return !leaf.is_null() && is_complex(leaf.dtype()); });
-  return unpacked(b, custom_linear_solve(matvec, b, solve, real ? Solver() : solve, where));
+  return unpacked(b, custom_linear_solve(matvec, b, solve, real ? Solver() : transposed, where));
 }
 
 Solution<Tree> newton(const TreeMap<Tree>& f, TreeView guess, const NewtonOptions<Tree>& options,

@@ -64,6 +64,7 @@ TEST_CASE("Newton's method takes trees, halves its steps, and reports failure") 
   CHECK((found.converged.item<bool>() && std::abs(zero.item<double>()) < 1e-14));
   const SolveInfo failed = newton([](const Array& x) { return x * x + 1; }, 0.5).info;
   CHECK((!failed.converged.item<bool>() && failed.residual.item<double>() >= 1));
+  CHECK(!newton([](const Array& x) { return sqrt(x) - 2; }, 0.0).info.converged.item<bool>());
 
   const auto z = newton([](const Array& x) { return x * x + 1; }, std::complex(0.5, 0.5)).x;
   CHECK(std::abs(z.item<std::complex<double>>() - std::complex(0.0, 1.0)) < 1e-14);
@@ -113,6 +114,18 @@ TEST_CASE("the options of conjugate gradients") {
   CHECK_CLOSE(cg(scale, b * 0).x, b * 0);
   CHECK(all(isnan(cg(scale, b * NAN).x)));
   CHECK_FAILS(invalid_argument, "negative", cg(scale, b, {.tolerance = -1}));
+}
+
+TEST_CASE("a complex preconditioner serves the gradient's solve as well") {
+  const Array m = complex(ramp({4, 4}), square(ramp({4, 4})));
+  const Array a = matmul(m, conj(m).transpose()) + eye(4, c128), inverse = linalg::inv(a);
+  const auto exactly = [&](const Array& v) { return matmul(inverse, v); };
+  const auto in_one_step = [&](const Array& b) {
+    const auto matvec = [&](const Array& v) { return matmul(a, v); };
+    return real(sum(cg(matvec, b, {.max_steps = 1, .preconditioner = exactly}).x));
+  };
+  const auto direct = [&](const Array& b) { return real(sum(exactly(b))); };
+  CHECK(allclose(grad(in_one_step)(m[0]), grad(direct)(m[0]), 1e-9, 0));
 }
 
 TEST_CASE("custom_linear_solve transposes to the other solver") {
