@@ -152,6 +152,8 @@ void Launcher::onlyIf(Dim condition, llvm::function_ref<void()> launches) {
 
 void Launcher::tryLibrary(const LibraryProduct& product, llvm::function_ref<void()> otherwise) {
   schedule_.phases.push_back({.product = product});
+  // The library declines an empty product.
+  schedule_.phases.back().product->batch *= condition_;
   otherwise();
   schedule_.phases.emplace_back();
 }

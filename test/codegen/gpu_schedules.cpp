@@ -138,6 +138,17 @@ TEST_CASE("products with epilogues, and convolutions") {
   b.checkOnGpu({0, 6});
 }
 
+// The sizes decide in each call whether these share a launch, or the library gets the product.
+TEST_CASE("the library leaves alone a product that a shared launch has done") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Val squares = b.input(f32, {n, n, 16, 16});
+  const Val sums = b.reduce(Combiner::add, b.input(f32, {n, n, n}), {2});
+  const Val scaled = squares * b.broadcast(sums, squares.shape(), {0, 1});
+  b.compare(b.dot(scaled, squares, {{3}, {2}, {0, 1}, {0, 1}}));
+  b.checkOnGpu({2});
+}
+
 TEST_CASE("running totals in parallel") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
