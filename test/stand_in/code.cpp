@@ -17,7 +17,7 @@
 namespace top::stand_in {
 namespace {
 
-constexpr unsigned shared_space = 3, constant_space = 4;
+constexpr unsigned global_space = 1, shared_space = 3, constant_space = 4;
 
 template <class T>
 T take(llvm::Expected<T> result) {
@@ -67,7 +67,8 @@ private:
     } else if (auto* load = dyn_cast<llvm::LoadInst>(&instruction)) {
       check(*load, load->getType());
     } else if (auto* store = dyn_cast<llvm::StoreInst>(&instruction)) {
-      check(*store, store->getValueOperand()->getType());
+      const llvm::Value* value = store->getValueOperand();
+      check(*store, value->getType(), isa<llvm::Constant>(value) ? Use::reset : Use::write);
     } else if (auto* update = dyn_cast<llvm::AtomicRMWInst>(&instruction)) {
       check(*update, update->getType());
     } else if (auto* exchange = dyn_cast<llvm::AtomicCmpXchgInst>(&instruction)) {
@@ -108,17 +109,17 @@ private:
   }
 
   template <class Access>
-  void check(Access& access, llvm::Type* type) {
+  void check(Access& access, llvm::Type* type, Use use = Use::read) {
     llvm::Value* pointer = access.getPointerOperand();
     llvm::Value* object = llvm::getUnderlyingObject(pointer, 0);
     const llvm::DataLayout& layout = module_.getDataLayout();
     llvm::Value* start = builder_.getInt64(0);
     std::uint64_t bytes = 0;
+    const unsigned space = access.getPointerAddressSpace();
     if (auto* variable = dyn_cast<llvm::GlobalVariable>(object)) {
       start = variable;
       bytes = layout.getTypeAllocSize(variable->getValueType());
-    } else if (const unsigned space = access.getPointerAddressSpace();
-               isa<llvm::AllocaInst>(object) || space == shared_space || space == constant_space) {
+    } else if (isa<llvm::AllocaInst>(object) || space == shared_space || space == constant_space) {
       // Only the alignment is known.
       start = pointer;
       bytes = UINT32_MAX;
@@ -126,6 +127,12 @@ private:
     call_host(check_access, builder_.getVoidTy(),
               {pointer, builder_.getInt64(layout.getTypeStoreSize(type)),
                builder_.getInt64(access.getAlign().value()), start, builder_.getInt64(bytes)});
+    if (space != global_space && space != shared_space) return;
+    const std::uint64_t element = layout.getTypeStoreSize(type->getScalarType());
+    call_host(check_order, builder_.getVoidTy(),
+              {pointer, builder_.getInt64(layout.getTypeStoreSize(type) / element),
+               builder_.getInt64(element), builder_.getInt64(static_cast<std::uint64_t>(use)),
+               builder_.getInt64(space == shared_space ? 1 : 0)});
   }
 
   /// The CPU's instruction flushes subnormals, and older C libraries lack the function.

@@ -36,10 +36,24 @@ struct {
   std::uint32_t x, y, thread;
   std::array<std::uint32_t, 64> implicit_arguments;
   std::span<std::byte> last_allocation;
+  /// A phase ends at each barrier, and with its workgroup.
+  std::uint32_t phase, workgroup_start, launch_start;
   std::string fault;
   std::jmp_buf scheduler, escape;
   std::array<Thread, 1024> threads;
 } now;
+
+/// The last uses of an element. Elements that lie far apart evict each other's.
+struct History {
+  struct Stamp {
+    static constexpr std::uint32_t several = UINT32_MAX;
+    std::uint32_t phase, thread;
+  };
+  std::uint64_t address;
+  Stamp read, write;
+  bool was_reset;
+};
+std::array<History, 1 << 18> histories;
 
 // swapcontext would make a system call for each switch.
 // NOLINTBEGIN(modernize-avoid-setjmp-longjmp)
@@ -106,6 +120,7 @@ void advance(std::uint32_t first, std::uint32_t count, bool backwards) {
 
 void run_workgroup(bool backwards) {
   const Kernel& kernel = *now.launch->kernel;
+  now.workgroup_start = ++now.phase;
   // Floats that nobody wrote are NaN.
   for (const std::span<std::byte> variable : kernel.shared)
     std::memset(variable.data(), 0xff, variable.size());
@@ -125,10 +140,12 @@ void run_workgroup(bool backwards) {
     }
     for (std::uint32_t first = 0; first < kernel.threads; first += size)
       if (now.threads[first].site != now.threads[0].site) fault("some threads missed a barrier");
+    ++now.phase;
   } while (now.threads[0].waits_at != nullptr);
 }
 
 void run_grid() {
+  now.launch_start = ++now.phase;
   // The last workgroup goes first, since a device promises no order.
   for (now.y = now.launch->height; now.y-- > 0;)
     for (now.x = now.launch->width; now.x-- > 0;) run_workgroup((now.x + now.y) % 2 != 0);
@@ -365,6 +382,30 @@ void check_access(std::uint64_t address, std::uint64_t bytes, std::uint64_t alig
   }
   if (address - object >= object_bytes || bytes > object_bytes - (address - object))
     fault("an address is out of bounds");
+}
+
+void check_order(std::uint64_t address, std::uint64_t count, std::uint64_t element_bytes, Use use,
+                 bool is_shared) {
+  const auto races = [&](History::Stamp last) {
+    if (last.phase == now.phase) return last.thread != now.thread;
+    return !is_shared && last.phase >= now.launch_start && last.phase < now.workgroup_start;
+  };
+  for (; count > 0; --count, address += element_bytes) {
+    const std::uint64_t slot = address / 4 + (address >> 20) * 40'503 + (address % 4 << 16);
+    History& history = histories[slot % histories.size()];
+    if (history.address != address) history = {.address = address};
+    if (races(history.write) && (use != Use::reset || !history.was_reset))
+      fault("an access races with a write");
+    if (use != Use::read) {
+      if (races(history.read)) fault("a write races with a read");
+      history.write = {now.phase, now.thread};
+      history.was_reset = use == Use::reset;
+    } else if (!races(history.read)) {
+      history.read = {now.phase, now.thread};
+    } else if (history.read.phase == now.phase) {
+      history.read.thread = History::Stamp::several;
+    }
+  }
 }
 
 std::uint16_t round_to_bf16(double value) { return half_from_double(bf16, value); }

@@ -38,6 +38,12 @@ void execute(const Instruction* instruction, Operands* operands, std::int64_t si
 /// `object` is the variable that is accessed, or null for allocated memory.
 void check_access(std::uint64_t address, std::uint64_t bytes, std::uint64_t alignment,
                   std::uint64_t object, std::uint64_t object_bytes);
+/// An atomic update counts as a read. Threads may all `reset` an element to one constant.
+enum class Use : std::uint8_t { read, write, reset };
+/// Faults if another thread has used one of the elements, either of the two writes, and no barrier
+/// lies between them.
+void check_order(std::uint64_t address, std::uint64_t count, std::uint64_t element_bytes, Use use,
+                 bool is_shared);
 std::uint16_t round_to_bf16(double value);
 
 struct Kernel {

@@ -8,10 +8,9 @@
 // CHECK: f32[] = 2048
 
 // RUN: %{with} '/call void @llvm.*barrier/d'
-// RUN: %{run} cuda | FileCheck %s --check-prefix=RACE
-// RUN: %{run} rocm | FileCheck %s --check-prefix=RACE
-// RACE: f32[] =
-// RACE-NOT: 2048
+// RUN: not %{run} cuda 2>&1 | FileCheck %s --check-prefix=RACE
+// RUN: not %{run} rocm 2>&1 | FileCheck %s --check-prefix=RACE
+// RACE: races with a {{read|write}}, in thread
 
 // RUN: %{with} '/load.*addrspace(1)/s/align [0-9]*/align 64/'
 // RUN: not %{run} cuda 2>&1 | FileCheck %s --check-prefix=ALIGN
