@@ -172,7 +172,11 @@ Tree data_parallel(const TreeFunction& f, TreeViews args, const InAxes& in, int 
       }
       tree = Tree(tree, leaves);
     }
-    const Trees results = call_user(f, trees);
+    // What `f` captures is shared too, and would otherwise get the gradient of one shard.
+    Traced traced = trace_trees(f, trees);
+    traced.closure.captured = mark_replicated(traced.closure.release_captured(), count);
+    const Trees results =
+        refill(traced.results, inline_closure(std::move(traced.closure), leaves_of(trees)));
     const Arrays leaves = leaves_of(results);
     if (llvm::any_of(leaves, [](const Array& x) { return x.dtype() == bool_; }))
       fail(ErrorKind::dtype_mismatch, "a result is a bool, which has no mean; convert it");

@@ -169,6 +169,10 @@ TEST_CASE("data_parallel matches one process on the whole batch") {
     CHECK_CLOSE(ravel(shared_slope).first, ravel(slope).first);
   }
   CHECK_CLOSE(grad<1>(data_parallel(loss))(line, x), grad<1>(loss)(line, x));
+  const auto capturing = [&](const Line& shared) {
+    return data_parallel([&](const Array& part) { return loss(shared, part); }, in_axes(0))(x);
+  };
+  CHECK_CLOSE(ravel(grad(capturing)(line)).first, ravel(slope).first);
   const auto positives = [](const Array& columns) { return sum(columns > 0); };
   CHECK_CLOSE(data_parallel(positives, in_axes(1))(transpose(x)), positives(x));
 
