@@ -49,7 +49,10 @@ part_installed() {
   if ldd runtime/bin/* runtime/lib*/*.so | grep -E 'LLVM|MLIR|not found'; then
     fail "the runtime needs those"
   fi
-  quietly cmake -S c -B c/build -G Ninja -DCMAKE_PREFIX_PATH="$work/runtime"
+  # The package is found through a link, as /lib is one to /usr/lib.
+  mkdir root
+  ln -s "$work"/runtime/lib* root
+  quietly cmake -S c -B c/build -G Ninja -DCMAKE_PREFIX_PATH="$work/root"
   quietly cmake --build c/build
   # shellcheck disable=SC2046
   quietly "${CC:-cc}" c/run_module.c -o run_module \
