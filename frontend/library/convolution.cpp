@@ -181,7 +181,10 @@ Array convolve(const Operand& a, const Operand& b, std::string_view mode) {
       fail(ErrorKind::shape_mismatch, "needs two vectors, not empty, but got {} and {}", a.spec(),
            b.spec());
     }
-    if (a.size() < b.size()) return convolve(b, a, mode);
+    // NumPy slides the shorter vector. Where that depends on a symbol, a number is taken for it.
+    const bool ordered = b.size() <= a.size();
+    if (!ordered && (a.size() < b.size() || a.size().is_static())) return convolve(b, a, mode);
+    if (!ordered && mode != "full") ir::require(builder(), a.size(), b.size());
     const Dim overlap = b.size() - 1;
     Padding edges;
     if (mode == "full") {

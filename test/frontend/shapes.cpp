@@ -165,6 +165,16 @@ TEST_CASE("a graph can be specialised") {
   CHECK_THROWS_WITH(graph.specialize({{"n", 1}}), Catch::Contains("needs n >= 2, but n is 1"));
 }
 
+TEST_CASE("a convolution with a symbolic vector gives NumPy's size, or is refused") {
+  const Array taps = doubles({1, -2, 4});
+  const auto f = [&](const Array& x) {
+    return concatenate({convolve(x, taps, "same"), convolve(taps, x, "same")});
+  };
+  const Graph graph = trace(f, spec(f64, {"n"}));
+  CHECK_CLOSE(graph(samples())[0], f(samples()));
+  CHECK_THROWS_WITH(graph(doubles({1, 2})), Catch::Contains("needs n >= 3, but n is 2"));
+}
+
 TEST_CASE("symbolic sizes give what numbers give, down to none") {
   const auto f = [](const Array& x) {
     const Array spread = pad(x, {{1, 1, 2}}, 7.0), square = x(all, newaxis) * (x + 1);
