@@ -6,6 +6,7 @@
 #include <top/host_function.h>
 #include <top/ir/collectives.h>
 #include <top/ir/program.h>
+#include <top/ir/quantized.h>
 #include <top/ir/sizes.h>
 
 #include <catch2/catch.hpp>
@@ -280,6 +281,12 @@ const auto table = std::to_array<Row>({
        const Dim kept = ir::defineSize(b, ir::unusedSymbol(b.getInsertionBlock()->getParentOp(), "k"), count, n);
        ir::require(b, 9, kept);
        b.compare(b.reverse(b.sliceAxis(b.input(t, {n, 3}), 0, 0, kept), 0));
+     }},
+    {"top.quantize top.dequantize top.quantized_dot", "f", [](OpBatch& b, DType t, Dim n) {
+       const Val x = ir::quantize(b.input(t, {n, 64}, realData(-1, 1)), q8_1);
+       const Val w = ir::quantize(b.input(t, {3, 64}, realData(-1, 1)), q4_0);
+       b.compare(ir::dequantize(x), OpBatch::exactly);
+       b.compare(ir::quantizedDot(x, w), {.absolute = 1e-4});
      }},
     {"top.barrier", "bifc", [](OpBatch& b, DType t, Dim n) {
        b.compare(b.barrier(b.input(t, {n}, edgeData)), OpBatch::exactly);

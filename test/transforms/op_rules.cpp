@@ -3,6 +3,7 @@
 
 #include <top/ir/collectives.h>
 #include <top/ir/matrices.h>
+#include <top/ir/quantized.h>
 #include <top/ir/sizes.h>
 
 #include <catch2/catch.hpp>
@@ -282,6 +283,23 @@ void walkStructure(Walk& walk) {
   });
 }
 
+// Finite differences do not pass straight through rounding, so the blocks come from integers.
+// test/frontend/quantized.cpp has their derivatives.
+void walkBlocks(Walk& walk) {
+  const Buffers arguments{reals({2, 3}), integers({2}, {3, -7}), integers({3}, {1, -20, 4})};
+  walk(arguments, [](Builder& b, const Vals& x) {
+    const auto ramps = [&](Val starts, DType dtype) {
+      const Shape shape{starts.shape().front(), 32};
+      const Val whole = b.broadcast(starts, shape, Axes{0}) + b.iota(i32, shape, 1);
+      return ir::quantize(b.convert(whole, f32) / 128, dtype);
+    };
+    const Val weights = ramps(x[2], q4_0);
+    const Val sums = b.reduce(Combiner::add, ir::dequantize(weights), 1);
+    const Val products = ir::quantizedDot(ramps(x[1], q8_1), weights);
+    return x[0] * b.convert(products + b.broadcast(sums, {2, 3}, Axes{1}), f64);
+  });
+}
+
 } // namespace
 
 TEST_CASE("every op has its rules") {
@@ -293,6 +311,7 @@ TEST_CASE("every op has its rules") {
   walkLinearAlgebra(walk);
   walkFactorizations(walk);
   walkStructure(walk);
+  walkBlocks(walk);
   for (const mlir::RegisteredOperationName name :
        sharedContext()->getRegisteredOperationsByDialect("top")) {
     INFO(name.getStringRef().str() << " has no case here");
