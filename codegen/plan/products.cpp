@@ -1,6 +1,7 @@
 #include "plan/products.h"
 
 #include "kernel/elements.h"
+#include "plan/stored.h"
 
 namespace top::codegen {
 namespace {
@@ -50,12 +51,6 @@ std::array<Axes, 2> operandAxes(ir::DotOp dot) {
       ir::otherAxes(ir::typeOf(dot.getRhs()).getRank(), axes.rhsBatch, axes.rhsContracting));
   left.resize(right.size(), -1);
   return {left, right};
-}
-
-bool isDequantized(mlir::Value value) {
-  mlir::Operation* op = value.getDefiningOp();
-  while (op != nullptr && isView(op)) op = op->getOperand(0).getDefiningOp();
-  return llvm::isa_and_present<ir::DequantizeOp>(op);
 }
 
 } // namespace

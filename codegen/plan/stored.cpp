@@ -142,10 +142,10 @@ private:
   bool shouldStore(mlir::Value value, const Expression& expression) {
     const Demand demand = demands_.lookup(value);
     if (demand.inMemory || expression.regroupings > mostRegroupings) return true;
-    // Quantised weights are never expanded in memory, however often they are read.
-    if (value.getDefiningOp<ir::DequantizeOp>()) return false;
     // Storing a view would only copy, or worse expand, its input.
     if (isFree(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
+    // Quantised weights are never expanded in memory, however often they are read.
+    if (expression.depth <= mostDepth && isDequantized(value)) return false;
     if (expression.depth > mostDepth || expression.size > mostSize ||
         expression.sources.size() > mostSources)
       return true;
@@ -182,6 +182,13 @@ private:
 bool isHostOp(mlir::Operation* op) {
   return llvm::isa<ir::ScanOp, ir::WhileOp, ir::CondOp, ir::HostCallOp, ir::BarrierOp,
                    ir::EmptyStackOp, ir::PushOp, ir::PopOp, ir::DefineSizeOp, ir::RequireOp>(op);
+}
+
+bool isDequantized(mlir::Value array) {
+  mlir::Operation* op = array.getDefiningOp();
+  while (op != nullptr && (isView(op) || llvm::isa<ir::ConvertOp>(op)))
+    op = op->getOperand(0).getDefiningOp();
+  return llvm::isa_and_present<ir::DequantizeOp>(op);
 }
 
 llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, bool forGpu) {

@@ -9,6 +9,9 @@ namespace top::codegen {
 /// Whether the host function carries the op out itself, on arrays in memory, with no kernel.
 bool isHostOp(mlir::Operation* op);
 
+/// Whether the array is the values of blocks, at most moved or converted.
+bool isDequantized(mlir::Value array);
+
 /// The values that get a loop nest of their own, or come from outside. Every other value is
 /// computed again wherever it is read.
 llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, bool forGpu);

@@ -138,5 +138,16 @@ TEST_CASE("no product expands its weights in memory") {
   CHECK((entry.arena_bytes + entry.scratch_bytes).value() < size * size / 2);
 }
 
+TEST_CASE("a product in f64 does not expand its weights either") {
+  constexpr int size = 2048;
+  const auto product = [](const Array& x, const Array& w) { return quantized_matmul(x, w); };
+  const Graph graph = trace(product, spec(f64, {8, size}), spec(q4_0, {size, size}));
+  const EntryInfo entry = graph.compile().image().entries.front();
+  CHECK((entry.arena_bytes + entry.scratch_bytes).value() < size * size / 2);
+
+  const Array x = noise(0, {8, 64}).astype(f64), w = quantize(noise(1, {40, 64}), q4_0);
+  CHECK(distance(jit(product)(x, w), matmul(x, dequantize(w).astype(f64).transpose())) < 1e-12);
+}
+
 } // namespace
 } // namespace top
