@@ -95,16 +95,21 @@ int quantize(const QuantizeOptions& options) {
   std::vector<NamedArray> arrays = read_arrays(options.file);
   const llvm::StringSet<> kept = namesMatching(options.keep, arrays);
   const llvm::StringSet<> transposed = namesMatching(options.transpose, arrays);
-  for (const NamedArray& array : arrays) storableType(array);
+  for (const NamedArray& array : arrays) {
+    storableType(array);
+    if (transposed.contains(array.name) && is_quantized(array.buffer.dtype()))
+      throw Error(ErrorKind::unsupported, fmt::format("cannot transpose '{}', which is already {}",
+                                                      array.name, array.buffer.dtype()));
+  }
 
   const DType blocks = options.type == "q4_0" ? q4_0 : q8_0;
   Converter convert;
   size_t before = 0, after = 0, quantized = 0;
   for (auto [number, array] : llvm::enumerate(arrays)) {
     const Spec spec = array.buffer.spec();
-    const bool isMatrix = spec.rank() == 2 && is_floating(spec.dtype);
+    const bool isMatrix = spec.rank() == 2;
     const bool transpose = isMatrix && transposed.contains(array.name);
-    const bool fits = isMatrix && !kept.contains(array.name) &&
+    const bool fits = isMatrix && is_floating(spec.dtype) && !kept.contains(array.name) &&
                       spec.shape[transpose ? 0 : 1] % block_size(blocks) == 0;
     before += array.buffer.byte_size();
     array.buffer = convert(array.buffer, fits ? blocks : storableType(array), transpose);

@@ -8,10 +8,11 @@
 // CHECK-DAG: /5] arr_4: bool[2] becomes i8[2]
 // CHECK:     Quantised 1 of 5 arrays
 
-// RUN: toptool quantize --keep '*0' --transpose arr_1 %t/in.safetensors --type q8_0 \
+// RUN: toptool quantize --keep '*0' --transpose 'arr_[13]' %t/in.safetensors --type q8_0 \
 // RUN:   -o %t/out.gguf 2>&1 | FileCheck %s --check-prefix=CHOSEN
 // CHOSEN-DAG: arr_0: f32[2,32] is kept
 // CHOSEN-DAG: arr_1: bf16[32,3] becomes q8_0[3,32]
+// CHOSEN-DAG: arr_3: i32[1,32] becomes i32[32,1]
 
 // RUN: toptool run %s --entry multiply --input 32xf32=127 --input 2x32xq8_0=0.49609375 \
 // RUN:   | FileCheck %s --check-prefix=PRODUCT
@@ -21,6 +22,8 @@
 // RUN: not toptool quantize %t/in.safetensors --type q8_0 -o %t/bad.npz 2>&1 | grep 'end in .gguf'
 // RUN: not toptool quantize %t/in.safetensors --type q8_0 -o %t/bad.gguf --keep x 2>&1 \
 // RUN:   | grep "no array's name matches 'x'"
+// RUN: not toptool quantize %t/out.gguf --type q8_0 -o %t/bad.gguf --transpose arr_1 2>&1 \
+// RUN:   | grep "cannot transpose 'arr_1', which is already q8_0"
 // RUN: not ls %t/bad.*
 func.func @make() -> (!top<f32[2,32]>, !top<bf16[32,3]>, !top<f32[32]>, !top<i32[1,32]>, !top<bool[2]>) {
   %0 = top.iota axis 1 : f32[2,32]
