@@ -102,7 +102,19 @@ TEST_CASE("the tokenizer merges by rank, within words") {
         Tokens{0, 4, 2, 6, 1, 3, 2, 10, 9, 11, 5});
   CHECK(tokenizer.decode(6) == " a");
   CHECK_THROWS_WITH(tokenizer.encode("a\xff"), "the text is not UTF-8");
+}
+
+TEST_CASE("variants of the model are refused") {
+  const Folder folder;
+  const auto heads_with = [&](const std::string& setting) {
+    std::ofstream(folder.path + "/config.json")
+        << R"({"model_type": "gpt2", "n_head": 3, )" << setting << "}";
+    return gpt2::read_heads(folder.path);
+  };
   CHECK_THROWS_WITH(gpt2::read_heads(folder.path), Catch::Contains("cannot read"));
+  CHECK(heads_with(R"("layer_norm_epsilon": 1e-05)") == 3);
+  CHECK_THROWS_WITH(heads_with(R"("activation_function": "relu")"),
+                    Catch::Contains(R"(activation_function must be "gelu_new")"));
 }
 
 } // namespace

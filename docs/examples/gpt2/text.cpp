@@ -1,5 +1,6 @@
 #include "text.h"
 
+#include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
 #include <fstream>
@@ -73,6 +74,16 @@ int read_heads(const std::string& folder) {
   const auto config = nlohmann::json::parse(open(folder + "/config.json"));
   if (config.value("model_type", "") != "gpt2" || config.value("n_head", 0) < 1)
     throw std::runtime_error(folder + "/config.json does not describe a GPT-2");
+  // Any other value would give wrong text, and no error.
+  const nlohmann::json fixed{{"activation_function", "gelu_new"},
+                             {"layer_norm_epsilon", 1e-5},
+                             {"scale_attn_by_inverse_layer_idx", false},
+                             {"scale_attn_weights", true},
+                             {"tie_word_embeddings", true}};
+  for (const auto& [name, value] : fixed.items())
+    if (config.value(name, value) != value)
+      throw std::runtime_error(
+          fmt::format("{}/config.json: {} must be {}", folder, name, value.dump()));
   return config["n_head"];
 }
 

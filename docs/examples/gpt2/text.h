@@ -10,7 +10,8 @@
 
 namespace gpt2 {
 
-/// The number of attention heads, from the folder's `config.json`.
+/// The number of attention heads, from the folder's `config.json`. Throws if that describes a
+/// variant of the model.
 int read_heads(const std::string& folder);
 
 /// Byte-level byte-pair encoding, from the folder's `vocab.json` and `merges.txt`.
