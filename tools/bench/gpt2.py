@@ -1,7 +1,8 @@
 """Checks the GPT-2 example against Hugging Face's model, and races it with llama.cpp.
 
 accuracy    tokens, f32 logits and greedy text against transformers
-perplexity  of f32, Q8_0 and Q4_0 on Query 31 of Newton's Opticks (1730, public domain)
+perplexity  of f32, Q8_0 and Q4_0 on Query 31 of Newton's Opticks (1730, public domain), beside
+            that of PyTorch with the same rounding
 speed       prompt processing and generation against llama-bench, on the same .gguf file
 """
 
@@ -124,12 +125,51 @@ def accuracy(setup: Setup) -> bool:
     return same_tokens and same_text and error <= TOLERANCE
 
 
+def rounded_alike(folder: Path, kind: str, windows: list[list[int]]) -> list[float]:
+    """Perplexities of Hugging Face's model when the gguf package rounds what the example does.
+
+    The second leaves the input of the last product unrounded, and the third its weights too.
+    """
+    import torch
+    from transformers import GPT2LMHeadModel
+
+    def rounded(x: torch.Tensor, name: str = "q8_0") -> torch.Tensor:
+        blocks = gguf.GGMLQuantizationType[name.upper()]
+        values = gguf.dequantize(gguf.quantize(x.contiguous().numpy(), blocks), blocks)
+        return torch.from_numpy(values)
+
+    torch.set_grad_enabled(False)
+    model = GPT2LMHeadModel.from_pretrained(folder).eval().transformer
+    exact = model.wte.weight.data
+    output = model.wte.weight.data = rounded(exact)
+    for name, layer in model.named_modules():
+        if ".c_" in name:
+            layer.weight.data = rounded(layer.weight.data.T, kind).T
+            layer.register_forward_pre_hook(lambda _, inputs: rounded(inputs[0]))
+    tokens = torch.tensor(windows)
+    states = model(tokens[:, :-1]).last_hidden_state
+
+    def score(states: torch.Tensor, matrix: torch.Tensor) -> float:
+        pairs = zip(states, tokens[:, 1:], strict=True)
+        losses = [torch.nn.functional.cross_entropy(x @ matrix.T, wanted) for x, wanted in pairs]
+        return float(torch.stack(losses).mean().exp())
+
+    return [score(rounded(states), output), score(states, output), score(states, exact)]
+
+
 def perplexity(setup: Setup) -> bool:
-    print("| Weights | Size | Perplexity |\n|---|---|---|")
+    words = execute(setup.probe(setup.folder / "model.safetensors", "tokens", TEXT), 60).split()
+    starts = range(0, len(words) - WINDOW + 1, WINDOW)
+    windows = [[int(word) for word in words[start : start + WINDOW]] for start in starts]
+    print("| Weights | File | Top | PyTorch | Last input in f32 | Last product in f32 |")
+    print("|---" * 6 + "|")
     for kind in setup.types:
         weights = setup.weights(kind)
         value = float(execute(setup.probe(weights, "perplexity", TEXT, WINDOW), TIMEOUT))
-        print(f"| {kind} | {weights.stat().st_size / 1e6:.0f} MB | {value:.2f} |", flush=True)
+        others = [] if kind == "f32" else rounded_alike(setup.folder, kind, windows)
+        cells = [kind, f"{weights.stat().st_size / 1e6:.0f} MB"]
+        cells += [f"{each:.2f}" for each in (value, *others)]
+        print(f"| {' | '.join(cells)} |", flush=True)
     return True
 
 
