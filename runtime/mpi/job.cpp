@@ -150,8 +150,8 @@ void join_job() {
 
   const Waiting waiting(starting);
   int provided = 0;
-  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
   explain_termination();
+  MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
   on_exit(leave_job, nullptr);
 }
 

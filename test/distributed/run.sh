@@ -95,6 +95,11 @@ part_failures() {
   job_fails "$different" 1 ranks 1 toprun none.topx --input i32=1 : \
     -n 1 bash -c 'sleep 0.5; exec "$@"' - "${sum[@]}"
   job_fails "another rank has died" 1 ranks 2 test_replicas "one replica dies"
+  # One fails while the other waits in the start of MPI, by when that one catches SIGTERM.
+  # shellcheck disable=SC2016
+  job_fails "another rank has died" 1 ranks 1 bash -c 'echo $$ >pid; exec "$@"' - "${sum[@]}" : \
+    -n 1 bash -c 'until [[ -s pid ]] && grep -q "^SigCgt:.*[4-7c-f]...$" "/proc/$(<pid)/status"
+      do sleep 0.05; done; exit 1'
   TOP_COLLECTIVE_TIMEOUT=3 job_fails "have not come to all_reduce" 1 \
     ranks 2 test_replicas "one replica stalls"
 }
