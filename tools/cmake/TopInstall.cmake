@@ -29,11 +29,17 @@ function(top_pkg_config component name library folder requires description)
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig COMPONENT ${component})
 endfunction()
 
+# One search path serves the build tree and the installed one. CMake would otherwise pad the first
+# with empty entries, which mean the working folder. LLVM and the other dependencies stay where the
+# build found them.
+function(top_search_path folders)
+  set_target_properties(${ARGN} PROPERTIES
+    INSTALL_RPATH "${folders}" BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
 function(top_install component folder tool)
-  set_target_properties(${ARGN} PROPERTIES INSTALL_RPATH "$ORIGIN")
-  set_target_properties(${tool} PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
-  # LLVM and the other dependencies stay where the build found them.
-  set_target_properties(${tool} ${ARGN} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  top_search_path("$ORIGIN" ${ARGN})
+  top_search_path("$ORIGIN/${bin_to_lib};$ORIGIN/../lib" ${tool})
   install(TARGETS ${tool} ${ARGN} COMPONENT ${component})
   install(DIRECTORY ${folder}/include/ TYPE INCLUDE COMPONENT ${component})
 endfunction()
@@ -41,7 +47,7 @@ endfunction()
 top_install(runtime runtime toprun top_runtime)
 top_pkg_config(runtime top-runtime top_runtime runtime fmt "Runs programs that Top has compiled")
 if(TARGET top_mpi)
-  set_target_properties(top_mpi PROPERTIES INSTALL_RPATH "$ORIGIN" INSTALL_RPATH_USE_LINK_PATH ON)
+  top_search_path("$ORIGIN" top_mpi)
   install(TARGETS top_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
 endif()
 
