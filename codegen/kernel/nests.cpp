@@ -18,6 +18,8 @@ using ir::Combiner;
 constexpr double enoughIterations = 16;
 /// Independent loops move outside sequential ones when they have this many iterations.
 constexpr double worthReordering = 1024;
+/// A smaller matrix is read in any order from the nearest cache.
+constexpr double shortestFlattenedRun = 64;
 
 /// A nest under construction, over the elements of one shape.
 class Domain {
@@ -76,6 +78,21 @@ std::optional<int64_t> wantedOf(ir::SortOp op, Dim length) {
   return wanted.value();
 }
 
+/// The length of the runs in which the last loop walks down the columns of an array, if it does.
+std::optional<Dim> flattenedRun(const Nest& nest, const NodePool& pool) {
+  const Dim loop = loopSymbol(nest.extents.size() - 1), extent = nest.extents.back();
+  for (const Node* node : nest.nodes(pool)) {
+    if (!node->isLoad() || node->index.empty()) continue;
+    const Dim column = node->index.back();
+    for (const Dim run : storageShape(node->array))
+      if (estimate(run) >= shortestFlattenedRun && extent % run == 0 &&
+          estimate(extent / run) >= shortestFlattenedRun && column == loop / run &&
+          llvm::is_contained(node->index, loop % run))
+        return run;
+  }
+  return std::nullopt;
+}
+
 class Lowering {
 public:
   Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& stored,
@@ -90,9 +107,7 @@ public:
         .Case<ir::ConcatenateOp, ir::ReduceOp, ir::ReduceWithOp, ir::CumulativeOp, ir::DotOp,
               ir::QuantizedDotOp, ir::OverlapAddOp, ir::DynamicUpdateSliceOp, ir::ScatterOp,
               ir::ScatterWithOp, ir::SortOp>([&](auto op) { lower(op); })
-        .Default([&](mlir::Operation* op) {
-          fill(op->getResult(0), [&](Domain& all) { return all.elements.compute(op, all.index); });
-        });
+        .Default([&](mlir::Operation*) { computeEach(); });
     return std::move(nests_);
   }
 
@@ -120,6 +135,26 @@ private:
 
   void fill(mlir::Value array, llvm::function_ref<const Node*(Domain&)> value) {
     overAll(array, [&](Domain& domain) { domain.store(array, domain.index, value(domain)); });
+  }
+
+  /// A flattened transpose gets a loop for each of its two axes, so that it can be tiled like one.
+  void computeEach() {
+    const mlir::Value array = op_->getResult(0);
+    const size_t before = nests_.size();
+    fill(array, [&](Domain& all) { return all.elements.compute(op_, all.index); });
+    Index shape = storageShape(array);
+    if (nests_.size() == before || shape.empty() || shape.back() == 1) return;
+    const std::optional<Dim> run = flattenedRun(nests_.back(), pool_);
+    if (!run) return;
+    nests_.pop_back();
+    shape.back() = shape.back() / *run;
+    shape.push_back(*run);
+    over(shape, {}, false, [&](Domain& domain) {
+      Index at = domain.index;
+      const Dim within = at.pop_back_val();
+      at.back() = at.back() * *run + within;
+      domain.store(array, at, domain.elements.compute(op_, at));
+    });
   }
 
   void fillWithIdentity(mlir::Value array, Combiner combiner) {

@@ -77,6 +77,7 @@ TEST_CASE("transposes in tiles, with edges") {
   b.compare(b.transpose(b.input(f32, {103, 70}, distinct), {1, 0}) + b.input(f32, {70, 103}));
   b.compare(b.transpose(b.input(i64, {3, 5, 19, 37}, distinct), {0, 3, 1, 2}));
   b.compare(b.transpose(b.input(i16, {n, 64}, distinct), {1, 0}));
+  b.compare(b.reshape(b.transpose(b.input(i32, {n, 67}, distinct), {1, 0}), {67 * n}));
   b.checkOnGpu({0, 7, 130});
 }
 

@@ -111,6 +111,18 @@ TEST_CASE("symbolic rows are summed and tiled whatever their length") {
   b.check({0, 1, 43, 4096, 8301}, eachArch());
 }
 
+TEST_CASE("a flattened transpose is tiled, and serves its readers") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Val flat = -b.reshape(b.transpose(b.input(f32, {n, 67}), {1, 0}), {67 * n});
+  b.compare(flat);
+  b.compare(flat * b.input(f32, {67 * n}));
+  const Val rows = -b.reshape(b.transpose(b.input(i32, {9, 70, 65}), {0, 2, 1}), {9, 4550});
+  b.compare(rows - b.broadcast(b.reduce(Combiner::max, rows, {1}), {9, 4550}, {0}));
+  b.compare(b.reshape(b.transpose(b.input(f64, {n, n}), {1, 0}), {n * n}));
+  b.check({0, 1, 5, 300}, eachArch());
+}
+
 TEST_CASE("large carries are updated in place, swapped and handed on") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
