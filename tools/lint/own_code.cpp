@@ -1,5 +1,5 @@
-// A plug-in that keeps clang-tidy out of other people's headers. Otherwise the first check to ask for
-// a node's parent makes it load and index all of MLIR, which takes longer than all the checks.
+// A plug-in that keeps clang-tidy out of other people's headers. Otherwise the first check to ask
+// for a node's parent makes it load and index all of MLIR, which takes longer than all the checks.
 #include <clang/AST/ASTConsumer.h>
 #include <clang/AST/ASTContext.h>
 #include <clang/Basic/SourceManager.h>
