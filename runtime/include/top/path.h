@@ -12,6 +12,7 @@ struct Path {
   Path(const char* text) : text(text) {}
   template <class Text>
     requires std::is_constructible_v<std::string, Text>
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): a string is moved, though a path is not.
   Path(Text text) : text(std::move(text)) {}
 
   std::string text;
