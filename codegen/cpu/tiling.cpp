@@ -179,7 +179,9 @@ Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool) {
   if (const std::optional<unsigned> loop = transposedLoop(kernel, grid, pool)) {
     grid.extents.truncate(*loop + 1);
     grid.sizes.truncate(*loop + 1);
-    grid.sizes.back() = atLeast(grid.sizes.back(), shortestTransposedRun);
+    // A loop of unknown length costs more to enter and leave, so it gets more steps.
+    Dim& run = grid.sizes.back();
+    run = atLeast(run, (run.is_static() ? 1 : 4) * shortestTransposedRun);
   }
   const unsigned last = grid.sizes.size() - 1;
   // Rows may turn out so long that a tile has one, and adding that alone to a total is all traffic.
