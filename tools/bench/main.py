@@ -143,7 +143,9 @@ def replicas(options: argparse.Namespace) -> dict[str, Any]:
     mpirun = shutil.which("mpirun")
     if not mpirun or contestants.CORES < 2:
         return {}
-    launch = [mpirun, "--allow-run-as-root", "--use-hwthread-cpus", "--bind-to", "none", "-n", "2"]
+    # Unbound, a replica that has slept may wake on the other's core.
+    binding = ["--use-hwthread-cpus", "--bind-to", "hwthread"]
+    launch = [mpirun, "--allow-run-as-root", *binding, "-n", "2"]
     program = options.bin / "bench_replicas"
     return {"times": json.loads(execute([*launch, program], contestants.TOP_TIMEOUT))}
 

@@ -51,6 +51,8 @@ int main(int argc, char** argv) try {
         {0.05 * top::random::normal(top::random::key(++seed), {in, out}), top::zeros({out})});
   const Array x = top::random::normal(top::random::key(0), {batch, 784});
   const Array labels = top::arange(batch) % 10;
+  const top::Slice own{0, batch / top::replica_count()};
+  const Array own_x = x[own], own_labels = labels[own];
 
   const auto step_with = [](const auto& value_and_slope) {
     return top::jit([=](const Network& n, const Array& inputs, const Array& classes) {
@@ -70,7 +72,7 @@ int main(int argc, char** argv) try {
 
   // The two take turns, so that a change in the machine's speed meets both. The other replicas
   // sleep while the first takes the whole batch, rather than spin on cores beside it.
-  std::vector<double> alone, together, ratios, exchanges, latencies;
+  std::vector<double> alone, together, ratios, ceilings, exchanges, latencies;
   double pause = 0;
   for (int round = 0; round < 61; ++round) {
     alone.push_back(seconds_of([&] {
@@ -82,15 +84,21 @@ int main(int argc, char** argv) try {
     pause = top::collective_broadcast(alone.back()).item<double>();
     together.push_back(seconds_of([&] { (void)shared(network, x, labels); }));
     ratios.push_back(alone.back() / together.back());
+    // What the cores allow: each replica takes its share, and exchanges no gradient.
+    ceilings.push_back(alone.back() / seconds_of([&] {
+                         (void)whole(network, own_x, own_labels);
+                         (void)top::all_reduce(0);
+                       }));
     exchanges.push_back(seconds_of([&] { (void)exchange(network); }));
     latencies.push_back(seconds_of([&] { (void)ping(top::zeros({})); }) / pings);
   }
   const auto bytes = top::ravel(network).first.buffer().byte_size() + sizeof(float);
   if (top::replica_index() != 0) return 0;
   fmt::print("{{\"replicas\": {}, \"one_ms\": {:.2f}, \"all_ms\": {:.2f}, \"speedup\": {:.2f}, "
-             "\"reduced_bytes\": {}, \"reduce_ms\": {:.2f}, \"scalar_reduce_us\": {:.1f}}}\n",
+             "\"ceiling\": {:.2f}, \"reduced_bytes\": {}, \"reduce_ms\": {:.2f}, "
+             "\"scalar_reduce_us\": {:.1f}}}\n",
              top::replica_count(), 1e3 * median(alone), 1e3 * median(together), median(ratios),
-             bytes, 1e3 * median(exchanges), 1e6 * median(latencies));
+             median(ceilings), bytes, 1e3 * median(exchanges), 1e6 * median(latencies));
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "error: %s\n", error.what());

@@ -210,6 +210,7 @@ def replicas_section(results: Results) -> str:
         "One replica, ms": "one_ms",
         "Two, ms": "all_ms",
         "Speed-up": "speedup",
+        "With no exchange": "ceiling",
         "Bytes reduced": "reduced_bytes",
         "That reduction, ms": "reduce_ms",
         "A scalar's, µs": "scalar_reduce_us",
