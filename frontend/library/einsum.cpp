@@ -98,7 +98,7 @@ public:
     if (text.contains("->")) {
       result = Written(text.split("->").second).with(sizes.empty() ? 0 : -sizes.begin()->first);
     } else if (in_text_) {
-      for (const auto [label, count] : counts) {
+      for (const auto& [label, count] : counts) {
         if (label < 0 || count == 1) result.push_back(label);
       }
     }
@@ -183,7 +183,7 @@ public:
     ContractionOrder order;
     Labels left(terms.size());
     std::iota(left.begin(), left.end(), 0);
-    for (const auto [a, b] : choose_order(network)) {
+    for (const auto& [a, b] : choose_order(network)) {
       order.emplace_back(place_of(a, left), place_of(b, left));
       std::erase(left, a);
       std::erase(left, b);

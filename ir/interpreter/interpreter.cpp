@@ -319,7 +319,7 @@ private:
     Data ys;
     for (const mlir::Value y : op.getYs()) ys.push_back({.array = Buffer::allocate(specOf(y))});
 
-    Data state(llvm::ArrayRef(operands).take_front(carries));
+    Data state(llvm::ArrayRef<Datum>(operands).take_front(carries));
     for (int64_t step = 0; step < length; ++step) {
       const int64_t row = reverse ? length - 1 - step : step;
       for (auto [x, slice] : llvm::zip(xs, slices))

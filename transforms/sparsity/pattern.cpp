@@ -142,7 +142,7 @@ private:
   Facts visit(ir::ScanOp op, const Facts& in) {
     const int64_t length = op.getLength().constant();
     const size_t carries = op.getNumCarries();
-    Facts state(ArrayRef(in).take_front(carries)), ys;
+    Facts state(ArrayRef<Fact>(in).take_front(carries)), ys;
     for (const Value y : op.getYs()) ys.push_back({Buffer::zeros(typeOf(y).getSpec()), Buffer()});
     for (int64_t step = 0; step < length; ++step) {
       const int64_t row = op.getReverse() ? length - 1 - step : step;

@@ -305,7 +305,7 @@ void LiteralParser::convolutionLayout(Attributes& attributes) {
       ++axis;
     });
     llvm::SmallVector<int64_t> axes;
-    for (const auto [label, place] : spatial) {
+    for (const auto& [label, place] : spatial) {
       if (label != std::ssize(axes)) failAt(start, "the spatial axes must be numbered from 0");
       axes.push_back(place);
     }

@@ -263,7 +263,7 @@ Op Parser::statement() {
 
   s.op.firstResult = types_.size();
   llvm::ArrayRef<Type> results = s.type.results;
-  for (const auto [group, count] : groups) {
+  for (const auto& [group, count] : groups) {
     if (count > results.size()) failAt(s.position, "this op has fewer results than names");
     bind(group, results.take_front(count), s.position);
     results = results.drop_front(count);
