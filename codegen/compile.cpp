@@ -51,7 +51,7 @@ ModuleImage build(mlir::ModuleOp module, std::optional<Stage> stage, const Optio
   for (mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>())
     if (function.isPublic()) image.entries.push_back(describeEntry(function, image.entries.size()));
   const GpuTarget* gpu = options.gpu ? &*options.gpu : nullptr;
-  prepare(module, gpu);
+  prepare(module, gpu, gpu != nullptr ? gpu::hasFma(*gpu) : target.hasFma);
 
   loadLlvmDialects(module.getContext());
   const mlir::OwningOpRef<mlir::ModuleOp> native = mlir::ModuleOp::create(module.getLoc());

@@ -33,11 +33,22 @@ struct Real {
 
 namespace real {
 constexpr Real abs{Elementwise::abs}, max{Elementwise::max}, sqrt{Elementwise::sqrt},
-    exp{Elementwise::exp}, expm1{Elementwise::expm1}, log{Elementwise::log},
-    log1p{Elementwise::log1p}, sin{Elementwise::sin}, cos{Elementwise::cos}, tan{Elementwise::tan},
-    atan2{Elementwise::atan2}, sinh{Elementwise::sinh}, cosh{Elementwise::cosh},
-    asinh{Elementwise::asinh}, isFinite{Elementwise::is_finite};
+    exp{Elementwise::exp}, exp2{Elementwise::exp2}, log2{Elementwise::log2},
+    expm1{Elementwise::expm1}, log{Elementwise::log}, log1p{Elementwise::log1p},
+    sin{Elementwise::sin}, cos{Elementwise::cos}, tan{Elementwise::tan}, atan2{Elementwise::atan2},
+    sinh{Elementwise::sinh}, cosh{Elementwise::cosh}, asinh{Elementwise::asinh},
+    isFinite{Elementwise::is_finite};
 } // namespace real
+
+/// The base of an exponential or a logarithm.
+struct Base {
+  Real power, log;
+  double ln;
+  /// An exponent whose power is still finite.
+  double largest;
+};
+constexpr Base natural{real::exp, real::log, 1, 700};
+constexpr Base binary{real::exp2, real::log2, ln2, 1023};
 
 Val where(Val condition, Val a, Val b) { return a.builder().select(condition, a, b); }
 Val where(Val condition, double a, Val b) { return where(condition, b.like(a), b); }
@@ -155,17 +166,17 @@ Complex rsqrt(Complex z) {
 Complex turn(Val angle) { return {real::cos(angle), real::sin(angle)}; }
 
 /// `z e^x`, even where `e^x` alone overflows.
-Complex timesExp(Complex z, Val x) {
-  const Val large = x > 700;
-  const Val first = real::exp(where(large, 0.5 * x, x));
+Complex timesExp(Complex z, Val x, const Base& base = natural) {
+  const Val large = x > base.largest;
+  const Val first = base.power(where(large, 0.5 * x, x));
   const Val second = where(large, first, x.like(1));
   return z.map([&](Val part) { return times(second, times(first, part)); });
 }
 
-Complex exp(Complex z) {
+Complex exp(Complex z, const Base& base = natural) {
   // With an infinite real part the size is known, whatever the angle.
   const Val angle = where(is(z.re, -infinity) & ~real::isFinite(z.im), 0, z.im);
-  const Complex result = timesExp(turn(angle), z.re);
+  const Complex result = timesExp(turn(angle * base.ln), z.re, base);
   return {where(is(z.re, infinity) & isNan(result.re), infinity, result.re), result.im};
 }
 
@@ -177,15 +188,18 @@ Complex expm1(Complex z) {
 }
 
 /// `log |z|`, given `|z|² - 1` for where that is small.
-Val logAbs(Complex z, Val excess) {
+Val logAbs(Complex z, Val excess, const Base& base = natural) {
   const Val scale = rescaling(largerPart(z), 600);
-  const Val shift = where(scale < 1, 600 * ln2, where(scale > 1, -600 * ln2, scale.like(0)));
-  const Val far = 0.5 * real::log(norm(z * scale)) + shift;
+  const double step = 600 * (ln2 / base.ln);
+  const Val shift = where(scale < 1, step, where(scale > 1, -step, scale.like(0)));
+  const Val far = 0.5 * base.log(norm(z * scale)) + shift;
   return where(isInfinite(z), infinity,
-               where((excess > -0.5) & (excess < 3), 0.5 * real::log1p(excess), far));
+               where((excess > -0.5) & (excess < 3), 0.5 / base.ln * real::log1p(excess), far));
 }
 
-Complex log(Complex z) { return {logAbs(z, normPlus(z, z.re.like(-1))), real::atan2(z.im, z.re)}; }
+Complex log(Complex z, const Base& base = natural) {
+  return {logAbs(z, normPlus(z, z.re.like(-1)), base), real::atan2(z.im, z.re) / base.ln};
+}
 
 Complex log1p(Complex z) {
   return {logAbs(1 + z, normPlus(z, 2 * z.re)), real::atan2(z.im, 1 + z.re)};
@@ -306,8 +320,10 @@ Complex inDoublePrecision(Elementwise kind, llvm::ArrayRef<Complex> operands) {
   case Elementwise::sqrt: return sqrt(z);
   case Elementwise::rsqrt: return rsqrt(z);
   case Elementwise::exp: return exp(z);
+  case Elementwise::exp2: return exp(z, binary);
   case Elementwise::expm1: return expm1(z);
   case Elementwise::log: return log(z);
+  case Elementwise::log2: return log(z, binary);
   case Elementwise::log1p: return log1p(z);
   case Elementwise::logistic: return logistic(z);
   case Elementwise::sin: return rotated(sinh, z);

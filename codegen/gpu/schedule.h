@@ -97,6 +97,9 @@ struct DeviceFunction {
   std::string description; ///< That and the ops, for errors.
 };
 
+/// Vulkan does not promise that its multiply-add rounds once.
+inline bool hasFma(const GpuTarget& target) { return target.backend != Backend::vulkan; }
+
 /// What the device functions of one module share.
 struct DeviceUnit {
   /// `module` receives the functions, and `pool` owns the nodes of the plans. Loads the dialects.

@@ -48,9 +48,7 @@ LoopSet varyingLoops(const Points& points) {
 } // namespace
 
 DeviceUnit::DeviceUnit(mlir::ModuleOp module, const GpuTarget& target, NodePool& pool)
-    : module(module), target(target), pool(pool),
-      // Vulkan does not promise that its multiply-add rounds once.
-      scalar(module, target.backend != Backend::vulkan) {
+    : module(module), target(target), pool(pool), scalar(module, hasFma(target)) {
   scalar.dotInstruction = byteDotOf(target);
   module.getContext()
       ->loadDialect<mlir::func::FuncDialect, scf::SCFDialect, arith::ArithDialect,

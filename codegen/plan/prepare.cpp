@@ -7,12 +7,13 @@
 
 namespace top::codegen {
 
-void prepare(mlir::ModuleOp module, const GpuTarget* gpu) {
+void prepare(mlir::ModuleOp module, const GpuTarget* gpu, bool hasFma) {
   for (const mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>()) {
     ir::lowerCollectives(function);
     expandComposites(function, gpu != nullptr);
     expandQuantize(function);
     splitComplex(function);
+    expandFma(function, hasFma);
     widenHalves(function);
     transforms::simplify(function);
     chooseForms(function, gpu);

@@ -10,6 +10,6 @@ namespace top::codegen {
 void chooseForms(mlir::func::FuncOp function, const GpuTarget* gpu);
 
 /// Rewrites the functions of a module without calls into ones that `planFunction` accepts.
-void prepare(mlir::ModuleOp module, const GpuTarget* gpu = nullptr);
+void prepare(mlir::ModuleOp module, const GpuTarget* gpu, bool hasFma);
 
 } // namespace top::codegen

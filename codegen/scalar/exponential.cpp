@@ -75,12 +75,16 @@ Decomposed decomposeNormal(const Lanes& x, const Lanes& bias) {
   return {fromBits(fraction + bitsOfConstant(x, std::numbers::sqrt2 / 2)), exponentOf(bits, bias)};
 }
 
-/// k ln 2 + log(1 + f), as f - s (f - R(s)) with s = f / (2 + f), so that f is added unrounded.
-Lanes logOfReduced(const Lanes& f, const Lanes& k) {
+/// log(1 + f) - f + `small`. The difference is s (R(s) - f), with s = f / (2 + f).
+Lanes logExcess(const Lanes& f, const Lanes& small) {
   const Lanes s = f / (f + 2);
   const Lanes z = s * s;
-  const Lanes rest = mulAdd(s, mulAdd(z, polynomial(z, logTerms), -f), k * ln2For(f)[1]);
-  return mulAdd(k, ln2For(f)[0], f + rest);
+  return mulAdd(s, mulAdd(z, polynomial(z, logTerms), -f), small);
+}
+
+/// k ln 2 + log(1 + f), with f added unrounded.
+Lanes logOfReduced(const Lanes& f, const Lanes& k) {
+  return mulAdd(k, ln2For(f)[0], f + logExcess(f, k * ln2For(f)[1]));
 }
 
 /// `usual` where `x` is positive and finite, and otherwise log(x).
@@ -118,6 +122,14 @@ Lanes exp(const Lanes& x) {
   return scaleInTwoSteps(expNearZero(reduced.r), reduced.shifted);
 }
 
+Lanes exp2(const Lanes& x) {
+  const double limit = expLimit(x) * log2e;
+  const Lanes clamped = atMost(atLeast(x, -limit), limit);
+  const double offset = shifter(x) + 2 * x.bias();
+  const Lanes shifted = clamped + offset;
+  return scaleInTwoSteps(expNearZero((clamped - (shifted - offset)) * ln2Parts[0]), shifted);
+}
+
 Lanes expm1(const Lanes& x) {
   // With h = 2^(n-1), which cannot overflow, the result is 2 (h r + (h - 1/2) + h (expm1(r) - r)).
   const Lanes clamped = atMost(atLeast(x, -50), x.width() == 32 ? 89 : 710);
@@ -133,6 +145,14 @@ Lanes expm1(const Lanes& x) {
 Lanes log(const Lanes& x) {
   const Decomposed parts = decompose(x);
   return withLogLimits(x, logOfReduced(parts.mantissa - 1, parts.exponent));
+}
+
+Lanes log2(const Lanes& x) {
+  // log2(1 + f) = f + (log(1 + f) - f + (1 - ln 2) f) / ln 2, so that f is added unrounded.
+  const Decomposed parts = decompose(x);
+  const Lanes f = parts.mantissa - 1;
+  const Lanes rest = logExcess(f, f * (1 - ln2Parts[0] - ln2Parts[1]));
+  return withLogLimits(x, parts.exponent + mulAdd(rest, log2e, f));
 }
 
 Lanes logOfNormal(const Lanes& x) {

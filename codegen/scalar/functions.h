@@ -7,8 +7,10 @@ namespace top::codegen::scalar {
 
 // These work in the precision of their operands, `f32` or `f64`.
 Lanes exp(const Lanes& x);
+Lanes exp2(const Lanes& x);
 Lanes expm1(const Lanes& x);
 Lanes log(const Lanes& x);
+Lanes log2(const Lanes& x);
 Lanes log1p(const Lanes& x);
 Lanes logistic(const Lanes& x);
 Lanes logaddexp(const Lanes& x, const Lanes& y);

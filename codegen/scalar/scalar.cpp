@@ -48,8 +48,10 @@ Lanes inDouble(Operands operands) {
 
 constexpr std::array functions = std::to_array<Function>({
     {Elementwise::exp, unary<scalar::exp>, 18, 24},
+    {Elementwise::exp2, unary<scalar::exp2>, 18, 24},
     {Elementwise::expm1, unary<scalar::expm1>, 22, 28},
     {Elementwise::log, unary<scalar::log>, 32, 38},
+    {Elementwise::log2, unary<scalar::log2>, 32, 38},
     {Elementwise::log1p, unary<scalar::log1p>, 36, 42},
     {Elementwise::logistic, unary<scalar::logistic>, 24, 32},
     {Elementwise::logaddexp, binary<scalar::logaddexp>, 58, 70},
@@ -127,6 +129,9 @@ std::optional<Lanes> expandSimple(Elementwise kind, DType dtype, Operands operan
   case Elementwise::add: return x + y;
   case Elementwise::sub: return x - y;
   case Elementwise::mul: return x * y;
+  case Elementwise::fma:
+    // `expandFma` leaves none for a target without the instruction.
+    return x.emitter().hasFma ? std::optional(mulAdd(x, operands[1], y)) : std::nullopt;
   case Elementwise::div: return x.isFloat() ? x / y : integerQuotient(x, y, isSigned);
   case Elementwise::rem:
     return x.isFloat() ? floatRemainder(x, y) : integerRemainder(x, y, isSigned);

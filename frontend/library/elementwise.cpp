@@ -297,8 +297,10 @@ Array sqrt(const Operand& x) { return floating("sqrt", Kind::sqrt, x); }
 Array rsqrt(const Operand& x) { return floating("rsqrt", Kind::rsqrt, x); }
 Array cbrt(const Operand& x) { return floating("cbrt", Kind::cbrt, x); }
 Array exp(const Operand& x) { return floating("exp", Kind::exp, x); }
+Array exp2(const Operand& x) { return floating("exp2", Kind::exp2, x); }
 Array expm1(const Operand& x) { return floating("expm1", Kind::expm1, x); }
 Array log(const Operand& x) { return floating("log", Kind::log, x); }
+Array log2(const Operand& x) { return floating("log2", Kind::log2, x); }
 Array log1p(const Operand& x) { return floating("log1p", Kind::log1p, x); }
 Array logistic(const Operand& x) { return floating("logistic", Kind::logistic, x); }
 Array sin(const Operand& x) { return floating("sin", Kind::sin, x); }
@@ -327,14 +329,6 @@ Array atan2(const Operand& y, const Operand& x) { return floating("atan2", Kind:
 Array zeta(const Operand& s, const Operand& q) { return floating("zeta", Kind::zeta, s, q); }
 Array polygamma(const Operand& order, const Operand& x) {
   return floating("polygamma", Kind::polygamma, order, x);
-}
-
-Array exp2(const Operand& x) {
-  return operation("exp2", x.where(), [&]() -> Array { return pow(2.0, to_inexact(x)); });
-}
-
-Array log2(const Operand& x) {
-  return operation("log2", x.where(), [&]() -> Array { return log(x) / std::numbers::ln2; });
 }
 
 Array log10(const Operand& x) {

@@ -74,12 +74,17 @@ double extremum(bool largest, double a, double b) {
   return below == largest ? b : a;
 }
 
+llvm::APFloat inFormatOf(DType dtype, Real number) {
+  llvm::APFloat value(static_cast<double>(number));
+  bool inexact = false;
+  value.convert(semanticsOf(dtype), llvm::APFloat::rmNearestTiesToEven, &inexact);
+  return value;
+}
+
 double nextAfter(DType dtype, double from, double toward) {
   if (std::isnan(from) || std::isnan(toward)) return from + toward;
   if (from == toward) return toward;
-  llvm::APFloat value(from);
-  bool inexact = false;
-  value.convert(semanticsOf(dtype), llvm::APFloat::rmNearestTiesToEven, &inexact);
+  llvm::APFloat value = inFormatOf(dtype, from);
   value.next(/*nextDown=*/toward < from);
   return value.convertToDouble();
 }
@@ -93,8 +98,10 @@ Real transcendental(Kind kind, T a, T b) {
   case Kind::rsqrt: return 1 / std::sqrt(a);
   case Kind::cbrt: return std::cbrt(a);
   case Kind::exp: return std::exp(a);
+  case Kind::exp2: return std::exp2(a);
   case Kind::expm1: return std::expm1(a);
   case Kind::log: return std::log(a);
+  case Kind::log2: return std::log2(a);
   case Kind::log1p: return std::log1p(a);
   case Kind::logistic: return 1 / (1 + std::exp(-a));
   case Kind::logaddexp:
@@ -124,6 +131,11 @@ Real transcendental(Kind kind, T a, T b) {
   case Kind::bessel_i1e: return scaledBesselI(1, a);
   default: return compare(kind, a <=> b) ? 1 : 0;
   }
+}
+
+Complex complexExp2(Complex z) {
+  if (z.imag() == 0) return {std::exp2(z.real()), z.imag()};
+  return std::exp(z * std::numbers::ln2_v<Real>);
 }
 
 Complex complexExpm1(Complex z) {
@@ -205,6 +217,17 @@ Real compute(Kind kind, DType dtype, Real a, Real b) {
   }
 }
 
+Real fusedMultiplyAdd(DType dtype, Real a, Real b, Real c) {
+  if (dtype == f64)
+    return std::fma(static_cast<double>(a), static_cast<double>(b), static_cast<double>(c));
+  if (dtype == f32)
+    return std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
+  llvm::APFloat result = inFormatOf(dtype, a);
+  result.fusedMultiplyAdd(inFormatOf(dtype, b), inFormatOf(dtype, c),
+                          llvm::APFloat::rmNearestTiesToEven);
+  return result.convertToDouble();
+}
+
 Complex compute(Kind kind, DType, Complex a, Complex b) {
   constexpr Complex i(0, 1);
   switch (kind) {
@@ -224,8 +247,10 @@ Complex compute(Kind kind, DType, Complex a, Complex b) {
   case Kind::sqrt: return std::sqrt(a);
   case Kind::rsqrt: return 1.0L / std::sqrt(a);
   case Kind::exp: return std::exp(a);
+  case Kind::exp2: return complexExp2(a);
   case Kind::expm1: return complexExpm1(a);
   case Kind::log: return std::log(a);
+  case Kind::log2: return std::log(a) / std::numbers::ln2_v<Real>;
   case Kind::log1p: return complexLog1p(a);
   case Kind::logistic: return 1.0L / (1.0L + std::exp(-a));
   case Kind::sin: return std::sin(a);

@@ -76,6 +76,9 @@ void Pointwise::calculate(const Inputs& inputs, std::byte* output, int64_t count
       for (int64_t i = 0; i < n; ++i)
         a[i] = compute(Elementwise::min, from_, compute(Elementwise::max, from_, b[i], a[i]),
                        b[room + i]);
+    } else if (kind_ == Elementwise::fma) {
+      if constexpr (std::same_as<Number, Real>)
+        for (int64_t i = 0; i < n; ++i) a[i] = fusedMultiplyAdd(from_, a[i], b[i], b[room + i]);
     } else if (kind_ == Elementwise::complex) {
       if constexpr (std::same_as<Number, Complex>)
         for (int64_t i = 0; i < n; ++i) a[i].imag(b[i].real());

@@ -225,8 +225,8 @@ TEST_CASE("complex functions are accurate in each part") {
 
 TEST_CASE("complex functions at branch cuts and at the ends of the range") {
   using enum Elementwise;
-  const Elementwise kind = GENERATE(abs, sqrt, exp, log, sin, cos, tan, sinh, cosh, tanh, asin,
-                                    acos, atan, asinh, acosh, atanh);
+  const Elementwise kind = GENERATE(abs, sqrt, exp, log, log2, sin, cos, tan, sinh, cosh, tanh,
+                                    asin, acos, atan, asinh, acosh, atanh);
   CAPTURE(ir::infoOf(kind).opName.str());
   CHECK(changeOf(kind, {grid(c128, {0, 1e-300, 1e-20, 0.6, 0.8, 1, 3, 710, 1e200, 1.7e308})},
                  {.ulps = 6, .signed_zeros = true}) == "");
@@ -236,7 +236,7 @@ TEST_CASE("complex functions at branch cuts and at the ends of the range") {
 
 TEST_CASE("complex functions of infinities") {
   using enum Elementwise;
-  const Elementwise kind = GENERATE(abs, sqrt, log, asin, acos, atan, asinh, acosh, atanh);
+  const Elementwise kind = GENERATE(abs, sqrt, log, log2, asin, acos, atan, asinh, acosh, atanh);
   CAPTURE(ir::infoOf(kind).opName.str());
   CHECK(changeOf(kind, {grid(c128, {0, 2, inf})}, {.ulps = 3, .signed_zeros = true}) == "");
 }

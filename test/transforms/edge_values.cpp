@@ -166,11 +166,23 @@ TEST_CASE("what cannot be differentiated is an error") {
   };
   CHECK_THAT(transposed(E::sin, {1}, 0), Contains("sin has no transpose rule"));
   CHECK_THAT(transposed(E::mul, {1, 2}, {0, 1}), Contains("not linear"));
+  CHECK_THAT(transposed(E::fma, {1, 2, 0}, {0, 1}), Contains("not linear"));
   CHECK_THAT(transposed(E::div, {1, 2}, 1), Contains("not linear"));
   CHECK_THAT(errorOf([] { (void)scalar(E::sin, {1}).grad(1); }),
              Contains("in argument 1: it has 1"));
   CHECK_THAT(errorOf([] { (void)scalar(E::sin, {1}).grad({0, 0}); }), Contains("twice"));
   CHECK_THAT(errorOf([] { (void)scalar(E::complex, {1, 2}).grad(0); }), Contains("not c128[]"));
+}
+
+TEST_CASE("fma is linear in one factor and its addend") {
+  const unsigned factor = GENERATE(0, 1);
+  // The other factor is 5, and the cotangent 7.
+  const Sample linear =
+      scalar(E::fma, {5, 5, 5}).with([&](auto f) { transforms::transpose(f, {factor, 2}); });
+  const Buffers results = linear.run({doubles({}, {5}), doubles({}, {7})});
+  REQUIRE(results.size() == 2);
+  checkClose(results[0], {35});
+  checkClose(results[1], {7});
 }
 
 TEST_CASE("vmap puts the batch on any axis") {

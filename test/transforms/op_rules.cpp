@@ -41,6 +41,7 @@ Buffer realOperand(E kind, unsigned position) {
   case E::acosh: return reals({4}, 1.5, 3);
   case E::zeta: return reals({4}, 2, 3);
   case E::log:
+  case E::log2:
   case E::sqrt:
   case E::rsqrt:
   case E::lgamma:

@@ -94,6 +94,7 @@ Tangent derivative(E kind, ArrayRef<Val> operands, Val out, ArrayRef<Tangent> ta
   case E::add: return dx + dy;
   case E::sub: return dx - dy;
   case E::mul: return x == y ? dx * (x + x) : dx * y + dy * x;
+  case E::fma: return dx * y + dy * x + dz;
   case E::div: return (dx - dy * out) / y;
   case E::rem: return dx - dy * roundEven((x - out) / y);
   case E::pow: return dx * powerSlope(x, y) + dy * (out * log(oneForZero(x)));
@@ -114,8 +115,10 @@ Tangent derivative(E kind, ArrayRef<Val> operands, Val out, ArrayRef<Tangent> ta
   case E::rsqrt: return dx * (-0.5 * out / x);
   case E::cbrt: return dx / (3 * out * out);
   case E::exp: return dx * out;
+  case E::exp2: return dx * (out * std::numbers::ln2);
   case E::expm1: return dx * exp(x);
   case E::log: return dx / x;
+  case E::log2: return dx / (x * std::numbers::ln2);
   case E::log1p: return dx / (1 + x);
   case E::logistic: return dx * logisticSlope(x, out);
   case E::logaddexp: return dx * logistic(gap(x, y)) + dy * logistic(gap(y, x));
@@ -178,10 +181,13 @@ struct ElementwiseRules {
     case E::add: return addBoth(x, ct, ct);
     case E::sub: return addBoth(x, ct, -ct);
     case E::neg: return t.add(x, -ct);
-    case E::mul: {
-      if (t.isLinear(x) && t.isLinear(last)) break;
-      const Val factor = t.isLinear(x) ? last : x;
-      return t.add(t.isLinear(x) ? x : last, ct * tamed(factor, [&] { return ~isFinite(factor); }));
+    case E::mul:
+    case E::fma: {
+      const Val y = t.b(op->getOperand(1));
+      if (t.isLinear(x) && t.isLinear(y)) break;
+      if (op.getKind() == E::fma) t.add(last, ct);
+      const Val factor = t.isLinear(x) ? y : x;
+      return t.add(t.isLinear(x) ? x : y, ct * tamed(factor, [&] { return ~isFinite(factor); }));
     }
     case E::div:
       if (t.isLinear(last)) break;

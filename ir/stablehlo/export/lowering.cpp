@@ -1,6 +1,8 @@
 #include "stablehlo/export/export.h"
 #include "stablehlo/support.h"
 
+#include <top/ir/fused.h>
+
 #include <numbers>
 
 namespace top::ir::hlo {
@@ -33,6 +35,41 @@ Val besselI0e(Val input) {
       input.dtype());
 }
 
+// Only the latest versions of XLA read `fma`, `exp2` and `log2`.
+
+/// The emulation works on bits, so the derivatives come from a term whose value is +0.
+Val fusedMultiplyAdd(Val a, Val b, Val c) {
+  const Val x = apply(Kind::stop_gradient, a);
+  const Val y = apply(Kind::stop_gradient, b);
+  const Val z = apply(Kind::stop_gradient, c);
+  const Val first = (x - a) * b;
+  const Val products = first + x * (y - b);
+  const Val zero = products + (z - c);
+  const Val finite = a.builder().select(eq(zero, zero), zero, zero.like(0));
+  return emulateFma(x, y, z) - finite;
+}
+
+Val binaryExponential(Val x) {
+  if (!is_complex(x.dtype())) return apply(Kind::pow, x.like(2), x);
+  return apply(Kind::exp, x * std::numbers::ln2);
+}
+
+/// n + log2(x / 2^n) for the nearest n, which is exact at the powers of two.
+Val binaryLogarithm(Val input) {
+  const auto roughly = [](Val x) { return apply(Kind::log, x) * std::numbers::log2e; };
+  Builder& b = input.builder();
+  if (is_complex(input.dtype())) {
+    const Val size = apply(Kind::log2, apply(Kind::abs, input));
+    const Val angle = apply(Kind::imag, apply(Kind::log, input));
+    return apply(Kind::complex, size, angle * std::numbers::log2e);
+  }
+  const Val x = b.convert(input, input.dtype() == f64 ? f64 : f32);
+  const Val limit = x.like(x.dtype() == f64 ? 1022 : 126);
+  const Val nearest = apply(Kind::round_even, roughly(x));
+  const Val n = apply(Kind::clamp, -limit, nearest, limit);
+  return b.convert(n + roughly(x * apply(Kind::exp2, -n)), input.dtype());
+}
+
 Val complexOrder(Kind kind, Val x, Val y) {
   const Val xReal = apply(Kind::real, x);
   const Val yReal = apply(Kind::real, y);
@@ -47,6 +84,9 @@ Val lowerRow(Builder& b, ElementwiseOp op) {
   switch (const Kind kind = op.getKind()) {
   case Kind::stop_gradient: return x;
   case Kind::bessel_i0e: return besselI0e(x);
+  case Kind::fma: return fusedMultiplyAdd(x, b(op->getOperand(1)), y);
+  case Kind::exp2: return binaryExponential(x);
+  case Kind::log2: return binaryLogarithm(x);
   case Kind::abs: return is_unsigned(x.dtype()) ? x : Val();
   case Kind::sign: return is_unsigned(x.dtype()) ? apply(Kind::min, x, x.like(1)) : Val();
   case Kind::logaddexp: {

@@ -67,7 +67,7 @@ void addRow(Rules& rules, Elementwise kind, llvm::StringRef name) {
   const int arity = static_cast<int>(infoOf(kind).arity);
   rules[name] = {
       arity, [kind](const Site& s) -> Values { return {applyAnyDtype(s.b, kind, s.operands)}; }};
-  if (arity == 1 || kind == Elementwise::clamp) return;
+  if (arity == 1 || kind == Elementwise::clamp || kind == Elementwise::fma) return;
   rules["chlo.broadcast_" + name.split('.').second.str()] = {
       arity,
       [kind](const Site& s) -> Values { return {applyAnyDtype(s.b, kind, broadcastOperands(s))}; }};
@@ -153,6 +153,12 @@ void addElementwiseRules(Rules& rules) {
     const Rule same = rules[std::string("chlo.") + name];
     rules[std::string("@mhlo.") + name] = same;
   }
+  // JAX has kernels of its own for these two.
+  for (const char* platform : {"cpu", "cu", "hip"})
+    for (const char* name : {"lgamma", "digamma"}) {
+      const Rule same = rules[std::string("chlo.") + name];
+      rules[fmt::format("@{}_{}_ffi", platform, name)] = same;
+    }
 
   const auto add = [&](llvm::StringRef name, int operandCount, Val (*make)(const Site&)) {
     rules[name] = {operandCount, [make](const Site& s) -> Values { return {make(s)}; }};
@@ -179,6 +185,8 @@ void addElementwiseRules(Rules& rules) {
   for (const char* name : {"stablehlo.constant", "chlo.constant", "sdy.constant", "arith.constant"})
     rules[name] = {0, constant};
   rules["chlo.constant_like"] = {1, constantLike};
+  // `jnp.empty` on a GPU, whose elements may be anything.
+  add("@AllocateBuffer", 0, [](const Site& s) { return s.b.zeros(s.resultType()); });
   rules["stablehlo.map"] = {Rule::variadic, map};
 }
 

@@ -1,5 +1,6 @@
-// `rng_bit_generator`, with the bits that XLA gives on a CPU. The generators are those of Salmon,
-// Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2, 3" (2011).
+// `rng_bit_generator`, with the bits that XLA gives on a CPU, and JAX's kernel for Threefry. The
+// generators are those of Salmon, Moraes, Dror and Shaw, "Parallel random numbers: as easy as 1, 2,
+// 3" (2011).
 #include "stablehlo/import/rules.h"
 
 namespace top::ir::hlo {
@@ -32,11 +33,11 @@ struct Draw {
   llvm::SmallVector<Val, 2> counter;
 };
 
-std::array<Val, 2> threefry(Val key, Val counters) {
+std::array<Val, 2> threefry(std::array<Val, 2> key, std::array<Val, 2> counter) {
   constexpr std::array<int, 8> rotations{13, 15, 26, 6, 17, 29, 16, 24};
-  const std::array keys{low(key), high(key), low(key) ^ high(key) ^ 0x1BD11BDA};
-  Val x = low(counters) + keys[0];
-  Val y = high(counters) + keys[1];
+  const std::array keys{key[0], key[1], key[0] ^ key[1] ^ 0x1BD11BDA};
+  Val x = counter[0] + keys[0];
+  Val y = counter[1] + keys[1];
   for (int round = 0; round < 20; ++round) {
     const int rotation = rotations[round % 8];
     x = x + y;
@@ -65,7 +66,8 @@ Draw drawThreefry(Val key, Val counter, ShapeRef shape, bool wide) {
   const Dim length = *split;
   if (!wide) *split = Dim::ceil_div(length, 2);
   const Dim count = element_count(halved);
-  const auto words = threefry(key, counter + b.reshape(b.iota(u64, {count}, 0), halved));
+  const Val counters = counter + b.reshape(b.iota(u64, {count}, 0), halved);
+  const auto words = threefry({low(key), high(key)}, {low(counters), high(counters)});
   return {.bits =
               wide ? join(words[0], words[1]) : interleave(words, split - halved.begin(), length),
           .counter = {counter + b.size(count, u64)}};
@@ -127,12 +129,22 @@ Values rngBitGenerator(const Site& s) {
   return {b.concatenate(next, 0), b.bitcast(b.reshape(bits, type.getShape()), type.getDtype())};
 }
 
+/// Takes the two words of the key, then those of the counter.
+Values threefryKernel(const Site& s) {
+  for (const mlir::Value operand : s.operands)
+    if (typeOf(operand).getDtype() != u32) s.fail("takes u32, not {}", typeOf(operand).getSpec());
+  const auto [first, second] = threefry({s[0], s[1]}, {s[2], s[3]});
+  return {first, second};
+}
+
 } // namespace
 
 void addRandomRules(Rules& rules) {
   rules["stablehlo.rng_bit_generator"] = {1, rngBitGenerator};
   rules["@stablehlo.dynamic_rng_bit_generator"] = {
       2, [](const Site& s) { return rngBitGenerator(s.withResultShape(1)); }};
+  for (const char* platform : {"cu", "hip", "oneapi"})
+    rules[fmt::format("@{}_threefry2x32_ffi", platform)] = {4, threefryKernel};
 }
 
 } // namespace top::ir::hlo

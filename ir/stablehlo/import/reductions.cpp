@@ -1,4 +1,4 @@
-// Rules for reductions, sliding windows, sorts and batch normalisation.
+// Rules for reductions, scans, sliding windows, sorts and batch normalisation.
 #include "stablehlo/import/rules.h"
 
 namespace top::ir::hlo {
@@ -41,6 +41,71 @@ Values reduce(const Site& s) {
   Axes axes = s.integers("dimensions");
   llvm::sort(axes);
   return reduction.over(reduction.inputs, axes, /*isPooling=*/false);
+}
+
+/// The combiner that makes `result` of the two arguments of `body`, if one does.
+std::optional<Combiner> combinerGiving(mlir::Value result, mlir::Block& body) {
+  for (const Combiner combiner : {Combiner::add, Combiner::mul, Combiner::max, Combiner::min,
+                                  Combiner::all, Combiner::any, Combiner::logaddexp}) {
+    mlir::Operation* op = definedBy(result, elementwiseOf(combiner));
+    if (op != nullptr && llvm::is_contained(op->getOperands(), body.getArgument(0)) &&
+        llvm::is_contained(op->getOperands(), body.getArgument(1)))
+      return combiner;
+  }
+  return {};
+}
+
+/// The combiner of a scan that gives the running totals of one array.
+std::optional<Combiner> runningCombiner(ScanOp loop) {
+  mlir::Block& body = loop.getBlock();
+  const mlir::ValueRange yielded = body.getTerminator()->getOperands();
+  if (loop.getNumCarries() != 1 || body.getNumArguments() != 2 || yielded.size() != 2 ||
+      yielded[0] != yielded[1])
+    return {};
+  const std::optional<Combiner> combiner = combinerGiving(yielded[0], body);
+  mlir::Value init = loop.getInits()[0];
+  if (auto broadcast = init.getDefiningOp<BroadcastOp>()) init = broadcast.getInput();
+  return combiner && isIdentity(init, *combiner) ? combiner : std::nullopt;
+}
+
+/// CHLO's scan, as JAX writes `cumsum` for a GPU. It takes its arrays before its carries, and gives
+/// them in that order too.
+Values scan(const Site& s) {
+  Builder& b = s.b;
+  const int64_t axis = s.axis("dimension", s[0].rank());
+  const bool reverse = s.integer("is_reverse", 0) != 0;
+  const auto axisFirst = [&](int64_t rank) {
+    if (axis >= rank) s.fail("an array of rank {} has no axis {}", rank, axis);
+    Axes order = otherAxes(rank, {axis});
+    order.insert(order.begin(), axis);
+    return order;
+  };
+  Values xs;
+  for (const auto [operand, slice] : llvm::zip(s.operands, s.region(0).argumentTypes)) {
+    if (typeOf(operand).getRank() == slice.getRank()) break;
+    xs.push_back(b.transpose(operand, axisFirst(typeOf(operand).getRank())));
+  }
+  const mlir::ValueRange inits = mlir::ValueRange(s.operands).drop_front(xs.size());
+  const size_t count = inits.size();
+  if (xs.empty()) s.fail("its body must take a slice of at least one array");
+  Values results = b.scan(inits, xs, s[0].shape()[axis], reverse, [&](mlir::ValueRange given) {
+    Values arguments = given.drop_front(count);
+    llvm::append_range(arguments, given.take_front(count));
+    Values next = s.inlineRegion(0, arguments);
+    if (next.size() < count) s.fail("its body must return its {} carries", count);
+    std::ranges::rotate(next, next.end() - count);
+    return next;
+  });
+  if (results.empty()) return results;
+
+  auto loop = results[0].getDefiningOp<ScanOp>();
+  const std::optional<Combiner> combiner = loop ? runningCombiner(loop) : std::nullopt;
+  if (combiner && s.integer("is_associative", 0) != 0)
+    return {b.cumulative(*combiner, s[0], axis, reverse), b.reduce(*combiner, s[0], {axis})};
+  for (mlir::Value& y : llvm::drop_begin(results, count))
+    y = b.transpose(y, inverse(axisFirst(typeOf(y).getRank())));
+  std::ranges::rotate(results, results.begin() + count);
+  return results;
 }
 
 /// The attributes of `reduce_window` and of `select_and_scatter`.
@@ -242,17 +307,8 @@ std::optional<Combiner> combinerOf(mlir::Block& body) {
   const mlir::ValueRange yielded = body.getTerminator()->getOperands();
   if (body.getNumArguments() != 2 || yielded.size() != 1 || body.getOperations().size() > 2)
     return {};
-  const mlir::Value old = body.getArgument(0);
-  const mlir::Value update = body.getArgument(1);
-  if (yielded[0] == update && body.getOperations().size() == 1) return Combiner::set;
-  for (const Combiner combiner : {Combiner::add, Combiner::mul, Combiner::max, Combiner::min,
-                                  Combiner::all, Combiner::any, Combiner::logaddexp}) {
-    mlir::Operation* op = definedBy(yielded[0], elementwiseOf(combiner));
-    if (op != nullptr && llvm::is_contained(op->getOperands(), old) &&
-        llvm::is_contained(op->getOperands(), update))
-      return combiner;
-  }
-  return {};
+  if (yielded[0] == body.getArgument(1) && body.getOperations().size() == 1) return Combiner::set;
+  return combinerGiving(yielded[0], body);
 }
 
 Values promoteFor(const Site& s, mlir::Block& body, mlir::ValueRange arrays) {
@@ -267,6 +323,7 @@ Values promoteFor(const Site& s, mlir::Block& body, mlir::ValueRange arrays) {
 void addReductionRules(Rules& rules) {
   constexpr int any = Rule::variadic;
   rules["stablehlo.reduce"] = {any, reduce};
+  rules["chlo.scan"] = {any, scan};
   rules["stablehlo.reduce_window"] = {
       any, [](const Site& s) { return reduceWindow(s, Window(s, s[0].rank())); }};
   rules["@stablehlo.dynamic_reduce_window"] = {any, dynamicReduceWindow};

@@ -183,6 +183,12 @@ Region Parser::region(const Arguments& arguments) {
   return block(arguments);
 }
 
+/// Adds a region whose arguments follow the label of its block.
+void Parser::labelledRegion(Statement& s) {
+  expect("{");
+  s.op.regions.push_back(block(blockArguments()));
+}
+
 /// The ops of a region, and its closing brace.
 Region Parser::block(const Arguments& arguments) {
   const auto level = nest();
@@ -321,11 +327,7 @@ void Parser::genericOp(Statement& s) {
   s.op.name = make.getStringAttr(string());
   operandList(s);
   takeProperties(s.op);
-  if (take("("))
-    list(")", [&] {
-      expect("{");
-      s.op.regions.push_back(block(blockArguments()));
-    });
+  if (take("(")) list(")", [&] { labelledRegion(s); });
   takeDictionary(s.op.attributes);
   expect(":");
   s.type = functionType();

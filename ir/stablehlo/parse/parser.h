@@ -52,6 +52,7 @@ private:
   Arguments argumentList();
   Arguments blockArguments();
   Region region(const Arguments& arguments);
+  void labelledRegion(Statement& s);
   Region block(const Arguments& arguments);
   void countValues(size_t count, size_t position);
   void bind(llvm::StringRef name, llvm::ArrayRef<Type> types, size_t position);
@@ -73,6 +74,7 @@ private:
   void constantOp(Statement& s);
   void whileOp(Statement& s);
   void reduceOp(Statement& s);
+  void scanOp(Statement& s);
   Region binaryBody(llvm::StringRef name, ArrayType type, const Statement& s);
   void shardedOp(Statement& s);
   void ordinaryOp(Statement& s);

@@ -55,6 +55,8 @@ void Parser::prettyOp(Statement& s) {
     whileOp(s);
   else if (name == "stablehlo.reduce")
     reduceOp(s);
+  else if (name == "chlo.scan")
+    scanOp(s);
   else if (name == "sdy.manual_computation" || name == "sdy.named_computation")
     shardedOp(s);
   else if (name == "stablehlo.optimization_barrier" && take("("))
@@ -139,6 +141,17 @@ void Parser::reduceOp(Statement& s) {
   }
 }
 
+void Parser::scanOp(Statement& s) {
+  operandList(s);
+  expectKeyword("inits");
+  operandList(s);
+  keyedPart(s);
+  if (takeKeyword("attributes")) takeDictionary(s.op.attributes);
+  labelledRegion(s);
+  expect(":");
+  s.type = functionType();
+}
+
 Region Parser::binaryBody(llvm::StringRef name, ArrayType type, const Statement& s) {
   const ValueId first = define({.arrays = {type, type, type}}, s.position).first;
   return {.argumentTypes = {type, type},
@@ -193,7 +206,8 @@ void Parser::part(Statement& s) {
   case '[': subscripts(s); break;
   case '(':
     expect("(");
-    list(")", [&] { part(s); });
+    // A composite holds the regions of the op that it wraps.
+    list(")", [&] { peek() == '{' ? labelledRegion(s) : part(s); });
     break;
   default: keyedPart(s);
   }

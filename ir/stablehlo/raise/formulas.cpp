@@ -70,6 +70,59 @@ Value asLogaddexp(Builder& b, Operation* choice) {
   return apply(Kind::logaddexp, b(x), y);
 }
 
+/// True if both choose by the same conditions among positive constants whose products are 1.
+bool areReciprocal(Value a, Value b) {
+  const auto constants = [](Value x, Value y) {
+    const double first = splatValue(x).value_or(0);
+    return first > 0 && first * splatValue(y).value_or(0) == 1;
+  };
+  while (!constants(a, b)) {
+    Operation* first = definedBy(a, Kind::select);
+    Operation* second = definedBy(b, Kind::select);
+    if (first == nullptr || second == nullptr || first->getOperand(0) != second->getOperand(0) ||
+        !constants(first->getOperand(1), second->getOperand(1)))
+      return false;
+    a = first->getOperand(2);
+    b = second->getOperand(2);
+  }
+  return true;
+}
+
+/// select(abs(x) == inf | abs(y) == inf, inf, sqrt((x s)^2 + (y s)^2) t), where s t = 1, and x and
+/// y are the parts of one complex number
+Value asMagnitude(Builder& b, Operation* choice) {
+  Operation* either = definedBy(choice->getOperand(0), Kind::or_);
+  Operation* product = definedBy(choice->getOperand(2), Kind::mul);
+  const Value radicand = product != nullptr ? under(product->getOperand(0), {Kind::sqrt}) : nullptr;
+  Operation* sum = radicand ? definedBy(radicand, Kind::add) : nullptr;
+  const auto isInfinity = [](Value x) {
+    return splatValue(x) == std::numeric_limits<double>::infinity();
+  };
+  if (either == nullptr || sum == nullptr || !isInfinity(choice->getOperand(1))) return {};
+
+  const auto sourceOfPart = [&](unsigned side, Kind kind) -> Value {
+    Operation* test = definedBy(either->getOperand(side), Kind::eq);
+    Operation* square = definedBy(sum->getOperand(side), Kind::mul);
+    if (test == nullptr || square == nullptr || square->getOperand(0) != square->getOperand(1))
+      return {};
+    const Value part = under(test->getOperand(0), {Kind::abs});
+    Operation* scaled = definedBy(square->getOperand(0), Kind::mul);
+    if (!isInfinity(test->getOperand(1)) || scaled == nullptr || scaled->getOperand(0) != part ||
+        !areReciprocal(scaled->getOperand(1), product->getOperand(1)))
+      return {};
+    return under(part, {kind});
+  };
+  const Value z = sourceOfPart(0, Kind::real);
+  return z && z == sourceOfPart(1, Kind::imag) ? apply(Kind::abs, b(z)) : Value();
+}
+
+Value asOneOp(ElementwiseOp root) {
+  Builder b(root.getLoc(), root);
+  if (root.getKind() == Kind::div) return asLogistic(b, root);
+  const Value sum = asLogaddexp(b, root);
+  return sum ? sum : asMagnitude(b, root);
+}
+
 } // namespace
 
 void raiseFormulas(mlir::Block& block) {
@@ -78,12 +131,8 @@ void raiseFormulas(mlir::Block& block) {
     if (op.getKind() != Kind::div && op.getKind() != Kind::select) return;
     if (is_floating(typeOf(op->getResult(0)).getDtype())) roots.push_back(op);
   });
-  for (ElementwiseOp root : roots) {
-    Builder b(root.getLoc(), root);
-    if (const Value raised =
-            root.getKind() == Kind::div ? asLogistic(b, root) : asLogaddexp(b, root))
-      root->getResult(0).replaceAllUsesWith(raised);
-  }
+  for (ElementwiseOp root : roots)
+    if (const Value raised = asOneOp(root)) root->getResult(0).replaceAllUsesWith(raised);
   eraseDeadOps(block);
 }
 

@@ -14,8 +14,9 @@ inline constexpr llvm::StringLiteral pendingProduct = "lapack.orgqr";
 /// exists where a reflection's does not. The factors of `getrf` lose their idle guard.
 void raiseFactorizations(mlir::Block& block);
 
-/// `1 / (1 + exp(-x))` becomes `logistic`, and JAX's formula for `logaddexp` becomes that op. As
-/// formulas, their derivatives are NaN far out, and the second's is wrong where its arguments tie.
+/// `1 / (1 + exp(-x))` becomes `logistic`, and JAX's formulas for `logaddexp` and for the `abs` of
+/// a complex number become those ops. As formulas, the derivatives of the first two are NaN far
+/// out, the second's is wrong where its arguments tie, and the third's is NaN at zero.
 void raiseFormulas(mlir::Block& block);
 
 /// A `while` that counts to a size becomes a `scan`. What it slices by its counter becomes its

@@ -214,6 +214,24 @@ TEST_CASE("powers and roots that can be exact are") {
   }
 }
 
+TEST_CASE("exp2 and log2 are exact at each power of two") {
+  const auto [dtype, lowest, highest] =
+      GENERATE(table<DType, int, int>({{f32, -149, 127}, {f64, -1074, 1023}}));
+  std::array<Bits, 1> exponents;
+  std::array<Bits, 1> powers;
+  for (int n = lowest; n <= highest; ++n) {
+    exponents[0].push_back(encode(dtype, n));
+    powers[0].push_back(encode(dtype, std::ldexp(1.L, n)));
+  }
+  for (const Machine& machine : machines()) {
+    ScalarKernels kernels(machine);
+    const size_t up = kernels.add(Elementwise::exp2, dtype);
+    const size_t down = kernels.add(Elementwise::log2, dtype);
+    CHECK(kernels.run(up, exponents) == powers[0]);
+    CHECK(kernels.run(down, powers) == exponents[0]);
+  }
+}
+
 // The sweep cannot judge these points: long double cancels there too, or they are never drawn.
 TEST_CASE("the hardest arguments keep their relative accuracy") {
   struct Point {

@@ -35,6 +35,8 @@ defset list<Row> Rows = {
 def AddOp          : Row<"add", 2, "ifc", "same", [Commutative]>;
 def SubOp          : Row<"sub", 2, "ifc">;
 def MulOp          : Row<"mul", 2, "ifc", "same", [Commutative]>;
+// a * b + c, rounded once
+def FmaOp          : Row<"fma", 3, "f">;
 def DivOp          : Row<"div", 2, "ifc">;
 def RemOp          : Row<"rem", 2, "if">;
 def PowOp          : Row<"pow", 2, "ifc">;
@@ -83,8 +85,10 @@ def SqrtOp         : Row<"sqrt", 1, "fc">;
 def RsqrtOp        : Row<"rsqrt", 1, "fc">;
 def CbrtOp         : Row<"cbrt", 1, "f">;
 def ExpOp          : Row<"exp", 1, "fc">;
+def Exp2Op         : Row<"exp2", 1, "fc">;
 def Expm1Op        : Row<"expm1", 1, "fc">;
 def LogOp          : Row<"log", 1, "fc">;
+def Log2Op         : Row<"log2", 1, "fc">;
 def Log1pOp        : Row<"log1p", 1, "fc">;
 def LogisticOp     : Row<"logistic", 1, "fc">;
 def LogaddexpOp    : Row<"logaddexp", 2, "f">;

@@ -1,0 +1,16 @@
+"""The failures that are expected, each with its reason."""
+
+import re
+
+# A pattern is searched for in "ROUTE FUNCTION: MESSAGE".
+LIMITS = {
+    r"lapack_.(geev|gees|gehrd|sytrd|hetrd|gtsv|geqp3|ormqr|unmqr)": "Top lacks this factorisation",
+    r"ApproxTopK": "Top lacks approx_max_k and approx_min_k",
+    r"ragged_dot": "Top lacks ragged_dot",
+    r"lax\.rng_uniform: .*rng": "its numbers differ from call to call, so it is not imported",
+}
+
+
+def reason_for(route: str, function: str, message: str) -> str | None:
+    line = f"{route} {function}: {message}"
+    return next((reason for pattern, reason in LIMITS.items() if re.search(pattern, line)), None)
