@@ -16,4 +16,6 @@ foreach(name arrays dim image literal stablehlo)
     add_test(NAME fuzz/${name} COMMAND fuzz_${name} ${corpus})
   endif()
 endforeach()
+target_compile_definitions(fuzz_arrays PRIVATE
+  TOP_FUZZ_ARRAYS="${CMAKE_CURRENT_SOURCE_DIR}/corpus/arrays")
 target_link_libraries(fuzz_stablehlo PRIVATE top_ir)

@@ -1,7 +1,8 @@
 // Counts the allocations, locks and system calls of a module's `main`, through the C API.
-//   count_real_time MODULE SYMBOL VALUE
-// Every argument is filled with 0.5 and must be f32. An ordinary call comes first, both to show
-// that the counters count and to give the answers.
+//   count_real_time MODULE SYMBOL VALUE [RUNS]
+// Arguments and results must be f32. An argument starts with 0.5, and goes on with scattered values
+// below 1. An ordinary call shows that the counters count, and gives the answers. It is made in a
+// process of its own, so that it warms nothing up for the prepared one.
 #define _GNU_SOURCE
 #include <top/runtime_c.h>
 
@@ -19,7 +20,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { most_arrays = 8, runs = 100 };
+enum { most_arrays = 8, most_bytes = 1 << 26 };
 
 typedef struct {
   long allocations, locks, system_calls;
@@ -28,6 +29,8 @@ typedef struct {
 typedef struct {
   Counts ordinary, prepared, control;
   int same, finished;
+  size_t sizes[most_arrays];
+  char answers[most_bytes];
 } Report;
 
 static Counts ignored;
@@ -90,7 +93,13 @@ static void require(top_status status) {
   _exit(1);
 }
 
-static void measure(const char* path, top_size size, Report* report) {
+static float scattered(uint32_t index) {
+  uint32_t bits = index * 0x9e3779b9U;
+  bits = (bits ^ bits >> 15) * 0x85ebca6bU;
+  return (float)((bits ^ bits >> 13 ^ 1U << 31) >> 8) / (1 << 24);
+}
+
+static void measure(const char* path, top_size size, int prepared, int runs, Report* report) {
   top_module* module;
   top_entry* entry;
   require(top_module_load(path, NULL, &module));
@@ -110,21 +119,36 @@ static void measure(const char* path, top_size size, Report* report) {
     for (size_t axis = 0; axis < parameter.rank; ++axis)
       count *= shape[axis] = parameter.shape[axis] < 0 ? size.value : parameter.shape[axis];
     float* elements = malloc(count * sizeof(float));
-    for (size_t j = 0; j < count; ++j) elements[j] = 0.5F;
+    for (size_t j = 0; j < count; ++j) elements[j] = scattered(j);
     inputs[i] = (top_input){elements, TOP_F32, count};
     require(top_buffer_borrow(TOP_F32, parameter.rank, shape, elements, &arguments[i]));
   }
-  counts = &report->ordinary;
-  require(top_entry_call(entry, arguments, input_count, expected, output_count));
-  counts = &ignored;
+  // Neither call may depend on other prepared calls, whether those are alive or gone.
+  top_call *other, *call;
+  require(top_entry_prepare(entry, &size, 1, 0, &other));
+  top_call_free(other);
+  require(top_entry_prepare(entry, &size, 1, 0, &other));
+
+  char* answer = report->answers;
+  if (!prepared) {
+    counts = &report->ordinary;
+    require(top_entry_call(entry, arguments, input_count, expected, output_count));
+    counts = &ignored;
+    for (size_t i = 0; i < output_count; answer += report->sizes[i++]) {
+      report->sizes[i] = top_buffer_byte_size(expected[i]);
+      if (report->sizes[i] > most_bytes / most_arrays) _exit(1);
+      memcpy(answer, top_buffer_data(expected[i]), report->sizes[i]);
+    }
+    ++report->finished;
+    _exit(0);
+  }
 
   top_output outputs[most_arrays];
-  for (size_t i = 0; i < output_count; ++i) {
-    const size_t bytes = top_buffer_byte_size(expected[i]);
-    outputs[i] = (top_output){calloc(1, bytes), TOP_F32, bytes / sizeof(float)};
-  }
-  top_call* call;
+  for (size_t i = 0; i < output_count; ++i)
+    outputs[i] =
+        (top_output){calloc(1, report->sizes[i]), TOP_F32, report->sizes[i] / sizeof(float)};
   require(top_entry_prepare(entry, &size, 1, 1 << 16, &call));
+  top_call_free(other);
   trap_system_calls();
   counts = &report->prepared;
   for (int i = 0; i < runs; ++i)
@@ -138,22 +162,24 @@ static void measure(const char* path, top_size size, Report* report) {
   counts = &ignored;
 
   report->same = 1;
-  for (size_t i = 0; i < output_count; ++i)
-    report->same &= memcmp(outputs[i].data, top_buffer_data(expected[i]),
-                           top_buffer_byte_size(expected[i])) == 0;
-  report->finished = 1;
+  for (size_t i = 0; i < output_count; answer += report->sizes[i++])
+    report->same &= memcmp(outputs[i].data, answer, report->sizes[i]) == 0;
+  ++report->finished;
   _exit(0);
 }
 
 int main(int argc, char** argv) {
-  if (argc != 4) return 2;
+  if (argc != 4 && argc != 5) return 2;
+  const int runs = argc == 5 ? atoi(argv[4]) : 100;
   Report* report =
       mmap(NULL, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (report == MAP_FAILED) return 1;
-  const pid_t child = fork();
-  if (child == 0) measure(argv[1], (top_size){argv[2], atol(argv[3])}, report);
-  waitpid(child, NULL, 0);
-  if (!report->finished) return 1;
+  for (int prepared = 0; prepared < 2; ++prepared) {
+    const pid_t child = fork();
+    if (child == 0) measure(argv[1], (top_size){argv[2], atol(argv[3])}, prepared, runs, report);
+    waitpid(child, NULL, 0);
+    if (report->finished == prepared) return 1;
+  }
   printf("ordinary: %ld allocations, %ld locks\n", report->ordinary.allocations,
          report->ordinary.locks);
   printf("prepared: %ld allocations, %ld locks, %ld system calls\n", report->prepared.allocations,

@@ -16,7 +16,8 @@ constexpr int exit_usage = 2;
 constexpr std::string_view help = R"(Runs a module that `toptool compile` wrote.
 Usage: toprun FILE.topx [OPTIONS]
 
-  --input X...      A .npy, .npz, .safetensors or .gguf file, or a literal: 2x2xf32=1,2,3,4
+  --input X...      A .npy, .npz, .safetensors or .gguf file, a model.safetensors.index.json, or a
+                    literal: 2x2xf32=1,2,3,4. NAME=X gives one array to that argument
   -o, --output FILE A .npz, .npy or .safetensors file (default: print the results)
   --entry NAME      The function to run, instead of main
   --device DEVICE   cpu (the default), cuda, rocm or vulkan, with an optional :N; or ssh://HOST/DEVICE

@@ -18,7 +18,8 @@ struct NamedArray {
 };
 
 /// The arrays of a file, in the order in which it stores them. Its contents tell its format.
-/// Arrays that need no conversion share the file's mapping.
+/// Arrays that need no conversion share the file's mapping. The index of a sharded checkpoint gives
+/// the arrays of all its shards.
 std::vector<NamedArray> read_arrays(const std::filesystem::path& path);
 std::vector<NamedArray> decode_arrays(const FileContents& file);
 

@@ -12,12 +12,25 @@ namespace {
 
 constexpr std::size_t max_rank = 64;
 
-void check_distinct_names(std::span<const NamedArray> arrays) {
+template <class Array>
+void check_distinct_names(const std::vector<Array>& arrays) {
   std::vector<std::string_view> names;
-  for (const NamedArray& array : arrays) names.emplace_back(array.name);
+  names.reserve(arrays.size());
+  for (const Array& array : arrays) names.emplace_back(array.name);
   std::ranges::sort(names);
   if (const auto twice = std::ranges::adjacent_find(names); twice != names.end())
     fail_file("two arrays are named " + excerpt(*twice));
+}
+
+std::vector<StoredArray> decode_format(const FileContents& file) {
+  switch (format_of_contents(file.bytes)) {
+  case ArrayFormat::npz: return decode_npz(file);
+  case ArrayFormat::safetensors: return decode_safetensors(file);
+  case ArrayFormat::gguf: return decode_gguf(file);
+  case ArrayFormat::index: return decode_index(file);
+  case ArrayFormat::npy: break;
+  }
+  return {{"", decode_npy(file.bytes, file.owner)}};
 }
 
 } // namespace
@@ -26,6 +39,7 @@ ArrayFormat format_of_contents(std::string_view bytes) {
   if (bytes.starts_with(npy_magic)) return ArrayFormat::npy;
   if (bytes.starts_with("PK\3\4") || bytes.starts_with("PK\5\6")) return ArrayFormat::npz;
   if (bytes.starts_with(gguf_magic)) return ArrayFormat::gguf;
+  if (looks_like_index(bytes)) return ArrayFormat::index;
   if (bytes.size() > 8 && bytes[8] == '{') return ArrayFormat::safetensors;
   if (bytes.empty()) fail_file("the file is empty");
   if (bytes.starts_with('\x80') && bytes.ends_with('.'))
@@ -81,18 +95,28 @@ Buffer view_array(Spec spec, std::string_view bytes, std::shared_ptr<const void>
   return Buffer::borrow(std::move(spec), bytes.data(), std::move(owner));
 }
 
-std::vector<NamedArray> decode_arrays(const FileContents& file) {
+std::string about_array(std::string_view name, std::string_view message) {
+  return fmt::format("array {}: {}", excerpt(name), message);
+}
+
+std::vector<StoredArray> decode_stored(const FileContents& file) {
   try {
-    const ArrayFormat format = format_of_contents(file.bytes);
-    if (format == ArrayFormat::npy) return {{"", decode_npy(file.bytes, file.owner)}};
-    auto* decode = format == ArrayFormat::npz ? decode_npz : decode_safetensors;
-    std::vector<NamedArray> arrays = format == ArrayFormat::gguf ? decode_gguf(file) : decode(file);
+    std::vector<StoredArray> arrays = decode_format(file);
     check_distinct_names(arrays);
     return arrays;
   } catch (const Error& error) {
     const bool memory = error.kind() == ErrorKind::out_of_memory;
     throw Error(memory ? error.kind() : ErrorKind::file_error, error.message(), {file.name});
   }
+}
+
+std::vector<NamedArray> decode_arrays(const FileContents& file) {
+  std::vector<NamedArray> arrays;
+  for (auto& [name, buffer, problem] : decode_stored(file)) {
+    if (!buffer) throw Error(ErrorKind::file_error, about_array(name, problem), {file.name});
+    arrays.push_back({std::move(name), std::move(buffer)});
+  }
+  return arrays;
 }
 
 std::vector<NamedArray> read_arrays(const std::filesystem::path& path) {
@@ -120,6 +144,7 @@ void write_arrays(const std::filesystem::path& path, std::span<const NamedArray>
     case ArrayFormat::npz: encode_npz(named, pieces); break;
     case ArrayFormat::safetensors: encode_safetensors(named, pieces); break;
     case ArrayFormat::gguf: encode_gguf(named, pieces); break;
+    case ArrayFormat::index: break; // No extension names it.
     }
     write_file(path, pieces.views());
   } catch (const Error& error) {

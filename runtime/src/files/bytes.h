@@ -17,6 +17,9 @@ namespace top {
 
 static_assert(std::endian::native == std::endian::little);
 
+/// What messages call the file `-`.
+inline constexpr std::string_view standard_input = "<stdin>";
+
 /// Whoever knows the file's name adds it.
 [[noreturn]] void fail_file(std::string message);
 

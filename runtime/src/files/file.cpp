@@ -1,4 +1,5 @@
 #include "src/descriptor.h"
+#include "src/files/bytes.h"
 #include "src/machine.h"
 
 #include <top/error.h>
@@ -106,7 +107,7 @@ FileContents read_file(const fs::path& path) {
     static std::atomic_flag used;
     if (used.test_and_set())
       throw Error(ErrorKind::invalid_argument, "standard input ('-') can be read only once");
-    return read_stream(STDIN_FILENO, "<stdin>");
+    return read_stream(STDIN_FILENO, std::string(standard_input));
   }
   const std::string name = path.empty() ? "''" : path.string();
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));

@@ -7,7 +7,19 @@
 
 namespace top {
 
-enum class ArrayFormat : std::uint8_t { npy, npz, safetensors, gguf };
+enum class ArrayFormat : std::uint8_t { npy, npz, safetensors, gguf, index };
+
+/// An entry of a file. One of a type that Top lacks is an error only for whoever needs it.
+struct StoredArray {
+  std::string name;
+  Buffer buffer;       ///< Null for such a type.
+  std::string problem; ///< Why it is null.
+};
+
+/// As `decode_arrays`, but with the entries of all types. Its errors do name the file.
+std::vector<StoredArray> decode_stored(const FileContents& file);
+/// `array 'name': message`
+std::string about_array(std::string_view name, std::string_view message);
 
 /// These throw if the contents, or the extension, are of none of the formats.
 ArrayFormat format_of_contents(std::string_view bytes);
@@ -24,19 +36,24 @@ void check_byte_size(const Spec& spec, std::uint64_t bytes);
 Buffer view_array(Spec spec, std::string_view bytes, std::shared_ptr<const void> owner);
 
 inline constexpr std::string_view npy_magic = "\x93NUMPY";
+/// A type that Top lacks is an error of the kind `unsupported`.
 Buffer decode_npy(std::string_view bytes, std::shared_ptr<const void> owner);
 /// All that comes before the elements.
 std::string npy_header(const Spec& spec);
 
-std::vector<NamedArray> decode_npz(const FileContents& file);
+std::vector<StoredArray> decode_npz(const FileContents& file);
 void encode_npz(std::span<const NamedArray> arrays, Pieces& out);
 
-std::vector<NamedArray> decode_safetensors(const FileContents& file);
+std::vector<StoredArray> decode_safetensors(const FileContents& file);
 void encode_safetensors(std::span<const NamedArray> arrays, Pieces& out);
+
+bool looks_like_index(std::string_view bytes);
+/// Reads the shards from the folder in the file's name.
+std::vector<StoredArray> decode_index(const FileContents& file);
 
 inline constexpr std::string_view gguf_magic = "GGUF";
 bool gguf_holds(DType type);
-std::vector<NamedArray> decode_gguf(const FileContents& file);
+std::vector<StoredArray> decode_gguf(const FileContents& file);
 void encode_gguf(std::span<const NamedArray> arrays, Pieces& out);
 
 /// Whether the text starts as a literal does, with sizes, a dtype and `=`.

@@ -35,7 +35,8 @@ constexpr int max_nesting = 8;
 
 struct Description {
   std::string_view name;
-  Spec spec;
+  Shape shape;
+  std::uint32_t type = 0;
   std::uint64_t offset = 0;
 };
 
@@ -92,26 +93,37 @@ std::uint32_t read_metadata(ByteReader& in, std::uint64_t count) {
   return alignment;
 }
 
-Spec read_spec(ByteReader& in) {
+Shape read_shape(ByteReader& in) {
   Shape shape;
   for (auto rank = in.read<std::uint32_t>(); rank > 0; --rank)
     append_size(shape, in.read<std::uint64_t>());
   std::ranges::reverse(shape);
-  const auto code = in.read<std::uint32_t>();
-  const auto* found = std::ranges::find(type_codes, code, &Code::first);
-  if (found == type_codes.end()) {
-    fail_file(fmt::format(
-        "GGML's type {} is not supported; of the block types, Q8_0, Q8_1, Q4_0, Q4_K and Q6_K are",
-        code));
+  return shape;
+}
+
+/// `end` is where the next array's data starts.
+StoredArray read_array(const Description& array, std::uint64_t end, ByteReader& data,
+                       const FileContents& file) {
+  const std::string name(array.name);
+  const auto* found = std::ranges::find(type_codes, array.type, &Code::first);
+  if (found != type_codes.end()) {
+    const Spec spec{found->second, array.shape};
+    return {name, view_array(spec, data.take(byte_size(spec)), file.owner)};
   }
-  return {found->second, std::move(shape)};
+  // The size of a type that Top lacks is not known.
+  data.take(std::max(end, array.offset) - array.offset);
+  return {name,
+          {},
+          fmt::format("GGML's type {} is not supported; of the block types, Q8_0, Q8_1, Q4_0, Q4_K "
+                      "and Q6_K are",
+                      array.type)};
 }
 
 } // namespace
 
 bool gguf_holds(DType type) { return std::ranges::count(type_codes, type, &Code::second) != 0; }
 
-std::vector<NamedArray> decode_gguf(const FileContents& file) {
+std::vector<StoredArray> decode_gguf(const FileContents& file) {
   ByteReader in(file.bytes, gguf_magic.size());
   // The last two versions differ only in that a file may be big-endian.
   if (const auto given = in.read<std::uint32_t>(); given != version && given != version - 1) {
@@ -124,14 +136,15 @@ std::vector<NamedArray> decode_gguf(const FileContents& file) {
   while (table.size() < count) {
     Description& array = table.emplace_back(Description{.name = read_string(in)});
     about("array", array.name, [&] {
-      array.spec = read_spec(in);
+      array.shape = read_shape(in);
+      array.type = in.read<std::uint32_t>();
       array.offset = in.read<std::uint64_t>();
     });
   }
 
   if (count != 0) in.take(padding(in.position(), alignment));
   ByteReader data(in.rest());
-  std::vector<NamedArray> arrays;
+  std::vector<StoredArray> arrays;
   for (const Description& array : table) {
     about("array", array.name, [&] {
       // As GGML does, this wants the data in the order of the table and without gaps.
@@ -140,8 +153,8 @@ std::vector<NamedArray> decode_gguf(const FileContents& file) {
         fail_file(fmt::format("its data starts at {}, but should follow the data before it, at {}",
                               array.offset, data.position()));
       }
-      const std::string_view bytes = data.take(byte_size(array.spec));
-      arrays.push_back({std::string(array.name), view_array(array.spec, bytes, file.owner)});
+      const std::uint64_t end = &array == &table.back() ? array.offset : (&array + 1)->offset;
+      arrays.push_back(read_array(array, end, data, file));
     });
   }
   return arrays;

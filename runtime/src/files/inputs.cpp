@@ -1,5 +1,6 @@
-// Matches `--input` words to a signature: first all names, then the rest by order.
-#include "src/files/formats.h"
+// Reads the words of `--input`, and gives each array that names an argument to that argument.
+#include "src/files/inputs.h"
+
 #include "src/scanner.h"
 
 #include <top/runtime/command_line.h>
@@ -9,69 +10,52 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <set>
 
 namespace top {
 namespace {
 
+using Slots = std::vector<std::size_t>;
+
 /// The arrays that one word gives.
 struct Source {
-  std::string origin; ///< The file's name, or empty for a literal.
-  std::vector<NamedArray> arrays;
-  bool ordered = true; ///< Whether the file keeps the order in which its arrays were saved.
+  std::vector<Input> inputs;
+  std::string name;    ///< What came before `=`, if anything.
+  std::string stem;    ///< Of the file's name, unless that is only a number.
+  bool sorted = false; ///< Whether the format gives the arrays an order of its own.
 };
 
-[[noreturn]] void refuse(std::string message, const std::string& origin = {}) {
-  throw Error(ErrorKind::invalid_argument, std::move(message), {origin});
-}
-
-/// Joins the first few.
-std::string list(const std::vector<std::string>& items) {
-  constexpr std::size_t shown = 8;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(items.size(), shown); ++i)
-    text += (i == 0 ? "" : ", ") + items[i];
-  return items.size() > shown ? fmt::format("{} and {} more", text, items.size() - shown) : text;
-}
-
-std::string list_names(std::span<const NamedArray> arrays) {
-  std::vector<std::string> names;
-  for (const NamedArray& array : arrays) names.push_back(excerpt(array.name));
-  return list(names);
-}
-
-/// The number in a name such as `arr_12`, if it has that prefix.
-std::optional<std::size_t> number_after(std::string_view prefix, std::string_view name) {
-  if (!name.starts_with(prefix)) return std::nullopt;
-  std::size_t number = 0;
-  const char* end = name.data() + name.size();
-  const auto [stop, status] = std::from_chars(name.data() + prefix.size(), end, number);
-  return status == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
-
-bool is_anonymous(const NamedArray& array) {
-  return array.name.empty() || number_after("arr_", array.name);
-}
-
-/// Puts the arrays in the order of their numbers, if all are named by one prefix and a count from 0
-/// or 1.
-bool sort_by_number(std::vector<NamedArray>& arrays) {
-  const std::string& first = arrays.front().name;
-  const std::string prefix = first.substr(0, first.find_last_not_of("0123456789") + 1);
-  std::map<std::size_t, NamedArray> numbered;
-  for (const NamedArray& array : arrays) {
-    const std::optional<std::size_t> number = number_after(prefix, array.name);
-    if (!number || !numbered.emplace(*number, array).second) return false;
+/// `arr_12` as `arr_` and 12.
+struct Numbered {
+  explicit Numbered(std::string_view name)
+      : prefix(name.substr(0, name.find_last_not_of("0123456789") + 1)) {
+    valid = std::from_chars(name.data() + prefix.size(), name.data() + name.size(), number).ec ==
+            std::errc();
   }
-  const std::size_t low = numbered.begin()->first;
-  if (low > 1 || numbered.rbegin()->first - low != arrays.size() - 1) return false;
-  for (auto& [number, array] : numbered) arrays[number - low] = std::move(array);
-  return true;
-}
+  /// Whether the name means a position and nothing else.
+  [[nodiscard]] bool is_position() const {
+    return valid && (prefix.empty() || prefix == "arr_" || prefix == "arg" || prefix == "arg_");
+  }
 
-bool could_fit(const Spec& wanted, const Spec& given) {
-  return wanted.dtype == given.dtype &&
-         std::ranges::equal(wanted.shape, given.shape,
-                            [](Dim a, Dim b) { return !a.is_static() || a == b; });
+  std::string_view prefix;
+  std::size_t number = 0;
+  bool valid;
+};
+
+/// Puts the inputs in the order of their numbers, if all have one prefix and count from 0 or 1.
+bool sort_by_number(std::span<Input*> inputs) {
+  std::map<std::size_t, Input*> numbered;
+  for (Input* input : inputs) {
+    const Numbered name(input->name);
+    if (!name.valid || name.prefix != Numbered(inputs[0]->name).prefix ||
+        !numbered.emplace(name.number, input).second)
+      return false;
+  }
+  if (numbered.empty()) return false;
+  const std::size_t low = numbered.begin()->first;
+  if (low > 1 || numbered.rbegin()->first - low != inputs.size() - 1) return false;
+  for (const auto& [number, input] : numbered) inputs[number - low] = input;
+  return true;
 }
 
 /// `a/b/0` and JAX's `a['b'][0]` as `a.b.0`.
@@ -92,197 +76,236 @@ bool is_path(const std::string& word) {
   return word == "-" || std::filesystem::exists(word, error);
 }
 
-Source read_source(const std::string& word) {
-  if (looks_like_literal(word) && !is_path(word)) return {"", {{"", parse_literal(word)}}};
+Source read_source(const std::string& word, std::size_t position) {
+  if (looks_like_literal(word) && !is_path(word))
+    return {{Input{{"", parse_literal(word)}, "", position}}};
   const FileContents file = read_file(word);
-  Source source{file.name, decode_arrays(file)};
-  source.ordered = format_of_contents(file.bytes) != ArrayFormat::safetensors;
+  Source source;
+  for (StoredArray& array : decode_stored(file))
+    source.inputs.push_back({std::move(array), file.name, position});
+  source.sorted = format_of_contents(file.bytes) == ArrayFormat::safetensors;
+  // `1.npy` is as likely the first of its kind as it is `args.1`.
+  if (std::string stem = std::filesystem::path(word).stem(); !Numbered(stem).prefix.empty())
+    source.stem = std::move(stem);
   return source;
 }
 
 class Matcher {
 public:
   explicit Matcher(const Signature& signature)
-      : signature_(signature), arguments_(signature.arguments.size()) {
-    for (std::size_t i = 0; i < arguments_.size(); ++i)
-      if (const std::string& name = signature.arguments[i].name; !name.empty())
-        by_name_.emplace(name, i);
+      : signature_(signature), assignment_(signature.arguments.size()) {
+    // A checkpoint names its arrays from the root of its own tree, which the program knows under
+    // the name of a parameter: `dense/w` is `params.dense.w`.
+    for (std::size_t i = 0; i < assignment_.size(); ++i) {
+      const std::string& name = signature.arguments[i].name;
+      if (name.empty()) {
+        all_named_ = false;
+        continue;
+      }
+      const std::string path = dotted(name);
+      by_name_[name].push_back(i);
+      by_path_[path].push_back(i);
+      if (const std::size_t dot = path.find('.'); dot != std::string::npos)
+        by_path_[path.substr(dot + 1)].push_back(i);
+    }
   }
 
   void add(const std::string& word) {
     const std::size_t equals = word.find('=');
     if (equals != std::string::npos && !is_path(word) && !looks_like_literal(word)) {
       const std::string name = word.substr(0, equals);
-      if (by_name_.contains(name)) {
-        add_named(name, read_source(word.substr(equals + 1)));
-        return;
-      }
+      if (!answering(name).empty()) return add_named(name, word.substr(equals + 1));
       if (name.find('/') == std::string::npos) {
-        refuse(fmt::format("{} is not a file, and {} is neither an argument's name nor a type such "
-                           "as 2x3xf32",
-                           excerpt(word), excerpt(name)));
+        refuse_input(fmt::format("{} is not a file, and {} is neither an argument's name nor a "
+                                 "type such as 2x3xf32",
+                                 excerpt(word), excerpt(name)));
       }
     }
-    Source source = read_source(word);
-    std::erase_if(source.arrays, [&](const NamedArray& array) {
-      return assign_by_name(array.name, array.buffer, source.origin);
-    });
-    waiting_.push_back(std::move(source));
+    sources_.push_back(read_source(word, sources_.size()));
   }
 
-  std::vector<Buffer> finish() {
+  /// It points into this matcher.
+  Assignment finish() {
+    assign_by_name();
     assign_by_path();
-    for (std::size_t i = 0; i < arguments_.size(); ++i)
-      if (!arguments_[i]) open_.push_back(i);
-    if (by_name_.size() == arguments_.size() && !arguments_.empty())
-      for (Source& source : waiting_) set_aside_unknown_names(source);
-    check_count();
-    std::span<const std::size_t> open = open_;
-    for (Source& source : waiting_) {
-      assign_by_order(source, open.first(source.arrays.size()));
-      open = open.subspan(source.arrays.size());
-    }
-    return std::move(arguments_);
+    const std::vector<const Source*> displaced = assign_by_stem();
+    const Assignment named = assignment_;
+    for (const Source* source : displaced) check_not_overriding(*source);
+    assign_rest(signature_, rest(), assignment_);
+    for (const Source* source : displaced) check_place(*source, named);
+    return assignment_;
   }
 
 private:
-  void add_named(const std::string& name, const Source& source) {
-    if (source.arrays.size() != 1) {
-      refuse(fmt::format("the argument {} takes one array, but the file has {}", excerpt(name),
-                         source.arrays.size()),
-             source.origin);
+  void add_named(const std::string& name, const std::string& word) {
+    Source& source = sources_.emplace_back(read_source(word, sources_.size()));
+    source.name = name;
+    if (source.inputs.size() == 1) return;
+    refuse_input(fmt::format("the argument {} takes one array, but the file has {}", excerpt(name),
+                             source.inputs.size()),
+                 word);
+  }
+
+  /// The arguments that answer to a name, whole or as a path.
+  [[nodiscard]] Slots answering(const std::string& name) const {
+    const auto found = by_path_.find(dotted(name));
+    return found == by_path_.end() ? Slots() : found->second;
+  }
+
+  static Slots open_among(Slots slots, const Assignment& assignment) {
+    std::erase_if(slots, [&](std::size_t slot) { return assignment[slot] != nullptr; });
+    return slots;
+  }
+
+  [[nodiscard]] const std::string& name_of(std::size_t slot) const {
+    return signature_.arguments[slot].name;
+  }
+
+  void assign(std::size_t slot, const Input& input) {
+    if (assignment_[slot] != nullptr) refuse_twice(slot, input);
+    assignment_[slot] = &input;
+    placed_.insert(&input);
+  }
+
+  [[noreturn]] void refuse_twice(std::size_t slot, const Input& input,
+                                 std::string_view way_out = {}) const {
+    refuse_input(
+        fmt::format("ambiguous: {} is given twice{}", describe_argument(signature_, slot), way_out),
+        input.origin);
+  }
+
+  void assign_by_name() {
+    for (const Source& source : sources_) {
+      for (const Input& input : source.inputs) {
+        const auto found = by_name_.find(source.name.empty() ? input.name : source.name);
+        if (found == by_name_.end()) continue;
+        if (found->second.size() > 1)
+          refuse_input("ambiguous: several arguments are named " + excerpt(found->first),
+                       input.origin);
+        assign(found->second[0], input);
+      }
     }
-    assign_by_name(name, source.arrays[0].buffer, source.origin);
   }
 
-  bool assign_by_name(const std::string& name, const Buffer& array, const std::string& origin) {
-    const auto found = by_name_.find(name);
-    if (found == by_name_.end()) return false;
-    if (by_name_.count(name) > 1)
-      refuse("ambiguous: several arguments are named " + excerpt(name), origin);
-    if (arguments_[found->second])
-      refuse("ambiguous: " + describe_argument(signature_, found->second) + " is given twice",
-             origin);
-    arguments_[found->second] = array;
-    return true;
-  }
-
-  // A checkpoint names its arrays from the root of its own tree, which the program knows under the
-  // name of a parameter: `dense/w` is `params.dense.w`.
   void assign_by_path() {
-    std::multimap<std::string, std::string> open; // From a path to the name of its argument.
-    for (const auto& [name, slot] : by_name_) {
-      if (arguments_[slot]) continue;
-      const std::string path = dotted(name);
-      open.emplace(path, name);
-      if (const std::size_t dot = path.find('.'); dot != std::string::npos)
-        open.emplace(path.substr(dot + 1), name);
-    }
-    for (Source& source : waiting_) {
-      std::erase_if(source.arrays, [&](const NamedArray& array) {
-        const auto [first, last] = open.equal_range(dotted(array.name));
-        if (first == last || is_anonymous(array)) return false;
-        if (const auto second = std::next(first); second != last) {
-          refuse(fmt::format("ambiguous: {} could be {} or {}; give it its whole name",
-                             excerpt(array.name), excerpt(first->second), excerpt(second->second)),
-                 source.origin);
+    const Assignment by_name = assignment_;
+    for (const Source& source : sources_) {
+      const bool is_explicit = !source.name.empty();
+      for (const Input& input : source.inputs) {
+        if (placed_.contains(&input) || (!is_explicit && input.is_anonymous())) continue;
+        const std::string& name = is_explicit ? source.name : input.name;
+        Slots slots = open_among(answering(name), by_name);
+        if (slots.empty() && is_explicit) refuse_twice(answering(name)[0], input);
+        // The `w` of `p.npz` is `p.w`, not `q.w`.
+        for (const std::size_t slot : Slots(slots))
+          if (!is_explicit && dotted(name_of(slot)) == source.stem + '.' + dotted(name))
+            slots = {slot};
+        if (slots.size() > 1) {
+          refuse_input(fmt::format("ambiguous: {} could be {} or {}; give it its whole name",
+                                   excerpt(name), excerpt(name_of(slots[0])),
+                                   excerpt(name_of(slots[1]))),
+                       input.origin);
         }
-        return assign_by_name(first->second, array.buffer, source.origin);
-      });
+        if (!slots.empty()) assign(slots[0], input);
+      }
     }
   }
 
-  // A checkpoint may hold more than a program needs. A misspelt name still shows, as an argument
-  // without an array.
-  void set_aside_unknown_names(Source& source) {
-    std::erase_if(source.arrays, [&](const NamedArray& array) {
-      if (!is_anonymous(array)) unused_.push_back(array);
-      return !is_anonymous(array);
-    });
-  }
-
-  void check_count() const {
-    std::size_t given = 0;
-    for (const Source& source : waiting_) given += source.arrays.size();
-    if (given == open_.size()) return;
-    const std::size_t count = arguments_.size();
-    std::string message = fmt::format("expected {} argument{}, given {}", count,
-                                      count == 1 ? "" : "s", count - open_.size() + given);
-    std::vector<std::string> missing;
-    for (std::size_t i = given; i < open_.size(); ++i) missing.push_back(describe(open_[i]));
-    if (!missing.empty()) message += "; no --input for " + list(missing);
-    if (!unused_.empty()) message += "; no argument is named " + list_names(unused_);
-    refuse(message);
-  }
-
-  void assign_by_order(Source& source, std::span<const std::size_t> slots) {
-    std::vector<NamedArray>& arrays = source.arrays;
-    // NumPy stores keyword arrays before positional ones, whatever the order of the call.
-    const bool stored_in_order = source.ordered && std::ranges::none_of(arrays, is_anonymous);
-    if (arrays.size() > 1 && !stored_in_order && !sort_by_number(arrays)) {
-      assign_by_type(source, slots);
-      return;
+  /// Returns the files whose stem names an argument but does not decide, as in `a/x.npy b/x.npy`.
+  std::vector<const Source*> assign_by_stem() {
+    std::vector<std::pair<const Source*, Slots>> claims;
+    std::vector<int> claimants(assignment_.size());
+    for (const Source& source : sources_) {
+      if (source.inputs.size() != 1 || placed_.contains(source.inputs.data())) continue;
+      if (source.stem.empty() || answering(source.stem).empty()) continue;
+      Slots slots = open_among(answering(source.stem), assignment_);
+      const auto is_inexact = [&](std::size_t slot) { return name_of(slot) != source.stem; };
+      if (!std::ranges::all_of(slots, is_inexact)) std::erase_if(slots, is_inexact);
+      if (slots.size() == 1) ++claimants[slots[0]];
+      claims.emplace_back(&source, std::move(slots));
     }
-    for (std::size_t i = 0; i < slots.size(); ++i) arguments_[slots[i]] = arrays[i].buffer;
-  }
-
-  /// Succeeds only if dtypes and shapes allow exactly one assignment, in which case some argument
-  /// always has exactly one array left that fits it.
-  void assign_by_type(Source& source, std::span<const std::size_t> slots) {
-    std::vector<std::size_t> open(slots.begin(), slots.end());
-    const auto fitting = [&](std::size_t slot) {
-      return [&wanted = signature_.arguments[slot].spec](const NamedArray& array) {
-        return could_fit(wanted, array.buffer.spec());
-      };
-    };
-    const auto assign_if_forced = [&](std::size_t slot) {
-      const auto count = std::ranges::count_if(source.arrays, fitting(slot));
-      if (count == 0) refuse_unfit(slot, source);
-      if (count > 1) return false;
-      const auto found = std::ranges::find_if(source.arrays, fitting(slot));
-      arguments_[slot] = found->buffer;
-      source.arrays.erase(found);
-      return true;
-    };
-    while (!open.empty()) {
-      if (std::erase_if(open, assign_if_forced) != 0) continue;
-      std::erase_if(source.arrays, std::not_fn(fitting(open[0])));
-      refuse(fmt::format("ambiguous: the file gives its arrays no order, and {} all fit {}; name "
-                         "them after the arguments, or arr_0, arr_1 and so on",
-                         list_names(source.arrays), describe(open[0])),
-             source.origin);
+    std::vector<const Source*> displaced;
+    for (const auto& [source, slots] : claims) {
+      if (slots.size() == 1 && claimants[slots[0]] == 1)
+        assign(slots[0], source->inputs[0]);
+      else if (source->inputs[0].is_anonymous())
+        displaced.push_back(source);
     }
+    return displaced;
   }
 
-  [[noreturn]] void refuse_unfit(std::size_t slot, const Source& source) const {
-    std::vector<std::string> given;
-    given.reserve(source.arrays.size());
-    for (const NamedArray& array : source.arrays)
-      given.push_back(excerpt(array.name) + ' ' + to_string(array.buffer.spec()));
-    refuse(fmt::format("{}: expected {}, given {}", describe_argument(signature_, slot),
-                       to_string(signature_.arguments[slot].spec), list(given)),
-           source.origin);
+  /// A file that is named after an argument which has its array can only be a tangent or the like.
+  void check_not_overriding(const Source& source) const {
+    const Slots slots = answering(source.stem);
+    if (all_named_ && open_among(slots, assignment_).empty())
+      refuse_twice(slots[0], source.inputs[0], "; write NAME=FILE if the file is for another");
   }
 
-  [[nodiscard]] std::string describe(std::size_t slot) const {
-    return describe_argument(signature_, slot) + " of type " +
-           to_string(signature_.arguments[slot].spec);
+  /// Such a file has gone by its position, which must not contradict its name.
+  void check_place(const Source& source, const Assignment& named) const {
+    const Input& input = source.inputs[0];
+    const Slots slots = answering(source.stem);
+    const std::size_t place = std::ranges::find(assignment_, &input) - assignment_.begin();
+    if (name_of(place).empty() && open_among(slots, named).empty()) return;
+    for (const std::size_t slot : open_among(slots, named))
+      if (sources_[assignment_[slot]->word].stem == source.stem) return;
+    refuse_input(fmt::format("ambiguous: by its name the file is {}, but by its position {}; write "
+                             "NAME=FILE, or give the files in the order of the arguments",
+                             describe_argument(signature_, slots[0]),
+                             describe_argument(signature_, place)),
+                 input.origin);
+  }
+
+  /// What no name has placed, with each bundle's numbered arrays in their order.
+  std::vector<const Input*> rest() {
+    std::vector<const Input*> all;
+    for (Source& source : sources_) {
+      // Beyond 9, `layer10` might come before `layer2`, as it does among JAX's arguments.
+      const bool any_prefix = !all_named_ && source.sorted && source.inputs.size() > 1 &&
+                              std::ranges::all_of(source.inputs, [&](const Input& input) {
+                                const Numbered name(input.name);
+                                return name.valid && name.number <= 9 && !placed_.contains(&input);
+                              });
+      std::vector<Input*> numbered, others;
+      for (Input& input : source.inputs) {
+        if (placed_.contains(&input)) continue;
+        const bool has_number = input.is_anonymous() || any_prefix ||
+                                (!all_named_ && Numbered(input.name).is_position());
+        (has_number ? numbered : others).push_back(&input);
+      }
+      if ((numbered.size() == 1 && numbered[0]->is_anonymous()) || sort_by_number(numbered))
+        for (Input* input : numbered) input->ordered = true;
+      for (const auto* inputs : {&numbered, &others})
+        for (const Input* input : *inputs) all.push_back(input);
+    }
+    return all;
   }
 
   const Signature& signature_;
-  std::multimap<std::string, std::size_t> by_name_;
-  std::vector<Buffer> arguments_;
-  std::vector<Source> waiting_;   ///< What names did not place.
-  std::vector<std::size_t> open_; ///< The arguments that names did not fill.
-  std::vector<NamedArray> unused_;
+  bool all_named_ = true;
+  std::map<std::string, Slots> by_name_, by_path_;
+  std::vector<Source> sources_;
+  Assignment assignment_;
+  std::set<const Input*> placed_;
 };
 
 } // namespace
 
+bool Input::is_anonymous() const {
+  const Numbered parts(name);
+  return name.empty() || (parts.valid && parts.prefix == "arr_");
+}
+
+void refuse_input(std::string message, const std::string& origin) {
+  throw Error(ErrorKind::invalid_argument, std::move(message), {origin});
+}
+
 std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words) {
   Matcher matcher(signature);
   for (const std::string& word : words) matcher.add(word);
-  std::vector<Buffer> arguments = matcher.finish();
+  std::vector<Buffer> arguments;
+  for (const Input* input : matcher.finish())
+    arguments.push_back(as_argument(signature, arguments.size(), *input));
   const Bindings checked(signature, arguments);
   return arguments;
 }

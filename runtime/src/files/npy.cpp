@@ -23,6 +23,10 @@ struct Header {
   std::optional<Shape> shape;
 };
 
+[[noreturn]] void fail_type(std::string message) {
+  throw Error(ErrorKind::unsupported, std::move(message));
+}
+
 bool parse_bool(Scanner& in) {
   if (in.accept_word("True")) return true;
   if (!in.accept_word("False")) in.fail("expected True or False");
@@ -47,7 +51,7 @@ Header parse_header(std::string_view text) {
   while (!in.accept('}')) {
     const std::string key = in.quoted();
     in.expect(':');
-    if (key == "descr" && in.at('[')) fail_file("structured arrays are not supported");
+    if (key == "descr" && in.at('[')) fail_type("structured arrays are not supported");
     if (key == "descr" && !header.type)
       header.type = in.quoted();
     else if (key == "fortran_order" && !header.fortran_order)
@@ -75,6 +79,7 @@ Header read_header(ByteReader& in) {
   try {
     return parse_header(text);
   } catch (const Error& error) {
+    if (error.kind() == ErrorKind::unsupported) throw;
     fail_file("cannot read the .npy header: " + error.message());
   }
 }
@@ -82,10 +87,10 @@ Header read_header(ByteReader& in) {
 DType parse_type(std::string_view text) {
   const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code.starts_with('O'))
-    fail_file("the array holds pickled Python objects, which are refused; save numbers instead");
+    fail_type("the array holds pickled Python objects, which are refused; save numbers instead");
   for (std::size_t i = 0; i < type_codes.size(); ++i)
     if (type_codes[i] == code) return static_cast<DType>(i);
-  fail_file(fmt::format("the NumPy dtype {} is not supported", excerpt(text)));
+  fail_type(fmt::format("the NumPy dtype {} is not supported", excerpt(text)));
 }
 
 Buffer swap_bytes(const Buffer& source) {

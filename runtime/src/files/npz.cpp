@@ -145,6 +145,8 @@ Buffer decode_member(const FileContents& file, const Member& member) {
   }
   if (bytes.size() != member.size || checksum(bytes) != member.crc)
     fail_file("the data is damaged: its size or checksum does not match");
+  // NumPy too lets an archive hold other files.
+  if (!bytes.starts_with(npy_magic)) throw Error(ErrorKind::unsupported, "not in the .npy format");
   return decode_npy(bytes, std::move(owner));
 }
 
@@ -220,10 +222,10 @@ std::string end_records(U64 count, U64 offset, U64 size) {
 
 } // namespace
 
-std::vector<NamedArray> decode_npz(const FileContents& file) {
+std::vector<StoredArray> decode_npz(const FileContents& file) {
   const Directory directory = find_directory(file.bytes);
   ByteReader in(file.bytes, directory.offset);
-  std::vector<NamedArray> arrays;
+  std::vector<StoredArray> arrays;
   U64 unclaimed = file.bytes.size();
   for (U64 i = 0; i < directory.count; ++i) {
     const Member member = read_member(in);
@@ -236,7 +238,9 @@ std::vector<NamedArray> decode_npz(const FileContents& file) {
     try {
       arrays.push_back({std::string(name), decode_member(file, member)});
     } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("array {}: {}", excerpt(name), error.message()));
+      if (error.kind() != ErrorKind::unsupported)
+        throw Error(error.kind(), about_array(name, error.message()));
+      arrays.push_back({std::string(name), {}, error.message()});
     }
   }
   if (in.rest().starts_with(member_signature))

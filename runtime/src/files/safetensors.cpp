@@ -24,7 +24,7 @@ constexpr std::uint64_t max_header_size = 100'000'000;
 
 struct Description {
   std::string name;
-  std::optional<DType> type;
+  std::optional<std::string> type;
   std::optional<Shape> shape;
   std::vector<std::uint64_t> offsets;
 };
@@ -51,9 +51,7 @@ public:
 
   bool string(std::string& text) {
     if (!at_field("dtype")) return other_value();
-    for (std::size_t i = 0; i < type_names.size(); ++i)
-      if (type_names[i] == text) arrays.back().type = static_cast<DType>(i);
-    if (!arrays.back().type) fail(fmt::format("the dtype {} is not supported", excerpt(text)));
+    arrays.back().type = text;
     return true;
   }
 
@@ -97,7 +95,7 @@ private:
   }
   [[noreturn]] void fail(const std::string& message) const {
     if (in_metadata_ || arrays.empty()) fail_file(message);
-    fail_file(fmt::format("array {}: {}", excerpt(arrays.back().name), message));
+    fail_file(about_array(arrays.back().name, message));
   }
 
   int depth_ = 0;
@@ -105,7 +103,7 @@ private:
   std::string field_;
 };
 
-Buffer decode_array(const Description& array, ByteReader& data, const FileContents& file) {
+StoredArray decode_array(const Description& array, ByteReader& data, const FileContents& file) {
   if (!array.type || !array.shape || array.offsets.size() != 2)
     fail_file("it needs a dtype, a shape and two data_offsets");
   const std::uint64_t begin = array.offsets[0];
@@ -114,7 +112,11 @@ Buffer decode_array(const Description& array, ByteReader& data, const FileConten
     fail_file(fmt::format("its data runs from {} to {}, but the data before it ends at {}", begin,
                           end, data.position()));
   }
-  return view_array({*array.type, *array.shape}, data.take(end - begin), file.owner);
+  const std::string_view bytes = data.take(end - begin);
+  for (std::size_t i = 0; i < type_names.size(); ++i)
+    if (type_names[i] == *array.type)
+      return {array.name, view_array({static_cast<DType>(i), *array.shape}, bytes, file.owner)};
+  return {array.name, {}, fmt::format("the dtype {} is not supported", excerpt(*array.type))};
 }
 
 std::string json_string(const std::string& text) {
@@ -127,7 +129,7 @@ std::string json_string(const std::string& text) {
 
 } // namespace
 
-std::vector<NamedArray> decode_safetensors(const FileContents& file) {
+std::vector<StoredArray> decode_safetensors(const FileContents& file) {
   ByteReader in(file.bytes);
   const auto header_size = in.read<std::uint64_t>();
   if (header_size > max_header_size)
@@ -139,12 +141,12 @@ std::vector<NamedArray> decode_safetensors(const FileContents& file) {
   std::ranges::sort(header.arrays, {}, &Description::offsets);
 
   ByteReader data(in.rest());
-  std::vector<NamedArray> arrays;
+  std::vector<StoredArray> arrays;
   for (const Description& array : header.arrays) {
     try {
-      arrays.push_back({array.name, decode_array(array, data, file)});
+      arrays.push_back(decode_array(array, data, file));
     } catch (const Error& error) {
-      throw Error(error.kind(), fmt::format("array {}: {}", excerpt(array.name), error.message()));
+      throw Error(error.kind(), about_array(array.name, error.message()));
     }
   }
   if (!data.rest().empty())

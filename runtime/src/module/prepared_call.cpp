@@ -4,6 +4,7 @@
 #include "src/buffer_access.h"
 #include "src/builtins.h"
 #include "src/module/entry.h"
+#include "src/numeric/lapack_reserve.h"
 #include "src/scanner.h"
 
 #include <top/format.h>
@@ -13,6 +14,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
+#include <optional>
 
 namespace top {
 namespace {
@@ -60,6 +62,21 @@ Block touched(std::size_t bytes) {
   return block;
 }
 
+bool calls_lapack(const HostCallInfo& call) { return call.name.starts_with("top.lapack."); }
+
+/// Of the matrices that LAPACK is given, or nothing if it is not called.
+std::optional<std::int64_t> longest_side(const EntryInfo& info, const Bindings& sizes) {
+  std::optional<std::int64_t> longest;
+  for (const HostCallInfo& call : info.host_calls) {
+    if (!calls_lapack(call)) continue;
+    for (const Spec& matrices : call.inputs)
+      for (const Dim size :
+           std::span(matrices.shape).last(std::min<std::size_t>(matrices.rank(), 2)))
+        longest = std::max(longest.value_or(0), sizes.bound(size));
+  }
+  return longest;
+}
+
 } // namespace
 
 int host_call_threads() { return in_prepared_call ? 1 : thread_count(); }
@@ -91,13 +108,14 @@ public:
       else
         slot.partner = &slots_[signature.arguments.size() + result];
     }
+    if (const auto longest = longest_side(info_, sizes_.bindings())) reserve_.emplace(*longest);
     for (const HostCallInfo& call : info_.host_calls) {
       HostCall& ready = host_calls_.emplace_back(HostCall{find_host_function(call.name)});
       for (const auto* specs : {&call.inputs, &call.outputs})
         for (const Spec& spec : *specs)
           ready.arrays.push_back(BufferAccess::blank(sizes_.bindings().bound(spec)));
-      if (call.name.starts_with("top.fft.") || call.name.starts_with("top.lapack."))
-        rehearse(ready, call);
+      if (reserve_ && calls_lapack(call)) ready.reserve = &*reserve_;
+      if (call.name.starts_with("top.fft.") || calls_lapack(call)) rehearse(ready, call);
     }
     arrays_.resize(slots_.size());
     arguments = arrays_.data();
@@ -161,6 +179,13 @@ private:
   struct HostCall {
     HostFunction function;
     std::vector<Buffer> arrays;
+    lapack::Reserve* reserve = nullptr;
+
+    void operator()(std::string_view config, std::span<const Buffer> inputs,
+                    std::span<const Buffer> outputs) const {
+      reserve != nullptr ? reserve->call(function, config, inputs, outputs)
+                         : function(config, inputs, outputs);
+    }
   };
   static const abi::Services table;
 
@@ -246,17 +271,20 @@ private:
         BufferAccess::resize(arrays[i], axis, sizes_.bindings().evaluate(specs[i].shape[axis]));
   }
 
-  /// The numerical routines make their tables and map their memory at their first call.
+  /// The numerical routines make their tables and map their memory at their first call. A second
+  /// call shows whether the reserve is enough for LAPACK.
   static void rehearse(const HostCall& call, const HostCallInfo& info) {
     std::vector<Buffer> zeros;
     zeros.reserve(call.arrays.size());
     for (const Buffer& array : call.arrays) zeros.push_back(Buffer::zeros(array.spec()));
-    const std::size_t inputs = info.inputs.size();
+    const std::span inputs = std::span(zeros).first(info.inputs.size());
+    const std::span outputs = std::span(zeros).subspan(inputs.size());
     const struct Alone {
       bool outer = std::exchange(in_prepared_call, true);
       ~Alone() { in_prepared_call = outer; }
     } alone;
-    call.function(info.config, std::span(zeros).first(inputs), std::span(zeros).subspan(inputs));
+    call.function(info.config, inputs, outputs);
+    if (call.reserve != nullptr) call(info.config, inputs, outputs);
   }
 
   void host_call(std::int64_t index, void* const* arrays) noexcept {
@@ -272,7 +300,7 @@ private:
         resize(inputs, info.inputs);
         resize(outputs, info.outputs);
       }
-      if (failed == 0) call.function(info.config, inputs, outputs);
+      if (failed == 0) call(info.config, inputs, outputs);
     });
     in_prepared_call = outer;
     for (const Buffer& output : outputs)
@@ -296,6 +324,7 @@ private:
   CallSizes sizes_;
   std::vector<Slot> slots_;
   std::vector<void*> arrays_;
+  std::optional<lapack::Reserve> reserve_;
   std::vector<HostCall> host_calls_;
   Block workspace_, heap_;
   std::size_t heap_bytes_ = 0, heap_used_ = 0;

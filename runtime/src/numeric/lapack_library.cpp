@@ -2,6 +2,7 @@
 
 #include <top/error.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <dlfcn.h>
@@ -43,7 +44,7 @@ struct Library {
     const char* file = chosen != nullptr && *chosen != 0 ? chosen : "libopenblas.so.0";
     const bool shared = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_NOLOAD) != nullptr ||
                         dlopen(file, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-    void* handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
     if (handle == nullptr) fail_to_open();
     for (std::size_t kind = 0; kind < routines.size(); ++kind) {
       for (const Name& name : names) {
@@ -52,6 +53,7 @@ struct Library {
             dlsym(handle, symbol.append(kind < 2 ? name.real : name.complex).append("_").c_str());
         if (address == nullptr) fail_to_open();
         routines[kind].*name.routine = Routine(address);
+        addresses.push_back(address);
       }
       routines[kind].one =
           kind % 2 == 0 ? static_cast<const void*>(singles.data()) : doubles.data();
@@ -67,6 +69,8 @@ struct Library {
     if (void* stop = dlsym(handle, "blas_thread_shutdown_")) reinterpret_cast<int (*)()>(stop)();
   }
 
+  void* handle;
+  std::vector<const void*> addresses; ///< Of all the routines.
   std::array<Routines, 4> routines{};
   int (*get_threads)() = nullptr;
   void (*set_threads)(int) = nullptr;
@@ -75,6 +79,22 @@ struct Library {
 const Library& library() {
   static const Library instance;
   return instance;
+}
+
+Layout find_layout(const Library& blas) {
+  Layout result;
+  const auto add_library_of = [&](const void* address) -> const void* {
+    Dl_info info = {};
+    if (address == nullptr || dladdr(address, &info) == 0) return nullptr;
+    if (std::ranges::count(result.libraries, info.dli_fbase) == 0)
+      result.libraries.push_back(info.dli_fbase);
+    return info.dli_fbase;
+  };
+  for (const void* address : blas.addresses) add_library_of(address);
+  result.openblas = add_library_of(reinterpret_cast<void*>(blas.get_threads));
+  result.take_buffer = reinterpret_cast<void* (*)(int)>(dlsym(blas.handle, "blas_memory_alloc"));
+  result.return_buffer = reinterpret_cast<void (*)(void*)>(dlsym(blas.handle, "blas_memory_free"));
+  return result;
 }
 
 // The application may use the same OpenBLAS, so the last call to end restores its setting.
@@ -86,6 +106,11 @@ int threads_before = 1;
 
 const Routines& routines_for(DType dtype) {
   return library().routines[(is_complex(dtype) ? 2 : 0) + (real_dtype(dtype) == f64 ? 1 : 0)];
+}
+
+const Layout& layout() {
+  static const Layout instance = find_layout(library());
+  return instance;
 }
 
 WithoutThreads::WithoutThreads() {

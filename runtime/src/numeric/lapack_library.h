@@ -4,6 +4,7 @@
 #include <top/dtype.h>
 
 #include <cstddef>
+#include <vector>
 
 namespace top::lapack {
 
@@ -39,6 +40,16 @@ struct Routines {
 
 /// Opens the library at the first call, and throws if that fails. `dtype` is f32, f64, c64 or c128.
 const Routines& routines_for(DType dtype);
+
+/// Where the code is. LAPACK, BLAS and OpenBLAS's kernels may each have a library of their own.
+struct Layout {
+  std::vector<const void*> libraries; ///< The address at which each is loaded.
+  const void* openblas = nullptr;     ///< The one with OpenBLAS's kernels, if any.
+  /// OpenBLAS's pool of buffers, which maps a new one when all are taken.
+  void* (*take_buffer)(int) = nullptr;
+  void (*return_buffer)(void*) = nullptr;
+};
+const Layout& layout();
 
 /// While one of these lives, OpenBLAS works only on the thread that calls it. Its own threads would
 /// spin against the pool's, and would make results depend on their number.

@@ -35,6 +35,23 @@ def main() -> None:
         np.savez(HERE / "zip64.npz", w=matrix, b=values)
     save_file({"w": matrix, "b": values}, HERE / "weights.safetensors", metadata={"format": "np"})
 
+    small = matrix.astype(ml_dtypes.float8_e4m3fn)
+    np.savez(
+        HERE / "extras.npz",
+        note="baseline",
+        w=matrix.astype("f8"),
+        config=np.array({"depth": 2}),
+        records=np.zeros(1, dtype=[("x", "f4")]),
+        day=np.datetime64("2020-01-01"),
+        small=small,
+        step=1000,
+        b=values,
+    )
+    with zipfile.ZipFile(HERE / "extras.npz", "a") as archive:
+        archive.writestr(zipfile.ZipInfo("notes.txt"), "baseline")
+    extras = {"w": matrix, "small": small, "step": np.array(1000), "b": values}
+    save_file(extras, HERE / "extras.safetensors")
+
 
 if __name__ == "__main__":
     main()

@@ -1,4 +1,4 @@
-"""Writes blocks.gguf with the gguf package, whose bytes and values the tests take as right."""
+"""Writes two files with the gguf package, whose bytes and values the tests take as right."""
 
 from pathlib import Path
 
@@ -8,7 +8,24 @@ import numpy as np
 Type = gguf.GGMLQuantizationType
 
 
-def main() -> None:
+def finish(writer: gguf.GGUFWriter) -> None:
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+
+
+def write_extras() -> None:
+    """Two arrays, each followed by one of a type that Top lacks."""
+    writer = gguf.GGUFWriter(Path(__file__).parent / "extras.gguf", "test")
+    writer.add_tensor("w", np.arange(6, dtype="f4").reshape(2, 3))
+    writer.add_tensor("small", gguf.quantize(np.ones((3, 32)), Type.Q5_0), raw_dtype=Type.Q5_0)
+    writer.add_tensor("b", np.array([0, 1, 100]))
+    writer.add_tensor("last", gguf.quantize(np.ones((1, 32)), Type.Q4_1), raw_dtype=Type.Q4_1)
+    finish(writer)
+
+
+def write_blocks() -> None:
     random = np.random.default_rng(0)
     values = random.normal(size=(8, 32)).astype("f4")
     values[1] = 0
@@ -38,11 +55,9 @@ def main() -> None:
     for kind, data in blocks.items():
         writer.add_tensor(kind.name.lower(), data, raw_dtype=kind)
         writer.add_tensor(f"{kind.name.lower()} values", gguf.dequantize(data, kind))
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    finish(writer)
 
 
 if __name__ == "__main__":
-    main()
+    write_blocks()
+    write_extras()
