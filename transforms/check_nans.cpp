@@ -4,6 +4,7 @@
 // it makes: not for a NaN that it was given, nor for a mask of -inf that it passes on.
 #include "common/functions.h"
 #include "rules/formulas.h"
+#include "simplify/inline.h"
 
 #include <top/runtime/reports.h>
 #include <top/transforms/transforms.h>
@@ -64,9 +65,24 @@ void instrument(Block& block) {
 
 void checkNans(FuncOp function) {
   Functions functions(function);
-  functions.inlinePlainCalls(function);
+  bool hadRules = false;
+  functions.open(function);
+  function.walk([&](Operation* op) { hadRules |= ir::hasCustomRule(op); });
+  functions.close(function);
+  inlineInto(function, mlir::SymbolTable(function->getParentOp()));
   functions.eraseDeadOps(function.front());
   instrument(function.front());
+  if (!hadRules) return;
+
+  const FuncOp checked = functions.copy(function, "checked");
+  rebuild(function, function.getArgumentTypes(), [&](Builder& b, ValueRange arguments) -> Values {
+    auto call = CallOp::create(b, checked, arguments);
+    call->setAttr(
+        ir::noDerivativeAttribute,
+        b.getStringAttr("this program lost its derivative rules when checks for NaNs were "
+                        "put into it; differentiate it first, and check the result"));
+    return call.getResults();
+  });
 }
 
 } // namespace top::transforms

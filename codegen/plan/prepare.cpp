@@ -16,6 +16,7 @@ void prepare(mlir::ModuleOp module, const GpuTarget* gpu, bool hasFma) {
     expandFma(function, hasFma);
     widenHalves(function);
     transforms::simplify(function);
+    transforms::mergeLoops(function);
     chooseForms(function, gpu);
   }
 }

@@ -2,9 +2,23 @@
 // parameter can still be read: the ops behind it are copied out and run.
 #include "trace/execute.h"
 
+#include <llvm/ADT/SetVector.h>
 #include <mlir/IR/IRMapping.h>
 
 namespace top::detail {
+namespace {
+
+bool is_unknown_while_tracing(mlir::Operation* op) {
+  if (auto size = llvm::dyn_cast<ir::SizeOp>(op)) return !size.getValue().is_static();
+  // A trace serves every replica, and may not repeat an exchange.
+  if (llvm::isa<ir::CollectiveOp, ir::ReplicaIdOp>(op)) return true;
+  return llvm::any_of(op->getResultTypes(), [](mlir::Type type) {
+    auto result = llvm::dyn_cast<ir::ArrayType>(type);
+    return result && !result.isStatic();
+  });
+}
+
+} // namespace
 
 Buffer try_evaluate(const Array& array) {
   const Tracer* tracer = Access::tracer(array);
@@ -17,6 +31,12 @@ Buffer try_evaluate(const Array& array) {
   std::vector<std::pair<mlir::Value, Buffer>> inputs;
   llvm::DenseSet<const void*> seen;
   bool unknown = !is_static(tracer->spec.shape);
+  llvm::SetVector<mlir::Operation*> callees;
+  const auto look_at = [&](mlir::Operation* op) {
+    unknown |= is_unknown_while_tracing(op);
+    if (auto call = llvm::dyn_cast<mlir::func::CallOp>(op))
+      callees.insert(mlir::SymbolTable::lookupNearestSymbolFrom(op, call.getCalleeAttr()));
+  };
   for (ir::Values pending{root}; !pending.empty() && !unknown;) {
     const mlir::Value next = pending.pop_back_val();
     mlir::Operation* op = next.getDefiningOp();
@@ -33,15 +53,14 @@ Buffer try_evaluate(const Array& array) {
       for (mlir::Value operand : inner->getOperands()) {
         if (operand.getParentBlock() == block) pending.push_back(operand);
       }
-      for (const mlir::Type type : inner->getResultTypes()) {
-        auto result = llvm::dyn_cast<ir::ArrayType>(type);
-        unknown |= result && !result.isStatic();
-      }
-      if (auto size = llvm::dyn_cast<ir::SizeOp>(inner)) unknown |= !size.getValue().is_static();
-      // The callee is in another module.
-      unknown |= llvm::isa<mlir::func::CallOp>(inner);
-      // A trace serves every replica, and may not repeat an exchange.
-      unknown |= llvm::isa<ir::CollectiveOp, ir::ReplicaIdOp>(inner);
+      look_at(inner);
+    });
+  }
+  for (std::size_t i = 0; i < callees.size() && !unknown; ++i) {
+    callees[i]->walk([&](mlir::Operation* inner) {
+      look_at(inner);
+      // A callee runs whole, so its effects would happen twice.
+      if (auto host = llvm::dyn_cast<ir::HostCallOp>(inner)) unknown |= !host.getPure();
     });
   }
   if (unknown) return {};
@@ -55,6 +74,7 @@ Buffer try_evaluate(const Array& array) {
     const Array result = scope.wrap(copies.lookup(root), false);
     return scope.close({&result, 1});
   }();
+  for (mlir::Operation* callee : callees) closure.module->push_back(callee->clone());
   return execute(std::move(closure), Sizes::fixed).front();
 }
 

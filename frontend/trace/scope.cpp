@@ -23,13 +23,12 @@ std::uint64_t next_scope_id() {
 
 } // namespace
 
-void rename_functions(Closure& closure) {
+void rename_functions(Closure& closure, llvm::function_ref<mlir::StringAttr(FuncOp)> new_name) {
   llvm::DenseMap<mlir::StringAttr, mlir::StringAttr> names;
   for (FuncOp function : closure.module->getOps<FuncOp>()) {
-    const mlir::StringAttr name = closure.workspace->fresh_name();
+    const mlir::StringAttr name = new_name(function);
     names[function.getSymNameAttr()] = name;
     function.setSymNameAttr(name);
-    function.setPrivate();
   }
   closure.module->walk([&](mlir::Operation* op) {
     if (!llvm::isa<mlir::func::CallOp, ir::HostCallOp>(op)) return;
@@ -38,6 +37,13 @@ void rename_functions(Closure& closure) {
         op->setAttr(attribute.getName(), mlir::FlatSymbolRefAttr::get(names.at(symbol.getAttr())));
       }
     }
+  });
+}
+
+void rename_functions(Closure& closure) {
+  rename_functions(closure, [&](FuncOp function) {
+    function.setPrivate();
+    return closure.workspace->fresh_name();
   });
 }
 

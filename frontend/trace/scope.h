@@ -64,6 +64,8 @@ struct Closure {
 
 /// Makes each function private, with a name that is unique in the workspace.
 void rename_functions(Closure& closure);
+void rename_functions(Closure& closure,
+                      llvm::function_ref<mlir::StringAttr(mlir::func::FuncOp)> new_name);
 /// Sets a function's type from its arguments and what it returns.
 void retype(mlir::func::FuncOp function);
 

@@ -157,7 +157,7 @@ Arrays cotangents_of(const Tree& returned, const Trees& args) {
 /// `rule` maps (inputs..., tangents...) to (results..., tangents...).
 Arrays call_with_jvp(CustomCall& call, FlatFunction rule) {
   if (CustomCall::derivatives() <= 0) {
-    call.declare(transforms::jvpAttribute);
+    call.declare(ir::jvpAttribute);
     return call.emit();
   }
   CustomCall::Piece piece = call.trace_rule(rule, join(call.inputs, call.inputs));
@@ -165,7 +165,7 @@ Arrays call_with_jvp(CustomCall& call, FlatFunction rule) {
     return piece.apply(join(call.own_inputs(all), tail(all, call.inputs.size())),
                        piece.captured(all));
   };
-  call.define(transforms::jvpAttribute, whole, join(call.operands, call.inputs));
+  call.define(ir::jvpAttribute, whole, join(call.operands, call.inputs));
   return call.emit();
 }
 
@@ -173,8 +173,8 @@ Arrays call_with_jvp(CustomCall& call, FlatFunction rule) {
 /// cotangents...) to cotangents.
 Arrays call_with_vjp(CustomCall& call, FlatFunction forward, FlatFunction backward) {
   if (CustomCall::derivatives() <= 0) {
-    call.declare(transforms::forwardAttribute);
-    call.declare(transforms::backwardAttribute);
+    call.declare(ir::forwardAttribute);
+    call.declare(ir::backwardAttribute);
     return call.emit();
   }
   const Arrays& outputs = call.outputs();
@@ -191,8 +191,8 @@ Arrays call_with_vjp(CustomCall& call, FlatFunction forward, FlatFunction backwa
     return second.apply(join(given.take_front(residuals.size()).vec(), tail(all, outputs.size())),
                         given.slice(residuals.size(), second.captured_count).vec());
   };
-  call.define(transforms::forwardAttribute, whole_forward, call.operands);
-  call.define(transforms::backwardAttribute, whole_backward,
+  call.define(ir::forwardAttribute, whole_forward, call.operands);
+  call.define(ir::backwardAttribute, whole_backward,
               join(residuals, second.captured(call.operands), outputs));
   return call.emit();
 }
@@ -201,7 +201,7 @@ Arrays call_with_vjp(CustomCall& call, FlatFunction forward, FlatFunction backwa
 Arrays call_linear(CustomCall& call, FlatFunction transpose) {
   // The call may be on a tangent, in another rule, so this one goes a level deeper than those.
   if (CustomCall::derivatives() < 0) {
-    call.declare(transforms::transposeAttribute);
+    call.declare(ir::transposeAttribute);
     return call.emit();
   }
   CustomCall::Piece piece = call.trace_rule(transpose, call.outputs());
@@ -210,7 +210,7 @@ Arrays call_linear(CustomCall& call, FlatFunction transpose) {
     return piece.apply(tail(all, call.outputs().size()),
                        llvm::ArrayRef(all).take_front(captured.size()).vec());
   };
-  call.define(transforms::transposeAttribute, whole, join(captured, call.outputs()));
+  call.define(ir::transposeAttribute, whole, join(captured, call.outputs()));
   return call.emit(/*inputs_last=*/true);
 }
 
@@ -269,7 +269,7 @@ Tree checkpoint(const TreeFunction& f, TreeViews args, Where where) {
   const ir::Values operands = values(join(leaves_of(trees), traced.closure.captured));
   const FuncOp callee = Scope::current()->adopt(traced.closure);
   auto call = mlir::func::CallOp::create(builder(), callee, operands);
-  call->setAttr(transforms::checkpointAttribute, builder().getUnitAttr());
+  call->setAttr(ir::checkpointAttribute, builder().getUnitAttr());
   return std::move(refill(traced.results, wrap_all(call.getResults())).front());
 }
 

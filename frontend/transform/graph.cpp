@@ -37,10 +37,9 @@ auto located(const char* name, Where where, Work work) {
 
 /// Turns weights into captured arrays, which are shared rather than copied by each use.
 void capture_large_constants(Closure& closure) {
-  constexpr std::int64_t largest_kept = 256;
   FuncOp function = closure.function;
   function.walk([&](ir::ConstantOp constant) {
-    if (constant.getType().getNumElements() <= largest_kept) return;
+    if (constant.getType().getNumElements() <= ir::largestSmallConstant) return;
     closure.captured.emplace_back(ir::toBuffer(constant.getValue()));
     constant.replaceAllUsesWith(
         function.front().addArgument(constant.getType(), constant.getLoc()));
@@ -49,12 +48,12 @@ void capture_large_constants(Closure& closure) {
   retype(function);
 }
 
-std::shared_ptr<const Program> parse_program(std::string_view text, std::string_view file,
-                                             std::string_view entry) {
+Graph read_graph(const FileContents& file, const LoadOptions& options) {
   Closure closure{Workspace::get()};
-  closure.workspace->charge(text.size());
-  closure.module = ir::parseProgram(closure.workspace->context(), text, file);
-  closure.function = ir::findFunction(*closure.module, entry);
+  closure.workspace->charge(file.bytes.size());
+  closure.module =
+      ir::readProgram(closure.workspace->context(), file, {.asWritten = options.as_written});
+  closure.function = ir::findFunction(*closure.module, options.entry);
   const Signature signature = ir::signatureOf(closure.function);
   rename_functions(closure);
   closure.function.setSymName("main");
@@ -62,14 +61,13 @@ std::shared_ptr<const Program> parse_program(std::string_view text, std::string_
   closure.function.removeArgAttrsAttr();
   closure.function.removeResAttrsAttr();
   capture_large_constants(closure);
-  return std::make_shared<const Program>(closure, signature);
+  return Graph(std::make_shared<const Program>(closure, signature));
 }
 
-/// The program as one function that needs nothing but its arguments.
+/// The program with nothing captured, and with its names.
 Closure stand_alone(const Program& program) {
   Closure closure = program.open();
   closure.embed_captured([](const Array&) { return true; });
-  closure.finish();
   const auto name = [&](const Parameter& parameter) {
     return mlir::StringAttr::get(closure.workspace->context(), parameter.name);
   };
@@ -84,9 +82,19 @@ Closure stand_alone(const Program& program) {
   return closure;
 }
 
+/// The program as it is written out, where only the calls with rules are left.
 Closure simplified(const Program& program) {
   Closure closure = stand_alone(program);
-  transforms::simplify(closure.function);
+  if (closure.check_nans) transforms::checkNans(closure.function);
+  transforms::inlinePlainCalls(*closure.module);
+  for (const FuncOp function : closure.module->getOps<FuncOp>()) transforms::simplify(function);
+  // The text is not to depend on what else the process has traced.
+  int count = 0;
+  rename_functions(closure, [&](FuncOp function) {
+    return function.isPublic()
+               ? function.getSymNameAttr()
+               : mlir::StringAttr::get(function.getContext(), "f" + llvm::Twine(++count));
+  });
   return closure;
 }
 
@@ -94,6 +102,7 @@ void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const CompileOpti
   if (entry.name.empty() || module.lookupSymbol(entry.name))
     fail(ErrorKind::invalid_argument, "the name '{}' is empty, or is given twice", entry.name);
   Closure closure = stand_alone(GraphAccess::program(entry.graph));
+  closure.finish();
   FuncOp function = closure.function;
   for (const std::size_t position : join(entry.donate, options.donate)) {
     if (position >= function.getNumArguments()) {
@@ -126,15 +135,20 @@ Module compile(const std::vector<EntryPoint>& entries, const CompileOptions& opt
 }
 
 Graph Graph::load(const Path& path, std::string_view entry, Where where) {
-  return located("Graph::load", where, [&] {
-    const FileContents file = read_file(path.text);
-    return Graph(parse_program(decode_text(file), file.name, entry));
-  });
+  return load(path, {.entry = std::string(entry)}, where);
+}
+
+Graph Graph::load(const Path& path, const LoadOptions& options, Where where) {
+  return located("Graph::load", where, [&] { return read_graph(read_file(path.text), options); });
 }
 
 Graph Graph::parse(std::string_view text, std::string_view entry, Where where) {
+  return parse(text, {.entry = std::string(entry)}, where);
+}
+
+Graph Graph::parse(std::string_view text, const LoadOptions& options, Where where) {
   return located("Graph::parse", where,
-                 [&] { return Graph(parse_program(text, "<text>", entry)); });
+                 [&] { return read_graph({.name = "<text>", .bytes = text}, options); });
 }
 
 const Signature& Graph::signature() const { return program_->signature(); }

@@ -163,9 +163,8 @@ struct Callee {
 
   ValueRange operator()(ir::Builder& b, ValueRange operands) const {
     auto call = mlir::func::CallOp::create(b, function, operands);
-    call->setAttr(transforms::jvpAttribute, mlir::SymbolRefAttr::get(jvp));
-    if (transpose)
-      call->setAttr(transforms::transposeAttribute, mlir::SymbolRefAttr::get(transpose));
+    call->setAttr(ir::jvpAttribute, mlir::SymbolRefAttr::get(jvp));
+    if (transpose) call->setAttr(ir::transposeAttribute, mlir::SymbolRefAttr::get(transpose));
     return call.getResults();
   }
 

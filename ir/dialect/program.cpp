@@ -1,6 +1,7 @@
 #include "dialect/program_checks.h"
 
 #include <top/ir/builder.h>
+#include <top/ir/custom.h>
 #include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
@@ -36,6 +37,30 @@ void broadcastSplats(mlir::ModuleOp module) {
   }
 }
 
+mlir::OwningOpRef<mlir::ModuleOp> parseTop(mlir::MLIRContext* context, std::string_view text,
+                                           std::string_view fileName) {
+  checkText(text, fileName);
+  // MLIR's lexer reads up to a terminating zero.
+  const std::string source(text);
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  throwOnFailure(context, ErrorKind::invalid_program, [&] {
+    const mlir::ParserConfig config(context, /*verifyAfterParse=*/false);
+    module = mlir::parseSourceString<mlir::ModuleOp>(source, config, fileName);
+    return mlir::success(static_cast<bool>(module));
+  });
+  verifyProgram(*module);
+  checkSymbols(*module);
+  broadcastSplats(*module);
+  return module;
+}
+
+/// Top's own text of a program from JAX has such calls, which import does not make if it is asked.
+void makeTransparent(mlir::func::CallOp call) {
+  if (!isOpaqueCall(call)) return;
+  for (const llvm::StringRef key : {vjpAttribute, noDerivativeAttribute, batchesAttribute})
+    call->removeDiscardableAttr(key);
+}
+
 } // namespace
 
 std::unique_ptr<mlir::MLIRContext> makeContext() {
@@ -50,21 +75,19 @@ std::unique_ptr<mlir::MLIRContext> makeContext() {
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::string_view text,
-                                               std::string_view fileName) {
-  if (isStablehlo(text)) return importStablehlo(context, text, fileName);
-  checkText(text, fileName);
-  // MLIR's lexer reads up to a terminating zero.
-  const std::string source(text);
-  mlir::OwningOpRef<mlir::ModuleOp> module;
-  throwOnFailure(context, ErrorKind::invalid_program, [&] {
-    const mlir::ParserConfig config(context, /*verifyAfterParse=*/false);
-    module = mlir::parseSourceString<mlir::ModuleOp>(source, config, fileName);
-    return mlir::success(static_cast<bool>(module));
-  });
-  verifyProgram(*module);
-  checkSymbols(*module);
-  broadcastSplats(*module);
+                                               std::string_view fileName,
+                                               const ReadOptions& options) {
+  mlir::OwningOpRef<mlir::ModuleOp> module = isStablehlo(text)
+                                                 ? importStablehlo(context, text, fileName, options)
+                                                 : parseTop(context, text, fileName);
+  if (options.asWritten) module->walk(makeTransparent);
   return module;
+}
+
+mlir::OwningOpRef<mlir::ModuleOp> readProgram(mlir::MLIRContext* context, const FileContents& file,
+                                              const ReadOptions& options) {
+  if (isBinaryStablehlo(file.bytes)) return parseProgram(context, file.bytes, file.name, options);
+  return parseProgram(context, decode_text(file), file.name, options);
 }
 
 std::string printProgram(mlir::ModuleOp module) {

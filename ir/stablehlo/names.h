@@ -7,6 +7,13 @@
 
 namespace top::ir::hlo {
 
+// Attributes that Top writes for itself, about derivatives that StableHLO's ops leave open.
+
+/// On a `convert` that changes nothing.
+inline constexpr llvm::StringLiteral stopGradientAttribute = "top.stop_gradient";
+/// On a reduction by `max` or `min`. Without it, the first of a tie wins in a pooling alone.
+inline constexpr llvm::StringLiteral firstWinsAttribute = "top.first_wins";
+
 struct Spelling {
   Elementwise kind;
   llvm::StringLiteral name;

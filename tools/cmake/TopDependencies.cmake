@@ -14,6 +14,9 @@ execute_process(COMMAND ${TOP_LLVM_CONFIG} --prefix
 find_package(LLVM 22.1 CONFIG REQUIRED HINTS ${llvm_prefix}/lib/cmake/llvm)
 find_package(MLIR CONFIG REQUIRED HINTS ${llvm_prefix}/lib/cmake/mlir)
 find_program(TOP_MLIR_TBLGEN mlir-tblgen HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+# Reading a FlatBuffer needs only the headers.
+find_program(TOP_FLATC flatc REQUIRED)
+find_path(TOP_FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
 
 # The shared libraries link in a fraction of a second, and live beside a driver's own LLVM.
 add_library(top_mlir INTERFACE)

@@ -116,7 +116,9 @@ def optional_arguments(function: str, signature: inspect.Signature) -> dict[str,
     if function.startswith("random."):
         wanted = {"shape": (4, 4)}
     known = signature.parameters
-    return {k: v for k, v in wanted.items() if k in known and known[k].default is not known[k].empty}
+    return {
+        k: v for k, v in wanted.items() if k in known and known[k].default is not known[k].empty
+    }
 
 
 def on_mesh(function: Callable[[Any], Any], x: Any) -> Any:
@@ -168,7 +170,9 @@ NUMPY: dict[str, Callable[..., Any]] = {
     "ldexp": lambda f, x, labels: f(x, labels),
     "mask_indices": lambda f: f(3, jnp.triu, size=6),
     "meshgrid ix_": lambda f, vector, other: f(vector, other),
-    "pad/modes": lambda f, x: [f(x, 3, m) for m in ("edge", "linear_ramp", "mean", "reflect", "wrap")],
+    "pad/modes": lambda f, x: [
+        f(x, 3, m) for m in ("edge", "linear_ramp", "mean", "reflect", "wrap")
+    ],
     "permute_dims": lambda f, x: f(x, (1, 0)),
     "piecewise": lambda f, x: f(x, [x < 0, x > 1], [jnp.sin, jnp.exp, 2]),
     "put": lambda f, x, vector: f(x, jnp.array([7, 0, 3, 9]), vector, inplace=False),
@@ -220,7 +224,10 @@ LAX: dict[str, Callable[..., Any]] = {
         lambda v: definite @ v, vector, lambda _, b: jnp.linalg.solve(definite, b), symmetric=True
     ),
     "custom_root": lambda f, scalar: f(
-        lambda u: u * u - scalar, scalar, lambda _, u: jnp.sqrt(u), lambda g, y: y / g(jnp.ones_like(y))
+        lambda u: u * u - scalar,
+        scalar,
+        lambda _, u: jnp.sqrt(u),
+        lambda g, y: y / g(jnp.ones_like(y)),
     ),
     "dot_general": lambda f, x, y: f(x, y, PRODUCT),
     "dynamic_index_in_dim": lambda f, x, position: f(x, position),
@@ -277,7 +284,9 @@ LAX: dict[str, Callable[..., Any]] = {
     "linalg.householder_product": lambda f, x, vector: f(x, vector),
     "linalg.lu_pivots_to_permutation": lambda f, indices: f(indices, 4),
     "linalg.ormqr": lambda f, x, vector, y: f(x, vector, y),
-    "linalg.tridiagonal_solve": lambda f, x, y: f(x[0].at[0].set(0), x[1] + 9, x[2].at[3].set(0), y),
+    "linalg.tridiagonal_solve": lambda f, x, y: f(
+        x[0].at[0].set(0), x[1] + 9, x[2].at[3].set(0), y
+    ),
 }
 
 RANDOM: dict[str, Callable[..., Any]] = {
@@ -303,15 +312,17 @@ OTHERS: dict[str, Callable[..., Any]] = {
     "nn.one_hot": lambda f, labels: f(labels, 4),
     "scipy.linalg.cho_solve": lambda f, x, y: f(jax.scipy.linalg.cho_factor(x), y),
     "scipy.linalg.eigh scipy.linalg.svd": lambda f, x: magnitudes(f(x)),
-    "scipy.linalg.eigh_tridiagonal": lambda f, vector, other: f(vector, other[1:], eigvals_only=True),
+    "scipy.linalg.eigh_tridiagonal": lambda f, vector, other: f(
+        vector, other[1:], eigvals_only=True
+    ),
     "scipy.linalg.funm": lambda f, x: f(x, jnp.sin),
     "scipy.linalg.leslie": lambda f, vector, other: f(vector, other[1:]),
     "scipy.linalg.lu_solve": lambda f, matrix, y: f(jax.scipy.linalg.lu_factor(matrix), y),
     "scipy.linalg.rsf2csf": lambda f, x, y: f(jnp.triu(x), y),
     "scipy.ndimage.map_coordinates": lambda f, x, positive: f(x, list(positive[:2]), 1),
-    "scipy.optimize.minimize": lambda f, vector: f(
-        lambda u: ((u - vector) ** 2).sum(), 0 * vector, method="BFGS"
-    ).x,
+    "scipy.optimize.minimize": lambda f, vector: (
+        f(lambda u: ((u - vector) ** 2).sum(), 0 * vector, method="BFGS").x
+    ),
     "scipy.signal.csd": lambda f, signal: f(signal, signal[::-1], nperseg=16),
     "scipy.signal.detrend": lambda f, x: f(x),
     "scipy.signal.stft scipy.signal.welch": lambda f, signal: f(signal, nperseg=16),

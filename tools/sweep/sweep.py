@@ -76,7 +76,9 @@ def first_line(error: Exception) -> str:
     return textwrap.shorten(str(error).strip().split("\n")[0], 200) or type(error).__name__
 
 
-def judge(route: str, name: str, actual: routes.Arrays | Exception, expected: routes.Arrays) -> Outcome:
+def judge(
+    route: str, name: str, actual: routes.Arrays | Exception, expected: routes.Arrays
+) -> Outcome:
     if isinstance(actual, routes.TopFailure):
         cause, detail = first_line(actual), ""
     elif isinstance(actual, Exception):

@@ -33,6 +33,7 @@ struct ProgramOptions {
   std::string checkpoint;
   bool strongZeros = false;
   bool checkNans = false;
+  bool asWritten = false;
   std::string target, arch; ///< Lists with commas. Both are empty for the device's own.
   std::vector<unsigned> donated;
 };

@@ -12,7 +12,7 @@ namespace {
 
 std::string stageOf(mlir::ModuleOp module, Emit emit, llvm::ArrayRef<codegen::Options> targets) {
   if (emit == Emit::top) return ir::printProgram(module);
-  transforms::inlineCalls(module);
+  emit == Emit::stablehlo ? transforms::inlinePlainCalls(module) : transforms::inlineCalls(module);
   if (targets.size() > 1)
     throw Error(ErrorKind::invalid_argument, "--emit shows one target, and several are named");
   const codegen::Options& options = targets.front();

@@ -114,8 +114,9 @@ Transformation parseBindings(const std::string& text) {
 }
 
 void addProgramOptions(CLI::App& command, ProgramOptions& program) {
-  command.add_option("FILE", program.file,
-                     "A program as top or StableHLO text, a .topx module, or -");
+  command.add_option(
+      "FILE", program.file,
+      "A file of jax.export, StableHLO text or bytecode, top text, a .topx module, or -");
   command.add_option("--entry", program.entry, "The function to use, instead of main")
       ->type_name("NAME");
   const auto list = [&](const std::string& flag, std::string& words, const std::string& help) {
@@ -173,6 +174,11 @@ void addProgramOptions(CLI::App& command, ProgramOptions& program) {
       .add_option("--checkpoint", program.checkpoint,
                   "What a gradient stores: balanced, disabled, nothing, sqrt, or names of ops")
       ->type_name("POLICY")
+      ->group(group);
+  command
+      .add_flag("--as-written", program.asWritten,
+                "Differentiate a program from JAX by its ops, which have lost stop_gradient and "
+                "custom rules")
       ->group(group);
   command
       .add_flag("--strong-zeros", program.strongZeros,

@@ -27,6 +27,7 @@ struct Flags {
   cl::opt<std::string> output{"o", cl::desc("Where to write the result"), cl::init("-")};
   cl::opt<bool> split{"split-input-file", cl::desc("Treat each part between `// -----` alone")};
   cl::opt<bool> verify{"verify-diagnostics", cl::desc("Match errors to `expected-error` comments")};
+  cl::opt<bool> asWritten{"as-written", cl::desc("Differentiate a program from JAX by its ops")};
   mlir::PassPipelineCLParser passes{"", "Passes, which run in the order given"};
 };
 
@@ -34,7 +35,8 @@ mlir::LogicalResult runPasses(const Flags& flags, mlir::MLIRContext* context,
                               const llvm::MemoryBuffer& source, llvm::raw_ostream& out) {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   try {
-    module = ir::parseProgram(context, source.getBuffer(), source.getBufferIdentifier());
+    module = ir::parseProgram(context, source.getBuffer(), source.getBufferIdentifier(),
+                              {.asWritten = flags.asWritten});
   } catch (const Error& error) {
     const SourceLocation& where = error.where();
     return mlir::emitError(mlir::FileLineColLoc::get(context, where.file, where.line, where.column),

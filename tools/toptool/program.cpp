@@ -68,7 +68,7 @@ Program::Program(const FileContents& file, ProgramOptions options)
     compiled_.emplace(read_images(file));
   } else {
     context_ = ir::makeContext();
-    text_ = ir::parseProgram(context_.get(), decode_text(file), file.name);
+    text_ = ir::readProgram(context_.get(), file, {.asWritten = options_.asWritten});
   }
   if (!options_.arch.empty()) text("--arch");
   if (!options_.target.empty()) text("--target");
@@ -100,8 +100,8 @@ void Program::transform() {
   }
   if (options_.checkNans) {
     mlir::ModuleOp module = text("--check-nans");
-    transforms::inlineCalls(module);
-    for (const FuncOp function : module.getOps<FuncOp>()) transforms::checkNans(function);
+    for (FuncOp function : llvm::to_vector(module.getOps<FuncOp>()))
+      if (function.isPublic()) transforms::checkNans(function);
   }
 }
 

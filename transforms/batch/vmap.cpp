@@ -7,12 +7,11 @@
 #include "common/dependence.h"
 #include "rules/rules.h"
 
+#include <top/ir/custom.h>
 #include <top/transforms/vmap.h>
 
 namespace top::transforms {
 namespace {
-
-constexpr llvm::StringLiteral batchesAttribute = "top.batches";
 
 class Batcher {
 public:
@@ -200,14 +199,14 @@ private:
     batchFunction(functions_, callee, v_.size, varies, Mask(op.getNumResults(), true));
 
     SmallVector<mlir::Attribute> batches;
-    if (const auto earlier = op->getAttrOfType<mlir::ArrayAttr>(batchesAttribute))
+    if (const auto earlier = op->getAttrOfType<mlir::ArrayAttr>(ir::batchesAttribute))
       llvm::append_range(batches, earlier);
     batches.push_back(b_.getArrayAttr(
         {ir::DimAttr::get(b_.getContext(), v_.size), b_.getDenseBoolArrayAttr(varies)}));
     auto call = CallOp::create(b_, callee, operands);
     for (const mlir::NamedAttribute attribute : op->getDiscardableAttrs())
       call->setDiscardableAttr(attribute.getName(), attribute.getValue());
-    call->setAttr(batchesAttribute, b_.getArrayAttr(batches));
+    call->setAttr(ir::batchesAttribute, b_.getArrayAttr(batches));
     return call.getResults();
   }
 
@@ -258,13 +257,14 @@ Mask batchFunction(Functions& functions, FuncOp function, Dim size, ArrayRef<boo
 
 SmallVector<PendingBatch> pendingBatchesOf(Operation* op) {
   SmallVector<PendingBatch> batches;
-  const auto list = op->getAttrOfType<mlir::ArrayAttr>(batchesAttribute);
+  const auto list = op->getAttrOfType<mlir::ArrayAttr>(ir::batchesAttribute);
   for (const mlir::Attribute entry : list ? list.getValue() : ArrayRef<mlir::Attribute>()) {
     const auto pair = dyn_cast<mlir::ArrayAttr>(entry);
     if (!pair || pair.size() != 2 || !isa<ir::DimAttr>(pair[0]) ||
         !isa<mlir::DenseBoolArrayAttr>(pair[1]) ||
         cast<mlir::DenseBoolArrayAttr>(pair[1]).size() != op->getNumOperands())
-      ir::fail(op->getLoc(), ErrorKind::invalid_program, "malformed {}", batchesAttribute.str());
+      ir::fail(op->getLoc(), ErrorKind::invalid_program, "malformed {}",
+               ir::batchesAttribute.str());
     batches.push_back({cast<ir::DimAttr>(pair[0]).getValue(),
                        cast<mlir::DenseBoolArrayAttr>(pair[1]).asArrayRef()});
   }

@@ -1,17 +1,11 @@
 #include "common/functions.h"
 
+#include <top/ir/custom.h>
 #include <top/ir/program.h>
-#include <top/transforms/custom.h>
 
 #include <mlir/IR/IRMapping.h>
 
 namespace top::transforms {
-
-bool hasCustomRule(Operation* op) {
-  return isa<CallOp, ir::HostCallOp>(op) &&
-         (op->hasAttr(jvpAttribute) || op->hasAttr(forwardAttribute) ||
-          op->hasAttr(backwardAttribute) || op->hasAttr(transposeAttribute));
-}
 
 Functions::Functions(FuncOp member) : module_(member->getParentOfType<mlir::ModuleOp>()) {
   if (!module_ || member.isDeclaration())
@@ -122,7 +116,7 @@ void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
   SmallVector<CallOp> pending;
   const auto collect = [&](CallOp call) {
     if (returnsDataSize(call) ||
-        (!hasCustomRule(call) && (openCheckpoints || !call->hasAttr(checkpointAttribute))))
+        (!ir::hasCustomRule(call) && (openCheckpoints || !call->hasAttr(ir::checkpointAttribute))))
       pending.push_back(call);
   };
   bool calls = false;
@@ -136,14 +130,14 @@ void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
 
   while (!pending.empty()) {
     CallOp call = pending.pop_back_val();
-    if (hasCustomRule(call))
+    if (ir::hasCustomRule(call))
       ir::fail(call.getLoc(), ErrorKind::unsupported,
                "a function with a custom rule cannot return an array whose size it takes from "
                "data; truncate the array outside it");
     Builder b(call.getLoc(), call);
     Operation* before = call->getPrevNode();
     const auto copyBody = [&] { return b.inlineBlock(calleeOf(call).front(), call.getOperands()); };
-    replaceAll(call.getResults(), call->hasAttr(checkpointAttribute) && !returnsDataSize(call)
+    replaceAll(call.getResults(), call->hasAttr(ir::checkpointAttribute) && !returnsDataSize(call)
                                       ? Values(buildCheckpoint(b, copyBody))
                                       : copyBody());
     for (Operation* op = call->getPrevNode(); op != before; op = op->getPrevNode())
@@ -174,7 +168,7 @@ void Functions::close(FuncOp function) {
     });
     Builder b(op.getLoc(), op);
     auto call = CallOp::create(b, callee, captures);
-    call->setAttr(checkpointAttribute, b.getUnitAttr());
+    call->setAttr(ir::checkpointAttribute, b.getUnitAttr());
     op->replaceAllUsesWith(call);
     op.erase();
   }

@@ -6,9 +6,6 @@
 
 namespace top::transforms {
 
-/// True of a call or a host call with a derivative rule of the user's.
-bool hasCustomRule(Operation* op);
-
 /// The functions of the module that a transformation works in.
 class Functions {
 public:

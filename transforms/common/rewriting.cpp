@@ -1,6 +1,6 @@
 #include "common/rewriting.h"
 
-#include <top/transforms/custom.h>
+#include <top/ir/custom.h>
 
 #include <llvm/ADT/SetVector.h>
 
@@ -54,7 +54,7 @@ ValueRange buildBranches(Builder& b, Value index, unsigned count, bool checkpoin
   for (unsigned i = 0; i < count; ++i)
     yielded = fill(b, regions[i], {}, [&](ValueRange) { return branch(i); });
   auto op = ir::CondOp::create(b, typesOf(yielded), index, count);
-  if (checkpoint) op->setAttr(checkpointAttribute, b.getUnitAttr());
+  if (checkpoint) op->setAttr(ir::checkpointAttribute, b.getUnitAttr());
   return regions.giveTo(op);
 }
 
@@ -167,7 +167,7 @@ ValueRange buildCheckpoint(Builder& b, function_ref<Values()> body) {
 }
 
 bool isCheckpoint(Operation* op) {
-  return isa<ir::CondOp>(op) && op->getNumRegions() == 1 && op->hasAttr(checkpointAttribute);
+  return isa<ir::CondOp>(op) && op->getNumRegions() == 1 && op->hasAttr(ir::checkpointAttribute);
 }
 
 void rebuild(FuncOp function, TypeRange argumentTypes,
@@ -193,6 +193,14 @@ void rebuild(FuncOp function, TypeRange argumentTypes,
   function.setType(b.getFunctionType(block->getArgumentTypes(), typesOf(results)));
   function.setAllArgAttrs(argumentAttributes);
   function.setAllResultAttrs(resultAttributes);
+}
+
+void keepResults(FuncOp function, ArrayRef<unsigned> positions) {
+  Block& body = function.front();
+  body.getTerminator()->setOperands(pick(yieldedBy(body), positions));
+  function.removeResAttrsAttr();
+  function.setType(mlir::FunctionType::get(function.getContext(), body.getArgumentTypes(),
+                                           typesOf(yieldedBy(body))));
 }
 
 } // namespace top::transforms

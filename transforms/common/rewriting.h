@@ -80,5 +80,7 @@ bool isCheckpoint(Operation* op);
 /// The old body lasts until then. Arguments and results keep their attributes by position.
 void rebuild(FuncOp function, TypeRange argumentTypes,
              function_ref<Values(Builder&, ValueRange)> build);
+/// Leaves a function only these results.
+void keepResults(FuncOp function, ArrayRef<unsigned> positions);
 
 } // namespace top::transforms

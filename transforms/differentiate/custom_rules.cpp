@@ -3,7 +3,7 @@
 #include "batch/batch.h"
 #include "rules/formulas.h"
 
-#include <top/transforms/custom.h>
+#include <top/ir/custom.h>
 
 namespace top::transforms {
 namespace {
@@ -93,7 +93,7 @@ void batchBackward(Functions& functions, FuncOp rule, Dim size, ArrayRef<bool> o
 } // namespace
 
 CustomRule jvpRuleOf(Functions& functions, Operation* op, const DiffOptions& options) {
-  FuncOp rule = define(functions, op, jvpAttribute, options);
+  FuncOp rule = define(functions, op, ir::jvpAttribute, options);
   const Signature signature(op);
   const size_t count = op->getNumOperands();
   const size_t covered = std::clamp<size_t>(rule.getNumArguments(), count, 2 * count) - count;
@@ -109,7 +109,7 @@ CustomRule jvpRuleOf(Functions& functions, Operation* op, const DiffOptions& opt
 }
 
 CustomRule transposeRuleOf(Functions& functions, Operation* op, const DiffOptions& options) {
-  FuncOp rule = define(functions, op, transposeAttribute, options);
+  FuncOp rule = define(functions, op, ir::transposeAttribute, options);
   const Signature signature(op);
   const size_t covered = std::min(rule.getNumResults(), op->getNumOperands());
   const ArrayRef<Type> operands = signature.operands;
@@ -122,15 +122,28 @@ CustomRule transposeRuleOf(Functions& functions, Operation* op, const DiffOption
   return {rule, covered};
 }
 
+CustomRule storedRuleOf(Functions& functions, Operation* op, const DiffOptions& options) {
+  FuncOp rule = define(functions, op, ir::vjpAttribute, options);
+  const Signature signature(op);
+  const size_t covered = std::min(rule.getNumResults(), op->getNumOperands());
+  signature.check(rule, "VJP", joinTypes(signature.operands, signature.results),
+                  ArrayRef(signature.operands).take_front(covered));
+
+  if (!signature.batches.empty()) rule = functions.copy(rule, "vmap");
+  for (const auto& [size, varies] : signature.batches)
+    batchBackward(functions, rule, size, varies, varies.take_front(covered));
+  return {rule, covered};
+}
+
 std::pair<FuncOp, CustomRule> vjpRulesOf(Functions& functions, Operation* op,
                                          const DiffOptions& options) {
-  FuncOp forward = define(functions, op, forwardAttribute, options);
+  FuncOp forward = define(functions, op, ir::forwardAttribute, options);
   const Signature signature(op);
   const size_t resultCount = op->getNumResults();
   const ArrayRef<Type> residuals =
       forward.getResultTypes().drop_front(std::min<size_t>(resultCount, forward.getNumResults()));
   signature.check(forward, "forward", signature.operands, joinTypes(signature.results, residuals));
-  FuncOp backward = define(functions, op, backwardAttribute, options);
+  FuncOp backward = define(functions, op, ir::backwardAttribute, options);
   const size_t covered = std::min(backward.getNumResults(), op->getNumOperands());
   signature.check(backward, "backward", joinTypes(residuals, signature.results),
                   ArrayRef(signature.operands).take_front(covered));

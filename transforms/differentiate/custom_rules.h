@@ -13,6 +13,7 @@ struct CustomRule {
 
 CustomRule jvpRuleOf(Functions& functions, Operation* op, const DiffOptions& options);
 CustomRule transposeRuleOf(Functions& functions, Operation* op, const DiffOptions& options);
+CustomRule storedRuleOf(Functions& functions, Operation* op, const DiffOptions& options);
 /// The forward rule, and the backward one.
 std::pair<FuncOp, CustomRule> vjpRulesOf(Functions& functions, Operation* op,
                                          const DiffOptions& options);

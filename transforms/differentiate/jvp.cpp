@@ -7,7 +7,7 @@
 #include "differentiate/custom_rules.h"
 #include "rules/rules.h"
 
-#include <top/transforms/custom.h>
+#include <top/ir/custom.h>
 
 namespace top::transforms {
 namespace {
@@ -139,9 +139,13 @@ private:
         visit(loop);
       else if (auto cond = dyn_cast<ir::CondOp>(op))
         visit(cond);
-      else if (op.hasAttr(jvpAttribute))
+      else if (const auto why = op.getAttrOfType<mlir::StringAttr>(ir::noDerivativeAttribute))
+        ir::fail(op.getLoc(), ErrorKind::unsupported, "{}", why.str());
+      else if (op.hasAttr(ir::vjpAttribute))
+        applyStoredVjp(&op);
+      else if (op.hasAttr(ir::jvpAttribute))
         applyCustomJvp(&op);
-      else if (op.hasAttr(forwardAttribute) || op.hasAttr(backwardAttribute))
+      else if (op.hasAttr(ir::forwardAttribute) || op.hasAttr(ir::backwardAttribute))
         applyCustomVjp(&op);
       else
         applyRule(&op);
@@ -152,7 +156,7 @@ private:
     auto jvp = RulesInterface::of(op).jvp;
     moveHere(b_, op);
     b_.setLoc(derivativeOf(op->getLoc()));
-    if (op->hasAttr(transposeAttribute)) return applyLinearOp(op);
+    if (op->hasAttr(ir::transposeAttribute)) return applyLinearOp(op);
     if (jvp == nullptr) failMissingRule(op, "JVP rule");
     for (auto [result, tangent] : llvm::zip_equal(op->getResults(), jvp(d_, op)))
       if (tangent) setTangents(result, *tangent);
@@ -231,27 +235,43 @@ private:
     const Values outputs = functions_.inlineBody(b_, forward, op->getOperands());
     ValueRange residuals = outputs;
     d_.replace(op->getResults(), takeFront(residuals, op->getNumResults()));
-    b_.setLoc(derivativeOf(op->getLoc()));
-    const Values operands = join({residuals, coveredTangents(op, backward.covered)});
+    applyBackward(op, backward, residuals, "custom_vjp transposes its backward rule");
+  }
 
+  void applyStoredVjp(Operation* op) {
+    const CustomRule rule = storedRuleOf(functions_, op, options_);
+    moveHere(b_, op);
+    applyBackward(op, rule, op->getOperands(), "stored VJP transposes it");
+  }
+
+  /// `backward` maps (residuals..., cotangents...) to the cotangents of the covered operands.
+  void applyBackward(Operation* op, CustomRule backward, ValueRange residuals,
+                     std::string_view forwardMode) {
+    b_.setLoc(derivativeOf(op->getLoc()));
+    const Values tangents = coveredTangents(op, backward.covered);
     if (direction_ == Direction::reverse) {
-      auto opaque = ir::HostCallOp::create(b_, op->getResultTypes(), operands, "top.custom_vjp", "",
-                                           /*pure=*/true);
-      opaque->setAttr(transposeAttribute, mlir::FlatSymbolRefAttr::get(backward.function));
+      auto opaque = ir::HostCallOp::create(b_, op->getResultTypes(), join({residuals, tangents}),
+                                           "top.custom_vjp", "", /*pure=*/true);
+      opaque->setAttr(ir::transposeAttribute, mlir::FlatSymbolRefAttr::get(backward.function));
       return setTangents(op->getResults(), opaque.getResults());
     }
+    // The other operands have no say: a slope in them may be infinite, or not be linear.
+    Positions moving;
+    for (const unsigned i : positionRange(0, backward.covered))
+      if (d_(op->getOperand(i))) moving.push_back(i);
     FuncOp linear = functions_.copy(backward.function, "transposed");
+    keepResults(linear, moving);
     functions_.open(linear);
+    functions_.eraseDeadOps(linear.front());
     try {
       transposeLinear(functions_, linear, positionRange(residuals.size(), op->getNumResults()),
                       options_);
     } catch (const Error& error) {
-      ir::fail(
-          op->getLoc(), error.kind(),
-          "forward mode through a custom_vjp transposes its backward rule, and that failed: {}",
-          error.what());
+      ir::fail(op->getLoc(), error.kind(), "forward mode through a {}, and that failed: {}",
+               forwardMode, error.what());
     }
-    setTangents(op->getResults(), spliceBlock(b_, linear.front(), operands));
+    setTangents(op->getResults(),
+                spliceBlock(b_, linear.front(), join({residuals, pick(tangents, moving)})));
     functions_.erase(linear);
   }
 

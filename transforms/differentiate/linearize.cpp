@@ -5,10 +5,11 @@
 // its residuals as plain values between them. So every block, when its turn comes, is a flat list
 // of ops of the two kinds, and residuals.h cuts them all alike.
 #include "common/dependence.h"
+#include "differentiate/opaque_calls.h"
 #include "differentiate/residuals.h"
 #include "differentiate/tape.h"
 
-#include <top/transforms/custom.h>
+#include <top/ir/custom.h>
 
 namespace top::transforms {
 namespace {
@@ -22,16 +23,23 @@ Linearity linearityOf(ValueRange arguments) {
   return linear;
 }
 
-/// A call on tangents is linear code like any other, unless it has a transpose of its own.
+/// A call on tangents is linear code like any other, unless it has a transpose of its own or is
+/// opaque.
 Linearity inlineLinearCalls(Functions& functions, FuncOp function, ValueRange arguments) {
-  for (int depth = 0;; ++depth) {
+  for (int depth = 0;;) {
     Linearity linear = linearityOf(arguments);
     SmallVector<CallOp> calls;
+    bool separated = false;
     function.walk([&](CallOp call) {
-      if (linear.ops.contains(call) && !call->hasAttr(transposeAttribute)) calls.push_back(call);
+      if (!linear.ops.contains(call) || call->hasAttr(ir::transposeAttribute)) return;
+      if (ir::isOpaqueCall(call))
+        separated |= separateKnownResults(functions, call, linear.values);
+      else
+        calls.push_back(call);
     });
+    if (separated) continue;
     if (calls.empty()) return linear;
-    if (depth == deepestRule)
+    if (depth++ == deepestRule)
       ir::fail(calls[0].getLoc(), ErrorKind::invalid_program,
                "@{} calls itself; recursion is not supported", calls[0].getCallee().str());
     for (CallOp call : calls) {

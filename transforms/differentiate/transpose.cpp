@@ -3,10 +3,11 @@
 // A known op moves to just before its first use, so that recomputed values have short lives.
 #include "common/dependence.h"
 #include "differentiate/custom_rules.h"
+#include "differentiate/opaque_calls.h"
 #include "differentiate/tape.h"
 #include "rules/rules.h"
 
-#include <top/transforms/custom.h>
+#include <top/ir/custom.h>
 
 namespace top::transforms {
 namespace {
@@ -77,7 +78,9 @@ private:
     if (auto scan = dyn_cast<ir::ScanOp>(op)) return visit(scan);
     if (auto loop = dyn_cast<ir::WhileOp>(op)) return visit(loop);
     if (auto cond = dyn_cast<ir::CondOp>(op)) return visit(cond);
-    if (op->hasAttr(transposeAttribute)) return applyCustomRule(op);
+    if (op->hasAttr(ir::transposeAttribute)) return applyCustomRule(op);
+    if (auto call = dyn_cast<CallOp>(op); call && ir::isOpaqueCall(op))
+      return transposeOpaqueCall(t_, functions_, call, options_);
     const auto transpose = RulesInterface::of(op).transpose;
     if (transpose == nullptr) failMissingRule(op, "transpose rule");
     transpose(t_, op);

@@ -1,13 +1,13 @@
 // Replaces calls by the bodies of their functions.
+#include "simplify/inline.h"
+
+#include "common/functions.h"
+
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
 
 namespace top::transforms {
-namespace {
-
-using mlir::func::CallOp;
-using mlir::func::FuncOp;
 
 // From the top down, so that each op is copied once however long the chain of calls.
 void inlineInto(FuncOp root, const mlir::SymbolTable& functions) {
@@ -28,28 +28,29 @@ void inlineInto(FuncOp root, const mlir::SymbolTable& functions) {
       result.replaceAllUsesWith(mapping.lookup(value));
     call.erase();
   }
+  // A primitive's rules name private functions, which may be about to go.
+  root.walk([](ir::HostCallOp op) {
+    for (const llvm::StringRef rule : ir::ruleAttributes) op->removeDiscardableAttr(rule);
+  });
 }
-
-/// A primitive's rules name private functions, which are about to go.
-void dropRules(ir::HostCallOp op) {
-  for (const llvm::StringRef rule :
-       {jvpAttribute, forwardAttribute, backwardAttribute, transposeAttribute})
-    op->removeDiscardableAttr(rule);
-}
-
-} // namespace
 
 void inlineCalls(mlir::ModuleOp module) {
   ir::verifyFunctions(module);
   const mlir::SymbolTable symbols(module);
   const auto functions = llvm::to_vector(module.getOps<FuncOp>());
-  for (FuncOp function : functions) {
-    if (!function.isPublic()) continue;
-    inlineInto(function, symbols);
-    function.walk(dropRules);
-  }
+  for (FuncOp function : functions)
+    if (function.isPublic()) inlineInto(function, symbols);
   for (FuncOp function : functions)
     if (!function.isPublic()) function.erase();
+}
+
+void inlinePlainCalls(mlir::ModuleOp module) {
+  ir::verifyFunctions(module);
+  ir::keepNeededFunctions(module, [](FuncOp function) {
+    Functions functions(function);
+    functions.inlinePlainCalls(function);
+    functions.eraseDeadOps(function.front());
+  });
 }
 
 } // namespace top::transforms

@@ -13,6 +13,8 @@ void registerSimplifyPasses() {
       "inline", "Inline every call, and erase the private functions");
   ir::RewritePass<FuncOp, simplify>::add(
       "simplify", "Fold constants, apply exact identities, and remove repeated and dead work");
+  ir::RewritePass<FuncOp, mergeLoops>::add(
+      "merge-loops", "Join loops and branches that run alike and repeat each other's work");
   ir::RewritePass<FuncOp, removeDeadCode>::add("dce", "Remove dead ops, carries and results");
 }
 

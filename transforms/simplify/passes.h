@@ -2,7 +2,7 @@
 
 namespace top::transforms {
 
-/// Registers `inline`, `simplify` and `dce`.
+/// Registers `inline`, `simplify`, `merge-loops` and `dce`.
 void registerSimplifyPasses();
 
 } // namespace top::transforms

@@ -34,6 +34,13 @@ struct CompileOptions {
   std::vector<std::size_t> donate;
 };
 
+struct LoadOptions {
+  std::string entry = "main";
+  /// Differentiates a program from JAX by its ops as they stand, and not by its stored VJPs. The
+  /// ops have lost `stop_gradient` and all custom rules, so the result may differ from JAX's.
+  bool as_written = false;
+};
+
 struct SymbolValue {
   std::string symbol;
   Dim value;
@@ -44,10 +51,16 @@ struct SymbolValue {
 class Graph {
 public:
   explicit Graph(std::shared_ptr<const detail::Program> program) : program_(std::move(program)) {}
-  /// Reads the function `entry` from a file of `top` or StableHLO text.
+  /// Reads the function `entry` from a file of `jax.export`, StableHLO text or bytecode, or `top`
+  /// text. The content tells which.
   [[nodiscard]] static Graph load(const Path& path, std::string_view entry = "main",
                                   Where where = Where::current());
+  [[nodiscard]] static Graph load(const Path& path, const LoadOptions& options,
+                                  Where where = Where::current());
+  /// Reads the same from memory.
   [[nodiscard]] static Graph parse(std::string_view text, std::string_view entry = "main",
+                                   Where where = Where::current());
+  [[nodiscard]] static Graph parse(std::string_view text, const LoadOptions& options,
                                    Where where = Where::current());
 
   [[nodiscard]] const Signature& signature() const;
@@ -70,7 +83,7 @@ public:
   [[nodiscard]] Graph specialize(const std::vector<SymbolValue>& values,
                                  Where where = Where::current()) const;
 
-  /// `top` text, which `load` and `toptool` read.
+  /// `top` text, which `load` and `toptool` read. Both forms keep the derivative rules.
   [[nodiscard]] std::string to_string() const;
   [[nodiscard]] std::string to_stablehlo(Where where = Where::current()) const;
   /// Native code with the entry point `main`, to call or to save.

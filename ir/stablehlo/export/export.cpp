@@ -1,6 +1,7 @@
 // Chooses the functions to export, and refuses what StableHLO cannot express.
 #include "stablehlo/export/export.h"
 
+#include <top/ir/custom.h>
 #include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
@@ -45,14 +46,16 @@ void requireExpressible(mlir::func::FuncOp function) {
   }
 }
 
-/// Sizes are computed from an entry point's arguments, which what it calls would not see.
+/// Sizes are computed from a function's arguments, which may tell more than those of its callees.
 void inlineCallsWithSizes(mlir::ModuleOp module) {
   const mlir::SymbolTable symbols(module);
   for (auto function : module.getOps<mlir::func::FuncOp>()) {
-    if (!function.isPublic() || symbolsIn(function.getArgumentTypes()).empty()) continue;
+    if (symbolsIn(function.getArgumentTypes()).empty()) continue;
     for (bool found = true; found;) {
       llvm::SmallVector<mlir::func::CallOp> calls;
-      function.walk([&](mlir::func::CallOp call) { calls.push_back(call); });
+      function.walk([&](mlir::func::CallOp call) {
+        if (!hasCustomRule(call)) calls.push_back(call);
+      });
       found = !calls.empty();
       for (mlir::func::CallOp call : calls) {
         Builder b(call.getLoc(), call);
@@ -64,32 +67,61 @@ void inlineCallsWithSizes(mlir::ModuleOp module) {
   }
 }
 
-/// Other private functions are derivative rules, for which StableHLO has no place.
-void keepCalledFunctions(mlir::ModuleOp module) {
-  const mlir::SymbolTable symbols(module);
-  llvm::SetVector<Operation*> needed;
-  for (auto function : module.getOps<mlir::func::FuncOp>())
-    if (function.isPublic()) needed.insert(function);
-  for (size_t i = 0; i < needed.size(); ++i)
-    needed[i]->walk(
-        [&](mlir::func::CallOp call) { needed.insert(symbols.lookup(call.getCallee())); });
-  for (Operation& op : llvm::make_early_inc_range(*module.getBody()))
-    if (!needed.contains(&op)) op.erase();
+bool isExpressible(mlir::func::FuncOp function) {
+  try {
+    requireExpressible(function);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+/// The functions that StableHLO can express, with all that they call.
+llvm::DenseSet<mlir::StringAttr> exportableIn(mlir::ModuleOp module) {
+  llvm::DenseMap<mlir::StringAttr, llvm::SmallVector<mlir::StringAttr>> callers;
+  llvm::DenseSet<mlir::StringAttr> exportable;
+  llvm::SmallVector<mlir::StringAttr> lost;
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    const mlir::StringAttr name = function.getSymNameAttr();
+    exportable.insert(name);
+    if (!isExpressible(function)) lost.push_back(name);
+    function.walk(
+        [&](mlir::func::CallOp call) { callers[call.getCalleeAttr().getAttr()].push_back(name); });
+  }
+  while (!lost.empty())
+    if (const mlir::StringAttr name = lost.pop_back_val(); exportable.erase(name))
+      lost.append(callers.lookup(name));
+  return exportable;
+}
+
+std::string write(mlir::ModuleOp module) {
+  inlineCallsWithSizes(module);
+  hlo::dropRulesOtherThan(module, exportableIn(module));
+  keepNeededFunctions(module, hlo::markLostDerivatives);
+  hlo::restrictCollectives(module);
+  for (auto function : module.getOps<mlir::func::FuncOp>()) {
+    requireExpressible(function);
+    hlo::lowerForExport(function.getBody().front());
+  }
+  return hlo::print(module);
 }
 
 } // namespace
 
 std::string exportStablehlo(mlir::ModuleOp module) {
-  const mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
-  verifyFunctions(*copy);
-  inlineCallsWithSizes(*copy);
-  keepCalledFunctions(*copy);
-  hlo::restrictCollectives(*copy);
-  for (auto function : copy.get().getOps<mlir::func::FuncOp>()) {
-    requireExpressible(function);
-    hlo::lowerForExport(function.getBody().front());
+  verifyFunctions(module);
+  mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
+  try {
+    return write(*copy);
+  } catch (const Error&) {
+    // A rule, or a call that stays for its rule's sake, may be what cannot be written.
+    bool hasRules = false;
+    module.walk([&](Operation* op) { hasRules |= hasCustomRule(op); });
+    if (!hasRules) throw;
   }
-  return hlo::print(*copy);
+  copy = module.clone();
+  hlo::dropAllRules(*copy);
+  return write(*copy);
 }
 
 } // namespace top::ir

@@ -3,6 +3,8 @@
 
 #include "stablehlo/support.h"
 
+#include <llvm/ADT/DenseSet.h>
+
 #include <unordered_map>
 
 namespace top::ir::hlo {
@@ -17,6 +19,15 @@ inline constexpr llvm::StringLiteral replicasAttribute = "mhlo.num_replicas";
 void restrictCollectives(mlir::ModuleOp module);
 /// The attributes of such a collective, in the generic syntax.
 std::string propertiesOf(CollectiveOp op);
+
+/// Turns the rules that name no exportable function into refusals to differentiate.
+void dropRulesOtherThan(mlir::ModuleOp module, const llvm::DenseSet<mlir::StringAttr>& exportable);
+/// Removes all rules, and marks the public functions as having lost them.
+void dropAllRules(mlir::ModuleOp module);
+/// Marks a function if an op of it is to become others, whose derivative differs somewhere.
+void markLostDerivatives(mlir::func::FuncOp function);
+/// ` {top.jvp = "rule"}`: what Top alone reads of an op. Empty for most.
+std::string marksOf(mlir::Operation* op);
 
 /// Rewrites until each op is one of StableHLO's, on dtypes that XLA compiles it for. Afterwards no
 /// op has a combiner, and `windows` feeds only poolings.

@@ -1,4 +1,5 @@
 #include "stablehlo/export/export.h"
+#include "stablehlo/names.h"
 #include "stablehlo/support.h"
 
 #include <top/ir/fused.h>
@@ -82,7 +83,7 @@ Val lowerRow(Builder& b, ElementwiseOp op) {
   const Val y = b(op->getOperands().back());
   const bool isComplex = is_complex(x.dtype());
   switch (const Kind kind = op.getKind()) {
-  case Kind::stop_gradient: return x;
+  case Kind::stop_gradient: return is_inexact(x.dtype()) ? Val() : x;
   case Kind::bessel_i0e: return besselI0e(x);
   case Kind::fma: return fusedMultiplyAdd(x, b(op->getOperand(1)), y);
   case Kind::exp2: return binaryExponential(x);
@@ -199,8 +200,13 @@ Val lowerReduce(Builder& b, ReduceOp op) {
   const Val input =
       accumulatesWider(op.getCombiner(), dtype) ? widened(b, op.getInput()) : b(op.getInput());
   const Val init = b.identity(op.getCombiner(), input.dtype());
-  return b.convert(b.reduceWith(input, init, op.getAxes(), bodyOf(b, op.getCombiner())).front(),
-                   dtype);
+  const Value result = b.reduceWith(input, init, op.getAxes(), bodyOf(b, op.getCombiner())).front();
+  if (auto made = result.getDefiningOp<ReduceWithOp>();
+      made && is_inexact(dtype) &&
+      (op.getCombiner() == Combiner::max || op.getCombiner() == Combiner::min) &&
+      op.getFirstWins() != isPooling(made))
+    made->setAttr(firstWinsAttribute, b.getBoolAttr(op.getFirstWins()));
+  return b.convert(result, dtype);
 }
 
 Val lowerScatter(Builder& b, ScatterOp op) {

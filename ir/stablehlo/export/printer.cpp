@@ -179,9 +179,10 @@ private:
       if (const mlir::Attribute label = op.getArgAttr(argument.getArgNumber(), nameAttribute))
         arguments.back() += " loc(" + text(label) + ")";
     }
-    line("func.func {} {}({}) -> ({}) {{", op.isPublic() ? "public" : "private",
+    const std::string marks = marksOf(op);
+    line("func.func {} {}({}) -> ({}){} {{", op.isPublic() ? "public" : "private",
          text(mlir::FlatSymbolRefAttr::get(op.getSymNameAttr())), llvm::join(arguments, ", "),
-         tensors(op.getResultTypes()));
+         tensors(op.getResultTypes()), marks.empty() ? "" : " attributes" + marks);
     sizes_ = SizePrinter(op);
     std::string before = std::exchange(out_, {});
     block(op.getBody().front());
@@ -228,9 +229,9 @@ private:
 
   void dynamic(Operation* op, std::string_view opName, const Operands& operands,
                const std::string& properties = "") {
-    line("{}\"stablehlo.{}\"({}){} : ({}) -> ({})", assignment(op), opName,
+    line("{}\"stablehlo.{}\"({}){}{} : ({}) -> ({})", assignment(op), opName,
          llvm::join(operands.names, ", "), properties.empty() ? "" : " <{" + properties + "}>",
-         llvm::join(operands.types, ", "), tensors(op->getResultTypes()));
+         marksOf(op), llvm::join(operands.types, ", "), tensors(op->getResultTypes()));
   }
 
   /// Prints an op in the form that takes its sizes as operands, if it needs that.
@@ -308,7 +309,7 @@ private:
       if (!arguments.empty()) line("^bb0({}):", llvm::join(arguments, ", "));
       block(body);
     }
-    line("}}) : {}", type);
+    line("}}){} : {}", marksOf(op), type);
   }
 
   void print(Operation* op) {
@@ -335,6 +336,11 @@ private:
     if (const auto* direction = llvm::find_if(comparisonNames, isThis);
         direction != comparisonNames.end()) {
       line("{}stablehlo.compare {}, {} : {}", results, direction->name.str(), operands, types);
+      return;
+    }
+    if (kind == Elementwise::stop_gradient) {
+      line("{}stablehlo.convert {} {{{} = true}} : {}", results, operands,
+           stopGradientAttribute.str(), tensors(op->getResultTypes()));
       return;
     }
     const llvm::StringRef opName = llvm::find_if(elementwiseNames, isThis)->name;
@@ -423,8 +429,8 @@ private:
       generic(op, "optimization_barrier", op->getOperands(), "");
     } else if (auto call = llvm::dyn_cast<mlir::func::CallOp>(op)) {
       const std::string results = assignment(op);
-      line("{}func.call {}({}) : {}", results, text(call.getCalleeAttr()), names(op->getOperands()),
-           signature(op));
+      line("{}func.call {}({}){} : {}", results, text(call.getCalleeAttr()),
+           names(op->getOperands()), marksOf(op), signature(op));
     } else if (auto routine = llvm::dyn_cast<HostCallOp>(op);
                routine && routine.getCallee().starts_with("lapack_")) {
       printLapackCall(routine);

@@ -1,7 +1,7 @@
 // Rules for collectives, and for the regions of `shard_map` and `pmap`. StableHLO has a grid of
 // replicas by partitions, and Top's replicas are its cells in row-major order.
+#include "stablehlo/import/mesh.h"
 #include "stablehlo/import/rules.h"
-#include "stablehlo/parse/scanner.h"
 
 #include <top/ir/collectives.h>
 
@@ -61,8 +61,14 @@ private:
 
 //===--- Collectives ---===//
 
-/// The rows of a matrix of ids below `limit`, which XLA pads with -1.
+/// Ids below `limit`, from the axes of a mesh or from the rows of a matrix, which XLA pads with -1.
 Groups readGroups(const Site& s, llvm::StringRef key, int64_t limit) {
+  if (const auto axes = llvm::dyn_cast_if_present<mlir::DictionaryAttr>(s.op.find(key))) {
+    Groups groups = groupsAlongMesh(s, axes);
+    if (const size_t count = groups.size() * groups[0].size(); std::cmp_greater(count, limit))
+      s.fail("the mesh of its {} has {} devices, of {}", key.str(), count, limit);
+    return groups;
+  }
   const auto ids = llvm::dyn_cast_if_present<mlir::DenseIntElementsAttr>(s.op.find(key));
   if (ids && ids.empty()) return {};
   if (!ids || ids.getType().getRank() != 2 || ids.getNumElements() > 2 * limit)
@@ -208,7 +214,7 @@ public:
   using Sharding = std::vector<Axes>;
 
   explicit Manual(const Site& s) : s_(s), grid_(s) {
-    read(s.word("manual_axes"), [&](Scanner& in) {
+    readShardy(s, s.word("manual_axes"), [&](Scanner& in) {
       if (in.take("<")) in.takeWord();
       in.expect("{");
       in.list("}", [&] { manualNames_.push_back(in.string()); });
@@ -249,42 +255,12 @@ public:
   std::vector<Sharding> inputs, outputs;
 
 private:
-  void read(llvm::StringRef text, llvm::function_ref<void(Scanner&)> reader) const {
-    try {
-      Scanner in(s_.b.getContext(), text, "");
-      reader(in);
-    } catch (const Error& error) {
-      s_.fail("cannot read its shardings: {}", error.message());
-    }
-  }
-
-  /// `<["a"=2, "b"=2], device_ids=[3, 2, 1, 0]>`
-  void readMesh(Scanner& in) {
-    names_.clear();
-    sizes_.clear();
-    devices_.clear();
-    int64_t count = 1;
-    in.expect("<");
-    in.expect("[");
-    in.list("]", [&] {
-      names_.push_back(in.string());
-      in.expect("=");
-      sizes_.push_back(in.size());
-      if (sizes_.back() < 1 || sizes_.back() > maxDevices / count) in.expected("a smaller mesh");
-      count *= sizes_.back();
-    });
-    if (in.take(",") && in.takeKeyword("device_ids") && in.take("=") && in.take("["))
-      in.list("]", [&] { devices_.push_back(in.size()); });
-    in.expect(">");
-    const Axes inOrder = axesBetween(0, count);
-    if (devices_.empty()) devices_ = inOrder;
-    Axes sorted = devices_;
-    llvm::sort(sorted);
-    if (sorted != inOrder) in.expected("each device of the mesh once");
-    if (grid_.partitions != count && count != 1)
+  void use(Mesh mesh, Scanner& in) {
+    mesh_ = std::move(mesh);
+    if (grid_.partitions != mesh_.deviceCount() && mesh_.deviceCount() != 1)
       in.expected(fmt::format("a mesh of mhlo.num_partitions = {} devices", grid_.partitions));
     manual_.clear();
-    for (const auto [axis, name] : llvm::enumerate(names_))
+    for (const auto [axis, name] : llvm::enumerate(mesh_.names()))
       if (llvm::is_contained(manualNames_, name)) manual_.push_back(static_cast<int64_t>(axis));
   }
 
@@ -292,11 +268,12 @@ private:
   Sharding readSharding(Scanner& in) {
     in.expect("<");
     if (in.takeKeyword("mesh")) {
-      readMesh(in);
+      use(Mesh(in), in);
+      meshName_.clear();
     } else if (const llvm::StringRef name = in.name("@"); name != meshName_) {
       const mlir::StringAttr mesh = s_.module().meshes.lookup(name);
       if (!mesh) in.expected("the name of an sdy.mesh");
-      read(mesh, [&](Scanner& text) { readMesh(text); });
+      readShardy(s_, mesh, [&](Scanner& text) { use(Mesh(text), text); });
       meshName_ = name;
     }
     Sharding sharding;
@@ -308,8 +285,8 @@ private:
       in.expect("{");
       in.list("}", [&] {
         if (in.take("?")) return;
-        const int64_t axis = llvm::find(names_, in.string()) - names_.begin();
-        if (axis == std::ssize(names_) || !used.insert(axis).second)
+        const int64_t axis = llvm::find(mesh_.names(), in.string()) - mesh_.names().begin();
+        if (axis == std::ssize(mesh_.names()) || !used.insert(axis).second)
           in.expected("distinct axes of the mesh");
         if (llvm::is_contained(manual_, axis)) divisors.push_back(axis);
       });
@@ -322,7 +299,7 @@ private:
 
   std::vector<Sharding> readShardings(llvm::StringRef key, size_t count) {
     std::vector<Sharding> all;
-    read(s_.word(key), [&](Scanner& in) {
+    readShardy(s_, s_.word(key), [&](Scanner& in) {
       in.take("<");
       in.expect("[");
       in.list("]", [&] { all.push_back(readSharding(in)); });
@@ -334,7 +311,7 @@ private:
 
   void requireRank(Val array, const Sharding& sharding) const {
     const auto inMesh = [&](AxesRef axes) {
-      return llvm::all_of(axes, [&](int64_t axis) { return axis < std::ssize(sizes_); });
+      return llvm::all_of(axes, [&](int64_t axis) { return axis < std::ssize(mesh_.names()); });
     };
     if (std::ssize(sharding) != array.rank() || !llvm::all_of(sharding, inMesh))
       s_.fail("a sharding does not fit {}", array.type().getSpec());
@@ -342,33 +319,23 @@ private:
 
   [[nodiscard]] int64_t countAlong(AxesRef axes) const {
     int64_t count = 1;
-    for (const int64_t axis : axes) count *= sizes_[axis];
+    for (const int64_t axis : axes) count *= mesh_.axis(axis).size;
     return count;
   }
 
   /// A collective among the devices that differ only along `axes`, in the order of those.
   [[nodiscard]] Collective along(Kind kind, AxesRef axes) const {
-    const Axes others = otherAxes(std::ssize(sizes_), axes);
-    Groups groups(countAlong(others), Axes(countAlong(axes)));
-    for (const auto [place, device] : llvm::enumerate(devices_)) {
-      const auto numberAlong = [&, place = static_cast<int64_t>(place)](AxesRef some) {
-        int64_t number = 0;
-        for (const int64_t axis : some) {
-          const int64_t stride = countAlong(axesBetween(axis + 1, std::ssize(sizes_)));
-          number = (number * sizes_[axis]) + (place / stride % sizes_[axis]);
-        }
-        return number;
-      };
-      groups[numberAlong(others)][numberAlong(axes)] = device;
-    }
+    const Groups groups = mesh_.groupsAlong(
+        llvm::map_to_vector(axes, [&](int64_t axis) { return mesh_.axis(axis); }));
     return {.kind = kind, .groups = grid_.acrossPartitions(groups), .replicas = grid_.size()};
   }
 
   const Site& s_;
   Grid grid_;
   std::string meshName_;
-  std::vector<std::string> names_, manualNames_;
-  Axes sizes_, devices_, manual_;
+  Mesh mesh_;
+  std::vector<std::string> manualNames_;
+  Axes manual_;
 };
 
 Values manualComputation(const Site& s) {
@@ -403,6 +370,8 @@ void addCollectiveRules(Rules& rules) {
       [](const Site& s) { return exchange(s, describeCollective(s, Kind::permute), s.operands); }};
   rules["stablehlo.collective_broadcast"] = {
       any, [](const Site& s) {
+        if (s.integer("has_dynamic_root", 0) != 0)
+          s.reject(ErrorKind::unsupported, "a root that is chosen at run time is not supported");
         return exchange(s, describeCollective(s, Kind::broadcast), s.operands);
       }};
   rules["stablehlo.replica_id"] = {0, replicaNumber};

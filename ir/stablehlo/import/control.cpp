@@ -1,6 +1,8 @@
 // Rules for control flow, calls, tuples, custom calls and annotations.
 #include "stablehlo/import/rules.h"
 
+#include <top/runtime/reports.h>
+
 namespace top::ir::hlo {
 namespace {
 
@@ -40,7 +42,11 @@ Values choose(const Site& s, size_t count, llvm::function_ref<size_t(size_t)> re
 
 Values caseOf(const Site& s) {
   if (s[0].dtype() != i32) s.fail("its index must be i32, not {}", s[0].dtype());
-  return choose(s, std::max<size_t>(s.op.regions.size(), 1), [](size_t branch) { return branch; });
+  const size_t count = std::max<size_t>(s.op.regions.size(), 1);
+  // The branches for other platforms may hold what Top cannot translate.
+  if (const std::optional<Axes> index = s[0].rank() == 0 ? foldIntegers(s[0]) : std::nullopt)
+    return s.inlineRegion(std::min<size_t>(index->front(), count - 1), {});
+  return choose(s, count, [](size_t branch) { return branch; });
 }
 
 Values ifElse(const Site& s) {
@@ -49,11 +55,16 @@ Values ifElse(const Site& s) {
 }
 
 Values composite(const Site& s) {
-  // JAX's exporter wraps CHLO's functions so, around polynomials that differentiate less well.
+  // JAX's exporter wraps CHLO's functions so, around formulas that are slower, less accurate and
+  // differentiate less well.
   const llvm::StringRef name = s.word("name");
   const Rule* rule = name.starts_with("chlo.") ? findRule(name) : nullptr;
-  if (rule != nullptr && !s.op.find("composite_attributes")) return applyRule(*rule, s);
-  return s.inlineCall("decomposition");
+  if (rule == nullptr || !s.op.regions.empty()) return s.call("decomposition");
+  Op named = s.op;
+  const auto own =
+      llvm::dyn_cast_if_present<mlir::DictionaryAttr>(s.op.find("composite_attributes"));
+  if (own) llvm::append_range(named.attributes, own);
+  return applyRule(*rule, s.as(named));
 }
 
 /// A custom call may end with an operand for the shape of each result.
@@ -63,24 +74,38 @@ Values applyWithShapes(const Rule& rule, const Site& s, size_t done = 0) {
   return applyWithShapes(rule, s.withResultShape(count - 1 - done), done + 1);
 }
 
+std::string whyNotRun(llvm::StringRef target) {
+  if (target.ends_with("_callback"))
+    return "this calls back into Python, which Top cannot do. Equinox and Diffrax report a failure "
+           "so. Otherwise, save the function without jax.debug.print, pure_callback and "
+           "io_callback";
+  if ((target.starts_with("cu") || target.starts_with("hip")) && target.ends_with("_ffi"))
+    return fmt::format("@{} is in a GPU library; export the function for the cpu, with "
+                       "jax.export.export(f, platforms=['cpu'])",
+                       target.str());
+  return fmt::format("@{} is code of the exporter's own, which the program does not hold; write "
+                     "that step with jax.numpy or jax.lax, or do it in C++ around the program",
+                     target.str());
+}
+
+/// Libraries keep such calls on branches for failures, so the program fails only if it gets there.
+Values failIfReached(const Site& s) {
+  // The message is a format, in which a brace stands twice.
+  std::string message = "stablehlo.custom_call: ";
+  for (const char c : whyNotRun(s.word("call_target_name")))
+    message.append(c == '{' || c == '}' ? 2 : 1, c);
+  s.b.hostCall(reports::check, reports::placed(sourceOf(s.op.location), message),
+               Values{s.b.scalar(bool_, 1)}, {}, /*pure=*/false);
+  return llvm::map_to_vector(s.resultTypes,
+                             [&](ArrayType type) -> mlir::Value { return s.b.zeros(type); });
+}
+
 Values customCall(const Site& s) {
   const std::string target = s.word("call_target_name").str();
   if (target.starts_with("check."))
     return s.b.hostCall(target, "", s.operands, toTypes(s.op.resultTypes), /*pure=*/false);
-  if (const Rule* rule = findRule("@" + target)) return applyWithShapes(*rule, s);
-  if (target.ends_with("_callback"))
-    s.reject(ErrorKind::unsupported,
-             "this calls back into Python; export the function without jax.debug.print, "
-             "pure_callback and io_callback");
-  if (target.starts_with("cu") && target.ends_with("_ffi"))
-    s.reject(ErrorKind::unsupported,
-             fmt::format("@{} is in a GPU library; export the function for the cpu, with "
-                         "jax.export.export(f, platforms=['cpu'])",
-                         target));
-  s.reject(ErrorKind::unsupported,
-           fmt::format("@{} is code of the exporter's own, which the text does not hold; write "
-                       "that step with jax.numpy or jax.lax, or do it in C++ around the program",
-                       target));
+  const Rule* rule = findRule("@" + target);
+  return applyWithShapes(rule != nullptr ? *rule : Rule{.translate = failIfReached}, s);
 }
 
 Values barrier(const Site& s) {
@@ -96,7 +121,7 @@ void addControlRules(Rules& rules) {
   rules["stablehlo.while"] = {any, whileLoop};
   rules["stablehlo.case"] = {1, caseOf};
   rules["stablehlo.if"] = {1, ifElse};
-  rules["func.call"] = {any, [](const Site& s) { return s.inlineCall("callee"); }};
+  rules["func.call"] = {any, [](const Site& s) { return s.call("callee"); }};
   rules["stablehlo.composite"] = {any, composite};
   rules["stablehlo.custom_call"] = {any, customCall};
   rules["stablehlo.optimization_barrier"] = {any, barrier};
@@ -104,11 +129,12 @@ void addControlRules(Rules& rules) {
                                     [](const Site& s) { return s.inlineRegion(0, s.operands); }};
   rules["sdy.sharding_group"] = {1, [](const Site&) { return Values(); }};
 
-  // The parser has taken tuples apart, and dropped tokens.
-  for (const char* name : {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.after_all",
-                           "stablehlo.create_token", "sdy.sharding_constraint", "sdy.reshard",
-                           "sdy.propagation_barrier", "@Sharding", "@LayoutConstraint",
-                           "@annotate_device_placement", "@xla.sdy.FuncResultSharding"})
+  // The readers have taken tuples apart, and dropped tokens.
+  for (const char* name :
+       {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.after_all",
+        "stablehlo.create_token", "builtin.unrealized_conversion_cast", "sdy.sharding_constraint",
+        "sdy.reshard", "sdy.propagation_barrier", "@Sharding", "@LayoutConstraint",
+        "@annotate_device_placement", "@xla.sdy.FuncResultSharding"})
     rules[name] = {any, passThrough};
 }
 

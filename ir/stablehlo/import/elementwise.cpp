@@ -168,8 +168,10 @@ void addElementwiseRules(Rules& rules) {
     const Values operands = broadcastOperands(s);
     return compare(s, s.b(operands[0]), s.b(operands[1]));
   });
-  add("stablehlo.convert", 1,
-      [](const Site& s) { return s.b.convert(s[0], s.resultType().getDtype()); });
+  add("stablehlo.convert", 1, [](const Site& s) {
+    const Val x = s.b.convert(s[0], s.resultType().getDtype());
+    return s.integer(stopGradientAttribute, 0) != 0 ? apply(Elementwise::stop_gradient, x) : x;
+  });
   add("stablehlo.bitcast_convert", 1,
       [](const Site& s) { return s.b.bitcast(s[0], s.resultType().getDtype()); });
   add("stablehlo.reduce_precision", 1, [](const Site& s) {

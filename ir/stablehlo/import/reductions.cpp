@@ -1,5 +1,6 @@
 // Rules for reductions, scans, sliding windows, sorts and batch normalisation.
 #include "stablehlo/import/rules.h"
+#include "stablehlo/names.h"
 
 namespace top::ir::hlo {
 namespace {
@@ -26,7 +27,8 @@ struct Reduction {
     if (!combiner)
       return s.b.reduceWith(arrays, inits, axes,
                             [&](mlir::ValueRange scalars) { return s.apply(*body, scalars); });
-    const bool firstWins = isPooling && (combiner == Combiner::max || combiner == Combiner::min);
+    const bool firstWins = (combiner == Combiner::max || combiner == Combiner::min) &&
+                           s.integer(firstWinsAttribute, isPooling ? 1 : 0) != 0;
     return {withInit(*combiner, s.b.reduce(*combiner, arrays[0], axes, firstWins))};
   }
 

@@ -52,18 +52,19 @@ Values applyRule(const Rule& rule, const Site& site) {
   return rule.translate(site);
 }
 
-Values translate(Builder& b, const Module& module, Symbols& symbols, Frame& frame,
+Values translate(Builder& b, Importer& importer, Symbols& symbols, Frame& frame,
                  const Region& region, mlir::ValueRange arguments) {
   const mlir::Location outer = b.getLoc();
   llvm::copy(arguments, frame.begin() + region.firstArgument);
   for (const Op& op : region.ops) {
     b.setLoc(op.location);
-    Site site(b, module, symbols, frame, op);
+    Site site(b, importer, symbols, frame, op);
     const Rule* rule = findRule(op.name);
     if (rule == nullptr)
       site.reject(ErrorKind::unsupported,
-                  "this op is not supported; docs/jax.md lists those that are, and what to write "
-                  "in place of the others");
+                  fmt::format("this op is not supported{}; docs/jax.md lists those that are, and "
+                              "what to write in place of the others",
+                              importer.module.versionNote));
     Values results;
     try {
       alignOperands(site);
@@ -107,8 +108,8 @@ Edges Edges::of(ShapeRef pairs) {
   return edges;
 }
 
-Site::Site(Builder& builder, const Module& module, Symbols& symbols, Frame& frame, const Op& op)
-    : b(builder), symbols(symbols), op(op), resultTypes(op.resultTypes), module_(module),
+Site::Site(Builder& builder, Importer& importer, Symbols& symbols, Frame& frame, const Op& op)
+    : b(builder), symbols(symbols), op(op), resultTypes(op.resultTypes), importer_(importer),
       frame_(frame) {
   for (const ValueId operand : op.operands) operands.push_back(frame[operand]);
 }
@@ -222,21 +223,22 @@ void Site::requireArguments(mlir::ValueRange given, llvm::ArrayRef<ArrayType> wa
 
 const Function& Site::functionNamed(mlir::Attribute name) const {
   const auto text = llvm::dyn_cast_if_present<mlir::StringAttr>(name);
-  const auto* found = module_.find(text);
-  if (found == module_.end()) fail("there is no function @{}", text ? text.str() : "");
+  const auto* found = module().find(text);
+  if (found == module().end()) fail("there is no function @{}", text ? text.str() : "");
   return found->second;
 }
 
 Values Site::inlineRegion(size_t index, mlir::ValueRange arguments) const {
   requireArguments(arguments, region(index).argumentTypes);
-  return translate(b, module_, symbols, frame_, region(index), arguments);
+  return translate(b, importer_, symbols, frame_, region(index), arguments);
 }
 
-Values Site::inlineCall(llvm::StringRef key) const {
+Values Site::call(llvm::StringRef key) const {
   const Function& callee = functionNamed(b.getStringAttr(word(key)));
   requireArguments(operands, callee.body.argumentTypes);
+  if (importer_.keepsCall(op, callee)) return importer_.call(b, op, callee, operands);
   Frame frame(callee.valueCount);
-  return translate(b, module_, symbols, frame, callee.body, operands);
+  return translate(b, importer_, symbols, frame, callee.body, operands);
 }
 
 std::unique_ptr<mlir::Block> Site::scalarBody(size_t index) const {
@@ -251,7 +253,7 @@ std::unique_ptr<mlir::Block> Site::scalarBody(size_t index) const {
   }
   const mlir::OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToEnd(body.get());
-  YieldOp::create(b, translate(b, module_, symbols, callee != nullptr ? own : frame_, source,
+  YieldOp::create(b, translate(b, importer_, symbols, callee != nullptr ? own : frame_, source,
                                body->getArguments()));
   eraseDeadOps(*body);
 

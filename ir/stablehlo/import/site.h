@@ -1,7 +1,7 @@
 // What a rule sees of the StableHLO op that it translates.
 #pragma once
 
-#include "stablehlo/import/symbols.h"
+#include "stablehlo/import/importer.h"
 
 #include <llvm/ADT/StringMap.h>
 
@@ -17,7 +17,7 @@ using Frame = std::vector<mlir::Value>;
 /// so a rule need not check what it reads. The caller checks the types that the rule returns.
 class Site {
 public:
-  Site(Builder& builder, const Module& module, Symbols& symbols, Frame& frame, const Op& op);
+  Site(Builder& builder, Importer& importer, Symbols& symbols, Frame& frame, const Op& op);
 
   Builder& b;
   Symbols& symbols;
@@ -26,7 +26,7 @@ public:
   /// As they are written, until `withResultShape` fills in a `?`.
   ArrayTypes resultTypes;
 
-  [[nodiscard]] const Module& module() const { return module_; }
+  [[nodiscard]] const Module& module() const { return importer_.module; }
   Val operator[](size_t index) const;
   [[nodiscard]] ArrayType resultType(size_t index = 0) const;
 
@@ -47,11 +47,15 @@ public:
   /// The site without its last operand, which holds the shape of result `index`.
   [[nodiscard]] Site withResultShape(size_t index = 0) const;
 
+  /// The site of another op on the same operands.
+  [[nodiscard]] Site as(const Op& other) const { return {b, importer_, symbols, frame_, other}; }
+
   [[nodiscard]] const Region& region(size_t index) const;
   /// Translates a region at the builder's insertion point.
   Values inlineRegion(size_t index, mlir::ValueRange arguments) const;
-  /// Translates the function that the attribute `key` names, on the operands.
-  [[nodiscard]] Values inlineCall(llvm::StringRef key) const;
+  /// Translates the function that the attribute `key` names, on the operands. It stays a call only
+  /// if it has derivative rules.
+  [[nodiscard]] Values call(llvm::StringRef key) const;
   /// Translates a region of scalars, or the function that a custom call has in its place, to a
   /// block on its own, which captures nothing.
   [[nodiscard]] std::unique_ptr<mlir::Block> scalarBody(size_t index) const;
@@ -69,12 +73,12 @@ private:
   [[nodiscard]] const Function& functionNamed(mlir::Attribute name) const;
   [[nodiscard]] mlir::Attribute attribute(llvm::StringRef key) const;
 
-  const Module& module_;
+  Importer& importer_;
   Frame& frame_;
 };
 
 /// Translates the ops of a region, and returns what it returns.
-Values translate(Builder& b, const Module& module, Symbols& symbols, Frame& frame,
+Values translate(Builder& b, Importer& importer, Symbols& symbols, Frame& frame,
                  const Region& region, mlir::ValueRange arguments);
 
 /// `(f32[2], i32[])`

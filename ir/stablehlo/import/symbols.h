@@ -1,8 +1,8 @@
 // Gives names to the sizes that StableHLO writes as `?`, and keeps what is learnt about them.
 #pragma once
 
-#include "stablehlo/parse/syntax.h"
 #include "stablehlo/size_values.h"
+#include "stablehlo/syntax.h"
 
 namespace top::ir::hlo {
 
@@ -16,6 +16,7 @@ class Symbols {
 public:
   /// JAX's assertions say what the arguments' sizes are. Without them, each gets a symbol.
   explicit Symbols(const Function& function);
+  explicit Symbols(ArrayTypes arguments) : arguments_(std::move(arguments)) {}
 
   [[nodiscard]] llvm::ArrayRef<ArrayType> argumentTypes() const { return arguments_; }
   [[nodiscard]] const Facts& facts() const { return facts_; }

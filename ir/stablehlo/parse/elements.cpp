@@ -1,8 +1,6 @@
 // Reads the elements of a `dense<...>` literal.
 #include "stablehlo/parse/literals.h"
 
-#include <top/ir/constants.h>
-
 #include <bit>
 #include <charconv>
 #include <cstring>
@@ -90,29 +88,15 @@ private:
   std::byte* next_;
 };
 
-/// All of the elements, or one that stands for them all.
-Buffer readHex(Scanner& scanner, ArrayType type) {
+mlir::DenseElementsAttr readHex(Scanner& scanner, ArrayType type) {
   const size_t start = scanner.position();
   llvm::StringRef digits = scanner.rawString();
   std::string bytes;
   if (!digits.consume_front("0x") || digits.size() % 2 != 0 || !llvm::tryGetFromHex(digits, bytes))
     scanner.failAt(start, "expected \"0x\" and pairs of hexadecimal digits");
-
-  const DType dtype = type.getDtype();
-  const auto count = static_cast<size_t>(type.getNumElements());
-  // MLIR packed bools eight to a byte up to release 22, and gives each a byte since.
-  if (dtype == bool_ && count > 1 && bytes.size() == llvm::divideCeil(count, 8)) {
-    Buffer buffer = Buffer::allocate(type.getSpec());
-    for (size_t i = 0; i < count; ++i)
-      buffer.data()[i] = (static_cast<std::byte>(bytes[i / 8]) >> (i % 8)) & std::byte{1};
-    return buffer;
-  }
-  if (dtype == bool_)
-    for (char& byte : bytes) byte = byte != 0 ? 1 : 0;
-  if (bytes.size() == count * itemsize(dtype)) return Buffer::copy_of(type.getSpec(), bytes.data());
-  if (bytes.size() == itemsize(dtype)) return Buffer::copy_of({.dtype = dtype}, bytes.data());
+  if (const mlir::DenseElementsAttr elements = elementsFromBytes(type, bytes)) return elements;
   scanner.failAt(start, "this literal has {} bytes, but {} takes {}", bytes.size(), type.getSpec(),
-                 count * itemsize(dtype));
+                 byte_size(type.getSpec()));
 }
 
 } // namespace
@@ -128,24 +112,14 @@ double parseDouble(llvm::StringRef number) {
 mlir::DenseElementsAttr parseElements(Scanner& scanner, ArrayType type, size_t end) {
   const size_t start = scanner.position();
   const auto count = static_cast<size_t>(type.getNumElements());
-  Buffer buffer;
-  if (scanner.peek() == '"') {
-    buffer = readHex(scanner, type);
-  } else if (scanner.peek() == '>' && count == 0) {
-    buffer = Buffer::zeros(type.getSpec());
-  } else {
-    const bool isList = scanner.peek() == '[';
-    if (isList && count > end - start)
-      scanner.failAt(start, "this literal is too short to hold {}", type.getSpec());
-    buffer = Buffer::allocate(isList ? type.getSpec() : Spec{.dtype = type.getDtype()});
-    ElementReader(scanner, buffer).nested(buffer.shape());
-  }
-  if (count == 0) buffer = Buffer::zeros(type.getSpec());
-
-  mlir::DenseElementsAttr elements = toAttribute(scanner.context(), buffer);
-  if (buffer.shape().size() == type.getShape().size()) return elements;
-  const auto sizes = llvm::map_to_vector(type.getShape(), [](Dim size) { return size.value(); });
-  return elements.resizeSplat(mlir::RankedTensorType::get(sizes, elements.getElementType()));
+  if (scanner.peek() == '"') return readHex(scanner, type);
+  if (scanner.peek() == '>' && count == 0) return elementsFromBytes(type, "");
+  const bool isList = scanner.peek() == '[';
+  if (isList && count > end - start)
+    scanner.failAt(start, "this literal is too short to hold {}", type.getSpec());
+  const Buffer buffer = Buffer::allocate(isList ? type.getSpec() : Spec{.dtype = type.getDtype()});
+  ElementReader(scanner, buffer).nested(buffer.shape());
+  return elementsFromBuffer(type, buffer);
 }
 
 } // namespace top::ir::hlo

@@ -1,14 +1,6 @@
 #include "stablehlo/parse/literals.h"
 
-#include <llvm/ADT/StringSwitch.h>
-#include <llvm/Support/MathExtras.h>
-
 namespace top::ir::hlo {
-namespace {
-
-constexpr size_t maxTupleSize = 65536;
-
-} // namespace
 
 LiteralParser::LiteralParser(mlir::MLIRContext* context, llvm::StringRef text,
                              llvm::StringRef fileName)
@@ -55,30 +47,10 @@ DType LiteralParser::elementType() {
     spelling += "<" + takeWord().str() + ">";
     expect(">");
   }
-  const auto dtype = llvm::StringSwitch<std::optional<DType>>(spelling)
-                         .Case("i1", bool_)
-                         .Cases({"i8", "si8"}, i8)
-                         .Cases({"i16", "si16"}, i16)
-                         .Cases({"i32", "si32"}, i32)
-                         .Cases({"i64", "si64", "index"}, i64)
-                         .Case("ui8", u8)
-                         .Case("ui16", u16)
-                         .Case("ui32", u32)
-                         .Case("ui64", u64)
-                         .Case("f16", f16)
-                         .Case("bf16", bf16)
-                         .Case("f32", f32)
-                         .Case("f64", f64)
-                         .Case("complex<f32>", c64)
-                         .Case("complex<f64>", c128)
-                         .Default(std::nullopt);
-  if (dtype) return *dtype;
+  if (const std::optional<DType> dtype = dtypeNamed(spelling)) return *dtype;
   if (peek() == '!' && spelling.empty()) spelling = "!" + name("!").str();
   if (spelling.empty()) expected("an element type");
-  fail(locationAt(start), ErrorKind::unsupported,
-       "the element type {} is not supported; convert to bool, an integer of 8 to 64 bits, f16, "
-       "bf16, f32, f64 or a complex type before exporting",
-       spelling);
+  fail(locationAt(start), ErrorKind::unsupported, "{}", unsupportedElement(spelling));
 }
 
 ArrayType LiteralParser::tensorType() {
@@ -86,18 +58,12 @@ ArrayType LiteralParser::tensorType() {
   expectKeyword("tensor");
   expect("<");
   Shape shape;
-  // An empty array must have sizes that multiply too, for its strides. Elements take 16 bytes.
-  int64_t bytes = 16;
   while (llvm::isDigit(peek()) || peek() == '?') {
     shape.push_back(take("?") ? unknownSize() : size());
-    if (llvm::MulOverflow(bytes, std::max<int64_t>(shape.back().constant(), 1), bytes))
-      failAt(start, "this tensor has too many elements to address");
-    if (shape.size() > maxRank) failAt(start, "this tensor has more than {} axes", maxRank);
+    if (const std::optional<std::string> excess = excessOf(shape)) failAt(start, "{}", *excess);
     expect("x");
   }
-  if (peek() == '*')
-    fail(location(), ErrorKind::unsupported,
-         "a tensor needs a rank; only its sizes may be unknown");
+  if (peek() == '*') fail(location(), ErrorKind::unsupported, "{}", needsRank);
   const DType dtype = elementType();
   if (take(",")) attribute();
   expect(">");
@@ -117,11 +83,7 @@ Type LiteralParser::type() {
   Type tuple;
   expect("<");
   list(">", [&] {
-    const Type element = type();
-    tuple.arrays.append(element.arrays);
-    tuple.elementSizes.push_back(element.arrays.size());
-    if (tuple.arrays.size() > maxTupleSize)
-      failAt(start, "this tuple holds more than {} tensors", maxTupleSize);
+    if (!tuple.append(type())) failAt(start, "this tuple holds more than {} tensors", maxTupleSize);
   });
   return tuple;
 }
@@ -194,6 +156,13 @@ std::pair<mlir::Attribute, ArrayType> LiteralParser::denseWithType() {
   return {elements, type};
 }
 
+mlir::Attribute LiteralParser::subAxis() {
+  expect("(");
+  const int64_t before = size();
+  expect(")");
+  return make.getI64ArrayAttr({before, size()});
+}
+
 mlir::Attribute LiteralParser::dialectAttribute() {
   const size_t start = position();
   const llvm::StringRef kind = name("#");
@@ -209,6 +178,12 @@ mlir::Attribute LiteralParser::dialectAttribute() {
     expect(">");
     return make.getStringAttr(value);
   }
+  if (kind == "stablehlo.sub_axis_info") {
+    expect("<");
+    const mlir::Attribute sizes = subAxis();
+    expect(">");
+    return sizes;
+  }
   if (kind.starts_with("sdy")) return make.getStringAttr(takeBrackets());
   Attributes attributes;
   if (kind == "stablehlo.conv") {
@@ -220,7 +195,8 @@ mlir::Attribute LiteralParser::dialectAttribute() {
       expect(">");
     }
   } else if (kind == "stablehlo.dot" || kind == "stablehlo.gather" || kind == "stablehlo.scatter" ||
-             kind == "stablehlo.channel_handle") {
+             kind == "stablehlo.channel_handle" || kind == "stablehlo.replica_group_mesh_axes" ||
+             kind == "stablehlo.axis_ref" || kind.starts_with("stablehlo.mesh")) {
     expect("<");
     fields(">", attributes);
   } else {
@@ -274,12 +250,11 @@ void LiteralParser::fields(llvm::StringRef close, Attributes& attributes) {
   list(close, [&] {
     const std::string key = peek() == '"' ? string() : takeWord().str();
     if (key.empty()) expected("the name of an attribute");
-    const mlir::Attribute value = take("=") ? attribute() : make.getI64IntegerAttr(1);
-    const auto nested = llvm::dyn_cast<mlir::DictionaryAttr>(value);
-    if (nested && (key.ends_with("dimension_numbers") || key.ends_with("backend_config")))
-      llvm::append_range(attributes, nested);
+    if (!take("="))
+      appendAttribute(attributes, key, make.getI64IntegerAttr(1));
     else
-      attributes.push_back(make.getNamedAttr(key, value));
+      appendAttribute(attributes, key,
+                      key == "sub_axis_info" && peek() == '(' ? subAxis() : attribute());
   });
 }
 

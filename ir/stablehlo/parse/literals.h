@@ -2,28 +2,15 @@
 #pragma once
 
 #include "stablehlo/parse/scanner.h"
-#include "stablehlo/parse/syntax.h"
+#include "stablehlo/syntax.h"
 
 #include <llvm/ADT/StringMap.h>
 #include <mlir/IR/Builders.h>
 
 namespace top::ir::hlo {
 
-/// A tensor, a token or a tuple.
-struct Type {
-  ArrayTypes arrays;
-  /// For a tuple, how many of the arrays each element holds.
-  llvm::SmallVector<uint32_t, 0> elementSizes;
-};
-
 struct FunctionType {
   llvm::SmallVector<Type, 2> inputs, results;
-};
-
-/// What a `loc(...)` tells. Either part may be null.
-struct Origin {
-  mlir::StringAttr name;
-  mlir::LocationAttr place;
 };
 
 class LiteralParser : public Scanner {
@@ -59,6 +46,8 @@ private:
   ArrayType tensorType();
   DType elementType();
   mlir::Attribute scalar(bool typed);
+  /// The `(2)4` of a part of a mesh's axis.
+  mlir::Attribute subAxis();
   mlir::Attribute dialectAttribute();
   void fields(llvm::StringRef close, Attributes& attributes);
   Origin origin();

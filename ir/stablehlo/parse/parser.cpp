@@ -4,11 +4,10 @@
 namespace top::ir::hlo {
 namespace {
 
-mlir::StringAttr labelIn(llvm::ArrayRef<mlir::NamedAttribute> attributes) {
-  for (mlir::NamedAttribute attribute : attributes)
-    if (attribute.getName() == "top.name" || attribute.getName() == "jax.arg_info")
-      return llvm::dyn_cast<mlir::StringAttr>(attribute.getValue());
-  return {};
+llvm::SmallVector<Formal> formalsOf(const Arguments& arguments) {
+  return llvm::map_to_vector(arguments, [](const Argument& argument) {
+    return Formal{.arrayCount = argument.type.arrays.size(), .label = argument.label};
+  });
 }
 
 } // namespace
@@ -43,14 +42,15 @@ void Parser::item() {
 }
 
 void Parser::module(bool generic) {
+  Op header;
   if (generic) {
     expect("(");
     expect(")");
-    if (peek() == '<') skipBrackets();
+    takeProperties(header);
     expect("(");
   } else {
-    if (peek() == '@') symbol();
-    if (takeKeyword("attributes")) takeDictionary(module_.attributes);
+    if (peek() == '@') header.attributes.emplace_back("sym_name", symbol());
+    if (takeKeyword("attributes")) takeDictionary(header.attributes);
   }
   expect("{");
   if (peek() == '^') {
@@ -58,11 +58,14 @@ void Parser::module(bool generic) {
     expect(":");
   }
   while (!take("}")) item();
-  if (!generic) return;
-  expect(")");
-  takeDictionary(module_.attributes);
-  expect(":");
-  functionType();
+  if (generic) {
+    expect(")");
+    takeDictionary(header.attributes);
+    expect(":");
+    functionType();
+  }
+  module_.describe(llvm::dyn_cast_if_present<mlir::StringAttr>(header.find("sym_name")),
+                   header.attributes);
 }
 
 void Parser::mesh(bool generic) {
@@ -101,20 +104,29 @@ Function Parser::prettyFunction(size_t start) {
   result.name = symbol();
   const Arguments arguments = argumentList();
   ArrayTypes declared;
+  llvm::SmallVector<mlir::Attribute> ofResults;
   if (take("->")) {
     if (!take("("))
       declared = type().arrays;
     else
       list(")", [&] {
         declared.append(type().arrays);
-        if (peek() == '{') skipBrackets();
+        Attributes attributes;
+        takeDictionary(attributes);
+        ofResults.push_back(make.getDictionaryAttr(attributes));
       });
   }
-  if (takeKeyword("attributes")) skipBrackets();
+  const auto ofArguments =
+      llvm::map_to_vector(arguments, [&](const Argument& each) -> mlir::Attribute {
+        return make.getDictionaryAttr(each.attributes);
+      });
+  Attributes header{{"arg_attrs", make.getArrayAttr(ofArguments)},
+                    {"res_attrs", make.getArrayAttr(ofResults)}};
+  if (takeKeyword("attributes")) takeDictionary(header);
   result.body = region(arguments);
   if (!llvm::equal(declared, typesOf(result.body.returned)))
     failAt(start, "@{} does not return the types in its signature", result.name.str());
-  nameArguments(result, arguments);
+  result.describe(formalsOf(arguments), header);
   return result;
 }
 
@@ -125,7 +137,7 @@ Function Parser::genericFunction(size_t start) {
   takeProperties(header);
   expect("(");
   expect("{");
-  Arguments arguments = blockArguments();
+  const Arguments arguments = blockArguments();
   Function result{.body = block(arguments)};
   expect(")");
   takeDictionary(header.attributes);
@@ -136,19 +148,8 @@ Function Parser::genericFunction(size_t start) {
   if (!result.name) failAt(start, "this function has no sym_name");
   const mlir::Attribute visibility = header.find("sym_visibility");
   result.isPublic = !visibility || visibility == make.getStringAttr("public");
-  if (auto all = llvm::dyn_cast_if_present<mlir::ArrayAttr>(header.find("arg_attrs")))
-    for (auto [argument, attributes] : llvm::zip(arguments, all))
-      if (auto entries = llvm::dyn_cast<mlir::DictionaryAttr>(attributes))
-        if (const mlir::StringAttr label = labelIn(entries.getValue())) argument.label = label;
-  nameArguments(result, arguments);
+  result.describe(formalsOf(arguments), header.attributes);
   return result;
-}
-
-void Parser::nameArguments(Function& function, const Arguments& arguments) {
-  for (const Argument& argument : arguments) {
-    const size_t count = argument.type.arrays.size();
-    function.argumentNames.append(count, count == 1 ? argument.label : nullptr);
-  }
 }
 
 //===--- Regions and values ---===//
@@ -161,10 +162,8 @@ Arguments Parser::argumentList() {
     argument.name = name("%");
     expect(":");
     argument.type = type();
-    Attributes attributes;
-    takeDictionary(attributes);
+    takeDictionary(argument.attributes);
     argument.label = takeOrigin().name;
-    if (const mlir::StringAttr label = labelIn(attributes)) argument.label = label;
     arguments.push_back(std::move(argument));
   });
   return arguments;
@@ -295,21 +294,15 @@ void Parser::flattenOperands(Statement& s) {
     failAt(s.position, "operand {} is {}, but is written as {}", index, actual[0].getSpec(),
            input.arrays[0].getSpec());
   }
-  if (s.op.name == "stablehlo.get_tuple_element") narrowToElement(s);
   for (const Span operand : s.operands)
     llvm::append_range(s.op.operands, llvm::seq(operand.first, operand.first + operand.count));
-}
-
-void Parser::narrowToElement(Statement& s) {
-  const auto attribute = llvm::dyn_cast_if_present<mlir::IntegerAttr>(s.op.find("index"));
-  if (!attribute || s.type.inputs.size() != 1)
+  if (s.op.name != "stablehlo.get_tuple_element") return;
+  const auto index = llvm::dyn_cast_if_present<mlir::IntegerAttr>(s.op.find("index"));
+  if (!index || inputs.size() != 1)
     failAt(s.position, "get_tuple_element takes a tuple and an index");
-  const auto& sizes = s.type.inputs[0].elementSizes;
-  const int64_t index = attribute.getInt();
-  if (index < 0 || index >= std::ssize(sizes))
-    failAt(s.position, "a tuple of {} has no element {}", sizes.size(), index);
-  s.operands[0].first += std::accumulate(sizes.begin(), sizes.begin() + index, 0U);
-  s.operands[0].count = sizes[index];
+  if (!narrowToElement(s.op, inputs[0]))
+    failAt(s.position, "a tuple of {} has no element {}", inputs[0].elementSizes.size(),
+           index.getInt());
 }
 
 void Parser::operandList(Statement& s) {

@@ -1,4 +1,7 @@
 // The grammar of a module, above that of its literals.
+//
+// MLIR's own parser is not used because it is tied to its release, and JAX prints with a later one:
+// MLIR 22 refuses JAX's large bool constants.
 #pragma once
 
 #include "stablehlo/parse/literals.h"
@@ -16,6 +19,7 @@ struct Argument {
   size_t position = 0;
   Type type;
   mlir::StringAttr label;
+  Attributes attributes;
 };
 using Arguments = llvm::SmallVector<Argument, 2>;
 
@@ -46,7 +50,6 @@ private:
   void function(bool generic, size_t start);
   Function prettyFunction(size_t start);
   Function genericFunction(size_t start);
-  static void nameArguments(Function& function, const Arguments& arguments);
 
   // Regions and values
   Arguments argumentList();
@@ -63,7 +66,6 @@ private:
   // Ops
   Op statement();
   void flattenOperands(Statement& s);
-  void narrowToElement(Statement& s);
   void operandList(Statement& s);
   void takeProperties(Op& op);
   void genericOp(Statement& s);
@@ -90,5 +92,8 @@ private:
   /// Definitions and uses. Aliases of tuple types let short text have very many.
   size_t valueCount_ = 0;
 };
+
+/// Checks the grammar, and that each value is defined before it is used with its own type.
+Module parse(mlir::MLIRContext* context, std::string_view text, std::string_view fileName);
 
 } // namespace top::ir::hlo

@@ -1,6 +1,6 @@
 #include "stablehlo/parse/scanner.h"
 
-#include "stablehlo/parse/syntax.h"
+#include "stablehlo/syntax.h"
 
 namespace top::ir::hlo {
 namespace {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <top/ir/ops.h>
+#include <top/runtime/file.h>
 #include <top/signature.h>
 
 #include <mlir/IR/OwningOpRef.h>
@@ -15,12 +16,24 @@ namespace top::ir {
 /// The string attribute that names an argument or a result.
 inline constexpr llvm::StringLiteral nameAttribute = "top.name";
 
+/// The most elements of a constant that is copied wherever it is used. Larger ones are shared.
+inline constexpr int64_t largestSmallConstant = 256;
+
 /// A single-threaded context with the `top` and `func` dialects loaded.
 std::unique_ptr<mlir::MLIRContext> makeContext();
 
-/// Reads and verifies `top` or StableHLO text. `fileName` is for locations.
+struct ReadOptions {
+  /// A program from JAX is differentiated by its ops as they stand, and not by its stored VJPs.
+  bool asWritten = false;
+};
+
+/// Reads and verifies `top` text, or StableHLO in any form. `fileName` is for locations.
 mlir::OwningOpRef<mlir::ModuleOp> parseProgram(mlir::MLIRContext* context, std::string_view text,
-                                               std::string_view fileName);
+                                               std::string_view fileName,
+                                               const ReadOptions& options = {});
+/// The same for a file as it was saved, whose text may have a byte-order mark or CRLF.
+mlir::OwningOpRef<mlir::ModuleOp> readProgram(mlir::MLIRContext* context, const FileContents& file,
+                                              const ReadOptions& options = {});
 std::string printProgram(mlir::ModuleOp module);
 /// Throws unless the module is well formed.
 void verifyProgram(mlir::ModuleOp module);

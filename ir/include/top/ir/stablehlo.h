@@ -1,24 +1,27 @@
-// StableHLO text, in and out. docs/jax.md lists the ops.
+// StableHLO, in and out. docs/jax.md lists the ops.
 #pragma once
 
-#include <top/ir/ops.h>
-
-#include <mlir/IR/OwningOpRef.h>
+#include <top/ir/program.h>
 
 #include <string>
 #include <string_view>
 
 namespace top::ir {
 
-/// True of text on StableHLO's `tensor` types, and of bytecode, for which import has advice.
+/// True of a portable artifact and of a file of `jax.export`, by their first bytes.
+bool isBinaryStablehlo(std::string_view bytes);
+/// True of those, of text on StableHLO's `tensor` types, and of forms for which import has advice.
 bool isStablehlo(std::string_view text);
 
 /// Translates each public function, with its calls inlined and with the loops and formulas that
 /// JAX takes apart put back together. `fileName` is for locations. Throws a located `Error`.
-mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context, std::string_view text,
-                                                  std::string_view fileName);
+mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context,
+                                                  std::string_view bytes, std::string_view fileName,
+                                                  const ReadOptions& options = {});
 
-/// Throws for what StableHLO cannot express: stacks, symbolic sizes, host calls other than checks.
+/// Throws for what StableHLO cannot express: stacks, sizes from data, host calls other than checks.
+/// Derivative rules go into attributes that only Top reads. If one cannot, the text says that the
+/// program is not to be differentiated.
 std::string exportStablehlo(mlir::ModuleOp module);
 
 } // namespace top::ir

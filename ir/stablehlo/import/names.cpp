@@ -1,0 +1,64 @@
+#include "stablehlo/import/names.h"
+
+#include <top/ir/program.h>
+
+#include <llvm/ADT/StringSet.h>
+
+namespace top::ir::hlo {
+namespace {
+
+std::string leafPath(llvm::StringRef jaxPath) {
+  if (!jaxPath.contains('[')) return jaxPath.str();
+  std::string path;
+  for (const char c : jaxPath) {
+    if (c == '[' && !path.empty()) path += '.';
+    if (!llvm::StringRef("[]'").contains(c)) path += c;
+  }
+  return path;
+}
+
+/// For symbolic sizes JAX wraps the function that has the names in one that has none.
+llvm::SmallVector<mlir::StringAttr> labelsOf(const Module& module, const Function& function) {
+  llvm::SmallVector<mlir::StringAttr> labels = function.argumentNames;
+  for (const Op& op : function.body.ops) {
+    const auto name = llvm::dyn_cast_if_present<mlir::StringAttr>(op.find("callee"));
+    const auto* callee = module.find(name);
+    if (callee == module.end() || name != "_wrapped_jax_export_main") continue;
+    for (const auto [operand, label] : llvm::zip(op.operands, callee->second.argumentNames))
+      if (const size_t i = operand - function.body.firstArgument; i < labels.size() && !labels[i])
+        labels[i] = label;
+  }
+  return labels;
+}
+
+llvm::SmallVector<mlir::DictionaryAttr> asAttributes(mlir::Builder make, const Names& names) {
+  llvm::SmallVector<mlir::DictionaryAttr> all(names.size(), make.getDictionaryAttr({}));
+  llvm::StringSet<> seen;
+  if (llvm::any_of(names,
+                   [&](const auto& name) { return !name.empty() && !seen.insert(name).second; }))
+    return all;
+  for (auto [attributes, name] : llvm::zip(all, names))
+    if (!name.empty())
+      attributes =
+          make.getDictionaryAttr(make.getNamedAttr(nameAttribute, make.getStringAttr(name)));
+  return all;
+}
+
+} // namespace
+
+Names argumentNamesOf(const Module& module, const Function& function) {
+  Names names;
+  for (const mlir::StringAttr label : labelsOf(module, function))
+    names.push_back(label ? leafPath(label) : "");
+  return names;
+}
+
+void nameArguments(mlir::func::FuncOp function, const Names& names) {
+  function.setAllArgAttrs(asAttributes(mlir::Builder(function), names));
+}
+
+void nameResults(mlir::func::FuncOp function, const Names& names) {
+  function.setAllResultAttrs(asAttributes(mlir::Builder(function), names));
+}
+
+} // namespace top::ir::hlo
