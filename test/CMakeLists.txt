@@ -61,6 +61,8 @@ top_add_tests(transforms top_test_ir_header top_transforms top_test_programs)
 top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
 top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
+target_compile_definitions(test_frontend PRIVATE
+  TOP_JAX_FILES="${CMAKE_CURRENT_SOURCE_DIR}/lit/jax/Inputs")
 if(TARGET gpt2_model)
   top_add_tests(examples top_test_header gpt2_model)
 endif()

@@ -43,7 +43,7 @@ part_tools() {
   ranks 4 toptool check exported.mlir --device interp
 
   # Every rank has the whole arrays, and gets JAX's value and gradients.
-  toptool compile "$here/shard_map.mlir" --grad=0,1 -o sharded.topx
+  toptool compile "$here/shard_map.mlir" --as-written --grad=0,1 -o sharded.topx
   # shellcheck disable=SC2016
   ranks 4 bash -c '"${@:2}" >"$1$OMPI_COMM_WORLD_RANK"' - sharded \
     toprun sharded.topx --input 2x4xf32=1,-2,0,3,2,1,-1,0 --input 4x2xf32=1,2,0,-1,3,1,-2,2
@@ -54,6 +54,15 @@ part_tools() {
   done
   job_fails "the program is for 4 replicas, but 1 is running" 1 \
     toprun sharded.topx --input 2x4xf32=1 --input 4x2xf32=1
+
+  # A psum along one axis of a mesh, which JAX 0.12 writes by that axis's name.
+  saved=$here/../lit/jax/Inputs/mesh_sum
+  ranks 4 toptool run "$saved.jax" --grad=0 --input 2x2xf64=1,2,3,4 -o 'stored{rank}.npz'
+  ranks 4 toptool run "$saved.mlir" --as-written --grad=0 --input 2x2xf64=1,2,3,4 -o 'text{rank}.npz'
+  echo 'func.func @main(%y: tensor<f64>, %dx: tensor<2x2xf64>) -> (tensor<f64>, tensor<2x2xf64>) {
+    return %y, %dx : tensor<f64>, tensor<2x2xf64> }' >same.mlir
+  toptool run same.mlir --input f64=210 2x2xf64=2,40,6,80 -o wanted.npz
+  for file in {stored,text}{0,1,2,3}.npz; do cmp "$file" wanted.npz; done
 
   for rank in 0 1; do
     toptool run "$here/sum.mlir" --input "i32=$((rank + 5))" --output "term$rank.npy"

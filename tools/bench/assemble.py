@@ -67,8 +67,7 @@ def exported_workloads(folder: Path) -> Iterator[tuple[str, Words]]:
         program = make(np.random.default_rng(0), 1)
         source = folder / f"{name}.mlir"
         source.write_text(program.forward().as_text())
-        gradient = ["--grad=" + ",".join(map(str, program.wrt))] if program.wrt else []
-        yield name, [source, *gradient]
+        yield name, [source, *program.gradient_flags()]
 
 
 def parse_options() -> argparse.Namespace:
@@ -85,7 +84,7 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    gradient = [f"--grad={options.grad}"] if options.grad else []
+    gradient = ["--as-written", f"--grad={options.grad}"] if options.grad else []
     files: list[tuple[str, Words]] = [(file.stem, [file, *gradient]) for file in options.files]
     failures = []
     print(" " * 20, *(f"{arch:>9}" for arch in options.archs))

@@ -77,9 +77,7 @@ class Top:
         self.output = folder / "top.npz"
         source = folder / "forward.mlir"
         source.write_text(program.forward().as_text())
-        self.words: list[str | Path] = [source, "--input", *inputs]
-        if program.wrt:
-            self.words.append("--grad=" + ",".join(map(str, program.wrt)))
+        self.words: list[str | Path] = [source, "--input", *inputs, *program.gradient_flags()]
 
     def answer(self, figures: Figures) -> list[np.ndarray]:
         execute([self.toptool, "run", *self.words, "--output", self.output], TOP_TIMEOUT)

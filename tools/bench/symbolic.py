@@ -136,7 +136,7 @@ def prepare(toptool: Path, case: Case, folder: Path) -> None:
     source = folder / "program.mlir"
     source.write_text(export.export(jax.jit(case.program.function))(*specs).mlir_module())
     np.savez(folder / "inputs.npz", *case.program.args)
-    gradient = ["--grad=" + ",".join(map(str, case.program.wrt))] if case.program.wrt else []
+    gradient = case.program.gradient_flags()
     bind = "--bind=" + ",".join(f"{symbol}={size}" for symbol, size in case.sizes.items())
     answers = []
     for build, options in ("static", [bind]), ("symbolic", []):

@@ -29,6 +29,10 @@ class Program:
     def forward(self) -> jax.stages.Lowered:
         return jax.jit(self.function, keep_unused=True).lower(*self.args)
 
+    def gradient_flags(self) -> list[str]:
+        """Has toptool differentiate the text of `forward` by its own rules."""
+        return ["--as-written", "--grad=" + ",".join(map(str, self.wrt))] if self.wrt else []
+
     def whole(self) -> jax.stages.Lowered:
         """The function with JAX's own gradient graph."""
         if not self.wrt:

@@ -40,9 +40,12 @@ def add_case(name: str, options: argparse.Namespace, folder: Path) -> None:
     np.savez(folder / "expected.npz", *expected_results(program))
     source = folder / "forward.mlir"
     source.write_text(program.forward().as_text())
-    words: list[str | Path] = [options.bin / "toptool", "compile", source]
-    if program.wrt:
-        words.append("--grad=" + ",".join(map(str, program.wrt)))
+    words: list[str | Path] = [
+        options.bin / "toptool",
+        "compile",
+        source,
+        *program.gradient_flags(),
+    ]
     try:
         execute([*words, "--arch", ",".join(options.archs), "-o", folder / "module.topx"], 600)
     except Failure as error:

@@ -267,8 +267,9 @@ private:
       transposeLinear(functions_, linear, positionRange(residuals.size(), op->getNumResults()),
                       options_);
     } catch (const Error& error) {
-      ir::fail(op->getLoc(), error.kind(), "forward mode through a {}, and that failed: {}",
-               forwardMode, error.what());
+      ir::fail(op->getLoc(), error.kind(),
+               "forward mode through a {}, and that failed: {}; use reverse mode", forwardMode,
+               error.what());
     }
     setTangents(op->getResults(),
                 spliceBlock(b_, linear.front(), join({residuals, pick(tangents, moving)})));

@@ -8,6 +8,7 @@
 #include "differentiate/opaque_calls.h"
 #include "differentiate/residuals.h"
 #include "differentiate/tape.h"
+#include "rules/rules.h"
 
 #include <top/ir/custom.h>
 
@@ -23,11 +24,28 @@ Linearity linearityOf(ValueRange arguments) {
   return linear;
 }
 
+/// An op with a body may be linear in only some of its results, as is a pooling that selects a
+/// tangent by its primal. As a loop it can be unzipped. True if any op changed.
+bool expandLinearBodies(FuncOp function, const Linearity& linear) {
+  SmallVector<Operation*> ops;
+  function.walk([&](Operation* op) {
+    if (linear.ops.contains(op) && isa<ir::ReduceWithOp, ir::ScatterWithOp>(op)) ops.push_back(op);
+  });
+  for (Operation* op : ops) {
+    Builder b(op->getLoc(), op);
+    replaceAll(op->getResults(), RulesInterface::of(op).expand(b, op));
+    op->erase();
+  }
+  return !ops.empty();
+}
+
 /// A call on tangents is linear code like any other, unless it has a transpose of its own or is
 /// opaque.
 Linearity inlineLinearCalls(Functions& functions, FuncOp function, ValueRange arguments) {
+  loadRules(function.getContext());
   for (int depth = 0;;) {
     Linearity linear = linearityOf(arguments);
+    if (expandLinearBodies(function, linear)) continue;
     SmallVector<CallOp> calls;
     bool separated = false;
     function.walk([&](CallOp call) {

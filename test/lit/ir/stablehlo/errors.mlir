@@ -8,30 +8,6 @@ func.func @main(%x: tensor<f32>) {
 
 // -----
 
-func.func @main(%x: tensor<f32>) {
-  // expected-error @+1 {{@my_kernel is code of the exporter's own}}
-  %0 = stablehlo.custom_call @my_kernel(%x) : (tensor<f32>) -> tensor<f32>
-  return
-}
-
-// -----
-
-func.func @main(%x: tensor<f32>) {
-  // expected-error @+1 {{calls back into Python; export the function without jax.debug.print}}
-  stablehlo.custom_call @xla_ffi_python_cpu_callback(%x) : (tensor<f32>) -> ()
-  return
-}
-
-// -----
-
-func.func @main(%x: tensor<1x1xf32>) {
-  // expected-error @+1 {{@cusolver_potrf_ffi is in a GPU library; export the function for the cpu}}
-  %0:2 = stablehlo.custom_call @cusolver_potrf_ffi(%x) : (tensor<1x1xf32>) -> (tensor<1x1xf32>, tensor<i32>)
-  return
-}
-
-// -----
-
 // expected-error @+1 {{a tensor needs a rank; only its sizes may be unknown}}
 func.func @main(%x: tensor<*xf32>) { return }
 

@@ -18,7 +18,7 @@ func.func @main(%x: !top<f32[n,n]>, %y: !top<f32[387,387]>)
   %columns = top.iota axis 1 : i32[387,387]
   %on_diagonal = top.eq %rows, %columns : i32[387,387] -> bool[387,387]
   %ones = top.convert %on_diagonal : bool[387,387] -> i32[387,387]
-  %last = top.reverse %rows axes [0] : i32[387,387]
+  %last = top.reverse %rows axes [0] : i32[387,387] -> i32[387,387]
   %size = top.add %rows, %last : i32[387,387]
   %heavy = top.mul %ones, %size : i32[387,387]
   %diagonal = top.convert %heavy : i32[387,387] -> TYPE[387,387]
