@@ -2,7 +2,7 @@
 #                [OUTPUT PATH] [OPTIONS WORD...] [DEPENDS FILE...])
 #
 # Adds the target NAME, which makes a module at build time, and sets NAME_MODULE to its path.
-# SOURCE is StableHLO or `top` text, for `toptool compile` with the OPTIONS. GENERATOR is a program,
+# SOURCE is any program, for `toptool compile` with the OPTIONS. GENERATOR is a program,
 # which gets the path to write and then the OPTIONS.
 function(top_add_module name)
   cmake_parse_arguments(PARSE_ARGV 1 module "" "SOURCE;GENERATOR;OUTPUT" "OPTIONS;DEPENDS")

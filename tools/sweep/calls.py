@@ -252,6 +252,7 @@ LAX: dict[str, Callable[..., Any]] = {
     "pshuffle": lambda f, x: on_mesh(lambda y: f(y, "i", [0]), x),
     "psum_scatter": lambda f, x: on_mesh(lambda y: f(y, "i", tiled=True), x),
     "pswapaxes": lambda f, x: on_mesh(lambda y: f(y[:1], "i", 0), x),
+    "nd_loop": lambda f, x: f((2, 3), lambda i, j, y: y * x + i - j, x),
     "ragged_dot": lambda f, x, cube: f(x, cube, jnp.array([1, 3], np.int32)),
     "reduce": lambda f, x: f(x, np.ones((), x.dtype), lambda a, b: a * b, (0,)),
     "reduce_precision": lambda f, x: f(x, 5, 4),

@@ -34,7 +34,7 @@ FuncOp pullbackOf(Functions& functions, FuncOp function, ArrayRef<unsigned> argu
   transposeUnzipped(functions, linear, positionRange(residuals, arguments.size()), options);
   if (options.checkpointing != Checkpointing::custom) {
     functions.eraseDeadOps(linear.front());
-    sinkProducts(linear);
+    sinkProducts(functions, linear);
   }
   return linear;
 }

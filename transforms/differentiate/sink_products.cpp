@@ -4,6 +4,8 @@
 #include "differentiate/stages.h"
 #include "rules/formulas.h"
 
+#include <top/transforms/transforms.h>
+
 namespace top::transforms {
 namespace {
 
@@ -88,6 +90,16 @@ void sink(ir::ScanOp op) {
 
 } // namespace
 
-void sinkProducts(FuncOp function) { function.walk(sink); }
+void sinkProducts(Functions& functions, FuncOp function) {
+  function.walk(sink);
+  // A stored VJP has the same sums, in a callee that other calls may share.
+  function.walk([&](CallOp call) {
+    if (!ir::isOpaqueCall(call)) return;
+    FuncOp callee = functions.copy(functions.calleeOf(call), "sunk");
+    simplify(callee);
+    callee.walk(sink);
+    call.setCallee(callee.getName());
+  });
+}
 
 } // namespace top::transforms

@@ -42,7 +42,7 @@ void transposeLinear(Functions& functions, FuncOp function, ArrayRef<unsigned> a
 void checkpointScan(ir::ScanOp op);
 
 /// Moves sums of thin products out of scans, at the price of stacking their operands.
-void sinkProducts(FuncOp function);
+void sinkProducts(Functions& functions, FuncOp function);
 
 /// For comparisons only: a symbol counts as a size of some hundreds.
 double roughBytes(Value value);

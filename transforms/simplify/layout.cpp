@@ -126,6 +126,27 @@ Value rewrite(Builder& builder, ir::DotOp op) {
   return left || right ? builder.dot(lhs, rhs, axes) : Value();
 }
 
+/// A sum of matrix products over their batch is one longer product. That is the gradient of shared
+/// weights, where `vmap` has batched a backward rule.
+Value rewrite(Builder& builder, ir::ReduceOp op) {
+  auto dot = op.getInput().getDefiningOp<ir::DotOp>();
+  if (!dot || !dot->hasOneUse() || op.getCombiner() != ir::Combiner::add) return {};
+  const ir::DotAxes old = axesOf(dot);
+  const size_t bound = old.lhsBatch.size() + old.lhsContracting.size();
+  const DType dtype = op.getType().getDtype();
+  // Half precision rounds each product, and a plain sum is more accurate than a product's.
+  if (!is_inexact(dtype) || itemsize(dtype) < 4 || shapeOf(dot.getLhs()).size() == bound ||
+      shapeOf(dot.getRhs()).size() == bound || op.getAxes().empty() ||
+      *llvm::max_element(op.getAxes()) >= std::ssize(old.lhsBatch))
+    return {};
+  const Axes kept = ir::otherAxes(std::ssize(old.lhsBatch), op.getAxes());
+  ir::DotAxes axes{pick(old.lhsBatch, op.getAxes()), pick(old.rhsBatch, op.getAxes()),
+                   pick(old.lhsBatch, kept), pick(old.rhsBatch, kept)};
+  axes.lhsContracting.append(old.lhsContracting);
+  axes.rhsContracting.append(old.rhsContracting);
+  return builder.dot(dot.getLhs(), dot.getRhs(), axes);
+}
+
 Value rewrite(Builder& builder, ir::ReverseOp op) {
   Value input = op.getInput();
   auto inner = input.getDefiningOp<ir::ReverseOp>();
@@ -292,7 +313,8 @@ Value applyBeforeBroadcast(Builder& builder, Operation* op) {
 Value simplifyLayout(Builder& builder, Operation* op) {
   return llvm::TypeSwitch<Operation*, Value>(op)
       .Case<ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::ReverseOp, ir::SliceOp, ir::PadOp,
-            ir::ConcatenateOp, ir::DotOp>([&](auto typed) { return rewrite(builder, typed); })
+            ir::ConcatenateOp, ir::DotOp, ir::ReduceOp>(
+          [&](auto typed) { return rewrite(builder, typed); })
       .Case<ir::ElementwiseOp, ir::ConvertOp, ir::ReducePrecisionOp>(
           [&](auto) { return applyBeforeBroadcast(builder, op); })
       .Default(Value());

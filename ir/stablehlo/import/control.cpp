@@ -3,6 +3,8 @@
 
 #include <top/runtime/reports.h>
 
+#include <llvm/Support/Regex.h>
+
 namespace top::ir::hlo {
 namespace {
 
@@ -79,9 +81,12 @@ std::string whyNotRun(llvm::StringRef target) {
     return "this calls back into Python, which Top cannot do. Equinox and Diffrax report a failure "
            "so. Otherwise, save the function without jax.debug.print, pure_callback and "
            "io_callback";
-  if ((target.starts_with("cu") || target.starts_with("hip")) && target.ends_with("_ffi"))
+  if (llvm::Regex("^(cu|hip)(_|solver|sparse|blas|hybrid)").match(target))
     return fmt::format("@{} is in a GPU library; export the function for the cpu, with "
                        "jax.export.export(f, platforms=['cpu'])",
+                       target.str());
+  if (target.starts_with("lapack_"))
+    return fmt::format("Top lacks @{}; docs/jax.md lists the routines of LAPACK that it has",
                        target.str());
   return fmt::format("@{} is code of the exporter's own, which the program does not hold; write "
                      "that step with jax.numpy or jax.lax, or do it in C++ around the program",

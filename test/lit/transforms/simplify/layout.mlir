@@ -35,6 +35,15 @@ func.func @transposed_product(%a: !top<f32[k,2]>, %b: !top<f32[k,3]>) -> !top<f3
   return %2 : !top<f32[3,2]>
 }
 
+// CHECK-LABEL: @sum_of_products
+// CHECK-NEXT:    top.dot_general %arg0, %arg1 contract [1, 3] with [0, 2] batch [0] with [1] : {{.*}} -> f32[5,2,3]
+// CHECK-NEXT:    return
+func.func @sum_of_products(%a: !top<f32[5,n,2,k]>, %b: !top<f32[n,5,k,3]>) -> !top<f32[5,2,3]> {
+  %0 = top.dot_general %a, %b contract [3] with [2] batch [0, 1] with [1, 0] : f32[5,n,2,k], f32[n,5,k,3] -> f32[5,n,2,3]
+  %1 = top.reduce add %0 axes [1] : f32[5,n,2,3] -> f32[5,2,3]
+  return %1 : !top<f32[5,2,3]>
+}
+
 // CHECK-LABEL: @gather
 // CHECK-NEXT:    top.slice %arg0 from [1] to [6] by [2]
 // CHECK-NEXT:    return
