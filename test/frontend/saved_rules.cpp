@@ -61,6 +61,18 @@ TEST_CASE("stored VJPs serve inside loops, solvers and higher derivatives") {
   CHECK_CLOSE(grad(square)(number(3)), number(6), 1e-9);
 }
 
+TEST_CASE("a result that is not differentiated adds nothing to a stored VJP") {
+  const auto loss = function_of(Graph::load(saved("with_metric.jax")));
+  const Array origin = zeros({3}, f64);
+  CHECK_CLOSE(grad(loss)(origin), {1, 1, 1});
+  CHECK_CLOSE(grad([&](const Array& x) { return sum(vmap(loss)(stack({x, x}))); })(origin),
+              {2, 2, 2});
+  // The slope in the exponent has the logarithm of -2.
+  const Graph power = Graph::load(saved("power.jax"));
+  const auto cube = [&](const Array& x) { return power(x, number(3))[0]; };
+  CHECK_CLOSE(grad(grad(cube))(number(-2)), number(-12));
+}
+
 TEST_CASE("an argument that all examples share gets the sum of their cotangents") {
   const Graph rollout = Graph::load(saved("rollout.jax"));
   const auto by_top = [](const Array& rate, Array x) {

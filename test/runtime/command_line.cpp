@@ -63,6 +63,9 @@ TEST_CASE_METHOD(Files, "a file's stem is a name") {
   const std::string w = single("w.npy", "i32=1"), b = single("b.npy", "i32=2");
   CHECK(match(scalars({"b", "w"}), {w, b}) == "2 1");
   CHECK(match(scalars({"p.b", "p.w"}), {w, b}) == "2 1");
+  CHECK(match(scalars({"v.dense.b", "v.dense.w"}), {w, b}) == "2 1");
+  CHECK(match(scalars({"v.p.dense.b", "v.p.dense.w"}), {bundle("v.npz", {"dense/w", "dense/b"})}) ==
+        "2 1");
   CHECK(match(scalars({"p.b", "p.w"}), {single("p.w.npz", "i32=1"), "i32=2"}) == "2 1");
   CHECK(match(scalars({"p.w", "w"}), {w, "i32=9"}) == "9 1");
   CHECK(match(scalars({"p.b", "p.w"}), {"b=" + w, "w=" + b}) == "1 2");
@@ -116,10 +119,12 @@ TEST_CASE_METHOD(Files, "a checkpoint serves a program that names only some argu
   const std::string file =
       saved("a.npz", {{"step", "i64=7"}, {"w", "i32=1"}, {"idle", "3xi32=2"}, {"m", "2xi32=0"}});
   CHECK(match(signature, {file, "3xi32=5", "i32=3", "i32=4"}) == "1 [5, 5, 5] 3 4");
-  CHECK(match(signature, {file, "x=i32=3", "i32=4"}) == "1 [2, 2, 2] 3 4");
-  CHECK(match(signature, {"i32=3", "i32=4", file}) == "1 [2, 2, 2] 3 4");
+  // The arguments without names may be tangents, for which a step count must not stand in.
+  CHECK_ERROR(match(signature, {file, "x=i32=3", "3xi32=5"}), invalid_argument,
+              "no --input for argument 3");
   // An entry never goes to an argument of another name.
-  CHECK_ERROR(match(signature, {file}), invalid_argument, "no --input for argument 2 (x)");
+  CHECK_ERROR(match(signature, {"w=i32=1", saved("b.npz", {{"idle", "3xi32=2"}, {"n", "i32=0"}})}),
+              invalid_argument, "no --input for argument 2 (x)");
 }
 
 TEST_CASE_METHOD(Files, "symbols and conversions count in what fits") {

@@ -5,9 +5,11 @@
 #include "common/dependence.h"
 #include "differentiate/clusters.h"
 #include "differentiate/custom_rules.h"
+#include "differentiate/zeros.h"
 #include "rules/rules.h"
 
 #include <top/ir/custom.h>
+#include <top/runtime/reports.h>
 
 namespace top::transforms {
 namespace {
@@ -261,6 +263,7 @@ private:
       if (d_(op->getOperand(i))) moving.push_back(i);
     FuncOp linear = functions_.copy(backward.function, "transposed");
     keepResults(linear, moving);
+    requireNoOffset(op, linear, residuals, forwardMode);
     functions_.open(linear);
     functions_.eraseDeadOps(linear.front());
     try {
@@ -274,6 +277,29 @@ private:
     setTangents(op->getResults(),
                 spliceBlock(b_, linear.front(), join({residuals, pick(tangents, moving)})));
     functions_.erase(linear);
+  }
+
+  /// Transposing takes any term without a cotangent for zero. A rule that adds one, such as noise,
+  /// is found out by running it on no cotangents. For most rules nothing is left of that.
+  void requireNoOffset(Operation* op, FuncOp backward, ValueRange residuals,
+                       std::string_view forwardMode) {
+    const FuncOp offset = withZeroArguments(functions_, backward,
+                                            positionRange(residuals.size(), op->getNumResults()));
+    if (givesOnlyZeros(functions_, offset)) return;
+    Values operands = residuals;
+    for (const Type type : op->getResultTypes()) operands.push_back(b_.zeros(type));
+    Val found = b_.scalar(bool_, 0);
+    for (const Value term : functions_.inlineBody(b_, offset, operands))
+      found = found | b_.reduce(ir::Combiner::any, abs(b_(term)) > 0,
+                                axisRange(0, typeOf(term).getShape().size()));
+    const std::string message = reports::placed(
+        ir::sourceOf(op->getLoc()),
+        fmt::format("forward mode through a {}, but that is not linear: it adds a term of its own "
+                    "to the cotangent; use reverse mode",
+                    forwardMode));
+    b_.cond(found, 2, [&](size_t branch) {
+      return branch == 0 ? Values() : b_.hostCall(reports::check, message, found, {}, false);
+    });
   }
 
   /// An op with only a transpose rule is its own JVP.

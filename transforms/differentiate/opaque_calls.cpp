@@ -2,6 +2,7 @@
 
 #include "common/dependence.h"
 #include "differentiate/custom_rules.h"
+#include "differentiate/zeros.h"
 
 #include <top/transforms/transforms.h>
 
@@ -74,7 +75,11 @@ private:
       fill(cotangents, given_);
       fill(operands, uncovered_);
       fill(operands, linear_);
-      const Values ofOperands = b.call(rule_, join({operands, cotangents}));
+      Positions absent;
+      for (const unsigned i : positionRange(0, cotangents.size()))
+        if (!llvm::is_contained(given_, i)) absent.push_back(operands.size() + i);
+      const Values ofOperands =
+          b.call(withZeroArguments(functions_, rule_, absent), join({operands, cotangents}));
       Operation* again = b.clone(*call_);
       again->setOperands(operands);
       return join({pick(ofOperands, covered_), pick(again->getResults(), given_)});

@@ -28,6 +28,12 @@ bool losesDerivative(Operation* op) {
   if (auto collective = llvm::dyn_cast<CollectiveOp>(op))
     return collective.getKind() == CollectiveKind::replicated;
   if (auto row = llvm::dyn_cast<ElementwiseOp>(op)) return row.getKind() == Elementwise::bessel_i0e;
+  // A pooling of symbolic size is a custom call, on which XLA allows no mark for how ties are
+  // shared.
+  if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
+    return (reduce.getCombiner() == Combiner::max || reduce.getCombiner() == Combiner::min) &&
+           !reduce.getFirstWins() && reduce.getInput().getDefiningOp<WindowsOp>() &&
+           !reduce.getInput().getType().isStatic();
   return llvm::isa<QrOp, DiagonalSylvesterOp>(op);
 }
 

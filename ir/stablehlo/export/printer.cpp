@@ -229,9 +229,9 @@ private:
 
   void dynamic(Operation* op, std::string_view opName, const Operands& operands,
                const std::string& properties = "") {
-    line("{}\"stablehlo.{}\"({}){}{} : ({}) -> ({})", assignment(op), opName,
+    line("{}\"stablehlo.{}\"({}){} : ({}) -> ({})", assignment(op), opName,
          llvm::join(operands.names, ", "), properties.empty() ? "" : " <{" + properties + "}>",
-         marksOf(op), llvm::join(operands.types, ", "), tensors(op->getResultTypes()));
+         llvm::join(operands.types, ", "), tensors(op->getResultTypes()));
   }
 
   /// Prints an op in the form that takes its sizes as operands, if it needs that.

@@ -48,8 +48,9 @@ Names namesOfResults(const Exported& exported) {
 /// One function of the file.
 class Part {
 public:
-  Part(const bytecode::Source& source, const Exported& exported, mlir::ModuleOp into)
-      : exported_(exported), into_(into),
+  Part(const bytecode::Source& source, const Exported& exported, mlir::ModuleOp into,
+       const ReadOptions& options)
+      : exported_(exported), into_(into), options_(options),
         module_(bytecode::read(into.getContext(), source, exported.bytecode)) {
     const auto* found = module_.find(mlir::StringAttr::get(into.getContext(), "main"));
     if (found == module_.end()) damaged("a module has no @main");
@@ -78,7 +79,7 @@ public:
       }
       return returned;
     };
-    return Importer(module_, into_, {}).importAs(name, *main_, symbols, adapt);
+    return Importer(module_, into_, options_).importAs(name, *main_, symbols, adapt);
   }
 
 private:
@@ -111,6 +112,7 @@ private:
 
   const Exported& exported_;
   mlir::ModuleOp into_;
+  ReadOptions options_;
   Module module_;
   const Function* main_ = nullptr;
 };
@@ -131,7 +133,7 @@ std::string missingOrder(size_t stored) {
 void importExported(const bytecode::Source& source, mlir::ModuleOp into,
                     const ReadOptions& options) {
   const std::vector<Exported> orders = readExported(into.getContext(), source);
-  Part primal(source, orders[0], into);
+  Part primal(source, orders[0], into, options);
   const FuncOp entry = primal.import(
       "main", llvm::map_to_vector<1>(orders[0].arguments, [](const Leaf& x) { return x.type; }));
   nameArguments(entry, primal.argumentNames());
@@ -147,7 +149,7 @@ void importExported(const bytecode::Source& source, mlir::ModuleOp into,
     arguments.append(arraysIn(last.getResultTypes()));
     const size_t order = vjps.size() + 1;
     try {
-      vjps.push_back(Part(source, exported, into)
+      vjps.push_back(Part(source, exported, into, options)
                          .import(fmt::format("main.vjp{}", order), arguments, primals));
       vjps.back().setPrivate();
     } catch (const Error& error) {

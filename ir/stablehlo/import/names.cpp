@@ -10,9 +10,15 @@ namespace {
 std::string leafPath(llvm::StringRef jaxPath) {
   if (!jaxPath.contains('[')) return jaxPath.str();
   std::string path;
+  // Python puts a key in double quotes if it has a single one.
+  char quote = 0;
   for (const char c : jaxPath) {
-    if (c == '[' && !path.empty()) path += '.';
-    if (!llvm::StringRef("[]'").contains(c)) path += c;
+    if (quote != 0 ? c == quote : c == '\'' || c == '"')
+      quote = quote != 0 ? '\0' : c;
+    else if (quote != 0 || (c != '[' && c != ']'))
+      path += c;
+    else if (c == '[' && !path.empty())
+      path += '.';
   }
   return path;
 }

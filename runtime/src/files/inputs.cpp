@@ -105,8 +105,10 @@ public:
       const std::string path = dotted(name);
       by_name_[name].push_back(i);
       by_path_[path].push_back(i);
-      if (const std::size_t dot = path.find('.'); dot != std::string::npos)
-        by_path_[path.substr(dot + 1)].push_back(i);
+      auto* by_rest = &by_path_;
+      for (std::size_t dot = path.find('.'); dot != std::string::npos;
+           dot = path.find('.', dot + 1), by_rest = &by_ending_)
+        (*by_rest)[path.substr(dot + 1)].push_back(i);
     }
   }
 
@@ -146,10 +148,12 @@ private:
                  word);
   }
 
-  /// The arguments that answer to a name, whole or as a path.
+  /// The arguments that answer to a name: whole, as a path, or failing those by their ending.
   [[nodiscard]] Slots answering(const std::string& name) const {
-    const auto found = by_path_.find(dotted(name));
-    return found == by_path_.end() ? Slots() : found->second;
+    const std::string path = dotted(name);
+    if (const auto found = by_path_.find(path); found != by_path_.end()) return found->second;
+    const auto found = by_ending_.find(path);
+    return found == by_ending_.end() || Numbered(path).is_position() ? Slots() : found->second;
   }
 
   static Slots open_among(Slots slots, const Assignment& assignment) {
@@ -266,12 +270,16 @@ private:
                                 const Numbered name(input.name);
                                 return name.valid && name.number <= 9 && !placed_.contains(&input);
                               });
+      // What a checkpoint holds beside the arguments that it names is no tangent.
+      const bool binds_by_name = std::ranges::any_of(
+          source.inputs, [&](const Input& input) { return placed_.contains(&input); });
       std::vector<Input*> numbered, others;
       for (Input& input : source.inputs) {
         if (placed_.contains(&input)) continue;
         const bool has_number = input.is_anonymous() || any_prefix ||
                                 (!all_named_ && Numbered(input.name).is_position());
-        (has_number ? numbered : others).push_back(&input);
+        if (has_number || all_named_ || !binds_by_name)
+          (has_number ? numbered : others).push_back(&input);
       }
       if ((numbered.size() == 1 && numbered[0]->is_anonymous()) || sort_by_number(numbered))
         for (Input* input : numbered) input->ordered = true;
@@ -283,7 +291,7 @@ private:
 
   const Signature& signature_;
   bool all_named_ = true;
-  std::map<std::string, Slots> by_name_, by_path_;
+  std::map<std::string, Slots> by_name_, by_path_, by_ending_;
   std::vector<Source> sources_;
   Assignment assignment_;
   std::set<const Input*> placed_;

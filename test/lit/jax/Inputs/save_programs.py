@@ -49,6 +49,22 @@ def clipped(x: Array) -> Any:
     return 5 * identity(x)
 
 
+def offset(x: Array) -> Any:
+    """Its backward rule adds a term of its own."""
+    identity = jax.custom_vjp(lambda y: y)
+    identity.defvjp(lambda y: (y, y), lambda y, dy: (dy + y,))
+    return identity(x)
+
+
+def with_metric(x: Array) -> Any:
+    """The second result has no slope at 0."""
+    return jnp.sum(x * x + x), jnp.linalg.norm(x)
+
+
+def power(x: Array, y: Array) -> Any:
+    return x**y
+
+
 def rollout(rate: Array, start: Array) -> Any:
     return lax.scan(lambda x, _: (rate * jnp.sin(x), None), start, length=20)[0]
 
@@ -110,6 +126,9 @@ def main() -> None:
     save(straight_through, vector)
     save(bisection, scalar, order=2)
     save(clipped, scalar)
+    save(offset, scalar)
+    save(with_metric, vector)
+    save(power, scalar, scalar, order=2)
     save(rollout, scalar, scalar)
     save(pooled, vector, order=2)
     save(by_platform, np.ones((1, 1)), order=0)
