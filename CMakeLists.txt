@@ -32,6 +32,7 @@ endforeach()
 
 if(TOP_BUILD_TESTS AND NOT TOP_RUNTIME_ONLY)
   enable_testing()
+  set_property(DIRECTORY PROPERTY TEST_INCLUDE_FILES ${PROJECT_SOURCE_DIR}/test/environment.cmake)
   add_subdirectory(docs/examples)
   add_subdirectory(test)
 endif()

@@ -229,7 +229,8 @@ private:
           Statement{.value = output.value,
                     .guard = output.guard,
                     .combiner = output.combiner,
-                    .continues = llvm::is_contained(tiling_.split, &output)});
+                    .continues = llvm::is_contained(tiling_.split, &output),
+                    .mayFuse = output.mayFuse});
       if (output.kind == Output::Kind::temporary) continue;
       const Layout& layout = body.layouts.at(output.array);
       statement.base = layout.base;

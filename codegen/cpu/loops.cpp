@@ -174,7 +174,8 @@ private:
     const int lanes = emitter_.lanes();
     const auto inLanes = [&](const Node* node) { return emitter_.spread(body_(node), lanes); };
     if (lanes == lanesOf(total) && statement.combiner == Combiner::add &&
-        term.is(ir::Elementwise::mul) && is_floating(term.dtype) && !reduction.isShort) {
+        term.is(ir::Elementwise::mul) && is_floating(term.dtype) && statement.mayFuse &&
+        !reduction.isShort) {
       const mlir::Value lhs = inLanes(term.operands[0]), rhs = inLanes(term.operands[1]);
       return emitter_.unit.scalar.multiplyAdd(emitter_.builder, lhs, rhs, total);
     }

@@ -19,6 +19,8 @@ struct Statement {
   bool continues = false;
   /// A sum of f32 values that is kept in f64 wherever it goes through memory.
   bool widens = false;
+  /// As in `Output`.
+  bool mayFuse = true;
 };
 
 struct Loop {

@@ -21,7 +21,7 @@ namespace top::codegen {
 /// Loads the dialects that `LlvmCode` accepts: func, scf, cf, arith, math, vector and llvm.
 void loadLlvmDialects(mlir::MLIRContext* context);
 
-/// Whether `TOP_VERIFY` asks for the generated code to be checked.
+/// Whether `TOP_VERIFY` asks for the rewritten program and the generated code to be checked.
 bool shouldVerify();
 
 /// A processor, by LLVM's names.

@@ -193,7 +193,7 @@ private:
 
   mlir::Value accumulate(Body& body, const Output& output, mlir::Value total) {
     const Node& term = *output.value;
-    if (output.combiner != ir::Combiner::add || !term.is(ir::Elementwise::mul) ||
+    if (output.combiner != ir::Combiner::add || !term.is(ir::Elementwise::mul) || !output.mayFuse ||
         innerRuns_ * mapping_.innerWidth <= shortSum)
       return thread_.combine(output.combiner, term.dtype, total, body(&term));
     const mlir::Value lhs = body(term.operands[0]);

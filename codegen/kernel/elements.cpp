@@ -163,27 +163,9 @@ const Node* Elements::elementwise(ir::ElementwiseOp op, const Index& index, cons
   const Elementwise kind = op.getKind();
   llvm::SmallVector<const Node*, 3> operands;
   for (const mlir::Value operand : op->getOperands()) operands.push_back(at(operand, index, guard));
+  // A product and a sum are never fused. Another kernel, or the backward pass, may have the product
+  // rounded and in memory, and must get the same sum, or `x == max(x)` could hold nowhere.
   if (kind == Elementwise::stop_gradient) return operands[0];
-
-  // Contraction follows from the program alone, never from what a kernel happens to hold, so an
-  // element that two kernels recompute is the same in both, and `x == max(x)` holds somewhere.
-  // The scalars of a `while` decide when it ends, so they round as the interpreter's do.
-  const bool steers = index.empty() && op->getParentOfType<ir::WhileOp>();
-  if ((kind == Elementwise::add || kind == Elementwise::sub) && is_floating(operands[0]->dtype) &&
-      !steers)
-    for (const unsigned side : {1U, 0U}) {
-      const mlir::Value term = op->getOperand(side);
-      auto product = term.getDefiningOp<ir::ElementwiseOp>();
-      if (!product || product.getKind() != Elementwise::mul || !term.hasOneUse() ||
-          stored_.contains(term) || !operands[side]->is(Elementwise::mul))
-        continue;
-      const Node *factor = operands[side]->operands[0], *rest = operands[1 - side];
-      if (kind == Elementwise::sub) {
-        const Node*& subtracted = side == 1 ? factor : rest;
-        subtracted = pool_.apply(Elementwise::neg, subtracted);
-      }
-      return pool_.multiplyAdd(factor, operands[side]->operands[1], rest);
-    }
   return pool_.apply(kind, operands);
 }
 

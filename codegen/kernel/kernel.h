@@ -8,13 +8,15 @@
 
 namespace top::codegen {
 
-/// One statement of a nest: `array[index] = value`, where `guard` holds.
 /// The most terms along a row that may be summed in f32. The error grows with the length, which
 /// lanes share.
 inline constexpr int64_t longestRowSum = 4096;
 /// On a `reduce` that was widened to f64 only because its rows may be longer than that.
 inline constexpr llvm::StringLiteral mayBeShortAttribute = "top.may_be_short";
+/// On the sum that a small `dot_general` has become.
+inline constexpr llvm::StringLiteral contractionAttribute = "top.contraction";
 
+/// One statement of a nest: `array[index] = value`, where `guard` holds.
 struct Output {
   enum class Kind : uint8_t {
     store,
@@ -29,6 +31,9 @@ struct Output {
   ir::Combiner combiner = ir::Combiner::set;
   /// A sum along the last loop that need not widen its terms if they are within `longestRowSum`.
   bool mayBeShort = false;
+  /// Whether a term that is a product may be added unrounded. A program's own products may not,
+  /// since another kernel may have them in memory.
+  bool mayFuse = true;
 };
 
 /// A reduction with at most this many results can be split along the axes that it reduces, since

@@ -188,7 +188,8 @@ private:
                               .index = pick(domain.index, kept),
                               .value = domain.elements.at(op.getInput(), domain.index),
                               .combiner = op.getCombiner(),
-                              .mayBeShort = op->hasAttr(mayBeShortAttribute)});
+                              .mayBeShort = op->hasAttr(mayBeShortAttribute),
+                              .mayFuse = op->hasAttr(contractionAttribute)});
     });
   }
 

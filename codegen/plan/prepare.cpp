@@ -1,8 +1,10 @@
 #include "plan/prepare.h"
 
+#include "emit/llvm_code.h"
 #include "expand/expand.h"
 
 #include <top/ir/collectives.h>
+#include <top/ir/program.h>
 #include <top/transforms/transforms.h>
 
 namespace top::codegen {
@@ -19,6 +21,7 @@ void prepare(mlir::ModuleOp module, const GpuTarget* gpu, bool hasFma) {
     transforms::mergeLoops(function);
     chooseForms(function, gpu);
   }
+  if (shouldVerify()) ir::verifyProgram(module);
 }
 
 } // namespace top::codegen

@@ -1,6 +1,7 @@
 #include "plan/products.h"
 
 #include "kernel/elements.h"
+#include "kernel/kernel.h"
 #include "plan/stored.h"
 
 namespace top::codegen {
@@ -100,7 +101,10 @@ Val asSumOfProducts(Builder& builder, ir::DotOp dot) {
   const Val left = spread(lhs, dot.getLhsBatch(), rows, batch, dot.getLhsContracting());
   const Val right =
       spread(rhs, dot.getRhsBatch(), columns, batch + std::ssize(rows), dot.getRhsContracting());
-  return builder.reduce(Combiner::add, left * right, summed);
+  const Val sums = builder.reduce(Combiner::add, left * right, summed);
+  if (auto op = sums.getDefiningOp<ir::ReduceOp>())
+    op->setAttr(contractionAttribute, builder.getUnitAttr());
+  return sums;
 }
 
 Val slicedOperands(Builder& builder, ir::SliceOp slice) {

@@ -113,7 +113,10 @@ Array logsumexp(const Operand& x, const Axes& axes, bool keepdims) {
     const Array wide = to_single_or_wider(x);
     const Array largest = reduce_max(stop_gradient(real(wide)), axes);
     const Array shift = where(isfinite(largest), largest, 0);
-    const Array result = log(sum(exp(wide - expand_dims(shift, axes)), axes)) + shift;
+    const Array total = sum(exp(wide - expand_dims(shift, axes)), axes);
+    // Where all terms are -inf, the logarithm's slope at 0 would turn their slopes of 0 into NaN.
+    const Array is_empty = largest == -std::numeric_limits<double>::infinity();
+    const Array result = log(total + is_empty) + where(is_empty, largest, shift);
     return cast(keepdims ? expand_dims(result, axes) : result, inexact(Type::of(x)));
   });
 }

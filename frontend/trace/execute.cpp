@@ -7,6 +7,7 @@
 #include <top/ir/constants.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/quantized.h>
+#include <top/ir/rounding.h>
 
 #include <cstring>
 #include <list>
@@ -40,8 +41,9 @@ double excess_work(mlir::Block& block, double repeats) {
   constexpr double overhead = 32, allowance = 96;
   double total = 0;
   for (mlir::Operation& op : block) {
-    // The interpreter may choose other signs for vectors than LAPACK does under `jit`.
-    if (llvm::isa<ir::WhileOp, ir::EighOp, ir::SvdOp>(op))
+    // The interpreter may choose other signs for vectors than LAPACK does under `jit`, and
+    // another last digit for a function.
+    if (llvm::isa<ir::WhileOp, ir::EighOp, ir::SvdOp>(op) || ir::isApproximated(&op))
       return std::numeric_limits<double>::infinity();
     double work = 0;
     for (const mlir::Value result : op.getResults()) work += element_count_of(result);

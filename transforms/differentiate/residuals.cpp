@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/EquivalenceClasses.h>
 #include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/TypeSwitch.h>
 
 namespace top::transforms {
 namespace {
@@ -39,6 +40,18 @@ Effort effortOf(Operation* op) {
     return isCheap(elementwise.getKind()) ? Effort::cheap : Effort::costly;
   }
   return isControlFlow(op) || isa<ir::PushOp, ir::PopOp>(op) ? Effort::loop : Effort::costly;
+}
+
+/// The derivative of such an op compares its result with its inputs. A sum among those may be added
+/// in another order when it is computed again, so the result must be computed again with it.
+bool isExtremum(Operation* op) {
+  if (auto elementwise = dyn_cast<ir::ElementwiseOp>(op))
+    return llvm::is_contained({ir::Elementwise::max, ir::Elementwise::min}, elementwise.getKind());
+  return llvm::TypeSwitch<Operation*, bool>(op)
+      .Case<ir::ReduceOp, ir::CumulativeOp, ir::ScatterOp>([](auto combines) {
+        return llvm::is_contained({ir::Combiner::max, ir::Combiner::min}, combines.getCombiner());
+      })
+      .Default(false);
 }
 
 bool isLoop(Operation* op) { return isa<ir::ScanOp, ir::WhileOp>(op); }
@@ -168,6 +181,7 @@ private:
       return chooseBySize(options_.checkpointing == Checkpointing::balanced ? Effort::cheap
                                                                             : Effort::layout);
     return meetDemands([&](Operation* op, Effort effort) {
+      if (isExtremum(op)) return true;
       return effort != Effort::loop && llvm::none_of(op->getResults(), [&](Value result) {
                return options_.keep &&
                       options_.keep(op->getName().stripDialect(), typeOf(result).getSpec());

@@ -3,8 +3,10 @@
 // A known op moves to just before its first use, so that recomputed values have short lives.
 #include "common/dependence.h"
 #include "differentiate/custom_rules.h"
+#include "differentiate/masking.h"
 #include "differentiate/opaque_calls.h"
 #include "differentiate/tape.h"
+#include "differentiate/zeros.h"
 #include "rules/rules.h"
 
 #include <top/ir/custom.h>
@@ -19,13 +21,17 @@ bool holdsArrays(Value value) {
 
 class Transposer {
 public:
-  Transposer(Builder& b, Functions& functions, ValueRange arguments, const DiffOptions& options)
+  Transposer(Builder& b, Functions& functions, Block& body, ValueRange arguments,
+             const DiffOptions& options)
       : b_(b), functions_(functions), options_(options), linear_(dependentsOf(arguments)),
-        linearOps_(usersOf(linear_)), t_(b, linear_, options.strongZeros) {}
+        linearOps_(usersOf(linear_)), t_(b, linear_, options.strongZeros), masking_(t_, body) {}
 
-  /// Transposes a block, given the cotangents of `outputs`.
-  void visit(Block& block, ValueRange outputs, ValueRange cotangents) {
-    addAll(outputs, cotangents);
+  void addAll(ValueRange values, ValueRange cotangents) {
+    for (auto [value, cotangent] : llvm::zip_equal(values, cotangents)) t_.add(value, cotangent);
+  }
+
+  /// Transposes a block, once what it yields has its cotangents.
+  void visit(Block& block) {
     SmallVector<Operation*> linear;
     SmallVector<Operation*> effects;
     for (Operation& op : block.without_terminator()) {
@@ -40,7 +46,7 @@ public:
       for (const Value input : inputsOf(op))
         if (!t_.isLinear(input)) bringHere(input.getDefiningOp(), block);
       b_.setLoc(derivativeOf(op->getLoc()));
-      visit(op);
+      masking_.around(op, [&] { visit(op); });
     }
   }
 
@@ -49,10 +55,6 @@ public:
   }
 
 private:
-  void addAll(ValueRange values, ValueRange cotangents) {
-    for (auto [value, cotangent] : llvm::zip_equal(values, cotangents)) t_.add(value, cotangent);
-  }
-
   /// Moves a known op that is still in `block`, after those there that it depends on.
   void bringHere(Operation* root, Block& block) {
     const auto isWaiting = [&](Operation* op) { return op != nullptr && op->getBlock() == &block; };
@@ -98,29 +100,33 @@ private:
     for (auto [i, y] : llvm::enumerate(op.getYs()))
       if (t_.has(y)) ys.push_back(i);
 
+    const Values state = join({pick(op.getCarryArgs(), carries), captures});
+    const Values slices = pick(op.getSliceArgs(), linearXs);
+    const Values yieldedYs = pick(op.getYielded().drop_front(op.getNumCarries()), ys);
+
     const Values tapes = llvm::map_to_vector(op.getInits().take_front(tapeCount), unreversed);
-    const Values inits = join({tapes, takeAll(pick(op.getFinals(), carries)), takeAll(captures)});
-    const Values xs = join({pick(op.getXs(), knownXs), takeAll(pick(op.getYs(), ys))});
-    const ValueRange results =
-        buildScan(b_, inits, xs, op.getLength(), !op.getReverse(), [&](ValueRange arguments) {
+    const Values inits = masking_.pack(join({pick(op.getFinals(), carries), captures}), state);
+    const Values ofYs = masking_.pack(pick(op.getYs(), ys), yieldedYs);
+    ValueRange results = buildScan(
+        b_, join({tapes, inits}), join({pick(op.getXs(), knownXs), ofYs}), op.getLength(),
+        !op.getReverse(), [&](ValueRange arguments) {
           Values rests;
           for (const Value old : op.getCarryArgs().take_front(tapeCount)) {
             const auto [rest, element] = b_.pop(takeFront(arguments, 1)[0]);
             poppedFrom(old).replaceAllUsesWith(element);
             rests.push_back(rest);
           }
-          const ValueRange ofCarries = takeFront(arguments, carries.size());
-          addAll(captures, takeFront(arguments, captures.size()));
+          ValueRange ofState = takeFront(arguments, inits.size());
           replaceAll(pick(op.getSliceArgs(), knownXs), takeFront(arguments, knownXs.size()));
-          const ValueRange yielded = op.getYielded();
-          visit(op.getBlock(),
-                join({pick(yielded, carries), pick(yielded.drop_front(op.getNumCarries()), ys)}),
-                join({ofCarries, arguments}));
-          return join({rests, takeAll(join({pick(op.getCarryArgs(), carries), captures,
-                                            pick(op.getSliceArgs(), linearXs)}))});
+          masking_.unpack(join({pick(op.getYielded(), carries), captures}), state, ofState);
+          masking_.unpack(yieldedYs, yieldedYs, arguments);
+          visit(op.getBlock());
+          const Values next = masking_.pack(state, state);
+          return join({rests, next, masking_.pack(slices, slices)});
         });
-    addAll(join({pick(op.getInits(), carries), captures, pick(op.getXs(), linearXs)}),
-           results.drop_front(tapeCount));
+    takeFront(results, tapeCount);
+    masking_.unpack(join({pick(op.getInits(), carries), captures}), state, results);
+    masking_.unpack(pick(op.getXs(), linearXs), slices, results);
   }
 
   /// A linear `while` is one that `buildReplay` made.
@@ -130,48 +136,56 @@ private:
     const size_t tapeCount = op.getNumResults() - carries.size() - 1;
     const Values captures = linearCapturesOf(op);
     const Values tapes = llvm::map_to_vector(op.getInits().slice(1, tapeCount), unreversed);
-    const Values inits = takeAll(join({pick(op.getResults(), carries), captures}));
-    ValueRange results = buildReplay(b_, op.getInits()[0], tapes, inits, [&](ValueRange arguments) {
+    const Values state = join({pick(body.getArguments(), carries), captures});
+    const Values inits = masking_.pack(join({pick(op.getResults(), carries), captures}), state);
+    Values results = buildReplay(b_, op.getInits()[0], tapes, inits, [&](ValueRange arguments) {
       for (const Value old : body.getArguments().slice(1, tapeCount))
         poppedFrom(old).replaceAllUsesWith(takeFront(arguments, 1)[0]);
-      const ValueRange ofCarries = takeFront(arguments, carries.size());
-      addAll(captures, arguments);
-      visit(body, pick(yieldedBy(body), carries), ofCarries);
-      return takeAll(join({pick(body.getArguments(), carries), captures}));
+      masking_.unpack(join({pick(yieldedBy(body), carries), captures}), state, arguments);
+      visit(body);
+      return masking_.pack(state, state);
     });
-    for (const unsigned i : carries) {
+    for (auto [i, cotangent] : llvm::zip(carries, results)) {
       const Value init = op.getInits()[i];
-      Value cotangent = takeFront(results, 1)[0];
       // Only here is the depth of a stack known, so a tape that is replayed again is summed here.
       if (t_.has(init) && holdsArrays(init) && op.getResult(i).use_empty() &&
           isPoppedOnce(body.getArgument(i)))
         cotangent = addTapes(b_, t_.take(init), cotangent, op.getInits()[0]);
-      t_.add(init, cotangent);
     }
-    addAll(captures, results);
+    ValueRange packed = results;
+    masking_.unpack(join({pick(op.getInits(), carries), captures}), state, packed);
   }
 
-  /// Only the branch that ran adds to the sums, so nothing of the others can leak.
+  /// Only the branch that ran adds to the sums. A flag for each says whether it has got anything.
   void visit(ir::CondOp op) {
     const Values captures = linearCapturesOf(op);
-    const auto take = [&](Value value) -> Value { return t_.take(value); };
-    const Values cotangents = llvm::map_to_vector(op.getResults(), take);
-    const Values sums = llvm::map_to_vector(captures, take);
-    const auto addPresent = [&](ArrayRef<Value> present, ValueRange values) {
-      for (auto [value, cotangent] : llvm::zip_equal(values, present)) t_.add(value, cotangent);
-    };
-    addAll(captures, buildCond(b_, op, op.getIndex(), [&](Block& branch) {
-             addPresent(sums, captures);
-             addPresent(cotangents, yieldedBy(branch));
-             visit(branch, {}, {});
-             return takeAll(captures);
-           }));
+    const Values flagged = llvm::filter_to_vector<6>(
+        captures, [&](Value value) { return masking_.isExposed(value) && !isStack(value); });
+    const auto given = llvm::map_to_vector(join({captures, op.getResults()}),
+                                           [&](Value value) { return t_.takeSupported(value); });
+    ValueRange results = buildCond(b_, op, op.getIndex(), [&](Block& branch) {
+      for (auto [value, sum] : llvm::zip_equal(join({captures, yieldedBy(branch)}), given))
+        t_.add(value, sum.first, sum.second);
+      visit(branch);
+      const Values flags = llvm::map_to_vector(flagged, [&](Value value) -> Value {
+        return t_.has(value) ? t_.supportOf(value).flag(b_) : b_.scalar(bool_, 0);
+      });
+      return join({masking_.pack(captures, captures), flags});
+    });
+    masking_.unpack(captures, captures, results);
+    for (auto [value, flag] : llvm::zip_equal(flagged, results))
+      t_.setSupport(value, t_.supportOf(value) & supportIf(b_(flag), typeOf(value).getRank()));
   }
 
   void applyCustomRule(Operation* op) {
-    const auto [rule, covered] = transposeRuleOf(functions_, op, options_);
+    auto [rule, covered] = transposeRuleOf(functions_, op, options_);
     const ValueRange others = op->getOperands().drop_back(covered);
     if (!positionsIn(linear_, others).empty()) failNotLinear(op);
+    Positions absent;
+    for (const mlir::OpResult result : op->getResults())
+      if (!t_.has(result) && isDifferentiable(result.getType()))
+        absent.push_back(others.size() + result.getResultNumber());
+    if (!absent.empty()) rule = withZeroArguments(functions_, rule, absent);
     addAll(op->getOperands().take_back(covered),
            functions_.inlineBody(b_, rule, join({others, takeAll(op->getResults())})));
   }
@@ -182,6 +196,7 @@ private:
   const ValueSet linear_;
   const llvm::DenseSet<Operation*> linearOps_;
   Cotangents t_;
+  Masking masking_;
 };
 
 } // namespace
@@ -198,8 +213,9 @@ void transposeUnzipped(Functions& functions, FuncOp function, ArrayRef<unsigned>
   function.removeResAttrsAttr();
   rebuild(function, typesOf(join({others, yieldedBy(body)})), [&](Builder& b, ValueRange inputs) {
     replaceAll(others, takeFront(inputs, others.size()));
-    Transposer transposer(b, functions, linear, options);
-    transposer.visit(body, yieldedBy(body), inputs);
+    Transposer transposer(b, functions, body, linear, options);
+    transposer.addAll(yieldedBy(body), inputs);
+    transposer.visit(body);
     return transposer.takeAll(linear);
   });
 }

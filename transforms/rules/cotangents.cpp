@@ -12,13 +12,30 @@ void Cotangents::addToWhole(Sum& sum, Value cotangent) {
   sum.whole = sum.whole ? b(sum.whole) + b(cotangent) : cotangent;
 }
 
-void Cotangents::add(Value value, Value cotangent) {
-  if (cotangent && isLinear(value) && !isEmpty(value.getType()))
-    addToWhole(sums_[value], cotangent);
+void Cotangents::add(Value value, Value cotangent, const Support& support) {
+  if (!cotangent || !isLinear(value) || isEmpty(value.getType())) return;
+  const auto [at, isFirst] = sums_.try_emplace(value);
+  at->second.support = isFirst ? support : at->second.support | support;
+  addToWhole(at->second, cotangent);
+}
+
+Support Cotangents::supportOf(Value value) const {
+  const auto found = sums_.find(value);
+  return found != sums_.end() ? found->second.support : Support();
+}
+
+void Cotangents::setSupport(Value value, Support support) {
+  if (has(value)) sums_[value].support = std::move(support);
+}
+
+std::pair<Val, Support> Cotangents::takeSupported(Value value) {
+  Support support = supportOf(value);
+  return {take(value), std::move(support)};
 }
 
 void Cotangents::addPiece(Value value, int64_t axis, int64_t start, Val cotangent) {
   Sum& sum = sums_[value];
+  sum.support = {};
   if (sum.axis != axis) mergePieces(sum, typeOf(value));
   sum.axis = axis;
   Value& piece = sum.pieces[{start, start + cotangent.shape()[axis].value()}];

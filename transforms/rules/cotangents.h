@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/rewriting.h"
+#include "rules/support.h"
 
 #include <map>
 
@@ -17,7 +17,7 @@ public:
   [[nodiscard]] bool has(Value value) const { return sums_.contains(value); }
 
   /// Ignores a null cotangent, and a value that is not linear, which can only stand for zero.
-  void add(Value value, Value cotangent);
+  void add(Value value, Value cotangent, const Support& support = {});
   /// Adds a cotangent for the elements from `start` on along one axis, and all along the others.
   /// Pieces that do not overlap cost one concatenation, where padding each would cost n times that.
   void addPiece(Value value, int64_t axis, int64_t start, Val cotangent);
@@ -25,6 +25,11 @@ public:
   /// takes the sum, updates it and adds it back, so that it can run in place.
   Val take(Value value);
   Val takeOrZeros(Value value);
+
+  /// Rules know nothing of supports, so what they add may be anywhere until the caller narrows it.
+  [[nodiscard]] Support supportOf(Value value) const;
+  void setSupport(Value value, Support support);
+  std::pair<Val, Support> takeSupported(Value value);
 
   /// product(ct, factor) for a contraction. With strong zeros, a sum in which every non-finite
   /// factor meets a zero leaves those terms out.
@@ -36,6 +41,7 @@ public:
 private:
   struct Sum {
     Value whole;
+    Support support;
     int64_t axis = 0;
     /// By their first and last places along `axis`.
     std::map<std::pair<int64_t, int64_t>, Value> pieces;

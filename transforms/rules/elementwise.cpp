@@ -14,9 +14,9 @@ using E = ir::Elementwise;
 
 constexpr double erfSlope = 2 * std::numbers::inv_sqrtpi;
 
-/// The share of x in out = max(x, y) or min(x, y).
-Val share(Val x, Val y, Val out) {
-  return select(eq(x, out), select(eq(y, out), x.like(0.5), x.like(1)), x.like(0));
+/// The share of x in the tangent of out = max(x, y) or min(x, y).
+Tangent share(Tangent dx, Val x, Val y, Val out) {
+  return dx ? where(eq(x, out), dx * select(eq(y, out), x.like(0.5), x.like(1))) : dx;
 }
 
 Val oneForZero(Val x) { return select(isZero(x), x.like(1), x); }
@@ -99,9 +99,10 @@ Tangent derivative(E kind, ArrayRef<Val> operands, Val out, ArrayRef<Tangent> ta
   case E::rem: return dx - dy * roundEven((x - out) / y);
   case E::pow: return dx * powerSlope(x, y) + dy * (out * log(oneForZero(x)));
   case E::max:
-  case E::min: return dx * share(x, y, out) + dy * share(y, x, out);
+  case E::min: return share(dx, x, y, out) + share(dy, y, x, out);
   case E::neg: return -dx;
-  case E::abs: return isComplex ? complexAbsJvp(x, out, dx) : where(x >= 0, dx, -dx);
+  case E::abs:
+    return isComplex ? complexAbsJvp(x, out, dx) : dx * select(x >= 0, x.like(1), x.like(-1));
   case E::sign: return complexSignJvp(x, out, dx);
   case E::clamp:
     return where((y < x) & (x < z), dx) + where((x < y) & (y < z), dy) + where(z < max(x, y), dz);

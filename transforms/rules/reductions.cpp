@@ -50,7 +50,12 @@ struct ReduceRules {
     switch (op.getCombiner()) {
     case Combiner::add: return sum(dx);
     case Combiner::mul: return productJvp(x, *dx, axes);
-    case Combiner::logaddexp: return sum(dx * exp(gap(x, spread(op, b(op)))));
+    case Combiner::logaddexp: {
+      // The weights add up to 1, except where infinities tie.
+      const Val weights = exp(gap(x, spread(op, b(op))));
+      const Val total = sum(weights);
+      return sum(dx * weights) / select(isFinite(b(op)) | isZero(total), total.like(1), total);
+    }
     default: break;
     }
 
@@ -62,11 +67,10 @@ struct ReduceRules {
       const Val first = b.reduce(Combiner::min, select(wins | isNan(x), places, nowhere), axes);
       return sum(where(eq(places, spread(op, first)), dx));
     }
-    const Val weights = as(x, wins);
-    Val winners = sum(weights);
+    Val winners = sum(as(x, wins));
     if (const Dim count = element_count(reduced); !(count > 0))
       winners = winners + as(x, isZero(b.size(count)));
-    return sum(dx * weights) / winners;
+    return sum(where(wins, dx)) / winners;
   }
 
   static void transpose(Cotangents& t, Op op, Val ct) {

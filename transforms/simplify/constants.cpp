@@ -3,6 +3,7 @@
 
 #include <top/ir/constants.h>
 #include <top/ir/interpreter.h>
+#include <top/ir/rounding.h>
 
 namespace top::transforms {
 namespace {
@@ -52,7 +53,7 @@ Value foldConstants(ir::Builder& builder, Operation* op) {
       constant && constant.getValue().isSplat() && constant.getType().getRank() > 0)
     return builder.constant(llvm::cast<mlir::DenseElementsAttr>(constant.getValue()));
   if (op->getNumOperands() == 0 || op->getNumRegions() > 0 ||
-      llvm::isa<ir::BroadcastOp, ir::HostCallOp, ir::CollectiveOp>(op))
+      llvm::isa<ir::BroadcastOp, ir::HostCallOp, ir::CollectiveOp>(op) || ir::isApproximated(op))
     return {};
 
   int64_t literals = 0;

@@ -91,7 +91,9 @@ FuncOp Importer::importAs(llvm::StringRef name, const Function& function, Symbol
   raiseFactorizations(body);
   raiseFormulas(body);
   raiseLoops(body);
-  raiseShifts(body);
+  // That serves only derivatives, and would set a function's ops apart from those of its stored
+  // VJP.
+  if (!module.isFromJax || options_.asWritten) raiseShifts(body);
   into_.push_back(*result);
   return result.release();
 }

@@ -147,6 +147,40 @@ bool isMaximum(Value value) {
                       });
 }
 
+/// The logarithms of sums of exponentials that `shift` keeps in range.
+llvm::SmallVector<Operation*> logarithmsAfter(Value shift) {
+  llvm::SmallVector<Operation*> found;
+  llvm::SetVector<Value> reached;
+  reached.insert(shift);
+  for (size_t i = 0; i < reached.size() && i < maxFollowed; ++i) {
+    for (Operation* user : reached[i].getUsers()) {
+      if (user->getNumResults() != 1) continue;
+      const Value result = user->getResult(0);
+      const auto is = [&](Elementwise kind) { return definedBy(result, kind) != nullptr; };
+      if (is(Elementwise::log))
+        found.push_back(user);
+      else if (llvm::isa<BroadcastOp, ReshapeOp, ConvertOp, ReduceOp>(user) ||
+               is(Elementwise::exp) || is(Elementwise::abs) || is(Elementwise::select) ||
+               (is(Elementwise::sub) && withoutBroadcasts(user->getOperand(1)) == shift))
+        reached.insert(result);
+    }
+  }
+  return found;
+}
+
+/// Such a sum is zero if all its terms are exp(-inf). Then the logarithm stays -inf, but gets the
+/// slope 1, which the terms' own slopes of 0 turn into 0 and not NaN.
+void tameAtZero(Operation* logarithm) {
+  Builder b(logarithm->getLoc(), logarithm);
+  const Val sum = b(logarithm->getOperand(0));
+  const Val isEmpty = eq(sum, sum.like(0));
+  const Val tamed = apply(Elementwise::log, sum + b.convert(isEmpty, sum.dtype()));
+  const Val lost =
+      b.select(isEmpty, sum.like(std::numeric_limits<double>::infinity()), sum.like(0));
+  logarithm->getResult(0).replaceAllUsesWith(tamed - lost);
+  logarithm->erase();
+}
+
 } // namespace
 
 void raiseShifts(mlir::Block& block) {
@@ -158,12 +192,15 @@ void raiseShifts(mlir::Block& block) {
   });
   // All are judged before any is changed, since inserting ops renumbers a block.
   shifts.remove_if([](Value shift) { return !ShiftAnalysis().cancels(shift); });
+  llvm::SetVector<Operation*> logarithms;
+  for (const Value shift : shifts) logarithms.insert_range(logarithmsAfter(shift));
   for (Value shift : shifts) {
     Builder b(shift.getLoc(), shift.getContext());
     b.setInsertionPointAfterValue(shift);
     const Val stopped = apply(Elementwise::stop_gradient, b(shift));
     shift.replaceAllUsesExcept(stopped, stopped.getDefiningOp());
   }
+  llvm::for_each(logarithms, tameAtZero);
 }
 
 } // namespace top::ir::hlo
