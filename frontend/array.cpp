@@ -130,6 +130,15 @@ Array Array::reshape(const Shape& shape, Where where) const {
 
 Array Array::transpose(Where where) const { return top::transpose({*this, where}); }
 
+void detail::refuse_limit(const char* name) {
+  throw Error(
+      ErrorKind::unsupported,
+      fmt::format("generic code asked for the {} of top::Array, which depends on the dtype; "
+                  "pass it a tolerance of your own, or use top::linalg",
+                  name),
+      source_of(Call::last_where()));
+}
+
 std::string to_string(const Array& array) {
   if (array.is_null()) return "null";
   if (array.is_traced()) return fmt::format("traced {}", array.spec());

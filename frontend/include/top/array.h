@@ -2,6 +2,7 @@
 #pragma once
 
 #include <top/buffer.h>
+#include <top/detail/number_traits.h>
 #include <top/error.h>
 #include <top/format.h>
 
