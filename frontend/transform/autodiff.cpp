@@ -54,6 +54,7 @@ Linearized split(const char* name, const TreeFunction& f, TreeViews views, Where
   const bool in_trace = Scope::current() != nullptr;
   Trees results = transformation(name, where, [&] {
     const Trees args = copy_arguments(views);
+    check_differentiable(args);
     const Arrays leaves = leaves_of(args);
     Traced traced = trace_trees(f, args, differentiated());
     linear = make_linear(args, traced.results[0], transposed);
@@ -99,6 +100,7 @@ Trees value_and_grad(const TreeFunction& f, TreeViews args, const GradOptions& o
                      Where where) {
   return transformation("grad", where, [&] {
     const Trees chosen = copy_arguments(args);
+    for (const Tree& arg : chosen) check_differentiable({&arg, 1});
     const Arrays leaves = leaves_of(chosen);
     Traced traced = trace_trees(f, chosen, differentiated());
     const Spec& result = traced.outputs.front().spec();
@@ -128,6 +130,7 @@ Trees value_and_grad(const TreeFunction& f, TreeViews args, const GradOptions& o
 Trees jvp(const TreeFunction& f, TreeViews primals, TreeViews tangents, Where where) {
   return transformation("jvp", where, [&] {
     const Trees args = copy_arguments(primals);
+    check_differentiable(args);
     const Arrays leaves = leaves_of(args);
     Arrays directions;
     for (auto [index, tangent, primal] : llvm::enumerate(tangents, primals)) {
@@ -155,6 +158,7 @@ Linearized linear_transpose(const TreeFunction& f, TreeViews args, Where where) 
   std::shared_ptr<Linear> linear;
   transformation("linear_transpose", where, [&] {
     const Trees examples = copy_arguments(args);
+    check_differentiable(examples);
     Traced traced = trace_trees(f, examples, differentiated());
     linear = make_linear(examples, traced.results[0], true);
     const auto chosen = first_arguments(traced.closure.parameter_count());

@@ -7,6 +7,7 @@
 
 #include <top/autodiff.h>
 #include <top/creation.h>
+#include <top/elementwise.h>
 #include <top/jacobian.h>
 #include <top/linalg.h>
 
@@ -67,9 +68,29 @@ Tree solved(const Solver& solve, const TreeMap<Tree>& map, const Tree& rhs) {
 
 Tree solve_densely(const TreeMap<Tree>& map, const Tree& rhs) {
   const Where where = Call::where();
-  const auto flat = [&](const Array& v) { return ravel(map(unravel(rhs, v)), where); };
-  const Array b = ravel(rhs, where);
-  return unravel(rhs, linalg::solve(jacfwd(flat, where)(zeros_like(b)), b));
+  // The map may be linear over the reals only, as that of conj(z) is, so it gets a real matrix.
+  const auto real_parts = [](const Tree& tree) {
+    Arrays parts;
+    for (const Array& leaf : tree.leaves()) {
+      parts.push_back(real(leaf));
+      if (is_complex(leaf.dtype())) parts.push_back(imag(leaf));
+    }
+    return Tree::make(std::move(parts));
+  };
+  const Tree parts = real_parts(rhs);
+  const auto tree_of = [&](const Array& v) {
+    const Arrays given = unravel(parts, v).leaves();
+    auto next = given.begin();
+    Arrays leaves = rhs.leaves();
+    for (Array& leaf : leaves) {
+      const Array first = *next++;
+      leaf = is_complex(leaf.dtype()) ? complex(first, *next++) : first;
+    }
+    return Tree(rhs, leaves);
+  };
+  const auto flat = [&](const Array& v) { return ravel(real_parts(map(tree_of(v))), where); };
+  const Array b = ravel(parts, where);
+  return tree_of(linalg::solve(jacfwd(flat, where)(zeros_like(b)), b));
 }
 
 /// A traced function, and where among the call's operands its captured arrays are.

@@ -37,13 +37,18 @@ std::vector<std::size_t> ranks_of(const Arrays& arrays) {
   return ranks;
 }
 
+bool has_complex(const Arrays& arrays) {
+  return llvm::any_of(arrays, [](const Array& x) { return is_complex(x.dtype()); });
+}
+
+bool has_real(const Arrays& arrays) {
+  return llvm::any_of(arrays, [](const Array& x) { return is_floating(x.dtype()); });
+}
+
 /// Seeds are real, so the derivative in a complex value would lose its imaginary part on the way to
 /// a real one.
 void check_complete(bool forward, const Arrays& seeded, const Arrays& reached) {
-  if (llvm::none_of(seeded, [](const Array& x) { return is_complex(x.dtype()); }) ||
-      llvm::none_of(reached, [](const Array& x) { return is_floating(x.dtype()); })) {
-    return;
-  }
+  if (!has_complex(seeded) || !has_real(reached)) return;
   fail(ErrorKind::dtype_mismatch, "the Jacobian of {} needs top::{}",
        forward ? "a real output in a complex input" : "a complex output in a real input",
        forward ? "jacrev" : "jacfwd");
@@ -84,6 +89,23 @@ Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs, const Trees
 
 } // namespace
 
+// Real seeds give the derivative along the real axis. That is all of it where Cauchy and Riemann's
+// equations hold, which for a real function, or for its gradient, they do not.
+void detail::check_complex_derivative(const Arrays& inputs, const Arrays& outputs, bool promised,
+                                      bool hessian) {
+  if (!has_complex(inputs)) return;
+  if (hessian && has_real(outputs)) {
+    fail(ErrorKind::dtype_mismatch,
+         "a real function of a complex input has no complex Hessian; make the real and imaginary "
+         "parts its inputs");
+  }
+  if (has_complex(outputs) && !promised) {
+    fail(ErrorKind::dtype_mismatch,
+         "a function from complex to complex values has a Jacobian only if it is holomorphic; pass "
+         "top::holomorphic if it is, or else differentiate its real and imaginary parts");
+  }
+}
+
 Arrays detail::batched_derivative(bool forward, Traced traced, const Arrays& inputs, Dim count,
                                   const Arrays& seeds, std::size_t auxiliaries) {
   transforms::DiffOptions options = diff_options();
@@ -99,15 +121,19 @@ Arrays detail::batched_derivative(bool forward, Traced traced, const Arrays& inp
   return inline_closure(std::move(traced.closure), join(fixed, seeds));
 }
 
-Trees detail::jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where) {
+Trees detail::jacobian(JacobianMode mode, bool promised, const TreeFunction& f, TreeViews args,
+                       Where where) {
   constexpr const char* names[] = {"jacfwd", "jacrev", "hessian"};
   return transformation(names[static_cast<int>(mode)], where, [&] {
     const Trees chosen = copy_arguments(args);
+    for (const Tree& arg : chosen) check_differentiable({&arg, 1});
     const Arrays inputs = leaves_of(chosen);
     Trees auxiliary;
     const auto flat = [&](const Arrays& x) {
       const Trees results = call_user(f, refill(chosen, x));
       auxiliary.assign(results.begin() + 1, results.end());
+      check_complex_derivative(inputs, results[0].leaves(), promised,
+                               mode == JacobianMode::hessian);
       return leaves_of(results);
     };
     const auto first = [&](const Arrays& x) {

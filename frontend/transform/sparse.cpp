@@ -31,6 +31,7 @@ class VectorFunction {
 public:
   VectorFunction(SparseOrder order, const TreeFunction& f, TreeViews args, Where where)
       : order_(order), f_(f), args_(copy_arguments(args)), where_(where) {
+    for (const Tree& arg : args_) check_differentiable({&arg, 1});
     for (const Array& leaf : leaves_of(args_)) {
       if (order == SparseOrder::hessian ? is_floating(leaf.dtype()) : is_inexact(leaf.dtype()))
         continue;
@@ -42,7 +43,8 @@ public:
   Array operator()(const Array& vector) const {
     const auto results = [this](const Array& v) {
       const Arrays leaves = leaves_of(args_);
-      return leaves_of(call_user(f_, refill(args_, unravel(TreeView::of(leaves), v).leaves())));
+      outputs_ = leaves_of(call_user(f_, refill(args_, unravel(TreeView::of(leaves), v).leaves())));
+      return outputs_;
     };
     if (order_ == SparseOrder::jacobian) return ravel(TreeView::of(results(vector)), where_);
     const auto scalar = [&](const Array& v) {
@@ -54,12 +56,28 @@ public:
     return grad(scalar, {}, where_)(vector);
   }
 
+  /// Throws unless either mode would give the whole derivative of the function as it was traced.
+  void check_complex(bool promised) const {
+    const Arrays inputs = leaves_of(args_);
+    check_complex_derivative(inputs, outputs_, promised);
+    const auto complex = [](const Array& leaf) { return is_complex(leaf.dtype()); };
+    if (llvm::none_of(inputs, complex) || llvm::none_of(outputs_, complex)) return;
+    for (const Array& leaf : join(inputs, outputs_)) {
+      if (!is_floating(leaf.dtype())) continue;
+      fail(ErrorKind::dtype_mismatch,
+           "all inputs and outputs of a holomorphic function must be complex, but one is {}; use "
+           "astype",
+           leaf.spec());
+    }
+  }
+
   Array x;
 
 private:
   SparseOrder order_;
   TreeFunction f_;
   Trees args_;
+  mutable Arrays outputs_; ///< Of the latest trace, only to look at.
   Where where_;
 };
 
@@ -154,8 +172,9 @@ Sparsity detail::sparsity(SparseOrder order, const TreeFunction& f, TreeViews ar
   return SparsityState::wrap(std::move(pattern));
 }
 
-SparseMatrix detail::sparse_derivative(SparseOrder order, const TreeFunction& f, TreeViews args,
-                                       const std::optional<Sparsity>& pattern, Where where) {
+SparseMatrix detail::sparse_derivative(SparseOrder order, bool promised, const TreeFunction& f,
+                                       TreeViews args, const std::optional<Sparsity>& pattern,
+                                       Where where) {
   const auto body = [&] {
     const VectorFunction function(order, f, args, where);
     const Array& x = function.x;
@@ -164,6 +183,7 @@ SparseMatrix detail::sparse_derivative(SparseOrder order, const TreeFunction& f,
 
     Traced traced =
         trace_flat([&](const Arrays& v) { return Arrays{function(v[0])}; }, {x}, differentiated());
+    function.check_complex(promised);
     const Spec y = traced.outputs[0].spec();
     if (y.shape[0] != entries.rows() || x.size() != entries.columns) {
       fail(ErrorKind::shape_mismatch, "the pattern is {} by {}, but the derivative is {} by {}",

@@ -82,6 +82,25 @@ llvm::SmallVector<unsigned> first_arguments(std::size_t count) {
   return llvm::to_vector(llvm::seq(static_cast<unsigned>(count)));
 }
 
+void check_differentiable(std::span<const Tree> args) {
+  if (llvm::any_of(leaves_of(args), [](const Array& leaf) { return is_inexact(leaf.dtype()); }))
+    return;
+  for (const Tree& arg : args) {
+    if (const Arrays leaves = arg.leaves(); !leaves.empty()) {
+      const bool blocks = is_quantized(leaves.front().dtype());
+      fail(ErrorKind::dtype_mismatch,
+           "cannot differentiate in {}: nothing in the argument is floating-point; {}",
+           leaves.front().spec(),
+           blocks ? "dequantize it first" : "write 3.0 for 3, or use astype");
+    }
+  }
+  if (llvm::any_of(args, [](const Tree& arg) { return !parts_of(arg).empty(); })) {
+    fail(ErrorKind::dtype_mismatch,
+         "cannot differentiate in an argument that has only static values; make its numbers "
+         "top::Array");
+  }
+}
+
 Trees copy_arguments(TreeViews args) {
   Trees trees;
   for (const TreeView arg : args) {

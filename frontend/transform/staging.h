@@ -38,6 +38,14 @@ llvm::SmallVector<unsigned> first_arguments(std::size_t count);
 Arrays batched_derivative(bool forward, Traced traced, const Arrays& inputs, Dim count,
                           const Arrays& seeds, std::size_t auxiliaries = 0);
 
+/// Throws if no leaf of `args` has a derivative, unless they are empty. The zeros that integers get
+/// would pass for the derivative of a function of real numbers.
+void check_differentiable(std::span<const Tree> args);
+/// Throws unless the Jacobian, or else the Hessian, of a function with these inputs and outputs is
+/// one matrix. `promised` says that the function is holomorphic.
+void check_complex_derivative(const Arrays& inputs, const Arrays& outputs, bool promised,
+                              bool hessian = false);
+
 /// Copies arguments, and checks that they have no null leaves.
 Trees copy_arguments(TreeViews args);
 Arrays leaves_of(std::span<const Tree> trees);

@@ -131,10 +131,50 @@ TEST_CASE("a Jacobian never drops an imaginary part") {
   const std::complex<double> i(0, 1);
   const auto rotate = [&](Array x) { return x * i; };
   CHECK(show(jacfwd(rotate)(1.0)) == "c128[] 0+1j");
-  CHECK(show(jacrev(rotate)(i)) == "c128[] 0+1j");
+  CHECK(show(jacrev(rotate, holomorphic)(i)) == "c128[] 0+1j");
   CHECK(show(jacrev(top::imag)(i)) == "c128[] 0-1j");
   CHECK_FAILS(dtype_mismatch, "needs top::jacfwd", jacrev(rotate)(1.0));
   CHECK_FAILS(dtype_mismatch, "needs top::jacrev", jacfwd(top::imag)(i));
+}
+
+TEST_CASE("a complex Jacobian needs the promise that the function is holomorphic") {
+  const std::complex<double> z(1, 2);
+  const auto modulus = [](Array x) { return x * conj(x); };
+  CHECK_FAILS(dtype_mismatch, "pass top::holomorphic", jacfwd(modulus)(z));
+  CHECK_FAILS(dtype_mismatch, "pass top::holomorphic", jacrev(modulus)(z));
+  CHECK_FAILS(dtype_mismatch, "pass top::holomorphic", hessian(modulus)(z));
+  CHECK_FAILS(dtype_mismatch, "no complex Hessian", hessian(top::abs, holomorphic)(z));
+
+  const auto cube = [](Array x) { return x * x * x; };
+  CHECK(show(jacfwd(cube, holomorphic)(z)) == "c128[] -9+12j");
+  CHECK(show(jacrev(cube, holomorphic)(z)) == "c128[] -9+12j");
+  CHECK(show(hessian(cube, holomorphic)(z)) == "c128[] 6+12j");
+  const auto both = [&](Array x) { return std::pair{cube(x), abs(x)}; };
+  CHECK(show(jacfwd(both, has_aux, holomorphic)(z).first) == "c128[] -9+12j");
+  CHECK(show(jacrev(both, has_aux, holomorphic)(z).first) == "c128[] -9+12j");
+  CHECK(show(hessian(both, has_aux, holomorphic)(z).first) == "c128[] 6+12j");
+  // An auxiliary result is not differentiated, and so needs no promise.
+  const auto aside = [](Array x) { return std::pair{imag(x), conj(x)}; };
+  CHECK(show(jacrev(aside, has_aux)(z).first) == "c128[] 0-1j");
+}
+
+TEST_CASE("an argument with nothing floating-point in it is refused") {
+  const std::string text = "nothing in the argument is floating-point";
+  const Array counts = array({1, 2});
+  CHECK_FAILS(dtype_mismatch, text, grad(top::sin)(3));
+  CHECK_FAILS(dtype_mismatch, text, value_and_grad(top::sin)(true));
+  CHECK_FAILS(dtype_mismatch, text, grad<0, 1>(top::pow)(2.0, 3));
+  CHECK_FAILS(dtype_mismatch, text, jacfwd(top::sin)(counts));
+  CHECK_FAILS(dtype_mismatch, text, jacrev(top::sin)(counts));
+  CHECK_FAILS(dtype_mismatch, text, jit(hessian(top::sin))(3));
+  CHECK_FAILS(dtype_mismatch, text, jvp(top::sin, std::tuple{3}, std::tuple{1}));
+  CHECK_FAILS(dtype_mismatch, text, vjp(top::sin, 3));
+  CHECK_FAILS(dtype_mismatch, text, linearize(top::sin, 3));
+  CHECK_FAILS(dtype_mismatch, text, linear_transpose(top::neg, counts));
+  const auto product = [](const std::pair<double, double>& p) { return Array(p.first * p.second); };
+  CHECK_FAILS(dtype_mismatch, "only static values", grad(product)(std::pair(2.0, 3.0)));
+  // `vjp` has no way to leave an argument out.
+  CHECK(number(std::get<0>(vjp(top::mul, 2.0, 3).second(1.0))) == 3);
 }
 
 TEST_CASE("variadic transformations report the caller's line") {

@@ -73,7 +73,9 @@ TEST_CASE("derivatives pass straight through to the activations") {
   const auto loss = [&](const Array& a, const Array& weights) {
     return sum(c * linear(a, weights));
   };
-  const auto [dx, dw] = jit(grad<0, 1>(loss))(x, w);
+  const auto of_both = [&](const std::pair<Array, Array>& p) { return loss(p.first, p.second); };
+  const auto [dx, dw] = jit(grad(of_both))(std::pair(x, w));
+  CHECK_FAILS(dtype_mismatch, "dequantize it first", grad<1>(loss)(x, w));
   CHECK(distance(dx, expected) < 1e-5);
   CHECK(distance(dequantize(dw), zeros({32, 64})) == 0);
   const auto mapped = [&](const Array& a) {

@@ -16,6 +16,17 @@ Array cube_root(const Array& p) {
 
 } // namespace
 
+TEST_CASE("the derivative of a root is right for a complex function that is not holomorphic") {
+  // z + conj(z) / 2 = p (3 + i) has the root p (2 + 2i).
+  const auto root = [](const Array& p) {
+    const auto f = [&](const Array& z) { return z + conj(z) / 2 - p * std::complex(3.0, 1.0); };
+    const Array z = newton(f, zeros({}, c128)).x;
+    return stack({real(z), imag(z)});
+  };
+  CHECK_CLOSE(root(scalar(1.5)), doubles({3, 3}));
+  CHECK_CLOSE(jacfwd(root)(scalar(1.5)), doubles({2, 2}));
+}
+
 TEST_CASE("a root has the derivatives of its equation, to the third order and in both modes") {
   const Array p = scalar(8.0);
   CHECK_CLOSE(cube_root(p), std::vector{2.0});

@@ -147,7 +147,10 @@ TEST_CASE("sparse derivatives take trees and complex values, and can be transfor
   const auto pair = [](const Array& a, const Array& b) { return std::pair(a * b[0], square(b)); };
   CHECK_CLOSE(sparse_jacobian<0, 1>(pair)(x, x + 1).dense(), jacfwd<0, 1>(pair)(x, x + 1).dense());
   const Array z = complex(x, square(x));
-  CHECK(allclose(sparse_jacobian(diffusion)(z).dense(), jacfwd(diffusion)(z)));
+  CHECK(allclose(sparse_jacobian(diffusion, holomorphic)(z).dense(),
+                 jacfwd(diffusion, holomorphic)(z)));
+  CHECK_FAILS(dtype_mismatch, "pass top::holomorphic", sparse_jacobian(top::conj)(z));
+  CHECK_FAILS(dtype_mismatch, "must be complex", sparse_jacobian<0, 1>(pair, holomorphic)(z, x));
   const auto modulus = [](const Array& v) { return abs(v + 1); };
   CHECK(allclose(sparse_jacobian(modulus)(z).dense(), jacrev(modulus)(z)));
 

@@ -1,5 +1,6 @@
 // Derivatives. Arguments and results are trees, and a C++ number counts as a scalar array.
-// Integer leaves get zeros. Complex cotangents are not conjugated, as in JAX.
+// Integer leaves get zeros, and an argument with no floating-point or complex leaf is an error.
+// Complex cotangents are not conjugated, as in JAX.
 #pragma once
 
 #include <top/detail/choose.h>

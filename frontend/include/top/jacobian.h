@@ -36,7 +36,8 @@ namespace detail {
 
 enum class JacobianMode : std::uint8_t { forward, reverse, hessian };
 /// Returns the `Jacobian`, then the auxiliary result if `f` has one.
-Trees jacobian(JacobianMode mode, const TreeFunction& f, TreeViews args, Where where);
+Trees jacobian(JacobianMode mode, bool promised, const TreeFunction& f, TreeViews args,
+               Where where);
 
 template <class Out, class... Args>
 auto take_jacobian(Tree& tree) {
@@ -55,11 +56,12 @@ struct JacobianOf {
                                                             const Chosen&... chosen) {
       if constexpr (WithAux) {
         using Both = Halves<Partial, Chosen...>;
-        Trees all = jacobian(mode, erased_pair<Chosen...>(partial), views(chosen...), where);
+        Trees all =
+            jacobian(mode, promised, erased_pair<Chosen...>(partial), views(chosen...), where);
         return std::pair(take_jacobian<typename Both::first_type, Chosen...>(all[0]),
                          all[1].take<typename Both::second_type>());
       } else {
-        Trees all = jacobian(mode, erased<Chosen...>(partial), views(chosen...), where);
+        Trees all = jacobian(mode, promised, erased<Chosen...>(partial), views(chosen...), where);
         return take_jacobian<Result<Partial, Chosen...>, Chosen...>(all[0]);
       }
     };
@@ -69,12 +71,14 @@ struct JacobianOf {
   mutable F f;
   JacobianMode mode;
   Where where;
+  bool promised = false; ///< That `f` is holomorphic.
 };
 
 } // namespace detail
 
 // Each gives an `Array` for a function from one array to one array, and otherwise a `Jacobian`.
 // `Positions` chooses the arguments, as for `grad`. With `has_aux`, they give `{jacobian, aux}`.
+// A function from complex to complex values needs `holomorphic`.
 
 /// In forward mode, which suits few inputs.
 template <std::size_t... Positions, class F = detail::Unary>
@@ -86,6 +90,16 @@ template <std::size_t... Positions, class F>
 [[nodiscard]] auto jacfwd(F f, HasAux, Where where = Where::current()) {
   return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::forward,
                                                    where};
+}
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto jacfwd(F f, Holomorphic, Where where = Where::current()) {
+  return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::forward,
+                                                    where, true};
+}
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto jacfwd(F f, HasAux, Holomorphic, Where where = Where::current()) {
+  return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::forward,
+                                                   where, true};
 }
 
 /// In reverse mode, which suits few outputs.
@@ -99,6 +113,16 @@ template <std::size_t... Positions, class F>
   return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::reverse,
                                                    where};
 }
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto jacrev(F f, Holomorphic, Where where = Where::current()) {
+  return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::reverse,
+                                                    where, true};
+}
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto jacrev(F f, HasAux, Holomorphic, Where where = Where::current()) {
+  return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::reverse,
+                                                   where, true};
+}
 
 /// `jacfwd(jacrev(f))`. For a scalar function of a tree, `block(i, j)` is in leaves `i` and `j`.
 template <std::size_t... Positions, class F = detail::Unary>
@@ -110,6 +134,16 @@ template <std::size_t... Positions, class F>
 [[nodiscard]] auto hessian(F f, HasAux, Where where = Where::current()) {
   return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::hessian,
                                                    where};
+}
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto hessian(F f, Holomorphic, Where where = Where::current()) {
+  return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::hessian,
+                                                    where, true};
+}
+template <std::size_t... Positions, class F>
+[[nodiscard]] auto hessian(F f, HasAux, Holomorphic, Where where = Where::current()) {
+  return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::hessian,
+                                                   where, true};
 }
 
 } // namespace top

@@ -72,15 +72,16 @@ namespace detail {
 
 enum class SparseOrder : std::uint8_t { jacobian, hessian };
 Sparsity sparsity(SparseOrder order, const TreeFunction& f, TreeViews args, Where where);
-SparseMatrix sparse_derivative(SparseOrder order, const TreeFunction& f, TreeViews args,
-                               const std::optional<Sparsity>& pattern, Where where);
+SparseMatrix sparse_derivative(SparseOrder order, bool promised, const TreeFunction& f,
+                               TreeViews args, const std::optional<Sparsity>& pattern, Where where);
 
 template <class F, std::size_t... Positions>
 struct SparseDerivative {
   template <class... Args>
   [[nodiscard]] SparseMatrix operator()(const Args&... args) const {
     const auto use = [this]<class... Chosen>(auto& partial, const Chosen&... chosen) {
-      return sparse_derivative(order, erased<Chosen...>(partial), views(chosen...), pattern, where);
+      return sparse_derivative(order, promised, erased<Chosen...>(partial), views(chosen...),
+                               pattern, where);
     };
     return Choice<Positions...>::apply(f, use, args...);
   }
@@ -89,6 +90,7 @@ struct SparseDerivative {
   SparseOrder order;
   std::optional<Sparsity> pattern;
   Where where;
+  bool promised = false; ///< That `f` is holomorphic.
 };
 
 } // namespace detail
@@ -116,6 +118,13 @@ template <std::size_t... Positions, class F = detail::Unary>
                                    Where where = Where::current()) {
   return detail::SparseDerivative<F, Positions...>{std::move(f), detail::SparseOrder::jacobian,
                                                    std::move(pattern), where};
+}
+/// For a function of which all inputs and outputs are complex.
+template <std::size_t... Positions, class F = detail::Unary>
+[[nodiscard]] auto sparse_jacobian(F f, Holomorphic, std::optional<Sparsity> pattern = {},
+                                   Where where = Where::current()) {
+  return detail::SparseDerivative<F, Positions...>{std::move(f), detail::SparseOrder::jacobian,
+                                                   std::move(pattern), where, true};
 }
 /// Uses the symmetry, so that a few full rows and columns cost only a pass each.
 template <std::size_t... Positions, class F = detail::Unary>

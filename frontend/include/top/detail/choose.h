@@ -10,6 +10,12 @@ inline constexpr struct HasAux {
   explicit HasAux() = default;
 } has_aux;
 
+/// Promises that a function from complex to complex values has a complex derivative, as `z * z`
+/// does and `conj(z)` does not. Only then is one complex matrix its whole Jacobian.
+inline constexpr struct Holomorphic {
+  explicit Holomorphic() = default;
+} holomorphic;
+
 } // namespace top
 
 namespace top::detail {
