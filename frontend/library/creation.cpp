@@ -1,14 +1,32 @@
 #include "library/host.h"
-#include "library/library.h"
+#include "library/literals.h"
 
 #include <top/creation.h>
 #include <top/elementwise.h>
+#include <top/ir/sizes.h>
 #include <top/layout.h>
 
 #include <cmath>
 
 namespace top {
 using namespace detail;
+
+namespace {
+
+/// Throws unless `dtype` holds `count` integers from `start` on.
+void check_steps(Dim start, std::int64_t step, Dim count, DType dtype) {
+  if (!is_integer(dtype) || count == 0) return;
+  for (const Dim end : {start, start + (count - 1) * step}) {
+    if (end.is_static()) {
+      check_holds(Array(end.value()), dtype);
+    } else if (itemsize(dtype) < 4) {
+      // Wider dtypes are spared a constraint that every signature would list.
+      ir::require(builder(), IntegerRange::of(dtype).most, end);
+    }
+  }
+}
+
+} // namespace
 
 Buffer detail::allocate_for(DType dtype, std::size_t count, const Shape* shape, Where where) {
   const Call call("array", where);
@@ -35,6 +53,7 @@ Array full(const Shape& shape, const Operand& value, DType dtype) {
     check_shape(shape);
     if (is_quantized(dtype) && is_literal(value))
       return wrap(builder().full(builder().arrayType(dtype, shape), value.item<double>()));
+    check_fills(value, dtype);
     // Inside another function it is better fused than filled.
     if (is_eager(value) && value.rank() == 0 && Call::depth() == 1) {
       return Array(host::fill(host::convert(Access::buffer(value), dtype), shape));
@@ -64,7 +83,9 @@ Array ones_like(const Operand& x) { return full_like(x, 1); }
 Array iota(DType dtype, const Shape& shape, std::int64_t axis, Where where) {
   return operation("iota", where, [&] {
     check_shape(shape);
-    return wrap(builder().iota(dtype, shape, axis_of(axis, std::ssize(shape))));
+    axis = axis_of(axis, std::ssize(shape));
+    check_steps(0, 1, shape[axis], dtype);
+    return wrap(builder().iota(dtype, shape, axis));
   });
 }
 
@@ -87,6 +108,7 @@ Array detail::arange(Dim start, Dim stop, std::int64_t step, DType dtype, Where 
     const Dim span = step > 0 ? stop - start : start - stop;
     const Dim count = span < 0 ? 0 : Dim::ceil_div(span, step > 0 ? Dim(step) : -Dim(step));
     if (start == 0 && step == 1 && dtype != bool_) return iota(dtype, {count});
+    check_steps(start, step, count, dtype);
     return convert(iota(i64, {count}) * step + Operand(start), dtype);
   });
 }
@@ -96,6 +118,10 @@ Array detail::arange(double start, double stop, double step, DType dtype, Where 
     const double count = std::max(std::ceil((stop - start) / step), 0.0);
     if (step == 0 || std::isnan(count) || count >= 0x1p62) {
       fail(ErrorKind::invalid_argument, "steps of {} never get from {} to {}", step, start, stop);
+    }
+    if (is_integer(dtype) && count > 0) {
+      for (const double end : {start, start + (count - 1) * step})
+        check_fills(std::trunc(end), dtype);
     }
     return convert(iota(f64, {static_cast<std::int64_t>(count)}) * step + start, dtype);
   });
@@ -116,8 +142,13 @@ Array linspace(const Operand& start, const Operand& stop, Dim count, bool endpoi
 }
 
 Array linspace(const Operand& start, const Operand& stop, Dim count, DType dtype) {
-  return operation("linspace", start.where(),
-                   [&] { return convert(linspace(start, stop, count), dtype); });
+  return operation("linspace", start.where(), [&] {
+    for (const Array& end : Arrays{start, stop}) {
+      const bool real = is_literal(end) && is_floating(end.dtype()) && is_integer(dtype);
+      check_fills(real ? Array(std::trunc(end.item<double>())) : end, dtype);
+    }
+    return convert(linspace(start, stop, count), dtype);
+  });
 }
 
 Array constant(const Operand& value) {

@@ -67,7 +67,7 @@ Array all_false(const Array& x) { return zeros(x.shape(), bool_); }
 } // namespace
 
 Array convert(const Operand& x, DType dtype) {
-  return operation("convert", x.where(), [&] { return cast(x, {dtype, false}); });
+  return operation("convert", x.where(), [&] { return converted(x, {dtype, false}); });
 }
 
 Array bitcast(const Operand& x, DType dtype) {

@@ -1,5 +1,5 @@
 #include "library/host.h"
-#include "library/library.h"
+#include "library/literals.h"
 
 #include <top/creation.h>
 #include <top/elementwise.h>
@@ -262,6 +262,7 @@ Array concatenate(const Arrays& parts, std::int64_t axis, Where where) {
              "cannot join {} and {}", parts.front().spec(), part.spec());
       }
       length += shape[axis];
+      check_holds(part, type.dtype);
       if (is_eager(part)) buffers.push_back(host::convert(Access::buffer(part), type.dtype));
     }
     shape[axis] = length;
@@ -276,8 +277,10 @@ Array concatenate(const Arrays& parts, std::int64_t axis, Where where) {
 
 Array stack(const Arrays& parts, std::int64_t axis, Where where) {
   return operation("stack", where, [&] {
+    const DType dtype = promote(parts).dtype;
     Arrays expanded;
     for (const Array& part : parts) {
+      check_holds(part, dtype);
       if (part.shape() != parts.front().shape()) {
         fail(ErrorKind::shape_mismatch, "cannot stack {} and {}", parts.front().spec(),
              part.spec());

@@ -45,9 +45,14 @@ Type promote(Type a, Type b);
 Type promote(llvm::ArrayRef<Array> operands);
 /// The float that an integer or a bool becomes in `sin`. Other types stay.
 Type inexact(Type type);
+/// The conversion that a user asks for, in which integers wrap.
+Array converted(const Array& x, Type type);
+/// The conversion that promotion makes, which refuses a C++ integer that `type` cannot hold.
 Array cast(const Array& x, Type type);
 inline Array to_inexact(const Array& x) { return cast(x, inexact(Type::of(x))); }
 /// `value(x)`, converted. A C++ scalar is converted before it becomes a constant.
+ir::Val converted_value(const Array& x, DType dtype);
+/// The same, with the check of `cast`.
 ir::Val value_as(const Array& x, DType dtype);
 /// Throws unless `values` can be stored in an array of `dtype` without narrowing a float.
 void check_storable(const Array& values, DType dtype);

@@ -1,6 +1,6 @@
 // JAX's promotion lattice, with 64-bit types.
 #include "library/host.h"
-#include "library/library.h"
+#include "library/literals.h"
 
 #include <top/elementwise.h>
 #include <top/layout.h>
@@ -70,19 +70,29 @@ Type inexact(Type type) {
   return {itemsize(type.dtype) == 8 ? f64 : f32, type.weak};
 }
 
-ir::Val value_as(const Array& x, DType dtype) {
+ir::Val converted_value(const Array& x, DType dtype) {
   if (is_literal(x)) return builder().constant(host::convert(Access::buffer(x), dtype));
   return builder().convert(value(x), dtype);
 }
 
-Array cast(const Array& x, Type type) {
+ir::Val value_as(const Array& x, DType dtype) {
+  check_holds(x, dtype);
+  return converted_value(x, dtype);
+}
+
+Array converted(const Array& x, Type type) {
   if (x.dtype() == type.dtype && (!is_literal(x) || type.weak)) {
     return Access::with_weak(x, type.weak);
   }
   if (x.rank() == 0 && (is_eager(x) || (is_literal(x) && type.weak))) {
     return Access::with_weak(Array(host::convert(Access::buffer(x), type.dtype)), type.weak);
   }
-  return wrap(value_as(x, type.dtype), type.weak);
+  return wrap(converted_value(x, type.dtype), type.weak);
+}
+
+Array cast(const Array& x, Type type) {
+  check_holds(x, type.dtype);
+  return converted(x, type);
 }
 
 void check_storable(const Array& values, DType dtype) {
@@ -102,13 +112,17 @@ Array apply(ir::Elementwise kind, llvm::ArrayRef<Array> operands, Type type) {
     if (operand.rank() == 0 || operand.shape() == shape) continue;
     shape = broadcast_shapes(shape, operand.shape());
   }
+  const bool weak = type.weak && info.gives != ir::ResultRule::boolean;
+  if (const ir::Val exact = apply_exactly(kind, operands, type.dtype, shape))
+    return wrap(exact, weak);
   ir::Builder& b = builder();
   ir::Values inputs;
   for (const Array& operand : operands) {
     const bool condition = kind == ir::Elementwise::select && inputs.empty();
-    inputs.push_back(b.broadcastTo(value_as(operand, condition ? bool_ : type.dtype), shape));
+    inputs.push_back(
+        b.broadcastTo(converted_value(operand, condition ? bool_ : type.dtype), shape));
   }
-  return wrap(b.apply(kind, inputs), type.weak && info.gives != ir::ResultRule::boolean);
+  return wrap(b.apply(kind, inputs), weak);
 }
 
 } // namespace detail

@@ -110,7 +110,9 @@ Array searchsorted(const Operand& sorted, const Operand& values, Side side) {
     if (sorted.rank() != 1)
       fail(ErrorKind::rank_mismatch, "needs a sorted vector, but got {}", sorted.spec());
     const Dim length = sorted.size();
-    const Type type = promote({sorted, values});
+    Type type = promote({sorted, values});
+    // A C++ integer has a place in the table even if the table's dtype cannot hold it.
+    if (values.is_weak() && is_integer(type.dtype) && type.dtype != u64) type.dtype = i64;
     const Array table = cast(stop_gradient(sorted), type);
     const Array wanted = cast(stop_gradient(values), type);
     // A binary search that sets the bits of the answer from the highest down.

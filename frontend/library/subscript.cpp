@@ -1,5 +1,5 @@
 // NumPy's indexing. An index that picks one box becomes a slice; any other, a gather or a scatter.
-#include "library/library.h"
+#include "library/literals.h"
 
 #include <top/creation.h>
 #include <top/elementwise.h>
@@ -103,7 +103,8 @@ public:
       const bool is_or = combiner == ir::Combiner::add || combiner == ir::Combiner::max;
       combiner = is_or ? ir::Combiner::any : ir::Combiner::all;
     }
-    const Array updates = broadcast_to(wrap(value_as(values, x_.dtype())), shape_);
+    (combiner == ir::Combiner::add ? check_addend : check_holds)(values, x_.dtype());
+    const Array updates = broadcast_to(wrap(converted_value(values, x_.dtype())), shape_);
     if (element_count(shape_) == 0) return x_;
     if (batch_.empty() && llvm::all_of(picks_, [](const Pick& pick) { return pick.step == 1; })) {
       return update_box(combiner, updates);
@@ -317,7 +318,12 @@ Array ArrayAt::add(const Operand& values) const {
 }
 
 Array ArrayAt::subtract(const Operand& values) const {
-  return operation("subtract", values.where(), [&] { return add(-values); });
+  return operation("subtract", values.where(), [&] {
+    // Negating in another dtype would wrap at the wrong width.
+    check_storable(values, array_.dtype());
+    check_addend(values, array_.dtype());
+    return add(-converted(values, {array_.dtype(), false}));
+  });
 }
 
 Array ArrayAt::multiply(const Operand& values) const {

@@ -54,7 +54,7 @@ void retype(FuncOp function) {
 }
 
 Closure Closure::clone() {
-  Closure copy{workspace, module->clone(), {}, captured, check_nans, constants};
+  Closure copy{workspace, module->clone(), {}, captured, check_nans, constants, narrowings};
   copy.function = copy.module->lookupSymbol<FuncOp>(function.getSymNameAttr());
   return copy;
 }
@@ -112,6 +112,12 @@ Scope& Scope::of(const Tracer& tracer) {
                         "traced function instead of storing it",
                         tracer.spec, made);
   throw Call::attribute(Error(ErrorKind::tracer_misuse, message)).at(origin);
+}
+
+bool Scope::is_open(const Tracer& tracer) {
+  const Scope* scope = innermost;
+  while (scope && scope->id_ != tracer.scope) scope = scope->outer_;
+  return scope != nullptr;
 }
 
 TraceSettings Scope::inherited() {
@@ -236,6 +242,16 @@ Array Scope::wrap(mlir::Value value, bool weak) {
 const Array* Scope::captured(mlir::BlockArgument argument) const {
   const unsigned number = argument.getArgNumber();
   return number < examples_.size() ? nullptr : &closure_.captured[number - examples_.size()];
+}
+
+void Scope::note_narrowing(const Tracer& tracer, const Narrowing& use) {
+  const auto argument = llvm::dyn_cast<mlir::BlockArgument>(tracer.value);
+  if (!argument || argument.getOwner() != &closure_.function.front() || captured(argument)) return;
+  const auto same = [&](const ParameterNarrowing& noted) {
+    return noted.first == argument.getArgNumber() && noted.second.allowed == use.allowed;
+  };
+  if (llvm::none_of(closure_.narrowings, same))
+    closure_.narrowings.emplace_back(argument.getArgNumber(), use);
 }
 
 FuncOp Scope::adopt(Closure& closure) {

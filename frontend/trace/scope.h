@@ -4,6 +4,7 @@
 #pragma once
 
 #include "trace/call.h"
+#include "trace/narrowing.h"
 #include "trace/place.h"
 #include "trace/workspace.h"
 
@@ -46,6 +47,7 @@ struct Closure {
   bool check_nans = false;
   /// The data of those captured arrays that are a graph's constants, and so go where it runs.
   llvm::SmallPtrSet<const void*, 2> constants;
+  std::vector<ParameterNarrowing> narrowings;
 
   /// Whether a captured array is a part of the program rather than something of the user's: a
   /// graph's constant, or an array that the traced function made.
@@ -89,6 +91,7 @@ public:
   static Scope* current();
   /// The open scope that `tracer` belongs to. Throws if it has escaped.
   static Scope& of(const Tracer& tracer);
+  static bool is_open(const Tracer& tracer);
   static TraceSettings inherited();
   /// Where an array is, or will be. One that depends on no array is in main memory.
   static Place place_of(const Array& array);
@@ -108,6 +111,9 @@ public:
   Array wrap(mlir::Value value, bool weak);
   /// The array that an argument of the function captures, or null for a parameter.
   [[nodiscard]] const Array* captured(mlir::BlockArgument argument) const;
+
+  /// Keeps the use in the closure, if `tracer` is one of its parameters.
+  void note_narrowing(const Tracer& tracer, const Narrowing& use);
 
   /// Moves the closure's ops to the builder's insertion point, and returns its results.
   /// `arguments` are for its parameters.

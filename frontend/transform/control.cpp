@@ -1,3 +1,4 @@
+#include "library/literals.h"
 #include "transform/staging.h"
 
 #include <top/control.h>
@@ -143,6 +144,13 @@ Tree emit_cond(const Array& index, std::vector<Branch> branches) {
       type = promote(type, Type::of(output));
     }
   }
+  for (const Traced& branch : traced) {
+    for (auto [output, type] : llvm::zip_equal(branch.outputs, types)) {
+      // What the branch made itself has gone with its scope.
+      const Tracer* tracer = Access::tracer(output);
+      if (!tracer || Scope::is_open(*tracer)) check_holds(output, type.dtype);
+    }
+  }
   const ir::Val chooser = value(index);
   const ir::Values results = builder().cond(chooser, traced.size(), [&](std::size_t number) {
     ir::Values outputs = region_of(traced[number].closure)({});
@@ -205,6 +213,7 @@ Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, T
     check_scalar("the upper bound", high, true);
     const Tree like = copy_carry(init);
     const Array counter = cast(low, promote({low, high}));
+    check_holds(high, counter.dtype());
 
     // The counter goes last, so that leaves keep their numbers.
     struct Counted {

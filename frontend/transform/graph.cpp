@@ -1,3 +1,4 @@
+#include "library/literals.h"
 #include "trace/program.h"
 #include "transform/staging.h"
 
@@ -163,8 +164,10 @@ Arrays Graph::operator()(const Arrays& arguments, Where where) const {
     Arrays inputs = arguments;
     for (auto [input, parameter] : llvm::zip_equal(inputs, parameters)) {
       const Type type{parameter.spec.dtype, false};
-      if (input.is_weak() && promote(Type::of(input), type) == type)
+      if (input.is_weak() && promote(Type::of(input), type) == type) {
+        check_holds(input, type.dtype);
         input = input.astype(type.dtype);
+      }
     }
     if (Scope::current()) return program_->splice(inputs);
 

@@ -1,3 +1,4 @@
+#include "library/literals.h"
 #include "trace/program.h"
 #include "transform/staging.h"
 
@@ -78,7 +79,8 @@ struct CachedTrace {
   CachedTrace(Trees arguments, bool strict_dtypes, Traced& traced, int derivatives, Device device)
       : arguments(std::move(arguments)),
         key(std::vector<TreeView>(this->arguments.begin(), this->arguments.end()), strict_dtypes),
-        program(traced.closure, device), derivatives(derivatives) {
+        narrowings(traced.closure.narrowings), program(traced.closure, device),
+        derivatives(derivatives) {
     for (const Tree& argument : this->arguments) parts.push_back(parts_of(argument));
     Arrays blanks;
     for (const Array& output : traced.outputs) {
@@ -98,11 +100,18 @@ struct CachedTrace {
   Key key;
   std::vector<std::vector<Part>> parts;
   Tree result;
+  std::vector<ParameterNarrowing> narrowings;
   Program program;
   int derivatives;                                          ///< How many its custom rules allow.
   std::vector<std::pair<std::size_t, std::size_t>> donated; ///< Leaves, with their arguments.
   const CachedTrace* previous = nullptr;
 };
+
+/// One trace serves every value of a number, so each call checks it against the dtypes that it
+/// meets.
+void check_numbers(llvm::ArrayRef<ParameterNarrowing> narrowings, const Key& key) {
+  for (const auto& [leaf, use] : narrowings) check_narrowing(*key.leaves[leaf], use);
+}
 
 std::string describe_value(const Part& part) {
   if (!part.is_leaf) return part.text;
@@ -176,6 +185,7 @@ private:
   }
 
   Tree run(const CachedTrace& trace, const Key& key, std::uint64_t expiring) const {
+    check_numbers(trace.narrowings, key);
     llvm::SmallVector<Buffer, 16> arguments;
     for (const Array* leaf : key.leaves) arguments.push_back(Access::buffer(*leaf));
     for (const auto& [leaf, argument] : trace.donated) {
@@ -217,12 +227,16 @@ private:
       traced.closure.check_nans |= options_.check_nans;
       // What has captured a part of the enclosing trace is good for this call only.
       if (llvm::any_of(traced.closure.captured, [](auto& array) { return array.is_traced(); })) {
+        check_numbers(traced.closure.narrowings, key);
         return refill(traced.results, inline_closure(std::move(traced.closure), leaves)).front();
       }
       trace = &remember(arguments, key, settings, traced);
     }
     lock.unlock();
-    if (Scope::current()) return refill({&trace->result, 1}, trace->program.splice(leaves)).front();
+    if (Scope::current()) {
+      check_numbers(trace->narrowings, key);
+      return refill({&trace->result, 1}, trace->program.splice(leaves)).front();
+    }
     // These handles would keep a donated array from being updated in place.
     arguments.clear();
     leaves.clear();

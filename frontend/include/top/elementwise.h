@@ -11,6 +11,7 @@ DType promote_types(DType a, DType b);
 //===--- Types ---===//
 
 /// The nearest values of another dtype. Floats become integers by truncation, and saturate.
+/// Integers wrap.
 Array convert(const Operand& x, DType dtype);
 /// The same bytes as another dtype. The narrower side has one more, last, axis.
 Array bitcast(const Operand& x, DType dtype);
