@@ -28,6 +28,17 @@ Array below_largest(const Array& x, const Axes& axes) {
   return x - expand_dims(reduce_max(stop_gradient(x), axes), axes);
 }
 
+/// `x / sqrt(mean(|x|^2) + epsilon)`. Where the squares could overflow, which would give zeros, a
+/// power of two scales `x` down first. It cancels, so it needs no derivative.
+Array over_rms(const Array& x, const Axes& axes, double epsilon) {
+  const bool single = real_dtype(x.dtype()) == f32;
+  const Array largest = expand_dims(reduce_max(abs(stop_gradient(x)), axes), axes);
+  const Array scale =
+      where(largest > (single ? 0x1p50 : 0x1p450), single ? 0x1p-80 : 0x1p-650, ones_like(largest));
+  const Array scaled = x * scale;
+  return scaled * rsqrt(mean(squared_magnitude(scaled), axes, true) + epsilon * scale * scale);
+}
+
 } // namespace
 
 inline namespace nn {
@@ -127,8 +138,7 @@ Array log_softmax(const Operand& x) { return log_softmax(x, -1); }
 
 Array standardize(const Operand& x, const Axes& axes, double epsilon) {
   return in_floats("standardize", x, [&](const Array& t) {
-    const Array centered = t - mean(t, axes, true);
-    return centered * rsqrt(mean(squared_magnitude(centered), axes, true) + epsilon);
+    return over_rms(t - mean(t, axes, true), axes, epsilon);
   });
 }
 Array standardize(const Operand& x) { return standardize(x, -1); }
@@ -139,9 +149,7 @@ Array layer_norm(const Operand& x, const Operand& scale, const Operand& bias, do
 }
 
 Array rms_norm(const Operand& x, const Operand& scale, double epsilon) {
-  const auto normalize = [&](const Array& t) {
-    return t * rsqrt(mean(squared_magnitude(t), -1, true) + epsilon);
-  };
+  const auto normalize = [&](const Array& t) { return over_rms(t, -1, epsilon); };
   return operation("rms_norm", x.where(),
                    [&] { return in_floats("rms_norm", x, normalize) * scale; });
 }

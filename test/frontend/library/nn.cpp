@@ -85,4 +85,13 @@ TEST_CASE("convolution and pooling") {
   CHECK_FAILS(rank_mismatch, "window", max_pool(x, {2, 2}));
 }
 
+TEST_CASE("normalising does not overflow") {
+  const Array x = literal("2x2xf32=3e30,-3e30,3,-3");
+  expect(rms_norm(x, 1, 0), "2x2xf32=1,-1,1,-1");
+  expect(standardize(x, -1, 0), "2x2xf32=1,-1,1,-1");
+  expect(rms_norm(literal("2xf64=1e300,-1e300"), 2), "2xf64=2,-2");
+  const auto first = [](const Array& t) { return rms_norm(t, 1e30)[0]; };
+  expect(grad(first)(literal("2xf32=1e30,1e30")), "2xf32=0.5,-0.5");
+}
+
 } // namespace top::test
