@@ -1,5 +1,5 @@
 // The distributions that take a fixed number of draws. How each uses its key is what makes its
-// values JAX's.
+// values JAX's, so a correction leaves alone the draws that are right.
 #include "library/distributions.h"
 
 #include "library/floats.h"
@@ -10,6 +10,7 @@
 #include <top/elementwise.h>
 #include <top/indexing.h>
 #include <top/layout.h>
+#include <top/reductions.h>
 #include <top/sorting.h>
 #include <top/statistics.h>
 
@@ -32,6 +33,38 @@ void check_integer_dtype(DType dtype) {
     fail(ErrorKind::dtype_mismatch, "needs an integer dtype, but got {}", dtype);
 }
 
+void check_parameters(std::initializer_list<Array> parameters, llvm::function_ref<Array()> valid,
+                      std::string_view needs) {
+  if (llvm::any_of(parameters, [](const Array& x) { return x.is_traced(); })) return;
+  // Its own scope keeps the test out of the sampler's program.
+  Closure test = [&] {
+    Scope scope(TraceSettings{});
+    const Array passed = all(valid());
+    return scope.close({&passed, 1});
+  }();
+  if (!Array(execute(std::move(test), Sizes::any).front()).item<bool>())
+    fail(ErrorKind::invalid_argument, "needs {}", needs);
+}
+
+DType drawn_in(DType dtype) {
+  if (!is_floating(dtype))
+    fail(ErrorKind::dtype_mismatch, "needs a floating-point dtype, but got {}", dtype);
+  return promote_types(dtype, f32);
+}
+
+Array positive_uniform(const Array& key, const Shape& shape, DType dtype) {
+  return maximum(unit_uniform(key, shape, dtype), limits_of(dtype).epsilon / 2);
+}
+
+Array FineUniform::log() const {
+  return log1p(maximum((coarse - 1) + rest, limits_of(coarse.dtype()).epsilon / 2 - 1));
+}
+
+Array confined(const Array& x, const Array& least, const Array& most) {
+  const Array inside = clip(x, convert(least, x.dtype()), convert(most, x.dtype()));
+  return convert(stop_gradient(inside) + (x - stop_gradient(x)), least.dtype());
+}
+
 } // namespace top::detail
 
 namespace top::random {
@@ -39,25 +72,41 @@ using namespace detail;
 
 namespace {
 
-using std::numbers::sqrt2;
-
-std::uint64_t largest_of(DType dtype) {
-  return ~std::uint64_t{0} >> (64 - 8 * itemsize(dtype) + (is_signed(dtype) ? 1 : 0));
-}
+std::uint64_t largest_of(DType dtype) { return IntegerRange::of(dtype).most; }
 
 /// The integer of `dtype` that is nearest to `x`.
 Array saturate(const Array& x, DType dtype) {
-  Array clipped = largest_of(x.dtype()) > largest_of(dtype) ? minimum(x, largest_of(dtype)) : x;
-  if (is_signed(x.dtype()) && is_unsigned(dtype)) clipped = maximum(clipped, 0);
-  if (is_signed(x.dtype()) && is_signed(dtype) && x.dtype() > dtype) {
-    clipped = maximum(clipped, -static_cast<std::int64_t>(largest_of(dtype)) - 1);
-  }
-  return convert(clipped, dtype);
+  const IntegerRange held = IntegerRange::of(dtype);
+  const Array strong = convert(x, x.dtype());
+  const std::uint64_t most = std::min(held.most, largest_of(x.dtype()));
+  return convert(clip(strong, held.least, most), dtype);
 }
 
-/// Open at zero, so that it has a logarithm.
-Array positive_uniform(const Array& key, const Shape& shape, DType dtype) {
-  return uniform(key, shape, dtype, limits_of(dtype).smallest, 1);
+/// The upper word of a product of two words.
+Array upper_product(const Array& a, const Array& b) {
+  const int half = 4 * static_cast<int>(itemsize(a.dtype()));
+  const std::uint64_t mask = (std::uint64_t{1} << half) - 1;
+  const Array middle = (a >> half) * (b & mask) + (((a & mask) * (b & mask)) >> half);
+  const Array other = (a & mask) * (b >> half) + (middle & mask);
+  return (a >> half) * (b >> half) + (middle >> half) + (other >> half);
+}
+
+/// A uniform integer below a span of more than half a word. The remainder of `lower` is one,
+/// unless `lower` falls among the last values, which are too few for a whole span and would favour
+/// small results. There the two words make a fraction to scale the span by.
+Array below_wide_span(const Array& upper, const Array& lower, const Array& span) {
+  // The golden ratio spreads those last values evenly over a word.
+  const std::uint64_t golden = 0x9E3779B97F4A7C15 >> (64 - 8 * itemsize(span.dtype()));
+  const Array product = upper * span;
+  const Array carry = product + upper_product(lower * golden, span) < product;
+  const Array remainder = rem(lower, span);
+  return where(lower - remainder > -span, upper_product(upper, span) + carry, remainder);
+}
+
+/// Noise that makes the largest of some scores a sample of their softmax. Its tail must reach as
+/// far as the least likely of them.
+Array choosing_noise(const Array& key, const Shape& shape, DType dtype) {
+  return -log(-fine_uniform(key, shape, dtype).log());
 }
 
 /// Sorts by random words, often enough that a tie in every round is unlikely.
@@ -106,11 +155,26 @@ Array choose(const Array& key, Dim count, const Shape& shape, const ChoiceOption
     fail(ErrorKind::shape_mismatch, "needs a weight for each of {}, but got {}", count,
          options.p.spec());
   }
-  const Array p = to_inexact(options.p);
+  const Dim needed = options.replace ? 1 : draws;
+  if (needed.is_static()) {
+    check_parameters(
+        {options.p},
+        [&] { return (options.p >= 0) & isfinite(options.p) & (sum(options.p > 0) >= needed); },
+        fmt::format("finite weights, with none negative and at least {} positive", needed));
+  }
+  const Array p = to_single_or_wider(options.p);
   if (!options.replace)
-    return reshape(top_k(gumbel(key, {count}, p.dtype()) + log(p), draws).second, shape);
-  const Array totals = cumsum(p);
-  return searchsorted(totals, totals[-1] * (1 - uniform(key, shape, p.dtype())));
+    return reshape(top_k(choosing_noise(key, {count}, p.dtype()) + log(p), draws).second, shape);
+  // A small weight would be lost in a running total of f32.
+  const Array totals = cumsum(convert(p, f64));
+  const FineUniform u = fine_uniform(key, shape, p.dtype());
+  return searchsorted(totals, totals[-1] * (1 - convert(u.coarse, f64) - convert(u.rest, f64)));
+}
+
+/// `formula` of the dtype to draw in, rounded to `dtype`.
+Array rounded(const char* name, const Operand& key, DType dtype,
+              llvm::function_ref<Array(DType)> formula) {
+  return operation(name, key.where(), [&] { return convert(formula(drawn_in(dtype)), dtype); });
 }
 
 } // namespace
@@ -120,6 +184,15 @@ Array randint(const Operand& key, const Shape& shape, const Operand& low, const 
   return operation("random::randint", key.where(), [&] {
     for (const DType each : {dtype, low.dtype(), high.dtype()}) check_integer_dtype(each);
     const Shape sample = sample_shape(shape, broadcast_shapes(low.shape(), high.shape()));
+    const IntegerRange held = IntegerRange::of(dtype);
+    const auto valid = [&] {
+      return (low >= held.least) & (low <= high) &
+             (high <= (dtype == u64 ? held.most : held.most + 1));
+    };
+    check_parameters({low, high}, valid,
+                     fmt::format("low <= high, and a dtype that holds the integers between them; "
+                                 "{} holds {} to {}",
+                                 dtype, held.least, held.most));
     const DType word = itemsize(dtype) == 8 ? u64 : u32;
     const Array first = saturate(low, dtype);
     const Array end = saturate(high, dtype);
@@ -130,21 +203,35 @@ Array randint(const Operand& key, const Shape& shape, const Operand& low, const 
 
     // Two words reduced modulo the span. A span of 0 is every value, and `rem` then does nothing.
     const auto [upper_key, lower_key] = split<2>(key);
-    const Array root = rem(std::uint64_t{1} << (4 * itemsize(word)), span);
-    const Array upper = rem(bits(upper_key, sample, word), span) * rem(root * root, span);
-    return first + convert(rem(upper + rem(bits(lower_key, sample, word), span), span), dtype);
+    const Array upper = bits(upper_key, sample, word), lower = bits(lower_key, sample, word);
+    const std::uint64_t half = std::uint64_t{1} << (4 * itemsize(word));
+    const Array root = rem(half, span);
+    const Array offset = rem(rem(upper, span) * rem(root * root, span) + rem(lower, span), span);
+    // Past half a word, those products overflow.
+    const bool narrow =
+        itemsize(dtype) < 4 || (is_literal(low) && is_literal(high) &&
+                                high.item<std::uint64_t>() - low.item<std::uint64_t>() <= half);
+    if (narrow) return first + convert(offset, dtype);
+    return first + convert(where(span > half, below_wide_span(upper, lower, span), offset), dtype);
   });
 }
 
 Array bernoulli(const Operand& key, const Operand& p, const Shape& shape) {
   return operation("random::bernoulli", key.where(), [&] {
-    return uniform(key, sample_shape(shape, p.shape()), to_inexact(p).dtype()) < p;
+    const Array chance = to_single_or_wider(p);
+    const FineUniform u =
+        fine_uniform(key, sample_shape(shape, p.shape()), drawn_in(chance.dtype()));
+    check_parameters({p}, [&] { return (p >= 0) & (p <= 1); }, "probabilities from 0 to 1");
+    return u.rest < chance - u.coarse;
   });
 }
 
 Array rademacher(const Operand& key, const Shape& shape, DType dtype) {
-  return operation("random::rademacher", key.where(),
-                   [&] { return convert(where(bernoulli(key, 0.5, shape), 1, -1), dtype); });
+  return operation("random::rademacher", key.where(), [&] {
+    if (dtype == bool_ || is_unsigned(dtype))
+      fail(ErrorKind::dtype_mismatch, "needs a dtype that holds -1, but got {}", dtype);
+    return convert(where(unit_uniform(key, shape, f64) < 0.5, 1, -1), dtype);
+  });
 }
 
 Array categorical(const Operand& key, const Operand& logits, std::int64_t axis,
@@ -155,8 +242,14 @@ Array categorical(const Operand& key, const Operand& logits, std::int64_t axis,
     batch.erase(batch.end() + from_end);
     Shape sample = sample_shape(shape, batch);
     sample.insert(sample.end() + (from_end + 1), logits.shape(axis));
-    const Array scores = to_inexact(logits);
-    return argmax(scores + gumbel(key, sample, scores.dtype()), from_end);
+    const Array scores = to_single_or_wider(stop_gradient(logits));
+    const Array noise = choosing_noise(key, sample, drawn_in(scores.dtype()));
+    check_parameters(
+        {logits}, [&] { return max(to_single_or_wider(logits), from_end) > -INFINITY; },
+        "logits without NaN, and above -infinity for at least one category");
+    // Large logits would round the noise away, and the first of a tie would always win.
+    const Array largest = max(scores, from_end, true);
+    return argmax(where(scores == largest, 0, scores - largest) + noise, from_end);
   });
 }
 
@@ -176,49 +269,39 @@ Array choice(const Operand& key, const Operand& x, const Shape& shape,
 }
 
 Array exponential(const Operand& key, const Shape& shape, DType dtype) {
-  return operation("random::exponential", key.where(),
-                   [&] { return -log1p(-uniform(key, shape, dtype)); });
+  return rounded("random::exponential", key, dtype,
+                 [&](DType wide) { return -log1p(-unit_uniform(key, shape, wide)); });
 }
 
 Array gumbel(const Operand& key, const Shape& shape, DType dtype) {
-  return operation("random::gumbel", key.where(),
-                   [&] { return -log(-log(positive_uniform(key, shape, dtype))); });
+  return rounded("random::gumbel", key, dtype,
+                 [&](DType wide) { return -log(-log(positive_uniform(key, shape, wide))); });
 }
 
 Array laplace(const Operand& key, const Shape& shape, DType dtype) {
-  return operation("random::laplace", key.where(), [&] {
-    const Array u = uniform(key, shape, dtype, limits_of(dtype).epsilon / 2 - 1, 1);
+  return rounded("random::laplace", key, dtype, [&](DType wide) {
+    const Array u = 2 * unit_uniform(key, shape, wide) + (limits_of(wide).epsilon / 2 - 1);
     return sign(u) * log1p(-abs(u));
   });
 }
 
 Array logistic(const Operand& key, const Shape& shape, DType dtype) {
-  return operation("random::logistic", key.where(), [&] {
-    const Array u = positive_uniform(key, shape, dtype);
+  return rounded("random::logistic", key, dtype, [&](DType wide) {
+    const Array u = positive_uniform(key, shape, wide);
     return log(u) - log1p(-u);
   });
 }
 
 Array cauchy(const Operand& key, const Shape& shape, DType dtype) {
-  return operation("random::cauchy", key.where(), [&] {
-    return tan(std::numbers::pi * (uniform(key, shape, dtype, limits_of(dtype).epsilon, 1) - 0.5));
+  return rounded("random::cauchy", key, dtype, [&](DType wide) {
+    const double step = limits_of(wide).epsilon;
+    return tan(std::numbers::pi * (unit_uniform(key, shape, wide) * (1 - step) + step - 0.5));
   });
 }
 
 Array lognormal(const Operand& key, const Operand& sigma, const Shape& shape, DType dtype) {
-  return operation("random::lognormal", key.where(), [&] {
-    return exp(normal(key, sample_shape(shape, sigma.shape()), dtype) * convert(sigma, dtype));
-  });
-}
-
-Array truncated_normal(const Operand& key, const Operand& low, const Operand& high,
-                       const Shape& shape, DType dtype) {
-  return operation("random::truncated_normal", key.where(), [&] {
-    const Shape sample = sample_shape(shape, broadcast_shapes(low.shape(), high.shape()));
-    const Array a = convert(low, dtype);
-    const Array b = convert(high, dtype);
-    const Array x = sqrt2 * erf_inv(uniform(key, sample, dtype, erf(a / sqrt2), erf(b / sqrt2)));
-    return clip(x, nextafter(stop_gradient(a), INFINITY), nextafter(stop_gradient(b), -INFINITY));
+  return rounded("random::lognormal", key, dtype, [&](DType wide) {
+    return exp(normal(key, sample_shape(shape, sigma.shape()), wide) * convert(sigma, wide));
   });
 }
 

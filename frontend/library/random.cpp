@@ -1,6 +1,7 @@
 // Threefry-2x32 with 20 rounds (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3"),
 // applied to each element's row-major index.
-#include "library/library.h"
+#include "library/distributions.h"
+#include "library/floats.h"
 
 #include <top/creation.h>
 #include <top/elementwise.h>
@@ -45,15 +46,16 @@ void check_integer(const Array& x) {
   }
 }
 
-/// Two words for each element. The counter starts at `first`, a scalar of at most 32 bits.
-std::pair<Array, Array> words(const Array& key, const Shape& shape, const Array& first = 0) {
+/// Two words for each element. The counter starts at `first`, a u32 or a u64 scalar.
+std::pair<Array, Array> words(const Array& key, const Shape& shape,
+                              const Array& first = scalar(0U)) {
   check_key(key);
   check_shape(shape);
   if (is_eager(key) && is_eager(first)) {
     // Doing it is quicker than tracing its hundred ops.
     const std::span keys = Access::buffer(key).elements<std::uint32_t>();
     const Buffer high = Buffer::allocate({u32, shape}), low = Buffer::allocate({u32, shape});
-    std::uint64_t counter = first.item<std::uint32_t>();
+    std::uint64_t counter = first.item<std::uint64_t>();
     const std::span highs = high.elements<std::uint32_t>(), lows = low.elements<std::uint32_t>();
     for (std::size_t i = 0; i < highs.size(); ++i, ++counter) {
       std::tie(highs[i], lows[i]) =
@@ -62,29 +64,35 @@ std::pair<Array, Array> words(const Array& key, const Shape& shape, const Array&
     return {Array(high), Array(low)};
   }
   const Dim count = element_count(shape);
-  const bool narrow = count <= std::int64_t{1} << 32;
-  const Array index = reshape(iota(narrow ? u32 : u64, {count}), shape);
+  const bool narrow = count <= std::int64_t{1} << 32 && first.dtype() == u32;
+  const DType word = narrow ? u32 : u64;
+  const Array index = reshape(iota(word, {count}), shape) + convert(first, word);
   const Array high = narrow ? zeros(shape, u32) : convert(index >> 32, u32);
   const Array key0 = key[0];
-  return threefry<Array>(key0, key[1], high, convert(index, u32) + convert(first, u32));
+  return threefry<Array>(key0, key[1], high, convert(index, u32));
 }
 
-DType unsigned_of(DType dtype) {
-  switch (itemsize(dtype)) {
-  case 2: return u16;
-  case 4: return u32;
-  default: return u64;
+/// A negative number that fits an i32 counts as its 32 bits in every dtype, as in JAX.
+Array counter_for(const Array& data) {
+  if (itemsize(data.dtype()) < 8) return convert(data, u32);
+  if (is_eager(data) && is_signed(data.dtype())) {
+    const auto number = data.item<std::int64_t>();
+    if (std::in_range<std::int32_t>(number)) return scalar(static_cast<std::uint32_t>(number));
   }
+  if (is_eager(data) || is_unsigned(data.dtype())) return convert(data, u64);
+  const Array short_negative = (data < 0) & (data >= INT32_MIN);
+  return convert(where(short_negative, data & UINT32_MAX, data), u64);
 }
 
-int mantissa_bits(DType dtype) {
-  switch (dtype) {
-  case bf16: return 7;
-  case f16: return 10;
-  case f32: return 23;
-  case f64: return 52;
-  default: fail(ErrorKind::dtype_mismatch, "needs a floating-point dtype, but got {}", dtype);
-  }
+Array join_words(const Array& high, const Array& low) {
+  const Array shifted = convert(high, u64) << 32;
+  return shifted | convert(low, u64);
+}
+
+/// A random mantissa under the exponent of 1 is uniform between 1 and 2.
+Array fraction_of(const Array& high, const Array& low, DType dtype) {
+  const Array mantissa = dtype == f32 ? (high ^ low) >> 9 : join_words(high, low) >> 12;
+  return bitcast(mantissa | bitcast(ones({}, dtype), mantissa.dtype()), dtype) - 1;
 }
 
 } // namespace
@@ -107,7 +115,7 @@ Array split(const Operand& key, std::int64_t count) {
 Array fold_in(const Operand& key, const Operand& data) {
   return operation("random::fold_in", key.where(), [&] {
     check_integer(data);
-    const auto [high, low] = words(key, {}, data);
+    const auto [high, low] = words(key, {}, counter_for(data));
     return stack({high, low});
   });
 }
@@ -118,24 +126,28 @@ Array bits(const Operand& key, const Shape& shape, DType dtype) {
       fail(ErrorKind::dtype_mismatch, "needs an unsigned dtype, but got {}", dtype);
     }
     const auto [high, low] = words(key, shape);
-    if (dtype != u64) return convert(high ^ low, dtype);
-    const Array shifted = convert(high, u64) << 32;
-    return shifted | convert(low, u64);
+    return dtype == u64 ? join_words(high, low) : convert(high ^ low, dtype);
   });
 }
 
 Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand& low,
               const Operand& high) {
   return operation("random::uniform", key.where(), [&] {
-    // A random mantissa under the exponent of 1 is uniform between 1 and 2.
-    const int mantissa = mantissa_bits(dtype);
-    const DType word = unsigned_of(dtype), drawn = mantissa < 8 ? u8 : word;
-    const Array fraction =
-        convert(bits(key, shape, drawn), word) >> (8 * itemsize(drawn) - mantissa);
-    const Array unit = bitcast(fraction | bitcast(ones({}, dtype), word), dtype) - 1;
-    const Array least = convert(low, dtype);
-    const Array width = broadcast_to(convert(high, dtype) - least, shape);
-    return maximum(least, unit * width + least);
+    const DType wide = drawn_in(dtype);
+    const Array u = unit_uniform(key, shape, wide);
+    const auto is = [](const Array& bound, double number) {
+      return is_literal(bound) && !is_complex(bound.dtype()) && bound.item<double>() == number;
+    };
+    if (dtype == wide && is(low, 0) && is(high, 1)) return u;
+
+    const Array least = convert(low, dtype), end = convert(high, dtype);
+    const Array a = convert(least, wide), b = convert(end, wide);
+    // Halves are exact, and their difference cannot overflow.
+    const Array scale = where(isfinite(b - a), ones({}, wide), 2);
+    const Array width = broadcast_to(b / scale - a / scale, shape);
+    const Array x = (u * width + a / scale) * scale;
+    const Array last = nextafter(stop_gradient(end), stop_gradient(least));
+    return where(a <= b, confined(x, least, last), NAN);
   });
 }
 
@@ -146,9 +158,28 @@ Array normal(const Operand& key, const Shape& shape, DType dtype) {
       const Array real = normal(first, shape, real_dtype(dtype));
       return complex(real, normal(second, shape, real_dtype(dtype))) / std::numbers::sqrt2;
     }
-    const double above_minus_one = std::ldexp(1.0, -mantissa_bits(dtype) - 1) - 1;
-    return std::numbers::sqrt2 * erf_inv(uniform(key, shape, dtype, above_minus_one, 1));
+    const DType wide = drawn_in(dtype);
+    const double above_minus_one = limits_of(wide).epsilon / 2 - 1;
+    const Array u = 2 * unit_uniform(key, shape, wide) + above_minus_one;
+    return convert(std::numbers::sqrt2 * erf_inv(u), dtype);
   });
 }
 
 } // namespace top::random
+
+namespace top::detail {
+
+Array unit_uniform(const Array& key, const Shape& shape, DType dtype) {
+  const auto [high, low] = random::words(key, shape);
+  return random::fraction_of(high, low, dtype);
+}
+
+FineUniform fine_uniform(const Array& key, const Shape& shape, DType dtype) {
+  const auto [high, low] = random::words(key, shape);
+  const Array coarse = random::fraction_of(high, low, dtype);
+  if (dtype == f64) return {coarse, top::scalar(0x1p-53)};
+  // Either word is independent of the exclusive or of the two.
+  return {coarse, minimum((convert(low, f32) + 0.5) * 0x1p-32, 1 - 0x1p-24) * 0x1p-23};
+}
+
+} // namespace top::detail

@@ -1,5 +1,7 @@
-// More distributions, with the values that JAX gives for the same key and dtype. Where parameters
-// come before the shape, they broadcast to it, and without a shape they give it.
+// More distributions, with the values that JAX gives for the same key and dtype wherever those have
+// the distribution. Where parameters come before the shape, they broadcast to it, and without a
+// shape they give it. Impossible parameters give NaN, or if they are concrete and the samples are
+// not floats, an error.
 #pragma once
 
 #include <top/random.h>
@@ -9,13 +11,14 @@ namespace top::random {
 /// Integers from `low` up to but not including `high`.
 Array randint(const Operand& key, const Shape& shape, const Operand& low, const Operand& high,
               DType dtype = i64);
-/// True with probability `p`, whose dtype is that of the underlying draw.
+/// True with probability `p`, however small.
 Array bernoulli(const Operand& key, const Operand& p = 0.5, const Shape& shape = {});
 /// -1 or 1.
 Array rademacher(const Operand& key, const Shape& shape = {}, DType dtype = i64);
 /// Positions along `axis`, with probabilities `softmax(logits)`.
 Array categorical(const Operand& key, const Operand& logits, std::int64_t axis = -1,
                   const Shape& shape = {});
+/// A traced rate that is impossible, or whose count `dtype` cannot hold, gives -1.
 Array poisson(const Operand& key, const Operand& rate, const Shape& shape = {}, DType dtype = i64);
 
 /// `x` shuffled along `axis`. An integer `n` stands for `arange(n)`.

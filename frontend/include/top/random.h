@@ -25,7 +25,7 @@ Array fold_in(const Operand& key, const Operand& data);
 
 /// Unsigned integers, all values equally likely.
 Array bits(const Operand& key, const Shape& shape = {}, DType dtype = u32);
-/// Floats from `low` up to but not including `high`.
+/// Floats from `low` up to but not including `high`. Reversed bounds give NaN.
 Array uniform(const Operand& key, const Shape& shape = {}, DType dtype = f32,
               const Operand& low = 0, const Operand& high = 1);
 /// With mean 0 and variance 1.
