@@ -55,7 +55,7 @@ std::pair<Array, Array> words(const Array& key, const Shape& shape,
     // Doing it is quicker than tracing its hundred ops.
     const std::span keys = Access::buffer(key).elements<std::uint32_t>();
     const Buffer high = Buffer::allocate({u32, shape}), low = Buffer::allocate({u32, shape});
-    std::uint64_t counter = first.item<std::uint64_t>();
+    auto counter = first.item<std::uint64_t>();
     const std::span highs = high.elements<std::uint32_t>(), lows = low.elements<std::uint32_t>();
     for (std::size_t i = 0; i < highs.size(); ++i, ++counter) {
       std::tie(highs[i], lows[i]) =
@@ -134,7 +134,7 @@ Array uniform(const Operand& key, const Shape& shape, DType dtype, const Operand
               const Operand& high) {
   return operation("random::uniform", key.where(), [&] {
     const DType wide = drawn_in(dtype);
-    const Array u = unit_uniform(key, shape, wide);
+    Array u = unit_uniform(key, shape, wide);
     const auto is = [](const Array& bound, double number) {
       return is_literal(bound) && !is_complex(bound.dtype()) && bound.item<double>() == number;
     };

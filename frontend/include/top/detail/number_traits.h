@@ -16,7 +16,7 @@ namespace detail {
 } // namespace top
 
 // NOLINTBEGIN(readability-identifier-naming): the names are those of the libraries.
-
+// NOLINTBEGIN(bugprone-std-namespace-modification): a program may specialise this for its types.
 template <std::same_as<top::Array> T>
 class std::numeric_limits<T> : public std::numeric_limits<double> {
 public:
@@ -29,7 +29,7 @@ public:
   static T max() { top::detail::refuse_limit("max"); }
   static T lowest() { top::detail::refuse_limit("lowest"); }
 };
-
+// NOLINTEND(bugprone-std-namespace-modification)
 namespace Eigen {
 
 template <class T>
