@@ -2,6 +2,7 @@
 
 #include <top/format.h>
 #include <top/ir/diagnostics.h>
+#include <top/runtime/reports.h>
 
 namespace top::codegen {
 
@@ -63,7 +64,8 @@ std::string describe(const Kernel& kernel) {
   if (names.size() > mostNames) text += "+...";
   text += " " + to_string(largest->extents);
   const SourceLocation where = ir::sourceOf(largest->outputs.front().array.getLoc());
-  if (where.known()) text += fmt::format(" at {}:{}", where.file, where.line);
+  if (where.known())
+    text += fmt::format(" at {}:{}", reports::without_folders(where.file), where.line);
   return text;
 }
 

@@ -2,6 +2,7 @@
 
 #include <top/collectives.h>
 #include <top/ir/collectives.h>
+#include <top/ir/custom.h>
 
 namespace top {
 namespace detail {
@@ -222,8 +223,14 @@ Array all_to_all(const Operand& x, std::int64_t split_axis, std::int64_t concat_
 }
 
 Array shard(const Operand& x, std::int64_t axis, int replicas) {
-  return operation("shard", x.where(),
-                   [&] { return detail::shard_of(x, axis, detail::count_or_running(replicas)); });
+  return operation("shard", x.where(), [&] {
+    const std::int64_t count = detail::count_or_running(replicas);
+    // In a job of another size, parts would be missed or taken twice.
+    ir::HostCallOp::create(detail::builder(), mlir::TypeRange(), mlir::ValueRange(),
+                           "top.mpi.require_count", std::to_string(count), /*pure=*/false)
+        ->setAttr(ir::optionalCheckAttribute, detail::builder().getUnitAttr());
+    return detail::shard_of(x, axis, count);
+  });
 }
 
 } // namespace top

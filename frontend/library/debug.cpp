@@ -1,7 +1,10 @@
+#include "library/debug.h"
+
 #include "library/library.h"
 
 #include <top/debug.h>
 #include <top/elementwise.h>
+#include <top/ir/custom.h>
 #include <top/reductions.h>
 #include <top/runtime/reports.h>
 
@@ -20,6 +23,22 @@ ir::Values arguments_for(std::string_view format, const Arrays& arrays) {
   return arguments;
 }
 
+ir::HostCallOp emit_check(const Array& condition, std::string_view message, const Arrays& values) {
+  const std::string text = reports::placed(source_of(Call::where()), message);
+  const ir::Val failed = value(!all(condition));
+  ir::Values arguments = arguments_for(message, values);
+  // Batching may turn the branch into a select, so the function looks at the flag again.
+  arguments.insert(arguments.begin(), failed);
+  ir::HostCallOp call;
+  builder().cond(failed, 2, [&](std::size_t branch) {
+    if (branch == 1)
+      call = ir::HostCallOp::create(builder(), mlir::TypeRange(), arguments, reports::check, text,
+                                    /*pure=*/false);
+    return ir::Values();
+  });
+  return call;
+}
+
 } // namespace
 
 void debug_print(Format format, const Arrays& values) {
@@ -32,18 +51,14 @@ void debug_print(Format format, const Arrays& values) {
 
 void check(const Operand& condition, std::string_view message, const Arrays& values) {
   operations("check", condition.where(), [&] {
-    const SourceLocation where = source_of(Call::where());
-    const ir::Val failed = value(!all(condition));
-    ir::Values arguments = arguments_for(message, values);
-    // Batching may turn the branch into a select, so the function looks at the flag again.
-    arguments.insert(arguments.begin(), failed);
-    builder().cond(failed, 2, [&](std::size_t branch) {
-      if (branch == 0) return ir::Values();
-      const std::string text = reports::placed(where, message);
-      return builder().hostCall(reports::check, text, arguments, {}, false);
-    });
+    emit_check(condition, message, values);
     return Arrays();
   });
+}
+
+void check_unless_exported(const Array& condition, std::string_view message, const Arrays& values) {
+  emit_check(condition, message, values)
+      ->setAttr(ir::optionalCheckAttribute, builder().getUnitAttr());
 }
 
 } // namespace top::detail

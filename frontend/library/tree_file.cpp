@@ -22,9 +22,9 @@ auto with_file(const char* name, const FileName& file, Work work) {
   }
 }
 
-std::map<std::string, Array> read_by_name(const FileName& file) {
+std::map<std::string, Array> read_by_name(const FileName& file, const ReadOptions& options) {
   std::map<std::string, Array> arrays;
-  for (NamedArray& stored : read_arrays(file.text))
+  for (NamedArray& stored : read_arrays(file.text, options))
     arrays.emplace(std::move(stored.name), Array(std::move(stored.buffer)));
   return arrays;
 }
@@ -58,9 +58,9 @@ void save(const FileName& file, TreeView tree) {
   });
 }
 
-Tree load(const FileName& file, TreeView like) {
+Tree load(const FileName& file, TreeView like, const ReadOptions& options) {
   return with_file("load", file, [&] {
-    std::map<std::string, Array> stored = read_by_name(file);
+    std::map<std::string, Array> stored = read_by_name(file, options);
     const std::vector<std::string> names = names_of(like);
     // A `.npy` file names nothing, and neither does a tree that is one array.
     if (stored.size() == 1 && names.size() == 1 &&
@@ -97,9 +97,9 @@ Tree load(const FileName& file, TreeView like) {
 
 } // namespace detail
 
-Array load(const FileName& file) {
+Array load(const FileName& file, const ReadOptions& options) {
   return detail::with_file("load", file, [&] {
-    const std::map<std::string, Array> stored = detail::read_by_name(file);
+    const std::map<std::string, Array> stored = detail::read_by_name(file, options);
     if (stored.size() != 1) {
       detail::fail(ErrorKind::invalid_argument,
                    "{} holds {} arrays; give a tree to fill, or use load_all", file.text,
@@ -109,8 +109,8 @@ Array load(const FileName& file) {
   });
 }
 
-std::map<std::string, Array> load_all(const FileName& file) {
-  return detail::with_file("load_all", file, [&] { return detail::read_by_name(file); });
+std::map<std::string, Array> load_all(const FileName& file, const ReadOptions& options) {
+  return detail::with_file("load_all", file, [&] { return detail::read_by_name(file, options); });
 }
 
 } // namespace top

@@ -2,6 +2,8 @@
 // parameter can still be read: the ops behind it are copied out and run.
 #include "trace/execute.h"
 
+#include <top/ir/custom.h>
+
 #include <llvm/ADT/SetVector.h>
 #include <mlir/IR/IRMapping.h>
 
@@ -59,8 +61,9 @@ Buffer try_evaluate(const Array& array) {
   for (std::size_t i = 0; i < callees.size() && !unknown; ++i) {
     callees[i]->walk([&](mlir::Operation* inner) {
       look_at(inner);
-      // A callee runs whole, so its effects would happen twice.
-      if (auto host = llvm::dyn_cast<ir::HostCallOp>(inner)) unknown |= !host.getPure();
+      // A callee runs whole, so its effects would happen twice. A solver's check may.
+      if (auto host = llvm::dyn_cast<ir::HostCallOp>(inner))
+        unknown |= !host.getPure() && !host->hasAttr(ir::optionalCheckAttribute);
     });
   }
   if (unknown) return {};

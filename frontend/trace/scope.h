@@ -8,6 +8,7 @@
 #include "trace/place.h"
 #include "trace/workspace.h"
 
+#include <top/control.h>
 #include <top/ir/builder.h>
 
 #include <mlir/IR/OwningOpRef.h>
@@ -76,6 +77,8 @@ struct TraceSettings {
   /// How many times the function will be differentiated, and so how deep custom rules must go.
   int derivatives = 0;
   bool strict_dtypes = false;
+  /// What a solver does in place of throwing, where an enclosing one answers for the result.
+  OnFailure on_failure = OnFailure::error;
   /// Set while one library function runs outside any trace.
   bool eager = false;
 };
@@ -101,6 +104,8 @@ public:
   static bool is_data_size(Dim symbol);
 
   [[nodiscard]] const TraceSettings& settings() const { return settings_; }
+  /// Holds for what is traced from now on. Returns the setting that it replaces.
+  OnFailure set_on_failure(OnFailure action) { return std::exchange(settings_.on_failure, action); }
   [[nodiscard]] bool has_ops() { return builder_ && !closure_.function.front().empty(); }
   /// Placed at the end of the function, and at the line of the current call.
   ir::Builder& builder();

@@ -1,8 +1,13 @@
+#include "library/debug.h"
 #include "library/literals.h"
 #include "transform/staging.h"
 
 #include <top/control.h>
+#include <top/creation.h>
+#include <top/debug.h>
 #include <top/elementwise.h>
+
+#include <cmath>
 
 namespace top::detail {
 namespace {
@@ -75,6 +80,7 @@ Trees emit_scan(Tree carry, const Arrays& xs, Dim length, bool reverse, Step ste
 }
 
 /// A `while` as a scan that carries the test's result, and whose steps do nothing once it is false.
+/// The test's last result comes first.
 ir::Values bounded_while(const ir::Values& inits, Closure& test, Closure& body, Dim max_steps) {
   const auto tested = [](Closure closure, mlir::ValueRange carry) {
     ir::Values all = region_of(closure)(carry);
@@ -88,13 +94,39 @@ ir::Values bounded_while(const ir::Values& inits, Closure& test, Closure& body, 
     });
   };
   const ir::Values first = tested(test.clone(), inits);
-  ir::Values last = builder().scan(first, {}, max_steps, false, step);
-  last.erase(last.begin());
-  return last;
+  return builder().scan(first, {}, max_steps, false, step);
+}
+
+/// The leaves of a loop's last carry, once it has dealt with being `cut_short`.
+Arrays after_last_step(Arrays leaves, const Array& cut_short, Dim max_steps, OnFailure on_failure) {
+  if (on_failure == OnFailure::keep) return leaves;
+  const auto holds_nan = [](const Array& leaf) { return is_inexact(leaf.dtype()); };
+  const bool shows = llvm::any_of(leaves, holds_nan);
+  if (on_failure == OnFailure::error) {
+    constexpr std::string_view message =
+        "while_loop: the test is still true after max_steps = {} steps; allow more, or set "
+        "on_failure to handle that yourself";
+    const Arrays values{zeros({}, i64) + max_steps};
+    if (shows)
+      check_unless_exported(~cut_short, message, values);
+    else
+      check(~cut_short, message, values);
+  } else if (!shows) {
+    fail(ErrorKind::dtype_mismatch,
+         "OnFailure::nan needs a floating-point array in the carry; use OnFailure::keep, and apply "
+         "the test to the result");
+  }
+  // A product, since the derivative of a NaN that was merely selected is zero.
+  for (Array& leaf : llvm::make_filter_range(leaves, holds_nan)) {
+    const Array factor = where(cut_short, NAN, ones({}, real_dtype(leaf.dtype())));
+    leaf = is_complex(leaf.dtype()) ? complex(real(leaf) * factor, imag(leaf) * factor)
+                                    : leaf * factor;
+  }
+  return leaves;
 }
 
 Tree emit_while(Tree carry, llvm::function_ref<Array(const Tree&)> test, Step step,
-                std::optional<Dim> max_steps = {}) {
+                const WhileOptions& options = {}) {
   Traced body = trace_body(carry, {}, step);
   const auto flat_test = [&](const Arrays& parameters) {
     const Array going = test(Tree(carry, parameters));
@@ -106,10 +138,16 @@ Tree emit_while(Tree carry, llvm::function_ref<Array(const Tree&)> test, Step st
   };
   Traced going = trace_flat(flat_test, carry.leaves());
   const ir::Values inits = values(carry.leaves());
-  const ir::Values results =
-      max_steps ? bounded_while(inits, going.closure, body.closure, *max_steps)
-                : builder().whileLoop(inits, region_of(going.closure), region_of(body.closure));
-  return std::move(refill({&carry, 1}, wrap_all(results)).front());
+  Arrays leaves;
+  if (const std::optional<Dim> max_steps = options.max_steps.position) {
+    const Arrays last = wrap_all(bounded_while(inits, going.closure, body.closure, *max_steps));
+    leaves =
+        after_last_step({last.begin() + 1, last.end()}, last[0], *max_steps, options.on_failure);
+  } else {
+    leaves =
+        wrap_all(builder().whileLoop(inits, region_of(going.closure), region_of(body.closure)));
+  }
+  return std::move(refill({&carry, 1}, leaves).front());
 }
 
 /// A bound of a loop, if it is known before the program runs.
@@ -260,7 +298,7 @@ Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init,
         [&](Tree carry, std::span<const Array>) {
           return call_user(f, trees_of(std::move(carry)));
         },
-        max_steps);
+        options);
   });
 }
 

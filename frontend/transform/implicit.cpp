@@ -66,31 +66,17 @@ Tree solved(const Solver& solve, const TreeMap<Tree>& map, const Tree& rhs) {
   return {result, leaves};
 }
 
+Tree real_parts(const Tree& tree) {
+  Arrays parts;
+  for (const Array& leaf : tree.leaves()) {
+    parts.push_back(real(leaf));
+    if (is_complex(leaf.dtype())) parts.push_back(imag(leaf));
+  }
+  return Tree::make(std::move(parts));
+}
+
 Tree solve_densely(const TreeMap<Tree>& map, const Tree& rhs) {
-  const Where where = Call::where();
-  // The map may be linear over the reals only, as that of conj(z) is, so it gets a real matrix.
-  const auto real_parts = [](const Tree& tree) {
-    Arrays parts;
-    for (const Array& leaf : tree.leaves()) {
-      parts.push_back(real(leaf));
-      if (is_complex(leaf.dtype())) parts.push_back(imag(leaf));
-    }
-    return Tree::make(std::move(parts));
-  };
-  const Tree parts = real_parts(rhs);
-  const auto tree_of = [&](const Array& v) {
-    const Arrays given = unravel(parts, v).leaves();
-    auto next = given.begin();
-    Arrays leaves = rhs.leaves();
-    for (Array& leaf : leaves) {
-      const Array first = *next++;
-      leaf = is_complex(leaf.dtype()) ? complex(first, *next++) : first;
-    }
-    return Tree(rhs, leaves);
-  };
-  const auto flat = [&](const Array& v) { return ravel(real_parts(map(tree_of(v))), where); };
-  const Array b = ravel(parts, where);
-  return tree_of(linalg::solve(jacfwd(flat, where)(zeros_like(b)), b));
+  return from_coordinates(rhs, linalg::solve(matrix_of(map, rhs), coordinates_of(rhs)));
 }
 
 /// A traced function, and where among the call's operands its captured arrays are.
@@ -213,8 +199,8 @@ bool is_differentiated() { return Scope::current()->settings().derivatives > 0; 
 } // namespace
 
 // A x = b, so dx = A⁻¹ (db - dA x), and the transpose of A⁻¹ is the solve with Aᵀ.
-Tree custom_linear_solve(const TreeMap<Tree>& matvec, TreeView b, const Solver& solve,
-                         const Solver& transpose_solve, Where where) {
+Tree linear_solve(const TreeMap<Tree>& matvec, TreeView b, const Solver& first_solve,
+                  const Solver& solve, const Solver& transpose_solve, Where where) {
   return transformation("custom_linear_solve", where, [&] {
     Solve call(b);
     const size_t size = call.size();
@@ -234,30 +220,39 @@ Tree custom_linear_solve(const TreeMap<Tree>& matvec, TreeView b, const Solver& 
       solvers.push_back(call.solver(side == 0 ? solve : transpose_solve, map, results[side]));
       if (is_differentiated()) derivatives.push_back(call.derivative(map));
     }
+    if (first_solve) solvers.push_back(call.solver(first_solve, maps[0], results[0]));
 
     const Values operands = call.operands();
     const mlir::TypeRange types = ValueRange(operands);
-    std::vector<Callee> sides;
+    // One for each map, and then perhaps a second for the first map.
+    std::vector<Callee> callees;
     for (const Piece& solver : solvers)
-      sides.emplace_back(solver, types, size).transpose = declare_beside(solver.function);
-    for (auto [side, other] : llvm::zip(sides, llvm::reverse(sides))) {
-      define(side.transpose, {types.drop_back(size), side.function.getResultTypes()},
+      callees.emplace_back(solver, types, size).transpose = declare_beside(solver.function);
+    for (auto [number, callee] : llvm::enumerate(callees)) {
+      const size_t side = number % maps.size();
+      const Callee &same = callees[side], &other = callees[maps.size() - 1 - side];
+      define(callee.transpose, {types.drop_back(size), callee.function.getResultTypes()},
              [&](ir::Builder& in, ValueRange all) -> Values {
                return other(in, all.take_front(types.size())).take_front(size);
              });
-    }
-    for (auto [side, derivative] : llvm::zip(sides, derivatives)) {
-      side.define_jvp(
+      if (!is_differentiated()) continue;
+      callee.define_jvp(
           size, [&](ir::Builder& in, ValueRange x, ValueRange all, ValueRange tangents) -> Values {
-            const Values product = derivative(in, x, all, tangents);
+            const Values product = derivatives[side](in, x, all, tangents);
             Values next(all.drop_back(size));
             for (size_t i = 0; i < size; ++i)
               next.push_back(in(tangents.take_back(size)[i]) - in(product[size + i]));
-            return side(in, next).take_front(size);
+            return same(in, next).take_front(size);
           });
     }
-    return trees_of(Tree(results[0], wrap_all(sides[0](builder(), operands))));
+    const Callee& first = first_solve ? callees.back() : callees.front();
+    return trees_of(Tree(results[0], wrap_all(first(builder(), operands))));
   })[0];
+}
+
+Tree custom_linear_solve(const TreeMap<Tree>& matvec, TreeView b, const Solver& solve,
+                         const Solver& transpose_solve, Where where) {
+  return linear_solve(matvec, b, {}, solve, transpose_solve, where);
 }
 
 // f(x, p) = 0, so dx = -(∂f/∂x)⁻¹ ∂f/∂p dp.
@@ -274,8 +269,8 @@ Tree custom_root(const TreeMap<Tree>& f, TreeView guess, const Solver& solve,
       derivative = call.derivative(equation);
       const auto invert = [&](const Arrays& both) {
         const Trees trees = refill(Trees(2, call.unknown), both);
-        const Solver& linear_solve = tangent_solve ? tangent_solve : dense_solver();
-        Arrays v = solved(linear_solve, derivative_at(equation, trees[0]), trees[1]).leaves();
+        const Solver solve_tangent = tangent_solve ? tangent_solve : solve_densely;
+        Arrays v = solved(solve_tangent, derivative_at(equation, trees[0]), trees[1]).leaves();
         v.resize(size);
         return v;
       };
@@ -299,9 +294,22 @@ Tree custom_root(const TreeMap<Tree>& f, TreeView guess, const Solver& solve,
   })[0];
 }
 
-const Solver& dense_solver() {
-  static const Solver solver = solve_densely;
-  return solver;
+Array coordinates_of(const Tree& tree) { return ravel(real_parts(tree), Call::where()); }
+
+Tree from_coordinates(const Tree& like, const Array& coordinates) {
+  const Arrays parts = unravel(real_parts(like), coordinates).leaves();
+  auto next = parts.begin();
+  Arrays leaves = like.leaves();
+  for (Array& leaf : leaves) {
+    const Array first = *next++;
+    leaf = is_complex(leaf.dtype()) ? complex(first, *next++) : first;
+  }
+  return {like, leaves};
+}
+
+Array matrix_of(const TreeMap<Tree>& map, const Tree& like) {
+  const auto flat = [&](const Array& v) { return coordinates_of(map(from_coordinates(like, v))); };
+  return jacfwd(flat, Call::where())(zeros_like(coordinates_of(like)));
 }
 
 TreeMap<Tree> derivative_at(const TreeMap<Tree>& f, const Tree& x) {

@@ -1,12 +1,20 @@
-// What `custom_root` shares with the solvers that are built on it.
+// What `custom_root` and `custom_linear_solve` share with the solvers that are built on them.
 #pragma once
 
 #include <top/implicit.h>
 
 namespace top::detail {
 
-/// Forms the matrix of a linear map, and factorises it.
-const Solver& dense_solver();
+/// As `custom_linear_solve`, but a `first_solve` finds the solution itself, and leaves the other
+/// two to its derivatives.
+Tree linear_solve(const TreeMap<Tree>& matvec, TreeView b, const Solver& first_solve,
+                  const Solver& solve, const Solver& transpose_solve, Where where);
+/// A tree as one real vector, with the real and imaginary parts of a complex leaf apart.
+Array coordinates_of(const Tree& tree);
+Tree from_coordinates(const Tree& like, const Array& coordinates);
+/// The matrix of a linear map of trees such as `like`, in those coordinates. It is real because the
+/// map may be linear over the reals only, as the derivative of conj(z) is.
+Array matrix_of(const TreeMap<Tree>& map, const Tree& like);
 /// The linear map that `f`, which must outlive it, is near `x`.
 TreeMap<Tree> derivative_at(const TreeMap<Tree>& f, const Tree& x);
 

@@ -16,8 +16,9 @@ constexpr std::int64_t max_embedded_elements = 256;
 /// All that a trace depends on, and the leaves that were met on the way.
 class Key final : public TreeVisitor {
 public:
-  Key(TreeViews args, bool strict_dtypes) {
-    put(strict_dtypes);
+  Key(TreeViews args, const TraceSettings& settings) {
+    put(static_cast<std::size_t>(settings.on_failure) << 1 |
+        static_cast<std::size_t>(settings.strict_dtypes));
     for (const TreeView arg : args) {
       put(reinterpret_cast<std::uintptr_t>(arg.type));
       detail::walk(arg, *this);
@@ -76,9 +77,10 @@ private:
 };
 
 struct CachedTrace {
-  CachedTrace(Trees arguments, bool strict_dtypes, Traced& traced, int derivatives, Device device)
+  CachedTrace(Trees arguments, const TraceSettings& settings, Traced& traced, int derivatives,
+              Device device)
       : arguments(std::move(arguments)),
-        key(std::vector<TreeView>(this->arguments.begin(), this->arguments.end()), strict_dtypes),
+        key(std::vector<TreeView>(this->arguments.begin(), this->arguments.end()), settings),
         narrowings(traced.closure.narrowings), program(traced.closure, device),
         derivatives(derivatives) {
     for (const Tree& argument : this->arguments) parts.push_back(parts_of(argument));
@@ -162,7 +164,7 @@ public:
 
   Tree call(const TreeFunction& f, TreeViews args, std::uint64_t expiring) {
     if (!Scope::current()) {
-      const Key key(args, options_.strict_dtypes);
+      const Key key(args, {.strict_dtypes = options_.strict_dtypes});
       const CachedTrace* trace = key.concrete ? find(key, 0) : nullptr;
       if (trace) return run(*trace, key, expiring);
     }
@@ -212,7 +214,7 @@ private:
     }
     TraceSettings settings = Scope::inherited();
     settings.strict_dtypes |= options_.strict_dtypes;
-    const Key key(args, settings.strict_dtypes);
+    const Key key(args, settings);
 
     std::unique_lock lock(tracing_);
     const CachedTrace* trace = find(key, settings.derivatives);
@@ -299,7 +301,7 @@ private:
     Trees examples;
     for (const Tree& argument : arguments) examples.push_back(example_tree(argument));
     CachedTrace& trace = traces_.emplace_back(
-        std::move(examples), settings.strict_dtypes, traced,
+        std::move(examples), settings, traced,
         lacks_rules ? settings.derivatives : std::numeric_limits<int>::max(), device);
     trace.donated = std::move(donated);
     trace.previous = newest_.load(std::memory_order_relaxed);

@@ -90,9 +90,9 @@ std::optional<double> splatValue(mlir::Value value) {
   if (dtype == f16 || dtype == bf16)
     return half_to_float(dtype, *element.elements<uint16_t>().data());
   if (is_floating(dtype)) {
+    const Buffer parts = is_complex(element.dtype()) ? element.view(spec(dtype, {2})) : element;
     const auto part = [&](int i) -> double {
-      return dtype == f32 ? element.elements<float>().data()[i]
-                          : element.elements<double>().data()[i];
+      return dtype == f32 ? parts.elements<float>()[i] : parts.elements<double>()[i];
     };
     if (is_complex(element.dtype()) && part(1) != 0) return std::nullopt;
     return part(0);

@@ -46,14 +46,16 @@ public:
 
   void agree(const Exchange& exchange, std::span<const Buffer> inputs) override {
     if (failure_.empty()) {
-      std::uint64_t hash = exchange.hash;
+      std::uint64_t hash = mix(exchange.hash, failed_calls);
       for (const Buffer& input : inputs) {
         hash = mix(mix(hash, static_cast<std::uint64_t>(input.dtype())), input.shape().size());
         for (const Dim size : input.shape()) hash = mix(hash, size.value());
       }
       const Waiting waiting(exchange.text.c_str());
       if (all_have(hash)) return;
-      explain(hash, describe(exchange, inputs));
+      const std::string failures =
+          failed_calls == 0 ? "" : fmt::format(" (calls that have failed there: {})", failed_calls);
+      explain(hash, describe(exchange, inputs) + failures);
     }
     throw Error(ErrorKind::device_error, failure_);
   }

@@ -256,6 +256,20 @@ std::byte* Buffer::data() const {
   return memory()->host;
 }
 
+std::byte* Buffer::data_as(std::optional<DType> wanted, std::size_t bytes) const {
+  const DType own = dtype();
+  const bool is_half = own == f16 || own == bf16;
+  if (wanted ? *wanted == own || (is_half && *wanted == u16)
+             : bytes == itemsize(own) && !is_quantized(own))
+    return data();
+  throw Error(ErrorKind::dtype_mismatch,
+              fmt::format("elements: cannot read {} as {}; {}", spec(),
+                          wanted ? std::string(to_string(*wanted))
+                                 : fmt::format("a type of size {}", bytes),
+                          is_quantized(own) ? "dequantize it, or take a view of its bytes"
+                                            : "name the dtype's own type, or convert the array"));
+}
+
 namespace detail {
 
 Buffer BufferAccess::borrow(Spec spec, Device device, MemorySpace space,

@@ -15,7 +15,11 @@ HostFunction find_report_function(std::string_view name);
 /// `top.lapack.*` and `top.fft.*`, which the compiler calls.
 HostFunction find_lapack_function(std::string_view name);
 HostFunction find_fft_function(std::string_view name);
-/// `top.mpi.collective` and `top.mpi.replica_id`.
+/// `top.mpi.collective`, `top.mpi.replica_id` and `top.mpi.require_count`.
 HostFunction find_mpi_function(std::string_view name);
+
+struct EntryInfo;
+/// Keeps later collectives from being paired with those that a failed call of `entry` skipped.
+void note_failed_call(const EntryInfo& entry);
 
 } // namespace top

@@ -70,6 +70,18 @@ std::string reports::placed(const SourceLocation& where, std::string_view messag
   return fmt::format("{}\n{}\n{}\n{}", where.file, where.line, where.column, message);
 }
 
+std::string_view reports::without_folders(std::string_view path) {
+  // An imported program may have been saved on Windows.
+  return path.substr(path.find_last_of("/\\") + 1);
+}
+
+std::string reports::without_folders(std::string_view name, std::string_view text) {
+  if (name != check && name != nan) return std::string(text);
+  SourceLocation where = take_place(text);
+  where.file = std::string(without_folders(where.file));
+  return placed(where, text);
+}
+
 std::string reports::format_values(std::string_view format, std::span<const Buffer> values) {
   fmt::dynamic_format_arg_store<fmt::format_context> arguments;
   for (const Buffer& value : values) {

@@ -12,7 +12,7 @@ add_executable(test_mpi_host host.c)
 target_link_libraries(test_mpi_host PRIVATE top_runtime MPI::MPI_C)
 add_library(top_test_kill MODULE kill.c)
 
-foreach(part ops tools failures training)
+foreach(part ops tools failures launchers training)
   add_test(NAME distributed/${part} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh
     ${MPIEXEC_EXECUTABLE} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${part})
   set_tests_properties(distributed/${part} PROPERTIES TIMEOUT 300)

@@ -190,6 +190,23 @@ TEST_CASE("collectives refuse what does not fit") {
   CHECK_FAILS(invalid_argument, "of one size", all_gather(x, 0, {{0, 1}, {2}}));
   CHECK_FAILS(invalid_argument, "at least 9 replicas", collective_permute(x, {{0, 8}}));
   CHECK_FAILS(rank_mismatch, "axis 1", shard(x, 1));
+  CHECK_THROWS_WITH(shard(x, 0, 7), Catch::Contains("shard: the program is for 7 replicas"));
+}
+
+TEST_CASE("solvers take an unknown that is split among the replicas") {
+  const int n = 3 * replica_count();
+  const Array m = counting({n, n}, 1.7), a = matmul(m, m.transpose()) + eye(n, f64);
+  const Array b = counting({n}, 0.9);
+  const auto rows = [&](const Array& part) { return matmul(shard(a), all_gather(part)); };
+  const auto split = [&](const Array& part) { return sum(sin(cg(rows, part).x)); };
+  const auto whole = [&](const Array& y) { return sum(sin(linalg::solve(a, y))); };
+  CHECK_CLOSE(grad(split)(shard(b)), shard(grad(whole)(b)), 1e-8);
+
+  const auto invert = [](const auto& jacobian, const Array& y) { return cg(jacobian, y).x; };
+  const auto part = [&](const Array& x) { return rows(x) + pow(x, 3) - shard(b); };
+  const auto f = [&](const Array& x) { return matmul(a, x) + pow(x, 3) - b; };
+  CHECK_CLOSE(newton(part, zeros({3}, f64), {.linear_solve = invert}).x,
+              shard(newton(f, zeros_like(b)).x), 1e-10);
 }
 
 // run.sh starts these, and reads what the job prints.
@@ -200,6 +217,15 @@ TEST_CASE("one replica dies", "[.]") {
     (void)all_reduce(1.0);
     if (step == 3 && replica_index() == 1) std::raise(SIGKILL);
   }
+}
+
+TEST_CASE("one replica goes on after a failed call", "[.]") {
+  const auto step = jit([](const Array& x) {
+    check(x > 0, "not positive");
+    return all_reduce(x);
+  });
+  if (replica_index() == 1) CHECK_THROWS(step(-1.0));
+  (void)step(1.0);
 }
 
 TEST_CASE("one replica stalls", "[.]") {

@@ -103,6 +103,7 @@ part_failures() {
   # One rank is gone before the other has started MPI, which the launcher does not notice.
   job_fails "$different" 1 ranks 1 toprun none.topx --input i32=1 : \
     -n 1 bash -c 'sleep 0.5; exec "$@"' - "${sum[@]}"
+  job_fails "failed there: 1" 1 ranks 2 test_replicas "one replica goes on after a failed call"
   job_fails "another rank has died" 1 ranks 2 test_replicas "one replica dies"
   # One fails while the other waits in the start of MPI, by when that one catches SIGTERM.
   # shellcheck disable=SC2016
@@ -111,6 +112,22 @@ part_failures() {
       do sleep 0.05; done; exit 1'
   TOP_COLLECTIVE_TIMEOUT=3 job_fails "have not come to all_reduce" 1 \
     ranks 2 test_replicas "one replica stalls"
+}
+
+# The variables are those of launchers that this MPI does not know, so it finds itself alone.
+part_launchers() {
+  toptool compile "$here/sum.mlir" -o sum.topx
+  local sum=(timeout 60 toprun sum.topx --input 'i32=5{rank}')
+  job_fails "PMI_SIZE=2 says" 1 env PMI_RANK=0 PMI_SIZE=2 "${sum[@]}"
+  job_fails "PMI_SIZE=2 says" 1 env PMI_SIZE=2 "${sum[@]}"
+  job_fails "SLURM_STEP_NUM_TASKS=3 says" 1 env SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=3 "${sum[@]}"
+  job_fails "PALS_RANKID=4 says" 1 env PALS_RANKID=4 "${sum[@]}"
+
+  [[ $(SLURM_PROCID=0 SLURM_NTASKS=8 "${sum[@]}") == "i32[] = 50" ]] || fail "a batch script"
+  [[ $(TOP_ALONE=1 SLURM_PROCID=2 SLURM_STEP_NUM_TASKS=3 "${sum[@]}") == "i32[] = 52" ]] ||
+    fail "an independent task"
+  [[ $(SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=3 ranks 2 "${sum[@]}" | uniq) == "i32[] = 101" ]] ||
+    fail "mpirun within a step"
 }
 
 part_training() {

@@ -149,3 +149,23 @@ TEST_CASE("a prepared call has only the room for loops that it was given") {
   for (int i = 0; i < 100; ++i) REQUIRE(roomy.run({{&x, 1}}, {{&slope, 1}}).ok());
   CHECK(slope == 1024);
 }
+
+TEST_CASE("a loaded module outlasts its file, which names no folder of its author's") {
+  const Array weights = linspace(0.0, 1.0, 20'000).astype(f64);
+  constexpr int line = __LINE__ + 2;
+  const auto f = [&](const Array& by) {
+    check(by > 0, "not positive");
+    return sum(weights * by);
+  };
+  const std::string path =
+      std::filesystem::temp_directory_path() / fmt::format("top-own-{}.topx", getpid());
+  trace(jit(f, {.check_nans = true}), spec(f64)).compile({.arch = "x86-64-v2,sm_80"}).save(path);
+  const std::string folder = std::filesystem::path(__FILE__).parent_path();
+  CHECK(read_file(path).bytes.find(folder) == std::string_view::npos);
+  const Entry entry = Module::load(path).entry();
+  std::filesystem::resize_file(path, 0);
+  CHECK_CLOSE(Array(entry(std::vector{scalar(2.0).buffer()})[0]), std::vector{2e4});
+  std::filesystem::remove(path);
+  CHECK_THROWS_WITH(entry(std::vector{scalar(-1.0).buffer()}),
+                    fmt::format("deployment.cpp:{}: not positive", line));
+}

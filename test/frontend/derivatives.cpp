@@ -188,7 +188,7 @@ TEST_CASE("max_steps bounds a loop and the memory of its gradient") {
   const auto past_ten = [](int max_steps) {
     return [=](Array x) {
       return while_loop([](Array y) { return y < 10; }, [&](Array y) { return y * x; }, 1.0,
-                        {.max_steps = max_steps});
+                        {.max_steps = max_steps, .on_failure = OnFailure::keep});
     };
   };
   CHECK(number(past_ten(0)(2.0)) == 1);

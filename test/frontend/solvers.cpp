@@ -60,7 +60,7 @@ TEST_CASE("custom_root differentiates a solver that has no derivative") {
   CHECK_FAILS(shape_mismatch, "must be f64[], but is f64[2]", newton(wider, 1.0));
 }
 
-TEST_CASE("Newton's method takes trees, halves its steps, and reports failure") {
+TEST_CASE("Newton's method takes trees, and halves its steps") {
   using Point = std::pair<Array, Array>;
   const auto crossing = [](const Array& radius) {
     const auto f = [&](const Point& p) {
@@ -73,12 +73,96 @@ TEST_CASE("Newton's method takes trees, halves its steps, and reports failure") 
   // Full steps diverge from here.
   const auto [zero, found] = newton([](const Array& x) { return atan(x); }, 10.0);
   CHECK((found.converged.item<bool>() && std::abs(zero.item<double>()) < 1e-14));
-  const SolveInfo failed = newton([](const Array& x) { return x * x + 1; }, 0.5).info;
-  CHECK((!failed.converged.item<bool>() && failed.residual.item<double>() >= 1));
-  CHECK(!newton([](const Array& x) { return sqrt(x) - 2; }, 0.0).info.converged.item<bool>());
 
   const auto z = newton([](const Array& x) { return x * x + 1; }, std::complex(0.5, 0.5)).x;
   CHECK(std::abs(z.item<std::complex<double>>() - std::complex(0.0, 1.0)) < 1e-14);
+}
+
+TEST_CASE("Newton's method does not take a short step for a root") {
+  NewtonOptions<Array> options;
+  if (GENERATE(false, true)) {
+    // All these Jacobians are diagonal.
+    options.linear_solve = [](const auto& g, const Array& y) { return y / g(ones_like(y)); };
+  }
+  const auto root = [&](const TreeMap<Array>& f, const Array& guess) {
+    return newton(f, guess, options).x;
+  };
+  CHECK_CLOSE(root([](const Array& x) { return log(x); }, scalar(1e-18)), std::vector{1.0});
+  CHECK_CLOSE(root([](const Array& x) { return log(x - 1); }, scalar(1 + 1e-12)), std::vector{2.0});
+  CHECK_CLOSE(root([](const Array& x) { return 1 / x - 1; }, scalar(1e-18)), std::vector{1.0});
+  CHECK_CLOSE(root([](const Array& x) { return exp(x - 1e9) - 1; }, scalar(1e9 + 9)),
+              std::vector{1e9}, 1e-14);
+
+  const auto pressure = [](const Array& x) { return stack({x[0] - 101325, exp(x[1]) - 1}); };
+  const auto noisy = [](const Array& x) { return stack({x[0] * x[0] - 3e10, exp(x[1]) - 1}); };
+  const Array guess = doubles({101325, 5}).astype(f32);
+  CHECK(allclose(root(pressure, guess), doubles({101325, 0}), 0, 1e-6));
+  CHECK(allclose(root(noisy, guess), doubles({std::sqrt(3e10), 0}), 1e-6, 1e-6));
+}
+
+TEST_CASE("Newton's method finds roots that are multiple, at zero, or of a noisy function") {
+  const auto error = [](const TreeMap<Array>& f, double guess, double root) {
+    return std::abs(newton(f, guess).x.item<double>() - root);
+  };
+  CHECK(error([](const Array& x) { return x * x; }, 1, 0) < 1e-14);
+  CHECK(error([](const Array& x) { return pow(x - 1, 4); }, 2, 1) < 1e-7);
+  CHECK(error([](const Array& x) { return (exp(x) - 1) - 1e-10; }, 1, 1e-10) < 1e-15);
+  CHECK(error([](const Array& x) { return ((x + 1e4) - 1e4) - 0.3; }, 1, 0.3) < 1e-11);
+
+  // The solution is odd, so its middle is zero, and all that is left there is its neighbours'
+  // noise.
+  const Array load = sin(linspace(-3.0, 3.0, 201).astype(f64));
+  const Array stiffness =
+      1e3 * (2 * eye(201, f64) - eye(201, 201, 1, f64) - eye(201, 201, -1, f64));
+  const auto force = [&](const Array& u) { return matmul(stiffness, u) + pow(u, 3) - load; };
+  NewtonOptions<Array> options;
+  if (GENERATE(false, true))
+    options.linear_solve = [](const auto& g, const Array& y) { return cg(g, y).x; };
+  const auto [u, info] = newton(force, zeros_like(load), options);
+  CHECK(max(abs(force(u))).item<double>() < 1e-11);
+  CHECK(info.steps.item<int>() <= 6);
+}
+
+TEST_CASE("Newton's method converges on thousands of ordinary equations") {
+  const DType dtype = GENERATE(f32, f64);
+  const double precision = dtype == f32 ? 1e-4 : 1e-12;
+  using Equation = Array (*)(const Array& x);
+  const Equation g = GENERATE(
+      as<Equation>(), [](const Array& x) { return x - 0.9 * sin(x); },
+      [](const Array& x) { return exp(x) + x; },
+      [](const Array& x) { return tanh(x + 0.3) + x / 7 + 2; },
+      [](const Array& x) { return x * x * x + x + 0.3 * flip(x) + 0.1 * sum(cos(x)); });
+  const auto solve = [&](const Array& root) {
+    // In f32 the equation does not repeat the roundings of its target.
+    const Array target = g(root.astype(f64)).astype(dtype);
+    return newton([&](const Array& x) { return g(x) - target; }, ones_like(root),
+                  {.on_failure = OnFailure::nan})
+        .x;
+  };
+  const Array sizes = exp(random::uniform(random::key(1), {4000, 3}, dtype, -25, 1));
+  const Array roots = sizes * random::normal(random::key(2), {4000, 3}, dtype);
+  CHECK(sum(~(abs(vmap(solve)(roots) - roots) < precision)).item<int>() == 0);
+}
+
+TEST_CASE("solvers that converge pass the checks for NaNs and mixed dtypes, at any size") {
+  const auto both = jit(
+      [](const Array& p) {
+        const auto invert = [](const auto& g, const Array& y) { return cg(g, y).x; };
+        const auto f = [&](const Array& x) { return x * x * x - p; };
+        return newton(f, ones_like(p)).x + newton(f, ones_like(p), {.linear_solve = invert}).x;
+      },
+      {.strict_dtypes = true, .check_nans = true});
+  CHECK_CLOSE(both(doubles({8, 1}).astype(f32)), {4, 2}, 1e-6);
+  CHECK_CLOSE(both(doubles({8, 1}).astype(f16)), {4, 2}, 1e-3);
+  CHECK(cube_root(zeros({0})).size() == 0);
+  const Graph any_size = trace(
+      [](const Array& p) {
+        const auto invert = [](const auto& g, const Array& y) { return cg(g, y).x; };
+        return newton([&](const Array& x) { return x * x - p; }, p, {.linear_solve = invert}).x;
+      },
+      spec(f64, {"n"}));
+  CHECK_CLOSE(any_size(doubles({4, 9}))[0], {2, 3});
+  CHECK_CLOSE(Graph::parse(any_size.to_stablehlo())(doubles({4, 9}))[0], {2, 3});
 }
 
 TEST_CASE("Newton's method with conjugate gradients forms no Jacobian") {
@@ -112,7 +196,8 @@ TEST_CASE("conjugate gradients has the derivatives of a direct solve") {
 TEST_CASE("the options of conjugate gradients") {
   const Array d = exp(arange(6, f64)), b = ones({6}, f64);
   const auto scale = [&](const Array& v) { return d * v; };
-  const auto steps = [&](const CgOptions<Array>& options) {
+  const auto steps = [&](CgOptions<Array> options) {
+    options.on_failure = OnFailure::keep;
     const auto [x, info] = cg(scale, b, options);
     CHECK(info.converged.item<bool>() == allclose(x, 1 / d).item<bool>());
     return info.steps.item<int>();

@@ -143,3 +143,19 @@ TEST_CASE("a wrong argument is named") {
               "argument 0 (x): expected f32[], given f64[]");
   CHECK_ERROR(Bindings(named, std::vector{Buffer()}), invalid_argument, "null");
 }
+
+TEST_CASE("elements are given only as their own type") {
+  const Buffer floats = parse_literal("2xf32=1,2");
+  CHECK(floats.elements<const float>()[1] == 2);
+  CHECK_ERROR(floats.elements<double>(), dtype_mismatch, "cannot read f32[2] as f64");
+  CHECK_ERROR(floats.elements<std::int32_t>(), dtype_mismatch, "as i32");
+  CHECK_ERROR(floats.elements<std::byte>(), dtype_mismatch, "a type of size 1");
+  CHECK(floats.view(spec(u32, {2})).elements<std::uint32_t>()[0] == 0x3f800000);
+
+  struct Half {
+    std::uint16_t bits;
+  };
+  CHECK(parse_literal("f16=1").elements<std::uint16_t>()[0] == 0x3c00);
+  CHECK(parse_literal("bf16=1").elements<Half>()[0].bits == 0x3f80);
+  CHECK_ERROR(parse_literal("32xq8_0=1").elements<std::int8_t>(), dtype_mismatch, "dequantize");
+}

@@ -51,7 +51,7 @@ TEST_CASE("q8_1 has the scale, the scaled sum and the levels") {
   // 0.5 and -2032, then -127.
   CHECK(bytes == fields(std::uint16_t{0x3800}, std::uint16_t{0xe7f0}) + std::string(32, '\x81'));
   CHECK(to_string(blocks).starts_with("[-63.5, -63.5"));
-  CHECK(parse_literal("32xq8_1=2048").elements<std::uint16_t>().data()[1] == 0x7c00);
+  CHECK(parse_literal("32xq8_1=2048").view(spec(f16, {2})).elements<std::uint16_t>()[1] == 0x7c00);
 }
 
 TEST_CASE("the size of blocks follows from the shape") {
@@ -66,7 +66,7 @@ TEST_CASE("the size of blocks follows from the shape") {
 }
 
 TEST_CASE("a .gguf file is mapped, and written back alike") {
-  const FileContents contents = read_file(test::data_file("blocks.gguf"));
+  const FileContents contents = read_file(test::data_file("blocks.gguf"), {.map = true});
   const std::vector<NamedArray> arrays = decode_arrays(contents);
   const test::Folder folder;
   write_arrays(folder / "copy.gguf", arrays);

@@ -22,6 +22,7 @@ Usage: toprun FILE.topx [OPTIONS]
   --entry NAME      The function to run, instead of main
   --device DEVICE   cpu (the default), cuda, rocm or vulkan, with an optional :N; or ssh://HOST/DEVICE
   --threads N       The most threads to use (default: the cores that are allowed)
+  --map             Use files in place instead of copying them. They must not change meanwhile
   --serve           Be a remote device on standard input and output; Top starts this through ssh
   -h, --help        Print this text
   --version         Print the version
@@ -34,6 +35,7 @@ struct UsageError : std::runtime_error {
 struct Options {
   std::string file, output, entry = "main";
   top::Device device;
+  top::ReadOptions read;
   bool serve = false;
   std::vector<std::string> inputs;
   std::string_view answer; ///< What to print instead of running.
@@ -62,15 +64,12 @@ top::Device parse_device(std::string_view name) {
 
 Options parse_options(int argc, char** argv) {
   constexpr int plain_word = 1;
-  constexpr option known[] = {{"input", required_argument, nullptr, 'i'},
-                              {"output", required_argument, nullptr, 'o'},
-                              {"entry", required_argument, nullptr, 'e'},
-                              {"device", required_argument, nullptr, 'd'},
-                              {"threads", required_argument, nullptr, 't'},
-                              {"help", no_argument, nullptr, 'h'},
-                              {"version", no_argument, nullptr, 'v'},
-                              {"serve", no_argument, nullptr, 's'},
-                              {}};
+  constexpr option known[] = {
+      {"input", required_argument, nullptr, 'i'},   {"output", required_argument, nullptr, 'o'},
+      {"entry", required_argument, nullptr, 'e'},   {"device", required_argument, nullptr, 'd'},
+      {"threads", required_argument, nullptr, 't'}, {"map", no_argument, nullptr, 'm'},
+      {"help", no_argument, nullptr, 'h'},          {"version", no_argument, nullptr, 'v'},
+      {"serve", no_argument, nullptr, 's'},         {}};
   Options options;
   bool after_input = false;
   const auto add_word = [&](const char* word) {
@@ -88,6 +87,7 @@ Options parse_options(int argc, char** argv) {
     case 'o': options.output = optarg; break;
     case 'e': options.entry = optarg; break;
     case 'd': options.device = parse_device(optarg); break;
+    case 'm': options.read.map = true; break;
     case 's': options.serve = true; break;
     case 't': set_threads(optarg); break;
     case 'h': return {.answer = help};
@@ -107,10 +107,11 @@ Options parse_options(int argc, char** argv) {
 
 void run(const Options& options) {
   if (options.serve) return top::serve();
-  const top::Entry entry = top::Module::load(options.file, options.device).entry(options.entry);
+  const top::Entry entry =
+      top::Module::load(options.file, options.device, options.read).entry(options.entry);
   top::check_output(entry.signature(), options.output);
-  std::vector<top::Buffer> arguments =
-      top::move_all(top::read_inputs(entry.signature(), options.inputs), options.device);
+  std::vector<top::Buffer> arguments = top::move_all(
+      top::read_inputs(entry.signature(), options.inputs, options.read), options.device);
   top::write_outputs(entry.signature(), top::move_all(entry.consume(arguments), {}),
                      options.output);
 }

@@ -3,6 +3,7 @@
 
 #include <top/device.h>
 #include <top/dim.h>
+#include <top/read_options.h>
 
 #include <cstdint>
 #include <optional>
@@ -41,6 +42,7 @@ struct ProgramOptions {
 struct CallOptions {
   std::vector<std::string> inputs;
   Device device;
+  ReadOptions read;
 };
 
 struct BenchOptions {
@@ -60,6 +62,8 @@ struct CheckOptions {
 struct QuantizeOptions {
   std::string file, output, type;
   std::vector<std::string> keep, transpose; ///< Patterns of names.
+  bool pure = false;
+  ReadOptions read;
 };
 
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output);

@@ -203,6 +203,11 @@ void addDeviceOptions(CLI::App& command, Options& options) {
       ->type_name("N");
 }
 
+void addMap(CLI::App& command, ReadOptions& options) {
+  command.add_flag("--map", options.map,
+                   "Use files in place instead of copying them. They must not change meanwhile");
+}
+
 void addCallOptions(CLI::App& command, Options& options) {
   const auto append = [&](const std::vector<std::string>& words) {
     options.inputGroups.push_back(words);
@@ -213,6 +218,7 @@ void addCallOptions(CLI::App& command, Options& options) {
           "A .npy, .npz, .safetensors or .gguf file, or a literal such as 2x2xf32=1,2,3,4")
       ->trigger_on_parse()
       ->type_name("X");
+  addMap(command, options.call.read);
   addDeviceOptions(command, options);
   addProgramOptions(command, options.program);
 }
@@ -228,12 +234,14 @@ void addQuantize(CLI::App& app, QuantizeOptions& options) {
       ->check(CLI::IsMember({"q8_0", "q4_0"}).description(""))
       ->type_name("TYPE");
   command
-      .add_option("--keep", options.keep, "Do not quantise arrays with such names, as in 'wpe.*'")
+      .add_option("--keep", options.keep, "Do not quantise arrays with such names, as in 'h.0.*'")
       ->allow_extra_args(false)
       ->type_name("PATTERN");
   command.add_option("--transpose", options.transpose, "Transpose matrices with such names first")
       ->allow_extra_args(false)
       ->type_name("PATTERN");
+  command.add_flag("--pure", options.pure, "Give TYPE to all matrices, whatever they are for");
+  addMap(command, options.read);
 }
 
 void addCommands(CLI::App& app, Options& options) {

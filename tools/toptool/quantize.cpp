@@ -1,5 +1,6 @@
 // `toptool quantize`.
 #include "commands.h"
+#include "weight_roles.h"
 
 #include <top/array_file.h>
 #include <top/codegen/compile.h>
@@ -92,7 +93,7 @@ int quantize(const QuantizeOptions& options) {
   if (!llvm::StringRef(options.output).ends_with_insensitive(".gguf"))
     throw Error(ErrorKind::invalid_argument, "the name must end in .gguf", {options.output});
   check_output({}, options.output);
-  std::vector<NamedArray> arrays = read_arrays(options.file);
+  std::vector<NamedArray> arrays = read_arrays(options.file, options.read);
   const llvm::StringSet<> kept = namesMatching(options.keep, arrays);
   const llvm::StringSet<> transposed = namesMatching(options.transpose, arrays);
   for (const NamedArray& array : arrays) {
@@ -102,14 +103,18 @@ int quantize(const QuantizeOptions& options) {
                                                       array.name, array.buffer.dtype()));
   }
 
-  const DType blocks = options.type == "q4_0" ? q4_0 : q8_0;
+  const DType asked = options.type == "q4_0" ? q4_0 : q8_0;
+  const std::vector<WeightRole> roles = rolesOf(arrays);
   Converter convert;
   size_t before = 0, after = 0, quantized = 0;
   for (auto [number, array] : llvm::enumerate(arrays)) {
     const Spec spec = array.buffer.spec();
     const bool isMatrix = spec.rank() == 2;
     const bool transpose = isMatrix && transposed.contains(array.name);
+    const WeightRole role = options.pure ? WeightRole::ordinary : roles[number];
+    const DType blocks = role == WeightRole::logits ? q8_0 : asked;
     const bool fits = isMatrix && is_floating(spec.dtype) && !kept.contains(array.name) &&
+                      role != WeightRole::delicate &&
                       spec.shape[transpose ? 0 : 1] % block_size(blocks) == 0;
     before += array.buffer.byte_size();
     array.buffer = convert(array.buffer, fits ? blocks : storableType(array), transpose);

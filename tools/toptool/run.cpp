@@ -149,10 +149,10 @@ int devices(bool json) {
 }
 
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output) {
-  const FileContents file = read_file(source.file);
+  const FileContents file = read_file(source.file, call.read);
   Program program(file, source);
   const Signature signature = program.signature();
-  std::vector<Buffer> arguments = read_inputs(signature, call.inputs);
+  std::vector<Buffer> arguments = read_inputs(signature, call.inputs, call.read);
   check_output(signature, output);
   try {
     const Program::Function function = program.load(call.device);
@@ -166,13 +166,13 @@ int run(const ProgramOptions& source, const CallOptions& call, const std::string
 }
 
 int bench(const ProgramOptions& source, const CallOptions& call, const BenchOptions& options) {
-  const FileContents file = read_file(source.file);
+  const FileContents file = read_file(source.file, call.read);
   Report report;
   std::optional<Program> program;
   report.compileSeconds = secondsOf([&] { program.emplace(file, source); });
   if (options.profile) program->text("--profile");
   const std::vector<Buffer> arguments =
-      move_all(read_inputs(program->signature(), call.inputs), call.device);
+      move_all(read_inputs(program->signature(), call.inputs, call.read), call.device);
   // Opening the device is no part of compiling.
   call.device.synchronize();
   Program::Function function;

@@ -75,7 +75,7 @@ std::vector<top::Buffer> buffers_of(const Tree& tree, top::Device device) {
 } // namespace
 
 Weights load_weights(const std::string& path, int heads) {
-  const std::map<std::string, Array> file = top::load_all(path);
+  const std::map<std::string, Array> file = top::load_all(path, {.map = true});
   const bool from_llama = file.contains("token_embd.weight");
   const std::string prefix = file.contains("transformer.wte.weight") ? "transformer." : "";
   const auto get = [&](const std::string& name) {

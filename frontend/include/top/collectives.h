@@ -78,7 +78,8 @@ template <class T>
 
 // In these, `replicas` is how many the program is for. 0 means as many as are running now.
 
-/// This replica's part of `x`, which is cut evenly along `axis`. Nothing is sent.
+/// This replica's part of `x`, which is cut evenly along `axis`. Nothing is sent, but a job with
+/// another number of replicas is refused.
 Array shard(const Operand& x, std::int64_t axis = 0, int replicas = 0);
 
 /// `tree` itself, with the promise that it is equal on all replicas. Its gradient is then averaged

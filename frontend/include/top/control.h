@@ -19,11 +19,23 @@ struct ScanOptions {
   bool reverse = false;
 };
 
+/// What an iteration does when it ends short of its goal.
+enum class OnFailure : std::uint8_t {
+  /// Throws an `Error` of kind `check_failed`. StableHLO has no errors, so there it is `nan`.
+  error,
+  /// Makes the floating-point results NaN. Under `vmap`, the other examples keep theirs.
+  nan,
+  /// Returns what it has, for a caller who finds out whether that is the answer.
+  keep,
+};
+
 struct WhileOptions {
-  /// Ends the loop after this many steps, whatever the test says. Its gradient then needs a fixed
-  /// amount of memory, that of all these steps, and can be exported or run without allocating.
+  /// The loop fails if its test is still true after this many steps. Its gradient then needs a
+  /// fixed amount of memory, that of all these steps, and can be exported or run without
+  /// allocating.
   // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
   Slice::End max_steps = {};
+  OnFailure on_failure = OnFailure::error;
 };
 
 namespace detail {

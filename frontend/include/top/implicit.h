@@ -5,6 +5,7 @@
 // whatever it captures.
 #pragma once
 
+#include <top/control.h>
 #include <top/tree.h>
 
 #include <functional>
@@ -36,6 +37,7 @@ struct Solution {
 template <class T>
 struct CgOptions {
   /// Stops once |b - A x| <= max(tolerance |b|, absolute_tolerance). By default, epsilon^(3/4).
+  /// A tangent has no natural size, so the solves of derivatives use `tolerance` alone.
   std::optional<double> tolerance = {};
   double absolute_tolerance = 0;
   /// By default, ten for each unknown.
@@ -44,17 +46,22 @@ struct CgOptions {
   std::optional<T> guess = {};
   /// Roughly the inverse of the matrix, and also positive definite.
   TreeMap<T> preconditioner = {};
+  /// The solves of derivatives have no `info`, so for them `keep` is `nan`.
+  OnFailure on_failure = OnFailure::error;
 };
 
 template <class T>
 struct NewtonOptions {
-  /// Stops after a step of at most max(tolerance |x|, absolute_tolerance). By default these are
-  /// the square root of epsilon, and 16 epsilon.
+  /// Converging takes a step of at most max(tolerance |x|, absolute_tolerance), and a residual in
+  /// each equation that shows a root to be there. By default these are the square root of epsilon,
+  /// and 16 epsilon.
   std::optional<double> tolerance = {}, absolute_tolerance = {};
   std::int64_t max_steps = 100;
   /// Solves for each step, and is the `tangent_solve` of `custom_root`. By default it forms the
   /// Jacobian.
   std::function<T(const TreeMap<T>& jacobian, const T& rhs)> linear_solve = {};
+  /// Unless this is `error`, a solver that fails within a derivative gives NaN.
+  OnFailure on_failure = OnFailure::error;
 };
 // NOLINTEND(readability-redundant-member-init)
 
@@ -141,6 +148,7 @@ template <class F, class T, class X = detail::Traceable<T>>
                              Where where = Where::current()) {
   using namespace detail;
   CgOptions<Tree> plain{options.tolerance, options.absolute_tolerance, options.max_steps};
+  plain.on_failure = options.on_failure;
   if (options.guess) plain.guess = Tree::make(*options.guess);
   if (options.preconditioner) plain.preconditioner = erased_map<X>(options.preconditioner);
   auto [x, info] = detail::cg(erased_map<X>(matvec), TreeView::of(traceable(b)), plain, where);
@@ -154,6 +162,7 @@ template <class F, class T, class X = detail::Traceable<T>>
                                  Where where = Where::current()) {
   using namespace detail;
   NewtonOptions<Tree> plain{options.tolerance, options.absolute_tolerance, options.max_steps};
+  plain.on_failure = options.on_failure;
   if (options.linear_solve) plain.linear_solve = erased_solver<X>(options.linear_solve);
   auto [x, info] = detail::newton(erased_map<X>(f), TreeView::of(traceable(guess)), plain, where);
   return {x.template take<X>(), std::move(info)};

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <top/path.h>
+#include <top/read_options.h>
 #include <top/tree.h>
 
 namespace top {
@@ -16,7 +17,7 @@ struct FileName : Path {
 
 namespace detail {
 void save(const FileName& file, TreeView tree);
-Tree load(const FileName& file, TreeView like);
+Tree load(const FileName& file, TreeView like, const ReadOptions& options);
 } // namespace detail
 
 /// Writes each leaf under its path, such as `layers.0.w`, in the format that the extension names.
@@ -29,12 +30,13 @@ void save(const FileName& file, const T& tree) {
 /// A copy of `like` with the file's arrays as its leaves. The file must hold exactly those paths,
 /// with the shapes and dtypes that they have in `like`. A null leaf takes any array.
 template <class T>
-[[nodiscard]] T load(const FileName& file, const T& like) {
-  return detail::load(file, detail::TreeView::of(like)).template take<T>();
+[[nodiscard]] T load(const FileName& file, const T& like, const ReadOptions& options = {}) {
+  return detail::load(file, detail::TreeView::of(like), options).template take<T>();
 }
 /// The only array of a file.
-Array load(const FileName& file);
+Array load(const FileName& file, const ReadOptions& options = {});
 /// All arrays of a file, by name.
-[[nodiscard]] std::map<std::string, Array> load_all(const FileName& file);
+[[nodiscard]] std::map<std::string, Array> load_all(const FileName& file,
+                                                    const ReadOptions& options = {});
 
 } // namespace top

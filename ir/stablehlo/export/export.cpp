@@ -67,6 +67,19 @@ void inlineCallsWithSizes(mlir::ModuleOp module) {
   }
 }
 
+/// Takes them out along with the branches and loops that only led to them.
+void dropOptionalChecks(mlir::ModuleOp module) {
+  module.walk([](Operation* op) {
+    const auto isEmpty = [](mlir::Region& region) {
+      return region.front().without_terminator().empty();
+    };
+    if ((llvm::isa<HostCallOp>(op) && op->use_empty() && op->hasAttr(optionalCheckAttribute)) ||
+        (llvm::isa<CondOp, ScanOp>(op) && op->getNumResults() == 0 &&
+         llvm::all_of(op->getRegions(), isEmpty)))
+      op->erase();
+  });
+}
+
 bool isExpressible(mlir::func::FuncOp function) {
   try {
     requireExpressible(function);
@@ -95,6 +108,7 @@ llvm::DenseSet<mlir::StringAttr> exportableIn(mlir::ModuleOp module) {
 }
 
 std::string write(mlir::ModuleOp module) {
+  dropOptionalChecks(module);
   inlineCallsWithSizes(module);
   hlo::dropRulesOtherThan(module, exportableIn(module));
   keepNeededFunctions(module, hlo::markLostDerivatives);

@@ -18,9 +18,10 @@ struct NamedArray {
 };
 
 /// The arrays of a file, in the order in which it stores them. Its contents tell its format.
-/// Arrays that need no conversion share the file's mapping. The index of a sharded checkpoint gives
-/// the arrays of all its shards.
-std::vector<NamedArray> read_arrays(const std::filesystem::path& path);
+/// The index of a sharded checkpoint gives the arrays of all its shards.
+std::vector<NamedArray> read_arrays(const std::filesystem::path& path,
+                                    const ReadOptions& options = {});
+/// Arrays that need no conversion share the memory of `file`.
 std::vector<NamedArray> decode_arrays(const FileContents& file);
 
 /// Writes the format that the path's extension names. The file appears whole or not at all.

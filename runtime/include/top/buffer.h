@@ -58,15 +58,22 @@ public:
   [[nodiscard]] const std::shared_ptr<driver::Memory>& memory() const;
   /// Throws unless this process can read the memory.
   [[nodiscard]] std::byte* data() const;
-  /// The elements as `T`, which must have the dtype's size.
+  /// The elements as `T`. Throws unless that is the dtype's C++ type. A half is a `uint16_t` of its
+  /// bits, or a type of your own of that size. To read any other bits, take a `view` first.
   template <class T>
   [[nodiscard]] std::span<T> elements() const {
-    return {reinterpret_cast<T*>(data()), static_cast<std::size_t>(size())};
+    using Plain = std::remove_cv_t<T>;
+    std::optional<DType> wanted;
+    // Whether a `char` has a sign depends on the machine, so it stands for any byte.
+    if constexpr (Element<Plain> && !std::same_as<Plain, char>) wanted = dtype_of<Plain>;
+    return {reinterpret_cast<T*>(data_as(wanted, sizeof(T))), static_cast<std::size_t>(size())};
   }
 
 private:
   friend struct detail::BufferAccess;
   struct Storage;
+  [[nodiscard]] std::byte* data_as(std::optional<DType> wanted, std::size_t bytes) const;
+
   std::shared_ptr<const Storage> storage_;
 };
 

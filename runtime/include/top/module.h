@@ -2,6 +2,7 @@
 
 #include <top/buffer.h>
 #include <top/path.h>
+#include <top/read_options.h>
 #include <top/signature.h>
 
 #include <memory>
@@ -71,7 +72,7 @@ public:
   /// Throws unless all targets have the same entry points.
   explicit Module(std::vector<ModuleImage> images, Device device = {});
   /// Throws if the file is damaged, or if the device can run none of its targets.
-  static Module load(const Path& path, Device device = {});
+  static Module load(const Path& path, Device device = {}, const ReadOptions& options = {});
   void save(const Path& path) const;
 
   [[nodiscard]] Device device() const;

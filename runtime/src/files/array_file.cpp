@@ -119,8 +119,8 @@ std::vector<NamedArray> decode_arrays(const FileContents& file) {
   return arrays;
 }
 
-std::vector<NamedArray> read_arrays(const std::filesystem::path& path) {
-  return decode_arrays(read_file(path));
+std::vector<NamedArray> read_arrays(const std::filesystem::path& path, const ReadOptions& options) {
+  return decode_arrays(read_file(path, options));
 }
 
 void write_arrays(const std::filesystem::path& path, std::span<const NamedArray> arrays) {

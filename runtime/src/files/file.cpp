@@ -1,3 +1,4 @@
+#include "src/block.h"
 #include "src/descriptor.h"
 #include "src/files/bytes.h"
 #include "src/machine.h"
@@ -41,6 +42,32 @@ FileContents read_stream(int descriptor, const std::string& name) {
     bytes->append(chunk.data(), count);
   }
   return {name, *bytes, bytes};
+}
+
+/// A copy of a regular file, which was as `before` says when it was opened.
+FileContents read_whole(int descriptor, const struct stat& before, const std::string& name) {
+  const std::size_t size = before.st_size;
+  std::shared_ptr<Block> block;
+  try {
+    block = std::make_shared<Block>(size);
+  } catch (const Error& error) {
+    throw Error(error.kind(), error.message() + "; map the file, with {.map = true} or --map",
+                {name});
+  }
+  std::size_t filled = 0;
+  while (const ssize_t count = read(descriptor, block->data() + filled, size - filled)) {
+    if (count < 0 && errno != EINTR) fail_system("read", name);
+    if (count > 0) filled += count;
+  }
+  // Half of one version and half of the next could well parse.
+  struct stat after = {};
+  if (fstat(descriptor, &after) != 0) fail_system("read", name);
+  if (after.st_size != before.st_size || after.st_mtim.tv_sec != before.st_mtim.tv_sec ||
+      after.st_mtim.tv_nsec != before.st_mtim.tv_nsec) {
+    throw Error(ErrorKind::file_error,
+                "the file changed while it was read; load it once its writer has finished", {name});
+  }
+  return {name, std::string_view(reinterpret_cast<const char*>(block->data()), filled), block};
 }
 
 void write_pieces(const Descriptor& file, std::span<const std::string_view> pieces,
@@ -102,7 +129,7 @@ bool give_name(const Descriptor& file, const fs::path& folder, fs::path& path) {
 
 } // namespace
 
-FileContents read_file(const fs::path& path) {
+FileContents read_file(const fs::path& path, const ReadOptions& options) {
   if (path == "-") {
     static std::atomic_flag used;
     if (used.test_and_set())
@@ -114,12 +141,12 @@ FileContents read_file(const fs::path& path) {
   struct stat status = {};
   if (!file || fstat(file.number(), &status) != 0) fail_system("open", name);
   const std::size_t size = status.st_size;
-  void* data = S_ISREG(status.st_mode) && size > 0
-                   ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0)
-                   : MAP_FAILED;
-  if (data == MAP_FAILED) return read_stream(file.number(), name);
+  if (!S_ISREG(status.st_mode) || size == 0) return read_stream(file.number(), name);
+  void* data =
+      options.map ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0) : MAP_FAILED;
+  if (data == MAP_FAILED) return read_whole(file.number(), status, name);
   return {name, std::string_view(static_cast<const char*>(data), size),
-          std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); })};
+          std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); }), options};
 }
 
 std::string decode_text(const FileContents& file) {

@@ -76,10 +76,10 @@ bool is_path(const std::string& word) {
   return word == "-" || std::filesystem::exists(word, error);
 }
 
-Source read_source(const std::string& word, std::size_t position) {
+Source read_source(const std::string& word, std::size_t position, const ReadOptions& options) {
   if (looks_like_literal(word) && !is_path(word))
     return {{Input{{"", parse_literal(word)}, "", position}}};
-  const FileContents file = read_file(word);
+  const FileContents file = read_file(word, options);
   Source source;
   for (StoredArray& array : decode_stored(file))
     source.inputs.push_back({std::move(array), file.name, position});
@@ -92,8 +92,8 @@ Source read_source(const std::string& word, std::size_t position) {
 
 class Matcher {
 public:
-  explicit Matcher(const Signature& signature)
-      : signature_(signature), assignment_(signature.arguments.size()) {
+  Matcher(const Signature& signature, const ReadOptions& options)
+      : signature_(signature), options_(options), assignment_(signature.arguments.size()) {
     // A checkpoint names its arrays from the root of its own tree, which the program knows under
     // the name of a parameter: `dense/w` is `params.dense.w`.
     for (std::size_t i = 0; i < assignment_.size(); ++i) {
@@ -123,7 +123,7 @@ public:
                                  excerpt(word), excerpt(name)));
       }
     }
-    sources_.push_back(read_source(word, sources_.size()));
+    sources_.push_back(read_source(word, sources_.size(), options_));
   }
 
   /// It points into this matcher.
@@ -140,7 +140,7 @@ public:
 
 private:
   void add_named(const std::string& name, const std::string& word) {
-    Source& source = sources_.emplace_back(read_source(word, sources_.size()));
+    Source& source = sources_.emplace_back(read_source(word, sources_.size(), options_));
     source.name = name;
     if (source.inputs.size() == 1) return;
     refuse_input(fmt::format("the argument {} takes one array, but the file has {}", excerpt(name),
@@ -290,6 +290,7 @@ private:
   }
 
   const Signature& signature_;
+  ReadOptions options_;
   bool all_named_ = true;
   std::map<std::string, Slots> by_name_, by_path_, by_ending_;
   std::vector<Source> sources_;
@@ -308,8 +309,9 @@ void refuse_input(std::string message, const std::string& origin) {
   throw Error(ErrorKind::invalid_argument, std::move(message), {origin});
 }
 
-std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words) {
-  Matcher matcher(signature);
+std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words,
+                                const ReadOptions& options) {
+  Matcher matcher(signature, options);
   for (const std::string& word : words) matcher.add(word);
   std::vector<Buffer> arguments;
   for (const Input* input : matcher.finish())

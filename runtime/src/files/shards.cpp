@@ -21,7 +21,8 @@ public:
 
   bool start_object(std::size_t /*size*/) {
     has_map = has_map || (in_map_ && depth_ == 1);
-    return (depth_ == 1 || other_value()) && ++depth_ > 0;
+    const bool allowed = depth_ == 1 || other_value();
+    return allowed && ++depth_ > 0;
   }
   bool start_array(std::size_t /*size*/) { return other_value() && ++depth_ > 0; }
   bool end_object() { return depth_-- > 0; }
@@ -72,13 +73,13 @@ fs::path within_folder(const std::string& shard) {
 
 using Shard = std::map<std::string, StoredArray>;
 
-Shard read_shard(const fs::path& path) {
+Shard read_shard(const fs::path& path, const ReadOptions& options) {
   // Opening a pipe could wait for ever.
   if (std::error_code error; !fs::is_regular_file(path, error))
     fail_file(fmt::format("its shard {} is missing", path.string()));
   Shard shard;
   try {
-    const FileContents file = read_file(path);
+    const FileContents file = read_file(path, options);
     if (format_of_contents(file.bytes) != ArrayFormat::safetensors)
       fail_file("a shard must be a .safetensors file");
     for (const StoredArray& array : decode_stored(file)) shard.emplace(array.name, array);
@@ -111,7 +112,7 @@ std::vector<StoredArray> decode_index(const FileContents& file) {
     try {
       const fs::path path = folder / within_folder(shard);
       const auto [known, is_new] = shards.try_emplace(path.string());
-      if (is_new) known->second = read_shard(path);
+      if (is_new) known->second = read_shard(path, file.options);
       const auto found = known->second.find(name);
       if (found == known->second.end()) fail_file("it is not in its shard " + path.string());
       arrays.push_back(found->second);

@@ -3,6 +3,7 @@
 #include "src/module/archive.h"
 
 #include <top/runtime/abi.h>
+#include <top/runtime/reports.h>
 
 #include <fmt/core.h>
 
@@ -115,7 +116,13 @@ Pieces encode_images(std::span<const ModuleImage> images) {
 }
 
 void write_images(std::span<const ModuleImage> images, const std::filesystem::path& path) {
-  write_file(path, encode_images(images).views());
+  std::vector<ModuleImage> shipped(images.begin(), images.end());
+  for (ModuleImage& image : shipped) {
+    for (EntryInfo& entry : image.entries)
+      for (HostCallInfo& call : entry.host_calls)
+        call.config = reports::without_folders(call.name, call.config);
+  }
+  write_file(path, encode_images(shipped).views());
 }
 
 } // namespace top

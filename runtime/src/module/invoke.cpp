@@ -1,6 +1,7 @@
 #include "src/module/invoke.h"
 
 #include "src/block.h"
+#include "src/builtins.h"
 #include "src/dim/polynomial.h"
 #include "src/module/thread_pool.h"
 
@@ -94,6 +95,7 @@ public:
 
     function(this);
     if (executor_ != nullptr) keeping_errors([&] { executor_->finish(); });
+    if (failed != 0) note_failed_call(info_);
     if (error_) std::rethrow_exception(error_);
     if (failed != 0) sizes_.fail(failed);
     if (sizes_.depend_on_data()) {

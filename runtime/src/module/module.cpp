@@ -194,8 +194,8 @@ Module::Module(ModuleImage image, Device device) : Module(only(std::move(image))
 Module::Module(std::vector<ModuleImage> images, Device device)
     : state_(std::make_shared<State>(checked(std::move(images)), device)) {}
 
-Module Module::load(const Path& path, Device device) {
-  const FileContents file = read_file(path.text);
+Module Module::load(const Path& path, Device device, const ReadOptions& options) {
+  const FileContents file = read_file(path.text, options);
   try {
     Module module(read_images(file), device);
     module.state_->load();

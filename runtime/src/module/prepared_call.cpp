@@ -161,6 +161,7 @@ public:
     failed = 0;
     heap_used_ = 0;
     callee_.function(this);
+    if (failed != 0) keeping_errors([&] { note_failed_call(info_); });
     if (failed != 0 && status_.ok()) keeping_errors([&] { sizes_.fail(failed); });
     if (failed == 0 && sizes_.depend_on_data()) keeping_errors([&] { find_result_shapes(); });
     return status_;

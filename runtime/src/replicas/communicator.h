@@ -42,6 +42,9 @@ public:
 
   int index = 0;
   int count = 1;
+  /// A call that fails skips collectives, so replicas are in step only if as many have failed on
+  /// each.
+  int failed_calls = 0;
 };
 
 /// FNV-1a, a word at a time. `std::hash` may differ between the machines of a job.

@@ -1,10 +1,12 @@
 // Runs collectives: by copying if this process is alone, and otherwise through the MPI plug-in.
 #include "src/builtins.h"
 #include "src/replicas/communicator.h"
+#include "src/replicas/launcher.h"
 
 #include <top/error.h>
 #include <top/replicas.h>
 #include <top/runtime/command_line.h>
+#include <top/runtime/image.h>
 
 #include <fmt/core.h>
 
@@ -15,12 +17,15 @@
 #include <dlfcn.h>
 #include <map>
 #include <mutex>
+#include <utility>
 
 namespace top {
 namespace {
 
 using replicas::Communicator;
 using replicas::Exchange;
+
+constexpr std::string_view collective = "top.mpi.collective";
 
 class Alone final : public Communicator {
 public:
@@ -41,6 +46,7 @@ struct State {
   std::mutex mutex;
   Alone alone;
   Communicator* communicator = nullptr;
+  int early_failures = 0; ///< The failed calls from before there was a communicator.
   std::map<std::string, Exchange, std::less<>> exchanges;
 };
 
@@ -49,15 +55,6 @@ State& state() {
   static auto* const instance = new State;
   return *instance;
 }
-
-const char* first_set(std::initializer_list<const char*> variables) {
-  for (const char* variable : variables)
-    if (const char* value = std::getenv(variable)) return value;
-  return nullptr;
-}
-
-/// Open MPI's `mpirun` sets the first; MPICH's and Slurm's launchers set one of the others.
-const char* launched_rank() { return first_set({"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"}); }
 
 Communicator* open_plugin(const int* handle) {
   Dl_info runtime = {};
@@ -75,10 +72,23 @@ Communicator* open_plugin(const int* handle) {
   return reinterpret_cast<decltype(&top_mpi_open)>(open)(handle);
 }
 
+/// Under a launcher that it does not know, MPI makes each process a job of its own.
+Communicator* join_launched_job() {
+  const replicas::Launch launch = replicas::launch();
+  Communicator* job = open_plugin(nullptr);
+  if (job->count >= launch.least) return job;
+  throw Error(ErrorKind::device_error,
+              fmt::format("{} says that at least {} processes were started, but MPI finds {}; use "
+                          "the mpirun of the MPI that Top was built with, or srun --mpi=pmix, or "
+                          "set TOP_ALONE=1 if each process is to work by itself",
+                          launch.evidence, launch.least, job->count));
+}
+
 /// The caller holds the lock.
 Communicator& current() {
   Communicator*& communicator = state().communicator;
-  if (communicator == nullptr) communicator = has_company() ? open_plugin(nullptr) : &state().alone;
+  if (communicator == nullptr) communicator = has_company() ? join_launched_job() : &state().alone;
+  communicator->failed_calls += std::exchange(state().early_failures, 0);
   return *communicator;
 }
 
@@ -151,15 +161,29 @@ void run_collective(std::string_view config, std::span<const Buffer> inputs,
 }
 
 void give_index(std::string_view, std::span<const Buffer>, std::span<const Buffer> outputs) {
-  if (outputs.size() != 1 || outputs[0].byte_size() != sizeof(int)) refuse("replica_id");
-  outputs[0].elements<int>()[0] = replica_index();
+  if (outputs.size() != 1 || outputs[0].spec() != spec(u32)) refuse("replica_id");
+  outputs[0].elements<std::uint32_t>()[0] = replica_index();
+}
+
+/// For `shard`, which depends on the number of replicas but exchanges nothing.
+void require_count(std::string_view config, std::span<const Buffer>, std::span<const Buffer>) {
+  int wanted = 0;
+  std::from_chars(config.begin(), config.end(), wanted);
+  check_count({.text = "shard", .replicas = wanted}, replica_count());
 }
 
 } // namespace
 
 HostFunction find_mpi_function(std::string_view name) {
-  if (name == "top.mpi.collective") return run_collective;
+  if (name == collective) return run_collective;
+  if (name == "top.mpi.require_count") return require_count;
   return name == "top.mpi.replica_id" ? give_index : HostFunction();
+}
+
+void note_failed_call(const EntryInfo& entry) {
+  if (std::ranges::count(entry.host_calls, collective, &HostCallInfo::name) == 0) return;
+  const std::scoped_lock lock(state().mutex);
+  ++(state().communicator != nullptr ? state().communicator->failed_calls : state().early_failures);
 }
 
 int replica_count() {
@@ -174,10 +198,10 @@ int replica_index() {
 
 std::string with_rank(std::string_view text) {
   constexpr std::string_view mark = "{rank}";
-  const char* rank = launched_rank();
+  const std::string rank = std::to_string(replicas::launch().rank);
   std::string result;
   for (std::size_t at = 0; (at = text.find(mark)) != std::string_view::npos;) {
-    result.append(text.substr(0, at)).append(rank != nullptr ? rank : "0");
+    result.append(text.substr(0, at)).append(rank);
     text.remove_prefix(at + mark.size());
   }
   return result.append(text);
@@ -189,8 +213,8 @@ void put_rank_in(std::span<char*> words) {
 }
 
 bool has_company() {
-  const char* size = first_set({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"});
-  return launched_rank() != nullptr && (size == nullptr || std::string_view(size) != "1");
+  const char* alone = std::getenv("TOP_ALONE");
+  return replicas::launch().has_company && (alone == nullptr || std::string_view(alone) != "1");
 }
 
 double first_replicas(double value) {

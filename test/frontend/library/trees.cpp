@@ -45,6 +45,20 @@ TEST_CASE("a saved tree loads as it was") {
   expect(load(file, zeros({3}, i32)), "3xi32=0,1,2");
 }
 
+TEST_CASE("a loaded array is its own, unless its file is mapped") {
+  const Folder folder;
+  const auto file = folder.path / "a.npy", other = folder.path / "b.npy";
+  save(file, arange(3));
+  save(other, arange(3) + 5);
+  const Arrays own{load(file), load(file, Array()), load_all(file).at("")};
+  const Arrays mapped{load(file, {.map = true}), load(file, Array(), {.map = true}),
+                      load_all(file, {.map = true}).at("")};
+  std::filesystem::copy_file(other, file, std::filesystem::copy_options::overwrite_existing);
+  for (const Array& array : mapped) expect(array, "3xi32=5,6,7");
+  std::filesystem::resize_file(file, 0);
+  for (const Array& array : own) expect(array, "3xi32=0,1,2");
+}
+
 TEST_CASE("loading refuses missing, extra and mismatched leaves") {
   const Folder folder;
   const auto file = folder.path / "model.npz";

@@ -6,7 +6,7 @@
 
 // An output may replace the file that an input is mapped from, and either file may be a pipe.
 // RUN: %{run} --input 2xf32=5,6 2xf32=1 -o %t/x.npy
-// RUN: %{run} --input %t/x.npy 2xf32=1 -o %t/x.npy
+// RUN: %{run} --map --input %t/x.npy 2xf32=1 -o %t/x.npy
 // RUN: cat %t/x.npy | %{run} --input - 2xf32=1 | FileCheck %s --check-prefix=PIPE
 // RUN: cat "%t/módulo 1.topx" | toprun - --input %t/x.npy 2xf32=1 | FileCheck %s --check-prefix=PIPE
 // PIPE: f32[2] = [2, 3]

@@ -43,6 +43,10 @@ inline constexpr llvm::StringLiteral checkpointAttribute = "top.checkpoint";
 /// batch's size and a flag for each operand that has the batch axis. All results have it.
 inline constexpr llvm::StringLiteral batchesAttribute = "top.batches";
 
+/// A unit attribute on the host call of a check that Top has added, as after a solver. It may run
+/// twice, and a format that has no errors leaves it out.
+inline constexpr llvm::StringLiteral optionalCheckAttribute = "top.optional_check";
+
 /// The attributes that name a rule.
 inline constexpr std::array ruleAttributes{jvpAttribute, forwardAttribute, backwardAttribute,
                                            transposeAttribute, vjpAttribute};

@@ -1,6 +1,7 @@
 // What `--input` and `--output` mean, for every tool that runs a program.
 #pragma once
 
+#include <top/read_options.h>
 #include <top/signature.h>
 
 #include <filesystem>
@@ -19,7 +20,8 @@ double first_replicas(double value);
 
 /// The arguments that the words give, checked against `signature`. A word is an array file, `-` or
 /// a literal, with an optional `name=` before it. docs/files.md has the rules of matching.
-std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words);
+std::vector<Buffer> read_inputs(const Signature& signature, std::span<const std::string> words,
+                                const ReadOptions& options = {});
 
 /// Each array in the device's own memory.
 std::vector<Buffer> move_all(std::vector<Buffer> arrays, Device device);

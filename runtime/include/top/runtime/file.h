@@ -1,6 +1,8 @@
 // Whole files in and out. The path `-` stands for standard input or output.
 #pragma once
 
+#include <top/read_options.h>
+
 #include <filesystem>
 #include <memory>
 #include <span>
@@ -13,10 +15,11 @@ struct FileContents {
   std::string name; ///< For messages: the path, or `<stdin>`.
   std::string_view bytes;
   std::shared_ptr<const void> owner; ///< Keeps `bytes` alive.
+  ReadOptions options;               ///< How it was read, which holds for the files that it names.
 };
 
-/// Maps a regular file, and reads any other to its end. Standard input can be read only once.
-FileContents read_file(const std::filesystem::path& path);
+/// Standard input can be read only once.
+FileContents read_file(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// The file as UTF-8 with `\n` line ends and no byte-order mark.
 std::string decode_text(const FileContents& file);

@@ -15,6 +15,11 @@ inline constexpr const char* nan = "top.report_nan";
 
 /// A message along with the place that it is about.
 std::string placed(const SourceLocation& where, std::string_view message);
+/// A source file's name without its folders, which say more of an author's machine than of an
+/// error.
+std::string_view without_folders(std::string_view path);
+/// The text of a call of the host function `name`, with any place in it shortened in that way.
+std::string without_folders(std::string_view name, std::string_view text);
 /// A scalar is formatted as the number that it is, so that `{:.3f}` works.
 std::string format_values(std::string_view format, std::span<const Buffer> values);
 
