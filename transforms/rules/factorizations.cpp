@@ -5,10 +5,15 @@
 // function of simple values, their vectors, and the sums and projectors of clusters. The matrix in
 // that basis then stays block diagonal, not diagonal, so higher derivatives must solve Sylvester
 // equations with it where the first only divides by gaps: that is `diagonal_sylvester`.
-// differentiate/clusters.h has the rest: functions that weight each vector by its value.
+// repeated/repeated.h completes other functions, or makes their derivatives NaN.
+#include "rules/infinitesimals.h"
+#include "rules/repeated/repeated.h"
 #include "rules/rules.h"
+#include "rules/spectrum.h"
 
 #include <top/ir/matrices.h>
+
+#include <cmath>
 
 namespace top::transforms {
 namespace {
@@ -21,6 +26,18 @@ Val upperPart(Val x) { return zeroUnless(depthIn(x) <= 0, x); }
 /// x U^-1
 Val overUpper(Val x, Val upper) {
   return transposed(x.builder().triangularSolve(transposed(upper), transposed(x), true, false));
+}
+
+/// `upper` with zeros for the pivots that are only the rounding errors of terms as large as
+/// `sizes`, which has one for each column. A derivative that divided by them would be finite, but
+/// noise. The last stays, since nothing but itself multiplies that quotient.
+Val withoutNoise(Val upper, Val sizes) {
+  Builder& b = upper.builder();
+  const Dim k = rowsOf(upper);
+  const Val size = abs(upper);
+  const Val limit = inEachRow(sizes * (8 * epsilonOf(upper)), k);
+  const Val isInner = b.iota(i32, upper.shape(), upper.rank() - 1) + 1 < b.size(k, i32);
+  return zeroUnless(~(isZero(depthIn(upper)) & isInner & (size <= limit)), upper);
 }
 
 template <size_t count>
@@ -115,8 +132,12 @@ struct LuRules {
     // The lower triangle does not depend on the last pivot. Without it, a determinant has its
     // derivative at a matrix that lacks one rank.
     const Val isLast = eq(b.iota(i32, square.shape(), square.rank() - 2) + 1, b.size(k, i32));
+    const Val sizes = abs(stopGradient(square));
+    const Val cancelled =
+        b.reduce(ir::Combiner::add, transposed(lowerPart(sizes)) * sizes, sizes.rank() - 2);
+    const Val upper = withoutNoise(square, cancelled);
     const Val lower =
-        lowerPart(overUpper(columnRange(y, 0, k), select(isLast, square.like(1), square)));
+        lowerPart(overUpper(columnRange(y, 0, k), select(isLast, square.like(1), upper)));
     const Val du = upperPart(y - matmul(lower, upperPart(rowRange(factors, 0, k))));
     const Val dl = lower + matmul(lowerPart(square), lower);
     const Val top = resized(dl, k, columnsOf(factors)) + du;
@@ -124,7 +145,7 @@ struct LuRules {
     const Val rest =
         rowRange(change, k, m) - matmul(columnRange(rowRange(factors, k, m), 0, k), du);
     const Val bottom =
-        resized(overUpper(columnRange(rest, 0, k), square), m - k, columnsOf(factors));
+        resized(overUpper(columnRange(rest, 0, k), upper), m - k, columnsOf(factors));
     return {b.concatenate({top, bottom}, top.rank() - 2), {}, {}};
   }
 
@@ -141,6 +162,37 @@ Val completed(Val whole, Val first) {
   return whole.builder().concatenate({first, change}, whole.rank() - 1);
 }
 
+/// The same for a product of as many reflections as `first` has columns, which fixes how the others
+/// turn: Q - I has no greater rank, so that Q2 - I2 = (Q1 - I1) Z with Z = (Q11 - I)^-1 Q12.
+Val completedByReflections(Val whole, Val first) {
+  Builder& b = whole.builder();
+  const Dim k = columnsOf(first);
+  const Dim m = columnsOf(whole);
+  if (m == k) return first;
+  const Val q1 = columnRange(whole, 0, k);
+  const Val q2 = columnRange(whole, k, m);
+  const Val identity = identityLike(rowRange(q1, 0, k));
+  const Val corner = rowRange(q1, 0, k) - identity;
+
+  // A column that is zero below the diagonal is not reflected, and those near it are. Of the two
+  // branches that meet there, the derivative stays on the one that turns least.
+  const Val pivots = abs(b.lu(stopGradient(corner))[0]);
+  const Val skipped =
+      b.reduce(ir::Combiner::any, isZero(depthIn(pivots)) & (pivots < std::sqrt(epsilonOf(whole))),
+               {whole.rank() - 2, whole.rank() - 1});
+  const auto [factors, swaps, order] = b.lu(select(alongBatch(skipped, corner), identity, corner));
+  const Val top = rowRange(q2, 0, k);
+  const Val rhs = pickRows(zeroUnless(~alongBatch(skipped, top), top), order);
+  const Val z =
+      b.triangularSolve(factors, b.triangularSolve(factors, rhs, true, true), false, false);
+
+  const Val outward = matmul(adjoint(q2), first);
+  const Val back = adjoint(outward) + matmul(matmul(adjoint(q1), first), z);
+  const Val change = matmul(matmul(q2, outward), z) - matmul(matmul(q2, adjoint(z)), back) -
+                     matmul(q1, adjoint(outward));
+  return b.concatenate({first, change}, whole.rank() - 1);
+}
+
 struct QrRules {
   using Op = ir::QrOp;
 
@@ -152,7 +204,9 @@ struct QrRules {
     const Val whole = d.b(op.getQ());
     const Val q = columnRange(whole, 0, k);
     const Val r = rowRange(d.b(op.getR()), 0, k);
-    const Val moved = overUpper(columnRange(change, 0, k), columnRange(r, 0, k));
+    const Val square = columnRange(r, 0, k);
+    const Val lengths = d.b.reduce(ir::Combiner::add, abs(stopGradient(square)), r.rank() - 2);
+    const Val moved = overUpper(columnRange(change, 0, k), withoutNoise(square, lengths));
     const Val both = matmul(adjoint(q), moved);
     const Val depth = depthIn(both);
     const Val lower = *where(depth > 0, both, where(isZero(depth), both * 0.5));
@@ -160,60 +214,11 @@ struct QrRules {
     const Val dq = rowsOf(q) == k ? matmul(q, turn) : moved + matmul(q, turn - both);
     const Val dr =
         columnsOf(r) == k ? matmul(both - turn, r) : matmul(adjoint(q), change) - matmul(turn, r);
-    return {completed(whole, dq), resized(upperPart(dr), columnsOf(whole), columnsOf(r))};
+    return {completedByReflections(whole, dq),
+            resized(upperPart(dr), columnsOf(whole), columnsOf(r))};
   }
 
   static Values batch(Batch& v, Op op) { return listOf(v.b.qr(v(op.getInput()), op.getFull())); }
-};
-
-/// The values of a matrix, as a constant, and the distance at which rounding cannot tell two apart.
-class Spectrum {
-public:
-  explicit Spectrum(Val values) : values_(stopGradient(values)) {
-    Builder& b = values.builder();
-    const Val largest = b.reduce(ir::Combiner::max, abs(values_), values.rank() - 1);
-    const Val count = b.size(values.shape().back(), values.dtype());
-    resolution_ =
-        largest * ((ir::apply(ir::Elementwise::sqrt, count) + 1) * (4 * epsilonOf(values)));
-  }
-
-  /// Where w[j] + sign w[i] vanishes.
-  [[nodiscard]] Val vanishes(int sign) const {
-    const Val sizes = abs(sums(values_.shape().back(), sign));
-    return sizes <= spread(resolution_, sizes);
-  }
-
-  /// Solves y D + sign D y = rhs, with D the `diagonal` matrix of the values, except for the
-  /// equations whose coefficient vanishes.
-  [[nodiscard]] Val solve(Val rhs, Val diagonal, int sign) const {
-    const Val scale = as(rhs, reciprocal(sums(rowsOf(rhs), sign), vanishes(sign)));
-    return rhs.builder().diagonalSylvester(rhs, scale, diagonal, diagonal * sign);
-  }
-
-  /// Solves y D = rhs. Values that are zero but for rounding are left out only if asked: otherwise
-  /// they cancel in a product with the same values, as they would if they were small but real.
-  [[nodiscard]] Val divide(Val rhs, Val diagonal, bool dropsNoise) const {
-    const Val divisors = sums(rowsOf(rhs), 0);
-    const double epsilon = epsilonOf(values_);
-    const Val limit = dropsNoise ? resolution_ : resolution_ * (epsilon * epsilon);
-    const Val scale = as(rhs, reciprocal(divisors, divisors <= spread(limit, divisors)));
-    return rhs.builder().diagonalSylvester(rhs, scale, diagonal, {});
-  }
-
-private:
-  static double epsilonOf(Val x) { return x.dtype() == f64 ? 0x1p-52 : 0x1p-23; }
-  static Val spread(Val x, Val like) {
-    return x.builder().broadcast(x, like.shape(), axisRange(0, x.rank()));
-  }
-  static Val reciprocal(Val x, Val dropped) {
-    return zeroUnless(~dropped, 1 / select(dropped, x.like(1), x));
-  }
-  [[nodiscard]] Val sums(Dim rows, int sign) const {
-    const Val columns = inEachRow(values_, rows);
-    return sign == 0 ? columns : columns + inEachColumn(values_, rows) * sign;
-  }
-
-  Val values_, resolution_;
 };
 
 /// The real part of the diagonal of x^H y, without the rest of that product.
@@ -224,6 +229,8 @@ Val diagonalOfProduct(Val x, Val y) {
 struct EighRules {
   using Op = ir::EighOp;
 
+  static Values expand(Builder& b, Op op) { return settleRepeatedValues(b, op); }
+
   /// With dV = V X:  V^H dA V = dW + X W - W X.
   static Tangents jvp(Jvp& d, Op op) {
     const Val v = d.b(op.getVectors());
@@ -231,16 +238,19 @@ struct EighRules {
     const Val diagonal = matmul(adjoint(v), matmul(hermitianFromLower(d.b(op.getInput())), v));
     const Spectrum spectrum(d.b(op.getValues()));
     const Val inner = matmul(adjoint(v), moved);
-    d.couplings[op.getValues()] =
-        zeroUnless(spectrum.vanishes(-1) & ~isZero(depthIn(inner)), inner);
+    d.couplings[op.getValues()] = inner.like(0);
     return {diagonalOfProduct(v, moved), matmul(v, spectrum.solve(inner, diagonal, -1))};
   }
 
-  static Values batch(Batch& v, Op op) { return listOf(v.b.eigh(v(op.getInput()))); }
+  static Values batch(Batch& v, Op op) {
+    return settledLike(op, listOf(v.b.eigh(v(op.getInput()))));
+  }
 };
 
 struct SvdRules {
   using Op = ir::SvdOp;
+
+  static Values expand(Builder& b, Op op) { return settleRepeatedValues(b, op); }
 
   /// With U^H dU = X + Y and V^H dV = X - Y:  U^H dA V = dS + (X S - S X) + (Y S + S Y), of which
   /// the last term is the anti-Hermitian part. What dA V has outside the span of U is dU S.
@@ -258,9 +268,7 @@ struct SvdRules {
     const Val inner = matmul(adjoint(u), moved);
     const Val hermitian = (inner + adjoint(inner)) * 0.5;
     const Val skew = inner - hermitian;
-    d.couplings[op.getS()] =
-        zeroUnless(spectrum.vanishes(-1) & ~isZero(depthIn(inner)), hermitian) +
-        zeroUnless(spectrum.vanishes(1), skew);
+    d.couplings[op.getS()] = inner.like(0);
     Val together = spectrum.solve(hermitian, diagonal, -1);
     const Val apart = spectrum.solve(skew, diagonal, 1);
     // As in JAX, U takes the whole change in the phase of a pair of vectors.
@@ -275,13 +283,16 @@ struct SvdRules {
     return {completed(allU, du), diagonalOfProduct(u, moved), adjoint(completed(allV, dv))};
   }
 
-  static Values batch(Batch& v, Op op) { return listOf(v.b.svd(v(op.getInput()), op.getFull())); }
+  static Values batch(Batch& v, Op op) {
+    return settledLike(op, listOf(v.b.svd(v(op.getInput()), op.getFull())));
+  }
 };
 
 struct DiagonalSylvesterRules {
   using Op = ir::DiagonalSylvesterOp;
 
   static Tangent jvp(Jvp& d, Op op) {
+    if (isInfinitesimal(op)) return InfinitesimalRules::jvp(d, op);
     const Val y = d.b(op);
     Tangent rhs = d(op.getRhs()) - d(op.getRight()).map([&](Val x) { return matmul(y, x); });
     if (op.getLeft()) rhs = rhs - d(op.getLeft()).map([&](Val x) { return matmul(x, y); });
@@ -291,6 +302,7 @@ struct DiagonalSylvesterRules {
   }
 
   static void transpose(Cotangents& t, Op op, Val ct) {
+    if (isInfinitesimal(op)) return InfinitesimalRules::transpose(t, op, ct);
     if (llvm::any_of(op->getOperands().drop_front(), [&](Value x) { return t.isLinear(x); }))
       failNotLinear(op);
     const Val right = transposed(t.b(op.getRight()));
@@ -299,6 +311,7 @@ struct DiagonalSylvesterRules {
   }
 
   static Val batch(Batch& v, Op op) {
+    if (isInfinitesimal(op)) return InfinitesimalRules::batch(v, op);
     const Values all = v.all(op->getOperands());
     return v.b.diagonalSylvester(all[0], all[1], all[2], op.getLeft() ? all[3] : Value());
   }

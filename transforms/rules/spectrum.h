@@ -1,0 +1,81 @@
+#pragma once
+
+#include "rules/formulas.h"
+
+#include <top/ir/matrices.h>
+
+namespace top::transforms {
+
+/// Half precision is factorised in f32.
+inline double epsilonOf(Val x) { return real_dtype(x.dtype()) == f64 ? 0x1p-52 : 0x1p-23; }
+
+/// `x` along the first axes of `like`.
+inline Val alongBatch(Val x, Val like) {
+  return x.builder().broadcast(x, like.shape(), axisRange(0, x.rank()));
+}
+
+/// The values of a matrix, as a constant, and the distance at which rounding cannot tell two apart.
+class Spectrum {
+public:
+  explicit Spectrum(Val values) : values_(stopGradient(values)) {
+    Builder& b = values.builder();
+    const Val largest = b.reduce(ir::Combiner::max, abs(values_), values.rank() - 1);
+    const Val count = b.size(values.shape().back(), values.dtype());
+    resolution_ =
+        largest * ((ir::apply(ir::Elementwise::sqrt, count) + 1) * (4 * epsilonOf(values)));
+  }
+
+  [[nodiscard]] Val resolution() const { return resolution_; }
+
+  /// With zeros for the extra vectors of a full SVD.
+  [[nodiscard]] Spectrum paddedTo(Dim count) const {
+    Spectrum padded = *this;
+    padded.values_ = padAxis(values_, values_.builder().scalar(values_.dtype(), 0),
+                             values_.rank() - 1, 0, count - values_.shape().back());
+    return padded;
+  }
+
+  /// Where w[j] + sign w[i] vanishes.
+  [[nodiscard]] Val vanishes(int sign) const {
+    const Val sizes = abs(sums(values_.shape().back(), sign));
+    return sizes <= alongBatch(resolution_, sizes);
+  }
+
+  /// The singular values that are zero but for rounding.
+  [[nodiscard]] Val zeros() const { return values_ <= alongBatch(resolution_, values_); }
+
+  /// Those that `divide` leaves out. The other zeros cancel in a product with the same values, as
+  /// they would if they were small but real.
+  [[nodiscard]] Val dropped(bool dropsNoise) const {
+    if (dropsNoise) return zeros();
+    const double epsilon = epsilonOf(values_);
+    return values_ <= alongBatch(resolution_ * (epsilon * epsilon), values_);
+  }
+
+  /// Solves y D + sign D y = rhs, with D the `diagonal` matrix of the values, except for the
+  /// equations whose coefficient vanishes.
+  [[nodiscard]] Val solve(Val rhs, Val diagonal, int sign) const {
+    const Val scale = as(rhs, reciprocal(sums(ir::matrices::rowsOf(rhs), sign), vanishes(sign)));
+    return rhs.builder().diagonalSylvester(rhs, scale, diagonal, diagonal * sign);
+  }
+
+  /// Solves y D = rhs.
+  [[nodiscard]] Val divide(Val rhs, Val diagonal, bool dropsNoise) const {
+    const Val scale = ir::matrices::inEachRow(reciprocal(values_, dropped(dropsNoise)),
+                                              ir::matrices::rowsOf(rhs));
+    return rhs.builder().diagonalSylvester(rhs, as(rhs, scale), diagonal, {});
+  }
+
+private:
+  static Val reciprocal(Val x, Val dropped) {
+    return ir::matrices::zeroUnless(~dropped, 1 / select(dropped, x.like(1), x));
+  }
+  [[nodiscard]] Val sums(Dim rows, int sign) const {
+    const Val columns = ir::matrices::inEachRow(values_, rows);
+    return columns + ir::matrices::inEachColumn(values_, rows) * sign;
+  }
+
+  Val values_, resolution_;
+};
+
+} // namespace top::transforms
