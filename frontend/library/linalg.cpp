@@ -1,4 +1,4 @@
-// Factorisations, and the equations and determinants that come from triangular ones.
+// Factorisations, and the equations that come from triangular ones.
 #include "library/library.h"
 #include "library/matrices.h"
 
@@ -8,7 +8,6 @@
 #include <top/layout.h>
 #include <top/linalg.h>
 #include <top/products.h>
-#include <top/reductions.h>
 
 namespace top {
 namespace detail {
@@ -64,7 +63,11 @@ using namespace detail;
 
 namespace {
 
-Array hermitian_part(const Array& a) { return (a + adjoint(a)) / 2; }
+/// Halving first would round subnormals, and adding first may overflow.
+Array hermitian_part(const Array& a) {
+  const Array twice = a + adjoint(a);
+  return where(isinf(twice), a / 2 + adjoint(a) / 2, twice / 2);
+}
 
 /// Calls `solve(batch, rhs)` for a right side that has that batch. Where one matrix serves many
 /// right sides, these become more columns.
@@ -93,13 +96,6 @@ Eigh eigh_of_lower(const Operand& a, llvm::function_ref<Array(const Array&)> low
     return Arrays{wrap(values), wrap(vectors)};
   });
   return {results[0], results[1]};
-}
-
-/// The pivots of elimination, and the sign of its permutation.
-std::pair<Array, Array> pivots_of(const Array& a) {
-  const auto [factors, pivots, permutation] = builder().lu(value(a));
-  const Array swaps = sum(wrap(pivots) != iota(i32, {a.shape(-1)}), -1);
-  return {extract_diag(wrap(factors)), convert(1 - 2 * (swaps & 1), a.dtype())};
 }
 
 } // namespace
@@ -217,30 +213,6 @@ Array cho_solve(const Operand& factor, const Operand& b, Triangle triangle) {
 
 Array inv(const Operand& a) {
   return operation("linalg::inv", a.where(), [&] { return solve(a, identity_like(as_square(a))); });
-}
-
-Array det(const Operand& a) {
-  return operation("linalg::det", a.where(), [&] {
-    const Array x = as_square(a);
-    // These are polynomials, whose derivatives of every order hold at any matrix.
-    const auto at = [&](int i, int j) { return x(ellipsis, i, j); };
-    const auto minor = [&](int row, int i, int j) {
-      return at(row, i) * at(row + 1, j) - at(row, j) * at(row + 1, i);
-    };
-    if (x.shape(-1) == 2) return minor(0, 0, 1);
-    if (x.shape(-1) == 3)
-      return at(0, 0) * minor(1, 1, 2) - at(0, 1) * minor(1, 0, 2) + at(0, 2) * minor(1, 0, 1);
-    const auto [pivots, parity] = pivots_of(x);
-    return parity * prod(pivots, -1);
-  });
-}
-
-Slogdet slogdet(const Operand& a) {
-  const Arrays results = operations("linalg::slogdet", a.where(), [&] {
-    const auto [pivots, parity] = pivots_of(as_square(a));
-    return Arrays{parity * prod(sign(pivots), -1), sum(log(abs(pivots)), -1)};
-  });
-  return {results[0], results[1]};
 }
 
 } // namespace linalg

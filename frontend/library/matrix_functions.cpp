@@ -2,7 +2,9 @@
 #include "library/floats.h"
 #include "library/library.h"
 #include "library/matrices.h"
+#include "library/scaling.h"
 
+#include <top/autodiff.h>
 #include <top/control.h>
 #include <top/creation.h>
 #include <top/custom.h>
@@ -19,8 +21,6 @@ namespace top::linalg {
 using namespace detail;
 
 namespace {
-
-constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
 /// What rounding can make of a zero singular value, relative to the largest.
 Array rounding_level(const Operand& a) {
@@ -46,16 +46,63 @@ Array reciprocals(const Array& s, const Array& rtol) {
   return expand_dims(where(dropped, 0, 1 / where(dropped, 1, s)), -1);
 }
 
+/// Matrices in a precision and a unit in which their singular values are finite.
+struct InRange {
+  explicit InRange(const Array& a) : matrices(to_single_or_wider(as_matrices(a))) {
+    unit = maximum(unit_for(largest_part(matrices, {-2, -1})), 1);
+    matrices = scaled(matrices, 1 / unit);
+  }
+
+  Array matrices, unit;
+};
+
+/// The relative size up to which singular values are dropped.
+struct Cutoff {
+  Array rtol;
+  /// Whether the caller has chosen it, so that it may drop more than rounding errors.
+  bool is_chosen;
+};
+
 // The derivatives of the pseudoinverse are Golub and Pereyra's, for a rank that stays the same.
 // Unlike those of the singular vectors, they do not divide by the gaps between singular values.
 
-Array pseudoinverse(const Array& matrix, const Array& tolerance) {
+/// The tangent of what is kept of `a`, as far as those formulas see it. What is dropped is zero
+/// here, but not nearby, which second derivatives notice.
+Array kept_change(const Array& a, const Array& p, const Array& rtol, const Array& da) {
+  const auto correct = [&] {
+    const bool is_wide = a.shape(-2) < a.shape(-1);
+    const auto chain = [&](const Array& x, const Array& y, const Array& z) {
+      return is_wide ? matmul(matmul(x, y), z) : matmul(x, matmul(y, z));
+    };
+    const Array rest = a - chain(a, p, a);
+    const Array dropped = rest - stop_gradient(rest);
+    return da + chain(adjoint(p), adjoint(da), dropped) + chain(dropped, adjoint(da), adjoint(p));
+  };
+  return top::cond(any(is_negligible(svdvals(a), rtol)), correct, [&] { return da; });
+}
+
+/// Those formulas do not hold where more than rounding errors is dropped. The derivative of the
+/// SVD does.
+Array unless_truncated(const Array& a, const Cutoff& cutoff, const Array& by_formula,
+                       llvm::function_ref<Array()> by_svd) {
+  if (!cutoff.is_chosen) return by_formula;
+  const Array s = svdvals(a);
+  const Array truncates =
+      any(is_negligible(s, cutoff.rtol) & !is_negligible(s, 10 * rounding_level(a)), -1);
+  return top::cond(
+      any(truncates), [&] { return where(expand_dims(truncates, {-2, -1}), by_svd(), by_formula); },
+      [&] { return by_formula; });
+}
+
+Array pseudoinverse(const Array& matrix, const Cutoff& cutoff) {
   const auto compute = [](const Array& a, const Array& rtol) {
     const auto [u, s, vh] = svd(a, Mode::reduced);
     return matmul(adjoint(vh), reciprocals(s, rtol) * adjoint(u));
   };
-  const auto rule = [](const Array& a, const Array& rtol, const Array& da, const Array&) {
-    const Array p = pseudoinverse(a, rtol);
+  const auto rule = [&](const Array& a, const Array& rtol, const Array& given, const Array&) {
+    const Cutoff same{rtol, cutoff.is_chosen};
+    const Array p = pseudoinverse(a, same);
+    const Array da = kept_change(a, p, rtol, given);
     // The tall case, in an order that makes no square of the longer side.
     const auto change = [](const Array& x, const Array& inverse, const Array& dx) {
       const Array left = matmul(matmul(inverse, adjoint(inverse)), adjoint(dx));
@@ -63,73 +110,55 @@ Array pseudoinverse(const Array& matrix, const Array& tolerance) {
       const Array right = adjoint(moved) - matmul(matmul(inverse, x), adjoint(moved));
       return left + matmul(right - moved - matmul(left, x), inverse);
     };
-    return std::pair(p, a.shape(-2) < a.shape(-1)
-                            ? adjoint(change(adjoint(a), adjoint(p), adjoint(da)))
-                            : change(a, p, da));
+    const Array dp = a.shape(-2) < a.shape(-1)
+                         ? adjoint(change(adjoint(a), adjoint(p), adjoint(da)))
+                         : change(a, p, da);
+    const auto by_svd = [&] {
+      const auto of_matrix = [&](const Array& m) { return compute(m, rtol); };
+      return top::jvp(of_matrix, std::tuple(a), std::tuple(given)).second;
+    };
+    return std::pair(p, unless_truncated(a, same, dp, by_svd));
   };
-  return top::custom_jvp(compute, rule)(matrix, tolerance);
+  return top::custom_jvp(compute, rule)(matrix, cutoff.rtol);
 }
 
-Array least_squares(const Array& matrix, const Array& rhs, const Array& tolerance) {
+Array least_squares(const Array& matrix, const Array& rhs, const Cutoff& cutoff) {
   const auto compute = [](const Array& a, const Array& b, const Array& rtol) {
     const auto [u, s, vh] = svd(a, Mode::reduced);
     return matmul(adjoint(vh), reciprocals(s, rtol) * matmul(adjoint(u), b));
   };
-  const auto rule = [](const Array& a, const Array& b, const Array& rtol, const Array& da,
-                       const Array& db, const Array&) {
-    const Array x = least_squares(a, b, rtol);
-    const Array p = pseudoinverse(a, rtol);
+  const auto rule = [&](const Array& a, const Array& b, const Array& rtol, const Array& given,
+                        const Array& db, const Array&) {
+    const Cutoff same{rtol, cutoff.is_chosen};
+    const Array x = least_squares(a, b, same);
+    const Array p = pseudoinverse(a, same);
+    const Array da = kept_change(a, p, rtol, given);
     const Array tilt = matmul(adjoint(p), matmul(adjoint(da), b - matmul(a, x)));
     const Array drift = matmul(adjoint(da), matmul(adjoint(p), x));
-    return std::pair(x, drift + matmul(p, db - matmul(da, x) + tilt - matmul(a, drift)));
-  };
-  return top::custom_jvp(compute, rule)(matrix, rhs, tolerance);
-}
-
-/// The Padé approximant to the exponential, of an odd degree.
-Array pade(const Array& a, int degree) {
-  std::vector<double> c{1};
-  for (int k = 0; k < degree; ++k)
-    c.push_back(c[k] * (degree - k) / ((2.0 * degree - k) * (k + 1)));
-  const Array a2 = matmul(a, a), a4 = matmul(a2, a2), a6 = matmul(a4, a2);
-  // The terms from c[first] on, in steps of two.
-  const auto series = [&](int first) {
-    const auto three = [&](int k) { return c[k] * a2 + c[k + 2] * a4 + c[k + 4] * a6; };
-    const Array low = c[first] * identity_like(a) + three(first + 2);
-    return degree > 7 ? low + matmul(a6, three(first + 8)) : low;
-  };
-  const Array even = series(0), odd = matmul(a, series(1));
-  return solve(even - odd, even + odd);
-}
-
-// Higham, "The scaling and squaring method for the matrix exponential revisited" (2005), gives the
-// norms up to which each approximant is exact to rounding.
-Array exponential(const Operand& a, std::optional<std::int64_t> max_squarings) {
-  return operation("linalg::expm", a.where(), [&] {
-    if (max_squarings.value_or(0) < 0)
-      fail(ErrorKind::invalid_argument, "max_squarings is {}, which is negative", *max_squarings);
-    const DType dtype = as_square(a).dtype();
-    const Array x = to_single_or_wider(a);
-    const bool is_double = real_dtype(x.dtype()) == f64;
-    const Array norm = expand_dims(stop_gradient(matrix_norm(x, 1)), {-2, -1});
-    const Array needed = maximum(ceil(log2(norm / (is_double ? 5.37 : 3.92))), 0);
-    const Array fits = max_squarings ? needed <= *max_squarings : isfinite(needed);
-    const Array squarings = where(fits, needed, 0);
-
-    using State = std::pair<Array, Array>;
-    const auto unfinished = [](const State& state) { return any(state.second > 0); };
-    const auto square = [](const State& state) {
-      const auto& [power, left] = state;
-      // A matrix that is done must not overflow while the others go on.
-      const Array factor = where(left > 0, power, 0);
-      return State(where(left > 0, matmul(factor, factor), power), left - 1);
+    const Array dx = drift + matmul(p, db - matmul(da, x) + tilt - matmul(a, drift));
+    const auto by_svd = [&] {
+      const auto of_matrix = [&](const Array& m) { return compute(m, b, rtol); };
+      return top::jvp(of_matrix, std::tuple(a), std::tuple(given)).second + matmul(p, db);
     };
-    WhileOptions options;
-    if (max_squarings) options.max_steps = *max_squarings;
-    const State first(pade(x * exp2(-squarings), is_double ? 13 : 7), convert(squarings, i32));
-    const Array power = top::while_loop(unfinished, square, first, options).first;
-    return convert(where(fits, power, not_a_number), dtype);
-  });
+    return std::pair(x, unless_truncated(a, same, dx, by_svd));
+  };
+  return top::custom_jvp(compute, rule)(matrix, rhs, cutoff.rtol);
+}
+
+Array pinv_with(const Array& a, const Cutoff& cutoff) {
+  const auto [matrices, unit] = InRange(a);
+  return convert(scaled(pseudoinverse(matrices, cutoff), 1 / unit), as_matrices(a).dtype());
+}
+
+Arrays lstsq_with(const System& system, const Cutoff& cutoff) {
+  const DType dtype = system.a.dtype();
+  const auto [a, unit] = InRange(system.a);
+  const Array b = to_single_or_wider(system.b);
+  const Array x = least_squares(a, b, cutoff);
+  const Array s = svdvals(a);
+  return {system.solution(convert(scaled(x, 1 / unit), dtype)),
+          convert(sum(squared_magnitude(b - matmul(a, x)), -2), real_dtype(dtype)),
+          rank_from(s, cutoff.rtol), convert(s * squeeze(unit, -1), real_dtype(dtype))};
 }
 
 } // namespace
@@ -162,15 +191,17 @@ Svd truncated_svd(const Operand& a, const Operand& threshold, const TruncationOp
 }
 
 Array pinv(const Operand& a, const Operand& rtol) {
-  return operation("linalg::pinv", a.where(), [&] { return pseudoinverse(as_matrices(a), rtol); });
+  return operation("linalg::pinv", a.where(), [&] { return pinv_with(a, {rtol, true}); });
 }
 
 Array pinv(const Operand& a) {
-  return operation("linalg::pinv", a.where(), [&] { return pinv(a, 10 * rounding_level(a)); });
+  return operation("linalg::pinv", a.where(),
+                   [&] { return pinv_with(a, {10 * rounding_level(a), false}); });
 }
 
 Array matrix_rank(const Operand& a, const Operand& rtol) {
-  return operation("linalg::matrix_rank", a.where(), [&] { return rank_from(svdvals(a), rtol); });
+  return operation("linalg::matrix_rank", a.where(),
+                   [&] { return rank_from(svdvals(InRange(a).matrices), rtol); });
 }
 
 Array matrix_rank(const Operand& a) {
@@ -179,20 +210,15 @@ Array matrix_rank(const Operand& a) {
 }
 
 Lstsq lstsq(const Operand& a, const Operand& b, const Operand& rcond) {
-  const Arrays results = operations("linalg::lstsq", a.where(), [&] {
-    const System system(a, b);
-    const Array x = least_squares(system.a, system.b, rcond);
-    const Array s = svdvals(system.a);
-    const Array residuals = sum(squared_magnitude(system.b - matmul(system.a, x)), -2);
-    return Arrays{system.solution(x), residuals, rank_from(s, rcond), s};
-  });
+  const Arrays results = operations("linalg::lstsq", a.where(),
+                                    [&] { return lstsq_with(System(a, b), {rcond, true}); });
   return {results[0], results[1], results[2], results[3]};
 }
 
 Lstsq lstsq(const Operand& a, const Operand& b) {
   const Arrays results = operations("linalg::lstsq", a.where(), [&] {
-    const auto [x, residuals, rank, s] = lstsq(a, b, rounding_level(System(a, b).a));
-    return Arrays{x, residuals, rank, s};
+    const System system(a, b);
+    return lstsq_with(system, {rounding_level(system.a), false});
   });
   return {results[0], results[1], results[2], results[3]};
 }
@@ -209,9 +235,6 @@ Array matrix_power(const Operand& a, std::int64_t exponent) {
     return product.is_null() ? identity_like(a) : product;
   });
 }
-
-Array expm(const Operand& a) { return exponential(a, std::nullopt); }
-Array expm(const Operand& a, std::int64_t max_squarings) { return exponential(a, max_squarings); }
 
 Array matrix_norm(const Operand& a, MatrixNorm kind) {
   return operation("linalg::matrix_norm", a.where(), [&] {

@@ -1,5 +1,6 @@
 #include "library/floats.h"
 #include "library/library.h"
+#include "library/scaling.h"
 
 #include <top/control.h>
 #include <top/creation.h>
@@ -29,6 +30,24 @@ std::pair<Array, Array> neighbours(const Array& x, std::int64_t axis) {
   const Array earlier = slice(x, starts, limits);
   starts[axis] = 1;
   return {earlier, slice(x, starts, x.shape())};
+}
+
+/// With the axes kept, as in the next.
+Array euclidean_norm(const Array& x, const Axes& axes) {
+  const Array unit = unit_for(largest_part(x, axes));
+  return sqrt(sum(squared_magnitude(scaled(x, 1 / unit)), axes, true)) * unit;
+}
+
+Array power_norm(const Array& sizes, double order, const Axes& axes) {
+  const auto plain = [&](const Array& x) { return pow(sum(pow(x, order), axes, true), 1 / order); };
+  // Such powers are in range, and ratios that are not would still count.
+  if (order > -0.5 && order < 1) return plain(sizes);
+  // The term that counts most becomes 1. No power of two would do, for a large enough order.
+  const Array fixed = stop_gradient(sizes);
+  const Array first =
+      expand_dims(order > 0 ? reduce_max(fixed, axes) : reduce_min(fixed, axes), axes);
+  const Array unit = where(isfinite(first) & (first > 0), first, 1);
+  return plain(sizes / unit) * unit;
 }
 
 } // namespace
@@ -81,7 +100,10 @@ Array trapezoid(const Operand& y, const Operand& x, std::int64_t axis) {
     const auto [earlier, later] = neighbours(moveaxis(to_inexact(y), axis, -1), -1);
     const Array width =
         x.rank() == 0 ? Array(x) : diff(x.rank() == 1 ? Array(x) : moveaxis(x, axis, -1));
-    return sum((earlier + later) * width, -1) / 2;
+    // The sum of two neighbours could overflow.
+    const Type type = promote({earlier, width});
+    const Array half = to_single_or_wider(cast(width, type)) / 2;
+    return cast(sum(earlier * half + later * half, -1), type);
   });
 }
 Array trapezoid(const Operand& y) { return trapezoid(y, 1); }
@@ -174,13 +196,14 @@ namespace linalg {
 Array vector_norm(const Operand& x, double order, const Axes& axes, bool keepdims) {
   return operation("linalg::vector_norm", x.where(), [&] {
     const Array wide = to_single_or_wider(x);
+    const auto reduced = [&](const Array& kept) { return keepdims ? kept : squeeze(kept, axes); };
     const Array result = [&] {
-      if (order == 2) return sqrt(sum(squared_magnitude(wide), axes, keepdims));
+      if (order == 2) return reduced(euclidean_norm(wide, axes));
       if (order == 1) return sum(abs(wide), axes, keepdims);
       if (order == 0) return sum(wide != 0, axes, keepdims);
       if (std::isinf(order))
         return order > 0 ? max(abs(wide), axes, keepdims) : min(abs(wide), axes, keepdims);
-      return pow(sum(pow(abs(wide), order), axes, keepdims), 1 / order);
+      return reduced(power_norm(abs(wide), order, axes));
     }();
     const Type type = inexact(Type::of(x));
     return cast(result, {real_dtype(type.dtype), type.weak});

@@ -1,9 +1,11 @@
 #include "library/floats.h"
 #include "library/library.h"
+#include "library/scaling.h"
 #include "structure.h"
 
 #include <top/creation.h>
 #include <top/elementwise.h>
+#include <top/layout.h>
 #include <top/optimizers.h>
 #include <top/reductions.h>
 
@@ -60,6 +62,30 @@ Trees regroup(TreeView like, std::span<const Array> leaves, std::size_t count) {
   return trees;
 }
 
+/// The norm of all leaves together is `size` times `unit`, which may overflow.
+struct GlobalNorm {
+  explicit GlobalNorm(const Arrays& leaves) {
+    for (const Array& leaf : leaves) {
+      if (is_inexact(leaf.dtype())) dtype = promote_types(dtype, real_dtype(leaf.dtype()));
+    }
+    Array largest = zeros({}, dtype);
+    for (const Array& leaf : leaves)
+      largest = maximum(largest, reshape(largest_part(widened(leaf), every_axis(leaf)), {}));
+    unit = unit_for(largest);
+    Array total = zeros({}, dtype);
+    for (const Array& leaf : leaves)
+      total = total + sum(squared_magnitude(scaled(widened(leaf), 1 / unit)));
+    size = sqrt(total);
+  }
+
+  [[nodiscard]] Array widened(const Array& leaf) const {
+    return convert(leaf, is_inexact(leaf.dtype()) ? promote_types(leaf.dtype(), dtype) : dtype);
+  }
+
+  DType dtype = f32;
+  Array size, unit;
+};
+
 } // namespace
 
 Tree zero_moments(TreeView params, Where where) {
@@ -91,13 +117,15 @@ Trees adam_step(const Adam& settings, TreeViews trees, const Array& count, Where
     const Array steps = count + 1;
     // The moments start at zero, which these undo.
     const Array mean_gain = 1 / (1 - pow(settings.b1, convert(steps, f64)));
-    const Array variance_gain = 1 / (1 - pow(settings.b2, convert(steps, f64)));
+    const Array spread_gain = rsqrt(1 - pow(settings.b2, convert(steps, f64)));
     const auto rule = [&](const Array& parameter, const Array& gradient, Arrays& moments) {
       moments[0] = settings.b1 * moments[0] + (1 - settings.b1) * gradient;
-      moments[1] = settings.b2 * moments[1] + (1 - settings.b2) * squared_magnitude(gradient);
-      const Array spread = sqrt(real(moments[1]) * factor_for(parameter, variance_gain));
-      const Array direction =
-          moments[0] * factor_for(parameter, mean_gain) / (spread + settings.epsilon);
+      // The square alone may overflow where the moment does not.
+      moments[1] = settings.b2 * moments[1] + real(conj(gradient) * ((1 - settings.b2) * gradient));
+      const Array spread = sqrt(real(moments[1])) * factor_for(parameter, spread_gain);
+      // A moment that has overflowed would stop the parameter for ever, without a sign.
+      const Array divisor = top::where(isinf(spread), NAN, spread + settings.epsilon);
+      const Array direction = moments[0] * factor_for(parameter, mean_gain) / divisor;
       return settings.weight_decay == 0 ? direction : direction + settings.weight_decay * parameter;
     };
     Arrays all = descend(trees, settings.learning_rate, rule);
@@ -111,26 +139,23 @@ Trees adam_step(const Adam& settings, TreeViews trees, const Array& count, Where
 
 Array global_norm(TreeView tree, Where where) {
   return operation("global_norm", where, [&] {
-    Array total = zeros({});
-    for (const Array& leaf : tree.leaves()) {
-      const Array squares = sum(squared_magnitude(to_single_or_wider(leaf)));
-      const DType dtype =
-          is_inexact(leaf.dtype()) ? promote_types(total.dtype(), squares.dtype()) : total.dtype();
-      total = convert(total, dtype) + convert(squares, dtype);
-    }
-    return sqrt(total);
+    const GlobalNorm norm(tree.leaves());
+    return norm.size * norm.unit;
   });
 }
 
 Tree clip_by_global_norm(TreeView tree, const Operand& limit) {
   return {tree, operations("clip_by_global_norm", limit.where(), [&] {
-            const Array norm = global_norm(tree, limit.where());
-            const Array bound = factor_for(norm, limit);
-            const Array within = norm <= bound;
-            const Array scale = where(within, 1, bound) / where(within, 1, norm);
             Arrays leaves = tree.leaves();
+            const GlobalNorm norm(leaves);
+            const Array bound = factor_for(norm.size, limit);
+            const Array within = norm.size * norm.unit <= bound;
+            // The product of these two could underflow.
+            const Array first = where(within, 1, 1 / norm.unit);
+            const Array second = where(within, 1, bound) / where(within, 1, norm.size);
             for (Array& leaf : leaves) {
-              if (is_inexact(leaf.dtype())) leaf = leaf * factor_for(leaf, scale);
+              if (!is_inexact(leaf.dtype())) continue;
+              leaf = cast(scaled(scaled(norm.widened(leaf), first), second), Type::of(leaf));
             }
             return leaves;
           })};

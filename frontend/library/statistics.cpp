@@ -1,5 +1,6 @@
 #include "library/floats.h"
 #include "library/library.h"
+#include "library/scaling.h"
 
 #include <top/creation.h>
 #include <top/elementwise.h>
@@ -28,10 +29,26 @@ Dim count_along(const Array& x, const Axes& axes) {
 /// With no degrees of freedom left, a variance is NaN or infinite, never negative.
 Array degrees_of_freedom(Dim count, Ddof ddof) { return maximum(Operand(count) - ddof.value, 0); }
 
-Array variance(const Array& x, const Axes& axes, Ddof ddof, bool keepdims) {
-  const Array wide = to_single_or_wider(x);
-  const Array squares = squared_magnitude(wide - mean(wide, axes, true));
-  return sum(squares, axes, keepdims) / degrees_of_freedom(count_along(x, axes), ddof);
+/// With the axes kept.
+Array variance(const Array& x, const Axes& axes, Ddof ddof) {
+  const Array squares = squared_magnitude(x - mean(x, axes, true));
+  return sum(squares, axes, true) / degrees_of_freedom(count_along(x, axes), ddof);
+}
+
+Array covariance(const Array& x, Ddof ddof) {
+  const Array centered = x - mean(x, -1, true);
+  return dot_general(centered, conj(centered), {-1, -1}) / degrees_of_freedom(x.shape(-1), ddof);
+}
+
+Array as_observations(const Array& x) {
+  if (x.rank() != 1 && x.rank() != 2)
+    fail(ErrorKind::rank_mismatch, "needs a vector or a matrix, but got {}", x.spec());
+  return to_single_or_wider(x);
+}
+
+/// The unit for a result of the size of its terms, which underflows if they do.
+Array unit_above_one(const Array& x, const Axes& axes) {
+  return maximum(unit_for(largest_part(x, axes)), 1);
 }
 
 Array as_real_like(const Array& result, const Array& x) {
@@ -77,8 +94,12 @@ Arrays count_in_bins(const Array& x, const Array& edges) {
 } // namespace
 
 Array var(const Operand& x, const Axes& axes, Ddof ddof, bool keepdims) {
-  return operation("var", x.where(),
-                   [&] { return as_real_like(variance(x, axes, ddof, keepdims), x); });
+  return operation("var", x.where(), [&] {
+    const Array wide = to_single_or_wider(x);
+    const Array unit = unit_above_one(wide, axes);
+    const Array kept = variance(scaled(wide, 1 / unit), axes, ddof) * unit * unit;
+    return as_real_like(keepdims ? kept : squeeze(kept, axes), x);
+  });
 }
 Array var(const Operand& x, const Axes& axes, bool keepdims) {
   return var(x, axes, Ddof(), keepdims);
@@ -87,8 +108,12 @@ Array var(const Operand& x, Ddof ddof) { return var(x, every_axis(x), ddof); }
 Array var(const Operand& x) { return var(x, Ddof()); }
 
 Array std(const Operand& x, const Axes& axes, Ddof ddof, bool keepdims) {
-  return operation("std", x.where(),
-                   [&] { return as_real_like(sqrt(variance(x, axes, ddof, keepdims)), x); });
+  return operation("std", x.where(), [&] {
+    const Array wide = to_single_or_wider(x);
+    const Array unit = unit_for(largest_part(wide, axes));
+    const Array kept = sqrt(variance(scaled(wide, 1 / unit), axes, ddof)) * unit;
+    return as_real_like(keepdims ? kept : squeeze(kept, axes), x);
+  });
 }
 Array std(const Operand& x, const Axes& axes, bool keepdims) {
   return std(x, axes, Ddof(), keepdims);
@@ -105,6 +130,8 @@ Array average(const Operand& x, const Operand& weights, std::int64_t axis, bool 
     const Type type = inexact(promote({x, weights}));
     Array w = to_single_or_wider(cast(weights, type));
     if (w.rank() != x.rank()) w = broadcast_in_dim(w, x.shape(), axis_of(axis, rank_of(x)));
+    // Weights of about 1 leave the products in the range of `x`.
+    w = times_power_of_two(w, -ceil(binary_order(largest_part(w, axis))));
     return cast(sum(cast(x, Type::of(w)) * w, axis, keepdims) / sum(w, axis, keepdims), type);
   });
 }
@@ -126,9 +153,11 @@ Array nansum(const Operand& x) { return nansum(x, every_axis(x)); }
 
 Array nanmean(const Operand& x, const Axes& axes, bool keepdims) {
   return operation("nanmean", x.where(), [&] {
-    const Array total = nansum(to_single_or_wider(x), axes, keepdims);
-    return cast(total / cast(sum(!isnan(x), axes, keepdims), Type::of(total)),
-                inexact(Type::of(x)));
+    const Array numbers = to_single_or_wider(where(isnan(x), 0, x));
+    const Array unit = unit_above_one(numbers, axes);
+    const Array total = sum(scaled(numbers, 1 / unit), axes, true);
+    const Array kept = scaled(total / cast(sum(!isnan(x), axes, true), Type::of(total)), unit);
+    return cast(keepdims ? kept : squeeze(kept, axes), inexact(Type::of(x)));
   });
 }
 Array nanmean(const Operand& x) { return nanmean(x, every_axis(x)); }
@@ -185,23 +214,24 @@ Array median(const Operand& x) { return median(x, every_axis(x)); }
 
 Array cov(const Operand& x, Ddof ddof) {
   return operation("cov", x.where(), [&] {
-    if (x.rank() != 1 && x.rank() != 2)
-      fail(ErrorKind::rank_mismatch, "needs a vector or a matrix, but got {}", x.spec());
-    const Array wide = to_single_or_wider(x);
-    const Array centered = wide - mean(wide, -1, true);
-    const Array products = dot_general(centered, conj(centered), {-1, -1});
-    return cast(products / degrees_of_freedom(x.shape(-1), ddof), inexact(Type::of(x)));
+    const Array wide = as_observations(x);
+    const Array column = unit_above_one(wide, -1);
+    const Array row = squeeze(column, -1);
+    const Array small = covariance(scaled(wide, 1 / column), ddof);
+    return cast(scaled(scaled(small, row), x.rank() == 1 ? row : column), inexact(Type::of(x)));
   });
 }
 Array cov(const Operand& x) { return cov(x, ddof(1)); }
 
 Array corrcoef(const Operand& x) {
   return operation("corrcoef", x.where(), [&] {
-    const Array covariance = cov(x);
-    if (covariance.rank() == 0) return covariance / abs(covariance);
-    const Array spread = sqrt(real(extract_diag(covariance)));
-    const Array r = covariance / spread / expand_dims(spread, 1);
-    return is_complex(r.dtype()) ? r : where(abs(r) > 1, sign(r), r);
+    const Array wide = as_observations(x);
+    const Type type = inexact(Type::of(x));
+    const Array c = covariance(scaled(wide, 1 / unit_for(largest_part(wide, -1))), ddof(1));
+    if (c.rank() == 0) return cast(c / abs(c), type);
+    const Array spread = sqrt(real(extract_diag(c)));
+    const Array r = c / spread / expand_dims(spread, 1);
+    return cast(is_complex(r.dtype()) ? r : where(abs(r) > 1, sign(r), r), type);
   });
 }
 
