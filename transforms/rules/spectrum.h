@@ -35,10 +35,13 @@ public:
     return padded;
   }
 
-  /// Where w[j] + sign w[i] vanishes.
+  /// Where w[j] + sign w[i] vanishes. Values whose leading digits agree count too: a quotient of
+  /// their differences would have only the other digits, while their slopes are as good as equal.
   [[nodiscard]] Val vanishes(int sign) const {
-    const Val sizes = abs(sums(values_.shape().back(), sign));
-    return sizes <= alongBatch(resolution_, sizes);
+    const Dim count = values_.shape().back();
+    const Val sizes = abs(sums(count, sign));
+    const Val both = abs(sums(count, -sign)) * (values_.dtype() == f64 ? 0x1p-33 : 0x1p-16);
+    return sizes <= alongBatch(resolution_, sizes) + both;
   }
 
   /// The singular values that are zero but for rounding.

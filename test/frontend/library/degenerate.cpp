@@ -99,6 +99,31 @@ TEST_CASE("first derivatives that exist at repeated values are right in both mod
   CHECK_CLOSE(grad(log_det)(eye(2) * 1e-25) * 1e-25, {1, 0, 0, 1}, 1e-6);
 }
 
+TEST_CASE("values that nearly repeat keep the digits of a derivative") {
+  const auto twice = [](const Array& a) {
+    const auto [w, v] = la::eigh(a);
+    return matmul(v * w * w, adjoint(v));
+  };
+  const auto plain = [](const Array& a) { return la::matrix_power(symmetric(a), 2); };
+  const double gap = GENERATE(2e-14, 1e-12, 1e-9);
+  // A batch of one, whose axis other ops are free to drop.
+  const Array at = expand_dims(with_spectrum({1, 2, 2 + gap}, 3, f64, true), 0);
+  const auto weighted = [](const Array& a) {
+    const auto [w, v] = la::eigh(a);
+    return matmul(v[0] * w * w, adjoint(v));
+  };
+  CHECK_CLOSE(slopes(twice, at[0], 1), slopes(plain, at[0], 1), 1e-5);
+  CHECK_CLOSE(slopes(weighted, at, 1), slopes(plain, at, 1), 1e-5);
+}
+
+TEST_CASE("a conjugate that is put together from parts, as imports have it, is followed") {
+  const auto by_parts = [](const Array& a) {
+    const auto [w, v] = la::eigh(a);
+    return matmul(v * sqrt(w), matrix_transpose(complex(real(v), -imag(v))));
+  };
+  CHECK(derivative_error(by_parts, with_spectrum({1, 2, 2}, 3, c128, true)) < 1e-6);
+}
+
 TEST_CASE("derivatives that repeated values leave unknown are NaN") {
   const auto root = [](const Array& w, const Array& v) { return matmul(v * sqrt(w), adjoint(v)); };
   using OfFactors = std::function<Array(const Array&, const Array&)>;

@@ -22,6 +22,16 @@ bool isZeros(Value value) { return ir::splatValue(value) == 0.0; }
 
 Val sumOf(Val x, Val y) { return *(Tangent(x) + y); }
 
+/// The x of complex(real(x), -imag(x)), which is how StableHLO conjugates. Null for another op.
+Value conjugatedBy(Operation* op) {
+  const auto source = [](Value value, Kind kind) {
+    auto maker = value ? value.getDefiningOp<ir::ElementwiseOp>() : nullptr;
+    return maker && maker.getKind() == kind ? maker->getOperand(0) : Value();
+  };
+  const Value x = source(source(op->getResult(0), Kind::complex), Kind::real);
+  return x && x == source(source(op->getOperand(1), Kind::neg), Kind::imag) ? x : Value();
+}
+
 /// The values that may move with a matrix, even if not through its factors.
 ValueSet relativesOf(Value matrix) {
   const auto moves = [](Value value) { return isInexact(value) && !ir::splatValue(value); };
@@ -105,6 +115,14 @@ private:
     if (op->getNumResults() != 1 || !isInexact(op->getResult(0)) ||
         isEmpty(op->getResultTypes()[0]))
       return false;
+    if (const Value x = conjugatedBy(op); x && trailOf(x) && !isLinearOverReals(*trailOf(x))) {
+      // The parts have lost the trail, and gained doubts that the whole does not have.
+      step_.doubts = {doubts_.of(x), Val()};
+      step_.trail = *trailOf(x);
+      step_.trail->conjugated = !step_.trail->conjugated;
+      step_.trail->shadow = conj(step_.trail->shadow);
+      return true;
+    }
     if (auto elementwise = dyn_cast<ir::ElementwiseOp>(op)) return follow(elementwise.getKind());
     if (auto dot = dyn_cast<ir::DotOp>(op)) return follow(dot);
     if (const Value source = sourceOfChange(op)) {
@@ -491,17 +509,31 @@ private:
 
 Values settleRepeatedValues(Builder& b, Operation* op) {
   if (op->hasAttr(settledAttribute) || isEmpty(op->getOperand(0).getType())) return {};
-  SmallVector<Operation*> later;
-  for (Operation* next = op->getNextNode(); next != nullptr; next = next->getNextNode())
-    next->walk<mlir::WalkOrder::PreOrder>([&](Operation* each) { later.push_back(each); });
 
-  Operation* settled = b.clone(*op);
+  // Other ops drop and add axes of size 1 freely, so a trail must not count on them.
+  const Val input = b(op->getOperand(0));
+  Shape shape = input.shape().drop_back(2).vec();
+  std::erase(shape, Dim(1));
+  llvm::append_range(shape, input.shape().take_back(2));
+  const Val matrices = b.reshape(input, shape);
+  auto svd = dyn_cast<ir::SvdOp>(op);
+  Operation* settled =
+      (svd ? b.svd(matrices, svd.getFull())[0] : b.eigh(matrices)[0]).getDefiningOp();
   settled->setAttr(settledAttribute, b.getUnitAttr());
-  op->replaceAllUsesWith(settled);
+  Values results;
+  for (auto [old, result] : llvm::zip_equal(op->getResults(), settled->getResults()))
+    results.push_back(b.reshape(result, typeOf(old).getShape()));
+  replaceAll(op->getResults(), results);
+
+  SmallVector<Operation*> later;
+  for (Operation* next = settled->getNextNode(); next != nullptr; next = next->getNextNode())
+    if (next != op)
+      next->walk<mlir::WalkOrder::PreOrder>([&](Operation* each) { later.push_back(each); });
+  b.setInsertionPointAfter(settled);
   b.setLoc(derivativeOf(op->getLoc()));
   Follower follower(b, settled);
   for (Operation* each : later) follower.visit(each);
-  return settled->getResults();
+  return results;
 }
 
 Values settledLike(Operation* like, Values results) {

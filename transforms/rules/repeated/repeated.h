@@ -18,8 +18,8 @@
 
 namespace top::transforms {
 
-/// Rewrites the uses of `op`, and returns the results of a settled copy that has taken its place.
-/// Returns nothing for an op that is settled already.
+/// An `expand` rule. It gives the uses of `op` to a settled copy, and rewrites them. It leaves an
+/// op that is settled already.
 Values settleRepeatedValues(Builder& b, Operation* op);
 
 /// `results`, whose op is settled if `like` is.
