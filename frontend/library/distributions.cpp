@@ -2,6 +2,7 @@
 // values JAX's, so a correction leaves alone the draws that are right.
 #include "library/distributions.h"
 
+#include "library/debug.h"
 #include "library/floats.h"
 
 #include <top/control.h>
@@ -35,7 +36,10 @@ void check_integer_dtype(DType dtype) {
 
 void check_parameters(std::initializer_list<Array> parameters, llvm::function_ref<Array()> valid,
                       std::string_view needs) {
-  if (llvm::any_of(parameters, [](const Array& x) { return x.is_traced(); })) return;
+  if (llvm::any_of(parameters, [](const Array& x) { return x.is_traced(); })) {
+    check_unless_exported(valid(), fmt::format("{}: needs {}", Call::name(), needs), {});
+    return;
+  }
   // Its own scope keeps the test out of the sampler's program.
   Closure test = [&] {
     Scope scope(TraceSettings{});
@@ -221,7 +225,6 @@ Array bernoulli(const Operand& key, const Operand& p, const Shape& shape) {
     const Array chance = to_single_or_wider(p);
     const FineUniform u =
         fine_uniform(key, sample_shape(shape, p.shape()), drawn_in(chance.dtype()));
-    check_parameters({p}, [&] { return (p >= 0) & (p <= 1); }, "probabilities from 0 to 1");
     return u.rest < chance - u.coarse;
   });
 }

@@ -9,8 +9,8 @@ namespace top::detail {
 Shape sample_shape(const Shape& given, const Shape& parameters);
 void check_integer_dtype(DType dtype);
 
-/// Throws unless all of `valid` is true, if the parameters that it comes from are concrete. A
-/// check in the traced program would keep it from being exported, and slow it under `vmap`.
+/// Throws unless all of `valid` is true: now if the parameters that it comes from are concrete, and
+/// otherwise when the program runs. An integer sample has no NaN to show the failure by.
 void check_parameters(std::initializer_list<Array> parameters, llvm::function_ref<Array()> valid,
                       std::string_view needs);
 

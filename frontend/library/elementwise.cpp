@@ -178,6 +178,11 @@ Array clip(const Operand& x, const Operand& low, const Operand& high) {
   return operation("clip", x.where(), [&] { return minimum(maximum(x, low), high); });
 }
 
+Array fma(const Operand& a, const Operand& b, const Operand& c) {
+  return operation("fma", a.where(),
+                   [&] { return apply(Kind::fma, {a, b, c}, inexact(promote({a, b, c}))); });
+}
+
 Array clamp(const Operand& low, const Operand& x, const Operand& high) {
   return promoted("clamp", Kind::clamp, x.where(), {low, x, high});
 }

@@ -9,6 +9,7 @@
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
+#include <top/runtime/reports.h>
 
 #include <cstring>
 #include <deque>
@@ -365,7 +366,16 @@ std::vector<Buffer> interpret(mlir::func::FuncOp function, std::span<const Buffe
     fail(function.getLoc(), ErrorKind::invalid_program, "@{} has no body",
          function.getName().str());
   Interpreter machine(Bindings(signatureOf(function), arguments));
-  return Interpreter::arraysOf(machine.runBlock(function.front(), Interpreter::dataOf(arguments)));
+  try {
+    return Interpreter::arraysOf(
+        machine.runBlock(function.front(), Interpreter::dataOf(arguments)));
+  } catch (...) {
+    const auto stop = [](CollectiveOp) { return mlir::WalkResult::interrupt(); };
+    Operation* const module = function->getParentOp();
+    if ((module != nullptr ? module : function)->walk(stop).wasInterrupted())
+      reports::note_skipped_collectives();
+    throw;
+  }
 }
 
 std::vector<Buffer> evaluate(mlir::Operation* op, std::span<const Buffer> operands) {

@@ -19,7 +19,7 @@ HostFunction find_fft_function(std::string_view name);
 HostFunction find_mpi_function(std::string_view name);
 
 struct EntryInfo;
-/// Keeps later collectives from being paired with those that a failed call of `entry` skipped.
+/// `reports::note_skipped_collectives`, if `entry` has any.
 void note_failed_call(const EntryInfo& entry);
 
 } // namespace top

@@ -104,6 +104,8 @@ part_failures() {
   job_fails "$different" 1 ranks 1 toprun none.topx --input i32=1 : \
     -n 1 bash -c 'sleep 0.5; exec "$@"' - "${sum[@]}"
   job_fails "failed there: 1" 1 ranks 2 test_replicas "one replica goes on after a failed call"
+  TOP_INTERPRET=1 job_fails "failed there: 1" 1 \
+    ranks 2 test_replicas "one replica goes on after a failed call"
   job_fails "another rank has died" 1 ranks 2 test_replicas "one replica dies"
   # One fails while the other waits in the start of MPI, by when that one catches SIGTERM.
   # shellcheck disable=SC2016

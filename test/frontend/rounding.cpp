@@ -54,6 +54,14 @@ TEST_CASE("equal products cancel") {
   CHECK(bits(jit(grad(weighted))(x, a, -a)) == zeros);
 }
 
+TEST_CASE("fma rounds once, and so gives the error of a product") {
+  const Array x = array({1 + 0x1p-30});
+  const auto error = [](const Array& a) { return fma(a, a, -(a * a)); };
+  CHECK(bits(error(x)) == std::vector{0x1p-60});
+  CHECK(bits(jit(error)(x)) == std::vector{0x1p-60});
+  CHECK(grad([](const Array& a) { return fma(a, 3, a); })(2.0).item<double>() == 4);
+}
+
 TEST_CASE("a sum of products does not depend on what else uses them") {
   const Array x = noise(4, {8, 300}), y = noise(5, {8, 300});
   const auto alone = jit([](const Array& a, const Array& b) { return sum(a * b, {1}); });

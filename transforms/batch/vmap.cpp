@@ -93,6 +93,7 @@ private:
   Values batch(Operation* op) {
     if (isa<ir::HostCallOp>(op)) return oneByOne(op);
     if (diverges(op, v_.varying)) {
+      if (auto cond = dyn_cast<ir::CondOp>(op); cond && isGuard(cond)) return batchGuard(cond);
       auto loop = dyn_cast<ir::WhileOp>(op);
       return loop && !functions_.hasEffects(op) ? batchDivergent(loop) : oneByOne(op);
     }
@@ -131,6 +132,18 @@ private:
     return forEachExample(inputsOf(op), [&](mlir::IRMapping& mapping) -> Values {
       return b_.clone(*op, mapping)->getResults();
     });
+  }
+
+  /// Whether the branch for an index of 0 does nothing, as in a check that passes.
+  static bool isGuard(ir::CondOp op) {
+    return op.getNumResults() == 0 && op->getRegion(0).front().without_terminator().empty();
+  }
+
+  /// One test for the whole batch spares the loop over the examples.
+  Values batchGuard(ir::CondOp op) {
+    const Val acts = b_.convert(v_(op.getIndex()), bool_);
+    return b_.cond(b_.reduce(ir::Combiner::any, acts, Axes{0}), 2,
+                   [&](size_t branch) { return branch == 0 ? Values() : oneByOne(op); });
   }
 
   Values batch(ir::ScanOp op) {

@@ -21,6 +21,8 @@ Array bitcast(const Operand& x, DType dtype);
 Array add(const Operand& a, const Operand& b);
 Array sub(const Operand& a, const Operand& b);
 Array mul(const Operand& a, const Operand& b);
+/// `a * b + c` rounded once, for real values.
+Array fma(const Operand& a, const Operand& b, const Operand& c);
 /// Integers give the quotient rounded towards zero.
 Array div(const Operand& a, const Operand& b);
 /// Has the sign of `a`.

@@ -1,5 +1,6 @@
 #include "src/remote/client.h"
 
+#include "src/builtins.h"
 #include "src/descriptor.h"
 #include "src/remote/protocol.h"
 
@@ -241,7 +242,12 @@ private:
         profile[i].seconds += times[i].seconds;
       }
     };
-    request(Verb::call, encoded(call), {}, read, &caller);
+    try {
+      request(Verb::call, encoded(call), {}, read, &caller);
+    } catch (...) {
+      note_failed_call(info);
+      throw;
+    }
     return results;
   }
 

@@ -7,6 +7,7 @@
 #include <top/replicas.h>
 #include <top/runtime/command_line.h>
 #include <top/runtime/image.h>
+#include <top/runtime/reports.h>
 
 #include <fmt/core.h>
 
@@ -180,10 +181,14 @@ HostFunction find_mpi_function(std::string_view name) {
   return name == "top.mpi.replica_id" ? give_index : HostFunction();
 }
 
-void note_failed_call(const EntryInfo& entry) {
-  if (std::ranges::count(entry.host_calls, collective, &HostCallInfo::name) == 0) return;
+void reports::note_skipped_collectives() {
   const std::scoped_lock lock(state().mutex);
   ++(state().communicator != nullptr ? state().communicator->failed_calls : state().early_failures);
+}
+
+void note_failed_call(const EntryInfo& entry) {
+  if (std::ranges::count(entry.host_calls, collective, &HostCallInfo::name) > 0)
+    reports::note_skipped_collectives();
 }
 
 int replica_count() {

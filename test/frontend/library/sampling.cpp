@@ -238,8 +238,6 @@ TEST_CASE("fold_in uses all of its integer") {
 TEST_CASE("discrete samplers refuse parameters that have no distribution") {
   const Array key = random::key(0);
   const Array forbidden = literal("2x2xf32=0,1,-inf,-inf"), one = array({0.0, 1.0, 0.0});
-  CHECK_FAILS(invalid_argument, "from 0 to 1", random::bernoulli(key, 1.5));
-  CHECK_FAILS(invalid_argument, "from 0 to 1", random::bernoulli(key, NAN));
   CHECK_FAILS(invalid_argument, "at least one", random::categorical(key, forbidden));
   CHECK_FAILS(invalid_argument, "NaN", random::categorical(key, array({0.0F, NAN})));
   CHECK_FAILS(invalid_argument, "none negative", random::choice(key, 3, {}, {.p = one - 0.1}));
@@ -249,6 +247,18 @@ TEST_CASE("discrete samplers refuse parameters that have no distribution") {
   CHECK_FAILS(invalid_argument, "low <= high", random::randint(key, {}, 5, 3));
   CHECK_FAILS(invalid_argument, "u8 holds 0 to 255", random::randint(key, {}, 0, 257, u8));
   CHECK_FAILS(dtype_mismatch, "holds -1", random::rademacher(key, {}, u8));
+
+  const auto pick = [&](const Array& logits) { return random::categorical(key, logits); };
+  CHECK_FAILS(check_failed, "random::categorical: needs logits", jit(pick)(forbidden));
+  CHECK_FAILS(check_failed, "at least one", jit(vmap(pick))(forbidden));
+  CHECK(show(jit(vmap(pick))(log(eye(2)))) == show(arange(2).astype(i64)));
+  CHECK_THAT(trace(pick, forbidden).to_stablehlo(), !Catch::Contains("custom_call"));
+  const auto count = [&](const Array& rate) { return random::poisson(key, rate); };
+  CHECK_FAILS(check_failed, "rates from 0", jit(count)(-1.0));
+}
+
+TEST_CASE("bernoulli takes a ratio above 1, as Metropolis's test has it") {
+  CHECK(all(random::bernoulli(random::key(0), 1.5, {100})).item<bool>());
 }
 
 } // namespace top::test

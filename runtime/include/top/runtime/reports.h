@@ -20,6 +20,9 @@ std::string placed(const SourceLocation& where, std::string_view message);
 std::string_view without_folders(std::string_view path);
 /// The text of a call of the host function `name`, with any place in it shortened in that way.
 std::string without_folders(std::string_view name, std::string_view text);
+/// Says that a call with collectives has failed, so that this replica's later ones are not paired
+/// with those that it skipped.
+void note_skipped_collectives();
 /// A scalar is formatted as the number that it is, so that `{:.3f}` works.
 std::string format_values(std::string_view format, std::span<const Buffer> values);
 
