@@ -28,7 +28,8 @@ struct State {
   Array step;  ///< The last one, before it was halved.
   Array noise; ///< What rounding accounts for in each equation.
   Array converged;
-  Array stuck;     ///< No part of the step reduced the residual.
+  Array damped;    ///< The whole step did not reduce the residual.
+  Array stuck;     ///< Nor did any part of it.
   Array shrinking; ///< The step was shorter than the one before.
 };
 
@@ -71,7 +72,7 @@ public:
         [&](const State& s) { return ~s.converged & ~s.stuck & (s.steps < options_.max_steps); },
         [&](const State& s) { return advance(s); },
         State{start_, first, zeros({}, i64), zeros_like(start_), zeros_like(abs(start_)),
-              space_.all(first == 0), no, no});
+              space_.all(first == 0), no, no, no});
     const SolveInfo info{end.converged | is_noisy_root(end) | is_multiple_root(end, first),
                          end.steps, space_.length(end.value)};
     if (action == OnFailure::error) {
@@ -135,15 +136,16 @@ private:
             .step = step,
             .noise = noise,
             .converged = settled | space_.all(value == 0),
+            .damped = last.fraction < 1,
             .stuck = ~moved,
             .shrinking = space_.length(step) < 0.99 * space_.length(s.step)};
   }
 
-  /// Whether a residual that no step reduces changes its sign within the tolerance. That of a local
-  /// minimum does not.
+  /// Whether a residual that Newton's step does not reduce changes its sign within the tolerance.
+  /// That of a local minimum does not.
   [[nodiscard]] Array is_noisy_root(const State& s) const {
     constexpr double growth = 4, farthest = 1e4;
-    const Array candidate = s.stuck & ~s.converged & is_short(s.step, s.x);
+    const Array candidate = s.damped & ~s.converged & is_short(s.step, s.x);
     const Array unexplained = where(abs(s.value) > s.noise, s.value, 0);
     const Array largest = space_.largest(unexplained);
     const Array direction = unexplained / where(largest > 0, largest, 1);

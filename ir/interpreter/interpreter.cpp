@@ -371,7 +371,7 @@ std::vector<Buffer> interpret(mlir::func::FuncOp function, std::span<const Buffe
         machine.runBlock(function.front(), Interpreter::dataOf(arguments)));
   } catch (...) {
     const auto stop = [](CollectiveOp) { return mlir::WalkResult::interrupt(); };
-    Operation* const module = function->getParentOp();
+    mlir::Operation* const module = function->getParentOp();
     if ((module != nullptr ? module : function)->walk(stop).wasInterrupted())
       reports::note_skipped_collectives();
     throw;

@@ -75,7 +75,7 @@ TEST_CASE("a kernel takes more words than Vulkan can push") {
 
 TEST_CASE("a grid that is too wide for the device is folded") {
   if (!is_tested(Backend::vulkan)) return;
-  const auto ends = [](const Array& x) { return x.astype(i8) + iota(i8, {70'000'000}, 0); };
+  const auto ends = [](const Array& x) { return (x + iota(i32, {70'000'000}, 0)).astype(i8); };
   const Buffer result = jit(ends)(scalar(3).to("vulkan")).buffer().to({});
   for (const std::int64_t i : {0, 34'000'001, 35'000'002, 69'999'999})
     CHECK(result.elements<std::int8_t>()[i] == static_cast<std::int8_t>(i + 3));

@@ -29,8 +29,9 @@ TEST_CASE_METHOD(Files, "a checkpoint's paths find the leaves of a parameter") {
   CHECK(match(model, {bundle("a.npz", {"params/dense/w", "dense/b", "x"})}) == "2 1 3");
   CHECK(match(model, {bundle("a.npz", {"x", "['dense']['w']", "params['dense'].b"})}) == "3 2 1");
   CHECK(match(scalars({"p.x", "x"}), {bundle("a.npz", {"x", "p.x"})}) == "2 1");
-  CHECK_ERROR(match(model, {bundle("a.npz", {"w", "b", "x"})}), invalid_argument,
-              "no argument is named 'w', 'b'");
+  CHECK(match(model, {bundle("a.npz", {"w", "b", "x"})}) == "2 1 3");
+  CHECK_ERROR(match(model, {bundle("a.npz", {"other.w", "other.b", "x"})}), invalid_argument,
+              "no argument is named 'other.w', 'other.b'");
   CHECK_ERROR(match(model, {bundle("a.npz", {"dense/w", "dense.w", "x"})}), invalid_argument,
               "argument 1 (params.dense.w) is given twice");
   CHECK_ERROR(match(scalars({"p.w", "q.w"}), {bundle("a.npz", {"w"}), "i32=9"}), invalid_argument,
@@ -156,8 +157,10 @@ TEST_CASE_METHOD(Files, "ambiguous matches are refused") {
   for (const char* file : {"a.npz", "a.safetensors", "a.gguf"}) {
     CHECK_ERROR(match(scalars({"", ""}), {bundle(file, {"w", "b"})}), invalid_argument,
                 "argument 0 of type i32[] could be any of 'w', 'b'; name the file's arrays arr_0");
-    CHECK_ERROR(match(scalars({"", "w", ""}), {bundle(file, {"w", "p", "q"})}), invalid_argument,
+    CHECK_ERROR(match(scalars({"", ""}), {bundle(file, {"p", "q"})}), invalid_argument,
                 "as_text(debug_info=True)");
+    CHECK_ERROR(match(scalars({"", "w", ""}), {bundle(file, {"w", "p", "q"})}), invalid_argument,
+                "no --input for argument 0");
     CHECK_ERROR(match(scalars({""}), {bundle(file, {"w", "step"})}), invalid_argument, "ambiguous");
   }
   std::vector<std::string> layers;

@@ -122,14 +122,14 @@ TEST_CASE("kinks and ties") {
 
 TEST_CASE("strong zeros") {
   const DiffOptions strong{.strongZeros = true};
-  const auto norm = [](Builder&, const Vals& x) {
+  const auto cubed = [](Builder&, const Vals& x) {
     const Val size = apply(E::sqrt, x[0].builder().reduce(Combiner::add, x[0] * x[0], {0}));
-    return apply(E::max, size, size.like(1e-10));
+    return size * size * size;
   };
-  const Sample origin = total({doubles({2}, {0, 0})}, norm);
+  const Sample origin = total({doubles({2}, {0, 0})}, cubed);
   CHECK(std::isnan(to_doubles(gradient(origin))[0]));
   checkClose(gradient(origin, 0, strong), {0, 0});
-  checkDerivatives(total({reals({2})}, norm), 0, 2, strong);
+  checkDerivatives(total({reals({2})}, cubed), 0, 2, strong);
 
   // The second row is never used, and holds a NaN.
   const Sample masked = total({reals({2}), doubles({2, 2}, {1, 2, std::nan(""), infinity})},

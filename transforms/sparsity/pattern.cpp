@@ -2,6 +2,7 @@
 // depend on no argument are computed, so indices, masks and the zeros of constants count. Where an
 // index, a branch or a number of steps is unknown, the pattern covers every possibility.
 #include "common/rewriting.h"
+#include "rules/infinitesimals.h"
 #include "sparsity/sets.h"
 
 #include <top/ir/interpreter.h>
@@ -291,6 +292,8 @@ private:
       return unite(old, spread(moved(op, in, 2), anywhere));
     }
     if (auto scatter = dyn_cast<ir::ScatterOp>(op)) return follow(scatter, in);
+    // It can turn an entry into NaN, but adds none.
+    if (isInfinitesimal(op)) return {};
     // Only derivatives read its sides.
     if (isa<ir::DiagonalSylvesterOp>(op)) return unite(in[0].sets, in[1].sets);
 

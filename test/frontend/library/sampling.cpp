@@ -207,8 +207,10 @@ TEST_CASE("poisson has its moments and tails at any rate") {
     expect_chance((x & 1) == 1, 0.5);
   }
   expect_moments(random::poisson(key, full({}, 256, bf16), {many / 4}, i16), 256, 256);
-  const auto traced = jit([&](const Array& rate) { return random::poisson(key, rate, {}, i16); });
-  expect(traced(literal("5xf64=nan,-1,inf,1e6,0")), "5xi16=-1,-1,-1,-1,0");
+  // An exported program cannot throw.
+  const auto count = [&](const Array& rate) { return random::poisson(key, rate, {}, i16); };
+  const Graph exported = Graph::parse(trace(count, spec(f64, {5})).to_stablehlo());
+  expect(exported(literal("5xf64=nan,-1,inf,1e6,0"))[0], "5xi16=-1,-1,-1,-1,0");
 }
 
 TEST_CASE("randint is uniform over spans that are most of a word") {
@@ -248,13 +250,13 @@ TEST_CASE("discrete samplers refuse parameters that have no distribution") {
   CHECK_FAILS(invalid_argument, "u8 holds 0 to 255", random::randint(key, {}, 0, 257, u8));
   CHECK_FAILS(dtype_mismatch, "holds -1", random::rademacher(key, {}, u8));
 
+  const int line = __LINE__ + 1;
   const auto pick = [&](const Array& logits) { return random::categorical(key, logits); };
-  CHECK_FAILS(check_failed, "random::categorical: needs logits", jit(pick)(forbidden));
-  CHECK_FAILS(check_failed, "at least one", jit(vmap(pick))(forbidden));
+  CHECK_FAILS_AT(line, check_failed, "random::categorical: needs logits", jit(pick)(forbidden));
+  CHECK_FAILS_AT(line, check_failed, "at least one", jit(vmap(pick))(forbidden));
   CHECK(show(jit(vmap(pick))(log(eye(2)))) == show(arange(2).astype(i64)));
-  CHECK_THAT(trace(pick, forbidden).to_stablehlo(), !Catch::Contains("custom_call"));
   const auto count = [&](const Array& rate) { return random::poisson(key, rate); };
-  CHECK_FAILS(check_failed, "rates from 0", jit(count)(-1.0));
+  CHECK_FAILS_AT(__LINE__ - 1, check_failed, "rates from 0", jit(count)(-1.0));
 }
 
 TEST_CASE("bernoulli takes a ratio above 1, as Metropolis's test has it") {

@@ -2,7 +2,7 @@
 
 // CHECK-LABEL: @matrix_vector
 // CHECK-NOT:     dot_general
-// CHECK:         top.reduce add {{.*}} axes [1] : f64[100,50] -> f64[100]
+// CHECK:         top.reduce add {{.*}} axes [1] {top.contraction} : f64[100,50] -> f64[100]
 func.func @matrix_vector(%a: !top<f64[100,50]>, %x: !top<f64[50]>) -> !top<f64[100]> {
   %0 = top.dot_general %a, %x contract [1] with [0] : f64[100,50], f64[50] -> f64[100]
   return %0 : !top<f64[100]>

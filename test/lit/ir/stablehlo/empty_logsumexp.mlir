@@ -1,5 +1,5 @@
 // RUN: toptool run %s --grad=0 --input 2x2xf64=-inf,-inf,1,1 | xargs | FileCheck %s
-// CHECK: f64[] = 5.43656365691809{{[0-9]*}} f64[2,2] = {{\[\[}}0, 0], [2.71828182845904{{[0-9]*}}, 2.71828182845904{{[0-9]*}}]]
+// CHECK: f64[] = 5.43656365691809{{[0-9]*}} f64[2,2] = {{\[\[}} 0, 0], [2.71828182845904{{[0-9]*}}, 2.71828182845904{{[0-9]*}}]]
 
 // The sum of the exponentials of each row's logsumexp, as JAX writes that. The first row is
 // impossible, and does not matter.
