@@ -84,7 +84,14 @@ Buffer Array::read(DType dtype, bool single, Where where) const {
     fail(ErrorKind::tracer_misuse,
          "a traced {} has no value while tracing; return it, or use top::debug_print", spec());
   }
-  return host::convert(fetched(elements), dtype);
+  const Buffer own = fetched(elements);
+  Buffer result = host::convert(own, dtype);
+  if (is_integer(own.dtype()) && is_integer(dtype) && itemsize(dtype) < itemsize(own.dtype())) {
+    const Buffer back = host::convert(result, own.dtype());
+    if (!std::equal(own.data(), own.data() + own.byte_size(), back.data()))
+      fail(ErrorKind::dtype_mismatch, "{} has a value that {} cannot hold", spec(), dtype);
+  }
+  return result;
 }
 
 Array::operator bool() const {

@@ -89,7 +89,7 @@ Array cofactors_of(const Elimination& e) {
   const Array adjugate = top::cond(
       any(singular),
       [&] { return where(expand_dims(singular, {-2, -1}), adjugate_by_bordering(upper), inverse); },
-      [&] { return inverse; });
+      [&] { return Array(inverse); });
 
   // For each pivot, the product of the others.
   const auto [fractions, exponents] = Factors(pivots);

@@ -8,6 +8,7 @@
 // there, and are recognised once the iteration has ended: those of a function that is noisier than
 // that, and multiple roots.
 #include "library/debug.h"
+#include "library/floats.h"
 #include "library/solvers.h"
 #include "transform/implicit.h"
 #include "transform/staging.h"
@@ -130,12 +131,17 @@ private:
         Trial{ones({}, real_dtype(step.dtype())), evaluate_(s.x + step)});
     const Array moved = accepted(last), value = where(moved, last.value, s.value);
     const Array settled = is_short(step, s.x) & space_.all(abs(value) <= noise);
-    return {.x = where(moved, s.x + last.fraction * step, s.x),
+    const Array x = where(moved, s.x + last.fraction * step, s.x);
+    // A residual that only dwindles, as exp(-x) does, ends at zero too.
+    const double tiny = std::sqrt(limits_of(real_dtype(step.dtype())).smallest);
+    const Array exact =
+        space_.all(value == 0) & ((space_.largest(s.value) > tiny) | is_short(step, s.x));
+    return {.x = x,
             .value = value,
             .steps = s.steps + 1,
             .step = step,
             .noise = noise,
-            .converged = settled | space_.all(value == 0),
+            .converged = (settled | exact) & space_.all(isfinite(x)),
             .damped = last.fraction < 1,
             .stuck = ~moved,
             .shrinking = space_.length(step) < 0.99 * space_.length(s.step)};

@@ -55,7 +55,12 @@ Array mean(const Operand& x, const Axes& axes, bool keepdims) {
     for (const std::int64_t axis : axes) count *= x.shape(axis);
     // A half-precision sum, or the count, could overflow.
     const Array wide = cast(x, {promote_types(type.dtype, f32), type.weak});
-    return cast(sum(wide, axes, keepdims) / count, type);
+    const Array plain = sum(wide, axes, keepdims) / count;
+    if (!is_inexact(x.dtype()) || x.dtype() == f16 || count == 0) return cast(plain, type);
+    // Dividing each term first would lose tiny ones, so that is left for when the sum overflows.
+    const Array safe = sum(wide * (ones({}, real_dtype(wide.dtype())) / count), axes, keepdims);
+    return cast(where(isfinite(plain) | !isfinite(safe) | (Operand(count) == 0), plain, safe),
+                type);
   });
 }
 

@@ -28,8 +28,8 @@ std::vector<Buffer> hardOperands(DType dtype) {
     if (random.chance(0.3)) mantissa -= bit();
     return std::ldexp(random.chance(0.5) ? mantissa : -mantissa, static_cast<int>(exponent));
   };
-  std::vector<Buffer> operands;
-  for (int i = 0; i < 3; ++i) operands.push_back(edgeData(random, {dtype, {count}}));
+  std::vector<Buffer> operands(3);
+  for (Buffer& operand : operands) operand = edgeData(random, {dtype, {count}});
   for (int64_t i = count / 10; i < count; ++i) {
     const std::array scales{random.integer(2 * lowest, 2 * highest), random.integer(-4, 4),
                             lowest + random.integer(-2, digits + 2),

@@ -30,7 +30,7 @@ void returnTiedMaximum(RandomProgram& program) {
   const Val half = b.scalar(f64, 0.5);
   const Values last = b.scan(Values{b.scalar(f64, 0)}, {}, 2, false, [&](mlir::ValueRange total) {
     // This is 0, but only the run can tell, so nothing leaves the loop.
-    const Val zero = apply(ir::Elementwise::stop_gradient, b(total[0]) - b(total[0]));
+    const Val zero = apply(ir::Elementwise::stop_gradient, b(total[0]) + -b(total[0]));
     Values arguments(body.getArguments().drop_back());
     arguments[0] = b(arguments[0]) + zero;
     const Val y = b(b.inlineBlock(inner.get().front(), arguments)[0]) + zero;

@@ -123,6 +123,17 @@ TEST_CASE("Newton's method finds roots that are multiple, at zero, or of a noisy
   CHECK(info.steps.item<int>() <= 6);
 }
 
+TEST_CASE("a residual that underflows is no root") {
+  using Equation = Array (*)(const Array& x);
+  const Equation f = GENERATE(
+      as<Equation>(), [](const Array& x) { return x * exp(-x); },
+      [](const Array& x) { return x * exp(-x * x); }, [](const Array& x) { return 1 / x; });
+  const auto [x, info] = newton(f, scalar(2.0F), {.max_steps = 300, .on_failure = OnFailure::keep});
+  CHECK(!info.converged.item<bool>());
+  const auto faint = [](const Array& y) { return 1e-30 * (y - 1); };
+  CHECK(newton(faint, scalar(5.0F)).x.item<float>() == 1);
+}
+
 TEST_CASE("Newton's method converges on thousands of ordinary equations") {
   const DType dtype = GENERATE(f32, f64);
   const double precision = dtype == f32 ? 1e-4 : 1e-12;

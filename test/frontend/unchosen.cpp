@@ -76,7 +76,7 @@ TEST_CASE("rows that are masked out may hold anything") {
 TEST_CASE("choices hold across the edges of loops and branches") {
   const auto by_cond = [](const Array& x) {
     const Array y = sqrt(x);
-    return cond(x > 0, [&] { return y; }, [&] { return 3 * x; });
+    return cond(x > 0, [&] { return Array(y); }, [&] { return 3 * x; });
   };
   CHECK_CLOSE(jit(grad(by_cond))(number(-4)), number(3));
   CHECK_CLOSE(jit(grad(by_cond))(number(4)), number(0.25));
@@ -135,4 +135,11 @@ TEST_CASE("a hidden Markov model with forbidden moves has a gradient") {
   CHECK_CLOSE(jit(grad([&](const Array& m) { return likelihood(m, -infinity); }))(moves),
               grad([&](const Array& m) { return likelihood(m, -1e4); })(moves));
   CHECK(logsumexp(doubles({-infinity, -infinity})).item<double>() == -infinity);
+}
+
+TEST_CASE("an element that is overwritten has no slope") {
+  const auto ends_fixed = [](const Array& x) { return sum(sqrt(x).at(0).set(0).at(-1).set(0)); };
+  CHECK_CLOSE(grad(ends_fixed)(doubles({-4, 4, -1})), doubles({0, 0.25, 0}));
+  const auto by_indices = [](const Array& x, const Array& i) { return sum(sqrt(x).at(i).set(0)); };
+  CHECK_CLOSE(jit(grad(by_indices))(doubles({-4, 4, -1}), array({0, 2})), doubles({0, 0.25, 0}));
 }

@@ -20,7 +20,7 @@ class Data:
     dtype: Any
     shape: tuple[int, ...]
 
-    def uniform(self, low: float, high: float, *shape: int) -> Any:
+    def uniform(self, low: float, high: float, *shape: int) -> np.ndarray:
         values = self.rng.uniform(low, high, (2, *shape))
         if self.dtype.kind == "b":
             return np.asarray(values[0] > (low + high) / 2)
@@ -29,23 +29,23 @@ class Data:
         is_complex = self.dtype.kind == "c"
         return np.asarray(values[0] + 1j * values[1] if is_complex else values[0], self.dtype)
 
-    def array(self, *shape: int) -> Any:
+    def array(self, *shape: int) -> np.ndarray:
         """Within the domain of most of the module's functions."""
         if self.name.startswith(("random.", "scipy.special.", "scipy.stats.")):
             return self.uniform(0.1, 0.9, *shape)
         return self.uniform(-2, 2, *shape)
 
-    def usual(self) -> Any:
+    def usual(self) -> np.ndarray:
         if "linalg." in self.name and len(self.shape) == 2:
             return self.definite()
         return self.array(*self.shape)
 
-    def definite(self) -> Any:
+    def definite(self) -> np.ndarray:
         """Positive definite, with eigenvalues that lie apart."""
         noise = self.uniform(-0.2, 0.2, 4, 4)
         return (noise + noise.conj().T + np.diag([1.5, 2.5, 3.5, 4.5])).astype(self.dtype)
 
-    def whole(self, low: int, high: int, *shape: int) -> Any:
+    def whole(self, low: int, high: int, *shape: int) -> np.ndarray:
         return np.asarray(self.rng.integers(low, high, shape), np.int32)
 
 
@@ -102,7 +102,7 @@ COUNTS: dict[str, Callable[[Data], Any]] = {
 }
 
 
-def argument_for(function: str, parameter: str, data: Data) -> Any:
+def argument_for(function: str, parameter: str, data: Data) -> object:
     if function.startswith(("scipy.special.", "scipy.stats.")) and parameter in COUNTS:
         return COUNTS[parameter](data)
     if parameter in FIXED:
@@ -121,14 +121,14 @@ def optional_arguments(function: str, signature: inspect.Signature) -> dict[str,
     }
 
 
-def on_mesh(function: Callable[[Any], Any], x: Any) -> Any:
+def on_mesh(function: Callable[[jax.Array], jax.Array], x: jax.Array) -> jax.Array:
     """Runs a collective over the axis `i` of one device."""
     mesh = jax.sharding.Mesh(jax.devices()[:1], ("i",))
     rows = jax.sharding.PartitionSpec("i")
     return jax.shard_map(function, mesh=mesh, in_specs=rows, out_specs=rows, check_vma=False)(x)
 
 
-def magnitudes(results: Any) -> Any:
+def magnitudes(results: object) -> object:
     """For eigenvectors and singular vectors, whose signs and phases are arbitrary."""
     return jax.tree.map(jnp.abs, results)
 

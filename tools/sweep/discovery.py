@@ -35,7 +35,7 @@ class Case:
         return [i for i, x in enumerate(self.arguments) if is_inexact(x)]
 
 
-def is_inexact(array: Any) -> bool:
+def is_inexact(array: jax.Array) -> bool:
     return bool(jax.numpy.issubdtype(array.dtype, np.inexact))
 
 
@@ -64,8 +64,8 @@ def required(function: Function) -> list[inspect.Parameter]:
     return [p for p in parameters if p.default is p.empty and p.kind != p.VAR_KEYWORD]
 
 
-def result_arrays(results: Any) -> list[Any]:
-    def data(leaf: Any) -> Any:
+def result_arrays(results: object) -> list[Any]:
+    def data(leaf: jax.Array) -> jax.Array:
         is_key = hasattr(leaf, "dtype") and jax.numpy.issubdtype(leaf.dtype, jax.dtypes.prng_key)
         return jax.random.key_data(leaf) if is_key else jax.numpy.asarray(leaf)
 
@@ -92,7 +92,7 @@ def guess(name: str, function: Function, data: Data) -> Case:
             positional.append(value)
     leaves, tree = jax.tree.flatten((positional, keywords))
 
-    def call(*arrays: Any) -> list[Any]:
+    def call(*arrays: jax.Array) -> list[Any]:
         given = iter(arrays)
         values, named = tree.unflatten(
             [next(given) if isinstance(leaf, np.ndarray) else leaf for leaf in leaves]

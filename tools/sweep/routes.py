@@ -33,7 +33,7 @@ def cut(arrays: Sequence[Any], counts: Sequence[int]) -> list[Arrays]:
 def joined(cases: Sequence[Case]) -> Function:
     """One function that takes the arguments of all the cases, and gives all their results."""
 
-    def main(*arrays: Any) -> Arrays:
+    def main(*arrays: jax.Array) -> Arrays:
         parts = cut(arrays, [len(case.arguments) for case in cases])
         return [y for case, x in zip(cases, parts, strict=True) for y in case.function(*x)]
 
@@ -47,7 +47,7 @@ def arguments_of(cases: Sequence[Case]) -> Arrays:
 def cotangents_of(cases: Sequence[Case]) -> Arrays:
     """Those of integers and bools are ignored."""
 
-    def weights(result: Any) -> Any:
+    def weights(result: jax.Array) -> np.ndarray:
         turns = np.exp(1j * (1 + np.arange(result.size))).reshape(result.shape)
         return np.asarray(turns if result.dtype.kind == "c" else turns.real, result.dtype)
 

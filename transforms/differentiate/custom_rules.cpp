@@ -1,6 +1,7 @@
 #include "differentiate/custom_rules.h"
 
 #include "batch/batch.h"
+#include "differentiate/stored_guards.h"
 #include "rules/formulas.h"
 
 #include <top/ir/custom.h>
@@ -128,6 +129,7 @@ CustomRule storedRuleOf(Functions& functions, Operation* op, const DiffOptions& 
   const size_t covered = std::min(rule.getNumResults(), op->getNumOperands());
   signature.check(rule, "VJP", joinTypes(signature.operands, signature.results),
                   ArrayRef(signature.operands).take_front(covered));
+  guardStoredRule(functions, rule, op->getNumOperands());
 
   if (!signature.batches.empty()) rule = functions.copy(rule, "vmap");
   for (const auto& [size, varies] : signature.batches)

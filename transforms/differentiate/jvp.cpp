@@ -3,7 +3,6 @@
 // Only active values get a tangent: those on a differentiable path from an argument that takes part
 // to a result that does. The rest, and any for which a rule gives null, have a symbolic zero.
 #include "common/dependence.h"
-#include "differentiate/clusters.h"
 #include "differentiate/custom_rules.h"
 #include "differentiate/zeros.h"
 #include "rules/rules.h"
@@ -162,8 +161,6 @@ private:
     if (jvp == nullptr) failMissingRule(op, "JVP rule");
     for (auto [result, tangent] : llvm::zip_equal(op->getResults(), jvp(d_, op)))
       if (tangent) setTangents(result, *tangent);
-    if (const Tangent rest = clusters_.follow(d_, op))
-      setTangents(op->getResult(0), *(d_(op->getResult(0)) + rest));
   }
 
   void visit(ir::ScanOp op) {
@@ -315,7 +312,6 @@ private:
 
   Builder& b_;
   Jvp d_;
-  Clusters clusters_;
   Functions& functions_;
   ValueSet active_;
   Direction direction_;

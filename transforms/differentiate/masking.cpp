@@ -40,12 +40,21 @@ bool isPointwise(Operation* op) {
   return isa<ir::ElementwiseOp, ir::ConvertOp, ir::ReducePrecisionOp, ir::BarrierOp>(op);
 }
 
+bool overwrites(Operation* op) {
+  auto scatter = llvm::dyn_cast_if_present<ir::ScatterOp>(op);
+  return scatter ? scatter.getCombiner() == ir::Combiner::set
+                 : llvm::isa_and_present<ir::DynamicUpdateSliceOp>(op);
+}
+
 /// True of an op that takes some elements of its operand. A mask of an array from outside the block
 /// is not worth making, since a step of a loop is to cost only what it reads. Nor is one of an
 /// array that is taken apart into many pieces, each of which would cost the whole.
 bool picksElements(Operation* op) {
-  if (!isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(op)) return false;
+  if (!isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(op) && !overwrites(op)) return false;
   Operation* source = op->getOperand(0).getDefiningOp();
+  if (overwrites(op))
+    for (unsigned updates = 1; overwrites(source); source = source->getOperand(0).getDefiningOp())
+      if (++updates > mostPicks) return false;
   return source != nullptr && source->getBlock() == op->getBlock() &&
          !op->getOperand(0).hasNUsesOrMore(mostPicks + 1);
 }
@@ -193,7 +202,7 @@ Support Masking::supportOf(mlir::OpOperand& operand, const Support& ofResult) {
   if (isa<ir::SliceOp, ir::ConcatenateOp>(op))
     for (auto [axis, size] : llvm::enumerate(typeOf(op->getResult(0)).getShape()))
       if (size == type.getShape()[axis]) same[axis] = static_cast<int64_t>(axis);
-  const Support kept = ofResult.moved(same, type.getRank());
+  Support kept = ofResult.moved(same, type.getRank());
   if (!passesMasks(op) || (ofResult.isEverywhere() && !picksElements(op))) return kept;
   return kept & probe(op, operand.get(), ofResult);
 }

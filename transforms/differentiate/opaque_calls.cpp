@@ -22,8 +22,10 @@ public:
       rule_ = stored.function;
       covered = stored.covered;
     }
-    for (auto [i, operand] : llvm::enumerate(call.getOperands()))
-      (t.isLinear(operand) ? linear_ : i < covered ? covered_ : uncovered_).push_back(i);
+    for (auto [i, operand] : llvm::enumerate(call.getOperands())) {
+      Positions& known = i < covered ? covered_ : uncovered_;
+      (t.isLinear(operand) ? linear_ : known).push_back(i);
+    }
     for (auto [i, result] : llvm::enumerate(call.getResults()))
       if (t.has(result)) given_.push_back(i);
   }

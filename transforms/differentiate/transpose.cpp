@@ -199,6 +199,43 @@ private:
   Masking masking_;
 };
 
+/// The cotangent of what a loop captures is a sum over its steps, which half precision would stop
+/// adding to after a few hundred. So the loop captures such a value as f32, and narrows it at each
+/// use.
+void widenCaptures(Block& body, ValueRange arguments) {
+  SmallVector<Operation*> loops;
+  body.walk<mlir::WalkOrder::PreOrder>([&](Operation* op) {
+    if (isa<ir::ScanOp, ir::WhileOp>(op)) loops.push_back(op);
+  });
+  std::optional<ValueSet> linear;
+  for (Operation* loop : loops)
+    for (Value narrow : capturesOf(loop)) {
+      if (isStack(narrow)) continue;
+      const DType dtype = typeOf(narrow).getDtype();
+      if (!is_floating(dtype) || itemsize(dtype) >= 4) continue;
+      if (!linear) linear = dependentsOf(arguments);
+      if (!linear->contains(narrow)) continue;
+      const Value wide = Builder(loop->getLoc(), loop).convert(narrow, f32);
+      for (mlir::OpOperand& use : llvm::make_early_inc_range(narrow.getUses())) {
+        Operation* user = use.getOwner();
+        if (!loop->isProperAncestor(user)) continue;
+        Builder b(user->getLoc(), user);
+        if (!isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(user)) {
+          use.set(b.convert(wide, dtype));
+          continue;
+        }
+        // A step is to cost what it reads, not the whole array.
+        use.set(wide);
+        Value part = user->getResult(0);
+        part.setType(typeOf(part).withDtype(f32));
+        b.setInsertionPointAfter(user);
+        const Value narrowed = b.convert(part, dtype);
+        part.replaceAllUsesExcept(narrowed, narrowed.getDefiningOp());
+        linear->insert(narrowed);
+      }
+    }
+}
+
 } // namespace
 
 void transposeUnzipped(Functions& functions, FuncOp function, ArrayRef<unsigned> arguments,
@@ -206,6 +243,7 @@ void transposeUnzipped(Functions& functions, FuncOp function, ArrayRef<unsigned>
   loadRules(function.getContext());
   Block& body = function.front();
   const Values linear = pick(body.getArguments(), arguments);
+  widenCaptures(body, linear);
   const ValueSet isLinear(linear.begin(), linear.end());
   const Values others =
       pick(body.getArguments(), positionsIn(isLinear, body.getArguments(), false));

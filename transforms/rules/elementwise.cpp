@@ -1,9 +1,11 @@
 // The rules of the elementwise ops and of conversions. Kinks follow JAX. Where the textbook's form
 // of a derivative cancels or overflows while the derivative itself is in range, another is used.
+#include "rules/infinitesimals.h"
 #include "rules/rules.h"
 
 #include <top/ir/constants.h>
 #include <top/ir/placement.h>
+#include <top/ir/rounding.h>
 
 #include <numbers>
 
@@ -70,7 +72,9 @@ Tangent atan2Jvp(Val x, Val y, Tangent dx, Tangent dy) {
 
 Tangent complexAbsJvp(Val x, Val out, Tangent dx) {
   const Val size = oneForZero(out);
-  return (dx * complex(real(x) / size, -imag(x) / size)).map(real);
+  // The cone has no curvature at its tip. Zero there would be wrong for a smooth function of |x|.
+  const Val tip = unknownProduct(changeIn(x), as(x, isZero(out)));
+  return (dx * (complex(real(x) / size, -imag(x) / size) - tip)).map(real);
 }
 
 /// The part of dx across the direction `out`, over |x|.
@@ -141,16 +145,21 @@ Tangent derivative(E kind, ArrayRef<Val> operands, Val out, ArrayRef<Tangent> ta
   case E::erf_inv: return dx * (exp(out * out) / erfSlope);
   case E::lgamma: return dx * digamma(x);
   case E::digamma: return dx * polygamma(x.like(1), x);
-  case E::polygamma:
-    if (dx) failMissingRule(out.getDefiningOp(), "JVP rule for its order");
-    return dy * polygamma(x + 1, y);
-  case E::zeta:
-    if (dx) failMissingRule(out.getDefiningOp(), "JVP rule for its exponent");
-    return dy * (-x * zeta(x + 1, y));
+  case E::polygamma: return dy * polygamma(x + 1, y);
+  case E::zeta: return dy * (-x * zeta(x + 1, y));
   case E::bessel_i0e: return dx * (besselI1e(x) - sign(x) * out);
   case E::bessel_i1e: return dx * besselI1eSlope(x, out);
   default: failMissingRule(out.getDefiningOp(), "JVP rule");
   }
+}
+
+/// The complex z of |z| |z|, which is smooth at 0 although |z| is not. Null for another op.
+Value squaredModulusOf(ir::ElementwiseOp op) {
+  if (op.getKind() != E::mul || op->getOperand(0) != op->getOperand(1)) return {};
+  auto modulus = op->getOperand(0).getDefiningOp<ir::ElementwiseOp>();
+  if (!modulus || modulus.getKind() != E::abs) return {};
+  const Value z = modulus->getOperand(0);
+  return is_complex(typeOf(z).getDtype()) ? z : Value();
 }
 
 struct ElementwiseRules {
@@ -163,8 +172,20 @@ struct ElementwiseRules {
   }
 
   static Tangent jvp(Jvp& d, Op op) {
-    return derivative(op.getKind(), llvm::map_to_vector(op->getOperands(), std::ref(d.b)),
-                      d.b(op->getResult(0)), llvm::map_to_vector(op->getOperands(), std::ref(d)));
+    if (const Val z = d.b(squaredModulusOf(op)))
+      return d(z).map([&](Val dz) { return real(dz * conj(z + z)); });
+    if (op.getKind() == E::polygamma && d(op->getOperand(0)))
+      failMissingRule(op, "JVP rule for its order");
+    if (op.getKind() == E::zeta && d(op->getOperand(0)))
+      failMissingRule(op, "JVP rule for its exponent");
+    // The terms of a slope, such as the 1 + x^2 of `atan`, soon leave the range of f16.
+    const bool widens = typeOf(op->getResult(0)).getDtype() == f16 && ir::isApproximated(op);
+    const auto wide = [&](Value x) { return widens ? d.b.convert(x, f32) : d.b(x); };
+    const auto tangentOf = [&](Value x) { return d(x).map(wide); };
+    const auto operands = llvm::map_to_vector(op->getOperands(), wide);
+    const auto tangents = llvm::map_to_vector(op->getOperands(), tangentOf);
+    const Tangent result = derivative(op.getKind(), operands, wide(op->getResult(0)), tangents);
+    return result.map([&](Val dy) { return widens ? d.b.convert(dy, f16) : dy; });
   }
 
   static void transpose(Cotangents& t, Op op, Val ct) {

@@ -238,7 +238,6 @@ struct EighRules {
     const Val diagonal = matmul(adjoint(v), matmul(hermitianFromLower(d.b(op.getInput())), v));
     const Spectrum spectrum(d.b(op.getValues()));
     const Val inner = matmul(adjoint(v), moved);
-    d.couplings[op.getValues()] = inner.like(0);
     return {diagonalOfProduct(v, moved), matmul(v, spectrum.solve(inner, diagonal, -1))};
   }
 
@@ -268,7 +267,6 @@ struct SvdRules {
     const Val inner = matmul(adjoint(u), moved);
     const Val hermitian = (inner + adjoint(inner)) * 0.5;
     const Val skew = inner - hermitian;
-    d.couplings[op.getS()] = inner.like(0);
     Val together = spectrum.solve(hermitian, diagonal, -1);
     const Val apart = spectrum.solve(skew, diagonal, 1);
     // As in JAX, U takes the whole change in the phase of a pair of vectors.

@@ -26,8 +26,6 @@ struct Jvp {
 
   Builder& b;
   llvm::DenseMap<Value, Value> tangents;
-  /// For the values of an `eigh` or `svd`: the entries of their tangent that lie off the diagonal.
-  llvm::DenseMap<Value, Value> couplings;
   /// Pairs of an old value and a new one, whose uses change over when the transformation ends.
   SmallVector<std::pair<Value, Value>> replacements;
 

@@ -44,6 +44,12 @@ public:
     return sizes <= alongBatch(resolution_, sizes) + both;
   }
 
+  /// For each value, the distance to the farthest one that counts as equal to it.
+  [[nodiscard]] Val widths() const {
+    const Val gaps = ir::matrices::zeroUnless(vanishes(-1), abs(sums(values_.shape().back(), -1)));
+    return gaps.builder().reduce(ir::Combiner::max, gaps, gaps.rank() - 1);
+  }
+
   /// The singular values that are zero but for rounding.
   [[nodiscard]] Val zeros() const { return values_ <= alongBatch(resolution_, values_); }
 

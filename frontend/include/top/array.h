@@ -77,7 +77,7 @@ public:
 
   /// Stays on its device. `item`, `to_vector` and printing fetch the elements from there.
   [[nodiscard]] Buffer buffer(Where where = Where::current()) const;
-  /// The one element, converted to `T`.
+  /// The one element, converted to `T`. Throws for an integer that a narrower `T` cannot hold.
   template <Element T>
   [[nodiscard]] T item(Where where = Where::current()) const {
     return *reinterpret_cast<const T*>(read(dtype_of<T>, true, where).data());

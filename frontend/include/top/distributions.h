@@ -1,7 +1,6 @@
 // More distributions, with the values that JAX gives for the same key and dtype wherever those have
 // the distribution. Where parameters come before the shape, they broadcast to it, and without a
-// shape they give it. Impossible parameters give NaN, or if they are concrete and the samples are
-// not floats, an error.
+// shape they give it. Impossible parameters give NaN, or an error if the samples are integers.
 #pragma once
 
 #include <top/random.h>
@@ -18,7 +17,7 @@ Array rademacher(const Operand& key, const Shape& shape = {}, DType dtype = i64)
 /// Positions along `axis`, with probabilities `softmax(logits)`.
 Array categorical(const Operand& key, const Operand& logits, std::int64_t axis = -1,
                   const Shape& shape = {});
-/// A traced rate that is impossible, or whose count `dtype` cannot hold, gives -1.
+/// Counts. Throws for a rate whose counts `dtype` cannot hold.
 Array poisson(const Operand& key, const Operand& rate, const Shape& shape = {}, DType dtype = i64);
 
 /// `x` shuffled along `axis`. An integer `n` stands for `arange(n)`.

@@ -7,7 +7,7 @@
 namespace top::ir::hlo::bytecode {
 namespace {
 
-namespace Mask = mlir::bytecode::OpEncodingMask;
+namespace mask_bit = mlir::bytecode::OpEncodingMask;
 
 /// A tensor, a token or a tuple in a function. Its type is null until it is defined.
 struct Slot {
@@ -208,21 +208,21 @@ private:
     const uint8_t parts = in.byte();
     const auto has = [&](uint8_t part) { return (parts & part) != 0; };
     const mlir::LocationAttr place = literals_.origin(in).place;
-    Statement s{
-        .op = {.name = literals_.make.getStringAttr(unversioned(name, has(Mask::kHasProperties))),
-               .location = place ? place : file_}};
-    if (has(Mask::kHasAttrs))
+    Statement s{.op = {.name = literals_.make.getStringAttr(
+                           unversioned(name, has(mask_bit::kHasProperties))),
+                       .location = place ? place : file_}};
+    if (has(mask_bit::kHasAttrs))
       for (const mlir::NamedAttribute entry : literals_.attributeOf<mlir::DictionaryAttr>(in))
         addAttribute(s.op, entry.getName(), entry.getValue());
-    if (has(Mask::kHasProperties))
+    if (has(mask_bit::kHasProperties))
       readProperties(in.element(tables_.properties, in.varint(), "properties"), name, s.op);
-    for (size_t left = has(Mask::kHasResults) ? in.count() : 0; left > 0; --left)
+    for (size_t left = has(mask_bit::kHasResults) ? in.count() : 0; left > 0; --left)
       s.results.push_back(&literals_.type(in));
-    for (size_t left = has(Mask::kHasOperands) ? in.count() : 0; left > 0; --left)
+    for (size_t left = has(mask_bit::kHasOperands) ? in.count() : 0; left > 0; --left)
       s.operands.push_back(use(in));
-    if (has(Mask::kHasSuccessors)) in.damaged("an op branches to another block");
-    if (has(Mask::kHasUseListOrders)) skipUseOrders(in, s.results.size());
-    if (has(Mask::kHasInlineRegions)) std::tie(s.regionCount, s.isIsolated) = in.flagged();
+    if (has(mask_bit::kHasSuccessors)) in.damaged("an op branches to another block");
+    if (has(mask_bit::kHasUseListOrders)) skipUseOrders(in, s.results.size());
+    if (has(mask_bit::kHasInlineRegions)) std::tie(s.regionCount, s.isIsolated) = in.flagged();
     return s;
   }
 

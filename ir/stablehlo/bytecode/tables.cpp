@@ -4,7 +4,7 @@
 
 namespace top::ir::hlo::bytecode {
 
-namespace Section = mlir::bytecode::Section;
+namespace section = mlir::bytecode::Section;
 
 Header::Header(Cursor& in) {
   if (in.bytes(magic.size()) != llvm::StringRef(magic)) in.damaged("it does not start as such");
@@ -17,21 +17,21 @@ Tables::Tables(const Header& header, Cursor in, llvm::StringRef bytecode)
   if (version > kNativePropertiesODSSegmentSize)
     in.fail(ErrorKind::unsupported,
             fmt::format("version {} of MLIR's bytecode is not supported", version));
-  std::array<std::optional<Cursor>, Section::kNumSections> sections;
+  std::array<std::optional<Cursor>, section::kNumSections> sections;
   while (!in.atEnd()) {
     const auto [number, contents] = section(in);
     if (in.element(sections, number, "section")) in.damaged("section {} comes twice", number);
     sections[number] = contents;
   }
-  const auto required = [&](Section::ID number) {
+  const auto required = [&](section::ID number) {
     if (!sections[number]) in.damaged("section {} is missing", static_cast<int>(number));
     return *sections[number];
   };
-  readStrings(required(Section::kString));
-  readDialects(required(Section::kDialect));
-  readEntries(required(Section::kAttrTypeOffset), required(Section::kAttrType));
-  if (version >= kNativePropertiesEncoding) readProperties(required(Section::kProperties));
-  ops = required(Section::kIR);
+  readStrings(required(section::kString));
+  readDialects(required(section::kDialect));
+  readEntries(required(section::kAttrTypeOffset), required(section::kAttrType));
+  if (version >= kNativePropertiesEncoding) readProperties(required(section::kProperties));
+  ops = required(section::kIR);
 }
 
 std::pair<uint8_t, Cursor> Tables::section(Cursor& in) const {

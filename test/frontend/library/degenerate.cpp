@@ -116,6 +116,41 @@ TEST_CASE("values that nearly repeat keep the digits of a derivative") {
   CHECK_CLOSE(slopes(weighted, at, 1), slopes(plain, at, 1), 1e-5);
 }
 
+TEST_CASE("small values that rounding cannot tell apart do not share a slope that varies") {
+  const auto entry_of = [](Array (*g)(const Operand&)) {
+    return grad([g](const Array& a) {
+      const auto [w, v] = la::eigh(a);
+      return matmul(v * g(w), adjoint(v))(1, 2);
+    });
+  };
+  const auto inverted = grad([](const Array& a) {
+    const auto [w, v] = la::eigh(a);
+    return matmul(v / w, adjoint(v))(1, 2);
+  });
+  const Array graded = diag(array({1e7, 1.0, 5.0}));
+  CHECK_CLOSE(entry_of(log)(graded)(1, 2), scalar(std::log(5.0) / 8), 1e-12);
+  CHECK(isnan(entry_of(log)(graded.astype(f32))(1, 2)).item<bool>());
+  CHECK(isnan(inverted(graded.astype(f32))(1, 2)).item<bool>());
+  CHECK_CLOSE(entry_of(exp)(graded.astype(f32) * 1e-7)(1, 2), scalar(0.5F), 1e-6);
+  CHECK_CLOSE(entry_of(log)(diag(array({1e7F, 2.0F, 2.0F})))(1, 2), scalar(0.25F), 1e-6);
+
+  const Array swap = literal("3x3xf32=0,0,0,0,0,1,0,1,0");
+  const auto log_det = [&](const Array& t) {
+    return sum(log(la::eigvalsh(graded.astype(f32) + t * swap)));
+  };
+  CHECK(isnan(jacfwd(jacfwd(log_det))(0.0F)).item<bool>());
+}
+
+TEST_CASE("the modulus has no curvature at zero, but its square has") {
+  const auto power = [](const Array& x) { return sum(square(abs(fft::fft(x)))); };
+  CHECK_CLOSE(hessian(power)(ones({4}, f64)), 8 * eye(4, f64), 1e-12);
+  const auto bell = [](const Array& x) { return cos(hypot(x[0], x[1])); };
+  CHECK_CLOSE(grad(bell)(zeros({2}, f64)), zeros({2}, f64), 0);
+  const auto twice = jacfwd(jacfwd(bell))(zeros({2}, f64));
+  CHECK(all(isnan(extract_diag(twice))).item<bool>());
+  CHECK(all(isnan(extract_diag(hessian(bell)(zeros({2}, f64))))).item<bool>());
+}
+
 TEST_CASE("a conjugate that is put together from parts, as imports have it, is followed") {
   const auto by_parts = [](const Array& a) {
     const auto [w, v] = la::eigh(a);

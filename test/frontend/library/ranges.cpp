@@ -132,4 +132,31 @@ TEST_CASE("the exponential of a badly scaled matrix is right in each entry") {
 }
 
 } // namespace
+
+TEST_CASE("a mean fits where the sum does not") {
+  CHECK_CLOSE(mean(full({10000}, 1e35F)) * 1e-35, scalar(1.0F), 1e-6);
+  CHECK_CLOSE(grad([](const Array& x) { return mean(x); })(full({4}, 3e38F)), full({4}, 0.25F), 0);
+}
+
+TEST_CASE("derivatives in half precision keep their range and their small terms") {
+  const Array slope = grad([](const Array& x) { return 1024 * atan(x); })(full({}, 300, f16));
+  CHECK_CLOSE(slope.astype(f32) * 90001 / 1024, scalar(1.0F), 1e-2);
+
+  const auto total = [](const Array& w, const Array& table) {
+    const auto step = [&](const Array& state, const Array& i) {
+      const Array next = state * 0.5 + w + table[i & 1];
+      return std::pair{next, next};
+    };
+    return sum(scan(step, zeros({}, bf16), arange(5000)).second.astype(f32));
+  };
+  const auto [in_w, in_table] = grad<0, 1>(total)(ones({}, bf16), zeros({2}, bf16));
+  CHECK_CLOSE(in_w.astype(f32) / 9998, scalar(1.0F), 1e-2);
+  CHECK_CLOSE(in_table.astype(f32) / 4999, ones({2}), 1e-2);
+}
+
+TEST_CASE("an integer is not read into a type that cannot hold it") {
+  CHECK_FAILS(dtype_mismatch, "i32 cannot hold", scalar(std::int64_t{5'000'000'000}).item<int>());
+  CHECK(scalar(std::int64_t{-5}).item<std::int8_t>() == -5);
+}
+
 } // namespace top::test

@@ -180,6 +180,7 @@ private:
     doubt(0, trail,
           worse(doubtWhere(tied, Unknown::third),
                 doubtWhere(tied & ~trail.collect(Combiner::all, finite), Unknown::second)));
+    doubt(0, trail, doubtWhere(slopeVaries(trail, slope, curvature), Unknown::second));
     const Val squares = as(slope, trail.spread(ties_.couplingSquared(trail), slope.shape()));
     const Val term = squares * zeroUnless(finite, curvature * 0.5);
     return sumOf(term, driftTerm(trail, tied, 2, term));
@@ -192,6 +193,16 @@ private:
     const Val both = as(like, unknownProduct(doubts_.power(order), values.drift));
     return unknownProduct(b_.broadcastTo(both, like.shape()),
                           as(like, values.spread(tied, like.shape())));
+  }
+
+  /// Where g' is no good for the divided differences of g in a cluster, as for the logarithms of 1
+  /// and 5 beside a value so large that rounding cannot tell those apart.
+  [[nodiscard]] Val slopeVaries(const Trail& trail, Val slope, Val curvature) const {
+    const Val widths = ties_.widths(trail);
+    const Val sizes = trail.collect(Combiner::max, abs(slope));
+    const Val largest = alongBatch(b_.reduce(Combiner::max, sizes, sizes.rank() - 1), sizes);
+    const double tolerance = widths.dtype() == f64 ? 1e-6 : 1e-2;
+    return trail.collect(Combiner::max, abs(curvature)) * as(sizes, widths) > tolerance * largest;
   }
 
   /// Where g is zero, as far as its argument is known.
@@ -225,6 +236,13 @@ private:
     const Val tied = ties_.repeats(values) | ties_.zeros(values);
     doubt(side, trail, doubtWhere(ties_.repeats(values), Unknown::second));
     const Val fixed = stopGradient(g);
+    if (const Val bend = slopeOf(g, 2); bend || divides) {
+      // The slopes of 1 / g.
+      const auto ofInverse = [&] { return 2 * square(slope / fixed) / fixed; };
+      const Val first = divides ? slope / fixed / fixed : slope;
+      const Val second = divides ? *(Tangent(ofInverse()) - Tangent(bend) / fixed / fixed) : bend;
+      doubt(side, trail, doubtWhere(slopeVaries(values, first, second), Unknown::first));
+    }
     const Val factor =
         zeroUnless(values.spread(tied, g.shape()), divides ? -slope / fixed / fixed : slope);
     Val term = divides ? trail.shadow * factor : redo(side, trail.shadow, factor);

@@ -60,6 +60,7 @@ void Ties::startEigh(ir::EighOp op) {
   const Val v = stopGradient(b_(op.getVectors()));
   const Spectrum spectrum(b_(op.getValues()));
   resolution_ = spectrum.resolution();
+  widths_ = spectrum.widths();
   const Val tied = spectrum.vanishes(-1);
   const Val repeated = countInRows(tied) > 1;
   columns_.fill({tied, repeated.like(0), repeated.like(0), repeated.like(0)});
@@ -80,6 +81,7 @@ void Ties::startSvd(ir::SvdOp op) {
   const Dim k = op.getS().getType().getShape().back();
   const Spectrum spectrum(b_(op.getS()));
   resolution_ = spectrum.resolution();
+  widths_ = spectrum.widths();
   const Val oblong = ne(b_.size(rowsOf(a)), b_.size(columnsOf(a)));
 
   Val degenerate = anyInRows(spectrum.zeros());

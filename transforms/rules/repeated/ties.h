@@ -24,6 +24,8 @@ public:
   [[nodiscard]] Val repeats(const Trail& trail) const;
   /// Singular values that are zero, which is a tie with their own negatives.
   [[nodiscard]] Val zeros(const Trail& trail) const { return trail.window(of(trail.sides).zeros); }
+  /// How far each value is from the farthest of its cluster.
+  [[nodiscard]] Val widths(const Trail& trail) const { return trail.window(widths_); }
   /// The diagonal of E^H E.
   [[nodiscard]] Val couplingSquared(const Trail& trail) const { return trail.window(squares_); }
   /// Where `x`, of the trail's shape, differs within a cluster.
@@ -62,7 +64,7 @@ private:
   bool isComplex_;
   std::array<Columns, 3> columns_;
   SmallVector<Trail, 3> starts_;
-  Val resolution_, change_, squares_;
+  Val resolution_, widths_, change_, squares_;
   /// For each matrix, whether zeros make the second derivatives of all its vectors lack a term.
   Val incomplete_;
 };

@@ -110,6 +110,21 @@ def mesh_sum(x: Array) -> Any:
     return jnp.sum(columns(x) * jnp.array([1.0, 10]))
 
 
+def chosen(x: Array) -> Any:
+    root_or_line = jnp.where(x[0] > 0, jnp.sqrt(x[0]), 3 * x[0])
+    return root_or_line + jnp.where(x[1] == 0, 1, jnp.sin(x[1]) / x[1])
+
+
+def hidden_markov(moves: Array) -> Any:
+    """A state stays or goes to the next, so the last cannot be reached in the first step."""
+    allowed = jnp.log(jnp.eye(3) + jnp.eye(3, k=1))
+
+    def step(belief: Array, _: None) -> Any:
+        return jax.nn.logsumexp(belief[:, None] + allowed + moves, 0), None
+
+    return jax.nn.logsumexp(lax.scan(step, jnp.log(jnp.eye(3)[0]), length=2)[0])
+
+
 def save(function: Callable[..., Any], *args: Any, order: int = 1, **kwargs: Any) -> None:
     exported = export.export(
         jax.jit(function), platforms=["cuda", "cpu"] if function is by_platform else ["cpu"]
@@ -129,6 +144,8 @@ def main() -> None:
     save(offset, scalar)
     save(with_metric, vector)
     save(power, scalar, scalar, order=2)
+    save(chosen, np.ones(2))
+    save(hidden_markov, np.ones((3, 3)))
     save(rollout, scalar, scalar)
     save(pooled, vector, order=2)
     save(by_platform, np.ones((1, 1)), order=0)
