@@ -23,11 +23,8 @@ std::string describe(Operation* op) {
 bool isInexact(Value value) { return !isStack(value) && is_inexact(typeOf(value).getDtype()); }
 
 bool onlyMovesValues(Operation* op) {
-  return isControlFlow(op) ||
-         isa<ir::ConstantOp, ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::ReverseOp,
-             ir::SliceOp, ir::PadOp, ir::ConcatenateOp, ir::WindowsOp, ir::DynamicSliceOp,
-             ir::DynamicUpdateSliceOp, ir::GatherOp, ir::SortOp, ir::BarrierOp, ir::PushOp,
-             ir::PopOp>(op);
+  return isa<ir::MoveOp, ir::ConstantOp, ir::SortOp>(op) ||
+         (has<trait::RunsOnHost>(op) && !isa<ir::HostCallOp>(op));
 }
 
 Val any(Val flags) {

@@ -3,6 +3,7 @@
 #include "expand/expand.h"
 
 #include <top/ir/diagnostics.h>
+#include <top/ir/dispatch.h>
 #include <top/ir/matrices.h>
 #include <top/transforms/transforms.h>
 
@@ -22,8 +23,9 @@ bool isSmall(Val matrix) {
                       [](Dim size) { return size.is_static() && size <= largestUnrolled; });
 }
 
-bool isFactorization(Operation* op) {
-  return llvm::isa<ir::LuOp, ir::QrOp, ir::EighOp, ir::SvdOp>(op);
+ir::Values valuesOf(Val result) { return {result}; }
+ir::Values valuesOf(llvm::ArrayRef<Val> results) {
+  return llvm::to_vector_of<mlir::Value>(results);
 }
 
 /// Expands one op. A null result is one that nothing uses.
@@ -32,16 +34,12 @@ public:
   Expander(Operation* op, bool forGpu) : builder_(op->getLoc(), op), op_(op), forGpu_(forGpu) {}
 
   ir::Values run() {
-    if (llvm::any_of(op_->getOperands(), isEmpty) && isFactorization(op_))
+    if (llvm::any_of(op_->getOperands(), isEmpty) && ir::has<ir::trait::Factorization>(op_))
       return ir::matrices::factorsOfEmpty(builder_, op_);
     if (llvm::any_of(op_->getOperands(), isEmpty) || isEmpty(op_->getResult(0)))
       return {builder_.zeros(op_->getResult(0).getType())};
-    ir::Values results =
-        llvm::TypeSwitch<Operation*, ir::Values>(op_)
-            .Case<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp>(
-                [&](auto op) { return ir::Values{expand(op)}; })
-            .Case<ir::LuOp, ir::QrOp, ir::EighOp, ir::SvdOp>(
-                [&](auto op) { return llvm::to_vector_of<mlir::Value>(expand(op)); });
+    auto results = ir::dispatchFor<ir::Values>(
+        op_, [&](auto op) -> decltype(valuesOf(this->expand(op))) { return valuesOf(expand(op)); });
     for (auto [result, old] : llvm::zip_equal(results, op_->getResults()))
       if (result) result = builder_.convert(result, ir::typeOf(old).getDtype());
     return results;
@@ -112,11 +110,10 @@ private:
   bool forGpu_;
 };
 
-template <class... Ops>
-llvm::SmallVector<Operation*> allOf(mlir::func::FuncOp function) {
+llvm::SmallVector<Operation*> allOf(mlir::func::FuncOp function, bool (*wanted)(Operation*)) {
   llvm::SmallVector<Operation*> ops;
   function.walk([&](Operation* op) {
-    if (llvm::isa<Ops...>(op)) ops.push_back(op);
+    if (wanted(op)) ops.push_back(op);
   });
   return ops;
 }
@@ -124,17 +121,17 @@ llvm::SmallVector<Operation*> allOf(mlir::func::FuncOp function) {
 } // namespace
 
 void expandComposites(mlir::func::FuncOp function, bool forGpu) {
-  for (Operation* op : allOf<ir::DiagonalSylvesterOp>(function)) {
+  function.walk([](ir::DecomposableOp op) {
     ir::Builder builder(op->getLoc(), op);
-    op->getResult(0).replaceAllUsesWith(builder(op->getOperand(0)) * builder(op->getOperand(1)));
+    op->replaceAllUsesWith(op.decompose(builder));
     op->erase();
-  }
+  });
   // What only a derivative would have read must go before the use of each result is asked about.
-  if (!allOf<ir::QrOp, ir::EighOp, ir::SvdOp>(function).empty()) transforms::simplify(function);
+  if (!allOf(function, ir::has<ir::trait::Factorization>).empty()) transforms::simplify(function);
 
-  const bool hasTransforms = !allOf<ir::FftOp>(function).empty();
-  for (Operation* op : allOf<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp,
-                             ir::LuOp, ir::QrOp, ir::EighOp, ir::SvdOp>(function)) {
+  bool hasTransforms = false;
+  for (Operation* op : allOf(function, ir::has<ir::trait::Composite>)) {
+    hasTransforms |= llvm::isa<ir::FftOp>(op);
     for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, forGpu).run()))
       if (result) old.replaceAllUsesWith(result);
     op->erase();

@@ -24,8 +24,7 @@ bool computesOnHalves(Operation* op) {
     return elementwise.getKind() != Elementwise::select;
   if (auto scatter = llvm::dyn_cast<ir::ScatterOp>(op))
     return scatter.getCombiner() != ir::Combiner::set;
-  return llvm::isa<ir::IotaOp, ir::ReducePrecisionOp, ir::OverlapAddOp, ir::ReduceOp,
-                   ir::CumulativeOp, ir::DotOp>(op);
+  return ir::has<ir::trait::Accumulates>(op) || llvm::isa<ir::IotaOp, ir::ReducePrecisionOp>(op);
 }
 
 /// The neighbour in `f32` would round back to where it started, so this steps the bits.

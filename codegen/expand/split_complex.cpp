@@ -4,6 +4,7 @@
 #include "expand/expand.h"
 
 #include <top/ir/constants.h>
+#include <top/ir/dispatch.h>
 
 #include <cstring>
 
@@ -129,10 +130,10 @@ private:
     }
     replaced_.push_back(op);
     if (op->getNumRegions() > 0) return splitLists(op);
-    llvm::TypeSwitch<Operation*>(op)
-        .Case<ir::ConstantOp, ir::IotaOp, ir::ConvertOp, ir::BitcastOp, ir::DotOp,
-              ir::ElementwiseOp>([&](auto typed) { define(op->getResult(0), compute(typed)); })
-        .Default([&](Operation*) { repeatForEachPart(op); });
+    const auto byFormula = [&](auto typed) -> decltype(void(this->compute(typed))) {
+      define(op->getResult(0), compute(typed));
+    };
+    if (!ir::dispatch(op, byFormula)) repeatForEachPart(op);
     return nullptr;
   }
 

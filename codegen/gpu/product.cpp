@@ -404,7 +404,7 @@ void multiply(Launcher& launcher, llvm::ArrayRef<Nest> nests) {
     Nest rounding = epilogue.front();
     const Output& first = rounding.outputs.front();
     if (epilogue.size() == 1 && rounding.outputs.size() == 1 && first.value == rounded &&
-        first.index == result.index && definesArray(first)) {
+        first.index == result.index && first.definesArray) {
       epilogue.clear();
     } else {
       const mlir::Value array = launcher.temporary(library->dtype, storageShape(result.array));

@@ -57,11 +57,6 @@ Index throughView(mlir::Operation* op, const Index& index) {
 
 } // namespace
 
-bool isView(mlir::Operation* op) {
-  return llvm::isa<ir::BroadcastOp, ir::TransposeOp, ir::ReverseOp, ir::SliceOp, ir::WindowsOp,
-                   ir::ReshapeOp>(op);
-}
-
 llvm::SmallVector<double, 4> distancesOf(mlir::Value array) {
   constexpr int mostViews = 16;
   llvm::SmallVector<double, 4> distances;
@@ -69,8 +64,7 @@ llvm::SmallVector<double, 4> distancesOf(mlir::Value array) {
     Index origin(shapeOf(array).size()), next = origin;
     next[axis] = 1;
     mlir::Value source = array;
-    for (int views = 0;
-         views < mostViews && source.getDefiningOp() != nullptr && isView(source.getDefiningOp());
+    for (int views = 0; views < mostViews && ir::has<ir::trait::View>(source.getDefiningOp());
          ++views) {
       origin = throughView(source.getDefiningOp(), origin);
       next = throughView(source.getDefiningOp(), next);
@@ -85,9 +79,7 @@ llvm::SmallVector<double, 4> distancesOf(mlir::Value array) {
 bool isInlinable(mlir::Operation* op) {
   if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op))
     return constant.getValue().getNumElements() == 1 && !is_complex(constant.getType().getDtype());
-  return isView(op) || llvm::isa<ir::ElementwiseOp, ir::IotaOp, ir::SizeOp, ir::ConvertOp,
-                                 ir::BitcastOp, ir::ReducePrecisionOp, ir::DequantizeOp, ir::PadOp,
-                                 ir::DynamicSliceOp, ir::GatherOp>(op);
+  return ir::has<ir::trait::Fusible>(op);
 }
 
 const Node* Elements::at(mlir::Value array, Index index, const Node* guard) {
@@ -114,7 +106,7 @@ const Node* Elements::compute(mlir::Operation* op, const Index& index, const Nod
     ir::fail(op->getLoc(), ErrorKind::unsupported,
              "{} cannot be compiled inside the body of a reduction, scatter or sort",
              op->getName().getStringRef().str());
-  if (isView(op)) {
+  if (ir::has<ir::trait::View>(op)) {
     // A complex constant may be broadcast, and the view knows nothing of the axis of its parts.
     const auto parts = llvm::ArrayRef(index).drop_front(shapeOf(op->getResult(0)).size());
     Index source = throughView(op, Index(llvm::drop_end(index, parts.size())));

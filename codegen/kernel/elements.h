@@ -6,8 +6,6 @@ namespace top::codegen {
 
 /// Whether `Elements` can compute any one element of the op's result by itself.
 bool isInlinable(mlir::Operation* op);
-/// Whether the op only picks elements of its first operand, by arithmetic on indices.
-bool isView(mlir::Operation* op);
 
 /// Roughly how far apart, along each axis, the elements lie in the array that `array` is a view of.
 llvm::SmallVector<double, 4> distancesOf(mlir::Value array);

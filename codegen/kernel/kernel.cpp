@@ -39,13 +39,6 @@ std::vector<const Node*> Nest::nodes(const NodePool& pool) const {
   return nodesOf(pool, roots, forwarded);
 }
 
-bool definesArray(const Output& output) {
-  return output.kind == Output::Kind::store &&
-         !llvm::isa<ir::ConcatenateOp, ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ScatterWithOp,
-                    ir::ReduceWithOp, ir::OverlapAddOp, ir::CumulativeOp, ir::SortOp>(
-             output.array.getDefiningOp());
-}
-
 LoopSet reducedLoops(const Nest& nest, const Output& output, const NodePool& pool) {
   if (output.kind != Output::Kind::reduce) return 0;
   return (only(nest.extents.size()) - 1) & ~pool.loopsOf(output.index);

@@ -34,6 +34,8 @@ struct Output {
   /// Whether a term that is a product may be added unrounded. A program's own products may not,
   /// since another kernel may have them in memory.
   bool mayFuse = true;
+  /// Whether it is a store that alone gives every element of its array its value.
+  bool definesArray = false;
 };
 
 /// A reduction with at most this many results can be split along the axes that it reduces, since
@@ -125,9 +127,6 @@ struct Kernel {
     return found == locals.end() ? nullptr : &*found;
   }
 };
-
-/// Whether the statement alone gives every element of its array its value.
-bool definesArray(const Output& output);
 
 /// The loops that a reduction combines over. A statement of another kind has none.
 LoopSet reducedLoops(const Nest& nest, const Output& output, const NodePool& pool);

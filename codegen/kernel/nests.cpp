@@ -6,6 +6,7 @@
 
 #include <top/ir/builder.h>
 #include <top/ir/diagnostics.h>
+#include <top/ir/dispatch.h>
 
 namespace top::codegen {
 namespace {
@@ -56,6 +57,12 @@ public:
         {.array = array, .index = std::move(at), .value = value, .guard = guard});
   }
 
+  /// A store that no other statement adds to.
+  void define(mlir::Value array, Index at, const Node* value) {
+    store(array, std::move(at), value);
+    nest.outputs.back().definesArray = true;
+  }
+
   Elements elements;
   Index index;
   LoopSet dependentLoops = 0;
@@ -103,11 +110,7 @@ public:
     for (auto [operand, result] : llvm::zip(updatedOperands(op_), op_->getResults()))
       if (!stored_.contains(operand))
         fill(result, [&](Domain& domain) { return domain.elements.at(operand, domain.index); });
-    llvm::TypeSwitch<mlir::Operation*>(op_)
-        .Case<ir::ConcatenateOp, ir::ReduceOp, ir::ReduceWithOp, ir::CumulativeOp, ir::DotOp,
-              ir::QuantizedDotOp, ir::OverlapAddOp, ir::DynamicUpdateSliceOp, ir::ScatterOp,
-              ir::ScatterWithOp, ir::SortOp>([&](auto op) { lower(op); })
-        .Default([&](mlir::Operation*) { computeEach(); });
+    if (!ir::dispatch(op_, [&](auto op) -> decltype(this->lower(op)) { lower(op); })) computeEach();
     return std::move(nests_);
   }
 
@@ -141,7 +144,9 @@ private:
   void computeEach() {
     const mlir::Value array = op_->getResult(0);
     const size_t before = nests_.size();
-    fill(array, [&](Domain& all) { return all.elements.compute(op_, all.index); });
+    overAll(array, [&](Domain& all) {
+      all.define(array, all.index, all.elements.compute(op_, all.index));
+    });
     Index shape = storageShape(array);
     if (nests_.size() == before || shape.empty() || shape.back() == 1) return;
     const std::optional<Dim> run = flattenedRun(nests_.back(), pool_);
@@ -153,12 +158,15 @@ private:
       Index at = domain.index;
       const Dim within = at.pop_back_val();
       at.back() = at.back() * *run + within;
-      domain.store(array, at, domain.elements.compute(op_, at));
+      domain.define(array, at, domain.elements.compute(op_, at));
     });
   }
 
+  /// For a reduction of no terms.
   void fillWithIdentity(mlir::Value array, Combiner combiner) {
-    fill(array, [&](Domain&) { return pool_.identity(combiner, storageDtype(array)); });
+    overAll(array, [&](Domain& all) {
+      all.define(array, all.index, pool_.identity(combiner, storageDtype(array)));
+    });
   }
 
   void lower(ir::ConcatenateOp op) {
@@ -338,7 +346,7 @@ private:
 
   void lower(ir::OverlapAddOp op) {
     if (forGpu_ && product(storageShape(op.getInput())) != 0) return gatherOverlaps(op);
-    fillWithIdentity(op, Combiner::add);
+    fill(op, [&](Domain&) { return pool_.identity(Combiner::add, storageDtype(op)); });
     const Index windows = storageShape(op.getInput());
     const int64_t rank = op.getType().getRank();
     Axes overlapping;

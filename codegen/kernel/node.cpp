@@ -1,7 +1,5 @@
 #include "kernel/node.h"
 
-#include "scalar/scalar.h"
-
 #include <top/blocks.h>
 
 #include <bit>
@@ -179,7 +177,7 @@ int costOf(const Node& node) {
   switch (node.kind) {
   case Kind::constant:
   case Kind::bitcast: return 0;
-  case Kind::elementwise: return costOf(node.op, node.operands.back()->dtype);
+  case Kind::elementwise: return ir::infoOf(node.op).costIn(node.operands.back()->dtype);
   case Kind::nonNegative:
   case Kind::convert: return 2;
   case Kind::reducePrecision: return 10;

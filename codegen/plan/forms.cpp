@@ -3,7 +3,6 @@
 #include "plan/arg_reductions.h"
 #include "plan/prepare.h"
 #include "plan/products.h"
-#include "plan/stored.h"
 
 #include <top/ir/builder.h>
 
@@ -68,7 +67,7 @@ Val asLayout(Builder& builder, ir::OverlapAddOp op) {
 void separateFills(mlir::func::FuncOp function) {
   llvm::SmallVector<mlir::OpOperand*> uses;
   function.walk([&](mlir::Operation* op) {
-    if (!isHostOp(op) && !op->hasTrait<mlir::OpTrait::IsTerminator>()) return;
+    if (!ir::has<ir::trait::RunsOnHost>(op) && !op->hasTrait<mlir::OpTrait::IsTerminator>()) return;
     for (mlir::OpOperand& use : op->getOpOperands())
       if (auto fill = use.get().getDefiningOp<ir::BroadcastOp>(); fill && fill.getAxes().empty())
         uses.push_back(&use);

@@ -40,7 +40,7 @@ void mergeNests(Kernel& kernel, NodePool& pool) {
         for (const Node* node : nodes) {
           if (node->array != output.array) continue;
           follows = true;
-          blocked |= !definesArray(output) || node->index != output.index;
+          blocked |= !output.definesArray || node->index != output.index;
           passed.emplace_back(node, output.value);
         }
       }
@@ -79,8 +79,9 @@ void findLocals(Step& step, const llvm::DenseMap<mlir::Value, int>& users, const
     if (!loaded.contains(array))
       for (Nest& nest : kernel.nests)
         for (Output& output : nest.outputs)
-          if (output.array == array && definesArray(output)) {
+          if (output.array == array && output.definesArray) {
             output.kind = Output::Kind::temporary;
+            output.definesArray = false;
             return true;
           }
     axes.truncate(kernel.depth);

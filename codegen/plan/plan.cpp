@@ -68,7 +68,8 @@ private:
   }
 
   void addSteps(mlir::Operation* op, std::vector<Step>& steps) {
-    if (isAlias(op) || isHostOp(op) || (llvm::isa<ir::ConstantOp>(op) && !isInlinable(op))) {
+    if (isAlias(op) || ir::has<ir::trait::RunsOnHost>(op) ||
+        (llvm::isa<ir::ConstantOp>(op) && !isInlinable(op))) {
       Step step{.kind = isAlias(op) ? Step::Kind::alias : Step::Kind::host, .op = op};
       step.writes.insert_range(op->getResults());
       for (mlir::Region& region : op->getRegions()) {

@@ -13,7 +13,7 @@ bool sameStorage(mlir::Value a, mlir::Value b) {
 /// Whether each iteration reads only the element of `source` that it then writes in `output`.
 bool canOverwrite(const Nest& nest, llvm::ArrayRef<const Node*> nodes, const Output& output,
                   mlir::Value source) {
-  return nest.isPlain() && definesArray(output) &&
+  return nest.isPlain() && output.definesArray &&
          llvm::all_of(nodes,
                       [&](const Node* node) {
                         return node->array != source || node->index == output.index;

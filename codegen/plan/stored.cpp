@@ -5,7 +5,6 @@
 
 #include "kernel/elements.h"
 #include "kernel/nests.h"
-#include "scalar/scalar.h"
 
 #include <top/ir/quantized.h>
 
@@ -56,10 +55,8 @@ bool readsRepeatedly(mlir::OpOperand& use) {
 }
 
 int costOf(mlir::Operation* op) {
-  if (auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(op)) {
-    if (elementwise.getKind() == ir::Elementwise::stop_gradient) return 0;
-    return codegen::costOf(elementwise.getKind(), storageDtype(op->getOperands().back()));
-  }
+  if (auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(op))
+    return ir::infoOf(elementwise.getKind()).costIn(storageDtype(op->getOperands().back()));
   if (llvm::isa<ir::PadOp, ir::GatherOp, ir::ReducePrecisionOp>(op)) return 2;
   return llvm::isa<ir::ConvertOp, ir::IotaOp>(op) ? 1 : 0;
 }
@@ -78,7 +75,7 @@ public:
         continue;
       }
       stored.insert_range(op.getResults());
-      if (isHostOp(&op))
+      if (ir::has<ir::trait::RunsOnHost>(&op))
         for (mlir::Region& region : op.getRegions()) visit(region.front());
       protectUpdate(&op);
     }
@@ -89,8 +86,8 @@ public:
 private:
   /// A GPU has time to spare for widening what it loads, and its products want narrow operands.
   [[nodiscard]] bool isFree(mlir::Operation* op) const {
-    return isView(op) || (forGpu_ && llvm::isa<ir::ConvertOp>(op) &&
-                          bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0)));
+    return ir::has<ir::trait::View>(op) || (forGpu_ && llvm::isa<ir::ConvertOp>(op) &&
+                                            bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0)));
   }
 
   Demand demandFor(mlir::Value value) {
@@ -98,7 +95,8 @@ private:
     llvm::SmallPtrSet<mlir::Operation*, 8> users;
     for (mlir::OpOperand& use : value.getUses()) {
       mlir::Operation* user = use.getOwner();
-      demand.inMemory |= isHostOp(user) || user->hasTrait<mlir::OpTrait::IsTerminator>();
+      demand.inMemory |=
+          ir::has<ir::trait::RunsOnHost>(user) || user->hasTrait<mlir::OpTrait::IsTerminator>();
       demand.inMemory |=
           llvm::isa<ir::BitcastOp>(user) && ir::isQuantized(user->getResult(0).getType());
       demand.captured |= user->getBlock() != value.getParentBlock();
@@ -179,14 +177,9 @@ private:
 
 } // namespace
 
-bool isHostOp(mlir::Operation* op) {
-  return llvm::isa<ir::ScanOp, ir::WhileOp, ir::CondOp, ir::HostCallOp, ir::BarrierOp,
-                   ir::EmptyStackOp, ir::PushOp, ir::PopOp, ir::DefineSizeOp, ir::RequireOp>(op);
-}
-
 bool isDequantized(mlir::Value array) {
   mlir::Operation* op = array.getDefiningOp();
-  while (op != nullptr && (isView(op) || llvm::isa<ir::ConvertOp>(op)))
+  while (op != nullptr && (ir::has<ir::trait::View>(op) || llvm::isa<ir::ConvertOp>(op)))
     op = op->getOperand(0).getDefiningOp();
   return llvm::isa_and_present<ir::DequantizeOp>(op);
 }

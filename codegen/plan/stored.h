@@ -6,9 +6,6 @@
 
 namespace top::codegen {
 
-/// Whether the host function carries the op out itself, on arrays in memory, with no kernel.
-bool isHostOp(mlir::Operation* op);
-
 /// Whether the array is the values of blocks, at most moved or converted.
 bool isDequantized(mlir::Value array);
 

@@ -108,15 +108,6 @@ Lanes areaFunction(const Lanes& a, double offset) {
   return select(a == infinity, a, rounded(logarithm + select(large, Wide(ln2Parts), 0.0)));
 }
 
-} // namespace
-
-Decomposed decompose(const Lanes& x) {
-  if (x.emitter().single && x.width() == 64) return decomposeNormal(x, x.bias());
-  const Lanes subnormal = x < std::ldexp(1.0, 1 - x.bias());
-  return decomposeNormal(select(subnormal, x * 0x1p60, x),
-                         select(subnormal, x.like(x.bias() + 60), x.bias()));
-}
-
 Lanes exp(const Lanes& x) {
   const Reduced reduced = reduce(atMost(atLeast(x, -expLimit(x)), expLimit(x)), 2 * x.bias());
   return scaleInTwoSteps(expNearZero(reduced.r), reduced.shifted);
@@ -153,11 +144,6 @@ Lanes log2(const Lanes& x) {
   const Lanes f = parts.mantissa - 1;
   const Lanes rest = logExcess(f, f * (1 - ln2Parts[0] - ln2Parts[1]));
   return withLogLimits(x, parts.exponent + mulAdd(rest, log2e, f));
-}
-
-Lanes logOfNormal(const Lanes& x) {
-  const Decomposed parts = decomposeNormal(x, x.bias());
-  return logOfReduced(parts.mantissa - 1, parts.exponent);
 }
 
 Lanes log1p(const Lanes& x) {
@@ -199,42 +185,6 @@ Lanes tanh(const Lanes& x) {
   return flipSign(mulAdd(u, mulAdd(3 - u, t, -v) / mulAdd(v, t, 1 + u), v), x);
 }
 
-Wide wideLog(const Wide& x) {
-  const Decomposed parts = decompose(x.hi);
-  const Lanes f = parts.mantissa - 1;
-  const Wide s = f / addSmaller(2.0, f);
-  const Wide z = s * s;
-  const Wide terms =
-      addSmaller({2 * third[0], 2 * third[1]}, z.hi * polynomial(z.hi, wideLogTerms));
-  const Lanes& k = parts.exponent;
-  if (k.emitter().single) return mulAdd(k, ln2Parts[0], s.hi * mulAdd(z.hi, terms.hi, 2));
-  const Wide fraction = addSmaller(scale(s, 2), s * z * terms);
-  const Wide sum = addSmaller(k * ln2Double[0], fraction);
-  Lanes low = mulAdd(k, ln2Double[1], sum.lo);
-  if (!x.lo.isLiteralZero()) low = low + x.lo / x.hi;
-  return addSmaller(sum.hi, low);
-}
-
-Lanes wideExp(const Wide& x, const std::optional<Wide>& factor) {
-  const bool single = x.hi.emitter().single;
-  const double limit = single ? 700 : 800;
-  const Lanes high = atMost(atLeast(x.hi, -limit), limit);
-  const Reduced reduced = reduce(high, (single ? 1 : 2) * high.bias());
-  if (single) {
-    const Lanes r = mulAdd(reduced.n, -ln2Parts[0], high);
-    const Lanes power =
-        mulAdd(mulAdd(polynomial(r, wideExpTerms), r, 1), r, 1) * powerOfTwo(reduced.shifted);
-    return factor ? power * factor->hi : power;
-  }
-  const Lanes exact = mulAdd(reduced.n, -ln2Double[0], high);
-  const Lanes low = mulAdd(reduced.n, -ln2Double[1], select(high == x.hi, x.lo, 0));
-  const Lanes r = exact + low;
-  const Wide sum = addSmaller(1.0, exact);
-  const Lanes rest = mulAdd(r * r, polynomial(r, wideExpTerms), sum.lo + low);
-  const Lanes power = factor ? rounded(addSmaller(sum.hi, rest) * *factor) : sum.hi + rest;
-  return scaleInTwoSteps(power, reduced.shifted);
-}
-
 Lanes pow(const Lanes& x, const Lanes& y) {
   const Lanes a = abs(x);
   const Lanes usual = toFloat(wideExp(wideLog(toFloat(a, 64)) * toFloat(y, 64)), x.width());
@@ -273,6 +223,79 @@ Lanes atanh(const Lanes& x) {
   const Wide a = abs(x);
   const Lanes inside = rounded(wideLog((1.0 + a) / (1.0 - a))) * 0.5;
   return odd(x, select(a.hi < 1, inside, select(a.hi == 1, Lanes(infinity), Lanes(notANumber))));
+}
+
+} // namespace
+
+Decomposed decompose(const Lanes& x) {
+  if (x.emitter().single && x.width() == 64) return decomposeNormal(x, x.bias());
+  const Lanes subnormal = x < std::ldexp(1.0, 1 - x.bias());
+  return decomposeNormal(select(subnormal, x * 0x1p60, x),
+                         select(subnormal, x.like(x.bias() + 60), x.bias()));
+}
+
+Lanes logOfNormal(const Lanes& x) {
+  const Decomposed parts = decomposeNormal(x, x.bias());
+  return logOfReduced(parts.mantissa - 1, parts.exponent);
+}
+
+Wide wideLog(const Wide& x) {
+  const Decomposed parts = decompose(x.hi);
+  const Lanes f = parts.mantissa - 1;
+  const Wide s = f / addSmaller(2.0, f);
+  const Wide z = s * s;
+  const Wide terms =
+      addSmaller({2 * third[0], 2 * third[1]}, z.hi * polynomial(z.hi, wideLogTerms));
+  const Lanes& k = parts.exponent;
+  if (k.emitter().single) return mulAdd(k, ln2Parts[0], s.hi * mulAdd(z.hi, terms.hi, 2));
+  const Wide fraction = addSmaller(scale(s, 2), s * z * terms);
+  const Wide sum = addSmaller(k * ln2Double[0], fraction);
+  Lanes low = mulAdd(k, ln2Double[1], sum.lo);
+  if (!x.lo.isLiteralZero()) low = low + x.lo / x.hi;
+  return addSmaller(sum.hi, low);
+}
+
+Lanes wideExp(const Wide& x, const std::optional<Wide>& factor) {
+  const bool single = x.hi.emitter().single;
+  const double limit = single ? 700 : 800;
+  const Lanes high = atMost(atLeast(x.hi, -limit), limit);
+  const Reduced reduced = reduce(high, (single ? 1 : 2) * high.bias());
+  if (single) {
+    const Lanes r = mulAdd(reduced.n, -ln2Parts[0], high);
+    const Lanes power =
+        mulAdd(mulAdd(polynomial(r, wideExpTerms), r, 1), r, 1) * powerOfTwo(reduced.shifted);
+    return factor ? power * factor->hi : power;
+  }
+  const Lanes exact = mulAdd(reduced.n, -ln2Double[0], high);
+  const Lanes low = mulAdd(reduced.n, -ln2Double[1], select(high == x.hi, x.lo, 0));
+  const Lanes r = exact + low;
+  const Wide sum = addSmaller(1.0, exact);
+  const Lanes rest = mulAdd(r * r, polynomial(r, wideExpTerms), sum.lo + low);
+  const Lanes power = factor ? rounded(addSmaller(sum.hi, rest) * *factor) : sum.hi + rest;
+  return scaleInTwoSteps(power, reduced.shifted);
+}
+
+Function exponentialFunction(ir::Elementwise kind) {
+  using E = ir::Elementwise;
+  switch (kind) {
+  case E::exp: return unary<exp>;
+  case E::exp2: return unary<exp2>;
+  case E::expm1: return unary<expm1>;
+  case E::log: return unary<log>;
+  case E::log2: return unary<log2>;
+  case E::log1p: return unary<log1p>;
+  case E::logistic: return unary<logistic>;
+  case E::logaddexp: return binary<logaddexp>;
+  case E::tanh: return unary<tanh>;
+  case E::pow: return binary<pow>;
+  case E::cbrt: return inDouble<unary<cbrt>>;
+  case E::sinh: return inDouble<unary<sinh>>;
+  case E::cosh: return inDouble<unary<cosh>>;
+  case E::asinh: return inDouble<unary<asinh>>;
+  case E::acosh: return inDouble<unary<acosh>>;
+  case E::atanh: return inDouble<unary<atanh>>;
+  default: return nullptr;
+  }
 }
 
 } // namespace top::codegen::scalar

@@ -3,45 +3,37 @@
 
 #include "scalar/wide.h"
 
+#include <top/ir/ops.h>
+
 namespace top::codegen::scalar {
 
-// These work in the precision of their operands, `f32` or `f64`.
-Lanes exp(const Lanes& x);
-Lanes exp2(const Lanes& x);
-Lanes expm1(const Lanes& x);
-Lanes log(const Lanes& x);
-Lanes log2(const Lanes& x);
-Lanes log1p(const Lanes& x);
-Lanes logistic(const Lanes& x);
-Lanes logaddexp(const Lanes& x, const Lanes& y);
-Lanes tanh(const Lanes& x);
-Lanes sin(const Lanes& x);
-Lanes cos(const Lanes& x);
-Lanes erf(const Lanes& x);
-Lanes erfInv(const Lanes& x);
-Lanes pow(const Lanes& x, const Lanes& y);
+/// The expansion of an op on floats that takes more than a few instructions.
+using Function = Lanes (*)(llvm::ArrayRef<Lanes> operands);
 
-// These take and give `f64`, and are as accurate as `Emitter::single` asks.
-Lanes cbrt(const Lanes& x);
-Lanes sinh(const Lanes& x);
-Lanes cosh(const Lanes& x);
-Lanes asinh(const Lanes& x);
-Lanes acosh(const Lanes& x);
-Lanes atanh(const Lanes& x);
-Lanes tan(const Lanes& x);
-Lanes asin(const Lanes& x);
-Lanes acos(const Lanes& x);
-Lanes atan(const Lanes& x);
-Lanes atan2(const Lanes& y, const Lanes& x);
-Lanes erfc(const Lanes& x);
-Lanes besselI0e(const Lanes& x);
-Lanes besselI1e(const Lanes& x);
-Lanes lgamma(const Lanes& x);
-Lanes digamma(const Lanes& x);
-Lanes polygamma(const Lanes& order, const Lanes& x);
-Lanes zeta(const Lanes& s, const Lanes& q);
+// Each file has a table of its functions, and gives null for other ops.
+Function exponentialFunction(ir::Elementwise kind);
+Function trigonometricFunction(ir::Elementwise kind);
+Function gammaFunction(ir::Elementwise kind);
+Function specialFunction(ir::Elementwise kind);
 
-// What those are made of.
+template <Lanes (*F)(const Lanes&)>
+Lanes unary(llvm::ArrayRef<Lanes> x) {
+  return F(x[0]);
+}
+template <Lanes (*F)(const Lanes&, const Lanes&)>
+Lanes binary(llvm::ArrayRef<Lanes> x) {
+  return F(x[0], x[1]);
+}
+
+/// For a function that takes and gives `f64`, and is as accurate as `Emitter::single` asks.
+template <Function F>
+Lanes inDouble(llvm::ArrayRef<Lanes> operands) {
+  LanesList widened;
+  for (const Lanes& x : operands) widened.push_back(toFloat(x, 64));
+  return toFloat(F(widened), operands[0].width());
+}
+
+// What the functions of several files are made of.
 
 /// x = mantissa * 2^exponent, with the mantissa between sqrt(1/2) and sqrt(2).
 struct Decomposed {

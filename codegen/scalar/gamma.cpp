@@ -145,8 +145,6 @@ Lanes scaledZeta(const Lanes& s, const Lanes& q, const Wide& logFactor) {
   return select(isNan(s) | isNan(q), notANumber, select(isPole(q), atPole, usual));
 }
 
-} // namespace
-
 Lanes lgamma(const Lanes& x) {
   // Near overflow, only the leading term matters. Adding 0 makes the zeros positive.
   const Lanes huge = x > 0x1p1000;
@@ -175,6 +173,19 @@ Lanes polygamma(const Lanes& order, const Lanes& x) {
 Lanes zeta(const Lanes& s, const Lanes& q) {
   const Lanes undefined = (s < 1) | ((q <= 0) & (floor(s) != s));
   return select(s == 1, infinity, select(undefined, notANumber, scaledZeta(s, q, s.like(0))));
+}
+
+} // namespace
+
+Function gammaFunction(ir::Elementwise kind) {
+  using E = ir::Elementwise;
+  switch (kind) {
+  case E::lgamma: return inDouble<unary<lgamma>>;
+  case E::digamma: return inDouble<unary<digamma>>;
+  case E::polygamma: return inDouble<binary<polygamma>>;
+  case E::zeta: return inDouble<binary<zeta>>;
+  default: return nullptr;
+  }
 }
 
 } // namespace top::codegen::scalar

@@ -1,4 +1,4 @@
-// The lowering and the cost of each row of elementwise.td.
+// The lowering of each row of elementwise.td.
 #include "scalar/scalar.h"
 
 #include "scalar/exact.h"
@@ -22,71 +22,15 @@ using Operands = llvm::ArrayRef<Lanes>;
 
 namespace {
 
-/// A function of floats that takes more than a few instructions.
-struct Function {
-  Elementwise kind;
-  Lanes (*expand)(Operands);
-  int singleCost;
-  int doubleCost;
-};
-
-template <Lanes (*F)(const Lanes&)>
-Lanes unary(Operands x) {
-  return F(x[0]);
-}
-template <Lanes (*F)(const Lanes&, const Lanes&)>
-Lanes binary(Operands x) {
-  return F(x[0], x[1]);
-}
-
-template <Lanes (*F)(Operands)>
-Lanes inDouble(Operands operands) {
-  scalar::LanesList widened;
-  for (const Lanes& x : operands) widened.push_back(toFloat(x, 64));
-  return toFloat(F(widened), operands[0].width());
-}
-
-constexpr std::array functions = std::to_array<Function>({
-    {Elementwise::exp, unary<scalar::exp>, 18, 24},
-    {Elementwise::exp2, unary<scalar::exp2>, 18, 24},
-    {Elementwise::expm1, unary<scalar::expm1>, 22, 28},
-    {Elementwise::log, unary<scalar::log>, 32, 38},
-    {Elementwise::log2, unary<scalar::log2>, 32, 38},
-    {Elementwise::log1p, unary<scalar::log1p>, 36, 42},
-    {Elementwise::logistic, unary<scalar::logistic>, 24, 32},
-    {Elementwise::logaddexp, binary<scalar::logaddexp>, 58, 70},
-    {Elementwise::tanh, unary<scalar::tanh>, 26, 32},
-    {Elementwise::sin, unary<scalar::sin>, 26, 32},
-    {Elementwise::cos, unary<scalar::cos>, 26, 32},
-    {Elementwise::erf, unary<scalar::erf>, 28, 50},
-    {Elementwise::pow, binary<scalar::pow>, 100, 130},
-    {Elementwise::cbrt, inDouble<unary<scalar::cbrt>>, 85, 115},
-    {Elementwise::sinh, inDouble<unary<scalar::sinh>>, 65, 65},
-    {Elementwise::cosh, inDouble<unary<scalar::cosh>>, 50, 55},
-    {Elementwise::asinh, inDouble<unary<scalar::asinh>>, 85, 150},
-    {Elementwise::acosh, inDouble<unary<scalar::acosh>>, 85, 150},
-    {Elementwise::atanh, inDouble<unary<scalar::atanh>>, 85, 120},
-    {Elementwise::tan, inDouble<unary<scalar::tan>>, 85, 100},
-    {Elementwise::asin, inDouble<unary<scalar::asin>>, 85, 120},
-    {Elementwise::acos, inDouble<unary<scalar::acos>>, 85, 120},
-    {Elementwise::atan, inDouble<unary<scalar::atan>>, 65, 75},
-    {Elementwise::atan2, inDouble<binary<scalar::atan2>>, 100, 95},
-    {Elementwise::erfc, inDouble<unary<scalar::erfc>>, 90, 130},
-    {Elementwise::erf_inv, unary<scalar::erfInv>, 44, 220},
-    {Elementwise::bessel_i0e, inDouble<unary<scalar::besselI0e>>, 130, 170},
-    {Elementwise::bessel_i1e, inDouble<unary<scalar::besselI1e>>, 130, 170},
-    {Elementwise::lgamma, inDouble<unary<scalar::lgamma>>, 160, 250},
-    {Elementwise::digamma, inDouble<unary<scalar::digamma>>, 160, 230},
-    {Elementwise::polygamma, inDouble<binary<scalar::polygamma>>, 1800, 2800},
-    {Elementwise::zeta, inDouble<binary<scalar::zeta>>, 1600, 2600},
-});
-
 /// Beyond this cost, a call is cheap beside the work, and saves compiling the function again.
 constexpr int inlineLimit = 60;
 
-const Function* functionFor(Elementwise kind, DType dtype) {
-  const auto* found = llvm::find_if(functions, [&](const Function& f) { return f.kind == kind; });
-  return is_floating(dtype) && found != functions.end() ? found : nullptr;
+scalar::Function functionFor(Elementwise kind, DType dtype) {
+  if (!is_floating(dtype)) return nullptr;
+  for (const auto table : {scalar::exponentialFunction, scalar::trigonometricFunction,
+                           scalar::gammaFunction, scalar::specialFunction})
+    if (const scalar::Function function = table(kind)) return function;
+  return nullptr;
 }
 
 Lanes less(const Lanes& x, const Lanes& y, DType dtype) {
@@ -120,7 +64,7 @@ Lanes sign(const Lanes& x, DType dtype) {
   return is_signed(dtype) ? atMost(atLeast(x, -1), 1) : resize(x != 0, x.width());
 }
 
-/// The ops that are not in `functions`.
+/// The ops that take only a few instructions.
 std::optional<Lanes> expandSimple(Elementwise kind, DType dtype, Operands operands) {
   const Lanes& x = operands.front();
   const Lanes& y = operands.back();
@@ -176,42 +120,20 @@ std::optional<Lanes> expandSimple(Elementwise kind, DType dtype, Operands operan
 
 } // namespace
 
-int costOf(Elementwise kind, DType dtype) {
-  if (const Function* function = functionFor(kind, dtype))
-    return dtype == f64 ? function->doubleCost : function->singleCost;
-  switch (kind) {
-  case Elementwise::stop_gradient: return 0;
-  case Elementwise::div: return is_floating(dtype) ? 6 : 40;
-  case Elementwise::rem: return is_floating(dtype) ? 24 : 40;
-  case Elementwise::pow: return 40;
-  case Elementwise::sqrt: return 8;
-  case Elementwise::rsqrt: return 14;
-  case Elementwise::max:
-  case Elementwise::min: return is_floating(dtype) ? 3 : 1;
-  case Elementwise::sign:
-  case Elementwise::round_away: return 4;
-  case Elementwise::clamp: return is_floating(dtype) ? 6 : 2;
-  case Elementwise::popcount:
-  case Elementwise::clz:
-  case Elementwise::next_after: return 12;
-  default: return 1;
-  }
-}
-
 mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwise kind,
                                   DType dtype, mlir::ValueRange operands) {
   const scalar::Emitter emitter{builder, module_, hasFma_, dtype == f32};
   scalar::LanesList lanes;
   for (const mlir::Value operand : operands) lanes.emplace_back(emitter, operand);
   const llvm::StringRef name = ir::stringifyElementwise(kind);
-  if (const Function* function = functionFor(kind, dtype)) {
+  if (const scalar::Function function = functionFor(kind, dtype)) {
     // A device that cannot run a part of the expansion can then name the op.
     const llvm::scope_exit restore([&builder, outer = builder.getLoc()] { builder.setLoc(outer); });
     builder.setLoc(mlir::NameLoc::get(builder.getStringAttr(name)));
     if (callScalarFunctions && !llvm::isa<mlir::VectorType>(operands[0].getType()))
-      return outlined(name, lanes, function->expand, scalar::Use::everywhere).value();
-    if (costOf(kind, dtype) <= inlineLimit) return function->expand(lanes).value();
-    return outlined(name, lanes, function->expand).value();
+      return outlined(name, lanes, function, scalar::Use::everywhere).value();
+    if (ir::infoOf(kind).costIn(dtype) <= inlineLimit) return function(lanes).value();
+    return outlined(name, lanes, function).value();
   }
   if (const std::optional<Lanes> result = expandSimple(kind, dtype, lanes)) return result->value();
   throw Error(ErrorKind::internal,

@@ -12,9 +12,6 @@ namespace top::codegen {
 /// An `f16` or `bf16` is its bits, an `i16`.
 mlir::Type registerType(mlir::MLIRContext* context, DType dtype);
 
-/// Roughly how many simple vector instructions the op takes.
-int costOf(ir::Elementwise kind, DType dtype);
-
 /// The operands of each method are all scalars, or all 1-D vectors of one length, which may be any.
 class ScalarLowering {
 public:

@@ -23,8 +23,6 @@ Lanes wideErfInv(const Lanes& x) {
   return flipSign(select(a.hi < 1, inside * 0x1p-100, outside), x);
 }
 
-} // namespace
-
 Lanes erf(const Lanes& x) {
   // The fourth root of erfc is smooth enough for one polynomial, which saves an exponential.
   const Lanes a = atMost(abs(x), x.width() == 32 ? 4 : 6);
@@ -67,6 +65,20 @@ Lanes besselI1e(const Lanes& x) {
   const Lanes a = abs(x);
   const Lanes near = rounded(piecewise(a, besselI1Pieces) * (a * 0x1p100)) * 0x1p-100;
   return flipSign(select(a < 16, near, besselTail(a, besselI1Terms)), x);
+}
+
+} // namespace
+
+Function specialFunction(ir::Elementwise kind) {
+  using E = ir::Elementwise;
+  switch (kind) {
+  case E::erf: return unary<erf>;
+  case E::erfc: return inDouble<unary<erfc>>;
+  case E::erf_inv: return unary<erfInv>;
+  case E::bessel_i0e: return inDouble<unary<besselI0e>>;
+  case E::bessel_i1e: return inDouble<unary<besselI1e>>;
+  default: return nullptr;
+  }
 }
 
 } // namespace top::codegen::scalar

@@ -129,8 +129,6 @@ Lanes angleOf(const Wide& y, const Wide& x, const std::optional<Lanes>& mirrored
 
 Wide otherSide(const Wide& x) { return sqrt((1.0 - x) * (1.0 + x)); }
 
-} // namespace
-
 Lanes sin(const Lanes& x) { return flipSign(shiftedSine("huge_sin", abs(x), 0), x); }
 Lanes cos(const Lanes& x) { return shiftedSine("huge_cos", abs(x), 1); }
 
@@ -155,6 +153,22 @@ Lanes atan2(const Lanes& y, const Lanes& x) {
   const Lanes scaledY = select(up == infinity, 1, up * factor);
   const Lanes scaledX = select((across == infinity) | ((up + across) == 0), 1, across * factor);
   return flipSign(angleOf(scaledY, scaledX, isNegative(x)), y);
+}
+
+} // namespace
+
+Function trigonometricFunction(ir::Elementwise kind) {
+  using E = ir::Elementwise;
+  switch (kind) {
+  case E::sin: return unary<sin>;
+  case E::cos: return unary<cos>;
+  case E::tan: return inDouble<unary<tan>>;
+  case E::asin: return inDouble<unary<asin>>;
+  case E::acos: return inDouble<unary<acos>>;
+  case E::atan: return inDouble<unary<atan>>;
+  case E::atan2: return inDouble<binary<atan2>>;
+  default: return nullptr;
+  }
 }
 
 } // namespace top::codegen::scalar

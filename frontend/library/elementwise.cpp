@@ -43,6 +43,12 @@ Array floating(const char* name, Kind kind, const Operand& a, const Operand& b) 
   return operation(name, a.where(), [&] { return apply(kind, {a, b}, inexact(promote({a, b}))); });
 }
 
+Kind kind_named(const char* op) {
+  const std::optional<Kind> kind = ir::symbolizeElementwise(op);
+  if (!kind) fail(ErrorKind::internal, "there is no elementwise op {}", op);
+  return *kind;
+}
+
 Array boolean(const char* name, Kind kind, const Operand& a, const Operand& b) {
   return operation(name, a.where(), [&] { return apply(kind, {a, b}, {bool_, false}); });
 }
@@ -298,42 +304,11 @@ Array angle(const Operand& x) {
 
 //===--- Transcendental functions ---===//
 
-Array sqrt(const Operand& x) { return floating("sqrt", Kind::sqrt, x); }
-Array rsqrt(const Operand& x) { return floating("rsqrt", Kind::rsqrt, x); }
-Array cbrt(const Operand& x) { return floating("cbrt", Kind::cbrt, x); }
-Array exp(const Operand& x) { return floating("exp", Kind::exp, x); }
-Array exp2(const Operand& x) { return floating("exp2", Kind::exp2, x); }
-Array expm1(const Operand& x) { return floating("expm1", Kind::expm1, x); }
-Array log(const Operand& x) { return floating("log", Kind::log, x); }
-Array log2(const Operand& x) { return floating("log2", Kind::log2, x); }
-Array log1p(const Operand& x) { return floating("log1p", Kind::log1p, x); }
-Array logistic(const Operand& x) { return floating("logistic", Kind::logistic, x); }
-Array sin(const Operand& x) { return floating("sin", Kind::sin, x); }
-Array cos(const Operand& x) { return floating("cos", Kind::cos, x); }
-Array tan(const Operand& x) { return floating("tan", Kind::tan, x); }
-Array asin(const Operand& x) { return floating("asin", Kind::asin, x); }
-Array acos(const Operand& x) { return floating("acos", Kind::acos, x); }
-Array atan(const Operand& x) { return floating("atan", Kind::atan, x); }
-Array sinh(const Operand& x) { return floating("sinh", Kind::sinh, x); }
-Array cosh(const Operand& x) { return floating("cosh", Kind::cosh, x); }
-Array tanh(const Operand& x) { return floating("tanh", Kind::tanh, x); }
-Array asinh(const Operand& x) { return floating("asinh", Kind::asinh, x); }
-Array acosh(const Operand& x) { return floating("acosh", Kind::acosh, x); }
-Array atanh(const Operand& x) { return floating("atanh", Kind::atanh, x); }
-Array erf(const Operand& x) { return floating("erf", Kind::erf, x); }
-Array erfc(const Operand& x) { return floating("erfc", Kind::erfc, x); }
-Array erf_inv(const Operand& x) { return floating("erf_inv", Kind::erf_inv, x); }
-Array lgamma(const Operand& x) { return floating("lgamma", Kind::lgamma, x); }
-Array digamma(const Operand& x) { return floating("digamma", Kind::digamma, x); }
-Array bessel_i0e(const Operand& x) { return floating("bessel_i0e", Kind::bessel_i0e, x); }
-Array bessel_i1e(const Operand& x) { return floating("bessel_i1e", Kind::bessel_i1e, x); }
-Array logaddexp(const Operand& a, const Operand& b) {
-  return floating("logaddexp", Kind::logaddexp, a, b);
+Array detail::apply_floating(const char* op, const Operand& x) {
+  return floating(op, kind_named(op), x);
 }
-Array atan2(const Operand& y, const Operand& x) { return floating("atan2", Kind::atan2, y, x); }
-Array zeta(const Operand& s, const Operand& q) { return floating("zeta", Kind::zeta, s, q); }
-Array polygamma(const Operand& order, const Operand& x) {
-  return floating("polygamma", Kind::polygamma, order, x);
+Array detail::apply_floating(const char* op, const Operand& a, const Operand& b) {
+  return floating(op, kind_named(op), a, b);
 }
 
 Array log10(const Operand& x) {

@@ -7,7 +7,6 @@
 #include <top/ir/constants.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/quantized.h>
-#include <top/ir/rounding.h>
 
 #include <cstring>
 #include <list>
@@ -53,11 +52,10 @@ double excess_work(mlir::Block& block, double repeats) {
       }
     } else if (auto product = llvm::dyn_cast<ir::QuantizedDotOp>(op)) {
       work *= static_cast<double>(product.getInput().getType().getShape().back());
-    } else if (llvm::isa<ir::ConvolutionOp, ir::FftOp, ir::CholeskyOp, ir::TriangularSolveOp,
-                         ir::LuOp, ir::QrOp>(op)) {
+    } else if (ir::has<ir::trait::Composite>(&op)) {
       work *= std::sqrt(work + element_count_of(op.getOperands().back()));
-    } else if (llvm::isa<ir::ReduceOp, ir::ReduceWithOp, ir::OverlapAddOp, ir::ScatterOp,
-                         ir::ScatterWithOp, ir::SortOp>(op)) {
+    } else if (ir::has<ir::trait::Accumulates, ir::trait::ScalarBody>(&op) ||
+               llvm::isa<ir::DecomposableOp>(op)) {
       for (const mlir::Value operand : op.getOperands()) work += element_count_of(operand);
     }
     total += repeats * (work + overhead) - allowance;
@@ -85,10 +83,7 @@ bool ignores_sizes(mlir::Operation& op) {
     };
     return llvm::equal(long_axes(reshape.getInput().getType()), long_axes(reshape.getType()));
   }
-  return llvm::isa<ir::ElementwiseOp, ir::ConvertOp, ir::BitcastOp, ir::BroadcastOp, ir::IotaOp,
-                   ir::TransposeOp, ir::ReverseOp, ir::ReduceOp, ir::CumulativeOp, ir::DotOp,
-                   ir::SortOp, ir::DynamicSliceOp, ir::DynamicUpdateSliceOp, ir::GatherOp,
-                   ir::ScatterOp, mlir::func::ReturnOp>(op);
+  return ir::has<ir::trait::AnySize>(&op) || llvm::isa<mlir::func::ReturnOp>(op);
 }
 
 /// Replaces each long size by a symbol. An empty argument binds those that no other has.

@@ -73,8 +73,7 @@ Buffer toBuffer(mlir::ElementsAttr attribute) {
 
 Buffer splatElement(mlir::Value value) {
   mlir::Operation* op = value.getDefiningOp();
-  while (llvm::isa_and_present<BroadcastOp, ReshapeOp, TransposeOp, ReverseOp, SliceOp, WindowsOp,
-                               DynamicSliceOp, GatherOp>(op))
+  while (llvm::isa_and_present<MoveOp>(op) && llvm::cast<MoveOp>(op).getSources().size() == 1)
     op = op->getOperand(0).getDefiningOp();
   auto constant = llvm::dyn_cast_if_present<ConstantOp>(op);
   if (!constant) return {};

@@ -32,9 +32,16 @@ struct Folding : mlir::DialectFoldInterface {
   using DialectFoldInterface::DialectFoldInterface;
 
   bool shouldMaterializeInto(mlir::Region* region) const final {
-    return llvm::isa<ReduceWithOp, ScatterWithOp, SortOp>(region->getParentOp());
+    return has<trait::ScalarBody>(region->getParentOp());
   }
 };
+
+/// The letter of elementwise.td for a dtype.
+char classOf(DType dtype) {
+  if (is_integer(dtype)) return 'i';
+  if (is_floating(dtype)) return 'f';
+  return is_complex(dtype) ? 'c' : 'b';
+}
 
 } // namespace
 
@@ -53,10 +60,11 @@ void HostCallOp::getEffects(llvm::SmallVectorImpl<mlir::MemoryEffects::EffectIns
   effects.emplace_back(mlir::MemoryEffects::Write::get());
 }
 
-bool ElementwiseInfo::accepts(DType dtype) const {
-  if (is_integer(dtype)) return takes.contains('i');
-  if (is_floating(dtype)) return takes.contains('f');
-  return takes.contains(is_complex(dtype) ? 'c' : 'b');
+bool ElementwiseInfo::accepts(DType dtype) const { return takes.contains(classOf(dtype)); }
+
+int ElementwiseInfo::costIn(DType dtype) const {
+  if (!is_inexact(dtype)) return cost.onIntegers;
+  return real_dtype(dtype) == f64 ? cost.inDouble : cost.inSingle;
 }
 
 DType ElementwiseInfo::resultDtype(DType operands) const {
@@ -70,6 +78,12 @@ DType ElementwiseInfo::resultDtype(DType operands) const {
 
 const ElementwiseInfo& infoOf(Elementwise kind) {
   return allElementwise()[static_cast<size_t>(kind)];
+}
+
+bool isApproximated(mlir::Operation* op) {
+  auto row = llvm::dyn_cast<ElementwiseOp>(op);
+  return row && infoOf(row.getKind())
+                    .approximate.contains(classOf(typeOf(op->getOperands().back()).getDtype()));
 }
 
 Elementwise elementwiseOf(Combiner combiner) {

@@ -7,7 +7,7 @@ namespace top::ir {
 
 void addInterfacesTo(TopDialect& dialect);
 
-mlir::LogicalResult verifyElementwise(mlir::Operation* op);
+mlir::LogicalResult verifyOp(mlir::Operation* op);
 mlir::OpFoldResult foldElementwise(mlir::Operation* op, llvm::ArrayRef<mlir::Attribute> operands);
 
 mlir::ParseResult parseTypes(mlir::AsmParser& parser, llvm::SmallVectorImpl<mlir::Type>& types);

@@ -4,6 +4,7 @@
 
 #include <top/ir/collectives.h>
 #include <top/ir/constants.h>
+#include <top/ir/dispatch.h>
 #include <top/ir/program.h>
 #include <top/ir/quantized.h>
 #include <top/ir/sizes.h>
@@ -287,88 +288,45 @@ Types infer(Inference& rules, CondOp op) {
   return Types(results);
 }
 
-template <class Op>
-bool checkAs(Inference& rules, mlir::Operation* op) {
-  if (!llvm::isa<Op>(op)) return false;
-  if constexpr (!llvm::is_one_of<Op, BitcastOp, QuantizeOp, DequantizeOp, QuantizedDotOp, ScanOp,
-                                 WhileOp, CondOp>::value) {
-    for (const Type type : op->getOperandTypes()) rules.refuseBlocks(type);
-    for (const Type type : op->getResultTypes()) rules.refuseBlocks(type);
-  }
-  const auto expected = infer(rules, Op(op));
-  if constexpr (std::same_as<decltype(expected), const Type>)
-    rules.expectType("the result", op->getResult(0).getType(), expected);
-  else
-    rules.expectTypes("result", op->getResultTypes(), expected);
-  return true;
+Type infer(Inference& rules, ElementwiseOp op) {
+  return rules.elementwise(op.getKind(), op->getOperandTypes());
 }
+
+/// Calls `use` with the type or the types that the op's rule gives, if it has a rule.
+void applyRule(Inference& rules, mlir::Operation* op, auto use) {
+  dispatch(op, [&](auto typed) -> decltype(void(infer(rules, typed))) {
+    if (!has<trait::TakesBlocks>(op)) {
+      for (const Type type : op->getOperandTypes()) rules.refuseBlocks(type);
+      for (const Type type : op->getResultTypes()) rules.refuseBlocks(type);
+    }
+    use(infer(rules, typed));
+  });
+}
+
+} // namespace
 
 mlir::LogicalResult verifyOp(mlir::Operation* op) {
   return guarded(op->getLoc(), [&] { checkOp(op); });
 }
 
-} // namespace
-
-#define TOP_CHECKED_OPS(X, CONTROL)                                                                \
-  X(ConstantOp)                                                                                    \
-  X(BroadcastOp)                                                                                   \
-  X(ReshapeOp)                                                                                     \
-  X(ConvertOp)                                                                                     \
-  X(TransposeOp)                                                                                   \
-  X(SliceOp)                                                                                       \
-  X(ReduceOp)                                                                                      \
-  X(DotOp)                                                                                         \
-  X(CollectiveOp)                                                                                  \
-  X(ReplicaIdOp)                                                                                   \
-  X(IotaOp)                                                                                        \
-  X(SizeOp)                                                                                        \
-  X(DefineSizeOp)                                                                                  \
-  X(RequireOp)                                                                                     \
-  X(BitcastOp)                                                                                     \
-  X(QuantizeOp)                                                                                    \
-  X(DequantizeOp)                                                                                  \
-  X(QuantizedDotOp)                                                                                \
-  X(ReducePrecisionOp)                                                                             \
-  X(ReverseOp)                                                                                     \
-  X(PadOp)                                                                                         \
-  X(ConcatenateOp)                                                                                 \
-  X(WindowsOp)                                                                                     \
-  X(OverlapAddOp)                                                                                  \
-  X(DynamicSliceOp)                                                                                \
-  X(DynamicUpdateSliceOp)                                                                          \
-  X(GatherOp)                                                                                      \
-  X(ScatterOp)                                                                                     \
-  X(ScatterWithOp)                                                                                 \
-  X(ReduceWithOp)                                                                                  \
-  X(CumulativeOp)                                                                                  \
-  X(SortOp)                                                                                        \
-  X(LuOp)                                                                                          \
-  X(QrOp)                                                                                          \
-  X(EighOp)                                                                                        \
-  X(SvdOp)                                                                                         \
-  X(DiagonalSylvesterOp)                                                                           \
-  X(ConvolutionOp)                                                                                 \
-  X(FftOp) X(CholeskyOp) X(TriangularSolveOp) CONTROL(ScanOp) CONTROL(WhileOp) CONTROL(CondOp)
-
-#define TOP_VERIFY(Op)                                                                             \
-  mlir::LogicalResult Op::verify() { return verifyOp(*this); }
-#define TOP_VERIFY_REGIONS(Op)                                                                     \
-  mlir::LogicalResult Op::verifyRegions() { return verifyOp(*this); }
-TOP_CHECKED_OPS(TOP_VERIFY, TOP_VERIFY_REGIONS)
-
-mlir::LogicalResult verifyElementwise(mlir::Operation* op) { return verifyOp(op); }
-
 Inference checkOp(mlir::Operation* op) {
   Inference rules(op->getName().stripDialect(), op->getLoc());
-  if (auto elementwise = llvm::dyn_cast<ElementwiseOp>(op)) {
-    rules.expectType("the result", op->getResult(0).getType(),
-                     rules.elementwise(elementwise.getKind(), op->getOperandTypes()));
-    return rules;
-  }
-#define TOP_CHECK(Op)                                                                              \
-  if (checkAs<Op>(rules, op)) return rules;
-  TOP_CHECKED_OPS(TOP_CHECK, TOP_CHECK)
+  applyRule(rules, op, [&]<class Expected>(const Expected& expected) {
+    if constexpr (std::same_as<Expected, Type>)
+      rules.expectType("the result", op->getResult(0).getType(), expected);
+    else
+      rules.expectTypes("result", op->getResultTypes(), expected);
+  });
   return rules;
+}
+
+Values Builder::withInferredTypes(mlir::Operation* op) {
+  mlir::OwningOpRef<mlir::Operation*> unchecked(op);
+  Inference rules(op->getName().stripDialect(), op->getLoc());
+  applyRule(rules, op, [&](TypeRange types) {
+    for (auto [result, type] : llvm::zip_equal(op->getResults(), types)) result.setType(type);
+  });
+  return unchecked.release()->getResults();
 }
 
 llvm::SmallVector<Dim> assumptionsOf(mlir::Operation* op) {
@@ -380,8 +338,8 @@ bool isScalarOp(mlir::Operation* op) {
     const auto array = llvm::dyn_cast<ArrayType>(type);
     return array && array.getRank() == 0;
   };
-  return llvm::isa<ElementwiseOp, ConstantOp, SizeOp, ConvertOp, BitcastOp, ReducePrecisionOp,
-                   YieldOp, mlir::func::CallOp, mlir::func::ReturnOp>(op) &&
+  return (has<trait::InScalarBody>(op) ||
+          llvm::isa<mlir::func::CallOp, mlir::func::ReturnOp>(op)) &&
          llvm::all_of(op->getOperandTypes(), isScalar) &&
          llvm::all_of(op->getResultTypes(), isScalar);
 }

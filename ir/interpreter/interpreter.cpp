@@ -6,6 +6,7 @@
 #include <top/ir/collectives.h>
 #include <top/ir/constants.h>
 #include <top/ir/diagnostics.h>
+#include <top/ir/dispatch.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
@@ -54,14 +55,7 @@ public:
     kernel.pointwise_ = Pointwise::of(op);
     if (auto constant = llvm::dyn_cast<ConstantOp>(op))
       kernel.constant_ = toBuffer(constant.getValue());
-    else if (!kernel.pointwise_ &&
-             !kernel.choose<BroadcastOp, ReshapeOp, TransposeOp, SliceOp, ReduceOp, DotOp, IotaOp,
-                            SizeOp, BitcastOp, QuantizeOp, DequantizeOp, QuantizedDotOp, BarrierOp,
-                            ReverseOp, PadOp, ConcatenateOp, WindowsOp, DynamicSliceOp,
-                            DynamicUpdateSliceOp, GatherOp, ScatterOp, ScatterWithOp, OverlapAddOp,
-                            CumulativeOp, ReduceWithOp, SortOp, ConvolutionOp, CholeskyOp,
-                            TriangularSolveOp, FftOp, LuOp, QrOp, EighOp, SvdOp,
-                            DiagonalSylvesterOp>())
+    else if (!kernel.pointwise_ && !kernel.choose())
       return std::nullopt;
     kernel.result_ = bindings.evaluate(typeOf(op->getResult(0)).getSpec());
     return kernel;
@@ -70,7 +64,7 @@ public:
   Buffers operator()(std::span<const Buffer> operands, const Bindings& bindings) const {
     if (pointwise_) return {pointwise_->run(operands, result_)};
     if (constant_) return {constant_};
-    if (byte_size(result_) > 0 || llvm::isa<LuOp, QrOp, EighOp, SvdOp>(op_))
+    if (byte_size(result_) > 0 || has<trait::Factorization>(op_))
       return function_(op_, {.operands = operands, .result = result_, .bindings = bindings});
     Buffers empties;
     for (const mlir::Value result : op_->getResults())
@@ -84,9 +78,10 @@ private:
     return Buffers{run(Op(op), call)};
   }
 
-  template <class... Ops>
   bool choose() {
-    return ((function_ = llvm::isa<Ops>(op_) ? runAs<Ops> : nullptr) || ...);
+    return dispatch(op_, [&]<class Op>(Op) -> decltype(void(run(Op(), std::declval<Call>()))) {
+      function_ = runAs<Op>;
+    });
   }
 
   Operation* op_ = nullptr;

@@ -192,7 +192,8 @@ std::optional<Shape> SizeValues::compute(Operation* op) {
 }
 
 std::optional<Shape> SizeValues::rearrange(Operation* op) {
-  if (!llvm::isa<ReshapeOp, BroadcastOp, SliceOp, TransposeOp, ConcatenateOp>(op)) return {};
+  if (!llvm::isa<ConcatenateOp>(op) && (!has<trait::View>(op) || llvm::isa<WindowsOp>(op)))
+    return {};
   const ShapeRef to = typeOf(op->getResult(0)).getShape();
   if (auto concatenate = llvm::dyn_cast<ConcatenateOp>(op)) {
     const int64_t rows = element_count(to.take_front(concatenate.getAxis()).vec()).value();
@@ -211,6 +212,10 @@ std::optional<Shape> SizeValues::rearrange(Operation* op) {
   return gathered(*x, from, to, [&](AxesRef at, size_t axis) -> int64_t {
     if (auto broadcast = llvm::dyn_cast<BroadcastOp>(op))
       return from[axis] == 1 ? 0 : at[broadcast.getAxes()[axis]];
+    if (auto reverse = llvm::dyn_cast<ReverseOp>(op))
+      return llvm::is_contained(reverse.getAxes(), static_cast<int64_t>(axis))
+                 ? from[axis].value() - 1 - at[axis]
+                 : at[axis];
     if (auto slice = llvm::dyn_cast<SliceOp>(op))
       return slice.getStarts()[axis].value() + at[axis] * slice.getStrides()[axis];
     return at[inverse(llvm::cast<TransposeOp>(op).getPermutation())[axis]];

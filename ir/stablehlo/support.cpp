@@ -12,8 +12,8 @@ constexpr int64_t maxFoldedElements = 256;
 
 Buffer fold(mlir::Value value, int& budget) {
   mlir::Operation* op = value.getDefiningOp();
-  if (!llvm::isa_and_present<ConstantOp, IotaOp, ElementwiseOp, ConvertOp, BroadcastOp, ReshapeOp,
-                             SliceOp, ConcatenateOp>(op))
+  if (!has<trait::Pointwise, trait::View>(op) &&
+      !llvm::isa_and_present<ConstantOp, IotaOp, ConcatenateOp>(op))
     return {};
   if (--budget < 0 || !(typeOf(value).getNumElements() <= maxFoldedElements)) return {};
   if (auto constant = llvm::dyn_cast<ConstantOp>(op)) return toBuffer(constant.getValue());

@@ -12,6 +12,7 @@ namespace top::transforms {
 using ir::Axes;
 using ir::AxesRef;
 using ir::Builder;
+using ir::has;
 using ir::ShapeRef;
 using ir::typeOf;
 using ir::Val;
@@ -31,6 +32,8 @@ using mlir::ValueRange;
 using mlir::func::CallOp;
 using mlir::func::FuncOp;
 
+namespace trait = ir::trait;
+
 using ValueSet = llvm::DenseSet<Value>;
 using Positions = SmallVector<unsigned>;
 
@@ -45,7 +48,7 @@ void replaceAll(ValueRange old, ValueRange replacements);
 
 inline ValueRange yieldedBy(Block& block) { return block.getTerminator()->getOperands(); }
 inline bool isStack(Value value) { return isa<ir::StackType>(value.getType()); }
-inline bool isControlFlow(Operation* op) { return isa<ir::ScanOp, ir::WhileOp, ir::CondOp>(op); }
+inline bool isControlFlow(Operation* op) { return has<trait::ControlFlow>(op); }
 /// Other ops depend on these through their sizes, not through values.
 inline bool isSizeOp(Operation* op) { return isa<ir::DefineSizeOp, ir::RequireOp>(op); }
 /// True of an array that has no elements whatever the symbols are.

@@ -36,9 +36,7 @@ mlir::OpOperand* slopeOf(Operation* op, const Cotangents& t) {
 }
 
 /// True if each element of the result comes from the same element of each operand.
-bool isPointwise(Operation* op) {
-  return isa<ir::ElementwiseOp, ir::ConvertOp, ir::ReducePrecisionOp, ir::BarrierOp>(op);
-}
+bool isPointwise(Operation* op) { return has<trait::Pointwise>(op) || isa<ir::BarrierOp>(op); }
 
 bool overwrites(Operation* op) {
   auto scatter = llvm::dyn_cast_if_present<ir::ScatterOp>(op);
@@ -61,15 +59,16 @@ bool picksElements(Operation* op) {
 
 /// True if the support of the result tells those of the operands, element by element.
 bool passesMasks(Operation* op) {
-  return isPointwise(op) || picksElements(op) ||
-         isa<ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::ReverseOp, ir::ReduceOp,
-             ir::ConcatenateOp, ir::PadOp, ir::CumulativeOp>(op);
+  if (isPointwise(op) || picksElements(op) || isa<ir::ReduceOp, ir::CumulativeOp>(op)) return true;
+  // The masks of the other moves would cost more than the ops themselves.
+  auto move = dyn_cast<ir::MoveOp>(op);
+  return move && move.getSources().size() == op->getNumOperands() &&
+         !isa<ir::SliceOp, ir::WindowsOp>(op);
 }
 
 /// True of the other ops whose transposes make zeros of zeros.
 bool hasNoSlopes(Operation* op) {
-  return isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp, ir::DynamicUpdateSliceOp, ir::ScatterOp,
-             ir::WindowsOp, ir::OverlapAddOp, ir::BitcastOp, ir::FftOp>(op);
+  return has<trait::Linear>(op) || isa<ir::ScatterOp, ir::BitcastOp>(op);
 }
 
 /// For each axis of the product, its place in one operand, or -1.

@@ -19,21 +19,18 @@ enum class Effort : uint8_t {
   impossible,
 };
 
+/// Less than a division, in floats or in integers.
 bool isCheap(ir::Elementwise kind) {
-  using enum ir::Elementwise;
-  static constexpr std::array cheap{
-      add,  sub,  mul,     max,  min,  neg,  abs,   sign, clamp,      select,    eq,
-      ne,   lt,   le,      gt,   ge,   and_, or_,   xor_, not_,       is_finite, shl,
-      lshr, ashr, complex, real, imag, conj, floor, ceil, round_even, round_away};
-  return llvm::is_contained(cheap, kind);
+  const auto cost = ir::infoOf(kind).cost;
+  return std::min(cost.inSingle, cost.onIntegers) < ir::infoOf(ir::Elementwise::div).cost.inSingle;
 }
 
 Effort effortOf(Operation* op) {
-  if (isa<ir::ConstantOp, ir::IotaOp, ir::SizeOp, ir::EmptyStackOp, ir::BroadcastOp, ir::ReshapeOp,
-          ir::TransposeOp, ir::ReverseOp, ir::PadOp, ir::ConcatenateOp, ir::WindowsOp,
-          ir::DequantizeOp>(op))
-    return Effort::none;
   if (isa<ir::SliceOp, ir::DynamicSliceOp>(op)) return Effort::layout;
+  if (isa<ir::GatherOp, ir::DynamicUpdateSliceOp>(op)) return Effort::costly;
+  if (isa<ir::MoveOp, ir::DequantizeOp>(op) ||
+      (op->getNumOperands() == 0 && op->getNumRegions() == 0 && mlir::isPure(op)))
+    return Effort::none;
   if (isa<ir::ConvertOp, ir::BitcastOp, ir::ReducePrecisionOp>(op)) return Effort::cheap;
   if (auto elementwise = dyn_cast<ir::ElementwiseOp>(op)) {
     if (elementwise.getKind() == ir::Elementwise::stop_gradient) return Effort::none;

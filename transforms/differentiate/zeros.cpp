@@ -61,18 +61,14 @@ private:
     if (isa<ir::ConstantOp>(op)) return ir::splatValue(value) == 0.0;
     if (isa<ir::DotOp, ir::ConvolutionOp>(op)) return any(x);
     if (isa<ir::TriangularSolveOp>(op)) return isZero(x[1]);
-    if (isa<ir::ConcatenateOp, ir::PadOp, ir::DynamicUpdateSliceOp>(op))
-      return all(isa<ir::DynamicUpdateSliceOp>(op) ? x.take_front(2) : x);
+    if (auto move = dyn_cast<ir::MoveOp>(op)) return all(move.getSources());
     if (auto scatter = dyn_cast<ir::ScatterOp>(op))
       return scatter.getCombiner() != ir::Combiner::logaddexp && isZero(x[0]) && isZero(x[2]);
     if (auto sum = dyn_cast<ir::ReduceOp>(op))
       return sum.getCombiner() == ir::Combiner::add && isZero(x[0]);
     if (auto sums = dyn_cast<ir::CumulativeOp>(op))
       return sums.getCombiner() == ir::Combiner::add && isZero(x[0]);
-    return isa<ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::ReverseOp, ir::SliceOp,
-               ir::DynamicSliceOp, ir::GatherOp, ir::WindowsOp, ir::OverlapAddOp, ir::ConvertOp,
-               ir::ReducePrecisionOp, ir::BarrierOp, ir::FftOp>(op) &&
-           isZero(x[0]);
+    return has<trait::Linear>(op) && isZero(x[0]);
   }
 
   [[nodiscard]] bool follows(E kind, ValueRange x) const {

@@ -5,7 +5,6 @@
 
 #include <top/ir/constants.h>
 #include <top/ir/placement.h>
-#include <top/ir/rounding.h>
 
 #include <numbers>
 

@@ -35,13 +35,11 @@ public:
     if (Operation* sum = madeBy(value, Elementwise::add))
       return holdsFor(sum->getOperand(0)) || holdsFor(sum->getOperand(1));
     return llvm::TypeSwitch<Operation*, bool>(value.getDefiningOp())
-        .Case<ir::DynamicSliceOp, ir::SliceOp, ir::ReshapeOp, ir::TransposeOp, ir::BroadcastOp>(
-            [&](auto op) { return holdsFor(op.getInput()); })
+        .Case([&](ir::MoveOp op) {
+          return llvm::all_of(op.getSources(), [&](Value source) { return holdsFor(source); });
+        })
         .Case([&](ir::ScatterOp op) {
           return op.getCombiner() == ir::Combiner::add && holdsFor(op.getInput());
-        })
-        .Case([&](ir::DynamicUpdateSliceOp op) {
-          return holdsFor(op.getInput()) && holdsFor(op.getUpdate());
         })
         .Case<ir::ScanOp, ir::WhileOp>([&](auto loop) {
           const unsigned index = llvm::cast<mlir::OpResult>(value).getResultNumber();

@@ -3,7 +3,6 @@
 
 #include <top/ir/constants.h>
 #include <top/ir/interpreter.h>
-#include <top/ir/rounding.h>
 
 namespace top::transforms {
 namespace {

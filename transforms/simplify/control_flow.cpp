@@ -191,8 +191,7 @@ private:
   /// The loop may run no times, so the op must be sure to end, and unable to fail.
   static bool isSafeToRunEarly(Operation* op) {
     const auto result = op->walk([](Operation* inner) {
-      return llvm::isa<ir::WhileOp, ir::HostCallOp, ir::CollectiveOp, ir::BarrierOp,
-                       mlir::func::CallOp>(inner)
+      return ir::has<ir::trait::NoSpeculation>(inner) || llvm::isa<mlir::func::CallOp>(inner)
                  ? mlir::WalkResult::interrupt()
                  : mlir::WalkResult::advance();
     });
@@ -201,10 +200,7 @@ private:
 
   static bool isWorthStoring(Operation* op, Dim sources) {
     if (llvm::isa<ir::BroadcastOp, ir::IotaOp, ir::WindowsOp>(op)) return false;
-    const bool isFusible = llvm::isa<ir::ElementwiseOp, ir::ConvertOp, ir::BitcastOp, ir::ReshapeOp,
-                                     ir::TransposeOp, ir::ReverseOp, ir::SliceOp, ir::PadOp,
-                                     ir::ConcatenateOp, ir::GatherOp, ir::ReducePrecisionOp>(op);
-    if (!isFusible) return true;
+    if (!ir::has<ir::trait::Fusible>(op)) return true;
     const Dim size = ir::typeOf(op->getResult(0)).getNumElements();
     return size <= 2 * sources + smallArray;
   }

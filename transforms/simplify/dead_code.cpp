@@ -45,7 +45,7 @@ private:
     } else if (!llvm::isa<ir::ScanOp>(op)) {
       for (const Value operand : op->getOperands()) mark(operand);
     }
-    if (isControlFlow(op)) return;
+    if (ir::has<ir::trait::ControlFlow>(op)) return;
     for (mlir::Region& region : op->getRegions()) mark(region.front().getTerminator());
   }
 
@@ -70,7 +70,7 @@ private:
     mark(op);
     if (index < carryCount(op)) {
       markCarry(op, index);
-    } else if (isControlFlow(op)) {
+    } else if (ir::has<ir::trait::ControlFlow>(op)) {
       for (mlir::Region& region : op->getRegions()) mark(yielded(region, index));
     }
   }
@@ -98,7 +98,7 @@ public:
       Operation* op = std::exchange(next, next->getPrevNode());
       if (!liveness_.isLive(op)) {
         op->erase();
-      } else if (isControlFlow(op)) {
+      } else if (ir::has<ir::trait::ControlFlow>(op)) {
         trim(op);
       } else {
         for (mlir::Region& region : op->getRegions()) sweep(region.front());

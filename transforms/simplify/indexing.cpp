@@ -1,6 +1,8 @@
 // Turns indexing by constants into slices, which need no index arithmetic and fuse with anything.
 #include "simplify/rules.h"
 
+#include <top/ir/dispatch.h>
+
 namespace top::transforms {
 namespace {
 
@@ -162,10 +164,8 @@ Value rewrite(Builder& builder, ir::ScatterOp op) {
 } // namespace
 
 Value simplifyIndexing(Builder& builder, Operation* op) {
-  return llvm::TypeSwitch<Operation*, Value>(op)
-      .Case<ir::DynamicSliceOp, ir::DynamicUpdateSliceOp, ir::SliceOp, ir::GatherOp, ir::ScatterOp>(
-          [&](auto typed) { return rewrite(builder, typed); })
-      .Default(Value());
+  return ir::dispatchFor<Value>(
+      op, [&](auto typed) -> decltype(rewrite(builder, typed)) { return rewrite(builder, typed); });
 }
 
 } // namespace top::transforms

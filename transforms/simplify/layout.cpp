@@ -1,6 +1,8 @@
 // Shortens chains of layout ops, and moves broadcasts towards their users.
 #include "simplify/rules.h"
 
+#include <top/ir/dispatch.h>
+
 namespace top::transforms {
 namespace {
 
@@ -311,13 +313,9 @@ Value applyBeforeBroadcast(Builder& builder, Operation* op) {
 } // namespace
 
 Value simplifyLayout(Builder& builder, Operation* op) {
-  return llvm::TypeSwitch<Operation*, Value>(op)
-      .Case<ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::ReverseOp, ir::SliceOp, ir::PadOp,
-            ir::ConcatenateOp, ir::DotOp, ir::ReduceOp>(
-          [&](auto typed) { return rewrite(builder, typed); })
-      .Case<ir::ElementwiseOp, ir::ConvertOp, ir::ReducePrecisionOp>(
-          [&](auto) { return applyBeforeBroadcast(builder, op); })
-      .Default(Value());
+  if (ir::has<ir::trait::Pointwise>(op)) return applyBeforeBroadcast(builder, op);
+  return ir::dispatchFor<Value>(
+      op, [&](auto typed) -> decltype(rewrite(builder, typed)) { return rewrite(builder, typed); });
 }
 
 } // namespace top::transforms

@@ -45,8 +45,4 @@ inline bool isEmpty(mlir::Value value) {
   return type && llvm::is_contained(type.getShape(), Dim(0));
 }
 
-inline bool isControlFlow(mlir::Operation* op) {
-  return llvm::isa<ir::ScanOp, ir::WhileOp, ir::CondOp>(op);
-}
-
 } // namespace top::transforms

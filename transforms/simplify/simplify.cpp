@@ -79,7 +79,7 @@ private:
     for (Operation* op = &block.front(); op != &block.back();) {
       const Mark start(op);
       Operation* next = op->getNextNode();
-      if (!isControlFlow(op)) {
+      if (!ir::has<ir::trait::ControlFlow>(op)) {
         // A scalar body may not use the values around it.
         for (mlir::Region& region : op->getRegions())
           Sweep(op->getParentOfType<mlir::func::FuncOp>()).run(region.front());
@@ -124,7 +124,8 @@ private:
   }
 
   bool rewrite(Operation* op) {
-    if (llvm::isa<ir::BarrierOp>(op) || isControlFlow(op) || !mlir::isMemoryEffectFree(op))
+    if (llvm::isa<ir::BarrierOp>(op) || ir::has<ir::trait::ControlFlow>(op) ||
+        !mlir::isMemoryEffectFree(op))
       return false;
     ir::Values replacements = replacementsFor(op);
     if (replacements.empty()) return false;

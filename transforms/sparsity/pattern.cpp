@@ -261,10 +261,8 @@ private:
 
   /// The sets of a result that has elements, where some operand has sets.
   Buffer follow(Operation* op, Facts in, ShapeRef shape) {
-    if (isa<ir::ElementwiseOp, ir::ConvertOp, ir::ReducePrecisionOp, ir::BarrierOp>(op))
-      return elementwise(op, in);
-    if (isa<ir::BroadcastOp, ir::ReshapeOp, ir::TransposeOp, ir::ReverseOp, ir::SliceOp, ir::PadOp,
-            ir::ConcatenateOp, ir::WindowsOp>(op))
+    if (has<trait::Pointwise>(op) || isa<ir::BarrierOp>(op)) return elementwise(op, in);
+    if (auto move = dyn_cast<ir::MoveOp>(op); move && move.getSources().size() == in.size())
       return moved(op, in, in.size());
     if (auto dot = dyn_cast<ir::DotOp>(op))
       return unite(contract(dot, in, /*left=*/true), contract(dot, in, /*left=*/false));

@@ -103,34 +103,44 @@ Array angle(const Operand& x);
 
 //===--- Transcendental functions, for which integers become floats ---===//
 
-Array sqrt(const Operand& x);
-Array rsqrt(const Operand& x);
-Array cbrt(const Operand& x);
-Array exp(const Operand& x);
-Array exp2(const Operand& x);
-Array expm1(const Operand& x);
-Array log(const Operand& x);
-Array log2(const Operand& x);
+namespace detail {
+/// Applies the elementwise op of this name.
+Array apply_floating(const char* op, const Operand& x);
+Array apply_floating(const char* op, const Operand& a, const Operand& b);
+} // namespace detail
+
+inline Array sqrt(const Operand& x) { return detail::apply_floating("sqrt", x); }
+inline Array rsqrt(const Operand& x) { return detail::apply_floating("rsqrt", x); }
+inline Array cbrt(const Operand& x) { return detail::apply_floating("cbrt", x); }
+inline Array exp(const Operand& x) { return detail::apply_floating("exp", x); }
+inline Array exp2(const Operand& x) { return detail::apply_floating("exp2", x); }
+inline Array expm1(const Operand& x) { return detail::apply_floating("expm1", x); }
+inline Array log(const Operand& x) { return detail::apply_floating("log", x); }
+inline Array log2(const Operand& x) { return detail::apply_floating("log2", x); }
 Array log10(const Operand& x);
-Array log1p(const Operand& x);
+inline Array log1p(const Operand& x) { return detail::apply_floating("log1p", x); }
 /// `1 / (1 + exp(-x))`
-Array logistic(const Operand& x);
-Array logaddexp(const Operand& a, const Operand& b);
+inline Array logistic(const Operand& x) { return detail::apply_floating("logistic", x); }
+inline Array logaddexp(const Operand& a, const Operand& b) {
+  return detail::apply_floating("logaddexp", a, b);
+}
 Array hypot(const Operand& a, const Operand& b);
 
-Array sin(const Operand& x);
-Array cos(const Operand& x);
-Array tan(const Operand& x);
-Array asin(const Operand& x);
-Array acos(const Operand& x);
-Array atan(const Operand& x);
-Array sinh(const Operand& x);
-Array cosh(const Operand& x);
-Array tanh(const Operand& x);
-Array asinh(const Operand& x);
-Array acosh(const Operand& x);
-Array atanh(const Operand& x);
-Array atan2(const Operand& y, const Operand& x);
+inline Array sin(const Operand& x) { return detail::apply_floating("sin", x); }
+inline Array cos(const Operand& x) { return detail::apply_floating("cos", x); }
+inline Array tan(const Operand& x) { return detail::apply_floating("tan", x); }
+inline Array asin(const Operand& x) { return detail::apply_floating("asin", x); }
+inline Array acos(const Operand& x) { return detail::apply_floating("acos", x); }
+inline Array atan(const Operand& x) { return detail::apply_floating("atan", x); }
+inline Array sinh(const Operand& x) { return detail::apply_floating("sinh", x); }
+inline Array cosh(const Operand& x) { return detail::apply_floating("cosh", x); }
+inline Array tanh(const Operand& x) { return detail::apply_floating("tanh", x); }
+inline Array asinh(const Operand& x) { return detail::apply_floating("asinh", x); }
+inline Array acosh(const Operand& x) { return detail::apply_floating("acosh", x); }
+inline Array atanh(const Operand& x) { return detail::apply_floating("atanh", x); }
+inline Array atan2(const Operand& y, const Operand& x) {
+  return detail::apply_floating("atan2", y, x);
+}
 // NumPy's other names for the inverses.
 inline Array arcsin(const Operand& x) { return asin(x); }
 inline Array arccos(const Operand& x) { return acos(x); }
@@ -140,16 +150,20 @@ inline Array arccosh(const Operand& x) { return acosh(x); }
 inline Array arctanh(const Operand& x) { return atanh(x); }
 inline Array arctan2(const Operand& y, const Operand& x) { return atan2(y, x); }
 
-Array erf(const Operand& x);
-Array erfc(const Operand& x);
-Array erf_inv(const Operand& x);
-Array lgamma(const Operand& x);
-Array digamma(const Operand& x);
-Array bessel_i0e(const Operand& x);
-Array bessel_i1e(const Operand& x);
-Array polygamma(const Operand& order, const Operand& x);
+inline Array erf(const Operand& x) { return detail::apply_floating("erf", x); }
+inline Array erfc(const Operand& x) { return detail::apply_floating("erfc", x); }
+inline Array erf_inv(const Operand& x) { return detail::apply_floating("erf_inv", x); }
+inline Array lgamma(const Operand& x) { return detail::apply_floating("lgamma", x); }
+inline Array digamma(const Operand& x) { return detail::apply_floating("digamma", x); }
+inline Array bessel_i0e(const Operand& x) { return detail::apply_floating("bessel_i0e", x); }
+inline Array bessel_i1e(const Operand& x) { return detail::apply_floating("bessel_i1e", x); }
+inline Array polygamma(const Operand& order, const Operand& x) {
+  return detail::apply_floating("polygamma", order, x);
+}
 /// Hurwitz's.
-Array zeta(const Operand& s, const Operand& q);
+inline Array zeta(const Operand& s, const Operand& q) {
+  return detail::apply_floating("zeta", s, q);
+}
 
 //===--- Derivatives ---===//
 

@@ -58,7 +58,6 @@ Values lowerWide(mlir::Operation* op, Val input) {
 
 Values lowerFactorization(Builder& b, mlir::Operation* op) {
   const Val input = b(op->getOperand(0));
-  if (llvm::isa<DiagonalSylvesterOp>(op)) return {input * b(op->getOperand(1))};
   if (llvm::is_contained(input.shape(), Dim(0))) return factorsOfEmpty(b, op);
   Values results = lowerWide(op, itemsize(input.dtype()) < 4 ? b.convert(input, f32) : input);
   for (auto [result, old] : llvm::zip_equal(results, op->getResults()))

@@ -361,8 +361,8 @@ Val lowerArrayOp(Builder& b, Operation* op) {
 
 Lowered lower(Builder& b, Operation* op) {
   if (auto scan = llvm::dyn_cast<ScanOp>(op)) return lowerScan(b, scan);
-  if (llvm::isa<LuOp, QrOp, EighOp, SvdOp, DiagonalSylvesterOp>(op))
-    return lowerFactorization(b, op);
+  if (auto whole = llvm::dyn_cast<DecomposableOp>(op)) return whole.decompose(b);
+  if (has<trait::Factorization>(op)) return lowerFactorization(b, op);
   if (op->getNumResults() != 1 || !mlir::isMemoryEffectFree(op)) return {};
   const Val lowered = lowerArrayOp(b, op);
   return lowered ? Lowered({lowered}) : std::nullopt;

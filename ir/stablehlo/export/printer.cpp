@@ -343,7 +343,10 @@ private:
            stopGradientAttribute.str(), tensors(op->getResultTypes()));
       return;
     }
-    const llvm::StringRef opName = llvm::find_if(elementwiseNames, isThis)->name;
+    const llvm::StringRef opName = infoOf(kind).stablehloName;
+    if (opName.empty())
+      fail(op->getLoc(), ErrorKind::unsupported, "StableHLO has no {}, so it cannot be exported",
+           op->getName().stripDialect().str());
     if (opName.starts_with("chlo."))
       types = tensors(op->getOperandTypes()) + " -> " + tensors(op->getResultTypes());
     else if (op->getOperand(0).getType() == op->getResult(0).getType() &&
@@ -555,11 +558,10 @@ private:
                     kind == permute || kind == broadcast ? "collective_" : "",
                     stringifyCollectiveKind(kind).str(), input.name, propertiesOf(op));
     if (const std::optional<Combiner> combiner = op.getCombiner()) {
-      const auto isIt = [&](const Spelling& each) { return each.kind == elementwiseOf(*combiner); };
       const std::string scalar = tensor(type.withShape({}));
       line("{} ({{", head);
       line("^bb0(%lhs: {0}, %rhs: {0}):", scalar);
-      line("  %both = {} %lhs, %rhs : {}", llvm::find_if(elementwiseNames, isIt)->name.str(),
+      line("  %both = {} %lhs, %rhs : {}", infoOf(elementwiseOf(*combiner)).stablehloName.str(),
            scalar);
       line("  stablehlo.return %both : {}", scalar);
       line("}}) : {}", signature(input.type, result.type));

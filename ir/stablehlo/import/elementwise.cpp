@@ -145,7 +145,8 @@ Val totalOrderKey(Val x) {
 }
 
 void addElementwiseRules(Rules& rules) {
-  for (const auto [kind, name] : elementwiseNames) addRow(rules, kind, name);
+  for (const ElementwiseInfo& row : allElementwise())
+    if (!row.stablehloName.empty()) addRow(rules, row.kind, row.stablehloName);
   // Other names for the same ops, from earlier exporters.
   addRow(rules, Elementwise::tan, "chlo.tan");
   for (const char* name :

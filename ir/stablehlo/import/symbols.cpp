@@ -1,5 +1,4 @@
 #include "stablehlo/import/rules.h"
-#include "stablehlo/names.h"
 #include "stablehlo/parse/specification.h"
 
 #include <top/ir/sizes.h>
@@ -36,7 +35,8 @@ std::optional<Dim> solveFor(Dim symbol, Dim zero) {
 
 bool isElementwise(llvm::StringRef name) {
   return name == "stablehlo.compare" || name == "chlo.mulhi" ||
-         llvm::any_of(elementwiseNames, [&](const Spelling& row) { return row.name == name; });
+         llvm::any_of(allElementwise(),
+                      [&](const ElementwiseInfo& row) { return row.stablehloName == name; });
 }
 
 class Aligner {

@@ -70,10 +70,7 @@ Val Doubts::through(Operation* op, ArrayRef<Val> doubts) const {
   auto elementwise = dyn_cast<ir::ElementwiseOp>(op);
   if (elementwise ? elementwise.getKind() != ir::Elementwise::select : isa<ir::ConvertOp>(op))
     return std::accumulate(doubts.begin(), doubts.end(), Val(), worse);
-  if (!elementwise &&
-      !isa<ir::TransposeOp, ir::BroadcastOp, ir::ReshapeOp, ir::SliceOp, ir::ReverseOp, ir::PadOp,
-           ir::ConcatenateOp, ir::DynamicSliceOp, ir::DynamicUpdateSliceOp, ir::GatherOp>(op))
-    return {};
+  if (!elementwise && !isa<ir::MoveOp>(op)) return {};
 
   // The op only moves elements, so it moves their doubts alike.
   Values operands = op->getOperands();

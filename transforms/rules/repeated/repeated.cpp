@@ -135,8 +135,7 @@ private:
     }
     auto sum = dyn_cast<ir::ReduceOp>(op);
     if (sum ? sum.getCombiner() != Combiner::add
-            : !isa<ir::TransposeOp, ir::BroadcastOp, ir::ReshapeOp, ir::SliceOp, ir::ReverseOp,
-                   ir::ConvertOp>(op))
+            : isa<ir::WindowsOp>(op) || !(has<trait::View>(op) || isa<ir::ConvertOp>(op)))
       return false;
     const Trail* trail = trailAt(0);
     if (trail == nullptr) return false;

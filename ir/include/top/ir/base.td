@@ -6,6 +6,7 @@ include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/EnumAttr.td"
 include "mlir/IR/OpBase.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
+include "top/ir/traits.td"
 
 def Top_Dialect : Dialect {
   let name = "top";
@@ -113,14 +114,13 @@ def Top_CollectiveKind : Top_Enum<"CollectiveKind", "an exchange between replica
      "replicated"]>;
 def Top_FftKind : Top_Enum<"FftKind", "a Fourier transform", ["fft", "ifft", "rfft", "irfft"]>;
 
-def Top_ElementwiseInterface : OpInterface<"ElementwiseOp"> {
-  let cppNamespace = "::top::ir";
-  let description = "A row of the table in elementwise.td.";
-  let methods = [InterfaceMethod<"", "::top::ir::Elementwise", "getKind">];
-}
-
+// Its verifier applies the op's type rule, which is its `infer` in ir/dialect/verifiers.cpp.
 class Top_Op<string mnemonic, list<Trait> traits = []> : Op<Top_Dialect, mnemonic, traits> {
   let hasVerifier = 1;
+  defvar check = "() { return verifyOp(*this); }\n";
+  let extraClassDefinition =
+      !if(hasVerifier, "::mlir::LogicalResult $cppClass::verify" # check, "") #
+      !if(hasRegionVerifier, "::mlir::LogicalResult $cppClass::verifyRegions" # check, "");
 }
 
 #endif

@@ -10,8 +10,6 @@
 
 namespace top::ir {
 
-class Builder;
-
 using Axes = llvm::SmallVector<int64_t, 4>;
 using AxesRef = llvm::ArrayRef<int64_t>;
 using ShapeRef = llvm::ArrayRef<Dim>;
@@ -146,6 +144,18 @@ public:
 
   /// Copies the ops of `block` here, with `arguments` for its own, and returns what it yields.
   Values inlineBlock(mlir::Block& block, ValueRange arguments);
+
+  /// Makes an op that has no method here, from the operands and attributes that ops.td lists. Its
+  /// type rule must tell the results from those alone.
+  template <class Op, unsigned resultCount = 1, class... Arguments>
+  Values make(Arguments... arguments) {
+    const llvm::SmallVector<mlir::Type> unknown(resultCount, arrayType(bool_));
+    return withInferredTypes(Op::create(*this, mlir::TypeRange(unknown), arguments...));
+  }
+
+private:
+  /// Erases the op if it throws.
+  static Values withInferredTypes(mlir::Operation* op);
 };
 
 /// The same as a contraction of the input's windows with the kernel.

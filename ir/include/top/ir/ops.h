@@ -1,6 +1,7 @@
 // The `top` dialect. Create its ops with `Builder`, which infers and checks their types.
 #pragma once
 
+#include <top/ir/traits.h>
 #include <top/spec.h>
 
 #include <llvm/ADT/Hashing.h>
@@ -16,6 +17,9 @@
 namespace top {
 // NOLINTNEXTLINE(readability-identifier-naming): LLVM finds it by this name.
 inline llvm::hash_code hash_value(Dim dim) { return dim.hash(); }
+namespace ir {
+class Builder;
+}
 } // namespace top
 
 // clang-format off
@@ -42,13 +46,23 @@ struct ElementwiseInfo {
   unsigned arity;
   llvm::StringLiteral takes;
   ResultRule gives;
+  llvm::StringLiteral approximate;
+  llvm::StringLiteral stablehloName;
+  struct {
+    int inSingle, inDouble, onIntegers;
+  } cost;
 
   [[nodiscard]] bool accepts(DType dtype) const;
+  [[nodiscard]] int costIn(DType dtype) const;
   [[nodiscard]] DType resultDtype(DType operands) const;
 };
 
 const ElementwiseInfo& infoOf(Elementwise kind);
 llvm::ArrayRef<ElementwiseInfo> allElementwise();
+
+/// True of an elementwise op whose result IEEE 754 does not fix, such as `exp`. The interpreter may
+/// round it differently from compiled code, so it must not stand in for that.
+bool isApproximated(mlir::Operation* op);
 
 /// The op that `combiner` applies. `set` has none.
 Elementwise elementwiseOf(Combiner combiner);

@@ -9,26 +9,36 @@ class Top_ArrayOp<string mnemonic, list<Trait> traits = []> : Top_Op<mnemonic, [
 }
 
 // An op on one array, `input`. `attributes` is the format of the rest.
-class Top_UnaryOp<string mnemonic, string attributes = ""> : Top_ArrayOp<mnemonic> {
+class Top_UnaryOp<string mnemonic, list<Trait> traits, string attributes = "">
+    : Top_ArrayOp<mnemonic, traits> {
   let assemblyFormat = "$input " # attributes # " attr-dict `:` type($input) `->` type($result)";
+}
+
+defvar Moves = [MoveOp, Linear];
+defvar Views = Moves # [View, Fusible];
+
+// For a `MoveOp` whose first `count` operands are its sources, and whose others are indices.
+class Top_Sources<int count> {
+  code declaration = "::mlir::OperandRange getSources() { return getOperands().take_front(" #
+                     count # "); }";
 }
 
 //===--- Sources ---===//
 
-def Top_ConstantOp : Top_ArrayOp<"constant", [ConstantLike]> {
+def Top_ConstantOp : Top_ArrayOp<"constant", [ConstantLike, InScalarBody]> {
   let summary = "Literal elements. An array of equal elements is a broadcast scalar instead.";
   let arguments = (ins ElementsAttr:$value);
   let hasCustomAssemblyFormat = 1;
   let hasFolder = 1;
 }
 
-def Top_IotaOp : Top_ArrayOp<"iota"> {
+def Top_IotaOp : Top_ArrayOp<"iota", [Fusible, AnySize]> {
   let summary = "Each element is its own index along `axis`";
   let arguments = (ins I64Attr:$axis);
   let assemblyFormat = "`axis` $axis attr-dict `:` type($result)";
 }
 
-def Top_SizeOp : Top_ArrayOp<"size"> {
+def Top_SizeOp : Top_ArrayOp<"size", [Fusible, InScalarBody]> {
   let summary = "The value of a size, as an i64 scalar";
   let arguments = (ins Top_DimAttr:$value);
   let assemblyFormat = "$value attr-dict `:` type($result)";
@@ -39,7 +49,7 @@ def Top_SizeOp : Top_ArrayOp<"size"> {
 
 // Neither has a result. Other ops depend on them through their sizes, so both count as effects.
 
-def Top_DefineSizeOp : Top_Op<"define_size", [MemoryEffects<[MemWrite]>]> {
+def Top_DefineSizeOp : Top_Op<"define_size", [MemoryEffects<[MemWrite]>, RunsOnHost]> {
   let summary = "Gives `symbol` the value of an integer scalar, clamped to between 0 and `bound`";
   let description = [{
     The symbol lasts to the end of the block. It may be in the results of a function, but not in
@@ -49,7 +59,7 @@ def Top_DefineSizeOp : Top_Op<"define_size", [MemoryEffects<[MemWrite]>]> {
   let assemblyFormat = "$symbol `=` $value `at_most` $bound attr-dict `:` type($value)";
 }
 
-def Top_RequireOp : Top_Op<"require", [MemoryEffects<[MemWrite]>]> {
+def Top_RequireOp : Top_Op<"require", [MemoryEffects<[MemWrite]>, RunsOnHost]> {
   let summary = "A constraint on the symbols: a call fails unless `size` is at least `least`";
   let arguments = (ins Top_DimAttr:$size, Top_DimAttr:$least);
   let assemblyFormat = "$size `at_least` $least attr-dict";
@@ -58,7 +68,7 @@ def Top_RequireOp : Top_Op<"require", [MemoryEffects<[MemWrite]>]> {
 //===--- Element types ---===//
 
 let hasFolder = 1 in {
-def Top_ConvertOp : Top_UnaryOp<"convert"> {
+def Top_ConvertOp : Top_UnaryOp<"convert", [Pointwise, Linear, Fusible, InScalarBody, AnySize]> {
   let summary = "The nearest value of another dtype";
   let description = [{
     A float becomes an integer by truncation and saturates, with NaN giving 0. A complex number
@@ -67,7 +77,7 @@ def Top_ConvertOp : Top_UnaryOp<"convert"> {
   let arguments = (ins Top_Array:$input);
 }
 
-def Top_BitcastOp : Top_UnaryOp<"bitcast"> {
+def Top_BitcastOp : Top_UnaryOp<"bitcast", [Fusible, InScalarBody, TakesBlocks, AnySize]> {
   let summary = "The same bytes as another dtype. The narrower side has one more, last, axis.";
   let description = [{ A block type goes only to and from `u8`, and each row stays a row. }];
   let arguments = (ins Top_Array:$input);
@@ -75,37 +85,38 @@ def Top_BitcastOp : Top_UnaryOp<"bitcast"> {
 }
 
 def Top_ReducePrecisionOp
-    : Top_UnaryOp<"reduce_precision", "`exponent` $exponent_bits `mantissa` $mantissa_bits"> {
+    : Top_UnaryOp<"reduce_precision", [Pointwise, Linear, Fusible, InScalarBody],
+                  "`exponent` $exponent_bits `mantissa` $mantissa_bits"> {
   let arguments = (ins Top_Array:$input, I64Attr:$exponent_bits, I64Attr:$mantissa_bits);
 }
 
 //===--- Layout ---===//
 
 let hasFolder = 1 in {
-def Top_BroadcastOp : Top_UnaryOp<"broadcast", "`axes` $axes"> {
+def Top_BroadcastOp : Top_UnaryOp<"broadcast", Views # [AnySize], "`axes` $axes"> {
   let summary = "Axis i of the input, of the same size or 1, becomes axis `axes[i]`, in any order";
   let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$axes);
 }
 
-def Top_ReshapeOp : Top_UnaryOp<"reshape"> {
+def Top_ReshapeOp : Top_UnaryOp<"reshape", Views> {
   let arguments = (ins Top_Array:$input);
 }
 
-def Top_TransposeOp : Top_UnaryOp<"transpose", "$permutation"> {
+def Top_TransposeOp : Top_UnaryOp<"transpose", Views # [AnySize], "$permutation"> {
   let summary = "Axis i of the result is axis `permutation[i]` of the input";
   let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$permutation);
 }
 
-def Top_ReverseOp : Top_UnaryOp<"reverse", "`axes` $axes"> {
+def Top_ReverseOp : Top_UnaryOp<"reverse", Views # [AnySize], "`axes` $axes"> {
   let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$axes);
 }
 
-def Top_SliceOp : Top_UnaryOp<"slice", "`from` $starts `to` $limits `by` $strides"> {
+def Top_SliceOp : Top_UnaryOp<"slice", Views, "`from` $starts `to` $limits `by` $strides"> {
   let arguments = (ins Top_Array:$input, Top_DimsAttr:$starts, Top_DimsAttr:$limits,
                        DenseI64ArrayAttr:$strides);
 }
 
-def Top_PadOp : Top_ArrayOp<"pad"> {
+def Top_PadOp : Top_ArrayOp<"pad", Moves # [Fusible]> {
   let summary = "Surrounds and interleaves elements with a scalar. Negative edges crop.";
   let arguments = (ins Top_Array:$input, Top_Array:$fill, Top_DimsAttr:$low, Top_DimsAttr:$high,
                        DenseI64ArrayAttr:$interior);
@@ -115,14 +126,14 @@ def Top_PadOp : Top_ArrayOp<"pad"> {
   }];
 }
 
-def Top_ConcatenateOp : Top_ArrayOp<"concatenate"> {
+def Top_ConcatenateOp : Top_ArrayOp<"concatenate", Moves> {
   let arguments = (ins Variadic<Top_Array>:$inputs, I64Attr:$axis);
   let assemblyFormat =
       "$inputs `axis` $axis attr-dict `:` custom<Types>(type($inputs)) `->` type($result)";
 }
 }
 
-def Top_WindowsOp : Top_UnaryOp<"windows", "`strides` $strides `dilations` $dilations"> {
+def Top_WindowsOp : Top_UnaryOp<"windows", Views, "`strides` $strides `dilations` $dilations"> {
   let summary = "Every position of a sliding window";
   let description = [{
     The result has twice the input's rank: `result[p..., w...] = input[p * stride + w * dilation]`,
@@ -131,14 +142,16 @@ def Top_WindowsOp : Top_UnaryOp<"windows", "`strides` $strides `dilations` $dila
   let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations);
 }
 
-def Top_OverlapAddOp : Top_UnaryOp<"overlap_add", "`strides` $strides `dilations` $dilations"> {
+def Top_OverlapAddOp
+    : Top_UnaryOp<"overlap_add", [Linear, Accumulates], "`strides` $strides `dilations` $dilations"> {
   let summary = "The transpose of `windows`: sums each element into the place that it came from";
   let arguments = (ins Top_Array:$input, DenseI64ArrayAttr:$strides, DenseI64ArrayAttr:$dilations);
 }
 
 //===--- Indexing by data ---===//
 
-def Top_DynamicSliceOp : Top_ArrayOp<"dynamic_slice"> {
+def Top_DynamicSliceOp : Top_ArrayOp<"dynamic_slice", Moves # [Fusible, AnySize]> {
+  let extraClassDeclaration = Top_Sources<1>.declaration;
   let summary = "A window at integer scalars, one for each axis, clamped so that it fits";
   let arguments = (ins Top_Array:$input, Variadic<Top_Array>:$starts);
   let assemblyFormat = [{
@@ -148,7 +161,8 @@ def Top_DynamicSliceOp : Top_ArrayOp<"dynamic_slice"> {
 }
 
 def Top_DynamicUpdateSliceOp
-    : Top_ArrayOp<"dynamic_update_slice", [AllTypesMatch<["input", "result"]>]> {
+    : Top_ArrayOp<"dynamic_update_slice", Moves # [AnySize, AllTypesMatch<["input", "result"]>]> {
+  let extraClassDeclaration = Top_Sources<2>.declaration;
   let arguments = (ins Top_Array:$input, Top_Array:$update, Variadic<Top_Array>:$starts);
   let assemblyFormat = [{
     $input `[` $starts `]` `,` $update attr-dict
@@ -156,7 +170,8 @@ def Top_DynamicUpdateSliceOp
   }];
 }
 
-def Top_GatherOp : Top_ArrayOp<"gather"> {
+def Top_GatherOp : Top_ArrayOp<"gather", Moves # [Fusible, AnySize]> {
+  let extraClassDeclaration = Top_Sources<1>.declaration;
   let summary = "Windows at many places, each clamped so that it fits";
   let description = [{ The result's `window` axes give the sizes of a window. }];
   let arguments = (ins Top_Array:$input, Top_Array:$indices, Top_IndexingAttr:$indexing);
@@ -166,7 +181,8 @@ def Top_GatherOp : Top_ArrayOp<"gather"> {
   }];
 }
 
-def Top_ScatterOp : Top_ArrayOp<"scatter", [AllTypesMatch<["input", "result"]>]> {
+def Top_ScatterOp
+    : Top_ArrayOp<"scatter", [Accumulates, AnySize, AllTypesMatch<["input", "result"]>]> {
   let summary = "Combines windows of updates into a copy of the input";
   let description = [{
     A window that does not fit is dropped whole. Windows apply in row-major order of the indices,
@@ -180,7 +196,7 @@ def Top_ScatterOp : Top_ArrayOp<"scatter", [AllTypesMatch<["input", "result"]>]>
   }];
 }
 
-def Top_ScatterWithOp : Top_Op<"scatter_with", [Pure, SameVariadicOperandSize]> {
+def Top_ScatterWithOp : Top_Op<"scatter_with", [Pure, ScalarBody, SameVariadicOperandSize]> {
   let summary = "`scatter` on several arrays, with a body from (old..., update...) to new...";
   let arguments = (ins Variadic<Top_Array>:$inputs, Top_Array:$indices,
                        Variadic<Top_Array>:$updates, Top_IndexingAttr:$indexing);
@@ -195,7 +211,7 @@ def Top_ScatterWithOp : Top_Op<"scatter_with", [Pure, SameVariadicOperandSize]> 
 
 //===--- Reductions ---===//
 
-def Top_ReduceOp : Top_ArrayOp<"reduce"> {
+def Top_ReduceOp : Top_ArrayOp<"reduce", [Accumulates, AnySize]> {
   let summary = "Combines the elements along ascending `axes`; none at all give the identity";
   let description = [{
     `all` and `any` are bitwise on integers. The derivative of `max` or `min` is shared evenly
@@ -210,7 +226,7 @@ def Top_ReduceOp : Top_ArrayOp<"reduce"> {
   let hasFolder = 1;
 }
 
-def Top_ReduceWithOp : Top_Op<"reduce_with", [Pure, SameVariadicOperandSize]> {
+def Top_ReduceWithOp : Top_Op<"reduce_with", [Pure, ScalarBody, SameVariadicOperandSize]> {
   let summary = "Folds several arrays in row-major order along ascending `axes`";
   let description = [{ The body maps scalars (accumulators..., elements...) to accumulators. }];
   let arguments = (ins Variadic<Top_Array>:$inputs, Variadic<Top_Array>:$inits,
@@ -224,14 +240,15 @@ def Top_ReduceWithOp : Top_Op<"reduce_with", [Pure, SameVariadicOperandSize]> {
   }];
 }
 
-def Top_CumulativeOp : Top_ArrayOp<"cumulative", [AllTypesMatch<["input", "result"]>]> {
+def Top_CumulativeOp
+    : Top_ArrayOp<"cumulative", [Accumulates, AnySize, AllTypesMatch<["input", "result"]>]> {
   let summary = "Each element combined with all before it along `axis`, or with all after it";
   let arguments = (ins Top_Array:$input, Top_Combiner:$combiner, I64Attr:$axis, UnitAttr:$reverse);
   let assemblyFormat =
       "$combiner $input `axis` $axis (`reverse` $reverse^)? attr-dict `:` type($input)";
 }
 
-def Top_SortOp : Top_Op<"sort", [Pure]> {
+def Top_SortOp : Top_Op<"sort", [Pure, ScalarBody, AnySize]> {
   let summary = "Sorts arrays together, stably. The body maps (a0, b0, a1, b1...) to a < b.";
   let arguments = (ins Variadic<Top_Array>:$inputs, I64Attr:$axis);
   let results = (outs Variadic<Top_Array>:$results);
@@ -244,7 +261,7 @@ def Top_SortOp : Top_Op<"sort", [Pure]> {
 
 //===--- Linear algebra ---===//
 
-def Top_DotOp : Top_ArrayOp<"dot_general"> {
+def Top_DotOp : Top_ArrayOp<"dot_general", [Accumulates, AnySize]> {
   let summary = "A contraction. The result's axes are the batch, then the rest of lhs and of rhs.";
   let description = [{ All three arrays have one dtype, which is not bool. }];
   let arguments = (ins Top_Array:$lhs, Top_Array:$rhs,
@@ -257,7 +274,7 @@ def Top_DotOp : Top_ArrayOp<"dot_general"> {
   }];
 }
 
-def Top_ConvolutionOp : Top_ArrayOp<"convolution"> {
+def Top_ConvolutionOp : Top_ArrayOp<"convolution", [Accumulates, Composite]> {
   let summary = "An unpadded cross-correlation in independent groups";
   let description = [{
     `[group, batch, space..., in]` with `[group, window..., in, out]` gives
@@ -272,27 +289,29 @@ def Top_ConvolutionOp : Top_ArrayOp<"convolution"> {
   }];
 }
 
-def Top_FftOp : Top_ArrayOp<"fft"> {
+def Top_FftOp : Top_ArrayOp<"fft", [Linear, Composite]> {
   let summary = "A Fourier transform of the last axis. For `irfft` the result gives the length.";
   let arguments = (ins Top_Array:$input, Top_FftKind:$kind);
   let assemblyFormat = "$kind $input attr-dict `:` type($input) `->` type($result)";
 }
 
-def Top_CholeskyOp : Top_ArrayOp<"cholesky", [AllTypesMatch<["input", "result"]>]> {
+def Top_CholeskyOp : Top_ArrayOp<"cholesky", [Composite, AllTypesMatch<["input", "result"]>]> {
   let summary = "The lower factor, from the lower triangle, with zeros above it";
   let description = [{ A matrix that is not positive definite gives a lower triangle of NaN. }];
   let arguments = (ins Top_Array:$input);
   let assemblyFormat = "$input attr-dict `:` type($input)";
 }
 
-def Top_TriangularSolveOp : Top_ArrayOp<"triangular_solve", [AllTypesMatch<["rhs", "result"]>]> {
+def Top_TriangularSolveOp
+    : Top_ArrayOp<"triangular_solve", [Composite, AllTypesMatch<["rhs", "result"]>]> {
   let summary = "Solves `matrix` x = `rhs`, reading one triangle, over equal leading axes";
   let arguments = (ins Top_Array:$matrix, Top_Array:$rhs, UnitAttr:$lower, UnitAttr:$unit_diagonal);
   let assemblyFormat = "$matrix `,` $rhs attr-dict `:` type($matrix) `,` type($rhs)";
 }
 
 // A factorisation of the matrices in the last two axes, m by n, where k is the lesser of the two.
-class Top_FactorizationOp<string mnemonic, string resultTypes> : Top_Op<mnemonic, [Pure]> {
+class Top_FactorizationOp<string mnemonic, string resultTypes>
+    : Top_Op<mnemonic, [Pure, Factorization, Composite]> {
   let arguments = (ins Top_Array:$input);
   let assemblyFormat = "$input attr-dict `:` type($input) `->` " # resultTypes;
 }
@@ -332,7 +351,7 @@ def Top_SvdOp : Top_FactorizationOp<"svd", "type($u) `,` type($s) `,` type($vh)"
 }
 
 def Top_DiagonalSylvesterOp
-    : Top_ArrayOp<"diagonal_sylvester", [AllTypesMatch<["rhs", "scale", "result"]>]> {
+    : Top_ArrayOp<"diagonal_sylvester", [Decomposable, AllTypesMatch<["rhs", "scale", "result"]>]> {
   let summary = "Solves left y + y right = `rhs` at a point where both are diagonal";
   let description = [{
     The value is `rhs * scale`: `scale` holds 1 / (left[i,i] + right[j,j]), or 0 for an equation
@@ -350,17 +369,17 @@ def Top_DiagonalSylvesterOp
 
 //===--- Block types ---===//
 
-def Top_QuantizeOp : Top_UnaryOp<"quantize"> {
+def Top_QuantizeOp : Top_UnaryOp<"quantize", [TakesBlocks]> {
   let summary = "The `q8_0`, `q8_1` or `q4_0` blocks along the last axis of an `f32` array";
   let arguments = (ins Top_Array:$input);
 }
 
-def Top_DequantizeOp : Top_UnaryOp<"dequantize"> {
+def Top_DequantizeOp : Top_UnaryOp<"dequantize", [Fusible, TakesBlocks]> {
   let summary = "The values of blocks, as `f32`";
   let arguments = (ins Top_Array:$input);
 }
 
-def Top_QuantizedDotOp : Top_ArrayOp<"quantized_dot"> {
+def Top_QuantizedDotOp : Top_ArrayOp<"quantized_dot", [Accumulates, TakesBlocks]> {
   let summary = "The `f32` product of each row of `input` with each row of `weights`, both quantised";
   let description = [{
     `[batch..., rows..., k]` of `q8_0` or `q8_1`, with `[batch..., n, k]`, gives
@@ -373,13 +392,14 @@ def Top_QuantizedDotOp : Top_ArrayOp<"quantized_dot"> {
 
 //===--- Control flow ---===//
 
-def Top_YieldOp : Top_Op<"yield", [Pure, Terminator]> {
+def Top_YieldOp : Top_Op<"yield", [Pure, Terminator, InScalarBody]> {
   let arguments = (ins Variadic<Top_Value>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` custom<Types>(type($values)))?";
   let hasVerifier = 0;
 }
 
-class Top_ControlOp<string mnemonic> : Top_Op<mnemonic, [RecursiveMemoryEffects]> {
+class Top_ControlOp<string mnemonic, list<Trait> traits = []>
+    : Top_Op<mnemonic, [RecursiveMemoryEffects, ControlFlow, RunsOnHost, TakesBlocks] # traits> {
   let results = (outs Variadic<Top_Value>:$results);
   let hasCustomAssemblyFormat = 1;
   let hasVerifier = 0;
@@ -408,7 +428,7 @@ def Top_ScanOp : Top_ControlOp<"scan"> {
   }];
 }
 
-def Top_WhileOp : Top_ControlOp<"while"> {
+def Top_WhileOp : Top_ControlOp<"while", [NoSpeculation]> {
   let summary = "Applies `body` to the carries for as long as `test` yields true for them";
   let arguments = (ins Variadic<Top_Value>:$inits);
   let regions = (region SizedRegion<1>:$test, SizedRegion<1>:$body);
@@ -424,14 +444,16 @@ def Top_CondOp : Top_ControlOp<"cond"> {
   let regions = (region VariadicRegion<SizedRegion<1>>:$branches);
 }
 
-def Top_BarrierOp : Top_ArrayOp<"barrier", [AllTypesMatch<["input", "result"]>]> {
+def Top_BarrierOp
+    : Top_ArrayOp<"barrier", [Linear, NoSpeculation, RunsOnHost, AllTypesMatch<["input", "result"]>]> {
   let summary = "The identity, which nothing folds or fuses through";
   let arguments = (ins Top_Array:$input);
   let assemblyFormat = "$input attr-dict `:` type($input)";
   let hasVerifier = 0;
 }
 
-def Top_HostCallOp : Top_Op<"host_call", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+def Top_HostCallOp : Top_Op<"host_call", [NoSpeculation, RunsOnHost,
+                                          DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Calls a registered `HostFunction`. Calls not marked `pure` keep their order.";
   let arguments = (ins Variadic<Top_Array>:$inputs, StrAttr:$callee, StrAttr:$config,
                        UnitAttr:$pure);
@@ -450,7 +472,8 @@ def Top_ReplicaIdOp : Top_ArrayOp<"replica_id"> {
   let assemblyFormat = "attr-dict `:` type($result)";
 }
 
-def Top_CollectiveOp : Top_Op<"collective", [DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+def Top_CollectiveOp
+    : Top_Op<"collective", [NoSpeculation, DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let summary = "Exchanges each input with other replicas, which must all run the same op";
   let description = [{
     Replicas exchange within their group, and one that is in no group gets zeros. No `groups` means
@@ -480,7 +503,7 @@ def Top_CollectiveOp : Top_Op<"collective", [DeclareOpInterfaceMethods<MemoryEff
 
 //===--- Stacks ---===//
 
-def Top_EmptyStackOp : Top_Op<"empty_stack", [Pure]> {
+def Top_EmptyStackOp : Top_Op<"empty_stack", [Pure, RunsOnHost]> {
   let results = (outs Top_Stack:$result);
   let assemblyFormat = "attr-dict `:` type($result)";
   let hasVerifier = 0;
@@ -490,7 +513,7 @@ class Top_ElementOf<string stack, string element> : TypesMatchWith<
     "the element has the stack's element type", stack, element,
     "::llvm::cast<::top::ir::StackType>($_self).getElement()">;
 
-def Top_PushOp : Top_Op<"push", [Pure, AllTypesMatch<["stack", "result"]>,
+def Top_PushOp : Top_Op<"push", [Pure, RunsOnHost, AllTypesMatch<["stack", "result"]>,
                                  Top_ElementOf<"stack", "element">]> {
   let arguments = (ins Top_Stack:$stack, Top_Value:$element);
   let results = (outs Top_Stack:$result);
@@ -498,7 +521,7 @@ def Top_PushOp : Top_Op<"push", [Pure, AllTypesMatch<["stack", "result"]>,
   let hasVerifier = 0;
 }
 
-def Top_PopOp : Top_Op<"pop", [Pure, AllTypesMatch<["stack", "rest"]>,
+def Top_PopOp : Top_Op<"pop", [Pure, RunsOnHost, AllTypesMatch<["stack", "rest"]>,
                                Top_ElementOf<"stack", "element">]> {
   let summary = "An empty stack gives itself and zeros, which makes it the zero of stacks";
   let arguments = (ins Top_Stack:$stack);
