@@ -14,7 +14,7 @@ using mlir::Operation;
 
 bool isHalf(mlir::Type type) {
   auto array = llvm::dyn_cast<ir::ArrayType>(type);
-  return array && (array.getDtype() == f16 || array.getDtype() == bf16);
+  return array && is_half(array.getDtype());
 }
 
 bool computesOnHalves(Operation* op) {

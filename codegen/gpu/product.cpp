@@ -47,7 +47,7 @@ public:
         depth_(iterations(nest, form_.depths)), threads_(launcher.threadsFor()) {
     const DType narrow = narrowed(form_.lhs)->dtype;
     const bool isNative =
-        dtype_ == f32 ? narrow == f16 || narrow == bf16 : dtype_ == i32 && narrow == i8;
+        dtype_ == f32 ? is_half(narrow) : dtype_ == i32 && narrow == i8;
     narrow_ = isNative && narrow == narrowed(form_.rhs)->dtype ? narrow : dtype_;
     chooseTiles();
   }

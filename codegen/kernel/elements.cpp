@@ -17,12 +17,7 @@ using ir::Elementwise;
 llvm::ArrayRef<Dim> shapeOf(mlir::Value array) { return ir::typeOf(array).getShape(); }
 
 DType unsignedLike(DType dtype) {
-  switch (itemsize(dtype)) {
-  case 1: return u8;
-  case 2: return u16;
-  case 4: return u32;
-  default: return u64;
-  }
+  return dtypes::find(dtypes::Kind::unsigned_, itemsize(dtype)).value_or(u64);
 }
 
 /// The index into a view's input.

@@ -14,7 +14,6 @@ using scalar::Lanes;
 namespace {
 
 int widthOf(DType dtype) { return dtype == bool_ ? 1 : 8 * static_cast<int>(itemsize(dtype)); }
-bool isHalf(DType dtype) { return dtype == f16 || dtype == bf16; }
 
 /// Every target with fused multiply-add also converts between `f16` and `f32`.
 bool convertsF16(const Lanes& x) { return x.emitter().hasFma; }
@@ -91,9 +90,9 @@ Lanes floatToInteger(const Lanes& x, DType to) {
 
 Lanes converted(const Lanes& x, DType from, DType to) {
   if (from == to) return x;
-  if (isHalf(from)) return converted(halfToSingle(x, from), f32, to);
+  if (is_half(from)) return converted(halfToSingle(x, from), f32, to);
   if (to == bool_) return x != 0;
-  if (isHalf(to)) {
+  if (is_half(to)) {
     if (is_floating(from)) return singleToHalf(toSingleRoundingToOdd(x), to);
     const DType exact = x.width() < 32 ? f32 : f64;
     const Lanes cut = x.width() == 64 ? roundToOdd(x, is_signed(from)) : x;

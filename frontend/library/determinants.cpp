@@ -137,7 +137,7 @@ Array by_scaled_minors(const Array& x) {
   }
 
   const Array plain = by_minors(x);
-  const FloatLimits limits = limits_of(units.dtype());
+  const dtypes::Limits limits = dtypes::limits(units.dtype());
   const Array underflows = (abs(plain) < limits.smallest / limits.epsilon) & (low < 1);
   return where(underflows, plain + stop_gradient(safe - plain),
                where(isfinite(plain), plain, safe));

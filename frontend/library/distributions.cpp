@@ -57,11 +57,11 @@ DType drawn_in(DType dtype) {
 }
 
 Array positive_uniform(const Array& key, const Shape& shape, DType dtype) {
-  return maximum(unit_uniform(key, shape, dtype), limits_of(dtype).epsilon / 2);
+  return maximum(unit_uniform(key, shape, dtype), dtypes::limits(dtype).epsilon / 2);
 }
 
 Array FineUniform::log() const {
-  return log1p(maximum((coarse - 1) + rest, limits_of(coarse.dtype()).epsilon / 2 - 1));
+  return log1p(maximum((coarse - 1) + rest, dtypes::limits(coarse.dtype()).epsilon / 2 - 1));
 }
 
 Array confined(const Array& x, const Array& least, const Array& most) {
@@ -283,7 +283,7 @@ Array gumbel(const Operand& key, const Shape& shape, DType dtype) {
 
 Array laplace(const Operand& key, const Shape& shape, DType dtype) {
   return rounded("random::laplace", key, dtype, [&](DType wide) {
-    const Array u = 2 * unit_uniform(key, shape, wide) + (limits_of(wide).epsilon / 2 - 1);
+    const Array u = 2 * unit_uniform(key, shape, wide) + (dtypes::limits(wide).epsilon / 2 - 1);
     return sign(u) * log1p(-abs(u));
   });
 }
@@ -297,7 +297,7 @@ Array logistic(const Operand& key, const Shape& shape, DType dtype) {
 
 Array cauchy(const Operand& key, const Shape& shape, DType dtype) {
   return rounded("random::cauchy", key, dtype, [&](DType wide) {
-    const double step = limits_of(wide).epsilon;
+    const double step = dtypes::limits(wide).epsilon;
     return tan(std::numbers::pi * (unit_uniform(key, shape, wide) * (1 - step) + step - 0.5));
   });
 }

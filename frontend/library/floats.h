@@ -1,17 +1,9 @@
-// Facts about floating-point dtypes, and the precision in which formulas on them are worked out.
+// The precision in which formulas on floats are worked out.
 #pragma once
 
 #include <top/array.h>
 
 namespace top::detail {
-
-struct FloatLimits {
-  double epsilon;
-  double smallest; ///< Of the normal numbers.
-  double largest;
-};
-/// Throws unless `dtype` is a real floating-point type.
-FloatLimits limits_of(DType dtype);
 
 /// `x` as floats of at least single precision, in which sums and squares do not overflow early.
 Array to_single_or_wider(const Array& x);

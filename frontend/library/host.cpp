@@ -5,40 +5,12 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <top/runtime/elements.h>
 
 namespace top::detail::host {
 namespace {
 
-template <DType Kind>
-struct Half {
-  std::uint16_t bits;
-};
-
-template <class Use>
-void with_type(DType dtype, Use use) {
-  // NOLINTBEGIN(bugprone-branch-clone): the types differ.
-  switch (dtype) {
-  case bool_: return use(bool());
-  case i8: return use(std::int8_t());
-  case i16: return use(std::int16_t());
-  case i32: return use(std::int32_t());
-  case i64: return use(std::int64_t());
-  case u8: return use(std::uint8_t());
-  case u16: return use(std::uint16_t());
-  case u32: return use(std::uint32_t());
-  case u64: return use(std::uint64_t());
-  case f16: return use(Half<f16>());
-  case bf16: return use(Half<bf16>());
-  case f32: return use(float());
-  case f64: return use(double());
-  case c64: return use(std::complex<float>());
-  case c128: return use(std::complex<double>());
-  default:
-    fail(ErrorKind::dtype_mismatch,
-         "cannot convert to or from the quantised {}; use quantize and dequantize", dtype);
-  }
-  // NOLINTEND(bugprone-branch-clone)
-}
+using dtypes::Half;
 
 /// Any element, exactly.
 struct Number {
@@ -55,7 +27,7 @@ Number widen(T x) {
 Number widen(std::complex<double> x) { return {Number::Kind::inexact, 0, x}; }
 template <DType Kind>
 Number widen(Half<Kind> x) {
-  return widen(half_to_float(Kind, x.bits));
+  return widen(x.value());
 }
 
 void narrow(const Number& x, bool& out) { out = x.value != 0.0; }
@@ -90,20 +62,24 @@ void narrow(const Number& x, std::complex<T>& out) {
 }
 template <DType Kind>
 void narrow(const Number& x, Half<Kind>& out) {
-  out.bits = half_from_double(Kind, x.value.real());
+  out = Half<Kind>::nearest(x.value.real());
 }
 
 } // namespace
 
 Buffer convert(const Buffer& input, DType dtype) {
   if (input.dtype() == dtype) return input;
+  for (const DType type : {input.dtype(), dtype})
+    if (is_quantized(type))
+      fail(ErrorKind::dtype_mismatch,
+           "cannot convert to or from the quantised {}; use quantize and dequantize", type);
   Number (*load)(const std::byte*) = nullptr;
-  with_type(input.dtype(), [&]<class T>(T) {
+  dtypes::visit(input.dtype(), [&]<class T>(T) {
     load = [](const std::byte* from) { return widen(*reinterpret_cast<const T*>(from)); };
   });
   Buffer output = Buffer::allocate({dtype, input.shape()});
   const std::size_t step = itemsize(input.dtype());
-  with_type(dtype, [&]<class T>(T) {
+  dtypes::visit(dtype, [&]<class T>(T) {
     const std::byte* from = input.data();
     for (T& element : output.elements<T>()) narrow(load(std::exchange(from, from + step)), element);
   });

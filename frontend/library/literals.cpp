@@ -117,7 +117,7 @@ ir::Val apply_to_integers(Kind kind, llvm::ArrayRef<Array> operands, DType dtype
 
 /// A subnormal number has lost digits, but it is still the one that an element can equal.
 bool keeps(DType dtype, double magnitude, bool compared) {
-  const FloatLimits limits = limits_of(real_dtype(dtype));
+  const dtypes::Limits limits = dtypes::limits(real_dtype(dtype));
   const double least = compared ? limits.smallest * limits.epsilon : limits.smallest;
   return magnitude == 0 || !std::isfinite(magnitude) ||
          (magnitude >= least && magnitude <= limits.largest);
@@ -136,7 +136,7 @@ DType room_for(const Array& x, DType dtype, bool compared) {
 /// A weak scalar in f32, rounded to f16 if that keeps it, as a literal would be.
 ir::Val beyond_f16(const Array& x, bool compared) {
   ir::Builder& b = builder();
-  const FloatLimits limits = limits_of(f16);
+  const dtypes::Limits limits = dtypes::limits(f16);
   const ir::Val wide = converted_value(x, f32), magnitude = b.apply(Kind::abs, {wide});
   const ir::Val kept = (magnitude >= wide.like(limits.smallest * (compared ? limits.epsilon : 1))) &
                        (magnitude <= wide.like(limits.largest));

@@ -25,7 +25,7 @@ namespace {
 /// What rounding can make of a zero singular value, relative to the largest.
 Array rounding_level(const Operand& a) {
   const DType dtype = real_dtype(to_single_or_wider(as_matrices(a)).dtype());
-  return Operand(Dim::max(a.shape(-2), a.shape(-1))) * limits_of(dtype).epsilon;
+  return Operand(Dim::max(a.shape(-2), a.shape(-1))) * dtypes::limits(dtype).epsilon;
 }
 
 /// The largest along the last axis of numbers that are not negative, or 0 if there are none.

@@ -133,7 +133,7 @@ private:
     const Array settled = is_short(step, s.x) & space_.all(abs(value) <= noise);
     const Array x = where(moved, s.x + last.fraction * step, s.x);
     // A residual that only dwindles, as exp(-x) does, ends at zero too.
-    const double tiny = std::sqrt(limits_of(real_dtype(step.dtype())).smallest);
+    const double tiny = std::sqrt(dtypes::limits(real_dtype(step.dtype())).smallest);
     const Array exact =
         space_.all(value == 0) & ((space_.largest(s.value) > tiny) | is_short(step, s.x));
     return {.x = x,

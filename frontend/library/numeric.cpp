@@ -184,7 +184,7 @@ Array nan_to_num(const Operand& x, const Operand& nan) {
   return operation("nan_to_num", x.where(), [&]() -> Array {
     if (is_complex(x.dtype())) return complex(nan_to_num(real(x), nan), nan_to_num(imag(x), nan));
     if (!is_floating(x.dtype())) return x;
-    const double largest = limits_of(x.dtype()).largest;
+    const double largest = dtypes::limits(x.dtype()).largest;
     return where(isnan(x), cast(nan, Type::of(x)),
                  where(x == INFINITY, largest, where(x == -INFINITY, -largest, x)));
   });

@@ -23,15 +23,12 @@ DType promote_types(DType a, DType b) {
   if (category_of(a) < category_of(b)) std::swap(a, b);
   if (is_complex(a)) return a == c128 || real_dtype(b) == f64 ? c128 : c64;
   if (category_of(a) != category_of(b)) return a;
-  if (is_floating(a)) return itemsize(a) == itemsize(b) ? f32 : std::max(a, b);
-  if (is_signed(a) == is_signed(b)) return std::max(a, b);
-  const auto [signed_, unsigned_] = std::minmax(a, b);
-  switch (unsigned_) {
-  case u8: return std::max(signed_, i16);
-  case u16: return std::max(signed_, i32);
-  case u32: return i64;
-  default: return f64;
-  }
+  const DType wider = itemsize(a) >= itemsize(b) ? a : b;
+  if (is_floating(a)) return itemsize(a) == itemsize(b) ? f32 : wider;
+  if (is_signed(a) == is_signed(b)) return wider;
+  // The narrowest signed integer that holds both, if there is one.
+  if (is_unsigned(a)) std::swap(a, b);
+  return dtypes::find(dtypes::Kind::signed_, std::max(itemsize(a), 2 * itemsize(b))).value_or(f64);
 }
 
 namespace detail {

@@ -159,7 +159,7 @@ Array normal(const Operand& key, const Shape& shape, DType dtype) {
       return complex(real, normal(second, shape, real_dtype(dtype))) / std::numbers::sqrt2;
     }
     const DType wide = drawn_in(dtype);
-    const double above_minus_one = limits_of(wide).epsilon / 2 - 1;
+    const double above_minus_one = dtypes::limits(wide).epsilon / 2 - 1;
     const Array u = 2 * unit_uniform(key, shape, wide) + above_minus_one;
     return convert(std::numbers::sqrt2 * erf_inv(u), dtype);
   });

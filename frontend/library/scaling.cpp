@@ -20,7 +20,7 @@ Array unit_for(const Array& size) {
   const DType dtype = size.dtype();
   const bool is_double = dtype == f64;
   const Array normal =
-      maximum(where(isfinite(size) & (size > 0), size, 1), limits_of(dtype).smallest);
+      maximum(where(isfinite(size) & (size > 0), size, 1), dtypes::limits(dtype).smallest);
   // Clearing the fraction is far cheaper than a logarithm, which matters for short vectors.
   const int fraction = is_double ? 52 : 23;
   const Array bits = bitcast(normal, is_double ? i64 : i32);

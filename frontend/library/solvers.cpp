@@ -21,7 +21,7 @@ VectorMap on_vectors(const TreeMap<Tree>& f, const Tree& like) {
   return [&](const Array& v) { return vector_of(f(unravel(like, v))); };
 }
 
-double epsilon_of(const Array& v) { return limits_of(real_dtype(v.dtype())).epsilon; }
+double epsilon_of(const Array& v) { return dtypes::limits(real_dtype(v.dtype())).epsilon; }
 
 void check_tolerances(double relative, double absolute) {
   if (relative >= 0 && absolute >= 0) return;

@@ -24,13 +24,13 @@ mlir::Type builtinType(mlir::MLIRContext* context, DType dtype) {
 std::optional<DType> dtypeOf(mlir::Type builtin) {
   if (const auto integer = llvm::dyn_cast<mlir::IntegerType>(builtin)) {
     if (integer.getWidth() == 1) return bool_;
-    for (const DType dtype : {i8, i16, i32, i64, u8, u16, u32, u64})
-      if (integer.getWidth() == 8 * itemsize(dtype) && integer.isUnsigned() == is_unsigned(dtype))
-        return dtype;
-    return std::nullopt;
+    if (integer.getWidth() % 8 != 0) return std::nullopt;
+    return dtypes::find(integer.isUnsigned() ? dtypes::Kind::unsigned_ : dtypes::Kind::signed_,
+                        integer.getWidth() / 8);
   }
-  for (const DType dtype : {f32, f64, f16, bf16, c64, c128})
-    if (builtin == builtinType(builtin.getContext(), dtype)) return dtype;
+  for (const dtypes::Info& row : dtypes::table)
+    if (is_inexact(row.dtype) && builtin == builtinType(builtin.getContext(), row.dtype))
+      return row.dtype;
   return std::nullopt;
 }
 
@@ -86,7 +86,7 @@ std::optional<double> splatValue(mlir::Value value) {
   const Buffer element = splatElement(value);
   if (!element) return std::nullopt;
   const DType dtype = real_dtype(element.dtype());
-  if (dtype == f16 || dtype == bf16)
+  if (is_half(dtype))
     return half_to_float(dtype, *element.elements<uint16_t>().data());
   if (is_floating(dtype)) {
     const Buffer parts = is_complex(element.dtype()) ? element.view(spec(dtype, {2})) : element;

@@ -4,39 +4,15 @@
 
 #include <bit>
 #include <cmath>
+#include <top/runtime/elements.h>
 
 namespace top::ir::interpreter {
 namespace {
 
-template <DType Type>
-struct Half {
-  uint16_t bits;
-};
+using dtypes::Half;
 
 template <class T>
 constexpr bool isComplex = requires(T value) { value.imag(); };
-
-template <class Work>
-void withElement(DType dtype, Work work) {
-  switch (dtype) {
-  case bool_: return work.template operator()<bool>();
-  case i8: return work.template operator()<int8_t>();
-  case i16: return work.template operator()<int16_t>();
-  case i32: return work.template operator()<int32_t>();
-  case i64: return work.template operator()<int64_t>();
-  case u8: return work.template operator()<uint8_t>();
-  case u16: return work.template operator()<uint16_t>();
-  case u32: return work.template operator()<uint32_t>();
-  case u64: return work.template operator()<uint64_t>();
-  case f16: return work.template operator()<Half<f16>>();
-  case bf16: return work.template operator()<Half<bf16>>();
-  case f32: return work.template operator()<float>();
-  case f64: return work.template operator()<double>();
-  case c64: return work.template operator()<std::complex<float>>();
-  case c128: return work.template operator()<std::complex<double>>();
-  default: throw Error(ErrorKind::internal, "a block type has no single elements");
-  }
-}
 
 template <class T>
 T exact(T element) {
@@ -44,7 +20,7 @@ T exact(T element) {
 }
 template <DType Type>
 float exact(Half<Type> element) {
-  return half_to_float(Type, element.bits);
+  return element.value();
 }
 
 template <std::floating_point T>
@@ -69,7 +45,7 @@ void assign(Half<Type>& element, Real value) {
   auto odd = static_cast<double>(value);
   if (std::isfinite(odd) && odd != value && std::bit_cast<uint64_t>(odd) % 2 == 0)
     odd = std::nextafter(odd, value > odd ? HUGE_VAL : -HUGE_VAL);
-  element.bits = half_from_double(Type, odd);
+  element = Half<Type>::nearest(odd);
 }
 
 template <class T>
@@ -95,7 +71,7 @@ void assign(T& element, Complex value) {
 
 template <class Number>
 void load(DType dtype, const std::byte* elements, Number* numbers, int64_t count) {
-  withElement(dtype, [&]<class T>() {
+  dtypes::visit(dtype, [&]<class T>(T) {
     if constexpr (std::integral<T> || isComplex<Number> ||
                   (std::same_as<Number, Real> && !isComplex<T>)) {
       const auto* typed = reinterpret_cast<const T*>(elements);
@@ -109,7 +85,7 @@ void load(DType dtype, const std::byte* elements, Number* numbers, int64_t count
 
 template <class Number>
 void store(DType dtype, const Number* numbers, std::byte* elements, int64_t count) {
-  withElement(dtype, [&]<class T>() {
+  dtypes::visit(dtype, [&]<class T>(T) {
     auto* typed = reinterpret_cast<T*>(elements);
     if constexpr (!std::same_as<Number, Integer>)
       for (int64_t i = 0; i < count; ++i) assign(typed[i], numbers[i]);

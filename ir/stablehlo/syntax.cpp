@@ -52,23 +52,10 @@ bool Type::append(const Type& element) {
 }
 
 std::optional<DType> dtypeNamed(llvm::StringRef spelling) {
-  return llvm::StringSwitch<std::optional<DType>>(spelling)
-      .Case("i1", bool_)
-      .Cases({"i8", "si8"}, i8)
-      .Cases({"i16", "si16"}, i16)
-      .Cases({"i32", "si32"}, i32)
-      .Cases({"i64", "si64", "index"}, i64)
-      .Case("ui8", u8)
-      .Case("ui16", u16)
-      .Case("ui32", u32)
-      .Case("ui64", u64)
-      .Case("f16", f16)
-      .Case("bf16", bf16)
-      .Case("f32", f32)
-      .Case("f64", f64)
-      .Case("complex<f32>", c64)
-      .Case("complex<f64>", c128)
-      .Default(std::nullopt);
+  if (spelling == "index") return i64;
+  // StableHLO takes a signless integer to be signed, and so also accepts `si32`.
+  if (spelling.starts_with("si") && spelling != "si1") spelling = spelling.drop_front();
+  return dtypes::find(&dtypes::Info::mlir, std::string_view(spelling));
 }
 
 std::string unsupportedElement(std::string_view spelling) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <top/runtime/elements.h>
 
 namespace top::replicas {
 namespace {
@@ -65,12 +66,6 @@ void combine_all(const void* from, void* into, int count) {
                  [combiner = running_combiner](T a, T b) { return combine(combiner, a, b); });
 }
 
-template <class... Each>
-void choose_loop(DType dtype) {
-  if (!((dtype == dtype_of<Each> && (running_loop = combine_all<Each>)) || ...))
-    throw Error(ErrorKind::dtype_mismatch, "replicas cannot combine arrays of this dtype");
-}
-
 std::pair<MPI_Datatype, MPI_Op> operation_for(DType dtype, Combiner combiner) {
   if (combiner == Combiner::add && is_floating(dtype))
     return {dtype == f32 ? MPI_FLOAT : MPI_DOUBLE, MPI_SUM};
@@ -83,13 +78,13 @@ std::pair<MPI_Datatype, MPI_Op> operation_for(DType dtype, Combiner combiner) {
     MPI_Op_create(run, /*commute=*/1, &own);
   }
   running_combiner = combiner;
-  choose_loop<bool, std::int8_t, std::int16_t, std::int32_t, std::int64_t, std::uint8_t,
-              std::uint16_t, std::uint32_t, std::uint64_t, float, double, std::complex<float>,
-              std::complex<double>>(dtype);
+  dtypes::visit(dtype, []<class T>(T) {
+    // Halves have been widened.
+    if constexpr (Element<T>) running_loop = combine_all<T>;
+  });
   return {opaque_type(itemsize(dtype)), own};
 }
 
-bool is_half(DType dtype) { return dtype == f16 || dtype == bf16; }
 DType working_dtype(DType dtype) { return is_half(dtype) ? f32 : dtype; }
 
 std::byte* pack(const Buffer& array, std::byte* to) {

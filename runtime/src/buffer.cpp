@@ -258,8 +258,7 @@ std::byte* Buffer::data() const {
 
 std::byte* Buffer::data_as(std::optional<DType> wanted, std::size_t bytes) const {
   const DType own = dtype();
-  const bool is_half = own == f16 || own == bf16;
-  if (wanted ? *wanted == own || (is_half && *wanted == u16)
+  if (wanted ? *wanted == own || (is_half(own) && *wanted == u16)
              : bytes == itemsize(own) && !is_quantized(own))
     return data();
   throw Error(ErrorKind::dtype_mismatch,

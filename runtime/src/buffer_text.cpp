@@ -9,6 +9,7 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
+#include <top/runtime/elements.h>
 
 namespace top {
 namespace {
@@ -17,52 +18,39 @@ namespace {
 constexpr std::int64_t max_shown_in_full = 1000;
 constexpr std::int64_t edge = 3;
 
-template <class T>
-T load(const std::byte* data) {
-  T value;
-  std::memcpy(&value, data, sizeof value);
-  return value;
-}
+std::string number_text(bool value) { return value ? "true" : "false"; }
+std::string number_text(std::integral auto value) { return std::to_string(value); }
 
 /// The fewest digits that read back as the same number.
-template <class T>
-std::string float_text(T value) {
+std::string number_text(std::floating_point auto value) {
   return std::isnan(value) ? "nan" : fmt::format("{}", value);
 }
 
-std::string half_text(DType type, std::uint16_t bits) {
-  const double exact = half_to_float(type, bits);
+template <DType Type>
+std::string number_text(dtypes::Half<Type> half) {
+  const double exact = half.value();
   if (!std::isfinite(exact) || (exact == std::trunc(exact) && std::abs(exact) < 1e5))
-    return float_text(exact);
+    return number_text(exact);
   for (int digits = 1;; ++digits) {
     const std::string text = fmt::format("{:.{}g}", exact, digits);
     double rounded = 0;
     std::from_chars(text.data(), std::to_address(text.end()), rounded);
-    if (half_from_double(type, rounded) == bits) return float_text(rounded);
+    if (half_from_double(Type, rounded) == half.bits) return number_text(rounded);
   }
 }
 
-std::string element_text(DType type, const std::byte* data) {
-  switch (type) {
-  case bool_: return load<std::uint8_t>(data) != 0 ? "true" : "false";
-  case i8: return std::to_string(load<std::int8_t>(data));
-  case i16: return std::to_string(load<std::int16_t>(data));
-  case i32: return std::to_string(load<std::int32_t>(data));
-  case i64: return std::to_string(load<std::int64_t>(data));
-  case u8: return std::to_string(load<std::uint8_t>(data));
-  case u16: return std::to_string(load<std::uint16_t>(data));
-  case u32: return std::to_string(load<std::uint32_t>(data));
-  case u64: return std::to_string(load<std::uint64_t>(data));
-  case f16:
-  case bf16: return half_text(type, load<std::uint16_t>(data));
-  case f32: return float_text(load<float>(data));
-  case f64: return float_text(load<double>(data));
-  default: break;
-  }
-  const DType part = real_dtype(type);
-  const std::string imaginary = element_text(part, data + itemsize(part));
-  return fmt::format("{}{}{}j", element_text(part, data), imaginary.starts_with('-') ? "" : "+",
+template <class T>
+std::string number_text(std::complex<T> value) {
+  const std::string imaginary = number_text(value.imag());
+  return fmt::format("{}{}{}j", number_text(value.real()), imaginary.starts_with('-') ? "" : "+",
                      imaginary);
+}
+
+std::string element_text(DType type, const std::byte* data) {
+  return dtypes::visit(type, [&](auto value) {
+    std::memcpy(&value, data, sizeof value);
+    return number_text(value);
+  });
 }
 
 std::string element_text(const Buffer& buffer, std::int64_t index) {
@@ -71,7 +59,7 @@ std::string element_text(const Buffer& buffer, std::int64_t index) {
   if (!is_quantized(type)) return element_text(type, data);
   std::array<float, block_size(q6_k)> values{};
   decode_block(type, data, values.data());
-  return float_text(values.at(index % block_size(type)));
+  return number_text(values.at(index % block_size(type)));
 }
 
 class Printer {

@@ -6,7 +6,7 @@
 using namespace top;
 
 static_assert(TOP_STRIDE_ERROR == 1 + static_cast<int>(ErrorKind::stride_error));
-static_assert(TOP_Q6_K == static_cast<int>(q6_k));
+static_assert(TOP_Q6_K + 1 == dtypes::table.size(), "each dtype needs its name in top_dtype");
 
 // NOLINTBEGIN(readability-identifier-naming): C names these.
 struct top_module {
@@ -94,7 +94,7 @@ std::span<T> list(T* first, std::size_t count, const char* name) {
 
 Device device_named(const char* name) { return name != nullptr ? Device(name) : Device(); }
 
-bool is_dtype(top_dtype dtype) { return static_cast<unsigned>(dtype) <= TOP_Q6_K; }
+bool is_dtype(top_dtype dtype) { return static_cast<unsigned>(dtype) < dtypes::table.size(); }
 
 Spec spec_of(top_dtype dtype, std::size_t rank, const std::int64_t* shape) {
   if (!is_dtype(dtype)) fail(fmt::format("there is no dtype {}", static_cast<int>(dtype)));

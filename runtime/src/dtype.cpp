@@ -1,26 +1,45 @@
-#include <top/dtype.h>
+#include <top/error.h>
+#include <top/runtime/elements.h>
+
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 
 namespace top {
+
+static_assert(std::ranges::all_of(dtypes::table, [](const dtypes::Info& row) {
+  return &dtypes::info(row.dtype) == &row;
+}));
+
 namespace {
 
-constexpr std::array<std::string_view, 20> names = {
-    "bool", "i8",  "i16", "i32", "i64",  "u8",   "u16",  "u32",  "u64",  "f16",
-    "bf16", "f32", "f64", "c64", "c128", "q8_0", "q8_1", "q4_0", "q4_k", "q6_k"};
-static_assert(names.size() == static_cast<std::size_t>(q6_k) + 1);
+int exponent_bias(DType type) { return (1 << (dtypes::info(type).exponent_bits - 1)) - 1; }
 
 } // namespace
 
-std::string_view to_string(DType type) { return names.at(static_cast<std::size_t>(type)); }
+std::string_view to_string(DType type) {
+  return dtypes::table.at(static_cast<std::size_t>(type)).name;
+}
 
 std::optional<DType> parse_dtype(std::string_view name) {
-  for (std::size_t i = 0; i < names.size(); ++i)
-    if (names[i] == name) return static_cast<DType>(i);
-  return std::nullopt;
+  return dtypes::find(&dtypes::Info::name, name);
+}
+
+dtypes::Limits dtypes::limits(DType type) {
+  if (!is_floating(type))
+    throw Error(ErrorKind::dtype_mismatch,
+                fmt::format("needs a floating-point dtype, but got {}", to_string(type)));
+  const double epsilon = std::ldexp(1.0, -info(type).fraction_bits);
+  const int bias = exponent_bias(type);
+  return {epsilon, std::ldexp(1.0, 1 - bias), std::ldexp(2 - epsilon, bias)};
+}
+
+void dtypes::fail_no_elements(DType type) {
+  throw Error(ErrorKind::dtype_mismatch,
+              fmt::format("the quantised {} has no single elements; use quantize and dequantize",
+                          to_string(type)));
 }
 
 float half_to_float(DType type, std::uint16_t bits) {
@@ -34,8 +53,8 @@ float half_to_float(DType type, std::uint16_t bits) {
 }
 
 std::uint16_t half_from_double(DType type, double value) {
-  const int fraction_bits = type == bf16 ? 7 : 10;
-  const int bias = type == bf16 ? 127 : 15;
+  const int fraction_bits = dtypes::info(type).fraction_bits;
+  const int bias = exponent_bias(type);
   const int infinity = (2 * bias + 1) << fraction_bits;
   const int sign = std::signbit(value) ? 0x8000 : 0;
   if (std::isnan(value)) return sign | infinity | 1 << (fraction_bits - 1);

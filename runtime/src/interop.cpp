@@ -122,13 +122,8 @@ struct Versioned {
 };
 
 Type type_of(DType dtype) {
-  enum Code : std::uint8_t { signed_, unsigned_, floating, opaque, brain, complex, boolean };
-  Code code = floating;
-  if (is_integer(dtype)) code = is_signed(dtype) ? signed_ : unsigned_;
-  if (is_complex(dtype)) code = complex;
-  if (dtype == bf16) code = brain;
-  if (dtype == bool_) code = boolean;
-  return {code, static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+  return {static_cast<std::uint8_t>(dtypes::info(dtype).dlpack.value()),
+          static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 
 } // namespace dl
@@ -139,9 +134,9 @@ Spec spec_of(const dl::Tensor& tensor) {
     throw Error(ErrorKind::invalid_argument,
                 fmt::format("the DLPack tensor has rank {}, or no shape", tensor.rank));
   }
-  for (int number = 0; number <= static_cast<int>(c128); ++number)
-    if (const auto dtype = static_cast<DType>(number); dl::type_of(dtype) == tensor.type)
-      return {dtype, Shape(tensor.shape, tensor.shape + tensor.rank)};
+  for (const dtypes::Info& row : dtypes::table)
+    if (row.dlpack && dl::type_of(row.dtype) == tensor.type)
+      return {row.dtype, Shape(tensor.shape, tensor.shape + tensor.rank)};
   throw Error(ErrorKind::unsupported,
               fmt::format("Top has no dtype for DLPack's type {} with {} bits and {} lanes",
                           tensor.type.code, tensor.type.bits, tensor.type.lanes));
@@ -207,7 +202,7 @@ Buffer take_over(Managed* managed, Copy copy) {
 template <class Managed>
 Managed* share(const Buffer& buffer) {
   const Device device = buffer.device();
-  if (is_quantized(buffer.dtype()))
+  if (!dtypes::info(buffer.dtype()).dlpack)
     throw Error(ErrorKind::unsupported, fmt::format("DLPack has no type for {}", buffer.dtype()));
   const int device_type = dlpack_device_type(device, buffer.memory_space());
   if (device_type == dl::vulkan) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <top/runtime/elements.h>
 
 namespace top::compare {
 namespace {
@@ -71,18 +72,15 @@ std::string element_text(const Buffer& buffer, std::int64_t index) {
 } // namespace
 
 std::complex<double> element(const Buffer& buffer, std::int64_t index) {
-  const DType dtype = buffer.dtype();
-  switch (dtype) {
-  case f16:
-  case bf16: return half_to_float(dtype, buffer.elements<std::uint16_t>()[index]);
-  case f32: return buffer.elements<float>()[index];
-  case f64: return buffer.elements<double>()[index];
-  case c64: return buffer.elements<std::complex<float>>()[index];
-  case c128: return buffer.elements<std::complex<double>>()[index];
-  default:
-    if (is_signed(dtype)) return static_cast<double>(load_signed(buffer, index));
-    return static_cast<double>(load_bits(buffer, index, itemsize(dtype)));
-  }
+  return dtypes::visit(buffer.dtype(), [&]<class T>(T value) -> std::complex<double> {
+    std::memcpy(&value, buffer.data() + index * sizeof value, sizeof value);
+    if constexpr (std::integral<T>)
+      return static_cast<double>(value);
+    else if constexpr (Element<T>)
+      return value;
+    else
+      return value.value();
+  });
 }
 
 std::string difference(const Buffer& actual, const Buffer& expected, Tolerance tolerance) {

@@ -40,18 +40,13 @@ llvm::StringSet<> namesMatching(std::span<const std::string> patterns,
 /// GGUF has no bools or unsigned integers, so they get the narrowest type that has their values.
 DType storableType(const NamedArray& array) {
   const DType dtype = array.buffer.dtype();
-  switch (dtype) {
-  case bool_: return i8;
-  case u8: return i16;
-  case u16: return i32;
-  case u32: return i64;
-  case u64:
-  case c64:
-  case c128:
-    throw Error(ErrorKind::unsupported,
-                fmt::format("a .gguf file cannot hold '{}', which is {}", array.name, dtype));
-  default: return dtype;
-  }
+  if (dtypes::info(dtype).gguf) return dtype;
+  if (dtype == bool_) return i8;
+  if (const auto wider = dtypes::find(dtypes::Kind::signed_, 2 * itemsize(dtype));
+      wider && is_unsigned(dtype))
+    return *wider;
+  throw Error(ErrorKind::unsupported,
+              fmt::format("a .gguf file cannot hold '{}', which is {}", array.name, dtype));
 }
 
 /// Compiles each kind of conversion once, for matrices of any size.

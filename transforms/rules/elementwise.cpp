@@ -25,8 +25,7 @@ Val oneForZero(Val x) { return select(isZero(x), x.like(1), x); }
 /// True where 1 / x may overflow.
 Val isTiny(Val x) {
   const Val size = abs(x);
-  if (size.dtype() == f16) return size < 0x1p-14;
-  return size < (size.dtype() == f64 ? 0x1p-1022 : 0x1p-126);
+  return size < dtypes::limits(size.dtype()).smallest;
 }
 
 /// y x^(y-1). For y = 0 that is 0 even at x = 0, yet it keeps its derivative in y elsewhere.

@@ -118,7 +118,7 @@ Value divide(Val x, Val y) {
   if (divisor == 1.0) return x;
   if (!divisor || !is_floating(x.dtype())) return {};
   // The reciprocal of a power of two is exact if it is a normal number.
-  const int limit = x.dtype() == f16 ? 14 : 126;
+  const int limit = -std::ilogb(dtypes::limits(x.dtype()).smallest);
   int exponent = 0;
   if (std::abs(std::frexp(*divisor, &exponent)) != 0.5 || std::abs(exponent - 1) > limit) return {};
   return x * (1 / *divisor);

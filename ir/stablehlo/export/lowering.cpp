@@ -173,7 +173,7 @@ void clearUpperTriangle(CholeskyOp op) {
 //===--- Combiners and windows ---===//
 
 bool accumulatesWider(Combiner combiner, DType dtype) {
-  return (dtype == f16 || dtype == bf16) && combiner != Combiner::max && combiner != Combiner::min;
+  return is_half(dtype) && combiner != Combiner::max && combiner != Combiner::min;
 }
 
 /// `value` in f32, converted beneath the windows and padding of a pooling.

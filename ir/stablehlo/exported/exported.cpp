@@ -9,9 +9,7 @@ namespace {
 
 constexpr int firstConvention = 9, lastConvention = 10;
 
-/// By their numbers in the file, from 0.
-constexpr std::array dtypes{bool_, i8,  i16, i32, i64, u8,   u16, u32,
-                            u64,   f16, f32, f64, c64, c128, bf16};
+/// The file's numbers for the element types that are not dtypes.
 constexpr int float0 = 22, threefryKey = 27, rbgKey = 28, unsafeRbgKey = 29;
 
 llvm::StringRef textOf(const flatbuffers::String* text) { return {text->c_str(), text->size()}; }
@@ -102,8 +100,8 @@ private:
       // A random key is its words, along one more axis.
       dtype = u32;
       shape.emplace_back(code == threefryKey ? 2 : 4);
-    } else if (code < dtypes.size()) {
-      dtype = dtypes[code];
+    } else if (const auto known = dtypes::find(&dtypes::Info::jax, static_cast<int>(code))) {
+      dtype = *known;
     } else if (code != float0) {
       fail(ErrorKind::unsupported, unsupportedElement("of an argument or a result"));
     }

@@ -61,13 +61,15 @@ void check_format_holds(ArrayFormat format, std::span<const DType> types) {
   if (format == ArrayFormat::npy && types.size() != 1)
     fail_file(fmt::format("a .npy file holds one array, not {}; use .npz", types.size()));
   for (const DType type : types) {
-    if (format == ArrayFormat::gguf && !gguf_holds(type))
-      fail_file(fmt::format("a .gguf file cannot hold {}", to_string(type)));
-    if (format != ArrayFormat::gguf && is_quantized(type))
-      fail_file(fmt::format("only a .gguf file can hold {}", to_string(type)));
+    const dtypes::Info& info = dtypes::info(type);
+    if (format == ArrayFormat::gguf) {
+      if (!info.gguf) fail_file(fmt::format("a .gguf file cannot hold {}", info.name));
+    } else if (!info.npy) {
+      fail_file(fmt::format("only a .gguf file can hold {}", info.name));
+    } else if (format == ArrayFormat::safetensors && !info.safetensors) {
+      fail_file(fmt::format("a .safetensors file cannot hold {}; use .npz", info.name));
+    }
   }
-  if (format == ArrayFormat::safetensors && std::ranges::count(types, c128) != 0)
-    fail_file("a .safetensors file cannot hold c128; use .npz");
 }
 
 void append_size(Shape& shape, std::uint64_t size) {

@@ -52,7 +52,6 @@ bool looks_like_index(std::string_view bytes);
 std::vector<StoredArray> decode_index(const FileContents& file);
 
 inline constexpr std::string_view gguf_magic = "GGUF";
-bool gguf_holds(DType type);
 std::vector<StoredArray> decode_gguf(const FileContents& file);
 void encode_gguf(std::span<const NamedArray> arrays, Pieces& out);
 

@@ -11,21 +11,6 @@
 namespace top {
 namespace {
 
-using Code = std::pair<std::uint32_t, DType>;
-constexpr std::array<Code, 13> type_codes{{{0, f32},
-                                           {1, f16},
-                                           {2, q4_0},
-                                           {8, q8_0},
-                                           {9, q8_1},
-                                           {12, q4_k},
-                                           {14, q6_k},
-                                           {24, i8},
-                                           {25, i16},
-                                           {26, i32},
-                                           {27, i64},
-                                           {28, f64},
-                                           {30, bf16}}};
-
 constexpr std::uint32_t version = 3;
 constexpr std::uint32_t default_alignment = 32;
 constexpr std::uint32_t u32_value = 4, string_value = 8, list_value = 9;
@@ -105,9 +90,8 @@ Shape read_shape(ByteReader& in) {
 StoredArray read_array(const Description& array, std::uint64_t end, ByteReader& data,
                        const FileContents& file) {
   const std::string name(array.name);
-  const auto* found = std::ranges::find(type_codes, array.type, &Code::first);
-  if (found != type_codes.end()) {
-    const Spec spec{found->second, array.shape};
+  if (const std::optional<DType> type = dtypes::find(&dtypes::Info::gguf, array.type)) {
+    const Spec spec{*type, array.shape};
     return {name, view_array(spec, data.take(byte_size(spec)), file.owner)};
   }
   // The size of a type that Top lacks is not known.
@@ -120,8 +104,6 @@ StoredArray read_array(const Description& array, std::uint64_t end, ByteReader& 
 }
 
 } // namespace
-
-bool gguf_holds(DType type) { return std::ranges::count(type_codes, type, &Code::second) != 0; }
 
 std::vector<StoredArray> decode_gguf(const FileContents& file) {
   ByteReader in(file.bytes, gguf_magic.size());
@@ -176,7 +158,7 @@ void encode_gguf(std::span<const NamedArray> arrays, Pieces& out) {
     for (std::size_t axis = shape.size(); axis-- > 0;)
       append<std::uint64_t>(header, shape[axis].value());
     append<std::uint32_t>(header,
-                          std::ranges::find(type_codes, buffer.dtype(), &Code::second)->first);
+                          dtypes::info(buffer.dtype()).gguf.value());
     append<std::uint64_t>(header, offset);
     offset += buffer.byte_size() + padding(buffer.byte_size(), default_alignment);
   }

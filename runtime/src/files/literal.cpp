@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <top/runtime/elements.h>
 
 namespace top {
 namespace {
@@ -66,17 +67,21 @@ T parse_number(std::string_view text, DType type) {
   return value;
 }
 
-bool parse_bool(std::string_view text) {
-  if (text == "true" || text == "True" || text == "1") return true;
-  if (text != "false" && text != "False" && text != "0") fail_value(text, bool_);
-  return false;
+void parse_into(bool& value, std::string_view text, DType type) {
+  value = text == "true" || text == "True" || text == "1";
+  if (!value && text != "false" && text != "False" && text != "0") fail_value(text, type);
 }
 
-std::uint16_t parse_half(std::string_view text, DType type) {
+template <class T>
+void parse_into(T& value, std::string_view text, DType type) {
+  value = parse_number<T>(text, type);
+}
+
+template <DType Type>
+void parse_into(dtypes::Half<Type>& half, std::string_view text, DType type) {
   const auto value = parse_number<double>(text, type);
-  const std::uint16_t bits = half_from_double(type, value);
-  if (std::isinf(half_to_float(type, bits)) && !std::isinf(value)) fail_value(text, type, true);
-  return bits;
+  half = dtypes::Half<Type>::nearest(value);
+  if (std::isinf(half.value()) && !std::isinf(value)) fail_value(text, type, true);
 }
 
 /// `1`, `2j` or `1-2j`
@@ -91,26 +96,16 @@ std::complex<T> parse_complex(std::string_view text, DType type) {
   return {0, parse_number<T>(text, type)};
 }
 
+template <class T>
+void parse_into(std::complex<T>& value, std::string_view text, DType type) {
+  value = parse_complex<T>(text, type);
+}
+
 void parse_element(std::string_view text, DType type, std::byte* out) {
-  const auto store = [&](auto value) { std::memcpy(out, &value, sizeof value); };
-  switch (type) {
-  case bool_: store(parse_bool(text)); break;
-  case i8: store(parse_number<std::int8_t>(text, type)); break;
-  case i16: store(parse_number<std::int16_t>(text, type)); break;
-  case i32: store(parse_number<std::int32_t>(text, type)); break;
-  case i64: store(parse_number<std::int64_t>(text, type)); break;
-  case u8: store(parse_number<std::uint8_t>(text, type)); break;
-  case u16: store(parse_number<std::uint16_t>(text, type)); break;
-  case u32: store(parse_number<std::uint32_t>(text, type)); break;
-  case u64: store(parse_number<std::uint64_t>(text, type)); break;
-  case f16:
-  case bf16: store(parse_half(text, type)); break;
-  case f32: store(parse_number<float>(text, type)); break;
-  case f64: store(parse_number<double>(text, type)); break;
-  case c64: store(parse_complex<float>(text, type)); break;
-  case c128: store(parse_complex<double>(text, type)); break;
-  default: fail(fmt::format("{} is not a type of single values", to_string(type)));
-  }
+  dtypes::visit(type, [&](auto value) {
+    parse_into(value, text, type);
+    std::memcpy(out, &value, sizeof value);
+  });
 }
 
 /// The values of a block type are quantised.

@@ -7,15 +7,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 namespace top {
 namespace {
-
-/// In the order of `DType`. NumPy has no bf16, and stores the one of ml_dtypes as two raw bytes.
-constexpr std::array<std::string_view, 15> type_codes = {
-    "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "V2", "f4", "f8", "c8", "c16"};
 
 struct Header {
   std::optional<std::string> type;
@@ -88,8 +83,7 @@ DType parse_type(std::string_view text) {
   const std::string_view code = text.substr(text.find_first_of("<>|=") == 0 ? 1 : 0);
   if (code.starts_with('O'))
     fail_type("the array holds pickled Python objects, which are refused; save numbers instead");
-  for (std::size_t i = 0; i < type_codes.size(); ++i)
-    if (type_codes[i] == code) return static_cast<DType>(i);
+  if (const std::optional<DType> type = dtypes::find(&dtypes::Info::npy, code)) return *type;
   fail_type(fmt::format("the NumPy dtype {} is not supported", excerpt(text)));
 }
 
@@ -131,7 +125,7 @@ std::string npy_header(const Spec& spec) {
   }
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  itemsize(spec.dtype) == 1 ? '|' : '<',
-                                 type_codes.at(static_cast<std::size_t>(spec.dtype)), sizes,
+                                 dtypes::info(spec.dtype).npy.value(), sizes,
                                  spec.rank() == 1 ? "," : "");
   std::string header = std::string(npy_magic) + '\1' + '\0';
   text.append(padding(header.size() + sizeof(std::uint16_t) + text.size() + 1, 64), ' ');

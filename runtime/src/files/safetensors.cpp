@@ -6,7 +6,6 @@
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
-#include <array>
 #include <optional>
 
 namespace top {
@@ -14,10 +13,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-/// In the order of `DType`. The format has no c128.
-constexpr std::array<std::string_view, 14> type_names = {"BOOL", "I8",  "I16", "I32", "I64",
-                                                         "U8",   "U16", "U32", "U64", "F16",
-                                                         "BF16", "F32", "F64", "C64"};
 constexpr std::string_view metadata_key = "__metadata__";
 /// The format's own limit.
 constexpr std::uint64_t max_header_size = 100'000'000;
@@ -113,9 +108,8 @@ StoredArray decode_array(const Description& array, ByteReader& data, const FileC
                           end, data.position()));
   }
   const std::string_view bytes = data.take(end - begin);
-  for (std::size_t i = 0; i < type_names.size(); ++i)
-    if (type_names[i] == *array.type)
-      return {array.name, view_array({static_cast<DType>(i), *array.shape}, bytes, file.owner)};
+  if (const std::optional<DType> type = dtypes::find(&dtypes::Info::safetensors, *array.type))
+    return {array.name, view_array({*type, *array.shape}, bytes, file.owner)};
   return {array.name, {}, fmt::format("the dtype {} is not supported", excerpt(*array.type))};
 }
 
@@ -168,7 +162,7 @@ void encode_safetensors(std::span<const NamedArray> arrays, Pieces& out) {
     const Buffer& buffer = array->buffer;
     text += fmt::format(R"({}{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
                         text.size() > 1 ? "," : "", json_string(array->name),
-                        type_names.at(static_cast<std::size_t>(buffer.dtype())),
+                        dtypes::info(buffer.dtype()).safetensors.value(),
                         to_string(buffer.shape()), offset, offset + buffer.byte_size());
     offset += buffer.byte_size();
   }

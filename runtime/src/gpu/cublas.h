@@ -23,13 +23,6 @@ inline constexpr int default_algorithm = -1;
 /// No TF32, and no partial sums in half precision.
 inline constexpr int full_precision_sums = 16;
 
-constexpr int data_type(DType dtype) {
-  switch (dtype) {
-  case f16: return 2;
-  case bf16: return 14;
-  case f64: return 1;
-  default: return 0;
-  }
-}
+constexpr int data_type(DType dtype) { return dtypes::info(dtype).cublas.value(); }
 
 } // namespace top::gpu::cublas

@@ -95,14 +95,7 @@ struct Blas {
   static constexpr int out_of_memory = 5, done_slowly = 7;
   static constexpr int plain = 111, transpose = 112;
 
-  static int data_type(DType dtype) {
-    switch (dtype) {
-    case f16: return 150;
-    case bf16: return 168;
-    case f64: return 152;
-    default: return 151;
-    }
-  }
+  static int data_type(DType dtype) { return dtypes::info(dtype).rocblas.value(); }
 
   void* handle = nullptr;
   int (*multiply)(void* handle, int transa, int transb, int m, int n, int k, const void* alpha,
