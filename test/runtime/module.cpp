@@ -6,6 +6,7 @@
 #include <atomic>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <zlib.h>
 
 using namespace top;
 using Call = top::abi::Call;
@@ -265,6 +266,41 @@ TEST_CASE("any damage to a module file is noticed") {
     CHECK_ERROR(read_images({"m.topx", damaged}), file_error, "m.topx: ");
     CHECK_ERROR(read_images({"m.topx", whole.substr(0, i)}), file_error, "m.topx: ");
   }
+}
+
+TEST_CASE("a field from a later release is skipped or refused, as its tag says") {
+  const test::Folder folder;
+  ModuleImage image = increment_image();
+  image.cpu = "a later field";
+  Module(image).save(folder / "m.topx");
+  const std::string saved = test::bytes_in(folder / "m.topx");
+
+  // Moves that field to the end of its record, under another tag, and mends the checksum.
+  const auto with_tag = [&](std::uint8_t tag) {
+    std::string bytes = saved;
+    constexpr std::size_t tag_and_lengths = 1 + 8 + 8, checksum_offset = 12, header_size = 24;
+    const std::size_t start = bytes.find(image.cpu) - tag_and_lengths;
+    const std::size_t end = bytes.find(image.library) + image.library.size();
+    bytes[start] = static_cast<char>(tag);
+    std::rotate(&bytes[start], &bytes[start + tag_and_lengths + image.cpu.size()], &bytes[end]);
+    const std::uint32_t sum =
+        crc32_z(0, reinterpret_cast<const Bytef*>(&bytes[header_size]), bytes.size() - header_size);
+    std::memcpy(&bytes[checksum_offset], &sum, sizeof sum);
+    return bytes;
+  };
+  const std::string skippable = with_tag(200), needed = with_tag(100);
+  const ModuleImage read = read_images({"m.topx", skippable}).at(0);
+  CHECK(read.cpu.empty());
+  CHECK(increments(Module(read).entry(), 100));
+  CHECK_ERROR(read_images({"m.topx", needed}), file_error, "(100) that this runtime does not know");
+}
+
+TEST_CASE("a field that is zero reads as zero, whatever its default") {
+  const test::Folder folder;
+  ModuleImage image = increment_image();
+  image.entries[0].donations = {{.argument = 0, .result = 0}};
+  Module(image).save(folder / "m.topx");
+  CHECK(read_images(read_file(folder / "m.topx")).at(0).entries[0].donations.at(0).result == 0);
 }
 
 TEST_CASE("a module for another machine can be saved, but not run") {

@@ -1,5 +1,4 @@
-// Records as bytes, for module files and for remote devices. Integers take 64 bits, lists and
-// strings start with their length, and dtypes, sizes and backends are written as text.
+// Records as bytes, for module files and for remote devices. docs/files.md describes the encoding.
 #pragma once
 
 #include "src/files/bytes.h"
@@ -10,40 +9,84 @@
 
 namespace top {
 
-/// Lists the fields of each record once, for reading and for writing.
-template <class Archive, class Record>
-void transfer(Archive& archive, Record& record) {
-  const auto fields = [&](auto&... field) { (archive(field), ...); };
+/// Names a field within its record, for good. The numbers have three ranges:
+///
+/// - 1 to 31 are the fields of format version 1, which has them in this order and without tags;
+/// - 32 to 127 are later fields that a reader must know, so that an older one refuses them;
+/// - 128 to 255 are later fields that an older reader skips.
+///
+/// A field whose bytes are all zero is not written, so a module that does not use a new field still
+/// opens in older runtimes. Give each new field a type for which zeros mean "as before".
+using Tag = std::uint8_t;
+inline constexpr Tag end_of_record = 0, first_later_tag = 32, first_skippable_tag = 128;
+
+/// Lists the fields of each record once, for reading and for writing, in the order of their tags.
+template <class Fields, class Record>
+void list_fields(Fields& field, Record& record) {
   using Plain = std::remove_const_t<Record>;
   if constexpr (std::same_as<Plain, Spec>) {
-    fields(record.dtype, record.shape);
+    field(1, record.dtype);
+    field(2, record.shape);
   } else if constexpr (std::same_as<Plain, Parameter>) {
-    fields(record.name, record.spec);
+    field(1, record.name);
+    field(2, record.spec);
   } else if constexpr (std::same_as<Plain, HostCallInfo>) {
-    fields(record.name, record.config, record.inputs, record.outputs);
+    field(1, record.name);
+    field(2, record.config);
+    field(3, record.inputs);
+    field(4, record.outputs);
   } else if constexpr (std::same_as<Plain, Assumption>) {
-    fields(record.size, record.op);
+    field(1, record.size);
+    field(2, record.op);
   } else if constexpr (std::same_as<Plain, Donation>) {
-    fields(record.argument, record.result);
+    field(1, record.argument);
+    field(2, record.result);
   } else if constexpr (std::same_as<Plain, EntryInfo>) {
-    fields(record.name, record.function, record.signature.arguments, record.signature.results,
-           record.symbols, record.assumptions, record.arena_bytes, record.scratch_bytes,
-           record.parallel, record.kernels, record.host_calls, record.donations);
+    field(1, record.name);
+    field(2, record.function);
+    field(3, record.signature.arguments);
+    field(4, record.signature.results);
+    field(5, record.symbols);
+    field(6, record.assumptions);
+    field(7, record.arena_bytes);
+    field(8, record.scratch_bytes);
+    field(9, record.parallel);
+    field(10, record.kernels);
+    field(11, record.host_calls);
+    field(12, record.donations);
   } else if constexpr (std::same_as<Plain, GpuTarget>) {
-    fields(record.backend, record.arch, record.subgroup_size, record.max_block_threads,
-           record.max_shared_bytes, record.features);
+    field(1, record.backend);
+    field(2, record.arch);
+    field(3, record.subgroup_size);
+    field(4, record.max_block_threads);
+    field(5, record.max_shared_bytes);
+    field(6, record.features);
   } else if constexpr (std::same_as<Plain, GpuKernel>) {
-    fields(record.function, record.binary, record.threads, record.words);
+    field(1, record.function);
+    field(2, record.binary);
+    field(3, record.threads);
+    field(4, record.words);
   } else if constexpr (std::same_as<Plain, GpuCode>) {
-    fields(record.target, record.kernels, record.binaries);
+    field(1, record.target);
+    field(2, record.kernels);
+    field(3, record.binaries);
   } else if constexpr (std::same_as<Plain, ModuleImage>) {
-    fields(record.triple, record.cpu, record.features, record.entries, record.library, record.gpu);
+    field(1, record.triple);
+    field(2, record.cpu);
+    field(3, record.features);
+    field(4, record.entries);
+    field(5, record.library);
+    field(6, record.gpu);
   } else if constexpr (std::same_as<Plain, DeviceTarget>) {
-    fields(record.cpu_arch, record.gpu);
+    field(1, record.cpu_arch);
+    field(2, record.gpu);
   } else if constexpr (std::same_as<Plain, KernelTime>) {
-    fields(record.launches, record.seconds);
+    field(1, record.launches);
+    field(2, record.seconds);
   } else {
-    std::apply(fields, Plain::fields(record));
+    // Both ends of a connection have the same version, so its own records need no lasting tags.
+    Tag tag = 0;
+    std::apply([&](auto&... each) { (field(++tag, each), ...); }, Plain::fields(record));
   }
 }
 
@@ -68,7 +111,19 @@ struct Encoder {
     (*this)(item.has_value());
     if (item) (*this)(*item);
   }
-  void operator()(const auto& record) { transfer(*this, record); }
+  void operator()(const auto& record) {
+    const auto field = [this](Tag tag, const auto& value) {
+      const std::size_t start = begin_field(tag);
+      (*this)(value);
+      end_field(start);
+    };
+    list_fields(field, record);
+    append<Tag>(bytes, end_of_record);
+  }
+
+  /// Returns where the field's value starts, for `end_field`.
+  std::size_t begin_field(Tag tag);
+  void end_field(std::size_t start);
 
   std::string bytes;
 };
@@ -110,9 +165,23 @@ struct Decoder {
   void operator()(std::optional<T>& item) {
     if (read<bool>()) (*this)(item.emplace());
   }
-  void operator()(auto& record) { transfer(*this, record); }
+  void operator()(auto& record) {
+    const auto field = [this](Tag tag, auto& value) {
+      if (!tagged && tag < first_later_tag)
+        (*this)(value);
+      else
+        Decoder{ByteReader(take_field(tag))}(value);
+    };
+    list_fields(field, record);
+    end_record();
+  }
+
+  /// The bytes of a field of the current record, or zeros if it is absent.
+  std::string_view take_field(Tag tag);
+  void end_record();
 
   ByteReader in;
+  bool tagged = true; ///< False for format version 1.
 };
 
 /// A `.topx` file, which refers to the images' constants.

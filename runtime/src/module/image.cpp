@@ -14,14 +14,16 @@ namespace {
 
 /// The high byte and the line ends show up transfers that took the file for text.
 constexpr std::string_view magic = "\x89TOPX\r\n\x1a";
-constexpr std::uint32_t version = 1;
+constexpr std::uint32_t version = 2;
 constexpr std::size_t header_size = 24;
 
-void check_header(std::string_view bytes) {
+/// Returns the version of the format.
+std::uint32_t check_header(std::string_view bytes) {
   if (!is_image(bytes)) fail_file("not a Top module; `toptool compile` makes one from a program");
   ByteReader in(bytes, magic.size());
-  if (const auto found = in.read<std::uint32_t>(); found != version) {
-    fail_file(fmt::format("the module has format version {}, and this runtime reads version {}; {}",
+  const auto found = in.read<std::uint32_t>();
+  if (found < 1 || found > version) {
+    fail_file(fmt::format("the module has format version {}, and this runtime reads 1 to {}; {}",
                           found, version,
                           found > version ? "it needs a newer runtime" : "it is damaged"));
   }
@@ -31,6 +33,7 @@ void check_header(std::string_view bytes) {
                           size > bytes.size() ? "truncated" : "damaged", size, bytes.size()));
   }
   if (checksum(in.rest()) != sum) fail_file("the module is damaged: its checksum does not match");
+  return found;
 }
 
 void check_references(const ModuleImage& image) {
@@ -54,8 +57,8 @@ bool is_image(std::string_view bytes) { return bytes.starts_with(magic); }
 
 std::vector<ModuleImage> read_images(const FileContents& file) {
   try {
-    check_header(file.bytes);
-    Decoder decoder{ByteReader(file.bytes, header_size)};
+    const bool tagged = check_header(file.bytes) > 1;
+    Decoder decoder{ByteReader(file.bytes, header_size), tagged};
     std::vector<ModuleImage> images;
     std::vector<std::int64_t> offsets, sizes;
     for (auto count = decoder.read<std::int64_t>(); count > 0; --count) {

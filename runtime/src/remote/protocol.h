@@ -11,7 +11,7 @@
 namespace top::remote {
 
 inline constexpr std::string_view greeting = "TOPSERVE";
-inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::uint32_t protocol_version = 2;
 inline constexpr std::size_t max_message_bytes = 16 << 20;
 
 /// The client numbers the arrays and modules that the server holds for it.
