@@ -325,8 +325,7 @@ Cores coresFor(const GpuTarget& target, int64_t threads, DType dtype, DType narr
            target.max_shared_bytes;
   };
   Cores cores;
-  if (dtype == f32 && is_half(narrow))
-    cores = matrixCores(target, threads, narrow);
+  if (dtype == f32 && is_half(narrow)) cores = matrixCores(target, threads, narrow);
   std::erase_if(cores, isTooLarge);
   if (!cores.empty()) return cores;
 

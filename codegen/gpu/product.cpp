@@ -46,8 +46,7 @@ public:
         rows_(iterations(nest, form_.rows)), columns_(iterations(nest, form_.columns)),
         depth_(iterations(nest, form_.depths)), threads_(launcher.threadsFor()) {
     const DType narrow = narrowed(form_.lhs)->dtype;
-    const bool isNative =
-        dtype_ == f32 ? is_half(narrow) : dtype_ == i32 && narrow == i8;
+    const bool isNative = dtype_ == f32 ? is_half(narrow) : dtype_ == i32 && narrow == i8;
     narrow_ = isNative && narrow == narrowed(form_.rhs)->dtype ? narrow : dtype_;
     chooseTiles();
   }

@@ -1,5 +1,5 @@
-#include "library/debug.h"
-#include "library/literals.h"
+#include "core/debug.h"
+#include "core/literals.h"
 #include "transform/staging.h"
 
 #include <top/control.h>

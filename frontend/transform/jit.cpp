@@ -1,4 +1,4 @@
-#include "library/literals.h"
+#include "core/literals.h"
 #include "trace/program.h"
 #include "transform/staging.h"
 

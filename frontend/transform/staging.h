@@ -1,8 +1,8 @@
 // What transformations share: tracing users' functions, and going between trees and leaves.
 #pragma once
 
-#include "library/library.h"
-#include "structure.h"
+#include "core/operation.h"
+#include "core/structure.h"
 
 #include <top/transforms/transforms.h>
 

@@ -86,8 +86,7 @@ std::optional<double> splatValue(mlir::Value value) {
   const Buffer element = splatElement(value);
   if (!element) return std::nullopt;
   const DType dtype = real_dtype(element.dtype());
-  if (is_half(dtype))
-    return half_to_float(dtype, *element.elements<uint16_t>().data());
+  if (is_half(dtype)) return half_to_float(dtype, *element.elements<uint16_t>().data());
   if (is_floating(dtype)) {
     const Buffer parts = is_complex(element.dtype()) ? element.view(spec(dtype, {2})) : element;
     const auto part = [&](int i) -> double {

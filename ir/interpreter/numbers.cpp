@@ -1,10 +1,10 @@
 #include "interpreter/numbers.h"
 
 #include <top/error.h>
+#include <top/runtime/elements.h>
 
 #include <bit>
 #include <cmath>
-#include <top/runtime/elements.h>
 
 namespace top::ir::interpreter {
 namespace {

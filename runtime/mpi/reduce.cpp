@@ -3,11 +3,11 @@
 #include "mpi/reduce.h"
 
 #include <top/error.h>
+#include <top/runtime/elements.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <top/runtime/elements.h>
 
 namespace top::replicas {
 namespace {

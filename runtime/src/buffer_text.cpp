@@ -1,5 +1,6 @@
 // Arrays as text for people to read.
 #include <top/blocks.h>
+#include <top/runtime/elements.h>
 
 #include <fmt/core.h>
 
@@ -9,7 +10,6 @@
 #include <cmath>
 #include <cstring>
 #include <memory>
-#include <top/runtime/elements.h>
 
 namespace top {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <top/blocks.h>
 #include <top/format.h>
+#include <top/runtime/elements.h>
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <top/runtime/elements.h>
 
 namespace top::compare {
 namespace {

@@ -69,7 +69,7 @@ std::string describeDeath(int status, unsigned timeoutSeconds) {
 
 std::vector<std::string> runInWorkers(size_t count, int jobs, unsigned timeoutSeconds,
                                       const std::function<void(size_t)>& task) {
-  if (count == 0 || has_company()) {
+  if (count == 0 || has_peers()) {
     std::vector<std::string> messages(count);
     for (size_t index = 0; index < count; ++index) messages[index] = attempt(task, index);
     return messages;

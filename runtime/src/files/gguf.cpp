@@ -157,8 +157,7 @@ void encode_gguf(std::span<const NamedArray> arrays, Pieces& out) {
     append<std::uint32_t>(header, shape.size());
     for (std::size_t axis = shape.size(); axis-- > 0;)
       append<std::uint64_t>(header, shape[axis].value());
-    append<std::uint32_t>(header,
-                          dtypes::info(buffer.dtype()).gguf.value());
+    append<std::uint32_t>(header, dtypes::info(buffer.dtype()).gguf.value());
     append<std::uint64_t>(header, offset);
     offset += buffer.byte_size() + padding(buffer.byte_size(), default_alignment);
   }

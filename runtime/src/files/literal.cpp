@@ -3,13 +3,13 @@
 #include "src/scanner.h"
 
 #include <top/blocks.h>
+#include <top/runtime/elements.h>
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <top/runtime/elements.h>
 
 namespace top {
 namespace {

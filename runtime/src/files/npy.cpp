@@ -123,10 +123,10 @@ std::string npy_header(const Spec& spec) {
     append_size(checked, size.value());
     sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size.value());
   }
-  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                 itemsize(spec.dtype) == 1 ? '|' : '<',
-                                 dtypes::info(spec.dtype).npy.value(), sizes,
-                                 spec.rank() == 1 ? "," : "");
+  std::string text =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  itemsize(spec.dtype) == 1 ? '|' : '<', dtypes::info(spec.dtype).npy.value(),
+                  sizes, spec.rank() == 1 ? "," : "");
   std::string header = std::string(npy_magic) + '\1' + '\0';
   text.append(padding(header.size() + sizeof(std::uint16_t) + text.size() + 1, 64), ' ');
   append<std::uint16_t>(header, text.size() + 1);

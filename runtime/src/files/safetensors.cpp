@@ -162,8 +162,8 @@ void encode_safetensors(std::span<const NamedArray> arrays, Pieces& out) {
     const Buffer& buffer = array->buffer;
     text += fmt::format(R"({}{}:{{"dtype":"{}","shape":{},"data_offsets":[{},{}]}})",
                         text.size() > 1 ? "," : "", json_string(array->name),
-                        dtypes::info(buffer.dtype()).safetensors.value(),
-                        to_string(buffer.shape()), offset, offset + buffer.byte_size());
+                        dtypes::info(buffer.dtype()).safetensors.value(), to_string(buffer.shape()),
+                        offset, offset + buffer.byte_size());
     offset += buffer.byte_size();
   }
   text += '}';

@@ -57,8 +57,8 @@ Launch launch() {
     Launch found{.rank = rank.value_or(0)};
     const bool by_size = size.value_or(0) > found.rank;
     found.least = by_size ? size.value_or(0) : found.rank + 1;
-    found.has_company = found.least > 1 || variables.meaning == Size::lower_bound ||
-                        (variables.meaning == Size::exact && !size);
+    found.has_peers = found.least > 1 || variables.meaning == Size::lower_bound ||
+                      (variables.meaning == Size::exact && !size);
     found.evidence = by_size ? fmt::format("{}={}", variables.size, found.least)
                              : fmt::format("{}={}", variables.rank, found.rank);
     return found;

@@ -88,7 +88,7 @@ Communicator* join_launched_job() {
 /// The caller holds the lock.
 Communicator& current() {
   Communicator*& communicator = state().communicator;
-  if (communicator == nullptr) communicator = has_company() ? join_launched_job() : &state().alone;
+  if (communicator == nullptr) communicator = has_peers() ? join_launched_job() : &state().alone;
   communicator->failed_calls += std::exchange(state().early_failures, 0);
   return *communicator;
 }
@@ -217,9 +217,9 @@ void put_rank_in(std::span<char*> words) {
     if (const std::string named = with_rank(word); named != word) word = strdup(named.c_str());
 }
 
-bool has_company() {
+bool has_peers() {
   const char* alone = std::getenv("TOP_ALONE");
-  return replicas::launch().has_company && (alone == nullptr || std::string_view(alone) != "1");
+  return replicas::launch().has_peers && (alone == nullptr || std::string_view(alone) != "1");
 }
 
 double first_replicas(double value) {

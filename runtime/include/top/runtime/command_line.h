@@ -14,7 +14,7 @@ namespace top {
 /// Applies `with_rank` to each word, so that the ranks of one `mpirun` can name different files.
 void put_rank_in(std::span<char*> words);
 /// True if a launcher has started this process beside others.
-bool has_company();
+bool has_peers();
 /// The first replica's `value` once collectives are in use, so that all repeat a call as often.
 double first_replicas(double value);
 
