@@ -1,94 +1,120 @@
-#include "cpu/backend.h"
-#include "cpu/entry.h"
-#include "gpu/host.h"
-#include "gpu/lowering.h"
-#include "plan/prepare.h"
-#include "plan/sizes.h"
+// The pipeline: one list of stages, from import to machine code, for every target.
+#include "compilation.h"
+#include "expand/expand.h"
+#include "plan/forms.h"
 
 #include <top/codegen/compile.h>
-#include <top/ir/diagnostics.h>
-#include <top/ir/program.h>
-#include <top/ir/sizes.h>
+#include <top/ir/collectives.h>
 #include <top/transforms/transforms.h>
+
+#include <chrono>
 
 namespace top::codegen {
 namespace {
 
-EntryInfo describeEntry(mlir::func::FuncOp function, size_t number) {
-  std::vector<Assumption> assumptions = placeAssumptions(function);
-  EntryInfo info{.name = function.getName().str(),
-                 .function = fmt::format("top_entry{}", number),
-                 .signature = boundedSignature(function),
-                 .symbols = ir::symbolsIn(function.getArgumentTypes()),
-                 .assumptions = std::move(assumptions)};
-  const ir::DataSizes fromData(function.getOperation());
-  for (const Dim symbol : llvm::concat<const Dim>(info.symbols, fromData.symbols()))
-    if (isReserved(symbol))
-      ir::fail(
-          function.getLoc(), ErrorKind::unsupported,
-          "rename the size {}: compiled code keeps names that start with $, @, # or % for itself",
-          symbol);
-  return info;
-}
+using mlir::func::FuncOp;
 
-/// The kernels of a module, if they run on a GPU.
-struct DeviceSide {
-  DeviceSide(mlir::Location location, const GpuTarget& target, NodePool& pool)
-      : module(mlir::ModuleOp::create(location)), unit(*module, target, pool), launcher(unit) {}
-
-  mlir::OwningOpRef<mlir::ModuleOp> module;
-  gpu::DeviceUnit unit;
-  gpu::HostLauncher launcher;
+struct Stage {
+  std::string_view name;
+  /// Null for a stage that comes before the program has a target, which the caller runs.
+  void (*run)(Compilation&) = nullptr;
 };
 
-/// The module's image. With a `stage`, it has only that stage's text or bytes, for a library.
-ModuleImage build(mlir::ModuleOp module, std::optional<Stage> stage, const Options& options) {
-  const cpu::Target target = cpu::Target::named(options.arch);
-  ModuleImage image{.triple = target.triple, .cpu = target.cpu, .features = target.features};
-  transforms::inlineCalls(module);
-  ir::checkSymbols(module);
-  // Before anything is simplified away, so that a call is checked as the interpreter checks it.
-  for (mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>())
-    if (function.isPublic()) image.entries.push_back(describeEntry(function, image.entries.size()));
-  const GpuTarget* gpu = options.gpu ? &*options.gpu : nullptr;
-  prepare(module, gpu, gpu != nullptr ? gpu::hasFma(*gpu) : target.hasFma);
-
-  loadLlvmDialects(module.getContext());
-  const mlir::OwningOpRef<mlir::ModuleOp> native = mlir::ModuleOp::create(module.getLoc());
-  cpu::Unit unit(*native, target);
-  cpu::ConstantPool constants;
-  std::optional<DeviceSide> device;
-  cpu::GpuLauncher launcher;
-  Remarks launches;
-  if (gpu != nullptr) {
-    launcher = std::ref(device.emplace(module.getLoc(), *gpu, unit.pool).launcher);
-    launches = [&](const Kernel& kernel) { return gpu::describeLaunches(kernel, device->unit); };
-  }
-  for (EntryInfo& entry : image.entries) {
-    const BlockPlan plan = planFunction(ir::findFunction(module, entry.name), unit.pool, gpu);
-    if (stage == Stage::kernels)
-      image.library +=
-          fmt::format("entry {} {{\n{}}}\n", entry.name, printPlan(plan, unit.pool, launches));
+template <auto Rewrite>
+void eachFunction(Compilation& c) {
+  for (const FuncOp function : c.module.getOps<FuncOp>()) {
+    if constexpr (std::invocable<decltype(Rewrite), FuncOp>)
+      Rewrite(function);
     else
-      cpu::emitEntry(plan, unit, constants, entry, options.profile, launcher);
+      Rewrite(function, c.machine);
   }
-  if (stage == Stage::kernels) return image;
-  if (device && stage)
-    return {.library = gpu::emit(device->unit, device->launcher.functions(), *stage)};
-  if (device) image.gpu = gpu::compile(device->unit, device->launcher.functions());
-  image.library = cpu::lowerToNative(*native, target, stage.value_or(Stage::binary));
-  image.constants = constants.finish();
-  return image;
+}
+
+constexpr Stage pipeline[] = {
+    // The program is in the `top` dialect.
+    {"import"},
+    {"transform"},
+    {"inline", [](Compilation& c) { c.inlineCalls(); }},
+    {"place-checks", [](Compilation& c) { c.placeChecks(); }},
+    {"lower-collectives", eachFunction<ir::lowerCollectives>},
+    {"expand-composites", eachFunction<expandComposites>},
+    {"expand-quantize", eachFunction<expandQuantize>},
+    {"split-complex", eachFunction<splitComplex>},
+    {"expand-fma", eachFunction<expandFma>},
+    {"widen-halves", eachFunction<widenHalves>},
+    {"simplify", eachFunction<transforms::simplify>},
+    {"merge-loops", eachFunction<transforms::mergeLoops>},
+    {"choose-forms", eachFunction<chooseForms>},
+    // It is a plan of kernels.
+    {"materialize", [](Compilation& c) { c.materialize(); }},
+    {"fuse", [](Compilation& c) { c.rewritePlans(fuse); }},
+    {"merge-nests", [](Compilation& c) { c.rewritePlans(mergeNests); }},
+    {"outline", [](Compilation& c) { c.rewritePlans(outline); }},
+    {"plan-memory", [](Compilation& c) { c.planMemory(); }},
+    {"schedule", [](Compilation& c) { c.schedule(); }},
+    // It is code: in MLIR's own dialects, then in LLVM IR or the SPIR-V dialect, then a binary.
+    {"emit", [](Compilation& c) { c.emit(); }},
+    {"lower", [](Compilation& c) { c.lower(); }},
+    {"machine-code", [](Compilation& c) { c.generateMachineCode(); }},
+};
+constexpr std::string_view lastStage = std::end(pipeline)[-1].name;
+
+void verifyAfter(const Stage& stage, const Compilation& compilation) {
+  try {
+    compilation.verify();
+  } catch (const Error& error) {
+    throw Error(ErrorKind::internal,
+                fmt::format("the stage {} has gone wrong: {}", stage.name, error.message()),
+                error.where());
+  }
+}
+
+void runUntil(std::string_view last, Compilation& compilation, const Watcher& watcher) {
+  for (const Stage& stage : pipeline) {
+    if (stage.run == nullptr) continue;
+    // Machine code is shown as assembly, which has to be made before the IR is used up.
+    const bool isLast = stage.name == lastStage;
+    const std::string assembly = isLast && watcher.prints(lastStage) ? compilation.assembly() : "";
+    watcher.run(
+        stage.name, [&] { stage.run(compilation); },
+        [&] { return isLast ? assembly : compilation.text(); });
+    if (shouldVerify()) verifyAfter(stage, compilation);
+    if (stage.name == last) return;
+  }
 }
 
 } // namespace
 
-ModuleImage compile(mlir::ModuleOp module, const Options& options) {
-  return build(module, std::nullopt, options);
+std::vector<std::string> stageNames() {
+  std::vector<std::string> names;
+  for (const Stage& stage : pipeline) names.emplace_back(stage.name);
+  return names;
 }
 
-std::string emit(mlir::ModuleOp module, Stage stage, const Options& options) {
-  return build(module, stage, options).library;
+bool Watcher::prints(std::string_view stage) const {
+  return llvm::is_contained(printAfter, stage) || llvm::is_contained(printAfter, "all");
+}
+
+void Watcher::run(std::string_view stage, const std::function<void()>& work,
+                  const std::function<std::string()>& text) const {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  work();
+  if (time) time(stage, std::chrono::duration<double>(Clock::now() - start).count());
+  if (prints(stage)) print(stage, text());
+}
+
+ModuleImage compile(mlir::ModuleOp module, const Options& options) {
+  Compilation compilation(module, options);
+  runUntil(lastStage, compilation, options.watcher);
+  return std::move(compilation.image);
+}
+
+std::string emit(mlir::ModuleOp module, Artifact artifact, const Options& options) {
+  Compilation compilation(module, options);
+  runUntil(artifact == Artifact::kernels ? "schedule" : "lower", compilation, options.watcher);
+  if (artifact == Artifact::assembly) return compilation.assembly();
+  return artifact == Artifact::binary ? compilation.binary() : compilation.text();
 }
 
 } // namespace top::codegen

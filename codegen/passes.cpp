@@ -1,5 +1,5 @@
 #include "expand/expand.h"
-#include "plan/prepare.h"
+#include "plan/forms.h"
 
 #include <top/codegen/compile.h>
 #include <top/ir/pass.h>
@@ -7,8 +7,8 @@
 namespace top::codegen {
 namespace {
 
-void expandForCpu(mlir::func::FuncOp function) { expandComposites(function, false); }
-void chooseCpuForms(mlir::func::FuncOp function) { chooseForms(function, nullptr); }
+void expandForCpu(mlir::func::FuncOp function) { expandComposites(function, Machine::of({})); }
+void chooseCpuForms(mlir::func::FuncOp function) { chooseForms(function, Machine::of({})); }
 
 } // namespace
 

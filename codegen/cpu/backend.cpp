@@ -1,6 +1,5 @@
 #include "cpu/backend.h"
 
-#include "cpu/linker.h"
 #include "cpu/llvm_repairs.h"
 
 #include <llvm/IR/Module.h>
@@ -15,8 +14,8 @@ constexpr const char* cleanUp =
 
 /// The machine is the architecture's baseline and the listed features, so the code can need no
 /// others. The CPU's name only tunes it.
-Machine machineOf(const Target& target) {
-  Machine machine{target.triple, target.triple.starts_with("x86_64") ? "x86-64" : "generic"};
+LlvmTarget machineOf(const Target& target) {
+  LlvmTarget machine{target.triple, target.triple.starts_with("x86_64") ? "x86-64" : "generic"};
   for (const std::string& feature : target.features)
     machine.features += (machine.features.empty() ? "+" : ",+") + feature;
   return machine;
@@ -34,17 +33,16 @@ void configure(llvm::Module& module, const Target& target) {
 
 } // namespace
 
-std::string lowerToNative(mlir::ModuleOp module, const Target& target, Stage stage) {
-  LlvmCode code(module, machineOf(target));
-  configure(code.module(), target);
-  code.runPasses(promotion);
-  restoreDefinitionOrder(code.module());
-  code.runPasses(cleanUp);
+std::unique_ptr<LlvmCode> lower(mlir::ModuleOp module, const Target& target) {
+  auto code = std::make_unique<LlvmCode>(module, machineOf(target));
+  configure(code->module(), target);
+  code->runPasses(promotion);
+  restoreDefinitionOrder(code->module());
+  code->runPasses(cleanUp);
   if (llvm::is_contained(target.features, "avx") &&
       !llvm::is_contained(target.features, "avx512vl"))
-    hideLoadMasks(code.module());
-  if (stage == Stage::binary) return linkSharedObject(code.object());
-  return stage == Stage::assembly ? code.assembly() : code.text();
+    hideLoadMasks(code->module());
+  return code;
 }
 
 } // namespace top::codegen::cpu

@@ -22,10 +22,6 @@ namespace {
 namespace LLVM = mlir::LLVM;
 using scalar::Lanes;
 
-/// From this many rows on, packing the weights pays.
-constexpr int64_t manyRows = 3;
-/// A tile prepares its rows once for all its columns, and packs its columns once for all its rows.
-constexpr int64_t tileRows = 256, fewestColumns = 64, mostColumns = 256, enoughTiles = 8;
 /// Steps of a register tile in each trip of its loop. Given more, LLVM reorders them and spills.
 constexpr int64_t unrolled = 2;
 constexpr int64_t wordBytes = 4, wordsPerRun = runLength / wordBytes, cacheLine = 64;
@@ -413,40 +409,17 @@ Dim extentOf(llvm::ArrayRef<Dim> extents, std::optional<unsigned> loop) {
 
 } // namespace
 
-Grid gridForBlocks(const Nest& nest) {
-  const BlockProduct& product = *nest.blocks;
-  Grid grid{.extents = Index(llvm::ArrayRef(nest.extents).take_front(nest.parallelDepth)),
-            .sizes = Index(nest.parallelDepth, 1)};
-  if (product.row) grid.sizes[*product.row] = evenSize(nest.extents[*product.row], tileRows, 8);
-  if (!product.column) return grid;
-  // A symbolic number of rows is often 1, so the columns alone must then make enough tiles.
-  const Dim columns = nest.extents[*product.column], rows = extentOf(nest.extents, product.row);
-  const double tall = rows.is_static() ? std::ceil(estimate(rows) / tileRows) : 1;
-  const auto share = static_cast<int64_t>(estimate(columns) * tall / enoughTiles);
-  grid.sizes.back() = evenSize(columns, std::clamp(share, fewestColumns, mostColumns), 32);
-  return grid;
-}
-
-Dim workOfBlocks(const Nest& nest) {
-  const Dim rows = extentOf(nest.extents, nest.blocks->row);
-  // Reading a block from memory takes as long as multiplying it by several rows.
-  return ir::typeOf(nest.blocks->weights).getNumElements() / 4 * (rows + 8);
-}
-
-void emitBlockProduct(const Nest& nest, const Box& box, Body& body, const Scratch& scratch) {
+void emitBlockProduct(const Nest& nest, const Box& box, const QuantizedSchedule& schedule, Body& body, const Scratch& scratch) {
   const BlockProduct& product = *nest.blocks;
   const Output& result = nest.outputs[0];
   Emitter& emitter = body.emitter;
   const auto offsetAt = [&](mlir::Value array, const Index& index, const Index& variables) {
-    return body.layouts.at(array).offsetOf(index).substitute([&](Dim symbol) {
-      const std::optional<unsigned> loop = numberOf(Family::loop, symbol);
-      return loop ? variables[*loop] : symbol;
-    });
+    return atPoint(body.layouts.at(array).offsetOf(index), variables);
   };
   Index origin(nest.extents.size()), nextRow = origin;
   if (product.row) nextRow[*product.row] = 1;
   const Dim rows = extentOf(box.counts, product.row);
-  const Dim most = emitter.ranges().of(rows).value_or(Range{0, rows}).high;
+  const int64_t manyRows = schedule.packsFrom;
 
   emitter.loop(extentOf(box.counts, product.batch), [&](Dim batch) {
     Index corner = box.begins;
@@ -465,7 +438,7 @@ void emitBlockProduct(const Nest& nest, const Box& box, Body& body, const Scratc
     emitter.when(emitter.isNonNegative(manyRows - 1 - rows),
                  [&] { callProduct(emitter, product, operands, manyRows - 1, false, scratch); });
     emitter.when(emitter.isNonNegative(rows - manyRows),
-                 [&] { callProduct(emitter, product, operands, most, true, scratch); });
+                 [&] { callProduct(emitter, product, operands, schedule.mostRows, true, scratch); });
   });
 }
 

@@ -12,22 +12,22 @@ public:
 
   Emitter& emitter;
 
-  /// Loads that the current run of iterations shares, as `Emitter::loadSquare` gives them.
-  struct Squares {
+  /// Loads that the current block of iterations shares, as `Emitter::loadTransposed` gives them.
+  struct Transposed {
     llvm::SmallDenseMap<const Node*, Values, 2> columns;
-    int64_t step = 0; ///< Of this iteration within the run.
-  } squares;
+    int64_t step = 0; ///< Of this iteration within the block.
+  } transposed;
 
 protected:
   mlir::Value emitLoad(const Node& node) override {
-    const auto square = squares.columns.find(&node);
-    if (square == squares.columns.end()) return codegen::Body::emitLoad(node);
-    if (square->second.empty()) {
+    const auto found = transposed.columns.find(&node);
+    if (found == transposed.columns.end()) return codegen::Body::emitLoad(node);
+    if (found->second.empty()) {
       const Layout& layout = layouts.at(node.array);
       const Dim offset = emitter.resolve(withData(layout.offsetOf(node.index)));
-      square->second = emitter.loadSquare(layout.base, offset - squares.step, node.dtype);
+      found->second = emitter.loadTransposed(layout.base, offset - transposed.step, node.dtype);
     }
-    return square->second[squares.step];
+    return found->second[transposed.step];
   }
 };
 

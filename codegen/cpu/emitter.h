@@ -2,24 +2,22 @@
 
 #include "cpu/target.h"
 #include "emit/emitter.h"
+#include "machine.h"
 
 namespace top::codegen::cpu {
 
 /// What the functions of one module share.
 struct Unit {
-  Unit(mlir::ModuleOp module, const Target& target)
-      : module(module), target(target), scalar(module, target.hasFma) {}
+  Unit(mlir::ModuleOp module, const Target& target, NodePool& pool)
+      : module(module), target(target), scalar(module, target.hasFma), pool(pool) {}
 
   mlir::ModuleOp module;
   const Target& target;
   ScalarLowering scalar;
-  NodePool pool;
+  NodePool& pool;
   llvm::StringMap<mlir::LLVM::LLVMFuncOp> functions;
   mlir::LLVM::GlobalOp zeroPage;
 };
-
-/// The most lanes that a vector may have.
-inline constexpr int mostLanes = 64;
 
 /// Adds the CPU's memory accesses. Offsets count elements, and a null guard is true.
 class Emitter : public codegen::Emitter {
@@ -32,9 +30,9 @@ public:
   mlir::Value address(mlir::Value base, Dim offset, DType dtype = u8);
   mlir::Value load(mlir::Value base, Dim offset, DType dtype, mlir::Value guard = {}) override;
   void store(mlir::Value base, Dim offset, DType dtype, mlir::Value value, mlir::Value guard = {});
-  /// What `load` gives at `offset`, `offset + 1` and so on, once for each lane. It loads a square
-  /// of elements by rows and transposes it in registers.
-  Values loadSquare(mlir::Value base, Dim offset, DType dtype);
+  /// What `load` gives at `offset`, `offset + 1` and so on, once for each lane. It loads the
+  /// elements of each lane as one vector, and transposes those in registers.
+  Values loadTransposed(mlir::Value base, Dim offset, DType dtype);
   mlir::Value loadPointer(mlir::Value base, Dim word);
   void storePointer(mlir::Value base, Dim word, mlir::Value pointer);
   mlir::Value allocateInFrame(int64_t bytes);

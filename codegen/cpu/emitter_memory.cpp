@@ -147,7 +147,7 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
                                spread(integer(0, 8), lanesOf(value)));
 }
 
-Values Emitter::loadSquare(mlir::Value base, Dim offset, DType dtype) {
+Values Emitter::loadTransposed(mlir::Value base, Dim offset, DType dtype) {
   Values rows;
   for (const mlir::Value row : laneAddresses(base, resolve(offset), dtype))
     rows.push_back(loadRun(row, dtype, lanes(), nullptr));

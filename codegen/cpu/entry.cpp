@@ -1,6 +1,5 @@
 #include "cpu/entry.h"
 
-#include "plan/memory.h"
 #include "plan/sizes.h"
 
 #include <top/ir/constants.h>
@@ -27,9 +26,8 @@ struct Entry {
   Unit& unit;
   ConstantPool& constants;
   EntryInfo& info;
-  const GpuLauncher& gpu;
-  bool profile = false;
-  MemoryPlan memory;
+  const Launching& launching;
+  const MemoryPlan& memory;
   Needs needs;
   ir::DataSizes fromData; ///< The last of `info.symbols`.
   bool checksSizes = false;
@@ -50,7 +48,7 @@ public:
                 .symbols = info_.symbols,
                 .addressOf = [this](mlir::Value array) { return addressOf(array); },
                 .needs = entry.needs,
-                .onGpu = entry.gpu != nullptr} {
+                .onGpu = entry.launching.onGpu} {
     symbolTable_ = caller_.field(offsetof(abi::Call, symbols));
     bindSizes(loadSizes(0));
     arena_ = caller_.field(offsetof(abi::Call, arena));
@@ -201,15 +199,11 @@ private:
   void emitKernel(const Kernel& kernel) {
     if (kernel.nests.empty()) return;
     const auto mark = [&](int64_t number) {
-      if (entry_.profile)
+      if (entry_.launching.profile)
         caller_.callService(offsetof(abi::Services, mark), emitter_.integer(number));
     };
-    mark(std::ssize(info_.kernels));
-    info_.kernels.push_back(describe(kernel));
-    if (entry_.gpu)
-      entry_.gpu(kernel, caller_);
-    else
-      launch(kernel, caller_);
+    mark(static_cast<int64_t>(kernel.number));
+    entry_.launching.launch(kernel, caller_);
     mark(-1);
   }
 
@@ -386,9 +380,9 @@ Buffer ConstantPool::finish() const {
   return pool;
 }
 
-void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
-               bool profile, const GpuLauncher& gpu) {
-  Entry entry{unit, constants, info, gpu, profile, planMemory(plan, gpu == nullptr)};
+void emitEntry(const BlockPlan& plan, const MemoryPlan& memory, Unit& unit, ConstantPool& constants,
+               EntryInfo& info, const Launching& launching) {
+  Entry entry{unit, constants, info, launching, memory};
   mlir::Operation* function = plan.block->getParentOp();
   entry.fromData = ir::DataSizes(function);
   llvm::append_range(info.symbols, entry.fromData.symbols());

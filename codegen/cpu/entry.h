@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cpu/launch.h"
-#include "plan/plan.h"
+#include "plan/memory.h"
 
 #include <top/runtime/image.h>
 
@@ -19,12 +19,16 @@ private:
   int64_t size_ = 0;
 };
 
-/// Emits what starts a kernel on a GPU. It is null if the kernels run on the CPU.
-using GpuLauncher = std::function<void(const Kernel&, Caller&)>;
+/// How an entry point starts its kernels.
+struct Launching {
+  llvm::function_ref<void(const Kernel&, Caller&)> launch;
+  bool onGpu = false;
+  bool profile = false; ///< Whether it tells the runtime when each starts and ends.
+};
 
 /// Emits the whole of a function, control flow included, as the native function `info.function`.
-/// Fills in what `info` says of memory, kernels and host calls.
-void emitEntry(const BlockPlan& plan, Unit& unit, ConstantPool& constants, EntryInfo& info,
-               bool profile, const GpuLauncher& gpu = {});
+/// Fills in what `info` says of memory and host calls.
+void emitEntry(const BlockPlan& plan, const MemoryPlan& memory, Unit& unit, ConstantPool& constants,
+               EntryInfo& info, const Launching& launching);
 
 } // namespace top::codegen::cpu

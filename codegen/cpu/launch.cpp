@@ -3,7 +3,6 @@
 #include "cpu/block_product.h"
 #include "cpu/matmul.h"
 #include "cpu/sort.h"
-#include "cpu/tiling.h"
 
 #include <cstddef>
 
@@ -12,34 +11,22 @@ namespace {
 
 namespace LLVM = mlir::LLVM;
 
-/// Up to this much work a kernel is part of the entry function, where its arrays can be registers.
-constexpr double inlineWork = 2000;
-
 class Launcher {
 public:
-  Launcher(const Kernel& kernel, Caller& caller)
-      : kernel_(kernel), caller_(caller), unit_(caller.emitter.unit),
-        tiling_(chooseTiling(kernel, unit_)) {
-    for (const Nest& nest : kernel.nests) {
-      for (const Node* node : nest.nodes(unit_.pool))
-        if (node->isLoad()) arrays_.insert(node->array);
-      for (const Output& output : nest.outputs)
-        if (output.kind != Output::Kind::temporary) arrays_.insert(output.array);
-    }
-    for (const Kernel::Local& local : kernel.locals) arrays_.remove(local.array);
-  }
+  Launcher(const Kernel& kernel, const KernelSchedule& schedule, Caller& caller)
+      : kernel_(kernel), schedule_(schedule), caller_(caller), unit_(caller.emitter.unit) {}
 
   void run() {
     Emitter& host = caller_.emitter;
-    const bool parallel = tiling_.tasks != 1;
-    Values addresses = llvm::map_to_vector<4>(arrays_, caller_.addressOf);
-    const llvm::SmallVector<mlir::Value> partials =
-        parallel ? placePartials() : llvm::SmallVector<mlir::Value>();
-    for (auto [output, partial] : llvm::zip(tiling_.split, partials))
-      addresses[llvm::find(arrays_, output->array) - arrays_.begin()] = partial;
+    const bool parallel = schedule_.tasks != 1;
+    Values addresses = llvm::map_to_vector<4>(schedule_.arrays, caller_.addressOf);
+    const Values partials = parallel ? placePartials() : Values();
+    for (auto [split, partial] : llvm::zip(schedule_.splits, partials))
+      addresses[llvm::find(schedule_.arrays, split.output->array) - schedule_.arrays.begin()] =
+          partial;
 
     const mlir::Value scratch = caller_.field(offsetof(abi::Call, scratch));
-    if (!parallel && tiling_.work <= inlineWork) return runTask(host, addresses, 0, scratch);
+    if (schedule_.inlined) return runTask(host, addresses, scratch);
 
     const mlir::Value closure = caller_.parameters(addresses.size() + caller_.symbols.size());
     for (auto [word, address] : llvm::enumerate(addresses))
@@ -54,47 +41,32 @@ public:
     caller_.needs.parallel = true;
     caller_.callService(
         offsetof(abi::Services, parallel_for),
-        {LLVM::AddressOfOp::create(host.builder, task), closure, host.index(tiling_.tasks)});
-    for (auto [output, partial] : llvm::zip(tiling_.split, partials))
-      combinePartials(*output, partial);
+        {LLVM::AddressOfOp::create(host.builder, task), closure, host.index(schedule_.tasks)});
+    for (auto [split, partial] : llvm::zip(schedule_.splits, partials)) {
+      const mlir::Value array = split.output->array;
+      emitAlone(split.combine, host, caller_.addressOf(array),
+                {{array, {.base = partial, .strides = {1}}}});
+    }
   }
 
 private:
-  static Dim sizeOf(mlir::Value array) { return product(storageShape(array)); }
-
-  /// Tasks keep to cache lines of their own.
-  static Dim partialStride(const Output& output) {
-    const auto line = static_cast<int64_t>(abi::alignment / itemsize(output.value->dtype));
-    return roundUp(sizeOf(output.array), line);
+  static void emitAlone(const LoopSchedule& loops, Emitter& emitter, mlir::Value target,
+                        const Layouts& layouts = Layouts()) {
+    const Forwarded none;
+    Body body(emitter, layouts, none);
+    emitLoops(loops, target, body);
   }
 
-  llvm::SmallVector<mlir::Value> placePartials() {
-    llvm::SmallVector<mlir::Value> partials;
+  Values placePartials() {
+    Values partials;
     Dim bytes;
-    for (const Output* output : tiling_.split) {
+    for (const KernelSchedule::SplitReduction& split : schedule_.splits) {
       const mlir::Value arena = caller_.field(offsetof(abi::Call, arena));
       partials.push_back(caller_.emitter.address(arena, caller_.needs.sharedOffset + bytes));
-      bytes += tiling_.tasks * partialStride(*output) * itemsize(output->value->dtype);
+      bytes += schedule_.tasks * split.stride * itemsize(split.output->value->dtype);
     }
     caller_.needs.sharedBytes = Dim::max(caller_.needs.sharedBytes, bytes);
     return partials;
-  }
-
-  // In the order of the tasks, whichever thread ran them.
-  void combinePartials(const Output& output, mlir::Value partials) {
-    const Index shape = storageShape(output.array);
-    Loops loops;
-    const Dim task = loops.add(tiling_.tasks, std::min(estimate(tiling_.tasks), 32.0));
-    const Dim element = loops.add(product(shape), estimate(product(shape)));
-    loops.variables = {task * partialStride(output) + element};
-    loops.statements = {{.base = caller_.addressOf(output.array),
-                         .offset = element,
-                         .value = unit_.pool.load(output.array, {loopSymbol(0)}),
-                         .combiner = output.combiner}};
-    const Layouts layouts{{output.array, {.base = partials, .strides = {1}}}};
-    const Forwarded none;
-    Body body(caller_.emitter, layouts, none);
-    emitLoops(loops, body);
   }
 
   LLVM::LLVMFuncOp outline() {
@@ -103,148 +75,71 @@ private:
                     {pointer, caller_.emitter.builder.getI64Type(), pointer});
     const mlir::Value closure = emitter.argument(0);
     Values addresses;
-    for (size_t word = 0; word < arrays_.size(); ++word)
+    for (size_t word = 0; word < schedule_.arrays.size(); ++word)
       addresses.push_back(emitter.loadPointer(closure, word));
     for (auto [number, symbol] : llvm::enumerate(caller_.symbols))
-      emitter.bindSize(symbol, emitter.load(closure, arrays_.size() + number, i64));
-    const Dim task = tiling_.tasks == 1
-                         ? Dim(0)
-                         : emitter.name(emitter.argument(1), Range{0, tiling_.tasks - 1});
-    runTask(emitter, addresses, task, emitter.argument(2));
+      emitter.bindSize(symbol, emitter.load(closure, addresses.size() + number, i64));
+    if (schedule_.tasks != 1)
+      emitter.define(schedule_.task,
+                     emitter.name(emitter.argument(1), Range{0, schedule_.tasks - 1}));
+    runTask(emitter, addresses, emitter.argument(2));
     return emitter.finish();
   }
 
-  void runTask(Emitter& emitter, mlir::ValueRange addresses, Dim task, mlir::Value scratchBase) {
+  void runTask(Emitter& emitter, mlir::ValueRange addresses, mlir::Value scratchBase) {
     Scratch scratch(emitter, scratchBase, caller_.needs.scratchBytes);
-    Layouts layouts;
-    for (auto [array, address] : llvm::zip_equal(arrays_, addresses))
-      layouts[array] = Layout::dense(address, array);
-    for (const Output* output : tiling_.split) {
-      Layout& layout = layouts[output->array];
-      layout.base =
-          emitter.address(layout.base, task * partialStride(*output), output->value->dtype);
-      fillWithIdentity(emitter, *output, layout.base);
+    Layouts layouts = schedule_.layouts;
+    for (auto [array, address] : llvm::zip_equal(schedule_.arrays, addresses))
+      layouts[array].base = address;
+    for (const KernelSchedule::SplitReduction& split : schedule_.splits) {
+      mlir::Value& base = layouts[split.output->array].base;
+      base = emitter.address(base, schedule_.task * split.stride, split.output->value->dtype);
+      emitAlone(split.fill, emitter, base);
     }
-    const Grid& grid = tiling_.grid;
-    const auto placeLocal = [&](const auto& self, const Kernel::Local& local) -> Layout {
-      if (const auto found = layouts.find(local.array); found != layouts.end())
-        return found->second;
-      Index shape = storageShape(local.array);
-      for (auto [axis, size] : llvm::zip(local.axes, grid.sizes)) shape[axis] = size;
-      const Dim bytes = product(shape) * itemsize(storageDtype(local.array));
-      Layout layout{.strides = stridesOf(shape)};
-      if (fitsFrame(bytes))
-        layout.base = emitter.allocateInFrame(bytes.value());
-      else if (local.over)
-        layout.base = self(self, *kernel_.localFor(local.over)).base;
-      else
-        layout.base = scratch.take(bytes);
-      return layouts[local.array] = layout;
-    };
-    for (const Kernel::Local& local : kernel_.locals) placeLocal(placeLocal, local);
+    for (const Kernel::Local& local : kernel_.locals) allocate(local, emitter, layouts, scratch);
 
-    const Dim tiles = grid.tileCount(), first = task * tiles / tiling_.tasks;
-    const Dim count = tiles % tiling_.tasks == 0 ? tiles / tiling_.tasks
-                                                 : (task + 1) * tiles / tiling_.tasks - first;
-    emitter.loop(count, [&](Dim step) {
-      const Box shared = grid.box(emitter, first + step);
-      for (const Kernel::Local& local : kernel_.locals) {
-        Layout& layout = layouts[local.array];
-        layout.origin = 0;
-        for (auto [axis, begin] : llvm::zip(local.axes, shared.begins))
-          layout.origin -= begin * layout.strides[axis];
-      }
-      for (const Nest& nest : kernel_.nests) {
+    emitOuterLoop(schedule_.tiles, emitter, [&] {
+      for (auto [nest, schedule] : llvm::zip_equal(kernel_.nests, schedule_.nests)) {
         Body body(emitter, layouts, nest.forwarded);
-        runNest(nest, shared.extended(nest.extents), body, scratch);
+        runNest(nest, schedule, body, scratch);
       }
     });
   }
 
-  void fillWithIdentity(Emitter& emitter, const Output& output, mlir::Value base) {
-    Loops loops;
-    const Dim element = loops.add(sizeOf(output.array), estimate(sizeOf(output.array)));
-    loops.statements = {{base, element, unit_.pool.identity(output.combiner, output.value->dtype)}};
-    const Layouts layouts;
-    const Forwarded none;
-    Body body(emitter, layouts, none);
-    emitLoops(loops, body);
+  mlir::Value allocate(const Kernel::Local& local, Emitter& emitter, Layouts& layouts,
+                       Scratch& scratch) {
+    mlir::Value& base = layouts[local.array].base;
+    if (base) return base;
+    const auto [bytes, inFrame] = schedule_.locals[&local - kernel_.locals.data()];
+    if (inFrame) return base = emitter.allocateInFrame(bytes.value());
+    return base = local.over ? allocate(*kernel_.localFor(local.over), emitter, layouts, scratch)
+                             : scratch.take(bytes);
   }
 
-  void runNest(const Nest& nest, const Box& box, Body& body, const Scratch& scratch) {
-    if (nest.contraction() != nullptr)
-      return emitContraction(nest, box, llvm::is_contained(tiling_.split, nest.outputs.data()),
-                             body, scratch);
-    if (nest.blocks) return emitBlockProduct(nest, box, body, scratch);
-    if (!nest.isPlain()) return emitSort(nest, box, body, scratch);
-    Loops loops = loopsOf(nest, box, body);
-    if (llvm::none_of(nest.outputs, mayBeNarrow)) return emitLoops(loops, body);
+  static void runNest(const Nest& nest, const NestSchedule& schedule, Body& body,
+                      const Scratch& scratch) {
+    if (const auto* product = std::get_if<ProductSchedule>(&schedule.body))
+      return emitProduct(nest, *product, body, scratch);
+    if (const auto* quantized = std::get_if<QuantizedSchedule>(&schedule.body))
+      return emitBlockProduct(nest, schedule.box, *quantized, body, scratch);
+    if (std::holds_alternative<SortSchedule>(schedule.body))
+      return emitSort(nest, schedule.box, body, scratch);
 
-    // The call chooses the precision that a known length would have had.
+    const auto& plain = std::get<PlainSchedule>(schedule.body);
+    const Values targets = llvm::map_to_vector<4>(
+        nest.outputs, [&](const Output& output) { return body.layouts.lookup(output.array).base; });
+    if (!plain.forShortRows) return emitLoops(plain.loops, targets, body);
     Emitter& emitter = body.emitter;
     const Dim excess = nest.extents.back() - longestRowSum;
-    emitter.when(emitter.isNonNegative(excess - 1), [&] { emitLoops(loops, body); });
-    for (auto [output, statement] : llvm::zip_equal(nest.outputs, loops.statements)) {
-      statement.widens = mayBeNarrow(output);
-      if (statement.widens) statement.value = output.value->operands[0];
-    }
-    emitter.when(emitter.isNonNegative(-excess), [&] { emitLoops(loops, body); });
-  }
-
-  static bool mayBeNarrow(const Output& output) {
-    return output.mayBeShort && output.value->kind == Node::Kind::convert &&
-           output.value->operands[0]->dtype == f32;
-  }
-
-  /// A small number that the nest divides its last loop's variable by, as upsampling does, or 1.
-  [[nodiscard]] int64_t periodOf(const Nest& nest) const {
-    for (const Node* node : nest.nodes(unit_.pool))
-      for (const Dim subscript : node->index)
-        for (const Dim::Term& term : subscript.terms())
-          if (const Dim::Factor& factor = term.factors.back();
-              factor.kind == Dim::Factor::Kind::floordiv && factor.rhs.is_static() &&
-              factor.rhs <= mostPeriod && factor.lhs == loopSymbol(nest.extents.size() - 1))
-            return factor.rhs.value();
-    return 1;
-  }
-
-  [[nodiscard]] Loops loopsOf(const Nest& nest, const Box& box, const Body& body) const {
-    Loops loops;
-    for (auto [loop, begin] : llvm::enumerate(box.begins)) {
-      const Dim count = box.counts[loop];
-      const bool inOrder = contains(nest.sequential, loop);
-      // Two loops have no division between them and their vectors.
-      const bool mayDivide = loop + 1 == box.begins.size() && !count.is_static() && !inOrder;
-      if (const int64_t period = mayDivide ? periodOf(nest) : 1;
-          period > 1 && count % period == 0) {
-        const auto steps = static_cast<double>(period);
-        const Dim outer = loops.add(count / period, box.trips[loop] / steps);
-        loops.variables.push_back(begin + period * outer + loops.add(period, steps));
-      } else {
-        loops.variables.push_back(begin + loops.add(count, box.trips[loop], inOrder));
-      }
-    }
-    for (const Output& output : nest.outputs) {
-      Statement& statement = loops.statements.emplace_back(
-          Statement{.value = output.value,
-                    .guard = output.guard,
-                    .combiner = output.combiner,
-                    .continues = llvm::is_contained(tiling_.split, &output),
-                    .mayFuse = output.mayFuse});
-      if (output.kind == Output::Kind::temporary) continue;
-      const Layout& layout = body.layouts.at(output.array);
-      statement.base = layout.base;
-      statement.offset = layout.offsetOf(output.index);
-    }
-    return loops;
+    emitter.when(emitter.isNonNegative(excess - 1), [&] { emitLoops(plain.loops, targets, body); });
+    emitter.when(emitter.isNonNegative(-excess),
+                 [&] { emitLoops(*plain.forShortRows, targets, body); });
   }
 
   const Kernel& kernel_;
+  const KernelSchedule& schedule_;
   Caller& caller_;
   Unit& unit_;
-  Tiling tiling_;
-  /// Those in the caller's memory.
-  llvm::SmallSetVector<mlir::Value, 8> arrays_;
 };
 
 /// Where the host can load the scalar at `address`.
@@ -308,8 +203,8 @@ void Caller::write(mlir::Value address, mlir::Value value, int64_t bytes) {
   if (onGpu) callService(offsetof(abi::Services, write), {address, word, emitter.integer(bytes)});
 }
 
-void launch(const Kernel& kernel, Caller& caller) {
-  if (!kernel.nests.empty()) caller.emitter.isolated([&] { Launcher(kernel, caller).run(); });
+void launch(const Kernel& kernel, const KernelSchedule& schedule, Caller& caller) {
+  caller.emitter.isolated([&] { Launcher(kernel, schedule, caller).run(); });
 }
 
 } // namespace top::codegen::cpu

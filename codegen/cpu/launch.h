@@ -3,6 +3,7 @@
 #include "cpu/body.h"
 
 #include <top/runtime/abi.h>
+#include "cpu/schedule/schedule.h"
 
 namespace top::codegen::cpu {
 
@@ -43,7 +44,7 @@ struct Caller {
   std::pair<mlir::Value, size_t> parameterBlock;
 };
 
-/// Runs a kernel: in line if it is small, else as a function of its own, on the threads if it pays.
-void launch(const Kernel& kernel, Caller& caller);
+/// Emits a kernel, and the code that starts it.
+void launch(const Kernel& kernel, const KernelSchedule& schedule, Caller& caller);
 
 } // namespace top::codegen::cpu

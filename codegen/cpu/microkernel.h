@@ -1,14 +1,9 @@
 #pragma once
 
 #include "cpu/emitter.h"
+#include "cpu/schedule/schedule.h"
 
 namespace top::codegen::cpu {
-
-/// The block of a product that is held in registers.
-struct RegisterTile {
-  int64_t rows = 1, columns = 1;
-  int lanes = 1;
-};
 
 /// `c = a * b`, or `c += a * b`, on `rows` by `columns` of one register tile. Strides count
 /// elements. `b` must be readable in whole vectors.

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "cpu/emitter.h"
-#include "plan/memory.h"
 
 #include <top/runtime/abi.h>
 

@@ -28,6 +28,18 @@ std::string knownArchFor(std::string_view arch) {
   return fmt::format("sm_{}", *std::prev(std::ranges::upper_bound(capabilities, capability)));
 }
 
+class Ptx final : public LlvmDeviceCode {
+public:
+  using LlvmDeviceCode::LlvmDeviceCode;
+
+  std::string binary() override {
+    const Dump dump(code_.get());
+    std::string ptx = assembly();
+    dump.write(ptx, "ptx");
+    return ptx;
+  }
+};
+
 class CudaLowering final : public Lowering {
 public:
   [[nodiscard]] GpuTarget targetNamed(std::string_view arch) const override {
@@ -38,32 +50,28 @@ public:
             .max_shared_bytes = 48 * 1024};
   }
 
-  [[nodiscard]] std::string emit(mlir::ModuleOp module, Functions functions,
-                                 const GpuTarget& target, Stage stage) const override {
+  [[nodiscard]] std::unique_ptr<DeviceCode> lower(mlir::ModuleOp module, Functions functions,
+                                                  const GpuTarget& target) const override {
     mlir::registerNVVMDialectTranslation(*module.getContext());
     module.getContext()->getOrLoadDialect("nvvm");
-    LlvmCode code(module, {"nvptx64-nvidia-cuda", knownArchFor(target.arch)},
+    auto code = std::make_unique<LlvmCode>(module, LlvmTarget{"nvptx64-nvidia-cuda", knownArchFor(target.arch)},
                   [](mlir::LLVMTypeConverter& types, mlir::RewritePatternSet& patterns) {
                     mlir::populateGpuToNVVMConversionPatterns(types, patterns);
                   });
     for (const DeviceFunction& device : functions) {
-      llvm::Function& kernel = kernelOf(code, device);
+      llvm::Function& kernel = kernelOf(*code, device);
       kernel.setCallingConv(llvm::CallingConv::PTX_Kernel);
       // The second stays for those who read the IR.
       for (const llvm::StringRef name : {sizeAttribute, llvm::StringLiteral("top.threads")})
         kernel.addFnAttr(name, std::to_string(device.threads));
     }
-    code.runPasses("function(nvvm-intr-range)");
+    code->runPasses("function(nvvm-intr-range)");
     // Given a size, the assembler spills registers to fit one more workgroup.
     for (const DeviceFunction& device : functions)
       if (device.threads <= threadsThatAlwaysFit)
-        kernelOf(code, device).removeFnAttr(sizeAttribute);
-    code.runPasses(devicePasses);
-    if (stage == Stage::llvm) return code.text();
-    const Dump dump(&code);
-    std::string ptx = code.assembly();
-    dump.write(ptx, "ptx");
-    return ptx;
+        kernelOf(*code, device).removeFnAttr(sizeAttribute);
+    code->runPasses(devicePasses);
+    return std::make_unique<Ptx>(std::move(code));
   }
 };
 

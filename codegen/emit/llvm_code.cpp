@@ -135,7 +135,7 @@ void keepFirstError(LLVMDiagnosticInfoRef diagnostic, void* errorText) {
     error = Owned<char>(LLVMGetDiagInfoDescription(diagnostic), LLVMDisposeMessage).get();
 }
 
-Owned<LLVMOpaqueTargetMachine> makeMachine(const Machine& machine) {
+Owned<LLVMOpaqueTargetMachine> makeMachine(const LlvmTarget& machine) {
   static std::once_flag initialised;
   // All of them, since lld would otherwise add the rest while another thread reads the registry.
   std::call_once(initialised, [] {
@@ -156,7 +156,7 @@ Owned<LLVMOpaqueTargetMachine> makeMachine(const Machine& machine) {
 }
 
 /// A machine builds its tables on first use, and only one thread may use it.
-LLVMTargetMachineRef machineFor(const Machine& machine) {
+LLVMTargetMachineRef machineFor(const LlvmTarget& machine) {
   thread_local std::map<std::string, Owned<LLVMOpaqueTargetMachine>> machines;
   const std::string key = machine.triple + machine.cpu + machine.features;
   auto found = machines.find(key);
@@ -179,7 +179,7 @@ bool shouldVerify() {
   return verify;
 }
 
-LlvmCode::LlvmCode(mlir::ModuleOp source, Machine machine, Patterns addPatterns)
+LlvmCode::LlvmCode(mlir::ModuleOp source, LlvmTarget machine, Patterns addPatterns)
     : machine_(std::move(machine)), context_(std::make_unique<llvm::LLVMContext>()) {
   context_->setDiscardValueNames(true);
   LLVMContextSetDiagnosticHandler(llvm::wrap(context_.get()), keepFirstError, &error_);
@@ -221,6 +221,14 @@ std::string LlvmCode::text() const {
   std::string text;
   llvm::raw_string_ostream stream(text);
   module_->print(stream, nullptr);
+  return text;
+}
+
+// Generating code uses a module up, so a copy takes its place afterwards.
+std::string LlvmCode::assembly() {
+  std::unique_ptr<llvm::Module> copy(llvm::unwrap(LLVMCloneModule(llvm::wrap(module_.get()))));
+  std::string text = generate(false);
+  module_ = std::move(copy);
   return text;
 }
 

@@ -21,11 +21,11 @@ namespace top::codegen {
 /// Loads the dialects that `LlvmCode` accepts: func, scf, cf, arith, math, vector and llvm.
 void loadLlvmDialects(mlir::MLIRContext* context);
 
-/// Whether `TOP_VERIFY` asks for the rewritten program and the generated code to be checked.
+/// Whether `TOP_VERIFY` asks for the work of each stage to be checked.
 bool shouldVerify();
 
 /// A processor, by LLVM's names.
-struct Machine {
+struct LlvmTarget {
   std::string triple, cpu, features;
 };
 
@@ -36,7 +36,7 @@ public:
   using Patterns = llvm::function_ref<void(mlir::LLVMTypeConverter&, mlir::RewritePatternSet&)>;
 
   /// `source` is used up. `addPatterns` converts its ops of other dialects.
-  LlvmCode(mlir::ModuleOp source, Machine machine, Patterns addPatterns = nullptr);
+  LlvmCode(mlir::ModuleOp source, LlvmTarget machine, Patterns addPatterns = nullptr);
   LlvmCode(const LlvmCode&) = delete;
   LlvmCode& operator=(const LlvmCode&) = delete;
   ~LlvmCode();
@@ -44,15 +44,15 @@ public:
   llvm::Module& module() { return *module_; }
   void runPasses(const char* pipeline);
   [[nodiscard]] std::string text() const;
-  // Either of these uses the module up.
-  std::string assembly() { return generate(false); }
+  std::string assembly();
+  /// Uses the module up.
   std::string object() { return generate(true); }
 
 private:
   std::string generate(bool asObject);
   void guarded(llvm::function_ref<void()> work);
 
-  Machine machine_;
+  LlvmTarget machine_;
   std::unique_ptr<llvm::LLVMContext> context_;
   std::unique_ptr<llvm::Module> module_;
   std::string error_;

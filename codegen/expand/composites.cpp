@@ -31,7 +31,7 @@ ir::Values valuesOf(llvm::ArrayRef<Val> results) {
 /// Expands one op. A null result is one that nothing uses.
 class Expander {
 public:
-  Expander(Operation* op, bool forGpu) : builder_(op->getLoc(), op), op_(op), forGpu_(forGpu) {}
+  Expander(Operation* op, const Machine& machine) : builder_(op->getLoc(), op), op_(op), hasHostRoutines_(!machine.gpu) {}
 
   ir::Values run() {
     if (llvm::any_of(op_->getOperands(), isEmpty) && ir::has<ir::trait::Factorization>(op_))
@@ -52,7 +52,7 @@ private:
   }
 
   void requireLapack() const {
-    if (forGpu_)
+    if (!hasHostRoutines_)
       ir::fail(op_->getLoc(), ErrorKind::unsupported,
                "{} needs LAPACK, so it cannot be compiled for a GPU; run that step on the CPU",
                op_->getName().stripDialect().str());
@@ -66,19 +66,19 @@ private:
     const Dim length = (resultTells ? op.getType() : input.type()).getShape().back();
     const bool isTiny =
         length <= longestInlineFft && input.type().getNumElements() <= mostInlineFftPoints;
-    return length.is_static() && (forGpu_ || isTiny) ? expandFft(op.getKind(), input, length)
+    return length.is_static() && (!hasHostRoutines_ || isTiny) ? expandFft(op.getKind(), input, length)
                                                      : callFft(op.getKind(), input, op.getType());
   }
 
   Val expand(ir::CholeskyOp) {
     const Val input = operand(0);
     if (isSmall(input)) return unrollCholesky(input);
-    return forGpu_ ? expandCholesky(input) : callCholesky(input);
+    return hasHostRoutines_ ? callCholesky(input) : expandCholesky(input);
   }
 
   Val expand(ir::TriangularSolveOp op) {
     const Val matrix = operand(0);
-    const auto large = forGpu_ ? expandTriangularSolve : callTriangularSolve;
+    const auto large = hasHostRoutines_ ? callTriangularSolve : expandTriangularSolve;
     const auto solve = isSmall(matrix) ? unrollTriangularSolve : large;
     return solve(matrix, operand(1), op.getLower(), op.getUnitDiagonal());
   }
@@ -86,11 +86,11 @@ private:
   std::array<Val, 3> expand(ir::LuOp) {
     const Val input = operand(0);
     if (isSmall(input)) return unrollLu(input);
-    return forGpu_ ? ir::matrices::eliminate(input) : callLu(input);
+    return hasHostRoutines_ ? callLu(input) : ir::matrices::eliminate(input);
   }
 
   std::array<Val, 2> expand(ir::QrOp op) {
-    if (forGpu_)
+    if (!hasHostRoutines_)
       return ir::matrices::qrByReflections(operand(0), op.getQ().getType().getShape().back());
     return callQr(operand(0), op.getFull(), !op.getQ().use_empty());
   }
@@ -107,7 +107,7 @@ private:
 
   ir::Builder builder_;
   Operation* op_;
-  bool forGpu_;
+  bool hasHostRoutines_; ///< Whether arrays are where the runtime's LAPACK and FFT can reach them.
 };
 
 llvm::SmallVector<Operation*> allOf(mlir::func::FuncOp function, bool (*wanted)(Operation*)) {
@@ -120,7 +120,7 @@ llvm::SmallVector<Operation*> allOf(mlir::func::FuncOp function, bool (*wanted)(
 
 } // namespace
 
-void expandComposites(mlir::func::FuncOp function, bool forGpu) {
+void expandComposites(mlir::func::FuncOp function, const Machine& machine) {
   function.walk([](ir::DecomposableOp op) {
     ir::Builder builder(op->getLoc(), op);
     op->replaceAllUsesWith(op.decompose(builder));
@@ -132,7 +132,7 @@ void expandComposites(mlir::func::FuncOp function, bool forGpu) {
   bool hasTransforms = false;
   for (Operation* op : allOf(function, ir::has<ir::trait::Composite>)) {
     hasTransforms |= llvm::isa<ir::FftOp>(op);
-    for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, forGpu).run()))
+    for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, machine).run()))
       if (result) old.replaceAllUsesWith(result);
     op->erase();
   }

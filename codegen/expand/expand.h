@@ -2,13 +2,13 @@
 // a function without calls, and they run in this order.
 #pragma once
 
-#include <top/ir/ops.h>
+#include "machine.h"
 
 namespace top::codegen {
 
 /// Rewrites convolutions, Fourier transforms, solves and factorisations in terms of other ops, and
 /// the large ones on a CPU as calls into the runtime.
-void expandComposites(mlir::func::FuncOp function, bool forGpu);
+void expandComposites(mlir::func::FuncOp function, const Machine& machine);
 
 /// Rewrites `quantize` as ops that make bytes, and a `bitcast` of those.
 void expandQuantize(mlir::func::FuncOp function);
@@ -20,7 +20,7 @@ void splitComplex(mlir::func::FuncOp function);
 
 /// Rewrites `fma` as other ops with the same result: always on `f16` and `bf16`, and on the other
 /// floats unless the target has the instruction.
-void expandFma(mlir::func::FuncOp function, bool hasFma);
+void expandFma(mlir::func::FuncOp function, const Machine& machine);
 
 /// Does all arithmetic on `f16` and `bf16` in `f32`, rounding after each op. They remain only in
 /// constants, `convert`, `bitcast`, `select`, `scatter set`, and ops that just move elements.

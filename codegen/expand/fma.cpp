@@ -5,13 +5,13 @@
 
 namespace top::codegen {
 
-void expandFma(mlir::func::FuncOp function, bool hasFma) {
+void expandFma(mlir::func::FuncOp function, const Machine& machine) {
   function.walk([&](ir::ElementwiseOp op) {
     if (op.getKind() != ir::Elementwise::fma) return;
     ir::Builder b(op.getLoc(), op);
     const auto x = llvm::map_to_vector(op->getOperands(), std::ref(b));
     // A half that went through the instruction for f32 would be rounded twice.
-    if (hasFma && itemsize(x[0].dtype()) >= 4) return;
+    if (machine.hasFma && itemsize(x[0].dtype()) >= 4) return;
     op->getResult(0).replaceAllUsesWith(ir::emulateFma(x[0], x[1], x[2]));
     op->erase();
   });

@@ -1,5 +1,6 @@
 // Running totals and scatters, whose loops are sequential in the plan, in parallel.
 #include "gpu/launcher.h"
+#include <top/format.h>
 
 namespace top::codegen::gpu {
 namespace {
@@ -32,7 +33,7 @@ public:
     const int64_t shortest = team_.size == 1 ? 32 : 4;
     const Dim steps = Dim::ceil_div(runs_, team_.size);
     if (!(steps <= 2 * shortest)) {
-      const Dim filling = 2 * busyThreads / Dim::max(rows_ * team_.size, 1);
+      const Dim filling = 2 * launcher.machine.busyThreads / Dim::max(rows_ * team_.size, 1);
       chunks_ = Dim::max(Dim::max(Dim::min(Dim::min(steps / shortest, filling), longestChain), 1),
                          Dim::ceil_div(steps, longestChain));
     }
@@ -45,7 +46,8 @@ public:
       sums_ = launcher_.temporary(term_->dtype, {chunks_, rows_});
       launcher_.launch("chunk sums", threads_, blocks, [&](Thread& thread) { sumChunk(thread); });
     }
-    launcher_.launch("scan", threads_, blocks, [&](Thread& thread) { scanChunk(thread); });
+    launcher_.launch("scan", threads_, blocks, [&](Thread& thread) { scanChunk(thread); },
+ fmt::format("teams of {}, {} chunks to a row", team_.size, chunks_));
   }
 
 private:
@@ -287,7 +289,7 @@ bool accumulateInParallel(Launcher& launcher, const Nest& nest) {
   const Dim steps = iterations(nest, loopsIn(nest, nest.sequential));
   const Dim others = iterations(nest, loopsIn(nest, ~nest.sequential));
   const bool coalesced = !contains(nest.sequential, nest.fastest);
-  if (steps <= fewSteps || (steps <= someSteps && coalesced && estimate(others) >= busyThreads))
+  if (steps <= fewSteps || (steps <= someSteps && coalesced && estimate(others) >= estimate(launcher.machine.busyThreads)))
     return false;
   if (nest.accumulation->kind == Accumulation::Kind::scattered)
     return Scatter(launcher, nest).launch();

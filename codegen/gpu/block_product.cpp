@@ -7,7 +7,7 @@
 namespace top::codegen::gpu {
 namespace {
 
-constexpr int64_t manyRows = 8, largestTeam = 32;
+constexpr int64_t largestTeam = 32;
 /// A thread sums a square of this side, and this many threads unpack each block.
 constexpr int64_t own = 4;
 constexpr int64_t threadsAcross = 16, wordsPerRun = runLength / 4, wordsPerBlock = 2 * wordsPerRun;
@@ -22,7 +22,7 @@ public:
 
   // With a symbolic number of rows, one of the two launches has no workgroups.
   void launch() {
-    const Dim many = Dim::min(rows_ / manyRows, 1);
+    const Dim many = Dim::min(rows_ / launcher_.machine.quantizedTileRows, 1);
     if (many != 1) byTeams(1 - many);
     if (many != 0) byTiles(many);
   }

@@ -101,10 +101,9 @@ void HostLauncher::start(const Launch& launch, cpu::Caller& caller) {
   });
 }
 
-void HostLauncher::operator()(const Kernel& kernel, cpu::Caller& caller) {
-  const Schedule plan = schedule(kernel, unit_);
-  caller.needs.sharedBytes = Dim::max(caller.needs.sharedBytes, plan.scratchBytes);
-  for (const Phase& phase : plan.phases) {
+void HostLauncher::launch(const Schedule& schedule, cpu::Caller& caller) {
+  caller.needs.sharedBytes = Dim::max(caller.needs.sharedBytes, schedule.scratchBytes);
+  for (const Phase& phase : schedule.phases) {
     const auto startAll = [&] {
       for (const Launch& launch : phase.launches) start(launch, caller);
     };

@@ -5,12 +5,12 @@
 
 namespace top::codegen::gpu {
 
-/// Schedules kernels, and emits the host's calls that start them.
+/// Emits the host's calls that start kernels.
 class HostLauncher {
 public:
   explicit HostLauncher(DeviceUnit& unit) : unit_(unit) {}
 
-  void operator()(const Kernel& kernel, cpu::Caller& caller);
+  void launch(const Schedule& schedule, cpu::Caller& caller);
 
   /// The distinct functions that were launched, as `Services::launch` numbers them.
   [[nodiscard]] llvm::ArrayRef<DeviceFunction> functions() const { return distinct_; }

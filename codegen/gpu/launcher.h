@@ -4,11 +4,10 @@
 #include "gpu/thread.h"
 
 #include <bit>
+#include <cmath>
 
 namespace top::codegen::gpu {
 
-/// About how many threads and workgroups keep a large GPU busy.
-inline constexpr int64_t busyThreads = 1 << 16, busyBlocks = 512;
 /// The most terms that one thread combines in a row, since the error of a sum grows with them.
 inline constexpr int64_t longestChain = 1024;
 
@@ -24,15 +23,16 @@ inline int64_t powerOfTwoAtLeast(double value) {
 /// Collects the launches of one kernel, and hands out its scratch memory.
 class Launcher {
 public:
-  Launcher(const Kernel& kernel, DeviceUnit& unit);
+  Launcher(const Kernel& kernel, DeviceUnit& unit, const Machine& machine);
   Schedule finish() && { return std::move(schedule_); }
 
   const Kernel& kernel;
+  const Machine& machine;
   const GpuTarget& target;
   NodePool& pool;
 
-  /// The size of workgroup for this many iterations.
-  [[nodiscard]] int64_t threadsFor(double iterations = busyThreads) const;
+  /// The size of workgroup for this many iterations. The default gives the largest.
+  [[nodiscard]] int64_t threadsFor(double iterations = HUGE_VAL) const;
   Word addressOf(mlir::Value array);
   /// A new array in scratch memory.
   mlir::Value temporary(DType dtype, llvm::ArrayRef<Dim> shape);
@@ -44,8 +44,10 @@ public:
                llvm::function_ref<void(Thread&)> body);
   void add(Launch launch);
   void launch(llvm::StringRef schedule, int64_t threads, Dim blocks,
-              llvm::function_ref<void(Thread&)> body) {
-    add(build(schedule, threads, blocks, body));
+              llvm::function_ref<void(Thread&)> body, std::string choices = {}) {
+    Launch launch = build(schedule, threads, blocks, body);
+    launch.choices = std::move(choices);
+    add(std::move(launch));
   }
   /// A function with a thread for each number below `count`.
   Launch buildForEach(llvm::StringRef schedule, Dim count,

@@ -58,16 +58,10 @@ void moveTablesToMemory(mlir::ModuleOp module) {
   });
 }
 
-const Lowering& prepareToLower(DeviceUnit& unit, Functions functions) {
-  keepOnly(unit.module, functions);
-  moveTablesToMemory(unit.module);
-  return loweringFor(unit.target.backend);
-}
-
 } // namespace
 
-GpuCode compile(DeviceUnit& unit, Functions functions) {
-  GpuCode code{.target = unit.target};
+GpuCode describeKernels(const GpuTarget& target, Functions functions) {
+  GpuCode code{.target = target};
   code.target.max_block_threads = code.target.max_shared_bytes = 0;
   for (const DeviceFunction& device : functions) {
     LLVM::LLVMFuncOp function = device.function;
@@ -77,12 +71,13 @@ GpuCode compile(DeviceUnit& unit, Functions functions) {
     code.target.max_block_threads = std::max(code.target.max_block_threads, device.threads);
     code.target.max_shared_bytes = std::max(code.target.max_shared_bytes, device.sharedBytes);
   }
-  prepareToLower(unit, functions).compile(unit.module, functions, code);
   return code;
 }
 
-std::string emit(DeviceUnit& unit, Functions functions, Stage stage) {
-  return prepareToLower(unit, functions).emit(unit.module, functions, unit.target, stage);
+std::unique_ptr<DeviceCode> lower(DeviceUnit& unit, Functions functions) {
+  keepOnly(unit.module, functions);
+  moveTablesToMemory(unit.module);
+  return loweringFor(unit.target.backend).lower(unit.module, functions, unit.target);
 }
 
 llvm::Function& kernelOf(LlvmCode& code, const DeviceFunction& device) {

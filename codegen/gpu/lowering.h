@@ -15,29 +15,55 @@ namespace top::codegen::gpu {
 
 using Functions = llvm::ArrayRef<DeviceFunction>;
 
-/// What is particular to one kind of GPU. Each method that takes a `module` uses it up.
+/// Device functions in LLVM IR, or in the SPIR-V dialect.
+class DeviceCode {
+public:
+  virtual ~DeviceCode() = default;
+
+  // Each of these gives one file that holds all the functions.
+  virtual std::string text() = 0;
+  virtual std::string assembly() = 0;
+  /// Uses the code up.
+  virtual std::string binary() = 0;
+
+  /// Fills in the binaries, which of them holds each kernel, and the features that they use. It
+  /// uses the code up.
+  virtual void addTo(GpuCode& code) { code.binaries = {binary()}; }
+};
+
+/// Code that goes through LLVM, which differs only in how it becomes a binary.
+class LlvmDeviceCode : public DeviceCode {
+public:
+  explicit LlvmDeviceCode(std::unique_ptr<LlvmCode> code) : code_(std::move(code)) {}
+
+  std::string text() override { return code_->text(); }
+  std::string assembly() override { return code_->assembly(); }
+
+protected:
+  std::unique_ptr<LlvmCode> code_;
+};
+
+/// What is particular to one kind of GPU.
 class Lowering {
 public:
   virtual ~Lowering() = default;
 
   /// Throws for a name that is unknown. An empty one means the default.
   [[nodiscard]] virtual GpuTarget targetNamed(std::string_view arch) const = 0;
-  /// The text or bytes of one file that holds all the functions.
-  [[nodiscard]] virtual std::string emit(mlir::ModuleOp module, Functions functions,
-                                         const GpuTarget& target, Stage stage) const = 0;
-  /// Fills in the binaries, which of them holds each kernel, and the features that they use.
-  virtual void compile(mlir::ModuleOp module, Functions functions, GpuCode& code) const {
-    code.binaries = {emit(module, functions, code.target, Stage::binary)};
-  }
+  /// Uses `module` up. The result may refer to each of the arguments.
+  [[nodiscard]] virtual std::unique_ptr<DeviceCode>
+  lower(mlir::ModuleOp module, Functions functions, const GpuTarget& target) const = 0;
 };
 
 const Lowering& cudaLowering();
 const Lowering& rocmLowering();
 const Lowering& spirvLowering();
 
-/// `functions` are those of the unit's that anything launches.
-GpuCode compile(DeviceUnit& unit, Functions functions);
-std::string emit(DeviceUnit& unit, Functions functions, Stage stage);
+// `functions` are those of the unit's that anything launches.
+
+/// What a module says of its kernels, which lacks only what `DeviceCode::addTo` fills in.
+GpuCode describeKernels(const GpuTarget& target, Functions functions);
+std::unique_ptr<DeviceCode> lower(DeviceUnit& unit, Functions functions);
 
 llvm::Function& kernelOf(LlvmCode& code, const DeviceFunction& device);
 

@@ -1,26 +1,13 @@
 // A workgroup computes a tile of a contraction's result. Step by step along the depth, it puts a
 // tile of each operand in shared memory, and loads the next while it multiplies these. An operand
 // is any node, so a convolution's windows never exist whole.
-#include "gpu/core.h"
-#include "gpu/launcher.h"
+#include "gpu/product_schedule.h"
 
 namespace top::codegen::gpu {
 namespace {
 
-/// From this many multiplications on, the vendor's library outweighs a fused epilogue.
-constexpr double libraryProducts = 1 << 27;
-/// One thread sums no more terms, since the error grows with them, and so does its running time.
-constexpr int64_t longestDepth = 1 << 15;
-constexpr int64_t shortestDepth = 64;
 /// An epilogue that is longer than this is a loop.
 constexpr int mostUnrolledCost = 8;
-
-/// What the node was widened from, or else itself.
-const Node* narrowed(const Node* node) {
-  const bool widens = node->kind == Node::Kind::convert &&
-                      itemsize(node->operands[0]->dtype) < itemsize(node->dtype);
-  return widens ? node->operands[0] : node;
-}
 
 Dim flattened(const Nest& nest, LoopList loops) {
   Index variables;
@@ -44,20 +31,16 @@ public:
       : launcher_(launcher), nest_(nest), form_(*nest.contraction()), output_(nest.outputs.front()),
         dtype_(output_.value->dtype), batch_(iterations(nest, form_.batch)),
         rows_(iterations(nest, form_.rows)), columns_(iterations(nest, form_.columns)),
-        depth_(iterations(nest, form_.depths)), threads_(launcher.threadsFor()) {
-    const DType narrow = narrowed(form_.lhs)->dtype;
-    const bool isNative = dtype_ == f32 ? is_half(narrow) : dtype_ == i32 && narrow == i8;
-    narrow_ = isNative && narrow == narrowed(form_.rhs)->dtype ? narrow : dtype_;
-    chooseTiles();
-  }
+        depth_(iterations(nest, form_.depths)), schedule_(scheduleProduct(launcher, nest)), threads_(schedule_.threads),
+        core_(schedule_.core.get()), splits_(schedule_.splits) {}
 
   /// `isKept` if the result is needed in memory besides.
   void launch(llvm::ArrayRef<Nest> epilogue, bool isKept) {
-    const Dim blocks = tilesOf(*core_) * splits_;
+    const Dim blocks = schedule_.tiles * splits_;
     if (splits_ == 1)
       return launcher_.launch("product", threads_, blocks, [&](Thread& thread) {
         emit(thread, epilogue, isKept ? &output_ : nullptr);
-      });
+      }, describe(schedule_));
 
     LoopSet depths = 0;
     for (const unsigned loop : form_.depths) depths |= only(loop);
@@ -67,7 +50,7 @@ public:
     launcher_.launch("product", threads_, blocks, [&](Thread& thread) {
       part.index = {partOf(thread), flattened(nest_, kept)};
       emit(thread, {}, &part);
-    });
+    }, describe(schedule_));
     std::vector<Nest> nests{combineParts(nest_, kept, part.array, launcher_.pool)};
     llvm::append_range(nests, epilogue);
     if (epilogue.empty())
@@ -76,12 +59,10 @@ public:
       sweepRows(launcher_, nests, kept.size());
   }
 
-  /// The product in the library's terms, but for its result, if it is large and plain enough.
+  /// The product in the library's terms, but for its result, if the schedule offers it and its
+  /// operands are dense arrays.
   std::optional<LibraryProduct> forLibrary() {
-    if (launcher_.target.backend == Backend::vulkan || !is_floating(dtype_) ||
-        estimate(batch_) * estimate(rows_) * estimate(columns_) * estimate(depth_) <
-            libraryProducts)
-      return std::nullopt;
+    if (!schedule_.offersToLibrary) return std::nullopt;
     const auto isDense = [&](mlir::Value array, llvm::ArrayRef<Dim> index, LoopList down,
                              LoopList across) {
       Loops loops(form_.batch.begin(), form_.batch.end());
@@ -91,7 +72,7 @@ public:
     };
     const auto operand = [&](const Node* node, LoopList down, LoopList across, Word& word,
                              bool& transposed) {
-      if (narrow_ != dtype_) node = narrowed(node);
+      if (schedule_.operands != dtype_) node = narrowed(node);
       if (node->kind != Node::Kind::load || node->guard() != nullptr ||
           node->dtype != storageDtype(node->array))
         return false;
@@ -99,7 +80,7 @@ public:
       transposed = !isDense(node->array, node->index, down, across);
       return !transposed || isDense(node->array, node->index, across, down);
     };
-    LibraryProduct product{narrow_, batch_, rows_, columns_, depth_};
+    LibraryProduct product{schedule_.operands, batch_, rows_, columns_, depth_};
     if (operand(form_.lhs, form_.rows, form_.depths, product.lhs, product.lhsTransposed) &&
         operand(form_.rhs, form_.depths, form_.columns, product.rhs, product.rhsTransposed) &&
         isDense(output_.array, output_.index, form_.rows, form_.columns))
@@ -108,49 +89,8 @@ public:
   }
 
 private:
-  [[nodiscard]] Dim tilesOf(const Core& core) const {
-    return batch_ * Dim::ceil_div(rows_, core.rows) * Dim::ceil_div(columns_, core.columns);
-  }
-
-  /// Large tiles load least, but there must be enough to fill the device. If there are not,
-  /// several workgroups share the depth of each.
-  void chooseTiles() {
-    // In the instructions of one thread, while this many workgroups run at once.
-    constexpr double running = 192, staging = 6, barrier = 24, loadWait = 150, launch = 1500,
-                     partial = 40;
-    double best = 0;
-    int64_t bestSplits = 1;
-    for (std::unique_ptr<Core>& core :
-         cores_ = coresFor(launcher_.target, threads_, dtype_, narrow_))
-      for (int64_t splits = 1; splits == 1 || estimate(splits * shortestDepth) <= estimate(depth_);
-           splits *= 2) {
-        const double tiles = estimate(batch_) * std::ceil(estimate(rows_) / estimate(core->rows)) *
-                             std::ceil(estimate(columns_) / estimate(core->columns));
-        const double waves = std::max(tiles * estimate(splits) / running, 1.0);
-        const double steps = std::ceil(estimate(depth_) / estimate(splits * core->step()));
-        const double work =
-            barrier +
-            estimate(core->step()) *
-                (core->cost + staging * estimate(core->rows + core->columns) / estimate(threads_));
-        // Other workgroups run while one waits for its loads, if there are any.
-        double time = (steps + 1) * std::max(waves * work, work + loadWait);
-        if (splits > 1) time += launch + partial * waves * estimate(core->runs * core->runLength);
-        if (core_ != nullptr && time >= best) continue;
-        best = time;
-        core_ = core.get();
-        bestSplits = splits;
-      }
-    Dim filling = depth_.is_static() ? bestSplits : depth_ / shortestDepth;
-    if (filling != 1) filling = Dim::min(filling, 2 * busyBlocks / Dim::max(tilesOf(*core_), 1));
-    // A depth that may be long costs a pass over the result, which only Vulkan's limits require.
-    const bool mayBeLong =
-        depth_.is_static() || bestSplits > 1 || launcher_.target.backend == Backend::vulkan;
-    if (mayBeLong && !(depth_ <= shortestDepth))
-      splits_ = Dim::max(Dim::max(filling, 1), Dim::ceil_div(depth_, longestDepth));
-  }
-
   [[nodiscard]] Dim partOf(const Thread& thread) const {
-    return splits_ == 1 ? 0 : thread.block / tilesOf(*core_);
+    return splits_ == 1 ? 0 : thread.block / schedule_.tiles;
   }
 
   /// One operand, as a workgroup moves it to shared memory.
@@ -328,7 +268,8 @@ private:
     finish(thread, sums, batch, sides[0].first, sides[1].first, epilogue, kept);
   }
 
-  // Registers have no addresses, so the loop hands each run of sums on towards the front.
+  // Stores the thread's sums, and runs the epilogue on them. Registers cannot be indexed by a loop's
+  // counter, so each iteration takes the first vector of sums, and rotates the next into its place.
   void finish(Thread& thread, mlir::ValueRange sums, Dim batch, Dim firstRow, Dim firstColumn,
               llvm::ArrayRef<Nest> epilogue, const Output* kept) const {
     int cost = 0;
@@ -363,12 +304,12 @@ private:
   const Nest& nest_;
   const Contraction& form_;
   const Output& output_;
-  DType dtype_, narrow_;
+  DType dtype_;
   Dim batch_, rows_, columns_, depth_;
+  ProductSchedule schedule_;
   int64_t threads_;
-  std::vector<std::unique_ptr<Core>> cores_;
-  const Core* core_ = nullptr;
-  Dim splits_ = 1;
+  const Core* core_;
+  Dim splits_;
 };
 
 /// The node that rounds the product to `dtype`, if that is all that the epilogue does with it.

@@ -10,8 +10,6 @@
 namespace top::codegen::gpu {
 namespace {
 
-/// More threads would each have fewer than 255 registers on CUDA.
-constexpr int64_t usualThreads = 256;
 /// CUDA passes at most 4 KB of parameters.
 constexpr size_t mostArrays = 400;
 
@@ -45,11 +43,12 @@ bool leadWithProduct(std::vector<Nest>& nests, unsigned depth) {
   return true;
 }
 
-size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned depth, const NodePool& pool) {
+/// How many of the first nests can share a launch that runs them row by row.
+size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned depth, const NodePool& pool, const Machine& machine) {
   llvm::DenseSet<mlir::Value> arrays;
   for (auto [count, nest] : llvm::enumerate(nests)) {
     for (const Access& access : accessesOf(nest, pool)) arrays.insert(access.array);
-    if (!runsByRows(nest, depth, pool) || arrays.size() > mostArrays) return count;
+    if (!runsByRows(nest, depth, pool, machine) || arrays.size() > mostArrays) return count;
   }
   return nests.size();
 }
@@ -64,13 +63,13 @@ void runAlone(Launcher& launcher, const Nest& nest) {
 
 } // namespace
 
-Launcher::Launcher(const Kernel& kernel, DeviceUnit& unit)
-    : kernel(kernel), target(unit.target), pool(unit.pool), unit_(unit) {
+Launcher::Launcher(const Kernel& kernel, DeviceUnit& unit, const Machine& machine)
+    : kernel(kernel), machine(machine), target(unit.target), pool(unit.pool), unit_(unit) {
   schedule_.phases.emplace_back();
 }
 
 int64_t Launcher::threadsFor(double iterations) const {
-  const int64_t most = powerOfTwoAtMost(estimate(std::min(usualThreads, target.max_block_threads)));
+  const int64_t most = powerOfTwoAtMost(estimate(std::min(machine.workgroupThreads, target.max_block_threads)));
   return std::max(std::min(powerOfTwoAtLeast(iterations), most), target.subgroup_size);
 }
 
@@ -127,7 +126,7 @@ Launch Launcher::build(llvm::StringRef schedule, int64_t threads, Dim blocks,
       continue;
     }
     unit_.functions.push_back({thread.function(), threads, thread.sharedBytes, schedule.str(),
-                               fmt::format("{} of {}", schedule.str(), describe(kernel))});
+                               fmt::format("{} of {}", schedule.str(), codegen::describe(kernel))});
     return {.function = unit_.functions.size() - 1, .blocks = blocks, .words = thread.words};
   }
 }
@@ -186,16 +185,16 @@ int costOf(const Nest& nest, const NodePool& pool) {
   return cost;
 }
 
-Schedule schedule(const Kernel& kernel, DeviceUnit& unit) {
-  Launcher launcher(kernel, unit);
+Schedule schedule(const Kernel& kernel, DeviceUnit& unit, const Machine& machine) {
+  Launcher launcher(kernel, unit, machine);
   std::vector<Nest> nests;
   for (const Nest& nest : kernel.nests) addByPattern(nest, unit.pool, nests);
   llvm::ArrayRef<Nest> rest = nests;
   if (leadWithProduct(nests, kernel.depth)) multiply(launcher, std::exchange(rest, {}));
   while (!rest.empty()) {
-    const size_t count = std::max<size_t>(leadingRows(rest, kernel.depth, unit.pool), 1);
+    const size_t count = std::max<size_t>(leadingRows(rest, kernel.depth, unit.pool, machine), 1);
     const llvm::ArrayRef<Nest> some = rest.take_front(count);
-    const Dim together = count == 1 ? 0 : rowsAreShort(some, kernel.depth);
+    const Dim together = count == 1 ? 0 : rowsAreShort(some, kernel.depth, machine);
     launcher.onlyIf(together, [&] { sweepRows(launcher, some, kernel.depth); });
     launcher.onlyIf(1 - together, [&] {
       for (const Nest& nest : some) runAlone(launcher, nest);
@@ -207,9 +206,9 @@ Schedule schedule(const Kernel& kernel, DeviceUnit& unit) {
   return result;
 }
 
-std::vector<std::string> describeLaunches(const Kernel& kernel, DeviceUnit& unit) {
+Remarks describe(const Schedule& schedule, const DeviceUnit& unit) {
   std::vector<std::string> lines;
-  for (const Phase& phase : schedule(kernel, unit).phases) {
+  for (const Phase& phase : schedule.phases) {
     if (phase.product)
       lines.push_back(fmt::format("call the library on {}, or else", phase.product->dtype));
     for (const Launch& launch : phase.launches) {
@@ -218,10 +217,11 @@ std::vector<std::string> describeLaunches(const Kernel& kernel, DeviceUnit& unit
                                      launch.blocks, function.threads);
       if (function.sharedBytes > 0) line += fmt::format(" sharing {} bytes", function.sharedBytes);
       if (launch.repeats != 1) line += fmt::format(", {} times", launch.repeats);
+      if (!launch.choices.empty()) line += ": " + launch.choices;
       lines.push_back(std::move(line));
     }
   }
-  return lines;
+  return {.onKernel = std::move(lines)};
 }
 
 } // namespace top::codegen::gpu

@@ -1,5 +1,5 @@
 // Turns a kernel of the plan into device functions and the launches that run them. One set of
-// schedules serves every GPU: they differ only in what `GpuTarget` says.
+// schedules serves every GPU: they differ only in what the `Machine` says.
 //
 // A device function is an `llvm.func` that returns nothing and takes one `i64` for each word of its
 // launch. Its body, and the private `func.func`s of scalars that it calls, hold only:
@@ -36,10 +36,8 @@
 // does anything that starts on 16 bytes, and each slice that a scan takes of it.
 #pragma once
 
-#include "kernel/kernel.h"
+#include "plan/print.h"
 #include "scalar/scalar.h"
-
-#include <top/runtime/target.h>
 
 namespace top::codegen::gpu {
 
@@ -66,6 +64,7 @@ struct Launch {
   Dim blocks;          ///< May be 0.
   llvm::SmallVector<Word, 8> words;
   Dim repeats = 1; ///< How many times to launch it, one after the other. May be 0.
+  std::string choices; ///< What its schedule chose, in words.
 };
 
 /// The fields of an `abi::Product`.
@@ -116,8 +115,8 @@ struct DeviceUnit {
 
 /// The kernel comes from a function that was prepared and planned for `unit.target`. Its locals
 /// need no memory from the caller.
-Schedule schedule(const Kernel& kernel, DeviceUnit& unit);
-/// Schedules the kernel, and returns a line on each launch.
-std::vector<std::string> describeLaunches(const Kernel& kernel, DeviceUnit& unit);
+Schedule schedule(const Kernel& kernel, DeviceUnit& unit, const Machine& machine);
+/// A line on each launch.
+Remarks describe(const Schedule& schedule, const DeviceUnit& unit);
 
 } // namespace top::codegen::gpu

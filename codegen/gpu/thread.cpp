@@ -56,13 +56,6 @@ DeviceUnit::DeviceUnit(mlir::ModuleOp module, const GpuTarget& target, NodePool&
                     LLVM::LLVMDialect>();
 }
 
-Dim atPoint(Dim index, llvm::ArrayRef<Dim> point) {
-  return index.substitute([&](Dim symbol) {
-    const std::optional<unsigned> loop = numberOf(Family::loop, symbol);
-    return loop ? point[*loop] : symbol;
-  });
-}
-
 void setLoops(Points& points, const Nest& nest, LoopList loops, Dim run, int64_t width) {
   if (loops.empty()) return;
   Index shape = pick(nest.extents, loops);

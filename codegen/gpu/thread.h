@@ -138,8 +138,6 @@ inline int64_t mailboxBytes(int64_t threads, DType dtype) {
 /// Null for a target that has no such instruction.
 ScalarLowering::ByteDot byteDotOf(const GpuTarget& target);
 
-/// `index` with the loops at `point`.
-Dim atPoint(Dim index, llvm::ArrayRef<Dim> point);
 /// Sets `loops` in `width` points, to run number `run` of their iterations in row-major order. The
 /// width divides the number of those iterations. With a width of 1, it sets them in every point.
 void setLoops(Points& points, const Nest& nest, LoopList loops, Dim run, int64_t width = 1);

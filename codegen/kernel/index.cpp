@@ -33,6 +33,13 @@ std::optional<unsigned> numberOf(Family family, Dim symbol) {
   return number;
 }
 
+Dim atPoint(Dim index, llvm::ArrayRef<Dim> point) {
+  return index.substitute([&](Dim symbol) {
+    const std::optional<unsigned> loop = numberOf(Family::loop, symbol);
+    return loop ? point[*loop] : symbol;
+  });
+}
+
 Index stridesOf(llvm::ArrayRef<Dim> shape) {
   Index strides(shape.size(), 1);
   for (size_t axis = shape.size(); axis > 1; --axis)

@@ -27,6 +27,8 @@ bool isReserved(Dim symbol);
 Dim symbolOf(Family family, unsigned number);
 std::optional<unsigned> numberOf(Family family, Dim symbol);
 inline Dim loopSymbol(unsigned number) { return symbolOf(Family::loop, number); }
+/// `index` with the loops of its nest at `point`.
+Dim atPoint(Dim index, llvm::ArrayRef<Dim> point);
 
 /// Row-major strides, in elements.
 Index stridesOf(llvm::ArrayRef<Dim> shape);

@@ -113,6 +113,8 @@ struct Kernel {
   std::vector<Nest> nests;
   /// How many loops can be tiled so that no tile reads what another writes.
   unsigned depth = 0;
+  /// Its place among the kernels of its entry point, by which profiles and tuning name it.
+  size_t number = 0;
 
   /// An array that nothing outside the kernel uses, so that only one tile of it need exist.
   struct Local {

@@ -72,8 +72,9 @@ private:
   mlir::Location location_;
 };
 
+/// How many of the first results of a sort are read, if few enough for a partial sort.
 std::optional<int64_t> wantedOf(ir::SortOp op, Dim length) {
-  // Each element that belongs among these costs a pass over them.
+  // A partial sort keeps the best so far by insertion, whose cost grows with their number.
   constexpr int64_t mostWanted = 128;
   Dim wanted = 1;
   for (mlir::Operation* user : op->getUsers()) {
@@ -103,8 +104,8 @@ std::optional<Dim> flattenedRun(const Nest& nest, const NodePool& pool) {
 class Lowering {
 public:
   Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& stored,
-           bool forGpu)
-      : op_(op), pool_(pool), stored_(stored), forGpu_(forGpu) {}
+           const Machine& machine)
+      : op_(op), pool_(pool), stored_(stored), machine_(machine) {}
 
   std::vector<Nest> run() && {
     for (auto [operand, result] : llvm::zip(updatedOperands(op_), op_->getResults()))
@@ -345,7 +346,7 @@ private:
   }
 
   void lower(ir::OverlapAddOp op) {
-    if (forGpu_ && product(storageShape(op.getInput())) != 0) return gatherOverlaps(op);
+    if (machine_.gpu && product(storageShape(op.getInput())) != 0) return gatherOverlaps(op);
     fill(op, [&](Domain&) { return pool_.identity(Combiner::add, storageDtype(op)); });
     const Index windows = storageShape(op.getInput());
     const int64_t rank = op.getType().getRank();
@@ -443,7 +444,7 @@ private:
   mlir::Operation* op_;
   NodePool& pool_;
   const llvm::DenseSet<mlir::Value>& stored_;
-  bool forGpu_;
+  const Machine& machine_;
   std::vector<Nest> nests_;
 };
 
@@ -455,8 +456,8 @@ mlir::OperandRange updatedOperands(mlir::Operation* op) {
 }
 
 std::vector<Nest> nestsOf(mlir::Operation* op, NodePool& pool,
-                          const llvm::DenseSet<mlir::Value>& stored, bool forGpu) {
-  return Lowering(op, pool, stored, forGpu).run();
+                          const llvm::DenseSet<mlir::Value>& stored, const Machine& machine) {
+  return Lowering(op, pool, stored, machine).run();
 }
 
 } // namespace top::codegen

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernel/kernel.h"
+#include "machine.h"
 
 namespace top::codegen {
 
@@ -10,6 +11,6 @@ mlir::OperandRange updatedOperands(mlir::Operation* op);
 /// The nests that compute the op's results, in order. Arrays outside `stored` are computed where
 /// they are read. A result whose updated operand is stored must hold that operand beforehand.
 std::vector<Nest> nestsOf(mlir::Operation* op, NodePool& pool,
-                          const llvm::DenseSet<mlir::Value>& stored, bool forGpu);
+                          const llvm::DenseSet<mlir::Value>& stored, const Machine& machine);
 
 } // namespace top::codegen

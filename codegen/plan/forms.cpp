@@ -1,7 +1,7 @@
-// Among the ways to write a computation, picks the one that kernels run best.
+#include "plan/forms.h"
+
 #include "kernel/kernel.h"
 #include "plan/arg_reductions.h"
-#include "plan/prepare.h"
 #include "plan/products.h"
 
 #include <top/ir/builder.h>
@@ -25,7 +25,7 @@ bool wouldDrift(Val input, Combiner combiner, AxesRef axes, int64_t longest) {
          !(product(pick(input.shape(), axes)) <= longest);
 }
 
-Val widened(Builder& builder, ir::ReduceOp sum) {
+Val widenedSum(Builder& builder, ir::ReduceOp sum) {
   const Val input = builder(sum.getInput());
   const bool alongRows = llvm::is_contained(sum.getAxes(), input.rank() - 1);
   if (!wouldDrift(input, sum.getCombiner(), sum.getAxes(), alongRows ? longestRowSum : longestSum))
@@ -37,7 +37,7 @@ Val widened(Builder& builder, ir::ReduceOp sum) {
   return builder.convert(wide, f32);
 }
 
-Val widened(Builder& builder, ir::CumulativeOp sum) {
+Val widenedRunningSum(Builder& builder, ir::CumulativeOp sum) {
   const Val input = builder(sum.getInput());
   const auto axis = static_cast<int64_t>(sum.getAxis());
   if (!wouldDrift(input, sum.getCombiner(), axis, longestSum)) return {};
@@ -84,7 +84,7 @@ void eraseUnused(mlir::func::FuncOp function) {
 
 /// Replaces each `Op` for which `rewrite` gives a value. That stands for its last result.
 template <class Op>
-void rewriteAll(mlir::func::FuncOp function, Val (*rewrite)(Builder&, Op)) {
+void rewriteAll(mlir::func::FuncOp function, llvm::function_ref<Val(Builder&, Op)> rewrite) {
   llvm::SmallVector<Op> ops;
   function.walk([&](Op op) { ops.push_back(op); });
   for (Op op : ops) {
@@ -98,19 +98,20 @@ void rewriteAll(mlir::func::FuncOp function, Val (*rewrite)(Builder&, Op)) {
 
 } // namespace
 
-void chooseForms(mlir::func::FuncOp function, const GpuTarget* gpu) {
+void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   rewriteAll<ir::SliceOp>(function, slicedOperands);
   eraseUnused(function);
   rewriteAll<ir::TransposeOp>(function, reorderedRows);
   eraseUnused(function);
-  rewriteAll<ir::DotOp>(function, asSumOfProducts);
+  rewriteAll<ir::DotOp>(function, [&](Builder& builder, ir::DotOp dot) {
+ return asSumOfProducts(builder, dot, machine); });
   rewriteAll<ir::OverlapAddOp>(function, asLayout);
   rewriteAll<ir::ReduceWithOp>(function, asFirstPosition);
   // A GPU packs no operands, and its threads share each long sum as a tree, which does not drift.
-  if (gpu == nullptr) {
+  if (!machine.gpu) {
     rewriteAll<ir::DotOp>(function, transposedOnce);
-    rewriteAll<ir::ReduceOp>(function, widened);
-    rewriteAll<ir::CumulativeOp>(function, widened);
+    rewriteAll<ir::ReduceOp>(function, widenedSum);
+    rewriteAll<ir::CumulativeOp>(function, widenedRunningSum);
   }
   separateFills(function);
   eraseUnused(function);

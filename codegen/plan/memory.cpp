@@ -8,7 +8,7 @@ namespace {
 
 class MemoryPlanner {
 public:
-  explicit MemoryPlanner(bool hasFrame) : hasFrame_(hasFrame) {}
+  explicit MemoryPlanner(const Machine& machine) : machine_(machine) {}
 
   MemoryPlan run(const BlockPlan& function) && {
     mlir::Block& block = *function.block;
@@ -33,7 +33,7 @@ private:
     const llvm::DenseMap<mlir::Value, size_t>& lastReads;
   };
 
-  [[nodiscard]] bool isSmall(const Slot* slot) const { return hasFrame_ && fitsFrame(slot->bytes); }
+  [[nodiscard]] bool isSmall(const Slot* slot) const { return machine_.fitsFrame(slot->bytes); }
 
   Slot* external(Slot::Kind kind, mlir::Value like, unsigned position = 0) {
     return &plan_.slots.emplace_back(
@@ -260,7 +260,7 @@ private:
         carry.source = free[carry.current->bytes].pop_back_val();
   }
 
-  bool hasFrame_;
+  const Machine& machine_;
   MemoryPlan plan_;
   int64_t clock_ = 0;
   int part_ = 0, partCount_ = 0;
@@ -279,13 +279,8 @@ Dim bytesOf(mlir::Type type) {
   return array ? byte_count(array.getSpec()) : Dim(sizeof(int64_t));
 }
 
-bool fitsFrame(Dim bytes) {
-  constexpr int64_t mostBytes = 512;
-  return bytes.is_static() && bytes.value() <= mostBytes;
-}
-
-MemoryPlan planMemory(const BlockPlan& function, bool hasFrame) {
-  return MemoryPlanner(hasFrame).run(function);
+MemoryPlan planMemory(const BlockPlan& function, const Machine& machine) {
+  return MemoryPlanner(machine).run(function);
 }
 
 } // namespace top::codegen

@@ -85,11 +85,8 @@ struct MemoryPlan {
 
 /// A stack is a pointer to its top.
 Dim bytesOf(mlir::Type type);
-/// Whether something of this size is better left to registers and the machine's stack.
-bool fitsFrame(Dim bytes);
 
-/// `hasFrame` is false where kernels cannot reach the frame of the function that starts them.
-MemoryPlan planMemory(const BlockPlan& function, bool hasFrame = true);
+MemoryPlan planMemory(const BlockPlan& function, const Machine& machine);
 
 /// Sets the offsets of the arena's slots, overlapping those that are never in use together, and
 /// returns its size. A slot whose size comes from data gets room for its bound.

@@ -1,13 +1,11 @@
-#include "plan/merge.h"
-
-#include "plan/group.h"
+// Nests of one kernel that have the same loops become one, whose values pass in registers. Its size
+// is limited, since registers run out, and LLVM's time on a block grows faster than its length.
+#include "plan/accesses.h"
+#include "plan/plan.h"
 #include "plan/reuse.h"
 
 namespace top::codegen {
 namespace {
-
-/// Larger bodies run out of registers, and LLVM's time on a block grows faster than its length.
-constexpr size_t mostNodes = 600;
 
 struct Merged {
   Nest nest;
@@ -21,7 +19,7 @@ bool isMergeable(const Nest& nest, llvm::ArrayRef<const Node*> nodes) {
          llvm::none_of(nest.outputs, [](const Output& output) { return output.guard != nullptr; });
 }
 
-void mergeNests(Kernel& kernel, NodePool& pool) {
+void mergeWithin(Kernel& kernel, const NodePool& pool, size_t mostNodes) {
   std::vector<Merged> merged;
   for (Nest& nest : kernel.nests) {
     const std::vector<const Node*> nodes = nest.nodes(pool);
@@ -92,7 +90,7 @@ void findLocals(Step& step, const llvm::DenseMap<mlir::Value, int>& users, const
 
 } // namespace
 
-void finishKernels(BlockPlan& plan, NodePool& pool) {
+void mergeNests(BlockPlan& plan, const NodePool& pool, const Machine& machine) {
   llvm::DenseMap<mlir::Value, int> users;
   for (const Step& step : plan.steps) {
     llvm::SmallSetVector<mlir::Value, 4> touched = step.writes;
@@ -102,8 +100,9 @@ void finishKernels(BlockPlan& plan, NodePool& pool) {
   for (const mlir::Value array : plan.block->getTerminator()->getOperands()) ++users[array];
 
   for (Step& step : plan.steps) {
+    for (BlockPlan& region : step.regions) mergeNests(region, pool, machine);
     if (step.kind != Step::Kind::kernel) continue;
-    if (step.kernel.nests.size() > 1) mergeNests(step.kernel, pool);
+    if (step.kernel.nests.size() > 1) mergeWithin(step.kernel, pool, machine.maxMergedNodes);
     findLocals(step, users, pool);
     findReuse(step, pool);
   }

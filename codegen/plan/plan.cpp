@@ -2,65 +2,24 @@
 
 #include "kernel/elements.h"
 #include "kernel/nests.h"
-#include "plan/group.h"
-#include "plan/merge.h"
 #include "plan/stored.h"
 
 namespace top::codegen {
 namespace {
 
-/// LLVM's time on a function grows faster than its length, so long blocks are cut into parts.
-constexpr double longestPart = 3000;
-/// No larger nest becomes part of the host function.
-constexpr double mostInlinedElements = 1000;
-
 class Planner {
 public:
-  Planner(mlir::func::FuncOp function, NodePool& pool, bool forGpu)
-      : pool_(pool), forGpu_(forGpu), stored_(chooseStored(function, forGpu)) {}
+  Planner(mlir::func::FuncOp function, NodePool& pool, const Machine& machine)
+      : pool_(pool), machine_(machine), stored_(chooseStored(function, machine)) {}
 
   BlockPlan plan(mlir::Block& block) {
     std::vector<Step> steps;
     for (mlir::Operation& op : block.without_terminator())
       if (op.getNumResults() == 0 || stored_.contains(op.getResult(0))) addSteps(&op, steps);
-    BlockPlan result{&block, groupIntoKernels(std::move(steps), pool_, forGpu_)};
-    finishKernels(result, pool_);
-    divide(result);
-    return result;
+    return {&block, std::move(steps)};
   }
 
 private:
-  [[nodiscard]] double sizeOf(const Step& step) const {
-    constexpr double callSize = 8, unrolled = 8;
-    double size = callSize;
-    for (const BlockPlan& region : step.regions) size += region.size;
-    for (const Nest& nest : step.kernel.nests) {
-      const double elements = estimate(product(nest.extents));
-      if (elements > mostInlinedElements) continue;
-      for (const Node* node : nest.nodes(pool_))
-        size += costOf(*node) * std::min(elements, unrolled);
-    }
-    return size;
-  }
-
-  void divide(BlockPlan& plan) const {
-    double partSize = 0;
-    for (const Step& step : plan.steps) {
-      const double size = sizeOf(step);
-      if (plan.parts.empty() || partSize + size > longestPart) {
-        plan.parts.push_back(0);
-        partSize = 0;
-      }
-      ++plan.parts.back();
-      partSize += size;
-      plan.size += size;
-    }
-    if (plan.size <= 2 * longestPart)
-      plan.parts.clear();
-    else
-      plan.size = static_cast<double>(plan.parts.size());
-  }
-
   [[nodiscard]] bool isAlias(mlir::Operation* op) const {
     if (llvm::isa<ir::BarrierOp>(op)) return true;
     return llvm::isa<ir::ReshapeOp, ir::BitcastOp>(op) && stored_.contains(op->getOperand(0)) &&
@@ -80,7 +39,7 @@ private:
       return;
     }
 
-    std::vector<Nest> nests = nestsOf(op, pool_, stored_, forGpu_);
+    std::vector<Nest> nests = nestsOf(op, pool_, stored_, machine_);
     const bool inPlace = llvm::any_of(updatedOperands(op),
                                       [&](mlir::Value array) { return stored_.contains(array); });
     // Results that no nest writes are empty, but still need an address.
@@ -117,7 +76,7 @@ private:
   }
 
   NodePool& pool_;
-  bool forGpu_;
+  const Machine& machine_;
   llvm::DenseSet<mlir::Value> stored_;
 };
 
@@ -131,8 +90,18 @@ llvm::SmallVector<mlir::Value> Step::reads() const {
   return values;
 }
 
-BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool, const GpuTarget* gpu) {
-  return Planner(function, pool, gpu != nullptr).plan(function.front());
+BlockPlan materialize(mlir::func::FuncOp function, NodePool& pool, const Machine& machine) {
+  return Planner(function, pool, machine).plan(function.front());
+}
+
+void numberKernels(BlockPlan& plan, std::vector<const Kernel*>& kernels) {
+  for (Step& step : plan.steps) {
+    if (!step.kernel.nests.empty()) {
+      step.kernel.number = kernels.size();
+      kernels.push_back(&step.kernel);
+    }
+    for (BlockPlan& region : step.regions) numberKernels(region, kernels);
+  }
 }
 
 } // namespace top::codegen

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "kernel/kernel.h"
-
-#include <top/runtime/target.h>
+#include "machine.h"
 
 #include <llvm/ADT/SetVector.h>
 
@@ -45,11 +44,20 @@ struct BlockPlan {
   double size = 0;
 };
 
-/// Fuses the ops of a prepared function into kernels, whose nodes `pool` owns.
-BlockPlan planFunction(mlir::func::FuncOp function, NodePool& pool, const GpuTarget* gpu = nullptr);
+// The stages that make a plan, in their order.
 
-/// Lines that say how a target runs a kernel.
-using Remarks = std::function<std::vector<std::string>(const Kernel&)>;
-std::string printPlan(const BlockPlan& plan, const NodePool& pool, const Remarks& remarks = {});
+/// Gives each array that is worth keeping in memory its nests, each in a kernel of its own. `pool`
+/// owns their nodes.
+BlockPlan materialize(mlir::func::FuncOp function, NodePool& pool, const Machine& machine);
+/// Joins kernels that can run tile by tile together, and reorders the steps to suit.
+void fuse(BlockPlan& plan, const NodePool& pool, const Machine& machine);
+/// Merges the nests of each kernel that have the same loops, and finds the arrays that need not
+/// leave their kernel.
+void mergeNests(BlockPlan& plan, const NodePool& pool, const Machine& machine);
+/// Cuts long blocks into parts.
+void outline(BlockPlan& plan, const NodePool& pool, const Machine& machine);
+
+/// Appends the kernels that compute anything, in the program's order, and gives each its position.
+void numberKernels(BlockPlan& plan, std::vector<const Kernel*>& kernels);
 
 } // namespace top::codegen

@@ -1,5 +1,4 @@
-// The text of `--emit kernels`.
-#include "plan/plan.h"
+#include "plan/print.h"
 
 #include <top/format.h>
 
@@ -10,12 +9,23 @@ namespace {
 
 class Printer {
 public:
-  Printer(const NodePool& pool, const Remarks& remarks) : pool_(pool), remarks_(remarks) {}
+  Printer(const NodePool& pool, const Decisions& decisions)
+      : pool_(pool), memory_(decisions.memory), schedule_(decisions.schedule) {
+    if (memory_ != nullptr) line(fmt::format("arena of {} bytes", memory_->arenaBytes));
+  }
 
   void print(const BlockPlan& plan) {
     for (const mlir::Value argument : plan.block->getArguments())
       line(fmt::format("argument {}", declare(argument)));
-    for (const Step& step : plan.steps) print(step);
+    llvm::ArrayRef<Step> rest = plan.steps;
+    for (const size_t count : plan.parts) {
+      nested("function", [&] {
+        for (const Step& step : rest.take_front(count)) print(step);
+      });
+      rest = rest.drop_front(count);
+    }
+    for (const Step& step : rest) print(step);
+    if (memory_ != nullptr) print(memory_->atEnd.lookup(&plan));
     line(fmt::format("yield {}", names(plan.block->getTerminator()->getOperands())));
   }
 
@@ -40,32 +50,82 @@ private:
   }
   std::string declare(mlir::Value value) {
     const auto type = llvm::dyn_cast<ir::ArrayType>(value.getType());
-    return name(value) + ": " + (type ? to_string(type.getSpec()) : "stack");
+    std::string text = name(value) + ": " + (type ? to_string(type.getSpec()) : "stack");
+    if (memory_ != nullptr && memory_->arrays.contains(value))
+      text += " in " + name(memory_->slotOf(value));
+    return text;
+  }
+
+  std::string name(Slot* slot) {
+    slot = slot->root();
+    const auto numbered = [&](std::string_view kind) {
+      return fmt::format("{} {}", kind, slots_.try_emplace(slot, slots_.size()).first->second);
+    };
+    switch (slot->kind) {
+    case Slot::Kind::argument: return fmt::format("argument {}", slot->position);
+    case Slot::Kind::result: return fmt::format("result {}", slot->position);
+    case Slot::Kind::constant: return "constants";
+    case Slot::Kind::arena: return fmt::format("arena[{}]", slot->offset);
+    case Slot::Kind::frame: return numbered("frame");
+    case Slot::Kind::bound: break;
+    }
+    return numbered("pointer");
+  }
+
+  void print(llvm::ArrayRef<Copy> copies) {
+    for (const Copy& copy : copies) {
+      const std::string from = name(copy.from);
+      line(fmt::format("copy {} to {}", from, name(copy.to)));
+    }
+  }
+
+  std::string describe(const Carry& carry) {
+    const std::string home = name(carry.home);
+    switch (carry.mode) {
+    case Carry::Mode::inPlace: return "stays in " + home;
+    case Carry::Mode::copied: return fmt::format("is copied from {} to {}", name(carry.next), home);
+    case Carry::Mode::swapped: return fmt::format("swaps {} and {}", home, name(carry.spare));
+    case Carry::Mode::passed: break;
+    }
+    return fmt::format("starts in {}, then takes the memory of carry {}", home, carry.source);
   }
 
   void print(const Step& step) {
+    const StepMemory memory = memory_ != nullptr ? memory_->steps.at(&step) : StepMemory();
+    print(memory.before);
     const std::string results = llvm::join(
         llvm::map_to_vector(step.writes, [&](mlir::Value array) { return declare(array); }), ", ");
     if (step.kind == Step::Kind::kernel || step.kind == Step::Kind::update) {
       const char* kind = step.kind == Step::Kind::update ? "update" : "kernel";
-      nested(fmt::format("{} = {} depth {}", results, kind, step.kernel.depth), [&] {
-        if (remarks_)
-          for (const std::string& remark : remarks_(step.kernel)) line(remark);
-        for (const Kernel::Local& local : step.kernel.locals) line("local " + declare(local.array));
-        for (const Nest& nest : step.kernel.nests) print(nest);
-      });
-      return;
+      return nested(fmt::format("{} = {} tiling {}", results, kind, step.kernel.depth),
+                    [&] { print(step.kernel); });
     }
     line(fmt::format("{} = {}({})", results, step.op->getName().stripDialect().str(),
                      names(step.op->getOperands())));
+    for (auto [number, carry] : llvm::enumerate(memory.carries))
+      line(fmt::format("carry {} {}", number, describe(carry)));
     for (const BlockPlan& region : step.regions) nested("region", [&] { print(region); });
   }
 
-  void print(const Nest& nest) {
+  void print(const Kernel& kernel) {
+    Remarks remarks = schedule_ && !kernel.nests.empty() ? schedule_(kernel) : Remarks();
+    remarks.onLocals.resize(kernel.locals.size());
+    remarks.onNests.resize(kernel.nests.size());
+    for (const std::string& remark : remarks.onKernel) line(remark);
+    for (auto [local, place] : llvm::zip_equal(kernel.locals, remarks.onLocals)) {
+      const std::string declaration = declare(local.array);
+      line(fmt::format("local {}{}{}{}", declaration, local.over ? " over " + name(local.over) : "",
+                       place.empty() ? "" : ", ", place));
+    }
+    for (auto [nest, lines] : llvm::zip_equal(kernel.nests, remarks.onNests)) print(nest, lines);
+  }
+
+  void print(const Nest& nest, llvm::ArrayRef<std::string> remarks) {
     const char* kind = "for";
     if (!nest.isPlain()) kind = nest.contraction() != nullptr ? "contract" : "sort";
     if (nest.blocks) kind = "blocks";
     nested(fmt::format("{} {}", kind, to_string(nest.extents)), [&] {
+      for (const std::string& remark : remarks) line(remark);
       nest_ = &nest;
       nodes_.clear();
       for (const Node* node : nest.nodes(pool_)) {
@@ -129,17 +189,19 @@ private:
   }
 
   const NodePool& pool_;
-  const Remarks& remarks_;
+  const MemoryPlan* memory_;
+  const std::function<Remarks(const Kernel&)>& schedule_;
   int indent_ = 1;
   const Nest* nest_ = nullptr;
   llvm::DenseMap<mlir::Value, size_t> arrays_;
   llvm::DenseMap<const Node*, size_t> nodes_;
+  llvm::DenseMap<const Slot*, size_t> slots_;
 };
 
 } // namespace
 
-std::string printPlan(const BlockPlan& plan, const NodePool& pool, const Remarks& remarks) {
-  Printer printer(pool, remarks);
+std::string printPlan(const BlockPlan& plan, const NodePool& pool, const Decisions& decisions) {
+  Printer printer(pool, decisions);
   printer.print(plan);
   return std::move(printer.text);
 }

@@ -13,9 +13,8 @@ using ir::Builder;
 using ir::Combiner;
 using ir::Val;
 
-/// Packing pays only when each packed element is used this often, and there is this much to do.
-constexpr double fewestRows = 4, fewestDepth = 4, fewestProducts = 2048;
-constexpr double cachedElements = 1 << 16;
+/// Packing pays only when each packed element is used this often.
+constexpr double fewestRows = 4, fewestDepth = 4;
 
 /// The dot that only `value` uses, through reshapes that add or drop axes of size 1.
 ir::DotOp soleProducer(mlir::Value value) {
@@ -56,16 +55,18 @@ std::array<Axes, 2> operandAxes(ir::DotOp dot) {
 
 } // namespace
 
-Val asSumOfProducts(Builder& builder, ir::DotOp dot) {
+Val asSumOfProducts(Builder& builder, ir::DotOp dot, const Machine& machine) {
   const Val lhs = builder(dot.getLhs()), rhs = builder(dot.getRhs());
   const Axes rows = ir::otherAxes(lhs.rank(), dot.getLhsBatch(), dot.getLhsContracting());
   const Axes columns = ir::otherAxes(rhs.rank(), dot.getRhsBatch(), dot.getRhsContracting());
   const Index depths = pick(lhs.shape(), dot.getLhsContracting());
   const double m = estimate(product(pick(lhs.shape(), rows))),
                n = estimate(product(pick(rhs.shape(), columns))), k = estimate(product(depths));
-  if (std::min(m, n) >= fewestRows && k >= fewestDepth && m * n * k >= fewestProducts) return {};
+  if (std::min(m, n) >= fewestRows && k >= fewestDepth && m * n * k >= estimate(machine.minProductWork)) return {};
 
-  // A few rows go inside the columns, so that a large right operand is read once.
+  // With few rows, their loop goes inside that of the columns, so that a right operand which
+  // would fill half the cache as f32 is read only once.
+  const double cachedElements = estimate(machine.l2Bytes / 2 / 4);
   if (m > 1 && m < fewestRows && n * k > cachedElements &&
       llvm::is_contained(dot.getRhsContracting(), rhs.rank() - 1)) {
     const Val swapped = builder.dot(rhs, lhs,
@@ -74,7 +75,7 @@ Val asSumOfProducts(Builder& builder, ir::DotOp dot) {
     auto order = llvm::to_vector<4>(llvm::seq(swapped.rank()));
     std::rotate(order.begin() + std::ssize(dot.getLhsBatch()), order.end() - std::ssize(rows),
                 order.end());
-    const Val sums = asSumOfProducts(builder, swapped.getDefiningOp<ir::DotOp>());
+    const Val sums = asSumOfProducts(builder, swapped.getDefiningOp<ir::DotOp>(), machine);
     return builder.transpose(sums, order);
   }
 

@@ -1,6 +1,6 @@
 #include "plan/reuse.h"
 
-#include "plan/group.h"
+#include "plan/accesses.h"
 
 namespace top::codegen {
 namespace {

@@ -16,11 +16,6 @@ constexpr int mostDepth = 40, mostSize = 300;
 constexpr size_t mostSources = 16;
 /// Each multiplies the coefficients of an index, and may add divisions to it.
 constexpr int mostRegroupings = 3;
-/// What may be spent on an element to avoid loading it, and to avoid making an array that is far
-/// larger than its sources.
-constexpr int cheapCost = 6, expandingCost = 24;
-/// Arrays up to this size stay in the nearest cache, where loading always wins.
-constexpr double smallBytes = 2048;
 
 double bytesOf(mlir::Value array) {
   return estimate(product(storageShape(array))) *
@@ -63,7 +58,7 @@ int costOf(mlir::Operation* op) {
 
 class Chooser {
 public:
-  explicit Chooser(bool forGpu) : forGpu_(forGpu) {}
+  explicit Chooser(const Machine& machine) : machine_(machine) {}
 
   void visit(mlir::Block& block) {
     stored.insert_range(block.getArguments());
@@ -86,7 +81,7 @@ public:
 private:
   /// A GPU has time to spare for widening what it loads, and its products want narrow operands.
   [[nodiscard]] bool isFree(mlir::Operation* op) const {
-    return ir::has<ir::trait::View>(op) || (forGpu_ && llvm::isa<ir::ConvertOp>(op) &&
+    return ir::has<ir::trait::View>(op) || (machine_.gpu && llvm::isa<ir::ConvertOp>(op) &&
                                             bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0)));
   }
 
@@ -155,8 +150,8 @@ private:
     const double bytes = bytesOf(value) * (storageDtype(value) == bool_ ? 4 : 1);
     double traffic = 0;
     for (const mlir::Value source : expression.sources) traffic += bytesOf(source);
-    if (bytes <= smallBytes || traffic > 1.25 * bytes) return true;
-    return expression.cost > (4 * traffic < bytes ? expandingCost : cheapCost);
+    if (bytes <= estimate(machine_.cachedBytes) || traffic > 1.25 * bytes) return true;
+    return expression.cost > (4 * traffic < bytes ? machine_.expansionCost : machine_.recomputeCost);
   }
 
   // An update can happen in place only if nothing that it computes reads the array being changed.
@@ -170,7 +165,7 @@ private:
           stored.insert(operand);
   }
 
-  bool forGpu_;
+  const Machine& machine_;
   llvm::DenseMap<mlir::Value, Demand> demands_;
   llvm::DenseMap<mlir::Value, Expression> expressions_;
 };
@@ -184,8 +179,8 @@ bool isDequantized(mlir::Value array) {
   return llvm::isa_and_present<ir::DequantizeOp>(op);
 }
 
-llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, bool forGpu) {
-  Chooser chooser(forGpu);
+llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, const Machine& machine) {
+  Chooser chooser(machine);
   chooser.visit(function.front());
   return std::move(chooser.stored);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <top/ir/ops.h>
+#include "machine.h"
 
 #include <llvm/ADT/DenseSet.h>
 
@@ -11,6 +11,6 @@ bool isDequantized(mlir::Value array);
 
 /// The values that get a loop nest of their own, or come from outside. Every other value is
 /// computed again wherever it is read.
-llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, bool forGpu);
+llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, const Machine& machine);
 
 } // namespace top::codegen

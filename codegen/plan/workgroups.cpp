@@ -3,16 +3,17 @@
 namespace top::codegen {
 namespace {
 
-/// A workgroup does this many iterations in about the time of a launch.
-constexpr int64_t shortRow = 4096;
-/// Longer rows need enough others beside them to fill a device.
-constexpr int64_t someRows = 128, longRow = 1 << 14, manyRows = 512, longestRow = 1 << 17;
-/// Each of these waits for memory while the rest of the workgroup stands still.
+/// The most iterations of sequential loops. In each, one thread waits for memory while the rest of
+/// its workgroup stands still.
 constexpr int64_t mostSteps = 16;
+/// In multiples of `workgroupWork`: the longest row that one workgroup takes, if there is a row for
+/// each compute unit, and if there are enough to keep the device busy.
+constexpr int64_t longRow = 4, longestRow = 32;
 
 } // namespace
 
-bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool) {
+bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool, const Machine& machine) {
+  const int64_t shortRow = machine.workgroupWork;
   const llvm::ArrayRef<Dim> extents = nest.extents;
   const Dim row = product(extents.drop_front(depth));
   if (const Contraction* form = nest.contraction())
@@ -27,18 +28,19 @@ bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool) {
   if (!nest.isPlain() || !(steps <= mostSteps) || llvm::any_of(nest.outputs, spansRows))
     return false;
   const double rows = estimate(product(extents.take_front(depth)));
-  return row <= shortRow || (rows >= someRows && row <= longRow) ||
-         (rows >= manyRows && estimate(row) <= longestRow);
+  return row <= shortRow || (rows >= estimate(machine.computeUnits) && row <= longRow * shortRow) ||
+         (rows >= estimate(machine.busyWorkgroups) && estimate(row) <= estimate(longestRow * shortRow));
 }
 
-Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned depth) {
+Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned depth, const Machine& machine) {
+  const int64_t shortRow = machine.workgroupWork, most = longestRow * shortRow;
   const Dim rows = product(llvm::ArrayRef(nests.front().extents).take_front(depth));
   Dim longest;
   for (const Nest& nest : nests)
     if (const Dim row = product(llvm::ArrayRef(nest.extents).drop_front(depth)); !row.is_static())
       longest = Dim::max(longest, row);
   if (longest <= shortRow) return 1;
-  const Dim limit = Dim::min(Dim::max(rows * (longestRow / manyRows), shortRow), longestRow);
+  const Dim limit = Dim::min(Dim::max(rows * (most / machine.busyWorkgroups), shortRow), most);
   return Dim::min(Dim::max(limit + 1 - longest, 0), 1);
 }
 
@@ -50,11 +52,11 @@ bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth) {
                        [](const Output& output) { return output.kind == Output::Kind::reduce; });
 }
 
-bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, const NodePool& pool) {
+bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, const NodePool& pool, const Machine& machine) {
   llvm::SmallVector<const Nest*> nests;
   for (const Kernel* kernel : {&first, &second})
     for (const Nest& nest : kernel->nests) nests.push_back(&nest);
-  if (llvm::all_of(nests, [&](const Nest* nest) { return runsByRows(*nest, depth, pool); }))
+  if (llvm::all_of(nests, [&](const Nest* nest) { return runsByRows(*nest, depth, pool, machine); }))
     return true;
 
   for (const Nest* product : nests)

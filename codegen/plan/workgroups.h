@@ -3,20 +3,21 @@
 #pragma once
 
 #include "kernel/kernel.h"
+#include "machine.h"
 
 namespace top::codegen {
 
 /// Whether one workgroup can run all of the nest for an iteration of its first `depth` loops, and
 /// the device would still be well used.
-bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool);
+bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool, const Machine& machine);
 
 /// 1 if that is still so at the sizes of a call, and else 0.
-Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned depth);
+Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned depth, const Machine& machine);
 
 /// Whether the nest only stores, in an iteration for each element of the product's result.
 bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth);
 
 /// Whether two kernels whose first `depth` loops agree are better as one launch.
-bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, const NodePool& pool);
+bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, const NodePool& pool, const Machine& machine);
 
 } // namespace top::codegen

@@ -61,6 +61,18 @@ void pinSums(llvm::Function& function) {
     }
 }
 
+class CodeObject final : public LlvmDeviceCode {
+public:
+  using LlvmDeviceCode::LlvmDeviceCode;
+
+  std::string binary() override {
+    const Dump dump(code_.get());
+    std::string object = cpu::linkSharedObject(code_->object());
+    dump.write(object, "hsaco");
+    return object;
+  }
+};
+
 class RocmLowering final : public Lowering {
 public:
   [[nodiscard]] GpuTarget targetNamed(std::string_view arch) const override {
@@ -74,37 +86,33 @@ public:
             .max_shared_bytes = 64 * 1024};
   }
 
-  [[nodiscard]] std::string emit(mlir::ModuleOp module, Functions functions,
-                                 const GpuTarget& target, Stage stage) const override {
+  [[nodiscard]] std::unique_ptr<DeviceCode> lower(mlir::ModuleOp module, Functions functions,
+                                                  const GpuTarget& target) const override {
     kindOf(target.arch);
     mlir::registerROCDLDialectTranslation(*module.getContext());
     module.getContext()->getOrLoadDialect("rocdl");
     readGridWidths(module);
-    LlvmCode code(
+    auto code = std::make_unique<LlvmCode>(
         module,
-        {"amdgcn-amd-amdhsa", target.arch, fmt::format("+wavefrontsize{}", target.subgroup_size)},
+        LlvmTarget{"amdgcn-amd-amdhsa", target.arch, fmt::format("+wavefrontsize{}", target.subgroup_size)},
         [&](mlir::LLVMTypeConverter& types, mlir::RewritePatternSet& patterns) {
           mlir::populateGpuToROCDLConversionPatterns(types, patterns, mlir::gpu::amd::Runtime::HIP,
                                                      *mlir::amdgpu::Chipset::parse(target.arch));
         });
-    code.module().addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
+    code->module().addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
                                 codeObjectVersion);
     for (const DeviceFunction& device : functions) {
-      llvm::Function& kernel = kernelOf(code, device);
+      llvm::Function& kernel = kernelOf(*code, device);
       kernel.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);
       kernel.setVisibility(llvm::GlobalValue::ProtectedVisibility);
       kernel.addFnAttr("amdgpu-flat-work-group-size", fmt::format("{0},{0}", device.threads));
       kernel.addFnAttr("uniform-work-group-size", "true");
     }
-    code.runPasses(devicePasses);
-    for (llvm::Function& function : code.module()) pinSums(function);
+    code->runPasses(devicePasses);
+    for (llvm::Function& function : code->module()) pinSums(function);
     // Otherwise each kernel asks the driver for a heap, a queue and a channel to the host.
-    code.runPasses("amdgpu-attributor");
-    if (stage != Stage::binary) return stage == Stage::llvm ? code.text() : code.assembly();
-    const Dump dump(&code);
-    std::string object = cpu::linkSharedObject(code.object());
-    dump.write(object, "hsaco");
-    return object;
+    code->runPasses("amdgpu-attributor");
+    return std::make_unique<CodeObject>(std::move(code));
   }
 };
 

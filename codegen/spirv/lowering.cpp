@@ -68,6 +68,45 @@ std::string binaryOf(const spirv::Shader& shader) {
   return bytes;
 }
 
+/// A driver reads a whole SPIR-V module for each pipeline, so each kernel has its own.
+class Shaders final : public DeviceCode {
+public:
+  Shaders(mlir::ModuleOp module, Functions functions, const GpuTarget& target)
+      : symbols_(module), functions_(functions), target_(target) {
+    for (const DeviceFunction& function : functions)
+      shaders_.push_back(spirv::convert(function, symbols_, target));
+  }
+
+  std::string text() override {
+    std::string text;
+    llvm::raw_string_ostream(text) << *allInOne().module.get() << "\n";
+    return text;
+  }
+  std::string assembly() override { return disassemble(spirv::serialize(allInOne())); }
+  std::string binary() override { return binaryOf(allInOne()); }
+
+  void addTo(GpuCode& code) override {
+    spirv::Features used;
+    for (auto [shader, kernel] : llvm::zip_equal(shaders_, code.kernels)) {
+      used.insert(shader.features.begin(), shader.features.end());
+      kernel.binary = std::ssize(code.binaries);
+      code.binaries.push_back(binaryOf(shader));
+    }
+    code.target.features.assign(used.begin(), used.end());
+    if (!used.contains("subgroupShuffle")) code.target.subgroup_size = 0;
+  }
+
+private:
+  [[nodiscard]] spirv::Shader allInOne() const {
+    return spirv::convert(functions_, symbols_, target_);
+  }
+
+  mlir::SymbolTable symbols_;
+  Functions functions_;
+  const GpuTarget& target_;
+  std::vector<spirv::Shader> shaders_;
+};
+
 class SpirvLowering final : public Lowering {
 public:
   [[nodiscard]] GpuTarget targetNamed(std::string_view arch) const override {
@@ -91,30 +130,10 @@ public:
     return target;
   }
 
-  [[nodiscard]] std::string emit(mlir::ModuleOp module, Functions functions,
-                                 const GpuTarget& target, Stage stage) const override {
+  [[nodiscard]] std::unique_ptr<DeviceCode> lower(mlir::ModuleOp module, Functions functions,
+                                                  const GpuTarget& target) const override {
     spirv::legalize(module);
-    const spirv::Shader shader = spirv::convert(functions, mlir::SymbolTable(module), target);
-    if (stage == Stage::binary) return binaryOf(shader);
-    if (stage == Stage::assembly) return disassemble(spirv::serialize(shader));
-    std::string text;
-    llvm::raw_string_ostream(text) << *shader.module.get() << "\n";
-    return text;
-  }
-
-  // A driver reads a whole module for each pipeline, so each kernel has its own.
-  void compile(mlir::ModuleOp module, Functions functions, GpuCode& code) const override {
-    spirv::legalize(module);
-    const mlir::SymbolTable symbols(module);
-    spirv::Features used;
-    for (auto [function, kernel] : llvm::zip_equal(functions, code.kernels)) {
-      const spirv::Shader shader = spirv::convert(function, symbols, code.target);
-      used.insert(shader.features.begin(), shader.features.end());
-      kernel.binary = std::ssize(code.binaries);
-      code.binaries.push_back(binaryOf(shader));
-    }
-    code.target.features.assign(used.begin(), used.end());
-    if (!used.contains("subgroupShuffle")) code.target.subgroup_size = 0;
+    return std::make_unique<Shaders>(module, functions, target);
   }
 };
 

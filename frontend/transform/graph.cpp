@@ -5,13 +5,13 @@
 #include <top/codegen/compile.h>
 #include <top/graph.h>
 #include <top/ir/constants.h>
-#include <top/ir/placement.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
 #include <top/ir/stablehlo.h>
 #include <top/runtime/file.h>
 
 #include <ostream>
+#include <top/transforms/entry.h>
 
 namespace top {
 using namespace detail;
@@ -105,16 +105,11 @@ void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const CompileOpti
   Closure closure = stand_alone(GraphAccess::program(entry.graph));
   closure.finish();
   FuncOp function = closure.function;
-  for (const std::size_t position : join(entry.donate, options.donate)) {
-    if (position >= function.getNumArguments()) {
-      fail(ErrorKind::invalid_argument, "cannot donate argument {}: {} has {}, numbered from 0",
-           position, entry.name, function.getNumArguments());
-    }
-    function.setArgAttr(position, ir::donateAttribute, mlir::UnitAttr::get(module.getContext()));
-  }
   function->remove();
   function.setSymName(entry.name);
   module.push_back(function);
+  for (const std::size_t position : join(entry.donate, options.donate))
+    transforms::donate(function, position);
 }
 
 } // namespace

@@ -6,6 +6,7 @@
 #include <top/jit.h>
 
 #include <deque>
+#include <top/transforms/entry.h>
 
 namespace top::detail {
 namespace {
@@ -273,8 +274,7 @@ private:
     for (auto [position, argument] : llvm::enumerate(arguments)) {
       for (const std::size_t end = leaf + argument.leaves().size(); leaf < end; ++leaf) {
         if (!llvm::is_contained(options_.donate, position)) continue;
-        closure.function.setArgAttr(leaf, ir::donateAttribute,
-                                    mlir::UnitAttr::get(closure.workspace->context()));
+        transforms::donate(closure.function, leaf);
         donated.emplace_back(leaf, position);
       }
     }

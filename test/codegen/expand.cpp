@@ -74,7 +74,7 @@ std::string change(const std::vector<Buffer>& arguments, Tolerance tolerance,
   function.setType(builder.getFunctionType(types, ValueRange(results).getTypes()));
 
   const std::vector<Buffer> expected = ir::interpret(function, arguments);
-  expandComposites(function, /*forGpu=*/true);
+  expandComposites(function, Machine::of({.gpu = gpuTarget(Backend::cuda)}));
   splitComplex(function);
   widenHalves(function);
   ir::verifyProgram(*module);

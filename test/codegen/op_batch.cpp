@@ -73,8 +73,9 @@ Device testGpu() {
   return name != nullptr ? name : "vulkan";
 }
 
-Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch) {
-  codegen::Options options{.arch = arch};
+Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch,
+ const std::vector<codegen::Setting>& tuning) {
+  codegen::Options options{.arch = arch, .tuning = tuning};
   if (device != Device()) options.gpu = device.driver().target().gpu;
   const Entry entry =
       Module(codegen::compile(*mlir::OwningOpRef(module.clone()), options), device).entry();
@@ -122,7 +123,7 @@ void OpBatch::check(llvm::ArrayRef<int64_t> sizes, Device device, const std::str
   main_.setType(
       getFunctionType(main_.front().getArgumentTypes(), mlir::ValueRange(results_).getTypes()));
   ir::verifyProgram(*module_);
-  const Callable entry = compileFor(*module_, device, arch);
+  const Callable entry = compileFor(*module_, device, arch, tuning);
 
   Random random(1);
   std::vector<bool> reported(results_.size());

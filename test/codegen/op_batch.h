@@ -3,6 +3,7 @@
 
 #include "support/buffers.h"
 
+#include <top/codegen/tuning.h>
 #include <top/device.h>
 #include <top/ir/builder.h>
 
@@ -25,13 +26,16 @@ Device testGpu();
 
 /// Compiles `@main` for the device, and returns a function of arrays in main memory.
 using Callable = std::function<std::vector<Buffer>(std::span<const Buffer>)>;
-Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch = "native");
+Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch = "native",
+ const std::vector<codegen::Setting>& tuning = {});
 
 class OpBatch : public ir::Builder {
 public:
   static constexpr Tolerance exactly{.signed_zeros = true};
 
   explicit OpBatch(mlir::MLIRContext* context);
+
+  std::vector<codegen::Setting> tuning;
 
   /// A new argument. Its shape may use the symbol `n`.
   ir::Val input(DType dtype, const Shape& shape, Data data = wholeData());

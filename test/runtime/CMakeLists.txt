@@ -6,7 +6,8 @@ target_compile_definitions(test_runtime PRIVATE
   TOP_RUNTIME_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 find_package(Eigen3 REQUIRED NO_MODULE)
-target_link_libraries(test_runtime PRIVATE Eigen3::Eigen)
+find_package(ZLIB REQUIRED)
+target_link_libraries(test_runtime PRIVATE Eigen3::Eigen ZLIB::ZLIB)
 
 # It replaces malloc, as the sanitizers do.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")

@@ -1,6 +1,9 @@
 // The commands of toptool. Each returns its exit status, or throws an `Error`.
 #pragma once
 
+#include <top/codegen/stages.h>
+#include <top/codegen/tuning.h>
+#include <top/transforms/entry.h>
 #include <top/device.h>
 #include <top/dim.h>
 #include <top/read_options.h>
@@ -16,27 +19,24 @@ namespace top::tool {
 inline constexpr int exitFailure = 1;
 inline constexpr int exitUsage = 2;
 
-enum class Emit : std::uint8_t { module, top, stablehlo, dot, kernels, llvm, assembly, binary };
+enum class Emit : std::uint8_t { module, top, stablehlo, dot, machine, kernels, llvm, assembly, binary };
 
-struct Transformation {
-  enum class Kind : std::uint8_t { grad, jvp, vjp, vmap, bind };
-  Kind kind = Kind::grad;
-  std::vector<unsigned> arguments;
-  std::optional<Dim> batchSize;            ///< For `vmap`, which otherwise makes up a symbol.
-  std::vector<std::pair<Dim, Dim>> values; ///< For `bind`: symbols, and what replaces them.
-};
+using transforms::Transformation;
 
-/// Which function to work on, and what to turn it into first.
-struct ProgramOptions {
+/// Which program to work on, what to turn it into first, and how to compile it.
+struct ProgramOptions : transforms::EntryOptions {
   std::string file;
-  std::string entry; ///< Empty for `main`, or for every public function where that makes sense.
-  std::vector<Transformation> transformations;
-  std::string checkpoint;
-  bool strongZeros = false;
-  bool checkNans = false;
   bool asWritten = false;
   std::string target, arch; ///< Lists with commas. Both are empty for the device's own.
-  std::vector<unsigned> donated;
+  std::vector<codegen::Setting> tuning;
+  codegen::Watcher watcher;
+};
+
+struct CompileOptions {
+  Emit emit = Emit::module;
+  std::string output; ///< Empty to keep no module, and only watch the stages.
+  std::vector<std::string> printAfter;
+  bool timeStages = false;
 };
 
 struct CallOptions {
@@ -68,7 +68,7 @@ struct QuantizeOptions {
 
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output);
 int bench(const ProgramOptions& source, const CallOptions& call, const BenchOptions& options);
-int compile(const ProgramOptions& source, Emit emit, const std::string& output);
+int compile(ProgramOptions source, const CompileOptions& options);
 int inspect(const ProgramOptions& source);
 int check(const CheckOptions& options);
 int quantize(const QuantizeOptions& options);

@@ -10,7 +10,7 @@
 namespace top::tool {
 namespace {
 
-std::string stageOf(mlir::ModuleOp module, Emit emit, llvm::ArrayRef<codegen::Options> targets) {
+std::string artifactOf(mlir::ModuleOp module, Emit emit, llvm::ArrayRef<codegen::Options> targets) {
   if (emit == Emit::top) return ir::printProgram(module);
   emit == Emit::stablehlo ? transforms::inlinePlainCalls(module) : transforms::inlineCalls(module);
   if (targets.size() > 1)
@@ -19,12 +19,34 @@ std::string stageOf(mlir::ModuleOp module, Emit emit, llvm::ArrayRef<codegen::Op
   switch (emit) {
   case Emit::stablehlo: return ir::exportStablehlo(module);
   case Emit::dot: return toDot(module);
-  case Emit::kernels: return codegen::emit(module, codegen::Stage::kernels, options);
-  case Emit::llvm: return codegen::emit(module, codegen::Stage::llvm, options);
-  case Emit::assembly: return codegen::emit(module, codegen::Stage::assembly, options);
-  default: return codegen::emit(module, codegen::Stage::binary, options);
+  case Emit::machine: return codegen::describeMachine(options);
+  case Emit::kernels: return codegen::emit(module, codegen::Artifact::kernels, options);
+  case Emit::llvm: return codegen::emit(module, codegen::Artifact::llvm, options);
+  case Emit::assembly: return codegen::emit(module, codegen::Artifact::assembly, options);
+  default: return codegen::emit(module, codegen::Artifact::binary, options);
   }
 }
+
+/// The time of each stage, summed over the targets.
+class StageTimes {
+public:
+  void add(std::string_view stage, double seconds) { seconds_[std::string(stage)] += seconds; }
+
+  void print() const {
+    double total = 0;
+    for (const double seconds : llvm::make_second_range(seconds_)) total += seconds;
+    const auto line = [&](std::string_view name, double seconds) {
+      fmt::print(stderr, "{:<18} {:9.2f} ms {:5.1f}%\n", name, 1e3 * seconds, 100 * seconds / total);
+    };
+    for (const std::string& stage : codegen::stageNames())
+      if (const auto found = seconds_.find(stage); found != seconds_.end())
+        line(stage, found->second);
+    line("total", total);
+  }
+
+private:
+  std::map<std::string, double> seconds_;
+};
 
 void printParameters(std::string_view kind, std::span<const Parameter> parameters) {
   for (const auto& [index, parameter] : llvm::enumerate(parameters))
@@ -90,13 +112,20 @@ void printImage(const ModuleImage& image, const std::string& only) {
 
 } // namespace
 
-int compile(const ProgramOptions& source, Emit emit, const std::string& output) {
+int compile(ProgramOptions source, const CompileOptions& options) {
+  StageTimes times;
+  source.watcher = {.printAfter = options.printAfter,
+                    .print = [](std::string_view stage, std::string_view text) {
+                      fmt::print(stderr, "// ===== after {} =====\n{}", stage, text);
+                    },
+                    .time = std::bind_front(&StageTimes::add, &times)};
   Program program(read_file(source.file), source);
   const mlir::ModuleOp module = program.text("compiling");
-  if (emit == Emit::module)
-    program.compile().save(output);
-  else
-    write_file(output, stageOf(module, emit, program.targets()));
+  if (options.emit != Emit::module)
+    write_file(options.output, artifactOf(module, options.emit, program.targets()));
+  else if (const Module compiled = program.compile(); !options.output.empty())
+    compiled.save(options.output);
+  if (options.timeStages) times.print();
   return 0;
 }
 

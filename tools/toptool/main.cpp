@@ -6,7 +6,7 @@
 #include <top/threads.h>
 
 #include <CLI/CLI.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 #include <cmath>
@@ -21,6 +21,7 @@ namespace {
 struct Options {
   ProgramOptions program;
   CallOptions call;
+  CompileOptions compile;
   BenchOptions bench;
   CheckOptions check;
   QuantizeOptions quantize;
@@ -32,10 +33,10 @@ struct Options {
 
 constexpr int mostThreads = 1024;
 
-const std::map<std::string, Emit> stages{{"module", Emit::module},       {"top", Emit::top},
-                                         {"stablehlo", Emit::stablehlo}, {"dot", Emit::dot},
-                                         {"kernels", Emit::kernels},     {"llvm", Emit::llvm},
-                                         {"asm", Emit::assembly},        {"binary", Emit::binary}};
+const std::map<std::string, Emit> artifacts{
+    {"module", Emit::module}, {"top", Emit::top},         {"stablehlo", Emit::stablehlo},
+    {"dot", Emit::dot},       {"machine", Emit::machine}, {"kernels", Emit::kernels},
+    {"llvm", Emit::llvm},     {"asm", Emit::assembly},    {"binary", Emit::binary}};
 
 std::optional<unsigned> parseIndex(std::string_view text) {
   unsigned index = 0;
@@ -113,6 +114,16 @@ Transformation parseBindings(const std::string& text) {
   }
 }
 
+/// Reads `k-block=128,3:max-lanes=4`.
+void addSettings(const std::string& list, std::vector<codegen::Setting>& settings) {
+  try {
+    for (const std::string& text : CLI::detail::split(list, ','))
+      settings.push_back(codegen::Setting::parse(text));
+  } catch (const Error& error) {
+    throw CLI::ValidationError("--tune", error.what());
+  }
+}
+
 void addProgramOptions(CLI::App& command, ProgramOptions& program) {
   command.add_option(
       "FILE", program.file,
@@ -138,6 +149,12 @@ void addProgramOptions(CLI::App& command, ProgramOptions& program) {
           },
           "Let the code update these arguments in place")
       ->type_name("I,J");
+  command
+      .add_option_function<std::string>(
+          "--tune", [&](const std::string& text) { addSettings(text, program.tuning); },
+          "Override parameters that `compile --emit machine` lists, for all kernels or for one")
+      ->trigger_on_parse()
+      ->type_name("[KERNEL:]NAME=N,...");
 
   const std::string group = "Transformations, which apply from left to right";
   const auto transformation = [&](const std::string& flag, Transformation::Kind kind,
@@ -244,6 +261,34 @@ void addQuantize(CLI::App& app, QuantizeOptions& options) {
   addMap(command, options.read);
 }
 
+void addCompile(CLI::App& app, Options& options) {
+  CLI::App& command = *app.add_subcommand("compile", "Write a module, or a stage on the way to one");
+  command
+      .add_option("-o,--output", options.compile.output,
+                  "The file to write (default for text: standard output)")
+      ->type_name("FILE");
+  CLI::Option* emit =
+      command
+          .add_option("--emit", options.emit,
+                      "module (the default), top, stablehlo, dot, machine, kernels, llvm, asm or "
+                      "binary")
+          ->check(CLI::IsMember(artifacts).description(""))
+          ->type_name("STAGE");
+  std::vector<std::string> stages = codegen::stageNames();
+  const std::string help = fmt::format(
+      "Print the program to standard error after all stages, or some of: {}", fmt::join(stages, " "));
+  stages.emplace_back("all");
+  command.add_option("--print-after", options.compile.printAfter, help)
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(stages).description(""))
+      ->excludes(emit)
+      ->type_name("STAGE,...");
+  command.add_flag("--time-stages", options.compile.timeStages,
+                   "Print the time of each stage to standard error");
+  addProgramOptions(command, options.program);
+}
+
 void addCommands(CLI::App& app, Options& options) {
   CLI::App& run = *app.add_subcommand("run", "Compile a program if need be, and run it");
   run.add_option("-o,--output", options.output,
@@ -251,18 +296,7 @@ void addCommands(CLI::App& app, Options& options) {
       ->type_name("FILE");
   addCallOptions(run, options);
 
-  CLI::App& compile =
-      *app.add_subcommand("compile", "Write a module, or a stage on the way to one");
-  compile
-      .add_option("-o,--output", options.output,
-                  "The file to write (default for text: standard output)")
-      ->type_name("FILE");
-  compile
-      .add_option("--emit", options.emit,
-                  "module (the default), top, stablehlo, dot, kernels, llvm, asm or binary")
-      ->check(CLI::IsMember(stages).description(""))
-      ->type_name("STAGE");
-  addProgramOptions(compile, options.program);
+  addCompile(app, options);
 
   CLI::App& bench = *app.add_subcommand("bench", "Time whole calls of a program");
   bench.add_option("--seconds", options.bench.seconds, "How long to keep calling (default: 1)")
@@ -335,10 +369,14 @@ int dispatch(const std::string& command, Options& options) {
       throw CLI::ValidationError("--profile", "the interpreter has no kernels to time");
     return bench(options.program, options.call, options.bench);
   }
-  const Emit emit = stages.at(options.emit);
-  if (options.output.empty() && (emit == Emit::module || emit == Emit::binary))
+  CompileOptions& wanted = options.compile;
+  wanted.emit = artifacts.at(options.emit);
+  const bool watches = wanted.timeStages || !wanted.printAfter.empty();
+  if (wanted.output.empty() &&
+      (wanted.emit == Emit::binary || (wanted.emit == Emit::module && !watches)))
     throw CLI::RequiredError("-o");
-  return compile(options.program, emit, options.output.empty() ? "-" : options.output);
+  if (wanted.output.empty() && wanted.emit != Emit::module) wanted.output = "-";
+  return compile(options.program, wanted);
 }
 
 int parseAndRun(int argc, char** argv) {

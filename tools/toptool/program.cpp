@@ -2,107 +2,37 @@
 
 #include <top/ir/diagnostics.h>
 #include <top/ir/interpreter.h>
-#include <top/ir/placement.h>
 #include <top/ir/program.h>
-#include <top/ir/sizes.h>
-#include <top/transforms/transforms.h>
-
-#include <mlir/IR/SymbolTable.h>
 
 namespace top::tool {
-namespace {
 
 using mlir::func::FuncOp;
-
-/// `batch`, or `batch2` and so on if the function has such a symbol already.
-Dim newBatchSymbol(FuncOp function) {
-  std::vector<Dim> taken;
-  for (const Parameter& argument : ir::signatureOf(function).arguments)
-    for (const Dim size : argument.spec.shape) llvm::append_range(taken, size.symbols());
-  Dim symbol = Dim::symbol("batch");
-  for (int suffix = 2; llvm::is_contained(taken, symbol); ++suffix)
-    symbol = Dim::symbol(fmt::format("batch{}", suffix));
-  return symbol;
-}
-
-void checkArgument(FuncOp function, unsigned argument) {
-  if (argument >= function.getNumArguments())
-    ir::fail(function.getLoc(), ErrorKind::invalid_argument,
-             "there is no argument {}: @{} has {}, numbered from 0", argument,
-             function.getName().str(), function.getNumArguments());
-}
-
-void apply(const Transformation& transformation, FuncOp function,
-           const transforms::DiffOptions& options) {
-  const std::vector<unsigned>& arguments = transformation.arguments;
-  const unsigned count = function.getNumArguments();
-  for (const unsigned argument : arguments) checkArgument(function, argument);
-  switch (transformation.kind) {
-  case Transformation::Kind::grad: transforms::valueAndGrad(function, arguments, options); break;
-  case Transformation::Kind::jvp: transforms::jvp(function, arguments, options); break;
-  case Transformation::Kind::vjp: transforms::valueAndVjp(function, arguments, options); break;
-  case Transformation::Kind::bind: break; // It applies to the whole module.
-  case Transformation::Kind::vmap:
-    std::vector<transforms::BatchAxis> in(count), out(function.getNumResults(), 0);
-    for (const unsigned argument : arguments) in[argument] = 0;
-    transforms::vmap(function, transformation.batchSize.value_or(newBatchSymbol(function)), in,
-                     out);
-    break;
-  }
-}
-
-/// Gives the function's callers a private copy, so that it can change its signature.
-void detachFromCallers(FuncOp function, mlir::ModuleOp module) {
-  if (function.symbolKnownUseEmpty(module)) return;
-  FuncOp copy = function.clone();
-  copy.setPrivate();
-  const mlir::StringAttr name = mlir::SymbolTable(module).insert(copy);
-  std::ignore = function.replaceAllSymbolUses(name, module);
-}
-
-} // namespace
 
 Program::Program(const FileContents& file, ProgramOptions options)
     : options_(std::move(options)), fileName_(file.name) {
   if (is_image(file.bytes)) {
     compiled_.emplace(read_images(file));
-  } else {
-    context_ = ir::makeContext();
-    text_ = ir::readProgram(context_.get(), file, {.asWritten = options_.asWritten});
+    checkCompiled();
+    return;
   }
-  if (!options_.arch.empty()) text("--arch");
-  if (!options_.target.empty()) text("--target");
-  if (!options_.entry.empty() ||
-      llvm::any_of(options_.transformations, [](const Transformation& each) {
-        return each.kind != Transformation::Kind::bind;
-      }))
-    keepOnlyEntry();
-  transform();
+  context_ = ir::makeContext();
+  const auto print = [&] { return ir::printProgram(*text_); };
+  options_.watcher.run(
+      "import",
+      [&] { text_ = ir::readProgram(context_.get(), file, {.asWritten = options_.asWritten}); },
+      print);
+  options_.watcher.run("transform", [&] { transforms::transformEntry(*text_, options_); }, print);
 }
 
-void Program::transform() {
-  transforms::DiffOptions diff{.strongZeros = options_.strongZeros};
-  if (!options_.checkpoint.empty()) transforms::parseCheckpointing(options_.checkpoint, diff);
-  for (const Transformation& transformation : options_.transformations) {
-    if (transformation.kind == Transformation::Kind::bind) {
-      ir::specialize(text("--bind"), transformation.values);
-      continue;
-    }
-    const mlir::ModuleOp module = text("a transformation");
-    const FuncOp function = ir::findFunction(module, entryName());
-    detachFromCallers(function, module);
-    apply(transformation, function, diff);
-  }
-  for (const unsigned argument : options_.donated) {
-    FuncOp function = ir::findFunction(text("--donate"), entryName());
-    checkArgument(function, argument);
-    function.setArgAttr(argument, ir::donateAttribute, mlir::UnitAttr::get(context_.get()));
-  }
-  if (options_.checkNans) {
-    mlir::ModuleOp module = text("--check-nans");
-    for (FuncOp function : llvm::to_vector(module.getOps<FuncOp>()))
-      if (function.isPublic()) transforms::checkNans(function);
-  }
+void Program::checkCompiled() {
+  if (!options_.arch.empty()) text("--arch");
+  if (!options_.target.empty()) text("--target");
+  if (!options_.tuning.empty()) text("--tune");
+  if (!options_.entry.empty()) keepOnlyEntry();
+  for (const Transformation& each : options_.transformations)
+    text(each.kind == Transformation::Kind::bind ? "--bind" : "a transformation");
+  if (!options_.donated.empty()) text("--donate");
+  if (options_.checkNans) text("--check-nans");
 }
 
 mlir::ModuleOp Program::text(std::string_view needs) const {
@@ -112,8 +42,6 @@ mlir::ModuleOp Program::text(std::string_view needs) const {
                 {fileName_});
   return *text_;
 }
-
-std::string Program::entryName() const { return options_.entry.empty() ? "main" : options_.entry; }
 
 const EntryInfo& Program::entryIn(const ModuleImage& image) const {
   std::vector<std::string> names;
@@ -128,13 +56,10 @@ const EntryInfo& Program::entryIn(const ModuleImage& image) const {
 }
 
 void Program::keepOnlyEntry() {
-  if (!text_) {
+  if (text_)
+    transforms::keepOnlyEntry(*text_, entryName());
+  else
     entryIn(compiled_->images().front());
-    return;
-  }
-  FuncOp entry = ir::findFunction(*text_, entryName());
-  for (FuncOp function : text_->getOps<FuncOp>()) function.setPrivate();
-  entry.setPublic();
 }
 
 Signature Program::signature() const {
@@ -143,8 +68,14 @@ Signature Program::signature() const {
 }
 
 std::vector<codegen::Options> Program::targets(Device device) const {
-  if (options_.target.empty() && options_.arch.empty()) return {codegen::optionsFor(device)};
-  return codegen::parseTargets(options_.target, options_.arch);
+  std::vector<codegen::Options> all = options_.target.empty() && options_.arch.empty()
+                                          ? std::vector{codegen::optionsFor(device)}
+                                          : codegen::parseTargets(options_.target, options_.arch);
+  for (codegen::Options& each : all) {
+    each.tuning = options_.tuning;
+    each.watcher = options_.watcher;
+  }
+  return all;
 }
 
 Module Program::compile(Device device, bool profile) {

@@ -28,12 +28,13 @@ public:
   /// Runs the entry point. The function may use this object.
   using Function = std::function<std::vector<Buffer>(std::span<const Buffer>)>;
   Function load(Device device);
-  [[nodiscard]] std::string entryName() const;
+  [[nodiscard]] std::string entryName() const { return options_.entryName(); }
   /// The entry point's part of `image`.
   const EntryInfo& entryIn(const ModuleImage& image) const;
 
 private:
-  void transform();
+  /// Throws if the options ask for something that a compiled module cannot give.
+  void checkCompiled();
 
   ProgramOptions options_;
   std::string fileName_;

@@ -1,6 +1,7 @@
 #include "scalar/harness.h"
 
 #include "cpu/backend.h"
+#include "cpu/linker.h"
 
 #include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
@@ -81,7 +82,7 @@ void ScalarKernels::load() {
   ir::throwOnFailure(module_->getContext(), ErrorKind::internal,
                      [&] { return mlir::verify(*module_); });
   const std::string object =
-      cpu::lowerToNative(*module_, cpu::Target::named(machine_.arch), codegen::Stage::binary);
+      cpu::linkSharedObject(cpu::lower(*module_, cpu::Target::named(machine_.arch))->object());
   int descriptor = -1;
   llvm::SmallString<128> path;
   REQUIRE(!llvm::sys::fs::createTemporaryFile("top-scalar", "so", descriptor, path));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <top/codegen/stages.h>
+#include <top/codegen/tuning.h>
 #include <top/ir/ops.h>
 #include <top/runtime/image.h>
 
@@ -14,14 +16,17 @@ struct Options {
   std::optional<GpuTarget> gpu;
   /// Whether the code reports the start and end of each kernel to the runtime.
   bool profile = false;
+  /// Of two settings of one parameter, the later holds.
+  std::vector<Setting> tuning;
+  Watcher watcher;
 };
 
 /// The GPU that `arch` names, such as `sm_90`, `gfx942` or `vulkan1.2`. An empty name means
 /// `sm_80`, `gfx90a` or `vulkan1.2`. Throws for one that is unknown.
 GpuTarget gpuTarget(Backend backend, std::string_view arch = {});
 
-/// What the pipeline can show of its work. For a GPU, the last three show the device's code.
-enum class Stage : uint8_t { kernels, llvm, assembly, binary };
+/// What `emit` can give in place of a module. For a GPU, the last three are the device's code.
+enum class Artifact : uint8_t { kernels, llvm, assembly, binary };
 
 /// Compiles each public function to an entry point. `module` is used up: it is rewritten in place.
 ModuleImage compile(mlir::ModuleOp module, const Options& options = {});
@@ -32,8 +37,10 @@ Options optionsFor(Device device);
 std::vector<Options> parseTargets(std::string_view targets, std::string_view archs);
 /// `compile` for each of one or more targets.
 std::vector<ModuleImage> compileAll(mlir::ModuleOp module, llvm::ArrayRef<Options> targets);
-/// Like `compile`, but stops at `stage` and returns its text or bytes.
-std::string emit(mlir::ModuleOp module, Stage stage, const Options& options = {});
+/// Like `compile`, but stops once it has the artifact, and returns its text or bytes.
+std::string emit(mlir::ModuleOp module, Artifact artifact, const Options& options = {});
+/// The machine that the options describe, with a line for each parameter that can be tuned.
+std::string describeMachine(const Options& options);
 
 /// Makes the passes that prepare a program for code generation known to MLIR's registry.
 void registerPasses();

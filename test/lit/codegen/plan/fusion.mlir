@@ -1,4 +1,4 @@
-// RUN: toptool compile %s --emit kernels -o - | FileCheck %s
+// RUN: toptool compile %s --print-after=merge-nests 2>&1 | FileCheck %s
 
 // Layout ops are index arithmetic, and a value with two readers stays in a register.
 // CHECK-LABEL: entry elementwise
@@ -19,7 +19,7 @@ func.func @elementwise(%x: !top<f32[100,64]>) -> (!top<f32[64,100]>, !top<f32[64
 
 // A product, a row reduction and a second product run tile by tile, so the scores never exist whole.
 // CHECK-LABEL: entry rows
-// CHECK:       a{{[0-9]}}: f32[n,16] = kernel depth 1
+// CHECK:       a{{[0-9]}}: f32[n,16] = kernel tiling 1
 // CHECK-NEXT:    local a{{[0-9]}}: f32[n,512]
 // CHECK:         contract [n,512,16]
 // CHECK:         max=

@@ -1,8 +1,8 @@
 // The second half of fusion: nests share a kernel when their first loops have the same extents and
 // each tile of those loops reads only what the same tile wrote. That one rule gives kernels with
 // many outputs, chains of row reductions, and the prologues and epilogues of matrix products.
-#include "plan/group.h"
-
+#include "plan/accesses.h"
+#include "plan/plan.h"
 #include "plan/workgroups.h"
 
 #include <mlir/Interfaces/SideEffectInterfaces.h>
@@ -10,16 +10,12 @@
 namespace top::codegen {
 namespace {
 
-constexpr size_t mostNests = 48;
 /// How many steps apart two kernels may be and still join. It keeps the pass linear.
 constexpr size_t reach = 96;
-/// Smaller nests are unrolled into a CPU's registers, where fusion has nothing to add.
-constexpr double fewestElements = 17;
 /// Joining may leave no fewer independent iterations than this.
 constexpr double enoughIterations = 8;
-/// A product packs its right operand once for each tile. If its columns cannot be tiled, it needs
-/// this many rows to make enough tiles that are tall enough, unless it has few columns anyway.
-constexpr double enoughRows = 384, fewColumns = 64;
+/// A product with no more columns than this would not have them tiled in any case.
+constexpr double fewColumns = 64;
 
 struct Group {
   Step step;
@@ -27,16 +23,12 @@ struct Group {
   llvm::SmallSetVector<Group*, 4> needs;
   Group* joined = nullptr; ///< The group that this one became part of.
   size_t position = 0;
-  bool forGpu = false;
+  bool canJoin = false;
 
   Group* root() {
     Group* group = this;
     while (group->joined != nullptr) group = group->joined;
     return group;
-  }
-  [[nodiscard]] bool canJoin() const {
-    return step.kind == Step::Kind::kernel && !step.kernel.nests.empty() &&
-           (forGpu || estimate(product(extents())) >= fewestElements);
   }
   [[nodiscard]] llvm::ArrayRef<Dim> extents() const { return step.kernel.nests.front().extents; }
   [[nodiscard]] double iterations(unsigned depth) const {
@@ -59,7 +51,11 @@ unsigned sharedDepth(const Group& a, const Group& b) {
   return depth;
 }
 
-bool runsWellAt(const Group& group, unsigned depth) {
+/// Whether a CPU still has enough tiles, and good ones, if only `depth` loops can be tiled.
+bool runsWellAt(const Group& group, unsigned depth, const Machine& machine) {
+  // A product whose columns cannot be tiled needs enough tiles of rows, each tall enough to repay
+  // packing the right operand.
+  const double enoughRows = enoughIterations * estimate(machine.minProductRows);
   const Kernel& kernel = group.step.kernel;
   if (depth == kernel.depth) return true;
   if (group.iterations(depth) < enoughIterations) return false;
@@ -75,20 +71,22 @@ bool runsWellAt(const Group& group, unsigned depth) {
 
 class Grouper {
 public:
-  Grouper(const NodePool& pool, bool forGpu) : pool_(pool), forGpu_(forGpu) {}
+  Grouper(const NodePool& pool, const Machine& machine)
+ : pool_(pool), machine_(machine), mostNests_(machine.maxFusedNests) {}
 
   void add(Step step) {
     Group& group = groups_.emplace_back();
     group.accesses = accessesOf(step.kernel, pool_);
     group.step = std::move(step);
     group.position = order_.size();
-    group.forGpu = forGpu_;
+    group.canJoin = group.step.kind == Step::Kind::kernel && !group.step.kernel.nests.empty() &&
+                    estimate(product(group.extents())) >= estimate(machine_.minFusedElements);
     order_.push_back(&group);
     const llvm::SmallVector<Group*> candidates = link(group);
-    if (!group.canJoin()) return;
+    if (!group.canJoin) return;
     for (Group* candidate : candidates) tryJoin(candidate->root(), group.root());
     // On a GPU, small kernels gain from sharing a launch even if they share no array.
-    if (forGpu_ && isSmall(*group.root())) {
+    if (machine_.gpu && isSmall(*group.root())) {
       if (lastSmall_ != nullptr && isSmall(*lastSmall_->root()))
         tryJoin(lastSmall_->root(), group.root());
       lastSmall_ = &group;
@@ -105,12 +103,12 @@ public:
 private:
   [[nodiscard]] bool isSmall(const Group& group) const {
     return llvm::all_of(group.step.kernel.nests,
-                        [&](const Nest& nest) { return runsByRows(nest, 0, pool_); });
+                        [&](const Nest& nest) { return runsByRows(nest, 0, pool_, machine_); });
   }
 
   [[nodiscard]] bool gainsAt(const Group& first, const Group& second, unsigned depth) const {
-    if (forGpu_) return sharesLaunch(first.step.kernel, second.step.kernel, depth, pool_);
-    return depth > 0 && runsWellAt(first, depth) && runsWellAt(second, depth);
+    if (machine_.gpu) return sharesLaunch(first.step.kernel, second.step.kernel, depth, pool_, machine_);
+    return depth > 0 && runsWellAt(first, depth, machine_) && runsWellAt(second, depth, machine_);
   }
 
   /// Records what the group must follow. Returns the groups that it would save memory traffic by
@@ -121,17 +119,17 @@ private:
     const auto follow = [&](mlir::Value array) {
       for (Group* writer : writers_[array]) {
         group.needs.insert(writer);
-        if (group.canJoin()) savings.emplace_back(estimate(product(storageShape(array))), writer);
+        if (group.canJoin) savings.emplace_back(estimate(product(storageShape(array))), writer);
       }
     };
     for (const mlir::Value array : step.reads()) {
       follow(array);
       // Later readers can follow this one instead of each of a great many writers.
-      if (llvm::SmallVector<Group*, 2>& writers = writers_[array]; writers.size() > mostNests)
+      if (llvm::SmallVector<Group*, 2>& writers = writers_[array]; writers.size() > mostNests_)
         writers = {&group};
       llvm::SmallVector<Group*, 2>& readers = readers_[array];
       // Two readers of a large array gain half of what a writer and its reader do.
-      if (group.canJoin() && !readers.empty()) {
+      if (group.canJoin && !readers.empty()) {
         const double size = estimate(product(storageShape(array)));
         if (2 * size >= estimate(product(group.extents())))
           savings.emplace_back(size / 2, readers.back());
@@ -163,9 +161,9 @@ private:
 
   void tryJoin(Group* first, Group* second) {
     if (first->position > second->position) std::swap(first, second);
-    if (first == second || !first->canJoin() || !second->canJoin() ||
+    if (first == second || !first->canJoin || !second->canJoin ||
         second->position - first->position > reach ||
-        first->step.kernel.nests.size() + second->step.kernel.nests.size() > mostNests)
+        first->step.kernel.nests.size() + second->step.kernel.nests.size() > mostNests_)
       return;
     const unsigned depth = sharedDepth(*first, *second);
     if (!gainsAt(*first, *second, depth) || !makeAdjacent(first, second)) return;
@@ -210,7 +208,8 @@ private:
   }
 
   const NodePool& pool_;
-  bool forGpu_;
+  const Machine& machine_;
+  size_t mostNests_;
   std::deque<Group> groups_;
   std::vector<Group*> order_;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<Group*, 2>> writers_, readers_;
@@ -219,46 +218,13 @@ private:
 
 } // namespace
 
-void AxisLoops::add(llvm::ArrayRef<Dim> index) {
-  AxisLoops access;
-  access.seen_ = true;
-  for (const Dim subscript : index)
-    access.loops_.push_back(numberOf(Family::loop, subscript).value_or(none));
-  add(access);
-}
-
-void AxisLoops::add(const AxisLoops& other) {
-  if (!seen_) {
-    *this = other;
-    return;
+void fuse(BlockPlan& plan, const NodePool& pool, const Machine& machine) {
+  Grouper grouper(pool, machine);
+  for (Step& step : plan.steps) {
+    for (BlockPlan& region : step.regions) fuse(region, pool, machine);
+    grouper.add(std::move(step));
   }
-  for (auto [mine, theirs] : llvm::zip(loops_, other.loops_))
-    if (mine != theirs) mine = none;
-}
-
-llvm::SmallVector<unsigned, 4> AxisLoops::leadingAxes() const {
-  llvm::SmallVector<unsigned, 4> axes;
-  for (;;) {
-    const unsigned* found = llvm::find(loops_, axes.size());
-    if (found == loops_.end()) return axes;
-    axes.push_back(found - loops_.begin());
-  }
-}
-
-Accesses accessesOf(const Kernel& kernel, const NodePool& pool) {
-  Accesses accesses;
-  for (const Nest& nest : kernel.nests) {
-    for (const Output& output : nest.outputs) accesses[output.array].add(output.index);
-    for (const Node* node : nest.nodes(pool))
-      if (node->isLoad()) accesses[node->array].add(node->index);
-  }
-  return accesses;
-}
-
-std::vector<Step> groupIntoKernels(std::vector<Step> steps, const NodePool& pool, bool forGpu) {
-  Grouper grouper(pool, forGpu);
-  for (Step& step : steps) grouper.add(std::move(step));
-  return grouper.finish();
+  plan.steps = grouper.finish();
 }
 
 } // namespace top::codegen

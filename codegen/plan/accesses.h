@@ -1,11 +1,10 @@
 #pragma once
 
-#include "plan/plan.h"
+#include "kernel/kernel.h"
+
+#include <llvm/ADT/MapVector.h>
 
 namespace top::codegen {
-
-/// Joins steps of one nest each into kernels of many, and returns all in an order that can run.
-std::vector<Step> groupIntoKernels(std::vector<Step> steps, const NodePool& pool, bool forGpu);
 
 /// Which loop runs along each axis of an array, in every access seen so far.
 class AxisLoops {

@@ -1,5 +1,5 @@
 // Chooses how a nest's loops run: which merge, their order, the vector loop, and what unrolls.
-#include "cpu/loops.h"
+#include "cpu/schedule/loops.h"
 
 #include <bit>
 #include <cmath>
@@ -7,10 +7,15 @@
 namespace top::codegen::cpu {
 namespace {
 
-/// How many nodes a nest may grow to by unrolling all of it, or some of its inner loops.
-constexpr double wholeBudget = 200, partBudget = 80, mostPartTrips = 4;
-/// Likewise, by running a square of iterations at once.
-constexpr double squareBudget = 400;
+using Loop = Loops::Loop;
+
+/// Reductions no longer than this run innermost, in registers, whatever their stride.
+constexpr int shortReduction = 32;
+/// Shares of `unrollNodes`: what a nest may grow to by unrolling only its inner loops, and by
+/// running as many iterations of the innermost as a transposed load takes.
+constexpr double partialUnrolling = 0.4, transposedUnrolling = 2;
+/// A loop of more iterations is unrolled only with the whole of its nest.
+constexpr double mostPartTrips = 4;
 
 /// Something that the body does, in terms of the counters.
 struct Work {
@@ -27,24 +32,31 @@ struct Work {
 
 class Scheduler {
 public:
-  Scheduler(const Loops& loops, const Body& body)
-      : loops_(loops.loops), variables_(loops.variables), emitter_(body.emitter),
-        pool_(emitter_.unit.pool) {
-    for (Loop& loop : loops_) loop.count = emitter_.resolve(loop.count);
-    for (Dim& variable : variables_) variable = emitter_.resolve(variable);
+  Scheduler(const Loops& loops, const Context& context, const Layouts& layouts,
+            const Forwarded& forwarded)
+      : given_(loops), loops_(loops.loops), variables_(loops.variables), context_(context),
+        pool_(context.pool), machine_(context.machine), layouts_(layouts), forwarded_(forwarded),
+        result_{.counters = static_cast<unsigned>(loops.loops.size()),
+                .variables = loops.variables,
+                .statements = loops.statements} {
+    for (Loop& loop : loops_) loop.count = context.simplify(loop.count);
+    for (Dim& variable : variables_) variable = context.simplify(variable);
     order_ = llvm::to_vector<4>(llvm::seq<unsigned>(loops_.size()));
-    collect(loops, body);
+    collect();
   }
 
-  Schedule run() && {
+  LoopSchedule run() && {
     mergeLoops();
     orderByStride();
     chooseVector();
     placeReductions();
-    chooseSquares();
-    for (const unsigned counter : order_)
-      result_.levels.push_back({counter, loops_[counter].count});
+    chooseTransposed();
+    for (const unsigned counter : order_) {
+      const Dim count = loops_[counter].count;
+      result_.loops.push_back({counter, count, context_.boundOf(count)});
+    }
     chooseUnrolling();
+    chooseAccumulators();
     return std::move(result_);
   }
 
@@ -65,33 +77,33 @@ private:
 
   void setExpression(Work& work, Dim expression) const {
     for (const Node* data : pool_.nodesIn(expression)) work.irregular |= countersOf(data->loops);
-    work.expression = emitter_.resolve(expression.substitute([&](Dim symbol) {
+    work.expression = context_.simplify(expression.substitute([&](Dim symbol) {
       const std::optional<unsigned> loop = numberOf(Family::loop, symbol);
       return loop ? variables_[*loop] : symbol;
     }));
     work.counters |= countersOf(*work.expression) | work.irregular;
   }
 
-  void collect(const Loops& loops, const Body& body) {
+  void collect() {
     const LoopSet all = only(loops_.size()) - 1;
     llvm::SmallVector<const Node*> roots;
-    for (const Statement& statement : loops.statements) {
+    for (const Statement& statement : given_.statements) {
       roots.append({statement.value, statement.guard});
       roots.append(pool_.nodesIn(statement.offset));
       Work work{.kind = Work::Kind::store, .bytes = itemsize(statement.value->dtype)};
       setExpression(work, statement.offset);
       if (statement.combiner != ir::Combiner::set) work.reduced = all & ~work.counters;
-      result_.reduced.push_back(work.reduced);
-      if (statement.base) works_.push_back(work);
+      reduced_.push_back(work.reduced);
+      if (statement.target) works_.push_back(work);
     }
-    for (const Node* node : nodesOf(pool_, roots, body.forwarded)) {
+    for (const Node* node : nodesOf(pool_, roots, forwarded_)) {
       Work work{.kind = node->isLoad() ? Work::Kind::load : Work::Kind::arithmetic,
                 .counters = countersOf(node->loops),
                 .cost = static_cast<double>(costOf(*node)),
                 .bytes = node->dtype == bool_ && !node->isLoad() ? 4 : itemsize(node->dtype),
                 .node = node};
       if (node->isLoad())
-        setExpression(work, body.layouts.at(node->array).offsetOf(node->index));
+        setExpression(work, layouts_.at(node->array).offsetOf(node->index));
       else if (!node->index.empty())
         setExpression(work, node->index[0]);
       works_.push_back(work);
@@ -164,21 +176,22 @@ private:
     const Dim symbol = counterSymbol(counter), value = work.expression.value_or(0);
     if (const std::optional<Dim> stride = strideAlong(value, symbol)) return stride;
     const Dim lane = counterSymbol(loops_.size());
-    Ranges ranges(&emitter_.ranges());
+    Ranges ranges(&context_.ranges());
     ranges.set(lane, {0, lanes - 1});
     return strideAlong(ranges.simplify(replace(value, symbol, lanes * symbol + lane)), lane);
   }
 
   [[nodiscard]] double registers(const Work& work, int lanes) const {
-    return std::ceil(static_cast<double>(lanes * work.bytes) / emitter_.unit.target.vectorBytes);
+    return std::ceil(static_cast<double>(lanes * work.bytes) / machine_.vectorBytes);
   }
 
-  /// The loop along which a load that is strided across the lanes could be read in squares.
-  [[nodiscard]] std::optional<unsigned> squareLoop(const Work& work, unsigned counter,
+  /// For a load that is strided across the lanes: a loop along which it is contiguous, so that it
+  /// could be loaded along that and transposed.
+  [[nodiscard]] std::optional<unsigned> transposableAlong(const Work& work, unsigned counter,
                                                    int lanes) const {
     if (work.kind != Work::Kind::load || work.node->kind != Node::Kind::load ||
         work.node->guard() != nullptr || work.irregular != 0 || work.bytes < 4 || lanes < 4 ||
-        std::cmp_not_equal(lanes * work.bytes, emitter_.unit.target.vectorBytes))
+        std::cmp_not_equal(lanes * work.bytes, machine_.vectorBytes))
       return std::nullopt;
     const std::optional<Dim> stride = laneStride(work, counter, lanes);
     if (!stride || estimate(*stride) < lanes) return std::nullopt;
@@ -199,7 +212,7 @@ private:
     if (*stride == -1) return 2 * whole;
     if (work.kind == Work::Kind::load && *stride > 0 && *stride <= 4)
       return 1.5 * whole * estimate(*stride);
-    return squareLoop(work, counter, lanes) ? 0.7 * lanes : 1.5 * lanes;
+    return transposableAlong(work, counter, lanes) ? 0.7 * lanes : 1.5 * lanes;
   }
 
   /// The time of the whole nest with `counter` in vectors, taking invariants to be hoisted.
@@ -233,7 +246,7 @@ private:
         widest = std::max(widest, work.bytes);
       }
     const size_t bytes = std::max(narrowest, std::min<size_t>(widest, 4));
-    return std::min(mostLanes, static_cast<int>(emitter_.unit.target.vectorBytes / bytes));
+    return static_cast<int>(std::min<size_t>(machine_.maxLanes, machine_.vectorBytes / bytes));
   }
 
   void chooseVector() {
@@ -275,7 +288,7 @@ private:
     for (; factor > 1; factor /= 2) {
       const int lanes = result_.lanes * factor;
       const bool even = loop.count % lanes == 0;
-      if (lanes > mostLanes || loop.trips < (even && !reduces ? 1 : 4) * lanes) continue;
+      if (lanes > machine_.maxLanes || loop.trips < (even && !reduces ? 1 : 4) * lanes) continue;
       result_.lanes = lanes;
       return;
     }
@@ -295,21 +308,23 @@ private:
     reorder([&](unsigned a, unsigned b) { return !contains(inner, a) && contains(inner, b); });
   }
 
-  void chooseSquares() {
+  void chooseTransposed() {
     double size = 0;
     bool reorderable = llvm::none_of(loops_, [](const Loop& loop) { return loop.sequential; });
     for (const Work& work : works_) {
       size += work.cost;
       reorderable &= work.reduced == 0;
     }
-    if (result_.lanes == 1 || size * result_.lanes > squareBudget) return;
+    if (result_.lanes == 1 || size * result_.lanes > transposedUnrolling * budget()) return;
     for (const Work& work : works_) {
-      const std::optional<unsigned> inner = squareLoop(work, result_.vectorCounter, result_.lanes);
+      const std::optional<unsigned> inner = transposableAlong(work, result_.vectorCounter, result_.lanes);
       if (inner && reorderable && result_.transposed.empty())
         reorder([&](unsigned a, unsigned b) { return a != inner && b == inner; });
       if (inner == order_.back()) result_.transposed.push_back(work.node);
     }
   }
+
+  [[nodiscard]] double budget() const { return estimate(machine_.unrollNodes); }
 
   void chooseUnrolling() {
     if (!result_.transposed.empty()) return;
@@ -318,33 +333,71 @@ private:
       size += result_.lanes > 1 && contains(work.counters, result_.vectorCounter)
                   ? vectorCost(work, result_.vectorCounter, result_.lanes)
                   : work.cost;
-    const auto tripsOf = [&](const Schedule::Level& level) {
-      if (!level.count.is_static()) return HUGE_VAL;
-      const int lanes = level.counter == result_.vectorCounter ? result_.lanes : 1;
-      return estimate(Dim::ceil_div(level.count, lanes));
+    const auto tripsOf = [&](const LoopSchedule::Loop& loop) {
+      if (!loop.count.is_static()) return HUGE_VAL;
+      const int lanes = loop.counter == result_.vectorCounter ? result_.lanes : 1;
+      return estimate(Dim::ceil_div(loop.count, lanes));
     };
     double whole = size;
-    for (const Schedule::Level& level : result_.levels) whole *= tripsOf(level);
-    for (Schedule::Level& level : llvm::reverse(result_.levels)) {
-      size *= tripsOf(level);
-      if (whole > wholeBudget && (size > partBudget || tripsOf(level) > mostPartTrips)) return;
-      level.unrolled = true;
+    for (const LoopSchedule::Loop& loop : result_.loops) whole *= tripsOf(loop);
+    for (LoopSchedule::Loop& loop : llvm::reverse(result_.loops)) {
+      size *= tripsOf(loop);
+      if (whole > budget() && (size > partialUnrolling * budget() || tripsOf(loop) > mostPartTrips)) return;
+      loop.unrolled = true;
     }
   }
 
+  void chooseAccumulators() {
+    for (auto [number, statement, reduced] : llvm::enumerate(given_.statements, reduced_)) {
+      if (statement.combiner == ir::Combiner::set) continue;
+      LoopSchedule::Reduction reduction{.statement = number, .firstLoop = result_.loops.size()};
+      while (reduction.firstLoop > 0 &&
+             contains(reduced, result_.loops[reduction.firstLoop - 1].counter))
+        --reduction.firstLoop;
+      Dim terms = 1;
+      for (auto [position, loop] : llvm::enumerate(result_.loops)) {
+        if (!contains(reduced, loop.counter)) continue;
+        terms *= loop.count;
+        reduction.revisited |= position < reduction.firstLoop;
+        reduction.acrossLanes |= result_.lanes > 1 && loop.counter == result_.vectorCounter;
+      }
+      // A short sum waits on its additions, and a plain one is quicker than a fused one.
+      reduction.fusesProducts = statement.mayFuse && !(terms <= shortReduction);
+      if (reduction.revisited && !statement.continues) addFill(statement, reduced);
+      result_.reductions.push_back(reduction);
+    }
+    llvm::stable_sort(result_.reductions,
+                      [](auto& a, auto& b) { return a.firstLoop < b.firstLoop; });
+  }
+
+  void addFill(const Statement& statement, LoopSet reduced) {
+    Loops fill = given_;
+    for (auto [counter, loop] : llvm::enumerate(fill.loops))
+      if (contains(reduced, counter)) loop = {.count = 1, .trips = 1};
+    fill.statements = {{statement.target, statement.offset,
+                        pool_.identity(statement.combiner, statement.dtypeInMemory())}};
+    result_.fills.push_back(scheduleLoops(fill, context_, layouts_, forwarded_));
+  }
+
+  const Loops& given_;
   llvm::SmallVector<Loop, 4> loops_;
   Index variables_;
-  const Emitter& emitter_;
-  const NodePool& pool_;
+  const Context& context_;
+  NodePool& pool_;
+  const Machine& machine_;
+  const Layouts& layouts_;
+  const Forwarded& forwarded_;
   llvm::SmallVector<unsigned, 4> order_;
   std::vector<Work> works_;
-  Schedule result_;
+  llvm::SmallVector<LoopSet, 2> reduced_; ///< The counters that each statement combines over.
+  LoopSchedule result_;
 };
 
 } // namespace
 
-Schedule chooseSchedule(const Loops& loops, const Body& body) {
-  return Scheduler(loops, body).run();
+LoopSchedule scheduleLoops(const Loops& loops, const Context& context, const Layouts& layouts,
+                           const Forwarded& forwarded) {
+  return Scheduler(loops, context, layouts, forwarded).run();
 }
 
 } // namespace top::codegen::cpu

@@ -1,16 +1,12 @@
-#include "cpu/tiling.h"
+#include "cpu/schedule/tiling.h"
 
-#include "cpu/block_product.h"
-#include "cpu/matmul.h"
+#include "cpu/schedule/product.h"
 
 namespace top::codegen::cpu {
 namespace {
 
-/// A few arrays of this many elements fit the first-level cache together.
-constexpr int64_t tileElements = 4096;
-/// Less work than this, a few microseconds of it, does not repay waking another thread.
-constexpr int64_t taskWork = 100'000;
-constexpr int64_t mostTasks = 256, mostSplitTasks = 32, fewestSplitTasks = 8;
+/// The tasks of a reduction along tiled loops, each of which has a copy of its result.
+constexpr int64_t mostSplitTasks = 32, fewestSplitTasks = 8;
 /// What the copies of one reduction's result may take together.
 constexpr int64_t partialBytes = 1 << 20;
 /// Likewise for the fewest tasks. Only a symbolic result can turn out so large as to meet this.
@@ -21,9 +17,18 @@ constexpr int64_t fewestSplitTerms = 8;
 constexpr int64_t shortestRun = 256;
 /// One that cuts across the rows of a transposed read spans a cache line of them.
 constexpr int64_t shortestTransposedRun = 16;
-/// The tile of a product: its packed columns stay in the second-level cache while its rows pass.
-constexpr int64_t productRows = 256, productColumns = 256, fewestProductRows = 48;
-constexpr double productTileElements = 1 << 17, enoughProductTiles = 4;
+/// A product is cut into smaller tiles than suit the caches only to have this many.
+constexpr double enoughProductTiles = 4, enoughQuantizedTiles = 8;
+
+/// `value`, or else the nearest within the limits. Tuning can cross those, and then `most` wins.
+template <class T>
+T limited(T value, std::type_identity_t<T> least, std::type_identity_t<T> most) {
+  return std::min(std::max(value, least), most);
+}
+
+Dim extentOf(const Nest& nest, std::optional<unsigned> loop) {
+  return loop ? nest.extents[*loop] : 1;
+}
 
 /// Tiles of about `target` iterations of the widest of `nests`, each a contiguous run of them, on
 /// at most `depth` loops. The size of the last is a multiple of `unit` where that is worth it.
@@ -53,7 +58,10 @@ Grid cutLeading(llvm::ArrayRef<Index> nests, unsigned depth, int64_t target, int
 
 /// Roughly the scalar instructions of the nest, as a size.
 Dim workOf(const Nest& nest, const NodePool& pool) {
-  if (nest.blocks) return workOfBlocks(nest);
+  // Reading a block from memory takes as long as multiplying it by several rows.
+  if (nest.blocks)
+    return ir::typeOf(nest.blocks->weights).getNumElements() / 4 *
+           (extentOf(nest, nest.blocks->row) + 8);
   // A product does two multiply-adds in each cycle, where other code does about one thing.
   if (nest.contraction() != nullptr) return product(nest.extents) / 2;
   int64_t cost = std::ssize(nest.outputs);
@@ -82,31 +90,33 @@ double widthBeyond(const Kernel& kernel, llvm::ArrayRef<Dim> leading) {
   return widest;
 }
 
-Grid gridOnFirstLoop(const Kernel& kernel, const Nest& nest, const Unit& unit) {
+Grid gridOnFirstLoop(const Kernel& kernel, const Nest& nest, const Machine& machine) {
   const Contraction& form = *nest.contraction();
   const Index leading{nest.extents[0]};
   const LoopList role = llvm::is_contained(form.depths, 0U) ? form.depths : form.rows;
   const double inner = estimate(product(pick(nest.extents, role.drop_front())));
   const double size =
-      std::clamp(productTileElements / 8 / widthBeyond(kernel, leading),
-                 std::ceil(fewestProductRows / inner), std::ceil(productRows / inner));
+      limited(estimate(machine.productElements) / 8 / widthBeyond(kernel, leading),
+              std::ceil(estimate(machine.minProductRows) / inner), std::ceil(estimate(machine.productRows) / inner));
   return cutLeading(leading, kernel.depth, static_cast<int64_t>(size),
-                    chooseRegisterTile(nest, unit.target).rows);
+                    chooseRegisterTile(nest, machine).rows);
 }
 
-Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Unit& unit, double work) {
+/// A tile's packed columns stay in the second-level cache while its rows pass.
+Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Machine& machine, double work) {
+  const int64_t fewestRows = machine.minProductRows;
   const Contraction& form = *nest.contraction();
-  if (!form.ordered) return gridOnFirstLoop(kernel, nest, unit);
-  const RegisterTile registers = chooseRegisterTile(nest, unit.target);
+  if (!form.ordered) return gridOnFirstLoop(kernel, nest, machine);
+  const RegisterTile registers = chooseRegisterTile(nest, machine);
   const unsigned firstColumn = form.batch.size() + form.rows.size();
   const unsigned rowDepth = std::min(kernel.depth, firstColumn);
   const Index rows(llvm::ArrayRef(nest.extents).take_front(firstColumn));
   const Index columns = pick(nest.extents, form.columns);
-  const double wanted = std::clamp(work / (4 * taskWork), 1.0, enoughProductTiles);
+  const double wanted = std::clamp(work / estimate(4 * machine.taskWork), 1.0, enoughProductTiles);
 
   // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
   Grid across;
-  int64_t height = productRows;
+  int64_t height = machine.productRows;
   // A tile must be one run of every product's rows and one of its columns, so it can cut both only
   // where the products agree on which loops are which.
   const bool agree = llvm::all_of(kernel.nests, [&](const Nest& other) {
@@ -114,26 +124,26 @@ Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Unit& unit, d
     return its == nullptr || its->batch.size() + its->rows.size() == firstColumn;
   });
   if (kernel.depth > firstColumn && agree) {
-    const double tall = std::ceil(estimate(product(rows)) / productRows);
+    const double tall = std::ceil(estimate(product(rows)) / estimate(machine.productRows));
     const auto share = static_cast<int64_t>(estimate(product(columns)) / std::ceil(wanted / tall));
     across = cutLeading(columns, kernel.depth - firstColumn,
-                        std::clamp<int64_t>(share, 2 * registers.columns, productColumns),
+                        limited(share, 2 * registers.columns, machine.productColumns),
                         registers.columns);
   }
   const double widest = widthBeyond(kernel, rows);
   const double wide = estimate(across.tileCount());
-  height = std::min({height, static_cast<int64_t>(productTileElements * wide / widest),
+  height = std::min({height, static_cast<int64_t>(estimate(machine.productElements) * wide / widest),
                      static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
-  Grid grid = cutLeading(rows, rowDepth, std::max(height, fewestProductRows), registers.rows);
+  Grid grid = cutLeading(rows, rowDepth, std::max(height, fewestRows), registers.rows);
   // The estimate may have been too high. The call then shares out what rows there are, evenly.
   if (!grid.sizes.empty() && !grid.extents.back().is_static() &&
-      grid.sizes.back() > fewestProductRows) {
+      grid.sizes.back() > fewestRows) {
     const double others = estimate(grid.tileCount()) / estimate(grid.counts().back()) * wide;
     const Dim extent = grid.extents.back();
     const Dim parts = Dim::max(Dim::ceil_div(extent, grid.sizes.back()),
                                static_cast<int64_t>(std::ceil(wanted / others)));
     grid.sizes.back() = Dim::max(roundUp(Dim::ceil_div(extent, parts), registers.rows),
-                                 roundUp(fewestProductRows, registers.rows));
+                                 roundUp(fewestRows, registers.rows));
   }
   if (across.extents.empty()) return grid;
   for (const Dim extent : llvm::drop_begin(rows, grid.extents.size())) {
@@ -167,13 +177,30 @@ Dim atLeast(Dim size, int64_t least) {
   return size.is_static() ? Dim::max(size, least) : 16 * Dim::max(size / 16, least / 16);
 }
 
-Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool) {
+/// A tile prepares its rows once for all its columns, and packs its columns once for all its rows.
+Grid gridForQuantized(const Nest& nest, const Machine& machine) {
+  const BlockProduct& product = nest.blocks.value();
+  Grid grid{.extents = Index(llvm::ArrayRef(nest.extents).take_front(nest.parallelDepth)),
+            .sizes = Index(nest.parallelDepth, 1)};
+  const Dim rows = extentOf(nest, product.row), columns = extentOf(nest, product.column);
+  if (product.row) grid.sizes[*product.row] = evenSize(rows, machine.productRows, 8);
+  if (!product.column) return grid;
+  // A symbolic number of rows is often 1, so the columns alone must then make enough tiles.
+  const double tall =
+      rows.is_static() ? std::ceil(estimate(rows) / estimate(machine.productRows)) : 1;
+  const auto share = static_cast<int64_t>(estimate(columns) * tall / enoughQuantizedTiles);
+  const int64_t most = machine.productColumns;
+  grid.sizes.back() = evenSize(columns, limited(share, (most + 3) / 4, most), 32);
+  return grid;
+}
+
+Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool, const Machine& machine) {
   const auto footprints = llvm::map_to_vector(kernel.nests, footprintOf);
   double elements = 1;
   for (const llvm::ArrayRef<Dim> footprint : footprints)
     elements = std::max(elements, estimate(product(footprint)));
   // Costly elements make smaller tiles, so that there are still enough to share.
-  const double target = std::clamp<double>(taskWork * elements / work, 64, tileElements);
+  const double target = limited(estimate(machine.taskWork) * elements / work, 64, estimate(machine.tileElements));
   Grid grid = cutLeading(footprints, kernel.depth, static_cast<int64_t>(target), 16);
   if (grid.sizes.empty()) return grid;
   if (const std::optional<unsigned> loop = transposedLoop(kernel, grid, pool)) {
@@ -218,6 +245,16 @@ int64_t evenSize(Dim extent, int64_t target, int64_t unit) {
   return roundUp(Dim::ceil_div(total, Dim::ceil_div(total, target)), unit).value();
 }
 
+Box Box::extended(llvm::ArrayRef<Dim> extents) const {
+  Box box = *this;
+  for (const Dim extent : extents.drop_front(begins.size())) {
+    box.begins.push_back(0);
+    box.counts.push_back(extent);
+    box.trips.push_back(estimate(extent));
+  }
+  return box;
+}
+
 Index Grid::counts() const {
   Index counts;
   for (auto [extent, size] : llvm::zip_equal(extents, sizes))
@@ -225,10 +262,9 @@ Index Grid::counts() const {
   return counts;
 }
 
-Box Grid::box(Emitter& emitter, Dim tile) const {
-  // Each position and count gets a name, which keeps the nests' index expressions linear.
+Box Grid::box(Context& context, OuterLoop& over, Dim tile) const {
   const auto named = [&](Dim value, Dim low, Dim high) {
-    return emitter.name(emitter.index(value), Range{low, high});
+    return context.variable(over, value, {low, high});
   };
   const Index tiles = counts();
   const Index positions = delinearize(tile, tiles);
@@ -244,12 +280,12 @@ Box Grid::box(Emitter& emitter, Dim tile) const {
   return box;
 }
 
-Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
+Tiling chooseTiling(const Kernel& kernel, const NodePool& pool, const Machine& machine) {
   Tiling tiling;
   Dim work;
   const Nest* largestProduct = nullptr;
   for (const Nest& nest : kernel.nests) {
-    work += workOf(nest, unit.pool);
+    work += workOf(nest, pool);
     if (nest.contraction() != nullptr &&
         (largestProduct == nullptr ||
          estimate(product(nest.extents)) > estimate(product(largestProduct->extents))))
@@ -259,19 +295,19 @@ Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
   const auto blocks =
       llvm::find_if(kernel.nests, [](auto& nest) { return nest.blocks.has_value(); });
   if (largestProduct != nullptr)
-    tiling.grid = gridForProducts(kernel, *largestProduct, unit, tiling.work);
+    tiling.grid = gridForProducts(kernel, *largestProduct, machine, tiling.work);
   else if (blocks != kernel.nests.end())
-    tiling.grid = gridForBlocks(*blocks);
+    tiling.grid = gridForQuantized(*blocks, machine);
   else
-    tiling.grid = gridForLoops(kernel, tiling.work, unit.pool);
+    tiling.grid = gridForLoops(kernel, tiling.work, pool, machine);
 
   LoopSet cut = 0;
   for (auto [loop, count] : llvm::enumerate(tiling.grid.counts()))
     if (count != 1) cut |= only(loop);
-  Dim most = mostTasks;
+  Dim most = machine.maxTasks;
   for (const Nest& nest : kernel.nests)
     for (const Output& output : nest.outputs)
-      if (output.kind == Output::Kind::reduce && (cut & ~unit.pool.loopsOf(output.index)) != 0) {
+      if (output.kind == Output::Kind::reduce && (cut & ~pool.loopsOf(output.index)) != 0) {
         tiling.split.push_back(&output);
         const Dim bytes = product(storageShape(output.array)) * itemsize(output.value->dtype);
         most = Dim::min(most, Dim::max(partialBytes / Dim::max(bytes, 1), fewestSplitTasks));
@@ -280,7 +316,7 @@ Tiling chooseTiling(const Kernel& kernel, const Unit& unit) {
         const Dim terms = product(nest.extents) / Dim::max(product(storageShape(output.array)), 1);
         most = Dim::min(most, Dim::min(terms / fewestSplitTerms, mostSplitTasks));
       }
-  tiling.tasks = Dim::max(Dim::min(Dim::min(work / taskWork, most), tiling.grid.tileCount()), 1);
+  tiling.tasks = Dim::max(Dim::min(Dim::min(work / machine.taskWork, most), tiling.grid.tileCount()), 1);
   return tiling;
 }
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "cpu/schedule/context.h"
+
+namespace top::codegen::cpu {
+
+/// The register tile that wastes least on the contraction's sizes.
+RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine);
+
+/// For the part of a contraction that `box` covers. If it `continues`, it adds to the result.
+ProductSchedule scheduleProduct(const Nest& nest, const Box& box, bool continues, Context& context,
+                                const Layouts& layouts);
+
+} // namespace top::codegen::cpu
