@@ -5,7 +5,7 @@
 #ifdef TOP_HAS_CUDA
 
 #include "src/gpu/cublas.h"
-#include "src/gpu/vendor.h"
+#include "src/gpu/stream_queue.h"
 
 #include <top/error.h>
 
@@ -34,8 +34,6 @@ extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
   X(cuStreamEndCapture) X(cuStreamSynchronize)
 // clang-format on
 
-#define TOP_CALL(function, ...) api_.check(api_.function(__VA_ARGS__), #function)
-
 namespace top::gpu {
 namespace {
 
@@ -44,58 +42,10 @@ constexpr std::int64_t max_words = 512;
 /// What cuBLAS recommends for Hopper.
 constexpr std::size_t blas_workspace_bytes = 32 << 20;
 
-/// Whether the context fails all later calls too.
-bool is_sticky(CUresult result) {
-  switch (static_cast<int>(result)) {
-  case CUDA_ERROR_ECC_UNCORRECTABLE:
-  case CUDA_ERROR_NVLINK_UNCORRECTABLE:
-  case CUDA_ERROR_ILLEGAL_ADDRESS:
-  case CUDA_ERROR_LAUNCH_TIMEOUT:
-  case CUDA_ERROR_CONTEXT_IS_DESTROYED:
-  case CUDA_ERROR_ASSERT:
-  case CUDA_ERROR_HARDWARE_STACK_ERROR:
-  case CUDA_ERROR_ILLEGAL_INSTRUCTION:
-  case CUDA_ERROR_MISALIGNED_ADDRESS:
-  case CUDA_ERROR_INVALID_ADDRESS_SPACE:
-  case CUDA_ERROR_INVALID_PC:
-  case CUDA_ERROR_LAUNCH_FAILED:
-  case CUDA_ERROR_MPS_CLIENT_TERMINATED:
-  case CUDA_ERROR_EXTERNAL_DEVICE:
-#if CUDA_VERSION >= 13000
-  case CUDA_ERROR_CONTAINED:
-  case CUDA_ERROR_TENSOR_MEMORY_LEAK:
-#endif
-    return true;
-  default: return false;
-  }
-}
-
-struct Api {
-  Api() {
+struct Api final : DriverApi {
+  Api() : DriverApi(Backend::cuda, CUDA_ERROR_OUT_OF_MEMORY) {
     const VendorLibrary library({"libcuda.so.1"});
     TOP_CUDA_FUNCTIONS(TOP_BIND)
-  }
-
-  [[nodiscard]] std::string describe(CUresult result, const char* function) const {
-    const char *name = nullptr, *text = nullptr;
-    if (cuGetErrorName(result, &name) != CUDA_SUCCESS ||
-        cuGetErrorString(result, &text) != CUDA_SUCCESS)
-      return fmt::format("{} failed with error {}", function, static_cast<int>(result));
-    return fmt::format("{} failed: {} ({})", function, text, name);
-  }
-
-  void check(CUresult result, const char* function, std::string_view more = {}) const {
-    if (result == CUDA_SUCCESS) return;
-    const std::string message = describe(result, function).append(more);
-    if (is_sticky(result)) poison(Backend::cuda, message);
-    throw Error(result == CUDA_ERROR_OUT_OF_MEMORY ? ErrorKind::out_of_memory
-                                                   : ErrorKind::device_error,
-                message);
-  }
-
-  /// For clean-ups, which cannot throw. Other failures only leak what was to be freed.
-  void note(CUresult result, const char* function) const noexcept {
-    if (is_sticky(result)) note_fault(Backend::cuda, describe(result, function));
   }
 
   [[nodiscard]] int attribute(CUdevice device, CUdevice_attribute which) const {
@@ -110,17 +60,41 @@ struct Api {
   }
 
   TOP_CUDA_FUNCTIONS(TOP_DECLARE)
-};
 
-struct Functions final : Resource {
-  explicit Functions(const Api& api) : api(api) {}
-  ~Functions() override {
-    for (CUmodule module : modules) api.note(api.cuModuleUnload(module), "cuModuleUnload");
+private:
+  std::string describe(int result, const char* function) const override {
+    const auto error = static_cast<CUresult>(result);
+    const char *name = nullptr, *text = nullptr;
+    if (cuGetErrorName(error, &name) != CUDA_SUCCESS ||
+        cuGetErrorString(error, &text) != CUDA_SUCCESS)
+      return fmt::format("{} failed with error {}", function, result);
+    return fmt::format("{} failed: {} ({})", function, text, name);
   }
 
-  const Api& api;
-  std::vector<CUmodule> modules;
-  std::vector<CUfunction> functions;
+  bool is_sticky(int result) const override {
+    switch (result) {
+    case CUDA_ERROR_ECC_UNCORRECTABLE:
+    case CUDA_ERROR_NVLINK_UNCORRECTABLE:
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_CONTEXT_IS_DESTROYED:
+    case CUDA_ERROR_ASSERT:
+    case CUDA_ERROR_HARDWARE_STACK_ERROR:
+    case CUDA_ERROR_ILLEGAL_INSTRUCTION:
+    case CUDA_ERROR_MISALIGNED_ADDRESS:
+    case CUDA_ERROR_INVALID_ADDRESS_SPACE:
+    case CUDA_ERROR_INVALID_PC:
+    case CUDA_ERROR_LAUNCH_FAILED:
+    case CUDA_ERROR_MPS_CLIENT_TERMINATED:
+    case CUDA_ERROR_EXTERNAL_DEVICE:
+#if CUDA_VERSION >= 13000
+    case CUDA_ERROR_CONTAINED:
+    case CUDA_ERROR_TENSOR_MEMORY_LEAK:
+#endif
+      return true;
+    default: return false;
+    }
+  }
 };
 
 struct Graph final : Resource {
@@ -136,7 +110,7 @@ struct Blas {
   cublas::Multiply* multiply = nullptr;
 };
 
-class CudaQueue final : public Queue {
+class CudaQueue final : public StreamQueue<CUmodule, CUfunction, CUevent> {
 public:
   CudaQueue(const Api& api, int index) : api_(api) {
     TOP_CALL(cuDeviceGet, &device_, index);
@@ -164,20 +138,6 @@ public:
         arch.starts_with("sm_") ? std::from_chars(arch.data() + 3, end, needed).ptr : nullptr;
     if (suffix == end ? needed <= capability_ : needed == capability_) return {};
     return fmt::format("the code is for {}, and the device is sm_{}", arch, capability_);
-  }
-
-  std::unique_ptr<Resource> load(const GpuCode& code) override {
-    auto loaded = std::make_unique<Functions>(api_);
-    for (const std::string& ptx : code.binaries) loaded->modules.push_back(compile(ptx));
-    for (const GpuKernel& kernel : code.kernels) {
-      if (kernel.words > max_words)
-        throw Error(ErrorKind::unsupported,
-                    fmt::format("the kernel {} has {} parameters, and CUDA allows {}",
-                                kernel.function, kernel.words, max_words));
-      TOP_CALL(cuModuleGetFunction, &loaded->functions.emplace_back(),
-               loaded->modules[kernel.binary], kernel.function.c_str());
-    }
-    return loaded;
   }
 
   // With unified addressing, which every 64-bit process has, both sides use one address.
@@ -212,21 +172,12 @@ public:
     return blas_->handle != nullptr && (dtype != bf16 || capability_ >= 80);
   }
 
-  void begin(Submission submission) override {
-    submission_ = submission;
-    // The default mode would make other threads' calls fail for as long as this takes.
-    if (submission == Submission::recorded)
-      TOP_CALL(cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_RELAXED);
-    if (submission == Submission::timed) stamp(started_);
-  }
-
   void launch(const Resource& code, std::int64_t kernel, std::int64_t threads, Grid grid,
               std::span<const std::int64_t> words) override {
     parameters_.clear();
     for (const std::int64_t& word : words) parameters_.push_back(const_cast<std::int64_t*>(&word));
-    TOP_CALL(cuLaunchKernel, static_cast<const Functions&>(code).functions[kernel], grid.width,
-             grid.height, 1, threads, 1, 1, 0, stream_,
-             words.empty() ? nullptr : parameters_.data(), nullptr);
+    TOP_CALL(cuLaunchKernel, function_of(code, kernel), grid.width, grid.height, 1, threads, 1, 1,
+             0, stream_, words.empty() ? nullptr : parameters_.data(), nullptr);
   }
 
   void copy(Address to, Address from, std::size_t bytes) override {
@@ -238,59 +189,26 @@ public:
   }
 
   void multiply(const abi::Product& product) override {
-    const auto dtype = static_cast<DType>(product.dtype);
-    const int type = cublas::data_type(dtype);
     const Gemm g(product);
+    const int type = cublas::data_type(g.dtype);
     const int status = blas_->multiply(
         blas_->handle, g.transpose_a ? cublas::transpose : cublas::plain,
         g.transpose_b ? cublas::transpose : cublas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
         g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, type, g.m, g.stride_c, g.batch,
-        dtype == f64 ? cublas::compute_f64 : cublas::compute_f32, cublas::default_algorithm);
-    if (status == 0) return;
-    // Only the driver can tell whether an earlier fault is the cause.
-    if (submission_ != Submission::recorded) wait();
-    throw Error(status == cublas::out_of_memory ? ErrorKind::out_of_memory
-                                                : ErrorKind::device_error,
-                fmt::format("cublasGemmStridedBatchedEx failed with status {}", status));
-  }
-
-  std::unique_ptr<Resource> end() override {
-    if (submission_ == Submission::timed) stamp(ended_);
-    if (submission_ != Submission::recorded) return nullptr;
-    CUgraph graph = nullptr;
-    TOP_CALL(cuStreamEndCapture, stream_, &graph);
-    CUgraphExec handle = nullptr;
-    const CUresult result = api_.cuGraphInstantiateWithFlags(&handle, graph, 0);
-    api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
-    api_.check(result, "cuGraphInstantiateWithFlags");
-    return std::make_unique<Graph>(api_, handle);
-  }
-
-  void abandon() noexcept override {
-    if (submission_ != Submission::recorded) return;
-    CUgraph graph = nullptr;
-    api_.note(api_.cuStreamEndCapture(stream_, &graph), "cuStreamEndCapture");
-    if (graph != nullptr) api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
+        g.sum_dtype == f64 ? cublas::compute_f64 : cublas::compute_f32, cublas::default_algorithm);
+    if (status != 0) fail_blas("cublasGemmStridedBatchedEx", status, cublas::out_of_memory);
   }
 
   void replay(const Resource& recording) override {
     TOP_CALL(cuGraphLaunch, static_cast<const Graph&>(recording).handle, stream_);
   }
 
-  // After any failure here, no array on the device can be trusted.
   void wait() override {
-    if (const CUresult result = api_.cuStreamSynchronize(stream_); result != CUDA_SUCCESS)
-      poison(Backend::cuda, api_.describe(result, "cuStreamSynchronize"));
-  }
-
-  double seconds() override {
-    float milliseconds = 0;
-    TOP_CALL(cuEventElapsedTime, &milliseconds, started_, ended_);
-    return milliseconds / 1e3;
+    api_.check_wait(api_.cuStreamSynchronize(stream_), "cuStreamSynchronize");
   }
 
 private:
-  CUmodule compile(const std::string& ptx) {
+  CUmodule load_module(const std::string& ptx) override {
     std::string log(2048, '\0');
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     void* values[] = {log.data(), pointer_to(log.size() - 1)};
@@ -303,9 +221,52 @@ private:
     return module;
   }
 
-  void stamp(CUevent& event) {
-    if (event == nullptr) TOP_CALL(cuEventCreate, &event, CU_EVENT_DEFAULT);
-    TOP_CALL(cuEventRecord, event, stream_);
+  CUfunction find_function(CUmodule module, const GpuKernel& kernel) override {
+    if (kernel.words > max_words)
+      throw Error(ErrorKind::unsupported,
+                  fmt::format("the kernel {} has {} parameters, and CUDA allows {}",
+                              kernel.function, kernel.words, max_words));
+    CUfunction function = nullptr;
+    TOP_CALL(cuModuleGetFunction, &function, module, kernel.function.c_str());
+    return function;
+  }
+
+  void unload_module(CUmodule module) noexcept override {
+    api_.note(api_.cuModuleUnload(module), "cuModuleUnload");
+  }
+
+  void begin_capture() override {
+    TOP_CALL(cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_RELAXED);
+  }
+
+  std::unique_ptr<Resource> end_capture() override {
+    CUgraph graph = nullptr;
+    TOP_CALL(cuStreamEndCapture, stream_, &graph);
+    CUgraphExec handle = nullptr;
+    const CUresult result = api_.cuGraphInstantiateWithFlags(&handle, graph, 0);
+    api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
+    api_.check(result, "cuGraphInstantiateWithFlags");
+    return std::make_unique<Graph>(api_, handle);
+  }
+
+  void abandon_capture() noexcept override {
+    CUgraph graph = nullptr;
+    api_.note(api_.cuStreamEndCapture(stream_, &graph), "cuStreamEndCapture");
+    if (graph != nullptr) api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
+  }
+
+  CUevent create_event() override {
+    CUevent event = nullptr;
+    TOP_CALL(cuEventCreate, &event, CU_EVENT_DEFAULT);
+    return event;
+  }
+
+  void record_event(CUevent event) override { TOP_CALL(cuEventRecord, event, stream_); }
+
+  float milliseconds_between(CUevent start, CUevent end) override {
+    float milliseconds = 0;
+    TOP_CALL(cuEventElapsedTime, &milliseconds, start, end);
+    return milliseconds;
   }
 
   /// A cuBLAS that is newer than the driver loads, and then fails to start.
@@ -352,10 +313,8 @@ private:
   int capability_ = 0;
   CUcontext context_ = nullptr;
   CUstream stream_ = nullptr;
-  CUevent started_ = nullptr, ended_ = nullptr;
   std::optional<Blas> blas_;
   CUdeviceptr blas_workspace_ = 0;
-  Submission submission_ = Submission::once;
   std::vector<void*> parameters_;
 };
 

@@ -3,7 +3,7 @@
 
 #ifdef TOP_HAS_HIP
 
-#include "src/gpu/vendor.h"
+#include "src/gpu/stream_queue.h"
 
 #include <top/error.h>
 
@@ -22,8 +22,6 @@
   X(hipStreamCreateWithFlags) X(hipStreamEndCapture) X(hipStreamSynchronize)
 // clang-format on
 
-#define TOP_CALL(function, ...) api_.check(api_.function(__VA_ARGS__), #function)
-
 namespace top::gpu {
 namespace {
 
@@ -31,21 +29,8 @@ namespace {
 constexpr int min_version_for_graphs = 60'000'000;
 constexpr std::size_t blas_workspace_bytes = 128 << 20;
 
-bool is_sticky(hipError_t result) {
-  switch (static_cast<int>(result)) {
-  case hipErrorECCNotCorrectable:
-  case hipErrorPriorLaunchFailure:
-  case hipErrorIllegalAddress:
-  case hipErrorLaunchTimeOut:
-  case hipErrorContextIsDestroyed:
-  case hipErrorAssert:
-  case hipErrorLaunchFailure: return true;
-  default: return false;
-  }
-}
-
-struct Api {
-  Api() {
+struct Api final : DriverApi {
+  Api() : DriverApi(Backend::rocm, hipErrorOutOfMemory) {
     const VendorLibrary library({"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5",
                                  "/opt/rocm/lib/libamdhip64.so"});
     TOP_HIP_FUNCTIONS(TOP_BIND)
@@ -61,33 +46,32 @@ struct Api {
       library.bind(properties, "hipGetDeviceProperties");
   }
 
-  /// Also clears the thread's last error, which another library would take for its own.
-  [[nodiscard]] std::string describe(hipError_t result, const char* function) const {
-    static_cast<void>(hipGetLastError());
-    return fmt::format("{} failed: {}", function, hipGetErrorName(result));
-  }
-
-  void check(hipError_t result, const char* function) const {
-    if (result == hipSuccess) return;
-    const std::string message = describe(result, function);
-    if (is_sticky(result)) poison(Backend::rocm, message);
-    throw Error(result == hipErrorOutOfMemory ? ErrorKind::out_of_memory : ErrorKind::device_error,
-                message);
-  }
-
-  /// For clean-ups, which cannot throw. Other failures only leak what was to be freed.
-  void note(hipError_t result, const char* function) const noexcept {
-    if (result == hipSuccess) return;
-    const std::string message = describe(result, function);
-    if (is_sticky(result)) note_fault(Backend::rocm, message);
-  }
-
   TOP_HIP_FUNCTIONS(TOP_DECLARE)
   // The header overloads these.
   hipError_t (*allocate)(void**, std::size_t) = nullptr;
   hipError_t (*allocate_pinned)(void**, std::size_t, unsigned) = nullptr;
   hipError_t (*allocate_managed)(void**, std::size_t, unsigned) = nullptr;
   hipError_t (*properties)(hipDeviceProp_t*, int) = nullptr;
+
+private:
+  /// Also clears the thread's last error, which another library would take for its own.
+  std::string describe(int result, const char* function) const override {
+    static_cast<void>(hipGetLastError());
+    return fmt::format("{} failed: {}", function, hipGetErrorName(static_cast<hipError_t>(result)));
+  }
+
+  bool is_sticky(int result) const override {
+    switch (result) {
+    case hipErrorECCNotCorrectable:
+    case hipErrorPriorLaunchFailure:
+    case hipErrorIllegalAddress:
+    case hipErrorLaunchTimeOut:
+    case hipErrorContextIsDestroyed:
+    case hipErrorAssert:
+    case hipErrorLaunchFailure: return true;
+    default: return false;
+    }
+  }
 };
 
 /// The little of rocBLAS that Top calls. Debian 12 does not have its headers.
@@ -106,17 +90,6 @@ struct Blas {
                   std::int32_t solution, std::uint32_t flags) = nullptr;
 };
 
-struct Functions final : Resource {
-  explicit Functions(const Api& api) : api(api) {}
-  ~Functions() override {
-    for (hipModule_t module : modules) api.note(api.hipModuleUnload(module), "hipModuleUnload");
-  }
-
-  const Api& api;
-  std::vector<hipModule_t> modules;
-  std::vector<hipFunction_t> functions;
-};
-
 /// Some releases launch from the nodes of the graph that was instantiated, so both are kept.
 struct Graph final : Resource {
   explicit Graph(const Api& api) : api(api) {}
@@ -130,7 +103,7 @@ struct Graph final : Resource {
   hipGraphExec_t handle = nullptr;
 };
 
-class HipQueue final : public Queue {
+class HipQueue final : public StreamQueue<hipModule_t, hipFunction_t, hipEvent_t> {
 public:
   HipQueue(const Api& api, int index, GpuTarget target)
       : api_(api), index_(index), target_(std::move(target)) {
@@ -153,22 +126,6 @@ public:
   std::string refusal(const GpuTarget& target) const override {
     if (target.arch == target_.arch) return {};
     return fmt::format("the code is for {}, and the device is {}", target.arch, target_.arch);
-  }
-
-  std::unique_ptr<Resource> load(const GpuCode& code) override {
-    auto loaded = std::make_unique<Functions>(api_);
-    for (const std::string& object : code.binaries) {
-      // HIP takes no size, and trusts the header.
-      if (object.size() < 64 || !object.starts_with("\177ELF"))
-        throw Error(ErrorKind::file_error, "the module's device code is not a code object");
-      hipModule_t module = nullptr;
-      TOP_CALL(hipModuleLoadData, &module, object.data());
-      loaded->modules.push_back(module);
-    }
-    for (const GpuKernel& kernel : code.kernels)
-      TOP_CALL(hipModuleGetFunction, &loaded->functions.emplace_back(),
-               loaded->modules[kernel.binary], kernel.function.c_str());
-    return loaded;
   }
 
   Region allocate(std::size_t bytes, MemorySpace space) override {
@@ -199,13 +156,6 @@ public:
 
   bool can_record() const override { return version_ >= min_version_for_graphs; }
 
-  void begin(Submission submission) override {
-    submission_ = submission;
-    if (submission == Submission::recorded)
-      TOP_CALL(hipStreamBeginCapture, stream_, hipStreamCaptureModeRelaxed);
-    if (submission == Submission::timed) stamp(started_);
-  }
-
   // HIP documents only this way to pass parameters.
   void launch(const Resource& code, std::int64_t kernel, std::int64_t threads, Grid grid,
               std::span<const std::int64_t> words) override {
@@ -214,9 +164,8 @@ public:
     void* packed[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::int64_t*>(words.data()),
                       HIP_LAUNCH_PARAM_BUFFER_SIZE, &bytes, HIP_LAUNCH_PARAM_END};
     // NOLINTEND(performance-no-int-to-ptr)
-    TOP_CALL(hipModuleLaunchKernel, static_cast<const Functions&>(code).functions[kernel],
-             grid.width, grid.height, 1, threads, 1, 1, 0, stream_, nullptr,
-             words.empty() ? nullptr : packed);
+    TOP_CALL(hipModuleLaunchKernel, function_of(code, kernel), grid.width, grid.height, 1, threads,
+             1, 1, 0, stream_, nullptr, words.empty() ? nullptr : packed);
   }
 
   void copy(Address to, Address from, std::size_t bytes) override {
@@ -228,56 +177,73 @@ public:
   }
 
   void multiply(const abi::Product& product) override {
-    const auto dtype = static_cast<DType>(product.dtype);
-    const int type = Blas::data_type(dtype);
     const Gemm g(product);
+    const int type = Blas::data_type(g.dtype);
     const int status = blas_->multiply(
         blas_->handle, g.transpose_a ? Blas::transpose : Blas::plain,
         g.transpose_b ? Blas::transpose : Blas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
         g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, type, g.m, g.stride_c, g.c, type,
-        g.m, g.stride_c, g.batch, Blas::data_type(dtype == f64 ? f64 : f32), 0, 0, 0);
-    if (status == 0 || status == Blas::done_slowly) return;
-    // Only the driver can tell whether an earlier fault is the cause.
-    if (submission_ != Submission::recorded) wait();
-    throw Error(status == Blas::out_of_memory ? ErrorKind::out_of_memory : ErrorKind::device_error,
-                fmt::format("rocblas_gemm_strided_batched_ex failed with status {}", status));
-  }
-
-  std::unique_ptr<Resource> end() override {
-    if (submission_ == Submission::timed) stamp(ended_);
-    if (submission_ != Submission::recorded) return nullptr;
-    auto graph = std::make_unique<Graph>(api_);
-    TOP_CALL(hipStreamEndCapture, stream_, &graph->nodes);
-    TOP_CALL(hipGraphInstantiate, &graph->handle, graph->nodes, nullptr, nullptr, 0);
-    return graph;
-  }
-
-  void abandon() noexcept override {
-    if (submission_ != Submission::recorded) return;
-    Graph graph(api_);
-    api_.note(api_.hipStreamEndCapture(stream_, &graph.nodes), "hipStreamEndCapture");
+        g.m, g.stride_c, g.batch, Blas::data_type(g.sum_dtype), 0, 0, 0);
+    if (status != 0 && status != Blas::done_slowly)
+      fail_blas("rocblas_gemm_strided_batched_ex", status, Blas::out_of_memory);
   }
 
   void replay(const Resource& recording) override {
     TOP_CALL(hipGraphLaunch, static_cast<const Graph&>(recording).handle, stream_);
   }
 
-  // After any failure here, no array on the device can be trusted.
   void wait() override {
-    if (const hipError_t result = api_.hipStreamSynchronize(stream_); result != hipSuccess)
-      poison(Backend::rocm, api_.describe(result, "hipStreamSynchronize"));
-  }
-
-  double seconds() override {
-    float milliseconds = 0;
-    TOP_CALL(hipEventElapsedTime, &milliseconds, started_, ended_);
-    return milliseconds / 1e3;
+    api_.check_wait(api_.hipStreamSynchronize(stream_), "hipStreamSynchronize");
   }
 
 private:
-  void stamp(hipEvent_t& event) {
-    if (event == nullptr) TOP_CALL(hipEventCreate, &event);
-    TOP_CALL(hipEventRecord, event, stream_);
+  hipModule_t load_module(const std::string& object) override {
+    // HIP takes no size, and trusts the header.
+    if (object.size() < 64 || !object.starts_with("\177ELF"))
+      throw Error(ErrorKind::file_error, "the module's device code is not a code object");
+    hipModule_t module = nullptr;
+    TOP_CALL(hipModuleLoadData, &module, object.data());
+    return module;
+  }
+
+  hipFunction_t find_function(hipModule_t module, const GpuKernel& kernel) override {
+    hipFunction_t function = nullptr;
+    TOP_CALL(hipModuleGetFunction, &function, module, kernel.function.c_str());
+    return function;
+  }
+
+  void unload_module(hipModule_t module) noexcept override {
+    api_.note(api_.hipModuleUnload(module), "hipModuleUnload");
+  }
+
+  void begin_capture() override {
+    TOP_CALL(hipStreamBeginCapture, stream_, hipStreamCaptureModeRelaxed);
+  }
+
+  std::unique_ptr<Resource> end_capture() override {
+    auto graph = std::make_unique<Graph>(api_);
+    TOP_CALL(hipStreamEndCapture, stream_, &graph->nodes);
+    TOP_CALL(hipGraphInstantiate, &graph->handle, graph->nodes, nullptr, nullptr, 0);
+    return graph;
+  }
+
+  void abandon_capture() noexcept override {
+    Graph graph(api_);
+    api_.note(api_.hipStreamEndCapture(stream_, &graph.nodes), "hipStreamEndCapture");
+  }
+
+  hipEvent_t create_event() override {
+    hipEvent_t event = nullptr;
+    TOP_CALL(hipEventCreate, &event);
+    return event;
+  }
+
+  void record_event(hipEvent_t event) override { TOP_CALL(hipEventRecord, event, stream_); }
+
+  float milliseconds_between(hipEvent_t start, hipEvent_t end) override {
+    float milliseconds = 0;
+    TOP_CALL(hipEventElapsedTime, &milliseconds, start, end);
+    return milliseconds;
   }
 
   /// Only the rocBLAS of the same release uses this HIP, and so understands its stream.
@@ -319,9 +285,7 @@ private:
   int index_, outer_index_ = 0, version_ = 0;
   GpuTarget target_;
   hipStream_t stream_ = nullptr;
-  hipEvent_t started_ = nullptr, ended_ = nullptr;
   std::optional<Blas> blas_;
-  Submission submission_ = Submission::once;
 };
 
 class HipPlatform final : public Platform {

@@ -1,6 +1,7 @@
 #include "src/gpu/vendor.h"
 
-#include <top/dtype.h>
+#include "src/gpu/queue.h"
+
 #include <top/error.h>
 
 #include <fmt/core.h>
@@ -30,8 +31,27 @@ void* VendorLibrary::address(const char* symbol) const {
   throw Error(ErrorKind::device_error, fmt::format("{} is too old: it lacks {}", name_, symbol));
 }
 
+void DriverApi::check(int result, const char* function, std::string_view details) const {
+  if (result == 0) return;
+  const std::string message = describe(result, function).append(details);
+  if (is_sticky(result)) poison(backend_, message);
+  throw Error(result == out_of_memory_ ? ErrorKind::out_of_memory : ErrorKind::device_error,
+              message);
+}
+
+void DriverApi::check_wait(int result, const char* function) const {
+  if (result != 0) poison(backend_, describe(result, function));
+}
+
+void DriverApi::note(int result, const char* function) const noexcept {
+  if (result == 0) return;
+  const std::string message = describe(result, function);
+  if (is_sticky(result)) note_fault(backend_, message);
+}
+
 Gemm::Gemm(const abi::Product& product)
-    : transpose_a(product.rhs_transposed != 0), transpose_b(product.lhs_transposed != 0),
+    : dtype(static_cast<DType>(product.dtype)), sum_dtype(dtype == f64 ? f64 : f32),
+      transpose_a(product.rhs_transposed != 0), transpose_b(product.lhs_transposed != 0),
       m(static_cast<int>(product.columns)), n(static_cast<int>(product.rows)),
       k(static_cast<int>(product.depth)), lda(transpose_a ? k : m), ldb(transpose_b ? n : k),
       batch(static_cast<int>(product.batch)), stride_a(product.columns * product.depth),
@@ -39,7 +59,7 @@ Gemm::Gemm(const abi::Product& product)
       a(product.rhs), b(product.lhs), c(product.result) {
   static constexpr float floats[] = {0, 1};
   static constexpr double doubles[] = {0, 1};
-  const bool wide = static_cast<DType>(product.dtype) == f64;
+  const bool wide = sum_dtype == f64;
   zero = wide ? static_cast<const void*>(&doubles[0]) : &floats[0];
   one = wide ? static_cast<const void*>(&doubles[1]) : &floats[1];
 }
