@@ -4,7 +4,7 @@ top_add_layer(top_runtime src/)
 add_library(Top::runtime ALIAS top_runtime)
 target_link_libraries(top_runtime
   PUBLIC fmt::fmt
-  PRIVATE nlohmann_json::nlohmann_json ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE dlpack::dlpack nlohmann_json::nlohmann_json ZLIB::ZLIB Threads::Threads ${CMAKE_DL_LIBS})
 # A short call is mostly calls within this library, so they must not go through the linkage table.
 target_compile_options(top_runtime PRIVATE -fno-semantic-interposition)
 target_link_options(top_runtime PRIVATE LINKER:-Bsymbolic-functions)

@@ -7,6 +7,22 @@
 
 #include <bit>
 #include <cstring>
+#include <dlpack/dlpack.h>
+
+// Headers before DLPack 1.0, such as Debian 12's, lack the versioned tensor.
+#ifndef DLPACK_MAJOR_VERSION
+#define DLPACK_FLAG_BITMASK_READ_ONLY 1UL
+
+struct DLManagedTensorVersioned {
+  struct {
+    std::uint32_t major, minor;
+  } version;
+  void* manager_ctx;
+  void (*deleter)(DLManagedTensorVersioned* self);
+  std::uint64_t flags;
+  DLTensor dl_tensor;
+};
+#endif
 
 namespace top {
 namespace {
@@ -79,67 +95,30 @@ Buffer gather(const Spec& spec, const std::byte* from, Strides strides) {
 
 //===--- DLPack ---===//
 
-// The layouts of DLPack 1. Debian's header is too old to have the versioned tensor or bools.
-namespace dl {
+/// The version of exported tensors, whichever header the build has. Any minor version is imported.
+constexpr std::uint32_t dlpack_major = 1, dlpack_minor = 0;
 
-enum DeviceType : std::uint8_t {
-  cpu = 1,
-  cuda = 2,
-  cuda_host = 3,
-  vulkan = 7,
-  rocm = 10,
-  rocm_host = 11,
-  cuda_managed = 13,
-};
-
-struct Type {
-  std::uint8_t code, bits;
-  std::uint16_t lanes;
-  bool operator==(const Type&) const = default;
-};
-
-struct Tensor {
-  void* data;
-  std::int32_t device_type, device_id, rank;
-  Type type;
-  std::int64_t *shape, *strides;
-  std::uint64_t byte_offset;
-};
-
-struct Managed {
-  Tensor tensor;
-  void* context;
-  void (*deleter)(Managed* self);
-};
-
-struct Versioned {
-  static constexpr std::uint64_t read_only = 1;
-  std::uint32_t major = 1, minor = 0;
-  void* context;
-  void (*deleter)(Versioned* self);
-  std::uint64_t flags = read_only;
-  Tensor tensor;
-};
-
-Type type_of(DType dtype) {
+DLDataType dlpack_type(DType dtype) {
   return {static_cast<std::uint8_t>(dtypes::info(dtype).dlpack.value()),
           static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 
-} // namespace dl
+bool operator==(DLDataType a, DLDataType b) {
+  return a.code == b.code && a.bits == b.bits && a.lanes == b.lanes;
+}
 
-Spec spec_of(const dl::Tensor& tensor) {
+Spec spec_of(const DLTensor& tensor) {
   constexpr int max_rank = 64;
-  if (tensor.rank < 0 || tensor.rank > max_rank || (tensor.rank > 0 && tensor.shape == nullptr)) {
+  if (tensor.ndim < 0 || tensor.ndim > max_rank || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     throw Error(ErrorKind::invalid_argument,
-                fmt::format("the DLPack tensor has rank {}, or no shape", tensor.rank));
+                fmt::format("the DLPack tensor has rank {}, or no shape", tensor.ndim));
   }
   for (const dtypes::Info& row : dtypes::table)
-    if (row.dlpack && dl::type_of(row.dtype) == tensor.type)
-      return {row.dtype, Shape(tensor.shape, tensor.shape + tensor.rank)};
+    if (row.dlpack && dlpack_type(row.dtype) == tensor.dtype)
+      return {row.dtype, Shape(tensor.shape, tensor.shape + tensor.ndim)};
   throw Error(ErrorKind::unsupported,
               fmt::format("Top has no dtype for DLPack's type {} with {} bits and {} lanes",
-                          tensor.type.code, tensor.type.bits, tensor.type.lanes));
+                          tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes));
 }
 
 /// Another library's memory on a GPU.
@@ -156,17 +135,18 @@ struct ForeignMemory : driver::Memory {
   std::shared_ptr<const void> owner;
 };
 
-Buffer borrow_tensor(const dl::Tensor& tensor, Copy copy, std::shared_ptr<const void> owner) {
+Buffer borrow_tensor(const DLTensor& tensor, Copy copy, std::shared_ptr<const void> owner) {
   Spec spec = spec_of(tensor);
   const Strides strides(tensor.strides, tensor.strides != nullptr ? spec.rank() : 0);
   std::byte* data =
       tensor.data != nullptr ? static_cast<std::byte*>(tensor.data) + tensor.byte_offset : nullptr;
-  if (tensor.device_type == dl::cpu)
-    return borrow(std::move(spec), data, strides, copy, std::move(owner));
+  // As an integer, since a newer library's device type may be out of the range of an old enum.
+  const auto device_type = std::bit_cast<std::int32_t>(tensor.device.device_type);
+  if (device_type == kDLCPU) return borrow(std::move(spec), data, strides, copy, std::move(owner));
 
   for (const char* backend : {"cuda", "rocm"}) {
     for (const MemorySpace space : {MemorySpace::gpu, MemorySpace::pinned, MemorySpace::managed}) {
-      if (dlpack_device_type(backend, space) != tensor.device_type) continue;
+      if (dlpack_device_type(backend, space) != device_type) continue;
       if (!is_row_major(spec, strides)) fail_strides(spec, strides, "make it so on its GPU");
       if (copy == Copy::always)
         throw Error(ErrorKind::unsupported, "a DLPack tensor on a GPU can be shared, not copied");
@@ -177,12 +157,12 @@ Buffer borrow_tensor(const dl::Tensor& tensor, Copy copy, std::shared_ptr<const 
       memory->address = reinterpret_cast<std::uintptr_t>(data);
       memory->host = space == MemorySpace::gpu ? nullptr : data;
       memory->owner = std::move(owner);
-      memory->device = fmt::format("{}:{}", backend, tensor.device_id);
+      memory->device = fmt::format("{}:{}", backend, tensor.device.device_id);
       return detail::BufferAccess::borrow(std::move(spec), memory->device, space, memory);
     }
   }
   throw Error(ErrorKind::unsupported,
-              fmt::format("Top cannot use memory of DLPack's device type {}", tensor.device_type));
+              fmt::format("Top cannot use memory of DLPack's device type {}", device_type));
 }
 
 template <class Managed>
@@ -194,7 +174,7 @@ Buffer take_over(Managed* managed, Copy copy) {
     Managed* taken = nullptr;
   };
   const auto owner = std::make_shared<Owner>();
-  Buffer buffer = borrow_tensor(managed->tensor, copy, owner);
+  Buffer buffer = borrow_tensor(managed->dl_tensor, copy, owner);
   owner->taken = managed;
   return buffer;
 }
@@ -204,8 +184,9 @@ Managed* share(const Buffer& buffer) {
   const Device device = buffer.device();
   if (!dtypes::info(buffer.dtype()).dlpack)
     throw Error(ErrorKind::unsupported, fmt::format("DLPack has no type for {}", buffer.dtype()));
-  const int device_type = dlpack_device_type(device, buffer.memory_space());
-  if (device_type == dl::vulkan) {
+  const auto device_type =
+      static_cast<DLDeviceType>(dlpack_device_type(device, buffer.memory_space()));
+  if (device_type == kDLVulkan) {
     throw Error(ErrorKind::unsupported,
                 fmt::format("no other library can use the memory of {}; move the array with "
                             "to(\"cpu\")",
@@ -227,16 +208,15 @@ Managed* share(const Buffer& buffer) {
                    : buffer.data();
   // Host memory is on no particular GPU.
   const int device_id = buffer.memory_space() == MemorySpace::pinned ? 0 : device.index();
-  held->managed.tensor = {data,
-                          device_type,
-                          device_type == dl::cpu ? 0 : device_id,
-                          static_cast<std::int32_t>(held->shape.size()),
-                          dl::type_of(buffer.dtype()),
-                          held->shape.data(),
-                          held->strides.data(),
-                          0};
-  held->managed.context = held.get();
-  held->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->context); };
+  held->managed.dl_tensor = {.data = data,
+                             .device = {device_type, device_type == kDLCPU ? 0 : device_id},
+                             .ndim = static_cast<std::int32_t>(held->shape.size()),
+                             .dtype = dlpack_type(buffer.dtype()),
+                             .shape = held->shape.data(),
+                             .strides = held->strides.data(),
+                             .byte_offset = 0};
+  held->managed.manager_ctx = held.get();
+  held->managed.deleter = [](Managed* self) { delete static_cast<Export*>(self->manager_ctx); };
   return &held.release()->managed;
 }
 
@@ -265,14 +245,14 @@ Buffer detail::borrow_elements(DType dtype, const void* data, std::size_t count,
 }
 
 int dlpack_device_type(Device device, MemorySpace space) {
-  if (space == MemorySpace::main) return dl::cpu;
+  if (space == MemorySpace::main) return kDLCPU;
   const bool pinned = space == MemorySpace::pinned;
   switch (space == MemorySpace::remote ? Backend::remote : device.backend()) {
   case Backend::cuda:
-    if (space == MemorySpace::managed) return dl::cuda_managed;
-    return pinned ? dl::cuda_host : dl::cuda;
-  case Backend::rocm: return pinned ? dl::rocm_host : dl::rocm;
-  case Backend::vulkan: return space == MemorySpace::gpu ? dl::vulkan : dl::cpu;
+    if (space == MemorySpace::managed) return kDLCUDAManaged;
+    return pinned ? kDLCUDAHost : kDLCUDA;
+  case Backend::rocm: return pinned ? kDLROCMHost : kDLROCM;
+  case Backend::vulkan: return space == MemorySpace::gpu ? kDLVulkan : kDLCPU;
   default:
     throw Error(ErrorKind::unsupported,
                 fmt::format("DLPack has no device type for {} memory on {}", space, device));
@@ -281,26 +261,26 @@ int dlpack_device_type(Device device, MemorySpace space) {
 
 Buffer from_dlpack(DLManagedTensor* tensor, Copy copy) {
   check_not_null(tensor);
-  return take_over(reinterpret_cast<dl::Managed*>(tensor), copy);
+  return take_over(tensor, copy);
 }
 
 Buffer from_dlpack(DLManagedTensorVersioned* tensor, Copy copy) {
   check_not_null(tensor);
-  auto* versioned = reinterpret_cast<dl::Versioned*>(tensor);
-  if (versioned->major != 1) {
+  if (tensor->version.major != dlpack_major) {
     throw Error(ErrorKind::unsupported,
-                fmt::format("the tensor is of DLPack {}.{}, and Top reads 1", versioned->major,
-                            versioned->minor));
+                fmt::format("the tensor is of DLPack {}.{}, and Top reads {}",
+                            tensor->version.major, tensor->version.minor, dlpack_major));
   }
-  return take_over(versioned, copy);
+  return take_over(tensor, copy);
 }
 
-DLManagedTensor* to_dlpack(const Buffer& buffer) {
-  return reinterpret_cast<DLManagedTensor*>(share<dl::Managed>(buffer));
-}
+DLManagedTensor* to_dlpack(const Buffer& buffer) { return share<DLManagedTensor>(buffer); }
 
 DLManagedTensorVersioned* to_dlpack_versioned(const Buffer& buffer) {
-  return reinterpret_cast<DLManagedTensorVersioned*>(share<dl::Versioned>(buffer));
+  auto* tensor = share<DLManagedTensorVersioned>(buffer);
+  tensor->version = {dlpack_major, dlpack_minor};
+  tensor->flags = DLPACK_FLAG_BITMASK_READ_ONLY;
+  return tensor;
 }
 
 } // namespace top
