@@ -34,7 +34,8 @@ public:
     MPI_Comm_rank(all_, &index);
     MPI_Comm_size(all_, &count);
 
-    // `MPI_Finalize` starts by deleting these attributes, whoever calls it.
+    // `MPI_Finalize` first deletes the attributes of `MPI_COMM_SELF`, so this callback runs even if
+    // the application finalises MPI itself.
     const auto at_finalize = [](MPI_Comm, int, void* self, void*) noexcept {
       static_cast<MpiCommunicator*>(self)->end();
       return MPI_SUCCESS;
@@ -93,13 +94,13 @@ private:
   };
 
   bool all_have(std::uint64_t hash) {
-    // The bits that are set everywhere and those that are clear everywhere must be all of them.
+    // The hashes are all equal exactly if their AND is the complement of their complements' AND.
     std::array<std::uint64_t, 2> bits{hash, ~hash};
     MPI_Allreduce(MPI_IN_PLACE, bits.data(), 2, MPI_UINT64_T, MPI_BAND, all_);
     return bits[0] == ~bits[1];
   }
 
-  /// All replicas come here together, and none communicates again.
+  /// Records which replica is at another step. All replicas call this, as their last communication.
   void explain(std::uint64_t hash, const std::string& step) {
     struct Report {
       std::uint64_t hash;
@@ -118,7 +119,7 @@ private:
     note_shared_failure();
   }
 
-  /// The others may compute for any time yet, so this wait has no limit.
+  /// Checks that all replicas have ended. There is no timeout, since others may still be computing.
   void end() {
     if (failure_.empty() && !all_have(0)) {
       explain(0, "its end");

@@ -1,5 +1,5 @@
-// MPI's own operations serve only for sums of floats: its `max` loses NaN, it has no halves, and
-// some versions saturate narrow integers where they should wrap.
+// MPI's built-in reductions are used only for sums of floats: its `max` loses NaN, it has no 16-bit
+// floats, and some versions saturate narrow integers where they should wrap.
 #include "mpi/reduce.h"
 
 #include <top/error.h>
@@ -14,7 +14,7 @@ namespace {
 
 using Combiner = Exchange::Combiner;
 
-/// Up to this size, copying an array beside others costs less than a message of its own.
+/// Up to this size, packing an array into one message with others is cheaper than sending it alone.
 constexpr std::size_t small_bytes = 64 << 10;
 constexpr std::size_t most_packed_bytes = 16 << 20;
 
@@ -54,7 +54,8 @@ T combine(Combiner combiner, T a, T b) {
   }
 }
 
-// MPI gives an operation no argument of our own. Only one runs at a time.
+// A user-defined MPI operation gets no context pointer, so its state is global. Only one reduction
+// runs at a time.
 Combiner running_combiner = Combiner::add;
 void (*running_loop)(const void*, void*, int) = nullptr;
 
@@ -79,7 +80,7 @@ std::pair<MPI_Datatype, MPI_Op> operation_for(DType dtype, Combiner combiner) {
   }
   running_combiner = combiner;
   dtypes::visit(dtype, []<class T>(T) {
-    // Halves have been widened.
+    // 16-bit floats have been converted to f32 by now.
     if constexpr (Element<T>) running_loop = combine_all<T>;
   });
   return {opaque_type(itemsize(dtype)), own};

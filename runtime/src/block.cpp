@@ -69,7 +69,8 @@ public:
 
   std::byte* take(std::size_t size, std::size_t wanted) {
     const std::scoped_lock lock(mutex_);
-    // The kernel would promise the memory, and then kill the process for touching it.
+    // Linux overcommits: the mapping would succeed, and the process be killed when it uses the
+    // pages.
     if (in_use_ + wanted > limit_) fail_allocation(wanted, in_use_);
     std::byte* data = reuse(size);
     if (data == nullptr) {

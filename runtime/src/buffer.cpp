@@ -111,7 +111,7 @@ struct Buffer::Storage {
     return buffer;
   }
 
-  /// What an array has that is not simply memory of its own, in main memory.
+  /// The state that only views, borrowed arrays and arrays outside main memory need.
   struct Extra {
     std::shared_ptr<const void> owner;
     Buffer base; ///< Of a view.
@@ -201,7 +201,8 @@ Buffer Buffer::view(Spec spec) const {
 bool Buffer::is_unique() const {
   const Storage::Extra& extra = Storage::extra_of(*this);
   if (storage_.use_count() != 1 || extra.borrowed) return false;
-  // Reading the count orders nothing. Changing it puts other threads' last reads before our writes.
+  // `use_count` is a relaxed load. Copying and dropping the pointer is an acquire, which orders
+  // other threads' last reads of the elements before our writes.
   std::shared_ptr(storage_).reset();
   return !extra.base || extra.base.is_unique();
 }

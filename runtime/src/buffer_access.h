@@ -9,7 +9,7 @@ struct BufferAccess {
   /// As `Buffer::adopt`, for memory that someone else owns and so is never overwritten.
   static Buffer borrow(Spec spec, Device device, MemorySpace space,
                        std::shared_ptr<driver::Memory> memory);
-  /// A buffer without memory, which `point` gives it.
+  /// A blank buffer, which has a spec but no memory until `point` is called.
   static Buffer blank(Spec spec);
   /// Moves a blank buffer to `data`, and allocates nothing.
   static void point(const Buffer& blank, void* data);

@@ -123,7 +123,7 @@ Spec spec_of(const DLTensor& tensor) {
 
 /// Another library's memory on a GPU.
 struct ForeignMemory : driver::Memory {
-  // Its owner may reuse it at once, and knows nothing of the work that still reads it.
+  // Waits for our queued work, since the owner may reuse the memory as soon as it is released.
   ~ForeignMemory() override {
     try {
       device.synchronize();

@@ -22,7 +22,7 @@ std::int64_t integer_in(const Buffer& scalar) {
                                    : static_cast<std::int64_t>(bits);
 }
 
-/// Takes the place from the front of what `placed` wrote.
+/// Removes and returns the source location that `placed` wrote at the start of `text`.
 SourceLocation take_place(std::string_view& text) {
   const auto take_line = [&] {
     const std::string_view line = text.substr(0, text.find('\n'));

@@ -109,7 +109,8 @@ private:
       fail(axis, fmt::format("{} is {} here, but must be {}{}", size, given(axis), value,
                              known_values(size)));
     }
-    // In numbers, since every expression that is made is kept for good.
+    // Solves with integers rather than `Dim` arithmetic, whose results are interned and never
+    // freed.
     std::optional<Dim> unknown;
     std::int64_t slope = 0, excess = detail::checked_add(given(axis), -size.constant());
     for (const Dim::Term& term : size.terms()) {

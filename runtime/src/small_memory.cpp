@@ -26,9 +26,10 @@ struct FreeList {
   std::size_t room = 0;
 };
 
-// These have no destructor, so they need no guard and outlive every object of their thread. They
-// have room only from the thread's first allocation until its exit. The default TLS model would
-// call the dynamic linker at each use, which costs about as much as malloc.
+// The free lists have no destructor, so they need no initialisation guard and stay valid while the
+// thread's other objects are destroyed. They accept memory only from the thread's first allocation
+// until its exit. The default TLS model would call the dynamic linker at each use, which costs
+// about as much as malloc.
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::array<FreeList, size_classes> lists;
 
 struct OpenLists {
@@ -46,7 +47,7 @@ struct OpenLists {
 std::size_t class_of(std::size_t bytes) { return (bytes - 1) / size_step; }
 
 [[gnu::noinline]] void* allocate_fresh(std::size_t size_class) {
-  // Control must not pass the definition again once the object is destroyed.
+  // Reaching the definition of a destroyed thread-local object is undefined, so a flag skips it.
   thread_local bool opened = false;
   if (!std::exchange(opened, true)) {
     thread_local const OpenLists until_exit;

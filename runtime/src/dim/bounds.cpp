@@ -20,7 +20,8 @@ Wide widen(std::int64_t end) {
   return end == Interval::highest ? infinity : end;
 }
 
-/// Ends that do not fit move outwards, or to the last finite value.
+/// Clamps an interval to 64 bits. A bound that overflows is loosened, to infinity or to the nearest
+/// finite value.
 Interval narrow(Wide low, Wide high) {
   return {
       static_cast<std::int64_t>(std::clamp<Wide>(low, Interval::lowest, Interval::highest - 1)),

@@ -63,7 +63,8 @@ Division divide_by_term(Dim a, const Term& divisor) {
   return {make_sum(0, std::move(quotient)), make_sum(0, std::move(remainder))};
 }
 
-/// One step of long division that leaves fewer terms. Any other would only obscure `n / (n + 1)`.
+/// One step of long division, taken only if the remainder has fewer terms than `a`. Other steps
+/// would make an expression such as `n / (n + 1)` more complex.
 std::optional<Division> shorten(Dim a, Dim b) {
   for (const Term& term : a.terms()) {
     const std::optional<Term> part = divide_term(term, b.terms().front());
@@ -152,8 +153,8 @@ std::optional<Dim> divide_exactly(Dim a, Dim b) {
     const auto [quotient, remainder] = divide_by_term(a, all_terms(b).front());
     return remainder == 0 ? std::optional(quotient) : std::nullopt;
   }
-  // The last terms must divide too. Seeing that first saves a long division whose coefficients
-  // only grow.
+  // In an exact division, the last term of `b` divides the last term of `a`. Checking that first
+  // avoids a futile long division with growing coefficients.
   if (a != 0 && !divide_term(all_terms(a).back(), all_terms(b).back())) return std::nullopt;
   Dim quotient = 0;
   for (int step = 0; step < max_steps && !a.is_static(); ++step) {

@@ -27,9 +27,10 @@ struct Polynomial {
   std::string name; ///< Of a symbol.
   std::size_t hash = 0;
   std::uint32_t depth = 0;
-  /// The number of factors when written out. Shared parts count each time; it saturates.
+  /// The number of factors in the expression as a tree, so a shared subexpression counts at each
+  /// use. The count saturates.
   std::uint32_t weight = 1;
-  /// What interval arithmetic gives.
+  /// The bounds from interval arithmetic.
   Interval range;
   /// Tighter bounds, found on demand.
   mutable std::atomic<bool> refined = false;
@@ -45,7 +46,8 @@ struct Polynomial {
 
 [[noreturn]] void fail_overflow();
 
-/// This and the product throw on overflow, and never return the one value that cannot be negated.
+/// Checked addition and multiplication throw on overflow, and on INT64_MIN, which cannot be
+/// negated.
 inline std::int64_t checked_add(std::int64_t a, std::int64_t b) {
   std::int64_t sum = 0;
   if (__builtin_add_overflow(a, b, &sum) || sum == Interval::lowest) fail_overflow();
@@ -77,7 +79,7 @@ std::optional<Dim> divide_exactly(Dim a, Dim b);
 
 Interval range_of_factor(Dim::Factor::Kind kind, Dim lhs, Dim rhs);
 Interval range_of_terms(std::span<const Dim::Term> terms);
-/// What interval arithmetic gives when each symbol has the range that `of_symbol` returns.
+/// The bounds from interval arithmetic, given each symbol's range by `of_symbol`.
 Interval range_where(Dim dim, const std::function<Interval(Dim)>& of_symbol);
 
 } // namespace top::detail

@@ -19,7 +19,7 @@ namespace {
 using detail::Polynomial;
 using Factor = Dim::Factor;
 
-/// The most factors that text may stand for, which bounds the work of printing or evaluating it.
+/// The most factors in a parsed expression, which bounds the work of printing or evaluating it.
 constexpr std::uint32_t max_weight = 1 << 16;
 
 bool is_keyword(std::string_view word) {

@@ -1,5 +1,5 @@
-// Places the inputs that no name has placed: by their order if they have one, and otherwise by a
-// search for the one assignment that dtypes and sizes allow.
+// Assigns the inputs that did not match an argument by name: by their order if they have one, and
+// otherwise by a search for the one assignment that dtypes and sizes allow.
 #include "src/files/inputs.h"
 #include "src/scanner.h"
 
@@ -62,8 +62,8 @@ public:
       while (path_.size() < open_.size()) take(0);
       return current();
     }
-    // One checkpoint may serve arguments on both sides of another input, so if the order of the
-    // command line allows nothing, it is set aside.
+    // One checkpoint may fill arguments both before and after another input. So if no assignment
+    // follows the order of the command line, search again without that order.
     for (const bool follow_words : {true, false}) {
       search(follow_words);
       if (!found_.empty()) return found_;
@@ -74,8 +74,8 @@ public:
   }
 
 private:
-  /// The first holds the ordered inputs. Each other one holds inputs that no argument can tell
-  /// apart, so the search need not try their permutations.
+  /// The first queue holds the ordered inputs. Each other queue holds interchangeable inputs, so
+  /// the search need not try their permutations.
   struct Queue {
     std::vector<const Input*> inputs;
     std::size_t taken = 0;

@@ -20,7 +20,7 @@ static_assert(std::endian::native == std::endian::little);
 /// What messages call the file `-`.
 inline constexpr std::string_view standard_input = "<stdin>";
 
-/// Whoever knows the file's name adds it.
+/// Throws an error without the file's name, which a caller adds.
 [[noreturn]] void fail_file(std::string message);
 
 /// Continues a CRC-32, as ZIP files use it.

@@ -70,7 +70,7 @@ std::string position_of(std::int64_t element, Shape shape) {
 bool could_fit(const Spec& wanted, const Input& input) {
   if (!input.buffer) return false;
   const Spec& given = input.buffer.spec();
-  // The dtype of a literal is the user's own choice.
+  // Only arrays from files are converted, since a literal states its dtype explicitly.
   const bool converted = !input.origin.empty() && converts(given.dtype, wanted.dtype);
   return (given.dtype == wanted.dtype || converted) &&
          std::ranges::equal(wanted.shape, given.shape,

@@ -44,7 +44,7 @@ FileContents read_stream(int descriptor, const std::string& name) {
   return {name, *bytes, bytes};
 }
 
-/// A copy of a regular file, which was as `before` says when it was opened.
+/// Reads a regular file into memory. `before` is its status from when it was opened.
 FileContents read_whole(int descriptor, const struct stat& before, const std::string& name) {
   const std::size_t size = before.st_size;
   std::shared_ptr<Block> block;
@@ -59,7 +59,7 @@ FileContents read_whole(int descriptor, const struct stat& before, const std::st
     if (count < 0 && errno != EINTR) fail_system("read", name);
     if (count > 0) filled += count;
   }
-  // Half of one version and half of the next could well parse.
+  // If the file changed during the read, the mix of old and new contents might still parse.
   struct stat after = {};
   if (fstat(descriptor, &after) != 0) fail_system("read", name);
   if (after.st_size != before.st_size || after.st_mtim.tv_sec != before.st_mtim.tv_sec ||

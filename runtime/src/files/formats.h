@@ -9,7 +9,7 @@ namespace top {
 
 enum class ArrayFormat : std::uint8_t { npy, npz, safetensors, gguf, index };
 
-/// An entry of a file. One of a type that Top lacks is an error only for whoever needs it.
+/// An array in a file. If Top lacks its dtype, that is an error only when the array is used.
 struct StoredArray {
   std::string name;
   Buffer buffer;       ///< Null for such a type.

@@ -84,7 +84,7 @@ Source read_source(const std::string& word, std::size_t position, const ReadOpti
   for (StoredArray& array : decode_stored(file))
     source.inputs.push_back({std::move(array), file.name, position});
   source.sorted = format_of_contents(file.bytes) == ArrayFormat::safetensors;
-  // `1.npy` is as likely the first of its kind as it is `args.1`.
+  // A stem that is only a number is no name: `1.npy` could mean the first input or `args.1`.
   if (std::string stem = std::filesystem::path(word).stem(); !Numbered(stem).prefix.empty())
     source.stem = std::move(stem);
   return source;
@@ -148,7 +148,7 @@ private:
                  word);
   }
 
-  /// The arguments that answer to a name: whole, as a path, or failing those by their ending.
+  /// The arguments whose whole path is `name`, or if there are none, those whose path ends with it.
   [[nodiscard]] Slots answering(const std::string& name) const {
     const std::string path = dotted(name);
     if (const auto found = by_path_.find(path); found != by_path_.end()) return found->second;
@@ -215,7 +215,8 @@ private:
     }
   }
 
-  /// Returns the files whose stem names an argument but does not decide, as in `a/x.npy b/x.npy`.
+  /// Assigns each file of one array to the argument that its stem names. Returns the files whose
+  /// stem is ambiguous, as in `a/x.npy b/x.npy`.
   std::vector<const Source*> assign_by_stem() {
     std::vector<std::pair<const Source*, Slots>> claims;
     std::vector<int> claimants(assignment_.size());
@@ -238,14 +239,16 @@ private:
     return displaced;
   }
 
-  /// A file that is named after an argument which has its array can only be a tangent or the like.
+  /// Refuses a file named after an argument that is already assigned, unless the program has an
+  /// unnamed argument, such as a tangent, that could take it.
   void check_not_overriding(const Source& source) const {
     const Slots slots = answering(source.stem);
     if (all_named_ && open_among(slots, assignment_).empty())
       refuse_twice(slots[0], source.inputs[0], "; write NAME=FILE if the file is for another");
   }
 
-  /// Such a file has gone by its position, which must not contradict its name.
+  /// Refuses a file with an ambiguous stem if the argument that it got by position contradicts the
+  /// stem.
   void check_place(const Source& source, const Assignment& named) const {
     const Input& input = source.inputs[0];
     const Slots slots = answering(source.stem);
@@ -260,17 +263,20 @@ private:
                  input.origin);
   }
 
-  /// What no name has placed, with each bundle's numbered arrays in their order.
+  /// The inputs that were not assigned by name, with each file's numbered arrays in numerical
+  /// order.
   std::vector<const Input*> rest() {
     std::vector<const Input*> all;
     for (Source& source : sources_) {
-      // Beyond 9, `layer10` might come before `layer2`, as it does among JAX's arguments.
+      // Numbers after any prefix give an order only up to 9, since JAX sorts `layer10` before
+      // `layer2`.
       const bool any_prefix = !all_named_ && source.sorted && source.inputs.size() > 1 &&
                               std::ranges::all_of(source.inputs, [&](const Input& input) {
                                 const Numbered name(input.name);
                                 return name.valid && name.number <= 9 && !placed_.contains(&input);
                               });
-      // What a checkpoint holds beside the arguments that it names is no tangent.
+      // If some of a file's arrays matched by name, its other named arrays must not fill unnamed
+      // arguments, such as tangents.
       const bool binds_by_name = std::ranges::any_of(
           source.inputs, [&](const Input& input) { return placed_.contains(&input); });
       std::vector<Input*> numbered, others;

@@ -197,7 +197,7 @@ std::string directory_entry(const Member& member) {
 
 std::string end_records(U64 count, U64 offset, U64 size) {
   std::string out;
-  // NumPy knows an empty archive by its starting with the plain record.
+  // NumPy does not recognise an empty archive that starts with a ZIP64 record.
   if (count != 0) {
     out += end64_signature;
     append<U64>(out, 44); // The size of the rest of this record.

@@ -62,7 +62,8 @@ private:
   std::string key_;
 };
 
-/// By its spelling alone: in Hugging Face's cache each shard is a link to another folder.
+/// Checks that a shard's path stays in the index's folder. Symbolic links are not resolved, since
+/// in Hugging Face's cache each shard is a link to another folder.
 fs::path within_folder(const std::string& shard) {
   fs::path path = fs::path(shard).lexically_normal();
   if (path.empty() || shard.find('\0') != std::string::npos || path.is_absolute() ||
@@ -92,7 +93,8 @@ Shard read_shard(const fs::path& path, const ReadOptions& options) {
 } // namespace
 
 bool looks_like_index(std::string_view bytes) {
-  // The size of a `.safetensors` header may start with any byte, but it ends with zeros.
+  // A `.safetensors` file may start with `{` too, but the high bytes of its 8-byte header size are
+  // zero, which JSON never has.
   const std::size_t start = bytes.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   return start != std::string_view::npos && bytes[start] == '{' &&
          bytes.substr(0, 8).find('\0') == std::string_view::npos;

@@ -104,8 +104,9 @@ void check_healthy(Backend backend) {
 
 bool exiting() { return process_ending; }
 
-// A driver that compiles on a thread of its own may be using statics that it made a moment ago.
-// Only the destructors of thread-local objects are sure to run before theirs.
+// A driver's compiler thread may be using static objects that were constructed after our `atexit`
+// handler was registered, and so are destroyed before it runs. A thread-local destructor runs
+// before those of all static objects, so one waits for the devices.
 void finish_work_at_exit() {
   thread_local const struct Guard {
     ~Guard() {
@@ -151,7 +152,7 @@ Device& open_gpu(Backend backend, int index) {
   if (!device) {
     device = std::make_unique<gpu::GpuDevice>(top::Device(name), state.platform->devices[index],
                                               state.platform->open(index));
-    // This runs before the handlers that the driver has registered by now.
+    // Exit handlers run in reverse order, so this precedes those that the driver has registered.
     std::atexit([] {
       if (!gpu::process_ending.exchange(true)) gpu::finish_work();
     });

@@ -25,7 +25,8 @@ constexpr std::size_t max_recordings = 1024;
 /// cycle that is too long to keep would be recorded again and again.
 constexpr std::uint64_t stale_submissions = 4096;
 
-/// Commands that failed must not be tried again, since their memory may be gone by then.
+/// Empties a batch even if submitting it throws. Its commands must not be retried, since their
+/// memory may have been freed by then.
 struct Emptying {
   ~Emptying() { batch.reset(); }
   Batch& batch;
@@ -36,7 +37,8 @@ struct Emptying {
 class GpuDevice::Lock {
 public:
   explicit Lock(GpuDevice& device) : device_(device) {
-    // First, since in a child process the mutex may be held for ever.
+    // Checked before locking too, since after a fork the mutex may be held by a thread that is
+    // gone.
     check_healthy(device.name_.backend());
     lock_ = std::unique_lock(device.mutex_);
     check_healthy(device.name_.backend());
@@ -118,7 +120,7 @@ void GpuDevice::unload(Kernels& kernels) noexcept {
     }
   } catch (...) { // NOLINT(bugprone-empty-catch): the next use of the backend reports the fault.
   }
-  // A driver that has failed or shut down cannot take the code back.
+  // A driver that has failed or shut down cannot unload the code, so it is leaked.
   [[maybe_unused]] const Resource* abandoned = kernels.loaded.release();
 }
 
@@ -199,7 +201,7 @@ void GpuDevice::release(Address block, MemorySpace space) noexcept {
 }
 
 void GpuDevice::free_idle_memory() {
-  // They may name the memory.
+  // Recordings may hold addresses in the segments that are about to be freed.
   forget_recordings([](const Recording&) { return true; });
   wait();
   for (const MemorySpace space : {MemorySpace::gpu, MemorySpace::pinned, MemorySpace::managed})

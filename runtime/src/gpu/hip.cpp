@@ -265,7 +265,7 @@ private:
       library.bind(set_stream, "rocblas_set_stream");
       library.bind(blas.multiply, "rocblas_gemm_strided_batched_ex");
       library.bind(set_workspace, "rocblas_set_workspace");
-      // rocBLAS would move a workspace of its own as it grows, from under the graphs that use it.
+      // rocBLAS reallocates its own workspace to grow it, which would invalidate recorded graphs.
       workspace = allocate(blas_workspace_bytes, MemorySpace::gpu);
     } catch (const Error&) {
       return {};
@@ -294,7 +294,8 @@ public:
     int count = 0;
     TOP_CALL(hipGetDeviceCount, &count);
     for (int index = 0; index < count; ++index) {
-      // The struct grew within HIP 5, whose one symbol fills all that it knows.
+      // `hipDeviceProp_t` grew within HIP 5 under one symbol, so a newer library writes past its
+      // end.
       struct {
         hipDeviceProp_t device;
         char later_fields[1024];

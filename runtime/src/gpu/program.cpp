@@ -12,11 +12,12 @@
 namespace top::gpu {
 namespace {
 
-/// The device starts on a long loop while the host is still going through it.
+/// A full batch is submitted, so that the device starts on a long loop while the host still queues
+/// it.
 constexpr std::size_t max_batch_commands = 1024;
-/// Longer writes do not travel with the batch.
+/// The most bytes of a copy from the host that are stored in the batch itself.
 constexpr std::size_t max_batched_write_bytes = 4096;
-/// Of the vectors that kernels load.
+/// The alignment that kernels' vector loads need.
 constexpr Address vector_bytes = 16;
 
 class GpuExecutor final : public Executor {
@@ -72,7 +73,7 @@ public:
   void finish() override { flush(); }
 
 private:
-  /// With room for a command.
+  /// The current batch, which is submitted first if it is full.
   Batch& batch() {
     if (batch_.commands() >= max_batch_commands) flush();
     return batch_;

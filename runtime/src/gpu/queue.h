@@ -45,13 +45,13 @@ struct Properties {
   std::size_t memory_bytes = 0;
   std::int64_t max_grid_width = 0, max_grid_height = 0;
   std::int64_t max_row_threads = INT64_MAX; ///< In one row of a grid.
-  /// A kernel with more words gets their address instead.
+  /// A kernel with more 64-bit parameters than this gets a pointer to them instead.
   std::int64_t max_direct_words = INT64_MAX;
 };
 
 enum class Submission : std::uint8_t { once, timed, recorded };
 
-/// One device's in-order stream of work. Failures throw, and those that last call `poison`.
+/// One device's in-order stream of work. Failures throw, and unrecoverable ones call `poison`.
 class Queue : public Resource {
 public:
   /// All other calls come between these, which leave the thread's current device as it was.

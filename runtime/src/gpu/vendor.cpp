@@ -16,7 +16,7 @@ VendorLibrary::VendorLibrary(std::initializer_list<const char*> names) {
     name_ = name;
     handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
     if (handle_ != nullptr) return;
-    // A library that is there and does not load says more than those that are missing.
+    // Prefer the error of a library that exists but fails to load over that of a missing one.
     const std::string failure = dlerror();
     if (reason.empty() || !failure.starts_with(fmt::format("{}: cannot open", name)))
       reason = failure;

@@ -27,7 +27,7 @@ constexpr VkMemoryPropertyFlags mappable =
     VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT;
 constexpr std::uint32_t spirv_magic = 0x07230203;
 
-/// What its holder made on a device, with the way to destroy it.
+/// The base of resources that own Vulkan objects, whose destructors need the device and its API.
 struct Owner : Resource {
   Owner(const Api& api, VkDevice device) : api(api), device(device) {}
 
@@ -93,7 +93,7 @@ public:
   }
 
   std::string refusal(const GpuTarget& target) const override {
-    // Kernels use a larger subgroup as several of their own.
+    // A kernel can treat one larger hardware subgroup as several subgroups of its own size.
     if (target.subgroup_size <= adapter_.max_subgroup) return {};
     return fmt::format("the code is for subgroups of {}, and the device's have {}",
                        target.subgroup_size, adapter_.max_subgroup);
@@ -211,7 +211,7 @@ public:
     api_.vkCmdCopyBuffer(commands_, source.buffer, target.buffer, 1, &range);
   }
 
-  // A fill takes whole words, so the ends are copied.
+  // `vkCmdFillBuffer` writes aligned 4-byte words, so the unaligned ends are copied from zeros.
   void clear(Address to, std::size_t bytes) override {
     const Segment& target = segment_of(to, bytes);
     const std::size_t head = std::min<std::size_t>((target.start - to) % 4, bytes);
@@ -257,7 +257,8 @@ public:
   }
 
 private:
-  /// Plain submissions take turns with these, which also bounds how far the host runs ahead.
+  /// One of a ring of command buffers for submissions that are not recorded for replay. The ring's
+  /// size bounds how far the host runs ahead of the device.
   struct Slot {
     VkCommandBuffer commands = VK_NULL_HANDLE;
     VkFence fence = VK_NULL_HANDLE;
@@ -364,7 +365,7 @@ private:
   std::size_t slot_ = 0;
   bool busy_ = false;
 
-  // The submission in the making.
+  // The submission between `begin` and `end`.
   Submission submission_ = Submission::once;
   VkCommandBuffer commands_ = VK_NULL_HANDLE;
   std::unique_ptr<Recording> recording_;

@@ -12,7 +12,7 @@
 namespace top {
 namespace {
 
-/// The high byte and the line ends show up transfers that took the file for text.
+/// As in PNG, the non-ASCII byte and the line endings detect corruption by a transfer in text mode.
 constexpr std::string_view magic = "\x89TOPX\r\n\x1a";
 constexpr std::uint32_t version = 2;
 constexpr std::size_t header_size = 24;

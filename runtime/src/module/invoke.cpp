@@ -57,8 +57,8 @@ private:
   Block block_;
 };
 
-/// Generated code sees only the base. It has no unwind tables, so services keep their exceptions
-/// until it has returned.
+/// The state of one call, of which generated code sees only `abi::Call`. That code has no unwind
+/// tables, so an exception in a service is stored, and rethrown after the code returns.
 class Invocation : public abi::Call {
 public:
   Invocation(const Callee& callee, std::span<const Buffer> given, std::span<KernelTime> profile,
@@ -131,7 +131,7 @@ private:
     return reinterpret_cast<void*>(array.memory()->address);
   }
 
-  /// The argument if nobody else can see it change, or else a copy.
+  /// The argument's own buffer if it is unique, and so safe to overwrite, or else a copy.
   [[nodiscard]] Buffer writable(const Buffer& argument) const {
     const MemorySpace own = executor_ != nullptr ? MemorySpace::gpu : MemorySpace::main;
     if (argument.is_unique() && argument.memory_space() == own) return argument;
@@ -188,7 +188,8 @@ private:
     for (const Buffer& output : outputs) std::memset(output.data(), 0, output.byte_size());
   }
 
-  /// The arrays themselves, or room for copies of a GPU's.
+  /// Buffers for a host function: on the CPU the arrays themselves, and on a GPU new host memory to
+  /// copy them through.
   [[nodiscard]] std::vector<Buffer> on_host(std::span<const Spec> specs,
                                             void* const* arrays) const {
     std::vector<Buffer> buffers;

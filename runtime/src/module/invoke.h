@@ -60,7 +60,7 @@ public:
   /// For `abi::Call::symbols`.
   std::int64_t* table() { return table_.data(); }
   [[nodiscard]] bool depend_on_data() const { return given_ < info_.symbols.size(); }
-  /// Takes in what the code has found so far. Only the first time allocates.
+  /// Binds the symbols that the code has computed so far. Only the first call allocates.
   void update();
   /// Throws what a value of `abi::Call::failed` means.
   [[noreturn]] void fail(std::int64_t failed);

@@ -25,9 +25,9 @@ int create_memory_file() {
   return number >= 0 || errno != EINVAL ? number : memfd_create("top-module", MFD_CLOEXEC);
 }
 
-// dlopen matches loaded libraries by path, so a reused descriptor number would name an old one,
-// and keeping every descriptor open would limit a process to a thousand modules. Instead the path
-// spells out the file's inode number, in steps that lead nowhere.
+// dlopen matches loaded libraries by path, so a reused descriptor number would name an old one, and
+// keeping every descriptor open would limit a process to a thousand modules. Instead the path is
+// made unique by encoding the bits of the file's inode number as `./` and `.//`.
 std::string unique_path(const Descriptor& file) {
   struct stat status = {};
   if (fstat(file.number(), &status) != 0) fail_loading(system_message());

@@ -21,7 +21,7 @@ std::string describe_place(const Buffer& buffer) {
 
 /// All arguments must be in one memory space, which the device can use.
 void check_places(const Signature& signature, std::span<const Buffer> arguments, Device device) {
-  // `Bindings` has better words for these.
+  // `Bindings` reports a wrong count or a null argument, with a better message.
   if (arguments.size() != signature.arguments.size()) return;
   if (!std::ranges::all_of(arguments, &Buffer::operator bool)) return;
   const bool cpu = device == Device();
@@ -76,7 +76,8 @@ Backend backend_of(const ModuleImage& image) {
   return image.gpu ? image.gpu->target.backend : Backend::cpu;
 }
 
-/// Code that asks more of a device makes better use of it.
+/// Orders images by architecture and features. Of those that can run, the most demanding is
+/// preferred.
 bool asks_less(const ModuleImage& a, const ModuleImage& b) {
   if (!a.gpu || !b.gpu) return a.features.size() < b.features.size();
   const auto demands = [](const GpuTarget& target) {
@@ -141,7 +142,7 @@ Device Entry::device() const { return state().device; }
 
 std::vector<Buffer> Entry::operator()(std::span<const Buffer> arguments) const {
   if (state().callee.info->donations.empty()) return state_->call(arguments);
-  // Second handles keep the caller's arrays from being overwritten.
+  // Only a unique buffer is overwritten, so copying the handles protects the caller's arrays.
   return state_->call(std::vector(arguments.begin(), arguments.end()));
 }
 

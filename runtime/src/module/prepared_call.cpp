@@ -152,7 +152,7 @@ public:
     for (const OutputView& view : outputs)
       if (!accept(*slot++, view.data, view.dtype, view.count)) return status_;
     if (!outputs_are_apart()) return status_;
-    // Inputs that may lie in any output are saved before an output is written to.
+    // A donated input may alias any output, so those that need a private copy are copied first.
     for (const auto [argument, result] : info_.donations)
       if (result < 0) move(slots_[argument], slots_[argument].copy.data());
     for (const auto [argument, result] : info_.donations)
@@ -173,7 +173,7 @@ private:
     std::string name;
     DType dtype;
     std::size_t bytes, count;
-    // Where the code may overwrite a donated argument: in a result, or else in a copy.
+    // A donated argument is moved to the result that reuses it, or else to a private copy.
     Slot* partner = nullptr;
     Block copy;
   };

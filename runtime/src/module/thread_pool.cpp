@@ -162,8 +162,9 @@ private:
     return -1;
   }
 
-  // A late worker may claim from a later loop than the one it was alerted for. That is harmless,
-  // since it reads the loop only after a claim, and the loop cannot end until it has reported.
+  // A worker that wakes late may claim a chunk of a later loop than the one it was woken for. That
+  // is harmless: it reads the loop only after a claim, and the loop cannot end until that chunk is
+  // reported done.
   void work(int thread) {
     const int shares = shares_.load(std::memory_order_relaxed);
     std::uint32_t finished = 0;

@@ -24,12 +24,12 @@ void expect(bool fits) {
     throw Error(ErrorKind::invalid_program, "the arrays of a call to top.fft do not fit it");
 }
 
-/// The array is [outer, n, inner] on the side of the signals, and `bins` stands for n on the other.
+/// The signals have the shape [outer, n, inner], and the spectra [outer, bins, inner].
 struct Extents {
   int64_t outer = 1, n = 1, inner = 1, bins = 1;
 };
 
-/// The threads share the groups of signals, or if those are too few, the work on each.
+/// Runs in parallel over groups of signals, or within each transform if there are too few groups.
 void transform(const Buffer& signals, const Buffer& spectra, const Extents& extents, bool inverse) {
   const auto [outer, n, inner, bins] = extents;
   // Signals are grouped along `inner`, unless that is 1.

@@ -16,7 +16,7 @@ namespace {
 
 using std::int64_t;
 
-/// Only the usual vectors of an architecture get code of their own for the odd radices.
+/// The vector width, in bytes, for which the odd radices get specialised code.
 #ifdef __x86_64__
 constexpr int widest = 32;
 #else
@@ -294,7 +294,7 @@ void narrow(const Signals& to, const Signals& from, int signals, int64_t length,
     y[0] = *element<T>(in, signal, 0) * (inverse ? scale : 1);
     if (!inverse) y[1] = 0;
   }
-  // The middle of the spectrum is at the end of a stretch, so each lies on one side of it.
+  // Each run of `kept` frequencies lies wholly below or wholly above the middle of the spectrum.
   const int64_t kept = radix / 2 + 1, run = alone ? kept : 1;
   for (int64_t start = 0, j = 0; start < length; start += radix, j += kept)
     for (int64_t c = start == 0 ? 1 : 0; c < kept; c += run)

@@ -8,14 +8,15 @@ namespace top::fourier {
 
 /// How many signals are transformed side by side, each in its own lanes of the vectors.
 inline constexpr int group_size = 8;
-/// Beyond this, a convolution is quicker.
+/// For a larger prime factor, Bluestein's algorithm is faster than a stage of that radix.
 inline constexpr int largest_radix = 83;
 
 /// One stage of Stockham's method. For each p below `count` and q below the stride s:
 ///   out[q + s (kept p + k)] = twiddles[p, k - 1] * DFT over j of in[q + s (p + count j)]
 struct Stage {
   int radix;
-  /// How many k there are: all, except that for a real signal the upper ones mirror the lower.
+  /// The number of outputs k: `radix`, or for a real signal only the lower half, since the upper
+  /// half holds their conjugates.
   int kept;
   std::int64_t count;
   const std::byte* twiddles;
@@ -35,7 +36,7 @@ struct Kernels {
 
   void (*stage)(const Stage& stage, const std::byte* in, std::byte* out, std::int64_t stride,
                 bool inverse);
-  /// By `scale`, and by `factors` or their conjugates unless that is null.
+  /// Multiplies `x` by `scale`, and by `factors` or their conjugates unless `factors` is null.
   void (*multiply)(std::byte* x, const std::byte* factors, std::int64_t count, bool conjugate,
                    double scale);
   /// Turns the spectrum of a real signal, taken as `half` complex numbers, into its own `half + 1`
@@ -52,8 +53,8 @@ struct Kernels {
   /// Hartley transform.
   void (*widen)(const Signals& to, const Signals& from, int signals, std::int64_t length,
                 bool inverse);
-  /// The results, from the forward transforms of those. Of every `radix` frequencies, `from` has
-  /// only the lower half.
+  /// Makes the results from the forward transforms of what `widen` gave. Of every `radix`
+  /// frequencies, `from` has only the lower half.
   void (*narrow)(const Signals& to, const Signals& from, int signals, std::int64_t length,
                  std::int64_t radix, bool inverse);
   /// Copies up to `group_size` signals.

@@ -14,7 +14,7 @@ namespace {
 
 using std::int64_t;
 
-/// A group of signals up to this length stays in the nearest cache, or in the next.
+/// Longer signals take the four-step method. A group of these lengths fits in the L1 and L2 caches.
 constexpr int64_t longest_alone = 160, longest_grouped = 2048;
 static_assert(2 * largest_radix > longest_alone, "a convolution must take four steps");
 constexpr std::size_t most_cached_bytes = std::size_t{128} << 20;
@@ -87,7 +87,7 @@ bool is_smooth(int64_t n) {
 
 void plan_stages(Stages& plan, int64_t length, int64_t item) {
   plan.length = length;
-  // The twiddle factors are fewer than the length, and so are the sum of the radices.
+  // The twiddle factors and the stages' roots of unity each take at most `length` entries.
   plan.tables = table_of(2 * length, item);
   const Roots roots(length, item);
   std::byte* next = plan.tables.data();
@@ -105,7 +105,7 @@ void plan_stages(Stages& plan, int64_t length, int64_t item) {
   }
 }
 
-/// The least of a few quick lengths in each octave that is at least `n`.
+/// The least length from `n` up that is a power of two times 1, 3, 5, 9 or 15, and so is fast.
 int64_t quick_length(int64_t n) {
   const auto unit = static_cast<int64_t>(std::bit_floor<std::uint64_t>(n) / 8);
   for (const int multiple : {8, 9, 10, 12, 15})
@@ -156,7 +156,7 @@ void Plan::plan_four_step() {
   plan_stages(second_, columns, kernels.item);
   if (is_odd_real()) return plan_real_columns();
 
-  // The factors lie as the groups will.
+  // The twiddle factors are stored in the layout of the groups of columns that they multiply.
   factors_ = table_of(groups_in(columns) * group_size * rows, kernels.item);
   const Roots roots(n, kernels.item);
   for (int64_t first = 0; first < columns; first += group_size) {
@@ -187,7 +187,8 @@ void Plan::plan_real_columns() {
   }
 }
 
-// 2jk = j² + k² - (k - j)², so the transform is a convolution with a chirp, between two more.
+// 2jk = j² + k² - (k - j)², so the transform is a product with a chirp, a convolution with its
+// conjugate, and another product with the chirp.
 void Plan::plan_chirp() {
   method_ = Method::chirp;
   const int64_t n = length_, m = quick_length(2 * n - 1), item = kernels.item;
@@ -230,7 +231,8 @@ std::shared_ptr<const Plan> Plan::of(const Request& request) {
   for (std::size_t i = 0; i < cache.size(); ++i) {
     cache[i].swap(moving);
     total += cache[i] ? cache[i]->bytes() : 0;
-    // A transform and its inverse over a few axes keep their plans, however large.
+    // The four latest plans stay whatever their size, to serve a transform over several axes and
+    // its inverse.
     if (i >= 4 && total > most_cached_bytes) cache[i] = nullptr;
   }
   return plan;
@@ -335,7 +337,8 @@ void Plan::transform_complex(const Signals& to, const Signals& from, int signals
   }
 }
 
-// It comes after the two signals of a convolution.
+// The spare signal's place in the scratch memory: after the groups, and after a convolution's two
+// padded signals.
 std::byte* Plan::spare(const Run& run) const {
   return run.scratch + run.threads * group_bytes +
          (padded_ ? 2 * padded_->length_ * kernels.item : 0);

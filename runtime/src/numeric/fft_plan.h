@@ -72,21 +72,22 @@ private:
   [[nodiscard]] Signals group_in(std::byte* scratch, int signals, std::int64_t length) const;
   [[nodiscard]] std::byte* spare(const Run& run) const;
   void transform_columns(const Signals& to, const Signals& from, const Run& run) const;
-  /// Keeps only the lower half of each. It reads one number beyond the signal.
+  /// Keeps only the lower half of each column's spectrum. It reads one number beyond the signal.
   void transform_real_columns(std::byte* to, std::byte* from, const Run& run) const;
-  /// `rows` is how many there are, in both `to` and `from`.
+  /// Both `to` and `from` have `rows` rows.
   void transform_rows(const Signals& to, const Signals& from, std::int64_t rows,
                       const Run& run) const;
   void four_step(const Signals& to, const Signals& from, const Run& run) const;
   void convolve(const Signals& to, const Signals& from, const Run& run) const;
   [[nodiscard]] std::size_t bytes() const;
 
-  /// Of the complex transform. A real signal of even length is taken as half as many pairs.
+  /// The complex transform's length. A real signal of even length n is taken as n/2 complex
+  /// numbers.
   std::int64_t length_;
   Block turns_; ///< For `Kernels::untangle`.
   Method method_ = Method::groups;
   Stages first_, second_;
-  /// The factors between the two steps, or the chirp.
+  /// The twiddle factors of the four-step method, or Bluestein's chirp.
   Block factors_;
   std::unique_ptr<const Plan> padded_;
   Block response_;

@@ -317,7 +317,7 @@ void svd(std::string_view config, Buffers inputs, Buffers outputs) {
   const Parts infos = call.next_result(i32, 1);
   const Parts copies = call.next_workspace(call.dtype, int64_t{a.rows} * a.columns);
   const Parts work = call.next_workspace(call.dtype, 1);
-  // LAPACK cannot check these two.
+  // LAPACK is not told the sizes of the real and integer workspaces, so they are checked here.
   const int64_t for_vectors =
       config == "N" ? 0 : k * (5 * k + 2 * int64_t{std::max(a.rows, a.columns)});
   const Parts reals =

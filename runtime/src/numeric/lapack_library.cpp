@@ -64,7 +64,7 @@ struct Library {
     get_threads = reinterpret_cast<int (*)()>(dlsym(handle, "openblas_get_num_threads"));
     set_threads = reinterpret_cast<void (*)(int)>(dlsym(handle, "openblas_set_num_threads"));
     if (shared || set_threads == nullptr) return;
-    // Nobody else has it, so the threads that it started as it loaded can go.
+    // The application had not loaded this OpenBLAS, so the threads that it started can be stopped.
     set_threads(1);
     if (void* stop = dlsym(handle, "blas_thread_shutdown_")) reinterpret_cast<int (*)()>(stop)();
   }

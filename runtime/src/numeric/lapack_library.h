@@ -21,7 +21,7 @@ public:
     reinterpret_cast<Function>(address_)(pass(args)..., 1, 1, 1, 1);
   }
 
-  /// It would be narrowed to a temporary, which is gone before the call.
+  /// The argument would be converted to a temporary, whose address would dangle during the call.
   static void pass(long) = delete;
 
 private:

@@ -27,10 +27,11 @@ namespace {
 /// A packed copy takes half a vector for each step of the product's depth on x86, and two vectors
 /// with SVE. The kernels take no product of over a million terms, which bounds it too.
 constexpr std::int64_t bytes_per_step = 256, least_steps = 16, most_steps = 1 << 15;
-/// OpenBLAS has room for at least 50, some of which its own threads hold.
+/// OpenBLAS's pool has room for at least 50 buffers, some of which its own threads hold.
 constexpr int most_buffers = 32;
 
-/// With `dlopen`, the routines may be in a library that is not known yet.
+/// Imports by which a LAPACK could allocate outside the reserve. `dlopen` is one, since the library
+/// that it loads could allocate.
 constexpr std::string_view other_allocators[] = {
     "calloc", "realloc", "posix_memalign", "aligned_alloc", "memalign",
     "mmap",   "mmap64",  "_Znwm",          "_Znam",         "dlopen"};
@@ -53,7 +54,7 @@ std::vector<Import> find_allocators() {
   return found;
 }
 
-/// Each call that is under way holds one.
+/// Has OpenBLAS map `count` buffers now. Each concurrent LAPACK call needs one.
 void map_buffers(int count) {
   const Layout& parts = layout();
   if (parts.take_buffer == nullptr || parts.return_buffer == nullptr) return;
@@ -106,7 +107,7 @@ Reserve::~Reserve() {
   try {
     for (; !before.empty(); before.pop_back()) before.back().first.redirect(before.back().second);
   } catch (const Error&) {
-    return; // The slots that are left pass every call on.
+    return; // Imports that stay redirected just forward to the real allocator.
   }
 }
 

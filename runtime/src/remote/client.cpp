@@ -79,7 +79,7 @@ public:
 
 private:
   int start(const Address& address) {
-    // Without the probes, a call to a machine that has dropped off the network would never end.
+    // Without ssh's keep-alives, a call to a machine that has left the network would never end.
     std::vector<std::string> words{setting("TOP_SSH", "ssh"), "-T", "-oServerAliveInterval=15"};
     if (!address.port.empty()) words.insert(words.end(), {"-p", address.port});
     words.insert(words.end(), {"--", address.destination,
@@ -110,7 +110,7 @@ private:
 
 /// A call in progress.
 struct Caller {
-  /// Host functions trust their arrays' specs, so the server's word is not enough.
+  /// Host functions trust their arrays' specs, so those that the server sends must be checked.
   [[nodiscard]] bool makes(const Callback& callback) const {
     const auto size_fits = [&](Dim wanted, Dim given) {
       return !bindings.determines(wanted) || given == bindings.evaluate(wanted);
@@ -158,7 +158,7 @@ public:
     return program;
   }
 
-  // The server makes an array when its elements arrive.
+  // Only reserves a handle. The server allocates the array when its elements are uploaded.
   std::shared_ptr<driver::Memory> allocate(const Spec& spec, MemorySpace /*space*/) override {
     return std::make_shared<Memory>(*this, next_handle_++, spec);
   }
@@ -273,7 +273,8 @@ private:
     return thrown;
   }
 
-  /// The next request carries it, so that a destructor never waits for the network.
+  /// Queues the handle for release with the next request, so that a destructor never waits for the
+  /// network.
   void drop(Handle handle) {
     const std::scoped_lock lock(dropping_);
     if (!poisoned_) dropped_.push_back(handle);
@@ -318,7 +319,7 @@ private:
                  static_cast<std::uint32_t>(failure->column)});
   }
 
-  /// After any failure within an exchange, the two sides no longer agree on where they are.
+  /// A failure between a request and the end of its answer leaves the two sides out of step.
   void talk(const std::function<void()>& exchange) {
     if (!ssh_.is_ours()) {
       throw Error(ErrorKind::device_error,

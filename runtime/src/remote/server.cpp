@@ -37,7 +37,7 @@ public:
   }
 
 private:
-  /// What cannot be read leaves the stream at an unknown place, so it is no ordinary failure.
+  /// A malformed request leaves the stream at an unknown position, so it ends the connection.
   template <class T>
   static T read(Decoder& request) {
     try {
@@ -183,7 +183,7 @@ private:
   std::map<Handle, std::map<std::string, Entry>> modules_;
 };
 
-/// A call may run for hours, and nobody else would stop it.
+/// Ends the process when the client disconnects, even during a call, which may run for hours.
 void exit_when_nobody_listens(int out) {
   std::thread([out] {
     for (pollfd client{out, 0}; poll(&client, 1, -1) < 0 && errno == EINTR;) {

@@ -25,8 +25,8 @@ struct Exchange {
   std::uint64_t hash = 0;
   Kind kind = Kind::all_reduce;
   Combiner combiner = Combiner::add;
-  int replicas = 0; ///< How many there must be, or 0.
-  int least = 1;    ///< How many the groups imply.
+  int replicas = 0; ///< The required number of replicas, or 0 for any.
+  int least = 1;    ///< The least number of replicas that `groups` needs.
   std::vector<std::vector<int>> groups;
 };
 
@@ -42,8 +42,8 @@ public:
 
   int index = 0;
   int count = 1;
-  /// A call that fails skips collectives, so replicas are in step only if as many have failed on
-  /// each.
+  /// A failed call skips its remaining collectives, so replicas are in step only if this count is
+  /// the same on each.
   int failed_calls = 0;
 };
 

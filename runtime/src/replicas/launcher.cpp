@@ -12,11 +12,11 @@
 namespace top::replicas {
 namespace {
 
-/// What a launcher's variable for the size tells.
+/// How to read a launcher's environment variable for the number of processes.
 enum class Size : std::uint8_t {
   exact,
   lower_bound,  ///< There may be more processes, whatever it says.
-  one_if_unset, ///< A rank without it is that of a script that runs once.
+  one_if_unset, ///< If only the rank is set, the process is a batch script, which runs once.
 };
 
 struct Variables {
@@ -25,7 +25,7 @@ struct Variables {
   Size meaning = Size::exact;
 };
 
-/// A scheduler comes after the launchers that may run within its jobs.
+/// In order of precedence. Schedulers come last, since an MPI launcher may run within their jobs.
 constexpr Variables launchers[] = {
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
     {"PMI_RANK", "PMI_SIZE"},

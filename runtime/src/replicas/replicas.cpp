@@ -73,7 +73,7 @@ Communicator* open_plugin(const int* handle) {
   return reinterpret_cast<decltype(&top_mpi_open)>(open)(handle);
 }
 
-/// Under a launcher that it does not know, MPI makes each process a job of its own.
+/// Under a launcher that MPI does not recognise, MPI makes each process a separate job.
 Communicator* join_launched_job() {
   const replicas::Launch launch = replicas::launch();
   Communicator* job = open_plugin(nullptr);
@@ -155,7 +155,7 @@ void run_collective(std::string_view config, std::span<const Buffer> inputs,
   if (known == state().exchanges.end())
     known = state().exchanges.emplace(config, parse(config)).first;
   Communicator& communicator = current();
-  // Replicas that agree all pass the check of the count, or all fail it.
+  // Agreeing on the collective first makes `check_count` throw on all replicas or on none.
   communicator.agree(known->second, inputs);
   check_count(known->second, communicator.count);
   communicator.run(known->second, inputs, outputs);
