@@ -7,7 +7,8 @@ peers=$cache/peers
 jax=(jax==0.10.2 jaxlib==0.10.2)
 iree=(iree-base-compiler==3.14.0 iree-base-runtime==3.14.0)
 torch=pytorch-cpu=2.14.1
-pins="${jax[*]} ${iree[*]} $torch"
+matplotlib=matplotlib==3.11.2
+pins="${jax[*]} ${iree[*]} $torch $matplotlib"
 
 install() {
   PIP_ROOT_USER_ACTION=ignore "$peers/bin/python" -m pip install --quiet \
@@ -23,7 +24,7 @@ if [[ ! -f $peers/pins || $(<"$peers/pins") != "$pins" ]]; then
     echo "PyTorch is missing: install a CPU build of it with $peers/bin/pip" >&2
     python3 -m venv --clear "$peers"
   fi
-  install "${jax[@]}"
+  install "${jax[@]}" "$matplotlib"
   install "${iree[@]}" || echo "IREE is missing: remove $peers to try again" >&2
   echo "$pins" >"$peers/pins"
 fi
