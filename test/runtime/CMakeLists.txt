@@ -8,6 +8,12 @@ target_compile_definitions(test_runtime PRIVATE
 find_package(Eigen3 REQUIRED NO_MODULE)
 target_link_libraries(test_runtime PRIVATE Eigen3::Eigen)
 
+if(CMAKE_BUILD_TYPE MATCHES "^(Release|RelWithDebInfo|MinSizeRel)$"
+    AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  add_test(NAME runtime/size
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/size.sh ${CMAKE_STRIP} $<TARGET_FILE:top_runtime>)
+endif()
+
 # It replaces malloc, as the sanitizers do.
 if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   add_executable(count_real_time count_real_time.c)
