@@ -124,7 +124,7 @@ Array Array::to(Device device, MemorySpace space, Where where) const {
   return operation("to", where, [&] {
     std::ignore = spec(where);
     if (buffer_) return Access::with_weak(Array(buffer_.to(device, space)), weak_);
-    // This finds out now whether there is such a place.
+    // An empty allocation checks the device and the memory space now, while tracing.
     const Place there = Place::of(Buffer::allocate({u8, {0}}, device, space));
     const Place from = Scope::place_of(*this);
     return there == from ? *this : wrap(move_value(value(*this), from, there), weak_);

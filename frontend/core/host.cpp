@@ -103,7 +103,8 @@ Buffer slice(const Buffer& input, const Shape& starts, const Shape& sizes,
   Buffer output = Buffer::allocate({input.dtype(), sizes});
   if (output.size() == 0) return output;
 
-  // The last axes make one run of bytes, for as long as each picks up where the last left off.
+  // Trailing axes whose selected elements are contiguous in the input are copied as one run of
+  // bytes.
   std::vector<std::int64_t> steps(sizes.size());
   const std::byte* from = input.data();
   auto pitch = static_cast<std::int64_t>(itemsize(input.dtype()));

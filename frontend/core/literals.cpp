@@ -70,7 +70,8 @@ bool is_modular(Kind kind) {
       {Kind::add, Kind::sub, Kind::mul, Kind::and_, Kind::or_, Kind::xor_, Kind::select}, kind);
 }
 
-/// No dtype holds both u64 and the negative numbers, but those are all below it.
+/// Applies an op to a mix of u64 and signed integers, which no one dtype holds. Each operand is
+/// split into a sign and a u64, since a negative number is less than every u64.
 ir::Val apply_in_u64(Kind kind, llvm::ArrayRef<Array> operands, const Shape& shape) {
   ir::Builder& b = builder();
   ir::Values inputs, signs;
@@ -115,7 +116,8 @@ ir::Val apply_to_integers(Kind kind, llvm::ArrayRef<Array> operands, DType dtype
 
 //===--- Floats ---===//
 
-/// A subnormal number has lost digits, but it is still the one that an element can equal.
+/// Whether `magnitude` is in the normal range of `dtype`, or is zero or not finite. For a
+/// comparison a subnormal will do too: it has lost digits, but an element can still equal it.
 bool keeps(DType dtype, double magnitude, bool compared) {
   const dtypes::Limits limits = dtypes::limits(real_dtype(dtype));
   const double least = compared ? limits.smallest * limits.epsilon : limits.smallest;
@@ -133,7 +135,8 @@ DType room_for(const Array& x, DType dtype, bool compared) {
   return dtype == f16 && keeps(f32, magnitude, compared) ? f32 : promote_types(dtype, f64);
 }
 
-/// A weak scalar in f32, rounded to f16 if that keeps it, as a literal would be.
+/// A weak scalar as an f32. If it is in the range of f16, it is first rounded to f16, as a literal
+/// would be.
 ir::Val beyond_f16(const Array& x, bool compared) {
   ir::Builder& b = builder();
   const dtypes::Limits limits = dtypes::limits(f16);
@@ -145,7 +148,8 @@ ir::Val beyond_f16(const Array& x, bool compared) {
 
 ir::Val apply_to_floats(Kind kind, llvm::ArrayRef<Array> operands, DType dtype,
                         const Shape& shape) {
-  // The other ops would give the rounded operand itself, or what depends on the dtype.
+  // Only arithmetic and comparisons gain from a wider dtype. The result of any other op is the
+  // rounded operand itself, or depends on the dtype.
   const bool compared = is_comparison(kind);
   if (!compared &&
       !llvm::is_contained(
@@ -172,7 +176,8 @@ void check_narrowing(const Array& x, const Narrowing& use) {
   if (!x.is_weak() || !is_integer(x.dtype())) return;
   if (use.allowed.contains(IntegerRange::of(x.dtype()))) return;
   if (const Tracer* tracer = Access::tracer(x)) Scope::of(*tracer).note_narrowing(*tracer, use);
-  // Larger traced arrays would be computed twice, and those on a device waited for.
+  // Checks the value now if it is cheap to read. Evaluating a traced array of several elements
+  // would compute it twice, and reading one on a device would wait for that device.
   const Buffer known = x.size() == 1 ? try_evaluate(x) : Access::buffer(x);
   if (!known || known.memory()) return;
   const std::optional<std::string> outside = first_outside(known, use.allowed);

@@ -37,7 +37,8 @@ Type promote(Type a, Type b) {
   if (a.weak == b.weak) {
     const DType dtype = promote_types(a.dtype, b.dtype);
     const Scope* scope = Scope::current();
-    // Top's own functions may mix their indices.
+    // Inside a library function, `strict_dtypes` refuses only a mix of two inexact dtypes, since
+    // such a function may combine its own integer indices with the user's arrays.
     if (!a.weak && a.dtype != b.dtype && a.dtype != bool_ && b.dtype != bool_ && scope &&
         scope->settings().strict_dtypes &&
         (Call::depth() == 1 || (is_inexact(a.dtype) && is_inexact(b.dtype)))) {

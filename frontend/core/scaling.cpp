@@ -25,7 +25,8 @@ Array unit_for(const Array& size) {
   const int fraction = is_double ? 52 : 23;
   const Array bits = bitcast(normal, is_double ? i64 : i32);
   const Array power = bitcast(left_shift(right_shift(bits, fraction), fraction), dtype);
-  // Only the excess is taken off, since a cotangent is multiplied by the unit before it is divided.
+  // Scales only as far as the edge of the safe range, not to 1. The backward pass multiplies a
+  // cotangent by this factor before it divides by it, so a larger one could overflow.
   const double safe = is_double ? 0x1p250 : 0x1p30;
   return power / clip(power, 1 / safe, safe);
 }
@@ -40,7 +41,8 @@ Array binary_order(const Array& x) {
 }
 
 Array times_power_of_two(const Array& x, const Array& exponent) {
-  // Three normal factors reach from the smallest subnormal to beyond the largest number.
+  // 2^exponent may be out of range, so it is applied as three factors, each a normal number.
+  // Together they can scale the smallest subnormal past the largest finite number.
   const double most = real_dtype(x.dtype()) == f64 ? 3000 : 360;
   const Array whole = clip(exponent, -most, most);
   const Array third = trunc(whole / 3);

@@ -13,7 +13,8 @@ Array largest_part(const Array& x, const Axes& axes);
 /// What to divide numbers up to `size` by, so that sums of their squares are safely in range. It is
 /// 1 if they are already, which leaves ordinary results as the plain formula gives them.
 Array unit_for(const Array& size);
-/// `x` times a real factor. A complex product would make NaN of the partner of an infinite part.
+/// `x` times a real factor, part by part. A complex multiplication would compute inf * 0, and so
+/// turn one part into NaN where the other is infinite.
 Array scaled(const Array& x, const Array& factor);
 
 /// log2 |x|, or 0 if that is not finite.

@@ -12,7 +12,8 @@ namespace {
 
 bool is_unknown_while_tracing(mlir::Operation* op) {
   if (auto size = llvm::dyn_cast<ir::SizeOp>(op)) return !size.getValue().is_static();
-  // A trace serves every replica, and may not repeat an exchange.
+  // All replicas share one trace, so it cannot read the replica's id. Evaluating a collective here
+  // would run it twice.
   if (llvm::isa<ir::CollectiveOp, ir::ReplicaIdOp>(op)) return true;
   return llvm::any_of(op->getResultTypes(), [](mlir::Type type) {
     auto result = llvm::dyn_cast<ir::ArrayType>(type);
@@ -61,7 +62,8 @@ Buffer try_evaluate(const Array& array) {
   for (std::size_t i = 0; i < callees.size() && !unknown; ++i) {
     callees[i]->walk([&](mlir::Operation* inner) {
       look_at(inner);
-      // A callee runs whole, so its effects would happen twice. A solver's check may.
+      // Evaluating a call runs its whole callee, so its side effects would happen twice. That is
+      // harmless only for a solver's convergence check.
       if (auto host = llvm::dyn_cast<ir::HostCallOp>(inner))
         unknown |= !host.getPure() && !host->hasAttr(ir::optionalCheckAttribute);
     });

@@ -176,7 +176,8 @@ private:
     return number;
   }
 
-  /// An op joins the last part in its place, unless it needs a later one.
+  /// Adds an op to the latest part that runs in `place`. It starts a new part if the op depends on
+  /// one after that.
   void assign(mlir::Operation* op, Place place, bool acts) {
     const std::size_t earliest = std::max(earliest_for(op), acts ? last_acting_ : 0);
     std::size_t number = parts_.size();

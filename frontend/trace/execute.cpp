@@ -86,7 +86,8 @@ bool ignores_sizes(mlir::Operation& op) {
   return ir::has<ir::trait::AnySize>(&op) || llvm::isa<mlir::func::ReturnOp>(op);
 }
 
-/// Replaces each long size by a symbol. An empty argument binds those that no other has.
+/// Replaces each large size by a symbol, so that the compiled code serves other sizes. Symbols that
+/// occur in no argument get their values from the shape of an extra, empty argument.
 void generalize_sizes(FuncOp function, std::vector<Buffer>& arguments) {
   // Kernels gain much from knowing a short axis, and there are few short sizes.
   constexpr int64_t longest_fixed = 16;

@@ -98,8 +98,8 @@ public:
   static TraceSettings inherited();
   /// Where an array is, or will be. One that depends on no array is in main memory.
   static Place place_of(const Array& array);
-  /// A symbol for a size from data that no open scope has. They count from the start of the
-  /// outermost, so that tracing a function again gives the same program.
+  /// A fresh symbol for a data-dependent size. Numbering restarts with each outermost scope, so
+  /// that tracing a function again gives the same program.
   static Dim new_data_size();
   static bool is_data_size(Dim symbol);
 

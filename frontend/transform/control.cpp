@@ -184,7 +184,8 @@ Tree emit_cond(const Array& index, std::vector<Branch> branches) {
   }
   for (const Traced& branch : traced) {
     for (auto [output, type] : llvm::zip_equal(branch.outputs, types)) {
-      // What the branch made itself has gone with its scope.
+      // An array that the branch computed cannot be checked here, since the branch's scope has
+      // ended.
       const Tracer* tracer = Access::tracer(output);
       if (!tracer || Scope::is_open(*tracer)) check_holds(output, type.dtype);
     }

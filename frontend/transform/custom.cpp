@@ -199,7 +199,8 @@ Arrays call_with_vjp(CustomCall& call, FlatFunction forward, FlatFunction backwa
 
 /// `transpose` maps the cotangents of the results to those of the inputs.
 Arrays call_linear(CustomCall& call, FlatFunction transpose) {
-  // The call may be on a tangent, in another rule, so this one goes a level deeper than those.
+  // Another rule may apply this call to a tangent, which is then transposed. So the transpose rule
+  // is traced to one more order than JVP and VJP rules are.
   if (CustomCall::derivatives() < 0) {
     call.declare(ir::transposeAttribute);
     return call.emit();

@@ -64,7 +64,8 @@ Blocks blocks_of(bool forward, FlatFunction f, const Arrays& inputs, const Trees
   const std::size_t auxiliaries = leaves_of(auxiliary).size();
   const std::size_t primals = traced.outputs.size();
   const Arrays outputs = llvm::ArrayRef(traced.outputs).drop_back(auxiliaries).vec();
-  // There is no basis of outputs whose number only the function itself finds out.
+  // Reverse mode needs a seed for each output element, so an output of data-dependent size forces
+  // forward mode.
   const ir::DataSizes from_data(traced.closure.function.front());
   for (const Array& output : outputs)
     forward |= llvm::any_of(output.shape(), [&](Dim size) { return from_data.occurIn(size); });

@@ -285,7 +285,8 @@ private:
                               Traced& traced) {
     Closure& closure = traced.closure;
     const Device device = options_.device.backend() == Backend::interp ? Device() : options_.device;
-    // On a device, a user's array in main memory stays what it is, so that mixing is noticed.
+    // Small captured arrays become constants. With a device involved, the user's own stay
+    // arguments, so that mixing memory spaces is still an error.
     const bool on_cpu = !key.on_device && device == Device() && !has_moves(*closure.module) &&
                         llvm::none_of(closure.captured, [](const Array& array) {
                           return Access::buffer(array).memory();

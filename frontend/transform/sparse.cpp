@@ -118,11 +118,13 @@ std::int64_t longest_row(const Pattern& pattern) {
   return longest;
 }
 
-/// Seeds are real, so a complex side must be the one that is reached, unless both are complex.
+/// Chooses the mode and the colouring. Seeds are real, so if only one side is complex, the real
+/// side is seeded: forward mode for complex outputs, and reverse mode for complex inputs.
 Passes plan_jacobian(const Pattern& pattern, DType input, DType output) {
   const Pattern transposed = pattern.transposed();
   const bool either = is_complex(input) == is_complex(output);
-  // A mode takes at least as many passes as its longest row has entries.
+  // The densest row bounds the passes of forward mode from below, and the densest column those of
+  // reverse mode.
   Passes passes{either ? longest_row(pattern) <= longest_row(transposed) : is_complex(output)};
   passes.colouring = transforms::colourColumns(passes.forward ? pattern : transposed);
   if (const Pattern& other = passes.forward ? transposed : pattern;

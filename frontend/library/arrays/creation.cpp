@@ -54,7 +54,8 @@ Array full(const Shape& shape, const Operand& value, DType dtype) {
     if (is_quantized(dtype) && is_literal(value))
       return wrap(builder().full(builder().arrayType(dtype, shape), value.item<double>()));
     check_fills(value, dtype);
-    // Inside another function it is better fused than filled.
+    // Only a direct eager call fills a buffer. Inside another function, a broadcast fuses with its
+    // users and takes no memory.
     if (is_eager(value) && value.rank() == 0 && Call::depth() == 1) {
       return Array(host::fill(host::convert(Access::buffer(value), dtype), shape));
     }

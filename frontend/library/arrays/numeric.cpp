@@ -32,7 +32,7 @@ std::pair<Array, Array> neighbours(const Array& x, std::int64_t axis) {
   return {earlier, slice(x, starts, x.shape())};
 }
 
-/// With the axes kept, as in the next.
+/// The 2-norm, scaled against overflow. Like `power_norm`, it keeps the reduced axes with size 1.
 Array euclidean_norm(const Array& x, const Axes& axes) {
   const Array unit = unit_for(largest_part(x, axes));
   return sqrt(sum(squared_magnitude(scaled(x, 1 / unit)), axes, true)) * unit;
@@ -40,9 +40,11 @@ Array euclidean_norm(const Array& x, const Axes& axes) {
 
 Array power_norm(const Array& sizes, double order, const Axes& axes) {
   const auto plain = [&](const Array& x) { return pow(sum(pow(x, order), axes, true), 1 / order); };
-  // Such powers are in range, and ratios that are not would still count.
+  // For these orders |x|^order cannot overflow. Scaling would do harm: a ratio could underflow
+  // although its power still contributes to the sum.
   if (order > -0.5 && order < 1) return plain(sizes);
-  // The term that counts most becomes 1. No power of two would do, for a large enough order.
+  // Divides by the dominant element, so that its power is exactly 1. Scaling to a nearby power of
+  // two would still overflow or underflow for a large enough order.
   const Array fixed = stop_gradient(sizes);
   const Array first =
       expand_dims(order > 0 ? reduce_max(fixed, axes) : reduce_min(fixed, axes), axes);
@@ -146,7 +148,8 @@ Array logsumexp(const Operand& x) { return logsumexp(x, every_axis(x)); }
 
 Array xlogy(const Operand& x, const Operand& y) {
   return operation("xlogy", x.where(), [&] {
-    // Only where the logarithm is of no use, so that the derivative in x stays log(y).
+    // Replaces y only where x is 0 and log(y) is not finite, so that elsewhere the derivative in x
+    // stays log(y).
     const Array ignored = (x == 0) & ((y <= 0) | isinf(y));
     return x * log(where(ignored, 1, cast(y, inexact(promote({x, y})))));
   });

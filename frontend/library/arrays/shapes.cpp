@@ -30,8 +30,9 @@ Dim size_from(const Array& count, Dim bound) {
   if (auto size = tracer->value.getDefiningOp<ir::SizeOp>()) return clamped(size.getValue(), bound);
   if (bound == 0) return 0;
 
-  // The size is defined beside the scalar, so that it is the same in all functions that capture
-  // that. Capturing it here too tells `jit` that this trace is good for one call.
+  // The size is defined in the scope that made the scalar, so that every function that captures the
+  // scalar gets the same symbol. The current scope captures it too, which keeps `jit` from caching
+  // this trace.
   const ir::Val here = value(count);
   Scope& scope = llvm::any_of(bound.symbols(), Scope::is_data_size) ? *Scope::current() : home;
   mlir::Value scalar = &scope == &home ? tracer->value : here;

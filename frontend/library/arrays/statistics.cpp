@@ -46,7 +46,8 @@ Array as_observations(const Array& x) {
   return to_single_or_wider(x);
 }
 
-/// The unit for a result of the size of its terms, which underflows if they do.
+/// A scale factor that guards against overflow only. It suits results such as a variance or a mean,
+/// which would underflow anyway if their terms do.
 Array unit_above_one(const Array& x, const Axes& axes) {
   return maximum(unit_for(largest_part(x, axes)), 1);
 }

@@ -52,8 +52,8 @@ ir::Val widened(ir::Val x) {
   return is_floating(x.dtype()) && itemsize(x.dtype()) < 4 ? x.builder().convert(x, f32) : x;
 }
 
-/// Runs a sum, and divides its inexact results by the size of the group. Where that is not known
-/// yet, a 1 travels with them.
+/// Runs a sum over replicas, and divides its inexact results by the size of the group. If that is
+/// not known while tracing, the same collective also sums a 1 from each replica to count them.
 Arrays average(const Collective& sum, const Arrays& terms) {
   ir::Builder& b = builder();
   ir::Values inputs;
@@ -109,7 +109,8 @@ Array shard_of(const Array& x, std::int64_t axis, std::int64_t count) {
   return count == 1 ? x : wrap(ir::rowAt(rows, ir::replicaId(builder())), x.is_weak());
 }
 
-/// Arrays that no trace has made can have no gradient.
+/// Marks the traced inexact arrays as equal on all replicas. The others have no gradient to
+/// average, and stay as they are.
 Arrays mark_replicated(Arrays arrays, std::int64_t count) {
   const auto may_vary = [](const Array& x) { return x.is_traced() && is_inexact(x.dtype()); };
   if (count == 1) return arrays;

@@ -142,7 +142,8 @@ Array conv(const Operand& input, const Operand& kernel, const ConvOptions& optio
     for (auto [edge, step, size] : llvm::zip(edges, spread, llvm::drop_begin(x.shape()))) {
       edge.interior = (edge.interior + 1) * step - 1;
       if (edge.interior == 0 || size.is_static()) continue;
-      // Ruling out an empty axis leaves a plain size, such as 2*n, that others can match.
+      // Requiring a non-empty axis keeps the dilated size a plain polynomial, such as 2*n, which
+      // can be proved equal to other sizes.
       ir::require(builder(), size, 1);
       edge.high += ir::dilatedSize(size, edge.interior + 1) - ir::spreadSize(size, edge.interior);
     }
@@ -181,7 +182,8 @@ Array convolve(const Operand& a, const Operand& b, std::string_view mode) {
       fail(ErrorKind::shape_mismatch, "needs two vectors, not empty, but got {} and {}", a.spec(),
            b.spec());
     }
-    // NumPy slides the shorter vector. Where that depends on a symbol, a number is taken for it.
+    // As in NumPy, the shorter vector is the kernel. If the order of the lengths depends on a
+    // symbol, a static length is assumed to be the shorter.
     const bool ordered = b.size() <= a.size();
     if (!ordered && (a.size() < b.size() || a.size().is_static())) return convolve(b, a, mode);
     if (!ordered && mode != "full") ir::require(builder(), a.size(), b.size());

@@ -57,7 +57,8 @@ Array leaky_relu(const Operand& x, const Operand& slope) {
 Array leaky_relu(const Operand& x) { return leaky_relu(x, 0.01); }
 
 Array elu(const Operand& x, const Operand& alpha) {
-  // The inner choice keeps an overflow out of the derivative.
+  // The inner `where` keeps `expm1` from overflowing for large x, which would make the derivative
+  // NaN.
   return operation("elu", x.where(),
                    [&] { return where(x > 0, x, alpha * expm1(where(x > 0, 0, x))); });
 }
@@ -171,7 +172,7 @@ Array softmax_cross_entropy(const Operand& logits, const Operand& labels) {
       fail(ErrorKind::shape_mismatch, "the labels of {} must have the shape {}, but are {}",
            logits.spec(), expected, labels.spec());
     }
-    // A class that is ruled out costs nothing, unless it is the label.
+    // A class with probability 0 and a logit of -inf adds 0 to the loss, not NaN.
     if (probabilities) return -sum(labels * where((labels == 0) & isinf(logs), 0, logs), -1);
     const Dim count = logs.shape(-1);
     const Array wide = convert(labels, i64);

@@ -115,7 +115,7 @@ Trees sgd_step(const Sgd& settings, TreeViews trees, Where where) {
 Trees adam_step(const Adam& settings, TreeViews trees, const Array& count, Where where) {
   const Arrays leaves = operations("Adam::step", where, [&] {
     const Array steps = count + 1;
-    // The moments start at zero, which these undo.
+    // Bias correction: the moments start at zero, so their first values are too small.
     const Array mean_gain = 1 / (1 - pow(settings.b1, convert(steps, f64)));
     const Array spread_gain = rsqrt(1 - pow(settings.b2, convert(steps, f64)));
     const auto rule = [&](const Array& parameter, const Array& gradient, Arrays& moments) {
@@ -123,7 +123,7 @@ Trees adam_step(const Adam& settings, TreeViews trees, const Array& count, Where
       // The square alone may overflow where the moment does not.
       moments[1] = settings.b2 * moments[1] + real(conj(gradient) * ((1 - settings.b2) * gradient));
       const Array spread = sqrt(real(moments[1])) * factor_for(parameter, spread_gain);
-      // A moment that has overflowed would stop the parameter for ever, without a sign.
+      // An infinite second moment would silently freeze the parameter, so it gives NaN instead.
       const Array divisor = top::where(isinf(spread), NAN, spread + settings.epsilon);
       const Array direction = moments[0] * factor_for(parameter, mean_gain) / divisor;
       return settings.weight_decay == 0 ? direction : direction + settings.weight_decay * parameter;

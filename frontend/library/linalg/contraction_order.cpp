@@ -73,15 +73,15 @@ public:
   void build_exactly() { root_ = best_of(operands()); }
   void build_in_sequence() { root_ = best_in_sequence(operands()); }
 
-  /// Always contracts the neighbours that shrink most, as `weight` and noise of `temperature` have
-  /// it.
+  /// Greedy search: each step contracts the two tensors with a common label that minimise
+  /// size(result) - `weight` * (size(a) + size(b)), with Gumbel noise scaled by `temperature`.
   void build_greedily(double weight, double temperature, std::mt19937_64& random) {
     using Candidate = std::tuple<double, int, int>;
     std::priority_queue<Candidate, std::vector<Candidate>, std::greater<>> candidates;
     std::vector<std::vector<int>> holders(uses_.size());
     std::vector<bool> live(2 * nodes_.size());
     const auto enter = [&](int node) {
-      // Of the many that may share one label, the latest few are choice enough.
+      // Where many tensors share a label, only the most recent are candidates for a new one.
       constexpr std::size_t max_neighbours = 24;
       for (const Leg leg : nodes_[node].legs) {
         if (network_->in_result[leg.label]) continue;
@@ -106,7 +106,7 @@ public:
       live[a] = live[b] = false;
       enter(add(a, b));
     }
-    // What is left has nothing to sum, and grows least if the smallest go first.
+    // The remaining tensors form outer products, which are cheapest from the smallest up.
     for (int node = 0; node < std::ssize(nodes_); ++node) {
       if (live[node]) candidates.emplace(nodes_[node].size, node, 0);
     }
@@ -179,8 +179,9 @@ private:
     return static_cast<int>(nodes_.size()) - 1;
   }
 
-  /// Builds the cheapest tree over a few nodes. The terms of a step are the sizes that are summed
-  /// within its subset, over those that its two halves have summed already.
+  /// Builds the cheapest tree over a few nodes, by dynamic programming over their subsets. A step's
+  /// contracted size is the product of the sizes summed within its subset, divided by those that
+  /// its two halves have already summed.
   int best_of(const std::vector<int>& parts) {
     struct Subset {
       double size = 1, summed = 1, cost = 0;

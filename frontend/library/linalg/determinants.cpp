@@ -122,11 +122,13 @@ Array by_minors(const Array& x) {
   return at(0, 0) * minor(1, 1, 2) - at(0, 1) * minor(1, 0, 2) + at(0, 2) * minor(1, 0, 1);
 }
 
-/// Scaling a row can lose its small entries, so that is left for when the plain formula fails.
+/// The determinant by minors. It falls back on scaled rows only where the plain formula fails,
+/// since scaling a row can make its small entries underflow.
 Array by_scaled_minors(const Array& x) {
   const Array units = unit_for(largest_part(x, -1));
   const Array each = squeeze(units, -1);
-  // The largest and the smallest unit go first, since they may cancel.
+  // Undoes the largest and the smallest row scale together: their product may be in range where
+  // either alone would overflow or underflow the result.
   const Array low = min(each, -1), high = max(each, -1);
   Array safe = by_minors(scaled(x, 1 / units));
   const Array opposed = (low < 1) & (high > 1);

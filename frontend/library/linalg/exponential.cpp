@@ -49,7 +49,7 @@ Array balancing(const Array& a) {
   const auto unfinished = [&](const State& state) {
     return any(is_huge) & (state.second < sweeps);
   };
-  // Every row moves at once, and so only half as far as it would alone.
+  // All rows are rescaled in parallel, so each takes half the step of sequential balancing.
   const auto sweep = [&](const State& state) {
     const Array orders = where(a == 0, 0, maximum(binary_order(a) + differences(state.first), 0));
     return State(state.first + (reduce_max(orders, -1) - reduce_max(orders, -2)) / 4,
@@ -59,15 +59,17 @@ Array balancing(const Array& a) {
   return where(is_huge, differences(round(top::while_loop(unfinished, sweep, start).first)), 0);
 }
 
-/// The matrix `rest` + diag(`ones`). A scaled matrix's exponential is near I, and would lose what
-/// sets its diagonal apart from 1 if that were added. An entry that has decayed needs the opposite.
+/// The matrix `rest` + diag(`ones`), with the identity kept apart. The exponential of a scaled
+/// matrix is near I, so adding the 1 would round away most of a diagonal entry's digits. Once an
+/// entry has decayed towards 0, `rest` would lose them instead, so its 1 is added in.
 struct Power {
   Array rest, ones, squarings;
 };
 
 Power squared(const Power& power) {
   const auto& [rest, ones, squarings] = power;
-  // A matrix that is done must not overflow while the others go on.
+  // Matrices of the batch that need no more squarings are zeroed here, so that they cannot
+  // overflow.
   const Array goes_on = squarings > 0;
   const Array x = where(goes_on, rest, 0);
   const Array decayed = ones & (real(extract_diag(x)) < -0.5);
@@ -103,7 +105,7 @@ Array exponential(const Operand& a, std::optional<std::int64_t> max_squarings) {
     const auto unfinished = [](const Power& power) { return any(power.squarings > 0); };
     const Power last = top::while_loop(unfinished, squared, first, options);
     const Array result = where(embed_diag(last.ones), last.rest + 1, last.rest);
-    // A product, so that the derivative is NaN as well.
+    // Multiplies by NaN rather than selecting it, so that the derivative is NaN as well.
     const Array valid = where(fits, ones_like(needed), NAN);
     return convert(times_power_of_two(result, -exponents) * valid, dtype);
   });

@@ -66,8 +66,8 @@ struct Cutoff {
 // The derivatives of the pseudoinverse are Golub and Pereyra's, for a rank that stays the same.
 // Unlike those of the singular vectors, they do not divide by the gaps between singular values.
 
-/// The tangent of what is kept of `a`, as far as those formulas see it. What is dropped is zero
-/// here, but not nearby, which second derivatives notice.
+/// The tangent of the rank-truncated part of `a`, for use in those formulas. The truncated singular
+/// values are zero at `a` but not near it, which matters to second derivatives.
 Array kept_change(const Array& a, const Array& p, const Array& rtol, const Array& da) {
   const auto correct = [&] {
     const bool is_wide = a.shape(-2) < a.shape(-1);
@@ -103,7 +103,7 @@ Array pseudoinverse(const Array& matrix, const Cutoff& cutoff) {
     const Cutoff same{rtol, cutoff.is_chosen};
     const Array p = pseudoinverse(a, same);
     const Array da = kept_change(a, p, rtol, given);
-    // The tall case, in an order that makes no square of the longer side.
+    // The formula for a tall m by n matrix, associated so that no m by m product is formed.
     const auto change = [](const Array& x, const Array& inverse, const Array& dx) {
       const Array left = matmul(matmul(inverse, adjoint(inverse)), adjoint(dx));
       const Array moved = matmul(inverse, dx);
@@ -164,7 +164,8 @@ Arrays lstsq_with(const System& system, const Cutoff& cutoff) {
 } // namespace
 
 Svd truncated_svd(const Operand& a, const Operand& threshold, const TruncationOptions& options) {
-  // Outside a trace, the rank is read between the two steps.
+  // Two operations, so that an eager call can read the rank from the first and use it as a static
+  // size in the second.
   const Arrays whole = operations("linalg::truncated_svd", a.where(), [&] {
     if (a.rank() != 2 || threshold.rank() != 0) {
       fail(ErrorKind::rank_mismatch, "takes one matrix and a scalar, but got {} and {}", a.spec(),

@@ -107,8 +107,8 @@ Array below_wide_span(const Array& upper, const Array& lower, const Array& span)
   return where(lower - remainder > -span, upper_product(upper, span) + carry, remainder);
 }
 
-/// Noise that makes the largest of some scores a sample of their softmax. Its tail must reach as
-/// far as the least likely of them.
+/// Gumbel noise for the Gumbel-max trick. It comes from a fine uniform, so that its tail is long
+/// enough to pick the least likely category.
 Array choosing_noise(const Array& key, const Shape& shape, DType dtype) {
   return -log(-fine_uniform(key, shape, dtype).log());
 }

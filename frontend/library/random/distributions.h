@@ -23,8 +23,9 @@ Array unit_uniform(const Array& key, const Shape& shape, DType dtype);
 /// `unit_uniform`, with the middle of the first step in the place of 0, which has no logarithm.
 Array positive_uniform(const Array& key, const Shape& shape, DType dtype);
 
-/// A uniform as a sum, for events that are rarer than one step of `unit_uniform`. Outside the step
-/// that holds its threshold, an event is what it would be for `coarse` alone.
+/// A uniform sample with extra precision, `coarse + rest`, for probabilities below the spacing of
+/// `unit_uniform`. Comparing it with a threshold gives the same answer as `coarse` alone, unless
+/// the threshold lies within that one spacing.
 struct FineUniform {
   Array coarse; ///< The `unit_uniform` of the same key.
   Array rest;   ///< Above 0, and less than a step.

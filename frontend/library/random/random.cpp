@@ -52,7 +52,7 @@ std::pair<Array, Array> words(const Array& key, const Shape& shape,
   check_key(key);
   check_shape(shape);
   if (is_eager(key) && is_eager(first)) {
-    // Doing it is quicker than tracing its hundred ops.
+    // Running Threefry on the host is quicker than tracing its hundred ops.
     const std::span keys = Access::buffer(key).elements<std::uint32_t>();
     const Buffer high = Buffer::allocate({u32, shape}), low = Buffer::allocate({u32, shape});
     auto counter = first.item<std::uint64_t>();
@@ -178,7 +178,8 @@ FineUniform fine_uniform(const Array& key, const Shape& shape, DType dtype) {
   const auto [high, low] = random::words(key, shape);
   const Array coarse = random::fraction_of(high, low, dtype);
   if (dtype == f64) return {coarse, top::scalar(0x1p-53)};
-  // Either word is independent of the exclusive or of the two.
+  // `coarse` comes from high ^ low, of which `low` alone is independent, so it supplies the extra
+  // bits.
   return {coarse, minimum((convert(low, f32) + 0.5) * 0x1p-32, 1 - 0x1p-24) * 0x1p-23};
 }
 

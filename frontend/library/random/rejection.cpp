@@ -63,7 +63,8 @@ Array one_gamma(const Array& key, const Array& a, Scale scale, DType dtype) {
                                   Draw{loop_key, full_like(a, -2)})
                       .value;
 
-  // For a tiny `a`, every sample that is not nearly 0 comes from the first few steps of u.
+  // For a tiny `a`, u^(1/a) is nearly 0 except at a few extreme values of an ordinary uniform, so u
+  // needs extra precision.
   const FineUniform u = fine_uniform(power_key, {}, a.dtype());
   const Array tiny = a < 1e-4;
   const Array log_power =

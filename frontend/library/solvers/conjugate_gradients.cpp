@@ -84,7 +84,8 @@ Tree conjugate_gradients(const TreeMap<Tree>& matvec, const Tree& rhs,
                     subject),
         {info.steps, info.residual, goal * scale});
   }
-  // Such a right-hand side takes no step, and must not give zeros.
+  // A right-hand side that is not finite takes no step, and must give NaN rather than the initial
+  // zeros.
   return packed(rhs, where(isnan(left), left, end.x * scale), info, options.on_failure);
 }
 

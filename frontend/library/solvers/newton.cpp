@@ -41,7 +41,8 @@ struct Trial {
 /// The part of each residual that rounding does not account for.
 Array excess(const Array& value, const Array& noise) { return maximum(abs(value) - noise, 0); }
 
-/// Roughly |J| |x|, from products alone. Terms cancel in each of those, so their weights are large.
+/// Estimates |J| |x| from a few Jacobian-vector products with random weights. Terms of opposite
+/// signs cancel in each product, so the weights are large to make up for that.
 Array estimate_terms(const VectorMap& jacobian, const Array& x) {
   constexpr int probes = 4;
   constexpr double weight = 8;
@@ -117,7 +118,8 @@ private:
     const std::pair<Array, Array> linear = linearize(s);
     const Array& step = linear.first;
     const Array noise = where(isfinite(linear.second), precision_ * linear.second, 0);
-    // The noise of one equation must not hide the progress of another.
+    // The line search measures only the residual above each equation's rounding noise, so that a
+    // noisy equation cannot hide the progress of another.
     const Array before = space_.length(excess(s.value, noise));
     const auto accepted = [&](const Trial& t) {
       const Array left = space_.length(excess(t.value, noise));
@@ -132,7 +134,8 @@ private:
     const Array moved = accepted(last), value = where(moved, last.value, s.value);
     const Array settled = is_short(step, s.x) & space_.all(abs(value) <= noise);
     const Array x = where(moved, s.x + last.fraction * step, s.x);
-    // A residual that only dwindles, as exp(-x) does, ends at zero too.
+    // A residual of exactly zero may be an underflow, as of exp(-x), and not a root. It counts only
+    // if the previous residual was far from underflow, or the step is short.
     const double tiny = std::sqrt(dtypes::limits(real_dtype(step.dtype())).smallest);
     const Array exact =
         space_.all(value == 0) & ((space_.largest(s.value) > tiny) | is_short(step, s.x));
