@@ -11,14 +11,14 @@ using Mask = SmallVector<bool>;
 Mask batchFunction(Functions& functions, FuncOp function, Dim size, ArrayRef<bool> varies,
                    ArrayRef<bool> forced);
 
-/// A `vmap` of a call that its custom rules have yet to follow, since they may not be traced yet.
-/// It batched these operands, and all results.
+/// A `vmap` that has been applied to a call but not yet to its custom rules, which may not be
+/// traced yet. It batched these operands, and all results.
 struct PendingBatch {
   Dim size;
   ArrayRef<bool> operands;
 };
 
-/// The first comes first.
+/// The pending `vmap`s of a call, in the order in which they were applied.
 SmallVector<PendingBatch> pendingBatchesOf(Operation* op);
 
 } // namespace top::transforms

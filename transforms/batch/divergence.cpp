@@ -60,7 +60,8 @@ bool diverges(Operation* op, const ValueSet& varying) {
 }
 
 ValueSet flattenBranches(Functions& functions, FuncOp function, ValueRange seeds) {
-  // The guards make more values vary, and with them perhaps the index of a branch inside.
+  // Repeats to a fixpoint: flattening a `cond` makes more values depend on the batch, and one of
+  // them may be the index of a nested `cond`.
   while (true) {
     ValueSet varying = dependentsOf(seeds);
     SmallVector<ir::CondOp> conds;

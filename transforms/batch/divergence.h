@@ -21,7 +21,8 @@ bool sizesStayInStep(FuncOp function, const ValueSet& varying);
 /// `select` by a vector with an element for each example.
 Val selectExamples(Val chosen, Val ifChosen, Val otherwise);
 
-/// Batches in which each example that does not run has the values of the first that does.
+/// Replaces the values of each example for which `runs` is false by those of the first example for
+/// which it is true.
 Values borrowFromRunning(Val runs, ValueRange batches);
 
 } // namespace top::transforms

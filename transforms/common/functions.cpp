@@ -72,7 +72,8 @@ bool Functions::hasEffects(Operation* op) {
       effects = !mlir::isMemoryEffectFree(nested);
     } else if (auto call = dyn_cast<CallOp>(nested)) {
       const FuncOp callee = calleeOf(call);
-      // The entry comes first, so that a rule's recursion ends here.
+      // Caches "has effects" before visiting the callee, which ends the recursion of a rule that
+      // calls its own function.
       if (effects_.try_emplace(callee, true).second) {
         const bool found = hasEffects(callee);
         effects_[callee] = found;
@@ -124,7 +125,8 @@ void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
     calls = true;
     collect(call);
   });
-  // A check reads the whole module, which is too much for each use of a rule that inlines nothing.
+  // Verifying calls reads the whole module, so after the first time it is skipped unless there is
+  // something to inline.
   if (!pending.empty() || (calls && !checked_)) ir::verifyCalls(function);
   checked_ = true;
 

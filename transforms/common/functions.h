@@ -38,7 +38,8 @@ public:
 private:
   /// Learns of the functions that have been appended, as defining a rule does.
   void refresh();
-  /// Such a size would not outlast a region, and other ops need to see its definition.
+  /// Whether a result of the call has a data-dependent size that the callee defines. Such a call
+  /// cannot become a region, since the ops after it need to see that definition.
   bool returnsDataSize(CallOp call);
   void inlineCallsIn(FuncOp function, bool openCheckpoints);
 

@@ -20,13 +20,13 @@ ValueRange fill(Builder& b, mlir::Region& region, TypeRange argumentTypes, Build
     b.setLoc(location);
     return ir::YieldOp::create(b, yielded).getValues();
   } catch (...) {
-    // The region is about to die, and ops that have not moved into it may use those that have.
+    // Unwinding destroys the region, but ops outside it may still use those that were moved in.
     block->dropAllDefinedValueUses();
     throw;
   }
 }
 
-/// Regions that wait for their op, whose result types follow from them.
+/// Regions that are built before their op, since the op's result types follow from what they yield.
 class Regions {
 public:
   explicit Regions(size_t count) : regions_(count) {}

@@ -94,7 +94,8 @@ public:
     return join({yieldedBy(body), tangentsOf(yieldedBy(body).drop_back(options_.auxiliary))});
   }
 
-  /// A new value may be an old one that was replaced before it, so the latest go first.
+  /// Applies the recorded replacements in reverse order, since the new value of one may be the old
+  /// value of an earlier one.
   void applyReplacements(Values& results) {
     auto holder = ir::YieldOp::create(b_, results);
     for (auto [old, replacement] : llvm::reverse(d_.replacements))
@@ -254,7 +255,8 @@ private:
       opaque->setAttr(ir::transposeAttribute, mlir::FlatSymbolRefAttr::get(backward.function));
       return setTangents(op->getResults(), opaque.getResults());
     }
-    // The other operands have no say: a slope in them may be infinite, or not be linear.
+    // Keeps only the backward rule's results for operands that have a tangent. Its derivative in
+    // any other may be infinite, or not linear in the cotangents.
     Positions moving;
     for (const unsigned i : positionRange(0, backward.covered))
       if (d_(op->getOperand(i))) moving.push_back(i);
@@ -276,8 +278,9 @@ private:
     functions_.erase(linear);
   }
 
-  /// Transposing takes any term without a cotangent for zero. A rule that adds one, such as noise,
-  /// is found out by running it on no cotangents. For most rules nothing is left of that.
+  /// Checks that a backward rule gives zero for zero cotangents. Transposition would silently drop
+  /// a constant term, such as added noise. For most rules this is proved here, and for the rest it
+  /// is checked at run time.
   void requireNoOffset(Operation* op, FuncOp backward, ValueRange residuals,
                        std::string_view forwardMode) {
     const FuncOp offset = withZeroArguments(functions_, backward,

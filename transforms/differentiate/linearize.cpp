@@ -141,7 +141,8 @@ private:
     moveKnownOps(b_, body);
   }
 
-  /// Until now the linear part could find its residuals under their old names.
+  /// Redirects the uses of a loop body's old arguments to the new ones. This comes last, since the
+  /// linear part looks its residuals up by the old values.
   void renameArguments() {
     for (auto [old, argument] : moved_) old.replaceAllUsesWith(argument);
     moved_.clear();

@@ -44,9 +44,9 @@ bool overwrites(Operation* op) {
                  : llvm::isa_and_present<ir::DynamicUpdateSliceOp>(op);
 }
 
-/// True of an op that takes some elements of its operand. A mask of an array from outside the block
-/// is not worth making, since a step of a loop is to cost only what it reads. Nor is one of an
-/// array that is taken apart into many pieces, each of which would cost the whole.
+/// True of a slice, gather or overwrite whose operand is worth a mask of the elements that it
+/// picks. A mask costs a pass over the whole operand. So none is made for an array from outside the
+/// block, where each step of a loop would pay that, nor for one that many ops pick from.
 bool picksElements(Operation* op) {
   if (!isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(op) && !overwrites(op)) return false;
   Operation* source = op->getOperand(0).getDefiningOp();
@@ -60,7 +60,7 @@ bool picksElements(Operation* op) {
 /// True if the support of the result tells those of the operands, element by element.
 bool passesMasks(Operation* op) {
   if (isPointwise(op) || picksElements(op) || isa<ir::ReduceOp, ir::CumulativeOp>(op)) return true;
-  // The masks of the other moves would cost more than the ops themselves.
+  // For slices, windows and layout ops with other operands, a mask would cost more than the op.
   auto move = dyn_cast<ir::MoveOp>(op);
   return move && move.getSources().size() == op->getNumOperands() &&
          !isa<ir::SliceOp, ir::WindowsOp>(op);
@@ -196,7 +196,8 @@ Support Masking::supportOf(mlir::OpOperand& operand, const Support& ofResult) {
     return ofResult.map(
         [&](Val term) { return reshapeTerm(term, reshape.getType().getShape(), type.getShape()); });
 
-  // An array that is all zero stays so, and a term stays true along the axes that are not touched.
+  // A mask term that is a scalar carries over to the operand, and so does one that varies only
+  // along axes that the op leaves unchanged.
   Axes same(typeOf(op->getResult(0)).getRank(), -1);
   if (isa<ir::SliceOp, ir::ConcatenateOp>(op))
     for (auto [axis, size] : llvm::enumerate(typeOf(op->getResult(0)).getShape()))
@@ -218,8 +219,9 @@ Support Masking::probe(Operation* op, Value operand, const Support& ofResult) {
   return Support(~isZero(counts.takeOrZeros(operand)));
 }
 
-/// Of an op that may have any slopes inside, all that is known is that it adds nothing if it gets
-/// nothing. Even that does not hold if other replicas may send it something.
+/// Masks an op whose inner derivatives are unknown, as a whole: if all its result cotangents are
+/// masked out, so are those of its inputs. That does not hold with collectives, through which other
+/// replicas may contribute.
 void Masking::maskWhole(Operation* op, function_ref<void()> transposeOp) {
   const Values given = llvm::filter_to_vector<6>(ValueRange(op->getResults()),
                                                  [&](Value result) { return t_.has(result); });

@@ -27,7 +27,8 @@ public:
 
   /// True if the cotangent of `value` may yet meet a slope that is not finite.
   [[nodiscard]] bool isExposed(Value value) const { return exposed_.contains(value); }
-  /// True if it is worth passing the support of `value` whole through the edge of a region.
+  /// True if an elementwise mask for the cotangent of `value` is worth passing into or out of a
+  /// region.
   [[nodiscard]] bool hasMask(Value value) const {
     return isExposed(value) && !unmasked_.contains(value) && !isStack(value);
   }
@@ -40,7 +41,8 @@ private:
 
   Cotangents& t_;
   ValueSet exposed_;
-  /// The values that something uses whole, whatever the function chooses.
+  /// The values with a use that reads every element unconditionally, so that a mask would be all
+  /// true.
   ValueSet unmasked_;
   bool hasCollectives_ = false;
 };

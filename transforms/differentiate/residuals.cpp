@@ -134,7 +134,7 @@ private:
     for (Operation& op : block_.without_terminator()) {
       if (linear_.ops.contains(&op) || isSizeOp(&op)) continue;
       Effort effort = functions.hasEffects(&op) ? Effort::impossible : effortOf(&op);
-      // `simplify` hoists what a loop repeats here.
+      // In a loop even a costly invariant is free to recompute, since `simplify` hoists it out.
       if (effort <= (inLoop ? Effort::costly : Effort::cheap) &&
           llvm::all_of(inputsOf(&op), [&](Value input) {
             return constants_.contains(input) || (inLoop && isOutside(input));
@@ -150,7 +150,8 @@ private:
     return llvm::any_of(op->getResults(), [&](Value result) { return set.contains(result); });
   }
 
-  /// Meets the demands by going back through the ops that `repeats` allows.
+  /// Walks back from the values that the linear part needs. It recomputes the ops that `repeats`
+  /// allows, and stores the results of the others.
   Choice meetDemands(function_ref<bool(Operation*, Effort)> repeats) const {
     Choice choice;
     ValueSet wanted = demands_;
@@ -186,8 +187,9 @@ private:
     });
   }
 
-  /// Each connected group of ops up to `limit` is repeated if its inputs are smaller than what is
-  /// wanted of it. That approximates a minimum cut in linear time.
+  /// Recomputes each connected group of ops, of at most `limit` effort each, if storing its inputs
+  /// takes less memory than storing its needed results. That approximates a minimum cut in linear
+  /// time.
   Choice chooseBySize(Effort limit) const {
     const Choice least = meetDemands([](Operation*, Effort) { return false; });
     const Choice most = meetDemands([&](Operation*, Effort effort) { return effort <= limit; });
@@ -222,8 +224,10 @@ private:
     return meetDemands([&](Operation* op, Effort) { return choice.repeated.contains(op); });
   }
 
-  /// Repeated ops meet their originals only where both parts end up in one block. `balanced` lets
-  /// them merge there, and leaves it to fusion to recompute what is cheaper than memory.
+  /// Whether recomputed ops need a barrier to keep common-subexpression elimination from merging
+  /// them with their originals. That can happen only where the primal and linear parts end up in
+  /// one block. `balanced` allows it, and leaves it to fusion to recompute what is cheaper than
+  /// memory.
   bool needsShields() const {
     Operation* parent = block_.getParentOp();
     if (!isCheckpoint(parent))
@@ -231,7 +235,8 @@ private:
     return isa<FuncOp>(parent->getParentOp()) || isCheckpoint(parent->getParentOp());
   }
 
-  /// One changed input keeps an op apart, and all that follows from it, so the smallest will do.
+  /// The input of a recomputed op to read through a barrier, if it needs one. One such input keeps
+  /// the op and its users from merging with their originals, so the smallest is chosen.
   Value shieldFor(Operation* op, ValueSet& shielded) const {
     const Values inputs = inputsOf(op);
     Value shield;

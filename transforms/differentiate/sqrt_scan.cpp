@@ -8,9 +8,10 @@
 namespace top::transforms {
 namespace {
 
-/// Below this many steps, the stretches would store as much as the scan.
+/// Below this many steps, checkpointing in segments saves no memory.
 constexpr int64_t shortestScan = 9;
-/// A size cannot hold a square root. This one is right for 4,096 steps.
+/// The segment length for a symbolic number of steps, since a `Dim` cannot express a square root.
+/// It is the best for 4,096 steps.
 constexpr int64_t symbolicStretch = 64;
 
 Values mapValues(ValueRange values, function_ref<Val(Value)> map) {
@@ -34,7 +35,8 @@ void checkpointScan(ir::ScanOp op) {
     return buildScan(b, inits, xs, count, reverse,
                      [&](ValueRange arguments) { return b.inlineBlock(op.getBlock(), arguments); });
   };
-  // The stretches come first in the order of the steps.
+  // The slices of the xs for `count` steps after the first `skipped`. The whole segments run before
+  // the remainder, so in a reversed scan they lie at the end of the xs.
   const auto part = [&](Dim skipped, Dim count) {
     const Dim start = reverse ? length - skipped - count : skipped;
     return mapValues(op.getXs(), [&](Value x) { return b.sliceAxis(x, 0, start, start + count); });

@@ -52,7 +52,8 @@ public:
   }
 
 private:
-  /// Where the cotangent that `op` gives was not chosen away, if that is known.
+  /// A mask outside of which a `select` has zeroed the cotangent that `op` computes, or null if
+  /// none is known.
   Value followChoice(Builder& b, Operation* op) {
     const Value result = op->getResult(0), first = op->getOperand(0);
     if (madeBy(result, E::select) != nullptr) {

@@ -147,7 +147,8 @@ private:
     });
     for (auto [i, cotangent] : llvm::zip(carries, results)) {
       const Value init = op.getInits()[i];
-      // Only here is the depth of a stack known, so a tape that is replayed again is summed here.
+      // Adding two tapes needs their depth, which only the loop that replays them knows. So the
+      // cotangents of a tape that several loops replay are summed here.
       if (t_.has(init) && holdsArrays(init) && op.getResult(i).use_empty() &&
           isPoppedOnce(body.getArgument(i)))
         cotangent = addTapes(b_, t_.take(init), cotangent, op.getInits()[0]);
@@ -156,7 +157,8 @@ private:
     masking_.unpack(join({pick(op.getInits(), carries), captures}), state, packed);
   }
 
-  /// Only the branch that ran adds to the sums. A flag for each says whether it has got anything.
+  /// Only the branch that ran adds to the cotangents of captured values. For each that may meet a
+  /// non-finite derivative, the branch also yields a flag that says whether it added anything.
   void visit(ir::CondOp op) {
     const Values captures = linearCapturesOf(op);
     const Values flagged = llvm::filter_to_vector<6>(
@@ -224,7 +226,8 @@ void widenCaptures(Block& body, ValueRange arguments) {
           use.set(b.convert(wide, dtype));
           continue;
         }
-        // A step is to cost what it reads, not the whole array.
+        // Widens the array before indexing it and narrows the part, so that the transposed step
+        // updates only that part and not the whole array.
         use.set(wide);
         Value part = user->getResult(0);
         part.setType(typeOf(part).withDtype(f32));
@@ -260,7 +263,8 @@ void transposeUnzipped(Functions& functions, FuncOp function, ArrayRef<unsigned>
 
 void transposeLinear(Functions& functions, FuncOp function, ArrayRef<unsigned> arguments,
                      const DiffOptions& options) {
-  // What a linear loop computes of known values stays in it, as far as it can run backwards.
+  // Recomputes the known values inside each linear loop rather than storing them, wherever the
+  // reversed loop can compute them.
   const DiffOptions storeLittle{.checkpointing = Checkpointing::custom};
   unzipControlFlow(functions, function, arguments, storeLittle);
   transposeUnzipped(functions, function, arguments, options);

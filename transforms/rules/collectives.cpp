@@ -39,7 +39,7 @@ Values transposed(Builder& b, Collective collective, ValueRange cotangents) {
                    [&](Val total) { return select(isRoot, total, total.like(0)); });
   }
   case Kind::replicated: {
-    // Shares are taken first, since a sum of halves may overflow.
+    // Divides before summing, since a sum in half precision may overflow.
     const auto size = static_cast<double>(collective.groupSize());
     return sum.build(b, mapEach(b, cotangents, [&](Val ct) { return ct / size; }));
   }
@@ -55,7 +55,8 @@ Values transposed(Builder& b, Collective collective, ValueRange cotangents) {
 struct CollectiveRules {
   using Op = ir::CollectiveOp;
 
-  /// Brings the terms of a product, or of a scattered extreme, together to be reduced in place.
+  /// Rewrites a product, or a `reduce_scatter` by max or min, as an exchange of the terms and a
+  /// local reduction, which has a derivative.
   static Values expand(Builder& b, Op op) {
     const Collective collective = Collective::of(op);
     const bool scatters = collective.kind == Kind::reduce_scatter;

@@ -43,7 +43,8 @@ void Cotangents::addPiece(Value value, int64_t axis, int64_t start, Val cotangen
 }
 
 void Cotangents::mergePieces(Sum& sum, ir::ArrayType type) {
-  // Each piece joins the row that ends soonest if it fits there, which makes the fewest rows.
+  // Interval partitioning: packs the pieces into the fewest rows in which none overlap, by
+  // appending each to the row that ends first if it fits there.
   std::multimap<int64_t, Values> rowsByEnd;
   const auto fillGap = [&](Values& row, Dim size) {
     Shape shape = type.getShape().vec();

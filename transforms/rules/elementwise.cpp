@@ -70,12 +70,13 @@ Tangent atan2Jvp(Val x, Val y, Tangent dx, Tangent dy) {
 
 Tangent complexAbsJvp(Val x, Val out, Tangent dx) {
   const Val size = oneForZero(out);
-  // The cone has no curvature at its tip. Zero there would be wrong for a smooth function of |x|.
+  // |x| has no second derivative at 0, so this term makes it NaN there. Zero would give a wrong
+  // finite answer for a smooth function of |x|.
   const Val tip = unknownProduct(changeIn(x), as(x, isZero(out)));
   return (dx * (complex(real(x) / size, -imag(x) / size) - tip)).map(real);
 }
 
-/// The part of dx across the direction `out`, over |x|.
+/// The tangent of x / |x|: the component of dx perpendicular to `out`, divided by |x|.
 Tangent complexSignJvp(Val x, Val out, Tangent dx) {
   const Tangent along = (dx * conj(out)).map([&](Val d) { return as(x, real(d)); }) * out;
   return where(~isZero(x), (dx - along) / as(x, oneForZero(abs(x))));

@@ -28,9 +28,9 @@ Val overUpper(Val x, Val upper) {
   return transposed(x.builder().triangularSolve(transposed(upper), transposed(x), true, false));
 }
 
-/// `upper` with zeros for the pivots that are only the rounding errors of terms as large as
-/// `sizes`, which has one for each column. A derivative that divided by them would be finite, but
-/// noise. The last stays, since nothing but itself multiplies that quotient.
+/// `upper` with zeros for the pivots that are within rounding error of zero, relative to `sizes`,
+/// which has a magnitude for each column. Dividing by such a pivot would give a finite but
+/// meaningless derivative. The last pivot stays, since a quotient by it is multiplied by it again.
 Val withoutNoise(Val upper, Val sizes) {
   Builder& b = upper.builder();
   const Dim k = rowsOf(upper);
@@ -174,8 +174,9 @@ Val completedByReflections(Val whole, Val first) {
   const Val identity = identityLike(rowRange(q1, 0, k));
   const Val corner = rowRange(q1, 0, k) - identity;
 
-  // A column that is zero below the diagonal is not reflected, and those near it are. Of the two
-  // branches that meet there, the derivative stays on the one that turns least.
+  // LAPACK skips the reflection of a column that is already zero below the diagonal, but reflects
+  // any column near it, so Q is discontinuous there. The derivative is then that of the branch on
+  // which the extra columns rotate least.
   const Val pivots = abs(b.lu(stopGradient(corner))[0]);
   const Val skipped =
       b.reduce(ir::Combiner::any, isZero(depthIn(pivots)) & (pivots < std::sqrt(epsilonOf(whole))),

@@ -95,7 +95,8 @@ struct PadRules : Linear {
     Axes strides;
     for (auto [axis, size] : llvm::enumerate(op.getInput().getType().getShape())) {
       strides.push_back(op.getInterior()[axis] + 1);
-      // Whole strides give back a symbolic size in the same form.
+      // For a symbolic size n the limit is n * stride, so that the strided slice has the size n
+      // exactly and not another expression for it.
       limits.push_back(size.is_static() ? ir::dilatedSize(size, strides[axis])
                                         : size * strides[axis]);
       low.push_back(-op.getLow()[axis]);

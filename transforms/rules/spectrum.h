@@ -53,8 +53,9 @@ public:
   /// The singular values that are zero but for rounding.
   [[nodiscard]] Val zeros() const { return values_ <= alongBatch(resolution_, values_); }
 
-  /// Those that `divide` leaves out. The other zeros cancel in a product with the same values, as
-  /// they would if they were small but real.
+  /// The singular values that `divide` treats as zero. Without `dropsNoise`, it still divides by
+  /// those at the level of rounding errors, since a later product with the same values cancels
+  /// that.
   [[nodiscard]] Val dropped(bool dropsNoise) const {
     if (dropsNoise) return zeros();
     const double epsilon = epsilonOf(values_);

@@ -10,7 +10,8 @@ namespace {
 using mlir::Operation;
 using mlir::Value;
 
-/// Folding may make a literal of this size from nothing. A larger one must replace as much.
+/// Folding may always make a literal of this many elements. It makes a larger one only in place of
+/// constants of as many elements.
 constexpr int64_t smallLiteral = 64;
 /// The interpreter is slow, so anything larger is left to the compiled code.
 constexpr int64_t largestFold = 1024;

@@ -105,7 +105,8 @@ private:
     return {name, nullptr, numbers_.at(decides), op->getNumRegions()};
   }
 
-  /// The numbers of the arithmetic inside. Unrelated loops have counters and layouts in common.
+  /// The value numbers of the floating-point arithmetic inside `root`. Counters and layout ops are
+  /// left out, since even unrelated loops have those in common.
   llvm::DenseSet<unsigned> workOf(Operation* root) const {
     llvm::DenseSet<unsigned> work;
     root->walk([&](Operation* op) {

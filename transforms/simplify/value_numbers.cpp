@@ -13,7 +13,8 @@ namespace {
 /// A pass can tell apart as few as two carries, so without a limit the time would be quadratic.
 constexpr int mostPasses = 32;
 
-/// All that a value follows from.
+/// The key for value numbering: everything that determines a value, so equal keys mean equal
+/// values.
 class Key {
 public:
   enum Kind : uint8_t { unique, op, part, parameter, carry, slice };
@@ -95,7 +96,8 @@ private:
     for (auto [slice, x] : llvm::zip_equal(op.getSliceArgs(), op.getXs()))
       define(slice, Key(Key::slice) << depth << reverse << numbers_.at(x));
     visit(op.getBlock(), depth);
-    // A y differs from a final carry in its rank.
+    // The key need not say how many results are carries: a stacked y and a final carry differ in
+    // rank.
     const Key key =
         keyOf(op) << depth << reverse
                   << ir::DimAttr::get(op.getContext(), op.getLength()).getAsOpaquePointer();

@@ -50,7 +50,8 @@ Pattern Pattern::transposed() const {
 
 Colouring colourColumns(const Pattern& pattern) {
   for (int32_t i = 0; i < pattern.rows(); ++i) {
-    // A full row settles it, where the search would take cubic time on a full matrix.
+    // A full row forces a colour for each column. The greedy search would take cubic time to find
+    // that on a dense matrix.
     if (std::ssize(pattern.row(i)) == pattern.columns)
       return {pattern.columns, pattern.row(i).vec()};
   }

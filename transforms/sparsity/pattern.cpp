@@ -78,7 +78,7 @@ private:
     if (results.empty() || isStack(op->getResult(0))) return results;
     if (auto collective = dyn_cast<ir::CollectiveOp>(op)) return exchange(collective, in);
     if (llvm::all_of(in, [](const Fact& fact) { return static_cast<bool>(fact.constant); })) {
-      // One trace serves every replica.
+      // The pattern must hold on every replica, so the replica's id is not a constant.
       if (!mlir::isPure(op) || isa<ir::HostCallOp, ir::ReplicaIdOp>(op)) return results;
       const auto operands = llvm::map_to_vector(in, [](const Fact& fact) { return fact.constant; });
       const std::vector<Buffer> values = ir::evaluate(op, operands);
@@ -290,9 +290,9 @@ private:
       return unite(old, spread(moved(op, in, 2), anywhere));
     }
     if (auto scatter = dyn_cast<ir::ScatterOp>(op)) return follow(scatter, in);
-    // It can turn an entry into NaN, but adds none.
+    // An infinitesimal can turn an entry of the Jacobian into NaN, but adds no entry.
     if (isInfinitesimal(op)) return {};
-    // Only derivatives read its sides.
+    // The value depends only on the first two operands. The others matter only to derivatives.
     if (isa<ir::DiagonalSylvesterOp>(op)) return unite(in[0].sets, in[1].sets);
 
     // Anything else may mix all elements, except along the leading axes of a batch.

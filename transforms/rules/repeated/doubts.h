@@ -10,7 +10,7 @@
 
 namespace top::transforms {
 
-/// Of two doubts, the larger holds.
+/// The lowest order of derivative that is unknown. Combining two takes the larger enumerator.
 enum class Unknown : std::uint8_t { none, third, second, first };
 
 /// `order` where `condition` holds.
@@ -27,8 +27,8 @@ public:
   /// Null if there is none.
   [[nodiscard]] Val of(Value value) const { return b_(levels_.lookup(value)); }
   void add(Value value, Val doubt);
-  /// Takes a doubt or null for each operand. Either gives the result its doubt, or the operands
-  /// their NaN.
+  /// Propagates the operands' doubts, of which any may be null, to the result of `op`. If it cannot
+  /// follow the op, it makes the operands' doubtful derivatives NaN instead.
   void pass(Operation* op, ArrayRef<Val> doubts);
 
 private:

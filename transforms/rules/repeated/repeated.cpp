@@ -71,7 +71,7 @@ private:
     SmallVector<Val> doubts; ///< For each operand.
     // NOLINTBEGIN(readability-redundant-member-init)
     std::optional<Trail> trail = {};
-    /// The derivatives that the result lacks are those of this.
+    /// A correction term: its derivatives are the ones that the result lacks.
     Val missing = {};
     // NOLINTEND(readability-redundant-member-init)
   };
@@ -116,7 +116,8 @@ private:
         isEmpty(op->getResultTypes()[0]))
       return false;
     if (const Value x = conjugatedBy(op); x && trailOf(x) && !isLinearOverReals(*trailOf(x))) {
-      // The parts have lost the trail, and gained doubts that the whole does not have.
+      // Treats complex(real(x), -imag(x)) as conj(x). Following `real` and `imag` separately would
+      // lose the trail, and mark derivatives as unknown that are not.
       step_.doubts = {doubts_.of(x), Val()};
       step_.trail = *trailOf(x);
       step_.trail->conjugated = !step_.trail->conjugated;
@@ -185,8 +186,8 @@ private:
     return sumOf(term, driftTerm(trail, tied, 2, term));
   }
 
-  /// Slopes are constants, so derivatives that mix the matrix with what else moves them are
-  /// unknown.
+  /// g' and g'' are held as constants, so mixed derivatives in the matrix and in another argument
+  /// of g are unknown at tied values. This term makes them NaN.
   [[nodiscard]] Val driftTerm(const Trail& values, Val tied, int order, Val like) const {
     if (!values.drift) return {};
     const Val both = as(like, unknownProduct(doubts_.power(order), values.drift));
@@ -370,7 +371,8 @@ private:
     return as(ties_.change(), anyChangeIn(x, everywhere));
   }
 
-  /// Takes in an operand without a trail. False if it could vary with the values unseen.
+  /// Updates `trail` for an operand `x` that has none. False if `x` varies along the values' axis
+  /// and may depend on the matrix by a path that is not followed.
   bool absorb(Trail& trail, Val x) const {
     if (!isUniform(x, trail.axis())) {
       if (relatives_.contains(x)) return false;
@@ -401,7 +403,7 @@ private:
     return true;
   }
 
-  /// Whether no argument of the function has a say in a value.
+  /// Whether `value` depends on no block argument, and so is a constant.
   static bool isFixed(Value value) {
     return llvm::none_of(sourcesOf(value), [](Value x) { return isa<mlir::BlockArgument>(x); });
   }

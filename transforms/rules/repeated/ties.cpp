@@ -147,7 +147,8 @@ Val Ties::isCut(const Trail& trail) const {
 }
 
 Val Ties::doubtInVectors(const Trail& trail, Val singled) const {
-  // The vectors of a zero jump, or for U V^H their signs do, unless a weight vanishes there.
+  // At a zero singular value the vectors are discontinuous, as are the signs in U V^H. They have a
+  // derivative only under a weight that vanishes there.
   const Columns& columns = of(trail.sides);
   const Val jumps = trail.window(trail.sides == bothSides ? columns.zeros : columns.loose);
   const Val needsTwo = singled | (jumps & trail.window(columns.dropped));

@@ -6,7 +6,8 @@
 
 namespace top::transforms {
 
-/// Its functions give an element for each matrix and each position of a trail.
+/// The clusters of equal values of one factorisation. The methods that take a trail return an
+/// element for each matrix of the batch and each value that the trail covers.
 class Ties {
 public:
   /// Builds after `op`.
@@ -31,9 +32,10 @@ public:
   /// Where `x`, of the trail's shape, differs within a cluster.
   [[nodiscard]] Val unevenIn(const Trail& trail, Val x) const;
 
-  /// The doubt in an array whose positions are told apart by what is done with it.
+  /// The order from which derivatives are unknown, for a use that treats the members of a cluster
+  /// separately.
   [[nodiscard]] Val doubtIfApart(const Trail& trail) const;
-  /// The doubt in a sum over the positions.
+  /// The same for a use that sums over the values or vectors.
   [[nodiscard]] Val doubtIfSummed(const Trail& trail) const;
 
 private:
@@ -41,7 +43,8 @@ private:
   struct Columns {
     Val tied; ///< For each two.
     Val zeros;
-    /// Zeros whose vector is one of many beyond the columns that there are.
+    /// Zero singular values whose vectors are not unique, since the null space has more dimensions
+    /// than the factor has columns for.
     Val loose;
     /// Zeros for which the rule leaves out the part that would raise the rank.
     Val dropped;

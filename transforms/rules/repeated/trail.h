@@ -26,7 +26,8 @@ struct Trail {
   Sides sides = noSide;
   bool conjugated = false;
 
-  /// For vectors and pairs, the array with V E in the place of V.
+  /// For vectors and pairs, the same array computed from V E instead of the vectors V, where E is
+  /// the off-diagonal perturbation within clusters (repeated.h).
   Val shadow;
   /// For values, an infinitesimal that moves with the other arguments of their function. May be
   /// null.
@@ -34,7 +35,7 @@ struct Trail {
 
   // These have an element for each matrix and position.
 
-  /// Whether equal values have been treated differently.
+  /// Whether values that are equal have been treated differently, as by different weights.
   Val uneven;
   /// The order to which the weights of a vector vanish, as functions of its value.
   Val damping;
