@@ -29,14 +29,16 @@ Exact orderedSum(Val large, Val small) {
   return {sum, small - (sum - large)};
 }
 
-// Knuth's sum needs no comparison, but XLA cancels its terms when one operand is a constant.
+// The sum and its rounding error, by ordering the operands first. Knuth's TwoSum needs no
+// comparison, but XLA simplifies its error term away when one operand is a constant.
 Exact exactSum(Val x, Val y) {
   const Val swap = abs(x) < abs(y);
   const Val large = where(swap, y, x);
   return orderedSum(large, where(swap, x, y));
 }
 
-/// Where `wanted` holds and `x` is inexact, its other neighbour.
+/// `x.value`, except where `wanted` holds and `x` is inexact: there, the adjacent float on the
+/// other side of the exact value.
 Val otherNeighbour(Exact x, Val wanted) {
   const Val bits = bitsOf(x.value);
   const Val outward = eq(x.value < 0, x.error < 0);

@@ -250,7 +250,8 @@ std::array<Val, 2> qrByReflections(Val input, Dim inner) {
 
 Values factorsOfEmpty(Builder& builder, mlir::Operation* op) {
   const int64_t rank = typeOf(op->getOperand(0)).getRank();
-  // Only a permutation and a full set of vectors can have elements.
+  // The only results that need not be empty are a permutation and a complete orthogonal factor, and
+  // each is the identity.
   return llvm::map_to_vector(op->getResults(), [&](mlir::Value result) -> mlir::Value {
     const ArrayType type = typeOf(result);
     if (type.getRank() == rank) return identityLike(builder.zeros(type));

@@ -86,7 +86,7 @@ private:
   llvm::SetVector<FuncOp> active_;
 };
 
-/// A list, since an exception must not leave a walk.
+/// Collects the nested ops, so that a check can throw: an exception must not unwind MLIR's `walk`.
 std::vector<Operation*> opsWithin(Operation* root) {
   std::vector<Operation*> ops;
   root->walk<mlir::WalkOrder::PreOrder>([&](Operation* op) {

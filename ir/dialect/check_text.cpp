@@ -69,7 +69,7 @@ private:
     const bool isAlias = rest_.front() == '#' || rest_.front() == '!';
     const auto isPart = [&](char c) { return isWordCharacter(c) || (isAlias && c == '-'); };
     const llvm::StringRef word = rest_.take_front(1 + rest_.drop_front().take_while(isPart).size());
-    // Their expressions recurse without brackets.
+    // MLIR parses affine expressions by recursion that counting brackets does not bound.
     if (word == "affine_map" || word == "affine_set")
       reject(word.str() + " has no place in a program");
     if (depth_ == 0 && (word == "module" || word == "func.func")) defining_ = nullptr;

@@ -142,7 +142,7 @@ void lowerCollectives(mlir::func::FuncOp function) {
     Builder b(op->getLoc(), op);
     auto collective = llvm::dyn_cast<CollectiveOp>(op);
     if (!collective) {
-      // Once, so that no loop asks again.
+      // One host call at the start of the function serves all uses, including those in loops.
       b.setInsertionPointToStart(&function.front());
       if (!id) id = b.hostCall(replicaIdFunction, "", {}, op->getResultTypes(), /*pure=*/true)[0];
       op->getResult(0).replaceAllUsesWith(id);

@@ -173,7 +173,7 @@ OpFoldResult PadOp::fold(FoldAdaptor) {
 }
 
 OpFoldResult ConcatenateOp::fold(FoldAdaptor) {
-  // An input as long as the result leaves no room for another.
+  // If one input has the result's type, the others are empty.
   for (const Value input : getInputs())
     if (input.getType() == getType()) return input;
   return foldConstants(*this);

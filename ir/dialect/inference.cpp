@@ -94,7 +94,7 @@ void checkSizes(DType dtype, ShapeRef shape) {
   for (const Dim size : shape) {
     if (size < 0)
       throw Error(invalid_argument, fmt::format("{}{} has a negative size", dtype, show(shape)));
-    // An empty axis excuses no other, since strides multiply the rest.
+    // An empty axis counts as 1: the array has no elements, but its strides must not overflow.
     if (size.is_static()) bytes = llvm::checkedMul(*bytes, std::max<int64_t>(size.value(), 1));
     if (!bytes || *bytes > maxBytes)
       throw Error(invalid_argument, fmt::format("{}{} is too large", dtype, show(shape)));

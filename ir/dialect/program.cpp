@@ -54,7 +54,8 @@ mlir::OwningOpRef<mlir::ModuleOp> parseTop(mlir::MLIRContext* context, std::stri
   return module;
 }
 
-/// Top's own text of a program from JAX has such calls, which import does not make if it is asked.
+/// Removes a call's stored VJP, so that it is differentiated by its callee's ops. This does for
+/// `top` text what `asWritten` does in the import of StableHLO.
 void makeTransparent(mlir::func::CallOp call) {
   if (!isOpaqueCall(call)) return;
   for (const llvm::StringRef key : {vjpAttribute, noDerivativeAttribute, batchesAttribute})

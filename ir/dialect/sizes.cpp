@@ -16,7 +16,8 @@ using mlir::func::CallOp;
 using mlir::func::FuncOp;
 using Symbols = std::unordered_set<Dim>;
 
-/// A list, since an exception must not leave a walk.
+/// Collects `root` and its nested ops, so that a caller can throw: an exception must not unwind
+/// MLIR's `walk`.
 std::vector<Operation*> opsFrom(Operation* root) {
   std::vector<Operation*> ops;
   root->walk<mlir::WalkOrder::PreOrder>([&](Operation* op) { ops.push_back(op); });
@@ -213,7 +214,7 @@ Val resized(Builder& builder, mlir::Value value, ShapeRef shape) {
     require(builder, have, want);
     require(builder, want, have);
   }
-  // A reshape would have to divide indices to find that they are the same.
+  // A full slice changes the type with no index arithmetic. A reshape would lower to divisions.
   return builder.slice(value, Shape(shape.size()), shape);
 }
 
@@ -242,7 +243,7 @@ DataSizes::DataSizes(Operation* root) {
 }
 
 void DataSizes::add(DefineSizeOp op) {
-  // So that no bound depends on another, and none on itself.
+  // Substitutes the earlier bounds into this one, so that no bound mentions a data-dependent size.
   const Dim most = bound(op.getBound());
   const auto known = llvm::find(symbols_, op.getSymbol());
   if (known == symbols_.end()) {

@@ -48,7 +48,7 @@ Pairing pairUp(IndexingAttr indexing, const Shape& inputShape, const Buffer& ind
 
   View places = windows.without(indexing.getWindow());
   const Positions placeInWindows = places.positions();
-  // A place's own index chooses its start along the batch axes.
+  // Along a batching axis, a window starts at its own position in the indices' batch.
   llvm::fill(places.strides, 0);
   for (auto [own, other] : llvm::zip(indexing.getOperandBatch(), indexing.getIndexBatch()))
     places.strides[other] = input.strides[own];

@@ -127,7 +127,7 @@ Real polygamma(Real order, Real x) {
   if (order < 0 || !isWhole(order) || std::isinf(order)) return notANumber;
   const Real sign = isEven(order) ? -1 : 1;
   if (order < 1000) return sign * std::tgamma(order + 1) * zeta(order + 1, x);
-  // The factorial would overflow, so each term takes it in as a power.
+  // order! would overflow, so its (order + 1)th root goes into the base of each term of the series.
   int ignored = 0;
   return sign * scaledZeta(order + 1, x, std::exp(lgammal_r(order + 1, &ignored) / (order + 1)));
 }

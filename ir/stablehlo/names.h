@@ -9,7 +9,7 @@ namespace top::ir::hlo {
 
 // Attributes that Top writes for itself, about derivatives that StableHLO's ops leave open.
 
-/// On a `convert` that changes nothing.
+/// Marks an identity `convert` as a `stop_gradient`.
 inline constexpr llvm::StringLiteral stopGradientAttribute = "top.stop_gradient";
 /// On a reduction by `max` or `min`. Without it, the first of a tie wins in a pooling alone.
 inline constexpr llvm::StringLiteral firstWinsAttribute = "top.first_wins";

@@ -159,7 +159,8 @@ std::optional<Shape> SizeValues::of(Value value) {
   }
   const auto fits = [&](Dim x) { return !isKnown(x) || fitsDtype(type.getDtype(), x, facts_); };
   if (!elements || !llvm::all_of(*elements, fits)) {
-    // Arithmetic that wraps, or that expressions lack, may still be on constants.
+    // Arithmetic that wraps, or that a `Dim` cannot express, can still be folded if it is on
+    // constants.
     const std::optional<Axes> numbers = foldIntegers(value);
     elements = numbers ? toShape(*numbers) : Shape(type.getNumElements().value());
     for (Dim& element : *elements)

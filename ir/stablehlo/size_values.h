@@ -22,7 +22,8 @@ public:
   [[nodiscard]] Dim max(Dim a, Dim b) const;
 
 private:
-  /// In symbols that start from their least values, so that 0 is as low as they go.
+  /// `size` with each symbol s replaced by s + its known minimum, so that a `Dim`'s own bounds,
+  /// which assume only s >= 0, use that minimum.
   [[nodiscard]] Dim shifted(Dim size) const;
 
   llvm::SmallVector<std::pair<Dim, int64_t>> least_;

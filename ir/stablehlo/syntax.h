@@ -51,7 +51,7 @@ struct Type {
 
 /// The dtype that MLIR spells so, as in `ui8` or `complex<f32>`.
 std::optional<DType> dtypeNamed(llvm::StringRef spelling);
-/// The error for an element type that is none.
+/// The error message for an element type that has no dtype in Top.
 std::string unsupportedElement(std::string_view spelling);
 inline constexpr std::string_view needsRank =
     "a tensor needs a rank; only its sizes may be unknown";
@@ -117,7 +117,7 @@ struct Function {
   ValueId valueCount = 0;
   /// An attribute of an argument or a result shows that JAX wrote it.
   bool isFromJax = false;
-  /// The first array among the arguments that JAX has made of one that the function captures.
+  /// The first argument that stands for an array which the Python function captures.
   std::optional<size_t> capturedArgument;
   /// The error for differentiating it, where Top has exported it without all that a derivative
   /// needs.

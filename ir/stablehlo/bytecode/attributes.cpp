@@ -142,7 +142,8 @@ mlir::Attribute Literals::list(Cursor& in) {
   return make.getArrayAttr(elements);
 }
 
-// Anyone may add to a dictionary. An op that needs an entry of an unknown kind rejects the unit.
+// Other tools may add entries of kinds that Top cannot decode. Those become unit attributes, which
+// are an error only if an op's rule reads them.
 mlir::Attribute Literals::dictionary(Cursor& in) {
   llvm::MapVector<mlir::StringAttr, mlir::Attribute> entries;
   for (size_t left = in.count(); left > 0; --left) {

@@ -67,7 +67,7 @@ void inlineCallsWithSizes(mlir::ModuleOp module) {
   }
 }
 
-/// Takes them out along with the branches and loops that only led to them.
+/// Erases the optional checks, and the branches and loops that are empty without them.
 void dropOptionalChecks(mlir::ModuleOp module) {
   module.walk([](Operation* op) {
     const auto isEmpty = [](mlir::Region& region) {

@@ -160,7 +160,7 @@ Val asGather(Builder& b, DynamicSliceOp op) {
                   op.getType().getShape());
 }
 
-/// StableHLO leaves it unspecified.
+/// Zeroes the upper triangle of a Cholesky factor, which StableHLO leaves unspecified.
 void clearUpperTriangle(CholeskyOp op) {
   Builder b(op.getLoc(), op->getNextNode());
   const Val factor = b(op.getResult());

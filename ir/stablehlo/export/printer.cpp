@@ -95,7 +95,8 @@ bool isAbsorbed(PadOp pad) {
              leavesAlone(pad.getType().getRank() - 1);
     if (!llvm::isa<WindowsOp>(user) || !user->hasOneUse()) return false;
     Operation* pooling = *user->user_begin();
-    // A symbolic edge of n - 1, as of a cumulative op, is negative only where there is nothing.
+    // Accepts a symbolic padding of n - 1, as a cumulative op has: it is negative only for an empty
+    // axis.
     const auto extends = [](Dim edge) { return edge >= 0 || (!edge.is_static() && edge >= -1); };
     return pooling->getNumResults() == 1 && sameConstant(pad.getFill(), pooling->getOperand(1)) &&
            llvm::all_of(pad.getLow(), extends) && llvm::all_of(pad.getHigh(), extends);

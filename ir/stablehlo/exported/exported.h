@@ -11,7 +11,7 @@ namespace top::ir::hlo {
 struct Leaf {
   /// The keys that lead to it in its tree. The first of an argument is its position or keyword.
   llvm::SmallVector<std::string> path;
-  /// A class on that way has fields, of which the file has only the positions.
+  /// Whether the path passes through a class, whose fields the file numbers but does not name.
   bool isInClass = false;
   ArrayType type;
   /// JAX's `float0`, the tangent of an integer, holds no information. Its type here is `bool`.

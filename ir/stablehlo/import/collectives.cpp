@@ -27,7 +27,7 @@ struct Grid {
       : replicas(countOf(s, "mhlo.num_replicas")), partitions(countOf(s, "mhlo.num_partitions")) {
     if (size() > maxDevices) s.fail("the module is for more than {} devices", maxDevices);
   }
-  /// A module that does not say has 1, and then its groups tell.
+  /// The number of devices. It is 1 if the module declares none, and then the ops' groups give it.
   [[nodiscard]] int64_t size() const { return replicas * partitions; }
 
   /// Groups of partitions, repeated in each replica.
@@ -134,7 +134,8 @@ Values mapEach(const Site& s, mlir::ValueRange values, llvm::function_ref<Val(Va
   return llvm::map_to_vector(values, [&](mlir::Value x) -> mlir::Value { return change(s.b(x)); });
 }
 
-/// Folds the first axis with a body that has no known identity, so a flag marks what is not there.
+/// Reduces the first axis with a body that has no known identity. Each element carries a flag,
+/// which is false for the initial value, so that the body never combines that into the result.
 Val foldRows(const Site& s, mlir::Block& body, Val rows) {
   Builder& b = s.b;
   const Values inputs{rows, b.full(rows.type().withDtype(bool_), 1)};
@@ -146,7 +147,8 @@ Val foldRows(const Site& s, mlir::Block& body, Val rows) {
   })[0]);
 }
 
-/// A body that is no combiner is applied here, once `otherwise` has brought its terms.
+/// A reduction across replicas. If its body is none of Top's combiners, the collective `otherwise`
+/// exchanges the terms, and the body reduces them locally.
 Values reduceAcross(const Site& s, Collective collective, Kind otherwise, mlir::ValueRange arrays) {
   const std::unique_ptr<mlir::Block> body = s.scalarBody(0);
   const Values inputs =

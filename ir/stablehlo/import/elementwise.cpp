@@ -136,7 +136,7 @@ Values map(const Site& s) {
 
 Val totalOrderKey(Val x) {
   if (!is_floating(x.dtype())) return x;
-  // Among negative numbers, greater bits mean less.
+  // Floats are in sign and magnitude form, so the bits of negative ones sort in reverse.
   Builder& b = x.builder();
   const size_t bytes = itemsize(x.dtype());
   const Val bits = b.bitcast(x, signedOfSize(bytes));

@@ -91,8 +91,8 @@ FuncOp Importer::importAs(llvm::StringRef name, const Function& function, Symbol
   raiseFactorizations(body);
   raiseFormulas(body);
   raiseLoops(body);
-  // That serves only derivatives, and would set a function's ops apart from those of its stored
-  // VJP.
+  // `raiseShifts` only helps to differentiate the ops. A function from JAX has a stored VJP
+  // instead, and the rewrite would keep their common forward ops from being merged.
   if (!module.isFromJax || options_.asWritten) raiseShifts(body);
   into_.push_back(*result);
   return result.release();

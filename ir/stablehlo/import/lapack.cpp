@@ -31,7 +31,7 @@ Values getrf(const Site& s) {
   const Val first = b.reduce(Combiner::min, b.select(isZeroPivot, number, none),
                              {factors.rank() - 2, factors.rank() - 1});
   const Val info = b.select(eq(first, none), first.like(0), first);
-  // `raiseFactorizations` sees from this that JAX's test for a negative one is idle.
+  // The max with 0 lets `raiseFactorizations` prove `info >= 0`, and drop JAX's test of that.
   return {factors, pivots + 1, apply(Elementwise::max, info, info.like(0))};
 }
 

@@ -18,7 +18,7 @@ struct Reduction {
     if (combiner == Combiner::set) combiner.reset();
   }
 
-  /// What `reduced` would be had it started from the first value.
+  /// Combines `reduced` with the reduction's initial value, unless that is the identity.
   [[nodiscard]] Val withInit(Combiner how, Val reduced) const {
     return isIdentity(inits[0], how) ? reduced : s.b.combine(how, inits[0], reduced);
   }

@@ -6,7 +6,7 @@
 namespace top::ir::hlo {
 namespace {
 
-/// Lists of axes and of paddings are no longer, and a splat must not be expanded past it.
+/// The longest list of axes or paddings. It bounds the expansion of a splat attribute.
 constexpr int64_t maxListLength = 4 * maxRank;
 
 /// False if the attribute holds anything but integers.

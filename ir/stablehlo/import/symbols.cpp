@@ -220,7 +220,7 @@ Val Symbols::resized(Val value, ShapeRef shape) {
     return value;
   for (const auto [have, want] : llvm::zip(value.shape(), shape))
     requireEqual(value.builder(), have, want);
-  // A reshape would have to divide indices to find that they are the same.
+  // A full slice changes the type with no index arithmetic. A reshape would lower to divisions.
   return value.builder().slice(value, Shape(shape.size()), shape);
 }
 

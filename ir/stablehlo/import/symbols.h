@@ -31,7 +31,8 @@ public:
   void requireEqual(Builder& b, Dim x, Dim y);
   /// `value` in a shape that the program says it has too.
   Val resized(Val value, ShapeRef shape);
-  /// A result with its sizes in their simplest form, or as they are written if that is as numbers.
+  /// `value` with the static sizes of `written` where that has them, and its other sizes
+  /// simplified.
   Val settled(Val value, ArrayType written);
   Val simplest(Val value);
   /// An integer scalar as a size, which is from data if it is no expression.

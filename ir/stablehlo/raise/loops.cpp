@@ -236,7 +236,7 @@ private:
   }
 
   void dropCounters(mlir::ValueRange ys) {
-    // The ys count as uses from here on.
+    // Yields the ys first, so that erasing dead ops keeps what computes them.
     Operation* yield = body_.getTerminator();
     yield->insertOperands(dropped_.size(), ys);
     eraseDeadOps(body_);
