@@ -1,6 +1,7 @@
-// Derivatives. Arguments and results are trees, and a C++ number counts as a scalar array.
-// Integer leaves get zeros, and an argument with no floating-point or complex leaf is an error.
-// Complex cotangents are not conjugated, as in JAX.
+/// @file
+/// Derivatives. Arguments and results are trees, and a C++ number counts as a scalar array.
+/// Integer leaves get zeros, and an argument with no floating-point or complex leaf is an error.
+/// Complex cotangents are not conjugated, as in JAX.
 #pragma once
 
 #include <top/detail/choose.h>
@@ -16,7 +17,9 @@ enum class Checkpointing : std::uint8_t {
   balanced, ///< Contractions and other costly results, and cheap ones where that saves memory.
 };
 
+/// How `grad` trades memory for recomputation, and what it makes of zero times infinity.
 struct GradOptions {
+  /// The built-in policy for what to store.
   Checkpointing checkpointing = Checkpointing::balanced;
   /// A policy of your own, which overrides `checkpointing`: whether to store a result of the op
   /// with this name, such as `dot_general` or `tanh`.
@@ -117,25 +120,25 @@ template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto grad(F f, GradOptions options = {}, Where where = Where::current()) {
   return detail::Gradient<F, false, false, Positions...>{std::move(f), std::move(options), where};
 }
-/// Gives `{grads, aux}`.
+/// For an `f` that returns `{value, aux}`. Gives `{grads, aux}`, and does not differentiate `aux`.
 template <std::size_t... Positions, class F>
 [[nodiscard]] auto grad(F f, HasAux, GradOptions options = {}, Where where = Where::current()) {
   return detail::Gradient<F, false, true, Positions...>{std::move(f), std::move(options), where};
 }
 
-/// Gives `{value, grads}`.
+/// As `grad`, but gives `{value, grads}` from one call of `f`.
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto value_and_grad(F f, GradOptions options = {}, Where where = Where::current()) {
   return detail::Gradient<F, true, false, Positions...>{std::move(f), std::move(options), where};
 }
-/// Gives `{{value, aux}, grads}`.
+/// For an `f` that returns `{value, aux}`. Gives `{{value, aux}, grads}`.
 template <std::size_t... Positions, class F>
 [[nodiscard]] auto value_and_grad(F f, HasAux, GradOptions options = {},
                                   Where where = Where::current()) {
   return detail::Gradient<F, true, true, Positions...>{std::move(f), std::move(options), where};
 }
 
-/// `{f(primals...), its derivative along tangents}`
+/// Forward mode: gives `{f(primals...), its derivative along tangents}`.
 template <class F = detail::Unary, class... Primals, class... Tangents>
 [[nodiscard]] auto jvp(F f, const std::tuple<Primals...>& primals,
                        const std::tuple<Tangents...>& tangents, Where where = Where::current()) {
@@ -144,7 +147,7 @@ template <class F = detail::Unary, class... Primals, class... Tangents>
   Trees all = jvp_of(erased<Traceable<std::decay_t<Primals>>...>(f), primals, tangents, where);
   return std::pair(all[0].take<Out>(), all[1].take<Out>());
 }
-/// `{value, its derivative, aux}`
+/// For an `f` that returns `{value, aux}`. Gives `{value, its derivative, aux}`.
 template <class F, class... Primals, class... Tangents>
 [[nodiscard]] auto jvp(F f, const std::tuple<Primals...>& primals,
                        const std::tuple<Tangents...>& tangents, HasAux,
@@ -161,8 +164,10 @@ template <class F, class... Primals, class... Tangents>
 template <class Out, class... Args>
 class Pullback {
 public:
+  /// For Top's own use: get one from `vjp` or `linear_transpose`.
   explicit Pullback(std::shared_ptr<const detail::Linear> linear) : linear_(std::move(linear)) {}
 
+  /// The vector-Jacobian product. `cotangent` has the structure and shapes of the result.
   [[nodiscard]] std::tuple<Args...> operator()(const Out& cotangent,
                                                Where where = Where::current()) const {
     detail::Trees all = detail::apply_linear(*linear_, detail::views(cotangent), where);
@@ -177,8 +182,10 @@ private:
 template <class Out, class... Args>
 class Pushforward {
 public:
+  /// For Top's own use: get one from `linearize`.
   explicit Pushforward(std::shared_ptr<const detail::Linear> linear) : linear_(std::move(linear)) {}
 
+  /// The Jacobian-vector product. Each tangent has the structure and shapes of its argument.
   [[nodiscard]] Out operator()(const Args&... tangents, Where where = Where::current()) const {
     return detail::apply_linear(*linear_, detail::views(tangents...), where)[0]
         .template take<Out>();

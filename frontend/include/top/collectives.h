@@ -1,5 +1,6 @@
-// Exchanges between replicas, with StableHLO's meaning. Every replica must make the same calls in
-// the same order. docs/distributed.md is the manual.
+/// @file
+/// Exchanges between replicas, with StableHLO's meaning. Every replica must make the same calls in
+/// the same order. docs/distributed.md is the manual.
 #pragma once
 
 #include <top/replicas.h>
@@ -13,7 +14,7 @@ using ReplicaGroups = std::vector<std::vector<int>>;
 /// Each is a source and a target.
 using ReplicaPairs = std::vector<std::pair<int, int>>;
 
-/// `all` and `any` are bitwise on integers.
+/// How the replicas' arrays are combined. `all` and `any` are bitwise on integers.
 enum class Reduction : std::uint8_t { sum, mean, prod, max, min, all, any };
 
 namespace detail {
@@ -76,22 +77,22 @@ template <class T>
       .template take<detail::Traceable<T>>();
 }
 
-// In these, `replicas` is how many the program is for. 0 means as many as are running now.
-
 /// This replica's part of `x`, which is cut evenly along `axis`. Nothing is sent, but a job with
-/// another number of replicas is refused.
+/// another number of replicas is refused. `replicas` is how many the program is for, and 0 means as
+/// many as are running now.
 Array shard(const Operand& x, std::int64_t axis = 0, int replicas = 0);
 
 /// `tree` itself, with the promise that it is equal on all replicas. Its gradient is then averaged
-/// over them, so that a loss that they share gives each the gradient of one process.
+/// over them, so that a loss that they share gives each the gradient of one process. `replicas` is
+/// as for `shard`.
 template <class T>
 [[nodiscard]] T replicated(const T& tree, int replicas = 0, Where where = Where::current()) {
   return detail::replicated(detail::TreeView::of(tree), replicas, where).template take<T>();
 }
 
 /// `f`, applied to this replica's `shard` of each argument that has an axis in `in`, with its
-/// floating-point results averaged over the replicas and its integer results summed. By default
-/// the first argument is shared, and the others are batches along axis 0.
+/// floating-point results averaged over the replicas and its integer results summed. By default the
+/// first argument is shared, and the others are batches along axis 0. `replicas` is as for `shard`.
 template <class F>
 [[nodiscard]] auto data_parallel(F f, InAxes in = {}, int replicas = 0,
                                  Where where = Where::current()) {

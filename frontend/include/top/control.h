@@ -1,8 +1,9 @@
-// Loops and branches that stay loops and branches in compiled code. Their functions are traced,
-// may capture any arrays, and can be differentiated in both modes.
-//
-// A carry is a tree that keeps its structure, shapes and dtypes from step to step. A weakly typed
-// first value takes the dtype that the body gives it, and no carry is ever narrowed.
+/// @file
+/// Loops and branches that stay loops and branches in compiled code. Their functions are traced,
+/// may capture any arrays, and can be differentiated in both modes.
+///
+/// A carry is a tree that keeps its structure, shapes and dtypes from step to step. A weakly typed
+/// first value takes the dtype that the body gives it, and no carry is ever narrowed.
 #pragma once
 
 #include <top/tree.h>
@@ -11,6 +12,7 @@
 
 namespace top {
 
+/// The length and the direction of a `scan`.
 struct ScanOptions {
   /// The number of steps, if there are no arrays in `xs` to give it.
   // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
@@ -29,12 +31,14 @@ enum class OnFailure : std::uint8_t {
   keep,
 };
 
+/// A limit on the steps of a `while_loop`.
 struct WhileOptions {
   /// The loop fails if its test is still true after this many steps. Its gradient then needs a
   /// fixed amount of memory, that of all these steps, and can be exported or run without
   /// allocating.
   // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
   Slice::End max_steps = {};
+  /// What happens if the loop is cut short at `max_steps`.
   OnFailure on_failure = OnFailure::error;
 };
 
@@ -97,7 +101,7 @@ auto cond(const Operand& predicate, IfTrue if_true, IfFalse if_false, const Args
       .template take<Result<IfTrue, Args...>>();
 }
 
-/// `branches[index](args...)`, with the index clamped. The branches are a tuple of functions,
+/// `branches[index](args...)` for a tuple of functions, with the index clamped.
 template <class First, class... Rest, class... Args>
 auto switch_(const Operand& index, std::tuple<First, Rest...> branches, const Args&... args) {
   const auto choose = [&](auto&... each) {
@@ -105,7 +109,7 @@ auto switch_(const Operand& index, std::tuple<First, Rest...> branches, const Ar
   };
   return std::apply(choose, branches).template take<detail::Result<First, Args...>>();
 }
-/// or a container of them, or a braced list of functions that return an `Array`.
+/// The same for a container of functions, or a braced list of ones that return an `Array`.
 template <class... Args,
           class Branches = std::vector<std::function<Array(const detail::Traceable<Args>&...)>>>
   requires requires(Branches branches) { branches.begin(); }

@@ -1,4 +1,5 @@
-// Making arrays.
+/// @file
+/// Making arrays.
 #pragma once
 
 #include <top/array.h>
@@ -35,7 +36,7 @@ Array copy_range(Range& range, const Shape* shape, Where where) {
 }
 } // namespace detail
 
-/// A copy of some elements, as a vector or in row-major order. The C++ type sets the dtype.
+/// A copy of some elements, as a vector or in row-major order. The C++ type sets the dtype. @{
 template <class Range>
   requires Element<detail::ElementOf<Range>>
 Array array(Range&& range, detail::Here where = Where::current()) {
@@ -54,6 +55,7 @@ template <Element T>
 Array array(std::initializer_list<T> elements, const Shape& shape, Where where = Where::current()) {
   return detail::copy_range(elements, &shape, where);
 }
+/// @}
 /// A matrix, row by row.
 template <Element T>
   requires std::is_arithmetic_v<T>
@@ -75,23 +77,30 @@ Array scalar(T value) {
   return detail::scalar(dtype_of<T>, &value);
 }
 
+/// An array of zeros, which are `false` for `bool_`.
 Array zeros(const Shape& shape, DType dtype = f32, Where where = Where::current());
+/// An array of ones, which are `true` for `bool_`.
 Array ones(const Shape& shape, DType dtype = f32, Where where = Where::current());
-/// `value`, broadcast. Without a dtype, the type of `value` sets it.
+/// `value`, broadcast. Without a dtype, the type of `value` sets it. @{
 Array full(const Shape& shape, const Operand& value);
 Array full(const Shape& shape, const Operand& value, DType dtype);
 template <Element T>
 Array full(const Shape& shape, T value, Where where = Where::current()) {
   return full(shape, Operand(value, where), dtype_of<T>);
 }
+/// @}
+/// A filled array with the shape and dtype of `x`, on the same device. @{
 Array zeros_like(const Operand& x);
 Array ones_like(const Operand& x);
 Array full_like(const Operand& x, const Operand& value);
+/// @}
 
+/// The identity matrix.
 Array eye(Dim size, DType dtype = f32, Where where = Where::current());
 /// Ones on a diagonal that lies `offset` above the main one.
 Array eye(Dim rows, Dim columns, std::int64_t offset = 0, DType dtype = f32,
           Where where = Where::current());
+/// A rectangular matrix with ones on its main diagonal.
 Array eye(Dim rows, Dim columns, DType dtype, Where where = Where::current());
 
 /// An array in which each element is its own index along `axis`.
@@ -110,22 +119,27 @@ Array arange(Start start, Stop stop, Step step = 1,
                           static_cast<double>(step), dtype, where);
   }
 }
+/// In steps of 1. Throws if an integer `dtype` cannot hold the values.
 template <class Start, class Stop>
   requires(std::is_arithmetic_v<Start> && std::is_arithmetic_v<Stop>)
 Array arange(Start start, Stop stop, DType dtype, Where where = Where::current()) {
   return arange(start, stop, 1, dtype, where);
 }
+/// From 0 in steps of 1, short of `stop`.
 template <class Stop>
   requires std::is_arithmetic_v<Stop>
 Array arange(Stop stop, DType dtype = dtype_of<Stop>, Where where = Where::current()) {
   return arange(Stop(0), stop, Stop(1), dtype, where);
 }
+/// The same for a size, which may be symbolic.
 inline Array arange(Dim stop, DType dtype = i64, Where where = Where::current()) {
   return detail::arange(Dim(0), stop, 1, dtype, where);
 }
 
-/// `count` evenly spaced values, along a new first axis. Integer ends give f64.
+/// `count` evenly spaced values, along a new first axis. Integer ends give f64. Without `endpoint`,
+/// they stop one step short of `stop`.
 Array linspace(const Operand& start, const Operand& stop, Dim count = 50, bool endpoint = true);
+/// The same, including `stop`, converted to `dtype`.
 Array linspace(const Operand& start, const Operand& stop, Dim count, DType dtype);
 
 /// The primitive that holds a concrete array as part of the program.

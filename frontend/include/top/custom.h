@@ -1,7 +1,8 @@
-// Changing how a function is differentiated.
-//
-// A rule is traced only when its function is called under a differentiation, so it may call that
-// function. Both may capture arrays, but not ones that are being differentiated.
+/// @file
+/// Changing how a function is differentiated.
+///
+/// A rule is traced only when its function is called under a differentiation, so it may call that
+/// function. Both may capture arrays, but not ones that are being differentiated.
 #pragma once
 
 #include <top/elementwise.h>

@@ -1,4 +1,5 @@
-// Looking at values while compiled code runs. See also `JitOptions::check_nans`.
+/// @file
+/// Looking at values while compiled code runs. See also `JitOptions::check_nans`.
 #pragma once
 
 #include <top/array.h>

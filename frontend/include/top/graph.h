@@ -1,4 +1,5 @@
-// Programs as values: to print, export, load, call and compile ahead of time.
+/// @file
+/// Programs as values: to print, export, load, call and compile ahead of time.
 #pragma once
 
 #include <top/detail/located.h>
@@ -21,6 +22,7 @@ struct Leaves {
 };
 } // namespace detail
 
+/// Which machines to compile for, and which arguments may be overwritten.
 struct CompileOptions {
   /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, a CPU that LLVM knows, or a GPU
   /// such as `sm_80`, `gfx90a` or `vulkan1.2`. A list with commas gives code for each. By default
@@ -34,35 +36,42 @@ struct CompileOptions {
   std::vector<std::size_t> donate;
 };
 
+/// How `Graph::load` and `Graph::parse` read a program.
 struct LoadOptions {
+  /// The name of the function to read.
   std::string entry = "main";
   /// Differentiates a program from JAX by its ops as they stand, and not by its stored VJPs. The
   /// ops have lost `stop_gradient` and all custom rules, so the result may differ from JAX's.
   bool as_written = false;
 };
 
+/// A replacement for one symbol, for `Graph::specialize`.
 struct SymbolValue {
-  std::string symbol;
-  Dim value;
+  std::string symbol; ///< Its name, which the graph must have.
+  Dim value;          ///< A number, or an expression in other symbols.
 };
 
 /// A function from some arrays to some arrays, whose sizes may be symbolic. It is immutable, and
 /// many threads may use one at once.
 class Graph {
 public:
+  /// For Top's own use: get one from `trace`, `load` or `parse`.
   explicit Graph(std::shared_ptr<const detail::Program> program) : program_(std::move(program)) {}
   /// Reads the function `entry` from a file of `jax.export`, StableHLO text or bytecode, or `top`
-  /// text. The content tells which.
+  /// text. The content tells which. @{
   [[nodiscard]] static Graph load(const Path& path, std::string_view entry = "main",
                                   Where where = Where::current());
   [[nodiscard]] static Graph load(const Path& path, const LoadOptions& options,
                                   Where where = Where::current());
-  /// Reads the same from memory.
+  /// @}
+  /// Reads the same from memory. @{
   [[nodiscard]] static Graph parse(std::string_view text, std::string_view entry = "main",
                                    Where where = Where::current());
   [[nodiscard]] static Graph parse(std::string_view text, const LoadOptions& options,
                                    Where where = Where::current());
+  /// @}
 
+  /// The specs of the arguments and results, and their names where the program has any.
   [[nodiscard]] const Signature& signature() const;
 
   /// Inside a trace, becomes part of it, to be differentiated or batched with the rest. Outside,
@@ -85,6 +94,8 @@ public:
 
   /// `top` text, which `load` and `toptool` read. Both forms keep the derivative rules.
   [[nodiscard]] std::string to_string() const;
+  /// StableHLO text, for XLA and other tools. Throws for what that cannot express, such as sizes
+  /// from data.
   [[nodiscard]] std::string to_stablehlo(Where where = Where::current()) const;
   /// Native code with the entry point `main`, to call or to save.
   [[nodiscard]] Module compile(const CompileOptions& options = {},
@@ -95,9 +106,11 @@ private:
   std::shared_ptr<const detail::Program> program_;
 };
 
+/// One function of a module that `compile` makes.
 struct EntryPoint {
-  std::string name;
-  Graph graph;
+  std::string name; ///< What `Module::entry` finds it by.
+  Graph graph;      ///< What it computes.
+
   /// As in `CompileOptions`, for this entry point alone.
   std::vector<std::size_t> donate;
 };
@@ -130,10 +143,13 @@ Graph trace_at(Where where, F& f, const Args&... args) {
 /// takes and returns the leaves in order.
 TOP_LOCATED(trace)
 
+/// The graph as `top` text.
 inline std::string to_string(const Graph& graph) { return graph.to_string(); }
+/// Writes the graph as `top` text.
 std::ostream& operator<<(std::ostream& out, const Graph& graph);
 
 } // namespace top
 
+/// Lets fmt print a graph as `top` text.
 template <>
 struct fmt::formatter<top::Graph> : top::detail::FormatAsString {};

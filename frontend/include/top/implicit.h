@@ -1,8 +1,9 @@
-// Solving equations. Derivatives come from the equation, by the implicit function theorem, so the
-// solver's steps are neither stored nor differentiated. They exist in both modes and to any order.
-//
-// The unknown is a tree `T`. The equation's function maps `T` to `T`, and derivatives are taken in
-// whatever it captures.
+/// @file
+/// Solving equations. Derivatives come from the equation, by the implicit function theorem, so the
+/// solver's steps are neither stored nor differentiated. They exist in both modes and to any order.
+///
+/// The unknown is a tree `T`. The equation's function maps `T` to `T`, and derivatives are taken in
+/// whatever it captures.
 #pragma once
 
 #include <top/control.h>
@@ -19,26 +20,31 @@ using TreeMap = std::function<T(const T&)>;
 /// Says that a linear map is its own transpose, without conjugation.
 inline constexpr struct Symmetric {
   explicit Symmetric() = default;
-} symmetric;
+} symmetric; ///< Pass it as the `transpose_solve` of `custom_linear_solve`.
 
 /// How an iteration ended. All three are scalars.
 struct SolveInfo {
+  /// Whether the iteration met its tolerance, and how many steps it took. @{
   Array converged, steps;
-  Array residual; ///< Its Euclidean norm.
+  /// @}
+  Array residual; ///< The Euclidean norm of the last residual.
 };
 
+/// What `cg` and `newton` return.
 template <class T>
 struct Solution {
-  T x;
-  SolveInfo info;
+  T x;            ///< The unknown. If the solver failed, `OnFailure` says what it holds.
+  SolveInfo info; ///< How the iteration ended.
 };
 
 // NOLINTBEGIN(readability-redundant-member-init): spares users a warning for what they leave out.
+/// When `cg` stops, where it starts, and how it is preconditioned.
 template <class T>
 struct CgOptions {
   /// Stops once |b - A x| <= max(tolerance |b|, absolute_tolerance). By default, epsilon^(3/4).
   /// A tangent has no natural size, so the solves of derivatives use `tolerance` alone.
   std::optional<double> tolerance = {};
+  /// A residual that is small enough whatever the size of `b`.
   double absolute_tolerance = 0;
   /// By default, ten for each unknown.
   Slice::End max_steps = {};
@@ -50,12 +56,15 @@ struct CgOptions {
   OnFailure on_failure = OnFailure::error;
 };
 
+/// When `newton` stops, and how it solves for each step.
 template <class T>
 struct NewtonOptions {
   /// Converging takes a step of at most max(tolerance |x|, absolute_tolerance), and a residual in
   /// each equation that shows a root to be there. By default these are the square root of epsilon,
-  /// and 16 epsilon.
+  /// and 16 epsilon. @{
   std::optional<double> tolerance = {}, absolute_tolerance = {};
+  /// @}
+  /// The solve fails if it has not converged after this many Newton steps.
   std::int64_t max_steps = 100;
   /// Solves for each step, and is the `tangent_solve` of `custom_root`. By default it forms the
   /// Jacobian.

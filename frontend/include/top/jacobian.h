@@ -1,4 +1,5 @@
-// Whole Jacobians and Hessians. The shape of one is the output's, then the input's.
+/// @file
+/// Whole Jacobians and Hessians. The shape of one is the output's, then the input's.
 #pragma once
 
 #include <top/detail/choose.h>
@@ -8,14 +9,16 @@ namespace top {
 /// The Jacobian of a function whose input or output is more than one array. It is a tree.
 class Jacobian {
 public:
+  /// One with no blocks.
   Jacobian() = default;
   /// `blocks` is in row-major order, and the ranks are those of the leaves.
   Jacobian(Arrays blocks, std::vector<std::size_t> output_ranks,
            std::vector<std::size_t> input_ranks);
 
-  /// The number of leaves of the output, and of the input.
+  /// The number of leaves of the output, and of the input. @{
   [[nodiscard]] std::size_t rows() const { return output_ranks_.size(); }
   [[nodiscard]] std::size_t columns() const { return input_ranks_.size(); }
+  /// @}
   /// The derivative of leaf `i` of the output in leaf `j` of the input.
   Array block(std::size_t i, std::size_t j, Where where = Where::current()) const;
   /// One matrix, with rows and columns in the order of `ravel`.
@@ -27,8 +30,10 @@ private:
   std::vector<std::size_t> output_ranks_, input_ranks_;
 };
 
+/// Makes a `Jacobian` a tree.
 template <>
 struct tree_traits<Jacobian> {
+  /// Visits its blocks, which are its leaves.
   static void children(Jacobian& jacobian, TreeVisitor& visit);
 };
 
@@ -76,11 +81,10 @@ struct JacobianOf {
 
 } // namespace detail
 
-// Each gives an `Array` for a function from one array to one array, and otherwise a `Jacobian`.
-// `Positions` chooses the arguments, as for `grad`. With `has_aux`, they give `{jacobian, aux}`.
-// A function from complex to complex values needs `holomorphic`.
-
-/// In forward mode, which suits few inputs.
+/// The Jacobian of `f` in forward mode, which suits few inputs. It is an `Array` for a function
+/// from one array to one array, and otherwise a `Jacobian`. `Positions` chooses the arguments, as
+/// for `grad`. With `has_aux`, the result is `{jacobian, aux}`. A function from complex to complex
+/// values needs `holomorphic`. @{
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto jacfwd(F f, Where where = Where::current()) {
   return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::forward,
@@ -101,8 +105,9 @@ template <std::size_t... Positions, class F>
   return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::forward,
                                                    where, true};
 }
+/// @}
 
-/// In reverse mode, which suits few outputs.
+/// As `jacfwd`, but in reverse mode, which suits few outputs. @{
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto jacrev(F f, Where where = Where::current()) {
   return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::reverse,
@@ -123,8 +128,9 @@ template <std::size_t... Positions, class F>
   return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::reverse,
                                                    where, true};
 }
+/// @}
 
-/// `jacfwd(jacrev(f))`. For a scalar function of a tree, `block(i, j)` is in leaves `i` and `j`.
+/// `jacfwd(jacrev(f))`. For a scalar function of a tree, `block(i, j)` is in leaves `i` and `j`. @{
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto hessian(F f, Where where = Where::current()) {
   return detail::JacobianOf<F, false, Positions...>{std::move(f), detail::JacobianMode::hessian,
@@ -145,5 +151,6 @@ template <std::size_t... Positions, class F>
   return detail::JacobianOf<F, true, Positions...>{std::move(f), detail::JacobianMode::hessian,
                                                    where, true};
 }
+/// @}
 
 } // namespace top

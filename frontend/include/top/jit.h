@@ -1,10 +1,12 @@
-// Compiling a function to native code.
+/// @file
+/// Compiling a function to native code.
 #pragma once
 
 #include <top/tree.h>
 
 namespace top {
 
+/// Where a `jit` function runs, what it checks, and which arguments it may overwrite.
 struct JitOptions {
   /// By default a function runs where its arrays are. If this names another device, they must be
   /// there. `interp` is the reference interpreter.
@@ -32,9 +34,11 @@ std::size_t count_traces(const JitCache& cache);
 template <class F>
 class Jitted {
 public:
+  /// Starts with an empty cache. `jit` is the usual way to make one.
   Jitted(F f, const JitOptions& options, Where where)
       : f_(std::move(f)), cache_(detail::make_jit_cache(options, where)) {}
 
+  /// Runs the compiled code, after tracing and compiling `f` if these arguments are of a new kind.
   template <class... Args>
   auto operator()(Args&&... args) const {
     std::uint64_t expiring = 0;

@@ -1,57 +1,82 @@
-// Linear algebra on the matrices in the last two axes, with the other axes as a batch. Integers
-// become floats. docs/linalg.md is the reference; `norm` and `vector_norm` are in numeric.h.
+/// @file
+/// Linear algebra on the matrices in the last two axes, with the other axes as a batch. Integers
+/// become floats. docs/linalg.md is the reference; `norm` and `vector_norm` are in numeric.h.
 #pragma once
 
 #include <top/array.h>
 
+/// Factorisations, solves and norms.
 namespace top::linalg {
 
+/// One half of a matrix, with the diagonal.
 enum class Triangle : std::uint8_t { lower, upper };
 /// Whether orthonormal factors have only the columns that the product needs, or are square.
 enum class Mode : std::uint8_t { reduced, complete };
 
 //===--- Factorisations ---===//
 
-/// L with L L^H = (a + a^H) / 2, or its adjoint. NaN unless that is positive definite.
+/// L with L L^H = (a + a^H) / 2, or its adjoint. NaN unless that is positive definite. @{
 Array cholesky(const Operand& a);
 Array cholesky(const Operand& a, Triangle triangle);
+/// @}
 
 /// a = p l u, with ones on the diagonal of `l`.
 struct Lu {
+  /// A permutation matrix, a lower triangle and an upper triangle. @{
   Array p, l, u;
+  /// @}
 };
+/// The LU factorisation with partial pivoting. The matrix need not be square.
 [[nodiscard]] Lu lu(const Operand& a);
 
 /// `lu` holds both triangles of the rows `permutation` of the matrix.
 struct LuFactors {
+  /// The factors in one matrix, without the ones of L, and the original number of each row. @{
   Array lu, permutation;
+  /// @}
 };
+/// `lu` in its compact form, to factor once and `lu_solve` many times.
 [[nodiscard]] LuFactors lu_factor(const Operand& a);
 
+/// a = q r
 struct Qr {
+  /// Orthonormal columns, and an upper triangle. @{
   Array q, r;
+  /// @}
 };
+/// The QR factorisation by Householder reflections, with LAPACK's signs.
 [[nodiscard]] Qr qr(const Operand& a, Mode mode = Mode::reduced);
 
 /// The eigenvalues ascend, and column i of `eigenvectors` belongs to the ith.
 struct Eigh {
+  /// Real values, and orthonormal vectors whose signs or phases are arbitrary. @{
   Array eigenvalues, eigenvectors;
+  /// @}
 };
-/// Of (a + a^H) / 2, or of the Hermitian matrix that has this triangle of `a`.
+/// The eigendecomposition of (a + a^H) / 2, or of the Hermitian matrix that has this triangle of
+/// `a`. It does not run on a GPU. @{
 [[nodiscard]] Eigh eigh(const Operand& a);
 [[nodiscard]] Eigh eigh(const Operand& a, Triangle triangle);
+/// @}
+/// The eigenvalues of (a + a^H) / 2, ascending.
 Array eigvalsh(const Operand& a);
 
 /// a = u diag(s) vh, with `s` descending.
 struct Svd {
+  /// The left vectors as columns, the singular values, and the conjugated right vectors as rows. @{
   Array u, s, vh;
+  /// @}
 };
+/// The singular value decomposition. It does not run on a GPU.
 [[nodiscard]] Svd svd(const Operand& a, Mode mode = Mode::complete);
+/// The singular values, descending.
 Array svdvals(const Operand& a);
 
+/// Which singular values `truncated_svd` keeps.
 struct TruncationOptions {
   /// Whether the threshold is a fraction of the largest singular value.
   bool relative = false;
+  /// Keeps at most this many.
   // NOLINTNEXTLINE(readability-redundant-member-init): spares users a warning if left out.
   Slice::End max_rank = {};
 };
@@ -62,65 +87,87 @@ struct TruncationOptions {
 
 //===--- Equations ---===//
 
-// A `b` of rank 1 is a vector. Otherwise it holds matrices, and the batches are broadcast.
-
-/// x with a x = b. A singular matrix gives infinities or NaN.
+/// x with a x = b. A `b` of rank 1 is a vector. Otherwise it holds matrices, and the batches are
+/// broadcast. A singular matrix gives infinities or NaN.
 Array solve(const Operand& a, const Operand& b);
+/// `solve` for the matrix whose `lu_factor` is `factors`.
 Array lu_solve(const LuFactors& factors, const Operand& b);
 /// `solve` for the matrix whose `cholesky` is `factor`.
 Array cho_solve(const Operand& factor, const Operand& b, Triangle triangle = Triangle::lower);
 
+/// Which equation `triangular_solve` solves.
 struct TriangularSolveOptions {
   /// Solves a x = b, or else x a = b.
   bool left_side = true;
   /// Which triangle is read.
   bool lower = false;
+  /// Solves with the transpose of `a`. `lower` still refers to `a` as it is given.
   bool transpose_a = false;
+  /// Solves with the conjugate of `a`, or together with `transpose_a` its adjoint.
   bool conjugate_a = false;
   /// Takes the diagonal to be ones, and does not read it.
   bool unit_diagonal = false;
 };
+/// `solve` by substitution, for a triangular `a`: by default its upper triangle.
 Array triangular_solve(const Operand& a, const Operand& b,
                        const TriangularSolveOptions& options = {});
 
+/// A least-squares solution.
 struct Lstsq {
   Array x;         ///< The shortest of the vectors that minimise |a x - b|.
   Array residuals; ///< |a x - b|^2, for each column of `b`.
+
+  /// The number of singular values that count, and all the singular values of `a`. @{
   Array rank, s;
+  /// @}
 };
-/// Singular values up to `rcond` times the largest count as zero. By default that is the
-/// dtype's epsilon times the longer side.
+/// Least squares by the SVD, for `a` of any shape and rank. Singular values up to `rcond` times the
+/// largest count as zero. By default that is the dtype's epsilon times the longer side. @{
 [[nodiscard]] Lstsq lstsq(const Operand& a, const Operand& b);
 [[nodiscard]] Lstsq lstsq(const Operand& a, const Operand& b, const Operand& rcond);
+/// @}
 
 //===--- Functions of a matrix ---===//
 
+/// The inverse. A singular matrix gives infinities or NaN.
 Array inv(const Operand& a);
-/// Singular values up to `rtol` times the largest count as zero. By default that is 10 times the
-/// dtype's epsilon times the longer side.
+/// The Moore-Penrose pseudoinverse. Singular values up to `rtol` times the largest count as zero.
+/// By default that is 10 times the dtype's epsilon times the longer side. @{
 Array pinv(const Operand& a);
 Array pinv(const Operand& a, const Operand& rtol);
-/// How many singular values exceed `rtol` times the largest. The default is that of `lstsq`.
+/// @}
+/// How many singular values exceed `rtol` times the largest. The default is that of `lstsq`. @{
 Array matrix_rank(const Operand& a);
 Array matrix_rank(const Operand& a, const Operand& rtol);
+/// @}
 
+/// The determinant. Its gradient is right at singular matrices too.
 Array det(const Operand& a);
 /// det = sign exp(logabsdet)
 struct Slogdet {
+  /// The determinant over its magnitude, and the logarithm of that magnitude. @{
   Array sign, logabsdet;
+  /// @}
 };
+/// The determinant in a form that does not overflow. A singular matrix gives `{0, -inf}`.
 [[nodiscard]] Slogdet slogdet(const Operand& a);
 
+/// The product of `exponent` copies of `a`, or of its inverse if that is negative.
 Array matrix_power(const Operand& a, std::int64_t exponent);
-/// The matrix exponential. It takes one squaring for each doubling of the norm beyond about 4.
-/// With a limit on those, its gradient needs a fixed amount of memory, and a larger norm gives NaN.
+/// The matrix exponential. It takes one squaring for each doubling of the norm beyond about 4. With
+/// a limit on those, its gradient needs a fixed amount of memory, and a larger norm gives NaN. @{
 Array expm(const Operand& a);
 Array expm(const Operand& a, std::int64_t max_squarings);
+/// @}
 
+/// The root of the sum of squared magnitudes, or the sum of the singular values.
 enum class MatrixNorm : std::uint8_t { frobenius, nuclear };
+/// The norm of each matrix: by default, Frobenius's. @{
 Array matrix_norm(const Operand& a);
 Array matrix_norm(const Operand& a, MatrixNorm kind);
-/// The order is 1, 2 or infinity, or one of those negated.
+/// @}
+/// The largest absolute column sum for order 1, singular value for 2, or absolute row sum for
+/// infinity. The negative of an order gives the smallest.
 Array matrix_norm(const Operand& a, double order);
 
 } // namespace top::linalg

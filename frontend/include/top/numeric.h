@@ -1,4 +1,5 @@
-// Grids, differences, polynomials, norms, and functions whose obvious formula fails somewhere.
+/// @file
+/// Grids, differences, polynomials, norms, and functions whose obvious formula fails somewhere.
 #pragma once
 
 #include <top/array.h>
@@ -15,40 +16,50 @@ enum class GridOrder : std::uint8_t { xy, ij };
 /// For each vector, its coordinate at every point of the grid that they span.
 [[nodiscard]] Arrays meshgrid(const Arrays& vectors, GridOrder order = GridOrder::xy,
                               Where where = Where::current());
+/// The same for two vectors, for structured bindings.
 [[nodiscard]] std::array<Array, 2> meshgrid(const Operand& x, const Operand& y,
                                             GridOrder order = GridOrder::xy);
 
-/// The differences of neighbours, taken `order` times, by default along the last axis.
+/// The differences of neighbours, taken `order` times, by default along the last axis. @{
 Array diff(const Operand& x);
 Array diff(const Operand& x, std::int64_t order, std::int64_t axis = -1);
-/// The integral by the trapezoid rule. `x` is the spacing, or the positions of the samples.
+/// @}
+/// The integral by the trapezoid rule. `x` is the spacing, or the positions of the samples. By
+/// default they are 1 apart along the last axis. @{
 Array trapezoid(const Operand& y);
 Array trapezoid(const Operand& y, const Operand& x, std::int64_t axis = -1);
-/// The coefficients start at the highest power.
+/// @}
+/// A polynomial's value at each `x`. The coefficients start at the highest power.
 Array polyval(const Operand& coefficients, const Operand& x);
 
-/// `log(sum(exp(x)))`, without overflow.
+/// `log(sum(exp(x)))`, without overflow. @{
 Array logsumexp(const Operand& x);
 Array logsumexp(const Operand& x, const Axes& axes, bool keepdims = false);
+/// @}
 /// `x * log(y)`, and 0 where `x` is.
 Array xlogy(const Operand& x, const Operand& y);
 /// The inverse of `logistic`.
 Array logit(const Operand& p);
 /// `sin(pi x) / (pi x)`
 Array sinc(const Operand& x);
+/// Converts angles from degrees to radians, and back. @{
 Array deg2rad(const Operand& x);
 Array rad2deg(const Operand& x);
-/// Replaces NaN by 0 or `nan`, and infinities by the largest finite numbers.
+/// @}
+/// Replaces NaN by 0 or `nan`, and infinities by the largest finite numbers. @{
 Array nan_to_num(const Operand& x);
 Array nan_to_num(const Operand& x, const Operand& nan);
+/// @}
 
 namespace linalg {
-/// The Euclidean norm of all elements, or of those along some axes.
+/// The Euclidean norm of all elements, or of those along some axes. @{
 Array norm(const Operand& x);
 Array norm(const Operand& x, const Axes& axes, bool keepdims = false);
-/// The norm of any order, from minus to plus infinity. Order 0 counts what is not zero.
+/// @}
+/// The norm of any order, from minus to plus infinity. Order 0 counts what is not zero. @{
 Array vector_norm(const Operand& x, double order);
 Array vector_norm(const Operand& x, double order, const Axes& axes, bool keepdims = false);
+/// @}
 } // namespace linalg
 
 } // namespace top

@@ -1,4 +1,5 @@
-// Operations of your own, with a kernel in C++.
+/// @file
+/// Operations of your own, with a kernel in C++.
 #pragma once
 
 #include <top/array.h>
@@ -11,6 +12,7 @@ namespace top {
 /// the kernel once for each example.
 class Primitive {
 public:
+  /// A primitive's name, shape rule and kernel, which are required, and its derivative rules.
   struct Definition {
     /// Unique in the process. A saved module calls the kernel by this name.
     std::string name;
@@ -33,8 +35,10 @@ public:
     // NOLINTEND(readability-redundant-member-init)
   };
 
+  /// Registers the kernel as a host function, in place of any other of that name.
   explicit Primitive(Definition definition, Where where = Where::current());
 
+  /// Applies the operation, and gives an array for each spec that the shape rule returns.
   [[nodiscard]] Arrays operator()(const Arrays& inputs, Where where = Where::current()) const;
   /// For a primitive with one output.
   template <class... Rest>

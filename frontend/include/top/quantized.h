@@ -1,4 +1,5 @@
-// Block-quantised arrays: `q8_0`, `q8_1`, `q4_0`, `q4_k` and `q6_k`. See docs/quantization.md.
+/// @file
+/// Block-quantised arrays: `q8_0`, `q8_1`, `q4_0`, `q4_k` and `q6_k`. See docs/quantization.md.
 #pragma once
 
 #include <top/array.h>

@@ -1,13 +1,15 @@
-// Sizes as values, and values as sizes. See docs/shapes.md.
+/// @file
+/// Sizes as values, and values as sizes. See docs/shapes.md.
 #pragma once
 
 #include <top/indexing.h>
 
 namespace top {
 
-/// The sizes of `x` as an i64 vector, or one of them as a scalar.
+/// The sizes of `x` as an i64 vector, or one of them as a scalar. @{
 Array shape_of(const Operand& x);
 Array shape_of(const Operand& x, std::int64_t axis);
+/// @}
 
 /// An integer scalar as a size, clamped to between 0 and `bound`. If the scalar is traced, that is
 /// a symbolic size, the same one each time for the same scalar and bound. Memory is planned for

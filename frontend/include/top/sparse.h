@@ -1,5 +1,6 @@
-// Sparse Jacobians and Hessians. The pattern is read from the program and coloured, and one
-// derivative for each colour gives all entries. Rows and columns are in the order of `ravel`.
+/// @file
+/// Sparse Jacobians and Hessians. The pattern is read from the program and coloured, and one
+/// derivative for each colour gives all entries. Rows and columns are in the order of `ravel`.
 #pragma once
 
 #include <top/detail/choose.h>
@@ -20,15 +21,22 @@ public:
   /// `row_starts[i + 1]`. It must cover the whole derivative, or other entries are added to these.
   Sparsity(std::int64_t columns, std::vector<std::int32_t> row_starts,
            std::vector<std::int32_t> column_indices, Where where = Where::current());
+  /// For Top's own use: get one from `jacobian_sparsity` or `hessian_sparsity`.
   explicit Sparsity(std::shared_ptr<const detail::SparsityState> state)
       : state_(std::move(state)) {}
 
+  /// The size of the whole matrix. @{
   [[nodiscard]] std::int64_t rows() const;
   [[nodiscard]] std::int64_t columns() const;
+  /// @}
+  /// The number of entries in the pattern.
   [[nodiscard]] std::int64_t nonzeros() const;
+  /// Where each row begins in `column_indices`, and lastly `nonzeros()`.
   [[nodiscard]] std::span<const std::int32_t> row_starts() const;
+  /// The column of each entry, row by row, and ascending within a row.
   [[nodiscard]] std::span<const std::int32_t> column_indices() const;
 
+  /// True if the two have the same size and entries.
   friend bool operator==(const Sparsity& a, const Sparsity& b);
 
 private:
@@ -36,8 +44,10 @@ private:
   std::shared_ptr<const detail::SparsityState> state_;
 };
 
+/// Makes a pattern a static value, so that `jit` traces once for each.
 template <>
 struct tree_traits<Sparsity> {
+  /// Visits no leaves, only the pattern as a whole.
   static void children(Sparsity& pattern, TreeVisitor& visit) {
     visit.object(detail::equal_objects<Sparsity>, &pattern);
   }
@@ -45,10 +55,11 @@ struct tree_traits<Sparsity> {
 
 /// A matrix in compressed sparse rows. It is a tree, whose one leaf is `values`.
 struct SparseMatrix {
-  Array values; ///< A vector, in the order of `pattern.column_indices()`.
-  Sparsity pattern;
+  Array values;            ///< A vector, in the order of `pattern.column_indices()`.
+  Sparsity pattern;        ///< Where those values are.
   std::int64_t passes = 0; ///< How many derivatives it took.
 
+  /// The whole matrix, with zeros outside the pattern.
   Array dense(Where where = Where::current()) const;
 
   /// A view that lasts as long as this matrix, such as
@@ -61,6 +72,7 @@ struct SparseMatrix {
                pattern.column_indices().data(),
                static_cast<const Scalar*>(elements(dtype_of<Scalar>, where)));
   }
+  /// Deleted, since the view would outlive a temporary.
   template <class Map>
   Map map(Where where = Where::current()) const&& = delete;
 
@@ -109,10 +121,9 @@ template <class F, class T>
   return sparsity(SparseOrder::hessian, erased<Traceable<T>>(f), views(traceable(x)), where);
 }
 
-// Each gives a function that returns a `SparseMatrix`. `Positions` chooses the arguments, as for
-// `grad`. The pattern is found and coloured at each trace, so put repeated calls under `jit`.
-
-/// In forward or in reverse mode, whichever takes fewer passes.
+/// A function that gives the Jacobian of `f` as a `SparseMatrix`, in forward or in reverse mode,
+/// whichever takes fewer passes. `Positions` chooses the arguments, as for `grad`. The pattern is
+/// found and coloured at each trace, so put repeated calls under `jit`.
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto sparse_jacobian(F f, std::optional<Sparsity> pattern = {},
                                    Where where = Where::current()) {
@@ -126,7 +137,8 @@ template <std::size_t... Positions, class F = detail::Unary>
   return detail::SparseDerivative<F, Positions...>{std::move(f), detail::SparseOrder::jacobian,
                                                    std::move(pattern), where, true};
 }
-/// Uses the symmetry, so that a few full rows and columns cost only a pass each.
+/// As `sparse_jacobian`, for the Hessian of a real scalar. Uses the symmetry, so that a few full
+/// rows and columns cost only a pass each.
 template <std::size_t... Positions, class F = detail::Unary>
 [[nodiscard]] auto sparse_hessian(F f, std::optional<Sparsity> pattern = {},
                                   Where where = Where::current()) {

@@ -1,4 +1,5 @@
-// All of Top's C++ API. docs/api.md is the reference.
+/// @file
+/// All of Top's C++ API. docs/api.md is the reference.
 #pragma once
 
 #include <top/array.h>

@@ -1,8 +1,9 @@
-// Trees: how transformations see the arrays inside other types.
-//
-// A tree is an `Array`, or a tuple, pair, array, vector, map, optional or aggregate of trees.
-// Numbers, enums, strings, sizes, function pointers and `Static` values in it are static: they are
-// carried along unchanged, and `jit` traces once for each value.
+/// @file
+/// Trees: how transformations see the arrays inside other types.
+///
+/// A tree is an `Array`, or a tuple, pair, array, vector, map, optional or aggregate of trees.
+/// Numbers, enums, strings, sizes, function pointers and `Static` values in it are static: they are
+/// carried along unchanged, and `jit` traces once for each value.
 #pragma once
 
 #include <top/array.h>
@@ -31,28 +32,35 @@ struct tree_traits {};
 /// A value that `jit` does not trace, but traces once for each of. `T` needs `==`.
 template <class T>
 struct Static {
+  /// Holds `T{}`.
   Static() = default;
+  /// Wraps a value, as in `f(x, Static{3})`.
   Static(T value) : value(std::move(value)) {}
+  /// Access to the value. @{
   operator const T&() const { return value; }
   const T& operator*() const { return value; }
   const T* operator->() const { return &value; }
+  /// @}
 
-  T value{};
+  T value{}; ///< Part of the key by which `jit` finds a trace.
 };
 
 /// What a child is called in a path such as `layers.0.w`.
 struct TreeKey {
+  /// A name, which must outlive the key. @{
   TreeKey(const char* name) : name(name) {}
   TreeKey(const std::string& name) : name(name) {}
   TreeKey(std::string_view name) : name(name) {}
+  /// @}
+  /// A position, as in a tuple or a vector, or an integer key of a map.
   template <class T>
     requires std::integral<T> || std::is_enum_v<T>
   TreeKey(T position, const char* spelling = nullptr)
       : position(static_cast<std::int64_t>(position)), spelling(spelling) {}
 
-  std::optional<std::string_view> name;
-  std::int64_t position = 0;
-  const char* spelling = nullptr; ///< For a member of an aggregate; see `detail::spell`.
+  std::optional<std::string_view> name; ///< Absent for a position.
+  std::int64_t position = 0;            ///< In use if there is no name.
+  const char* spelling = nullptr; ///< For a member of an aggregate, text that ends in its name.
 };
 
 namespace detail {
@@ -68,23 +76,32 @@ bool equal_objects(const void* a, const void* b) {
 /// Walks a tree. `tree_traits` need only its call operator.
 class TreeVisitor {
 public:
+  /// Visits one child, which may be an array, a static value or a tree, under this key.
   template <class T>
   void operator()(const TreeKey& key, T& child) {
     enter(key);
     walk(child);
     leave();
   }
+  /// Visits all of `tree`, without adding a key to the path.
   template <class T>
   void walk(T& tree);
 
+  /// Called for each array, which it may replace.
   virtual void leaf(Array& array) = 0;
+  /// Called before and after each child. @{
   virtual void enter(const TreeKey&) {}
   virtual void leave() {}
+  /// @}
+  /// Called for a static number, enum or function pointer, with its dtype and its address.
   virtual void number(DType, const void*) {}
+  /// Called for a static string or size.
   virtual void text(std::string_view) {}
+  /// Called for any other static value, with a function that compares two of its type.
   virtual void object(detail::Equality, const void*) {}
 
 protected:
+  /// A visitor is never deleted through this base.
   ~TreeVisitor() = default;
 };
 
@@ -125,22 +142,28 @@ struct SequenceTraits {
 };
 } // namespace detail
 
+/// A vector's children are its elements, by position.
 template <class T, class Allocator>
 struct tree_traits<std::vector<T, Allocator>> : detail::SequenceTraits {};
+/// An array's children are its elements, by position.
 template <class T, std::size_t Size>
 struct tree_traits<std::array<T, Size>> : detail::SequenceTraits {};
 
+/// Makes a pair a tree.
 template <class First, class Second>
 struct tree_traits<std::pair<First, Second>> {
+  /// Visits `first` as child 0, and `second` as child 1.
   static void children(std::pair<First, Second>& pair, TreeVisitor& visit) {
     visit(0, pair.first);
     visit(1, pair.second);
   }
 };
 
+/// Makes a tuple a tree, unless it holds references.
 template <class... Children>
 struct tree_traits<std::tuple<Children...>> {
   static_assert(!(std::is_reference_v<Children> || ...), "a tree cannot hold references");
+  /// Visits the elements by position.
   static void children(std::tuple<Children...>& tuple, TreeVisitor& visit) {
     [&]<std::size_t... Position>(std::index_sequence<Position...>) {
       (visit(Position, std::get<Position>(tuple)), ...);
@@ -148,27 +171,35 @@ struct tree_traits<std::tuple<Children...>> {
   }
 };
 
+/// Makes a map a tree, if its keys are strings, integers or enums.
 template <class Key, class T, class Less, class Allocator>
 struct tree_traits<std::map<Key, T, Less, Allocator>> {
+  /// Visits the values in the order of their keys.
   static void children(std::map<Key, T, Less, Allocator>& map, TreeVisitor& visit) {
     for (auto& [key, child] : map) visit(key, child);
   }
 };
 
+/// Makes an optional a tree, which is empty if it has no value.
 template <class T>
 struct tree_traits<std::optional<T>> {
+  /// Visits the value, without adding a key to its path.
   static void children(std::optional<T>& optional, TreeVisitor& visit) {
     if (optional) visit.walk(*optional);
   }
 };
 
+/// Makes a size a static value.
 template <>
 struct tree_traits<Dim> {
+  /// Visits it as its text.
   static void children(Dim& size, TreeVisitor& visit) { visit.text(to_string(size)); }
 };
 
+/// Makes a `Static` a part of a tree.
 template <class T>
 struct tree_traits<Static<T>> {
+  /// Visits the value as a number or as text where it is one, and otherwise compares it by `==`.
   static void children(Static<T>& wrapped, TreeVisitor& visit) {
     if constexpr (Element<T> || std::is_enum_v<T> || std::is_convertible_v<T, std::string_view> ||
                   std::is_empty_v<T> || !std::equality_comparable<T>) {
@@ -372,7 +403,8 @@ template <class T>
   return detail::unflatten(detail::TreeView::of(like), leaves, where).template take<T>();
 }
 
-/// Applies `f` to each leaf, or to matching leaves of several trees. The result is like the first.
+/// Applies `f` to each leaf, or to matching leaves of several trees. The result is like the
+/// first. @{
 template <class F = detail::Unary, class T>
 [[nodiscard]] T tree_map(F f, const T& tree, Where where = Where::current()) {
   return detail::tree_map(where, f, tree);
@@ -390,12 +422,15 @@ template <class F, class T, class... Rest>
 [[nodiscard]] T tree_map(F f, const T& a, const Rest&... rest) {
   return detail::tree_map(Where(), f, a, rest...);
 }
+/// @}
 
 /// Turns a vector from `ravel` back into a tree.
 template <class T>
 class Unravel {
 public:
+  /// Keeps `like` for its structure, shapes and dtypes.
   explicit Unravel(T like) : like_(std::move(like)) {}
+  /// Cuts the vector into leaves. Throws unless it has as many elements as the tree.
   [[nodiscard]] T operator()(const Operand& vector) const {
     return detail::unravel(detail::TreeView::of(like_), vector).template take<T>();
   }

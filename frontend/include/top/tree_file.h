@@ -1,4 +1,5 @@
-// Arrays and trees in `.npy`, `.npz`, `.safetensors` and `.gguf` files.
+/// @file
+/// Arrays and trees in `.npy`, `.npz`, `.safetensors` and `.gguf` files.
 #pragma once
 
 #include <top/path.h>
@@ -9,10 +10,11 @@ namespace top {
 
 /// A file's name, along with the place of the call.
 struct FileName : Path {
+  /// From a string or a `std::filesystem::path`.
   template <std::convertible_to<Path> Text>
   FileName(const Text& text, Where where = Where::current()) : Path(text), where(where) {}
 
-  Where where;
+  Where where; ///< The line that errors report.
 };
 
 namespace detail {

@@ -1,4 +1,5 @@
-// Arrays in `.npy`, `.npz`, `.safetensors` and `.gguf` files, and written out as text.
+/// @file
+/// Arrays in `.npy`, `.npz`, `.safetensors` and `.gguf` files, and written out as text.
 #pragma once
 
 #include <top/buffer.h>
@@ -12,16 +13,18 @@
 
 namespace top {
 
+/// One array of a file.
 struct NamedArray {
   std::string name; ///< Empty in a `.npy` file.
-  Buffer buffer;
+  Buffer buffer;    ///< Its dtype, shape and elements.
 };
 
 /// The arrays of a file, in the order in which it stores them. Its contents tell its format.
 /// The index of a sharded checkpoint gives the arrays of all its shards.
 std::vector<NamedArray> read_arrays(const std::filesystem::path& path,
                                     const ReadOptions& options = {});
-/// Arrays that need no conversion share the memory of `file`.
+/// `read_arrays` for a file that is in memory. Arrays that need no conversion share the memory of
+/// `file`.
 std::vector<NamedArray> decode_arrays(const FileContents& file);
 
 /// Writes the format that the path's extension names. The file appears whole or not at all.

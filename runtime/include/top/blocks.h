@@ -1,4 +1,5 @@
-// Block-quantised arrays in main memory, in GGML's formats. docs/quantization.md has the layouts.
+/// @file
+/// Block-quantised arrays in main memory, in GGML's formats. docs/quantization.md has the layouts.
 #pragma once
 
 #include <top/buffer.h>

@@ -1,4 +1,5 @@
-// Where programs run, and where arrays live.
+/// @file
+/// Where programs run, and where arrays live.
 #pragma once
 
 #include <cstdint>
@@ -12,24 +13,28 @@ namespace driver {
 class Device;
 }
 
+/// A family of devices. `interp` is the reference interpreter, and `remote` another machine.
 enum class Backend : std::uint8_t { cpu, interp, cuda, rocm, vulkan, remote };
 
+/// Whether a backend can be used, or why not.
 enum class BackendStatus : std::uint8_t {
-  ready,
-  not_compiled,
-  platform_unsupported,
-  initialization_failed,
-  poisoned, ///< By an earlier device fault.
+  ready,                 ///< It has devices.
+  not_compiled,          ///< The vendor's headers were missing when Top was built.
+  platform_unsupported,  ///< This machine lacks the vendor's driver.
+  initialization_failed, ///< The driver failed, or found no device.
+  poisoned,              ///< By an earlier device fault.
 };
 
+/// Where an array's elements are.
 enum class MemorySpace : std::uint8_t {
-  main,
+  main,    ///< Ordinary memory.
   pinned,  ///< Main memory that a GPU reaches directly.
   gpu,     ///< A GPU's own memory.
   managed, ///< Moved by the GPU's driver to whichever side uses it.
   remote,  ///< On another machine.
 };
 
+/// A kind of work, by which `preferred_compute_devices` ranks devices.
 enum class OpKind : std::uint8_t {
   contraction,
   batched_product,
@@ -44,13 +49,17 @@ class Device {
 public:
   /// `cpu:0`.
   Device() = default;
-  /// Throws for a name that is malformed. `hip` means `rocm`, and a missing index 0.
+  /// Throws for a name that is malformed. `hip` means `rocm`, and a missing index 0. @{
   Device(std::string_view name);
   Device(const char* name) : Device(std::string_view(name)) {}
   Device(const std::string& name) : Device(std::string_view(name)) {}
+  /// @}
 
+  /// Its family, which is `remote` for any device of another machine.
   [[nodiscard]] Backend backend() const;
+  /// Its number within its backend: the 1 of `cuda:1`.
   [[nodiscard]] int index() const;
+  /// Its name in full, such as `cpu:0`.
   [[nodiscard]] const std::string& name() const;
   /// Where its arrays live unless they are placed elsewhere.
   [[nodiscard]] MemorySpace memory_space() const;
@@ -59,6 +68,7 @@ public:
   /// Opens it on first use. Throws with the reason if it cannot be used.
   [[nodiscard]] driver::Device& driver() const;
 
+  /// True if both name the same device, however they were spelt.
   friend bool operator==(Device, Device) = default;
 
 private:
@@ -66,15 +76,17 @@ private:
   State* state_ = nullptr; ///< Interned, and null for `cpu:0`.
 };
 
+/// One device that a backend has found.
 struct DeviceInfo {
-  Device device;
-  std::string description;
+  Device device;           ///< To pass to `to`, or to `Module::load`.
+  std::string description; ///< What it is, for people to read.
 };
 
+/// What `status` finds out about a backend.
 struct BackendReport {
-  BackendStatus status = BackendStatus::ready;
-  std::string reason; ///< Why it is not ready.
-  std::vector<DeviceInfo> devices;
+  BackendStatus status = BackendStatus::ready; ///< Whether it can be used.
+  std::string reason;                          ///< Why it is not ready.
+  std::vector<DeviceInfo> devices;             ///< Those that it has found.
 };
 
 /// Every backend that has devices on this machine, or might have.
@@ -83,15 +95,18 @@ inline constexpr Backend local_backends[] = {Backend::cpu, Backend::interp, Back
 
 /// Whether this build has the backend. It opens nothing.
 bool compiled(Backend backend);
-/// Opens the backend's driver on first use.
+/// Whether the backend is ready, and its devices. Opens the backend's driver on first use.
 BackendReport status(Backend backend);
 /// The devices that can do this kind of work on arrays in `space`, best first. Throws if none can.
 std::vector<Device> preferred_compute_devices(MemorySpace space, OpKind kind);
 
+/// The enumerator's name, such as `cuda` or `not_compiled`. @{
 std::string_view to_string(Backend backend);
 std::string_view to_string(BackendStatus status);
 std::string_view to_string(MemorySpace space);
 std::string_view to_string(OpKind kind);
+/// @}
+/// The device's `name`.
 const std::string& to_string(Device device);
 
 } // namespace top

@@ -1,4 +1,5 @@
-// C++ functions that compiled and interpreted programs call by name.
+/// @file
+/// C++ functions that compiled and interpreted programs call by name.
 #pragma once
 
 #include <top/buffer.h>
@@ -15,8 +16,9 @@ namespace top {
 using HostFunction = std::function<void(std::string_view config, std::span<const Buffer> inputs,
                                         std::span<const Buffer> outputs)>;
 
+/// Makes `function` callable by this name in the whole process, in place of any earlier one.
 void register_host_function(std::string name, HostFunction function);
-/// Throws if no function has that name.
+/// A registered function, or one of Top's own. Throws if no function has that name.
 HostFunction find_host_function(std::string_view name);
 
 } // namespace top

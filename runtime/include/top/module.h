@@ -1,3 +1,5 @@
+/// @file
+/// Loading, calling and saving compiled modules.
 #pragma once
 
 #include <top/buffer.h>
@@ -18,17 +20,18 @@ class PreparedCall;
 
 /// What one kernel took in one call.
 struct KernelTime {
-  std::string kernel; ///< Its description.
-  std::int64_t launches = 0;
-  double seconds = 0;
+  std::string kernel;        ///< Its description.
+  std::int64_t launches = 0; ///< How often it ran.
+  double seconds = 0;        ///< The time of all those runs together.
 };
 
 /// The value of a symbolic size.
 struct SizeValue {
-  std::string name;
-  std::int64_t value = 0;
+  std::string name;       ///< The symbol, such as `batch`.
+  std::int64_t value = 0; ///< The size that it stands for.
 };
 
+/// Memory for `Entry::prepare` to set aside, beyond what the sizes determine.
 struct PrepareOptions {
   /// Room for what the gradients of loops without `max_steps` store.
   std::size_t loop_bytes = 0;
@@ -37,16 +40,21 @@ struct PrepareOptions {
 /// A compiled function. It keeps its module loaded, and many threads may call it at once.
 class Entry {
 public:
+  /// What `Module::entry` finds it by.
   [[nodiscard]] const std::string& name() const;
+  /// Its arguments and results, whose sizes may be symbolic.
   [[nodiscard]] const Signature& signature() const;
+  /// Where it runs, which is its module's device.
   [[nodiscard]] Device device() const;
 
-  /// The arguments must be on the entry's device, and the results are.
+  /// Checks the arguments, solves for the symbols, and runs into new results. The arguments must be
+  /// on the entry's device, and the results are.
   [[nodiscard]] std::vector<Buffer> operator()(std::span<const Buffer> arguments) const;
   /// A call that leaves the arguments null. Those that the entry was compiled to donate, and that
   /// nobody else holds, are updated in place.
   [[nodiscard]] std::vector<Buffer> consume(std::span<Buffer> arguments) const;
-  /// Allocates and touches all that calls at these sizes need. See <top/prepared_call.h>.
+  /// Allocates and touches all that calls at these sizes need. Include `<top/prepared_call.h>` to
+  /// use the result.
   [[nodiscard]] PreparedCall prepare(const std::vector<SizeValue>& sizes = {},
                                      const PrepareOptions& options = {}) const;
 
@@ -71,14 +79,19 @@ public:
   explicit Module(ModuleImage image, Device device = {});
   /// Throws unless all targets have the same entry points.
   explicit Module(std::vector<ModuleImage> images, Device device = {});
-  /// Throws if the file is damaged, or if the device can run none of its targets.
+  /// Reads a `.topx` file, whose native code you must trust. Throws if the file is damaged, or if
+  /// the device can run none of its targets.
   static Module load(const Path& path, Device device = {}, const ReadOptions& options = {});
+  /// Writes the code for all targets to one file, which appears whole or not at all.
   void save(const Path& path) const;
 
+  /// Where its entries run.
   [[nodiscard]] Device device() const;
   /// The same module for another device.
   [[nodiscard]] Module on(Device device) const;
+  /// The names that `entry` accepts.
   [[nodiscard]] std::vector<std::string> entry_names() const;
+  /// The function of that name. Throws, listing the names, if there is none.
   [[nodiscard]] Entry entry(std::string_view name = "main") const;
 
   /// The code for each target.

@@ -1,3 +1,5 @@
+/// @file
+/// The choice between copying a file and mapping it.
 #pragma once
 
 namespace top {

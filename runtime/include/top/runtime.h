@@ -1,4 +1,5 @@
-// Everything needed to load and call compiled modules. It links with `Top::runtime` alone.
+/// @file
+/// Everything needed to load and call compiled modules. It links with `Top::runtime` alone.
 #pragma once
 
 #include <top/array_file.h>

@@ -1,3 +1,5 @@
+/// @file
+/// The size of the CPU's thread pool.
 #pragma once
 
 namespace top {

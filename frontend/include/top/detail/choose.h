@@ -1,4 +1,5 @@
-// Chooses which arguments and results of a function are differentiated.
+/// @file
+/// Chooses which arguments and results of a function are differentiated.
 #pragma once
 
 #include <top/tree.h>
@@ -8,13 +9,13 @@ namespace top {
 /// Says that a function returns `{value, aux}`, of which only `value` is to be differentiated.
 inline constexpr struct HasAux {
   explicit HasAux() = default;
-} has_aux;
+} has_aux; ///< The value to pass, as in `grad(f, has_aux)`.
 
 /// Promises that a function from complex to complex values has a complex derivative, as `z * z`
 /// does and `conj(z)` does not. Only then is one complex matrix its whole Jacobian.
 inline constexpr struct Holomorphic {
   explicit Holomorphic() = default;
-} holomorphic;
+} holomorphic; ///< The value to pass, as in `jacfwd(f, holomorphic)`.
 
 } // namespace top
 
