@@ -1,4 +1,4 @@
-foreach(part installed packages fetched)
+foreach(part installed packages fetched tutorial)
   add_test(NAME package/${part}
     COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${part})
   # Installing writes a manifest into the build folder.

@@ -63,6 +63,11 @@ part_installed() {
   done
 }
 
+part_tutorial() {
+  quietly cmake --install "$build" --prefix top
+  "$source/test/package/follow_page.sh" "$source/docs/tutorial.md" "$work/top"
+}
+
 # The compiler's files would take many times as long to compress, and `installed` checks those.
 part_packages() {
   local generators=TGZ
