@@ -64,7 +64,7 @@ if(NOT TOP_RUNTIME_ONLY)
   top_install(compiler frontend toptool top top_codegen top_ir top_transforms)
   top_pkg_config(compiler top top frontend top-runtime "${PROJECT_DESCRIPTION}")
   install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/top COMPONENT compiler
-    PATTERN CMakeLists.txt EXCLUDE)
+    PATTERN CMakeLists.txt EXCLUDE PATTERN Doxyfile EXCLUDE PATTERN *.dox EXCLUDE)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
