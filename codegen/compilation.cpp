@@ -83,7 +83,8 @@ void Compilation::schedule() {
     mostKernels = std::max(mostKernels, kernels.size());
     for (const Kernel* kernel : kernels) {
       entry.info.kernels.push_back(describe(*kernel));
-      const bool isTuned = std::ranges::count(options_.tuning, kernel->number, &Setting::kernel) > 0;
+      const bool isTuned =
+          std::ranges::count(options_.tuning, kernel->number, &Setting::kernel) > 0;
       const Machine own = isTuned ? Machine::of(options_, kernel->number) : machine;
       if (device_)
         entry.onGpu.push_back(gpu::schedule(*kernel, device_->unit, own));

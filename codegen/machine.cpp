@@ -38,8 +38,14 @@ std::string kebabCase(llvm::StringRef member) {
 const std::vector<Tunable>& tunables() {
   static const std::vector<Tunable> rows{
 #define PARAMETER(member, targets, stages, least, most, initial, summary)                          \
-  {kebabCase(#member), &Machine::member, Targets::targets, Stages::stages, least, most,            \
-   []([[maybe_unused]] const Machine& m) -> int64_t { return initial; }, summary},
+  {kebabCase(#member),                                                                             \
+   &Machine::member,                                                                               \
+   Targets::targets,                                                                               \
+   Stages::stages,                                                                                 \
+   least,                                                                                          \
+   most,                                                                                           \
+   []([[maybe_unused]] const Machine& m) -> int64_t { return initial; },                           \
+   summary},
 #include "parameters.def"
   };
   return rows;
@@ -96,20 +102,21 @@ Machine Machine::of(const Options& options, std::optional<size_t> kernel) {
     // A setting for one kernel wins over one for all, whichever comes first.
     for (const std::optional<size_t> scope : {std::optional<size_t>(), kernel})
       for (const Setting& setting : options.tuning)
-        if (setting.name == row.name && setting.kernel == scope) machine.*row.member = setting.value;
+        if (setting.name == row.name && setting.kernel == scope)
+          machine.*row.member = setting.value;
   }
   return machine;
 }
 
 std::string describeMachine(const Options& options) {
   const Machine machine = Machine::of(options);
-  std::string text =
-      machine.gpu ? fmt::format("# {} {}: subgroups of {}, {} bytes of shared memory\n",
-                                machine.gpu->backend, machine.gpu->arch, machine.gpu->subgroup_size,
-                                machine.gpu->max_shared_bytes)
-                  : fmt::format("# cpu {}: {} vector registers of {} bytes\n",
-                                cpu::Target::named(options.arch).cpu, machine.vectorRegisters,
-                                machine.vectorBytes);
+  std::string text = machine.gpu
+                         ? fmt::format("# {} {}: subgroups of {}, {} bytes of shared memory\n",
+                                       machine.gpu->backend, machine.gpu->arch,
+                                       machine.gpu->subgroup_size, machine.gpu->max_shared_bytes)
+                         : fmt::format("# cpu {}: {} vector registers of {} bytes\n",
+                                       cpu::Target::named(options.arch).cpu,
+                                       machine.vectorRegisters, machine.vectorBytes);
   for (const Tunable& row : tunables())
     if (row.appliesTo(machine))
       text += fmt::format("{:<28} # {} ({} to {})\n",

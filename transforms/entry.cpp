@@ -30,8 +30,7 @@ void checkArgument(FuncOp function, std::size_t argument) {
              function.getName().str(), function.getNumArguments());
 }
 
-void apply(const Transformation& transformation, FuncOp function,
-           const DiffOptions& options) {
+void apply(const Transformation& transformation, FuncOp function, const DiffOptions& options) {
   const std::vector<unsigned>& arguments = transformation.arguments;
   const unsigned count = function.getNumArguments();
   for (const unsigned argument : arguments) checkArgument(function, argument);
@@ -43,8 +42,7 @@ void apply(const Transformation& transformation, FuncOp function,
   case Transformation::Kind::vmap:
     std::vector<BatchAxis> in(count), out(function.getNumResults(), 0);
     for (const unsigned argument : arguments) in[argument] = 0;
-    vmap(function, transformation.batchSize.value_or(newBatchSymbol(function)), in,
-                     out);
+    vmap(function, transformation.batchSize.value_or(newBatchSymbol(function)), in, out);
     break;
   }
 }

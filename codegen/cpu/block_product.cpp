@@ -1,10 +1,11 @@
 // The product of quantised rows with quantised weights, on integer dot instructions.
 //
 // Each lane of a sum is one column of the result, so scales apply to whole vectors. Weights are
-// read where they lie, a run of 16 levels from each of several columns into one vector. From there:
+// read where they lie, a sub-block of 16 quants from each of several columns into one vector. From
+// there:
 //
 //   for a few rows    multiply at once, and add across each column's four lanes
-//   for many rows     transpose the levels into a panel, which register tiles of rows then share
+//   for many rows     transpose the quants into a panel, which register tiles of rows then share
 //
 // Both scale the same exact integers in the same order, so a row's result does not depend on how
 // many others there are.
@@ -24,16 +25,16 @@ using scalar::Lanes;
 
 /// Steps of a register tile in each trip of its loop. Given more, LLVM reorders them and spills.
 constexpr int64_t unrolled = 2;
-constexpr int64_t wordBytes = 4, wordsPerRun = runLength / wordBytes, cacheLine = 64;
+constexpr int64_t wordBytes = 4, wordsPerSubblock = subblockLength / wordBytes, cacheLine = 64;
 
-/// The sizes of everything in one of the two functions. A segment is the levels of one scale.
+/// The sizes of everything in one of the two functions. A segment is the quants of one scale.
 struct Geometry {
   Geometry(const Target& target, DType weights, Dim blocks, bool packs)
       : format(BlockFormat::of(weights)), dot(target, format.bits), blocks(blocks),
         lanes(target.vectorBytes / 4), vectors(packs ? 2 : 1),
         height(packs ? target.vectorRegisters / 4 : 1), width(int64_t{vectors} * lanes),
-        segmentsPerBlock(block_size(weights) / runLength / format.runsPerScale),
-        steps(format.runsPerScale * dot.parts() * wordsPerRun),
+        segmentsPerBlock(block_size(weights) / subblockLength / format.subblocksPerScale),
+        steps(format.subblocksPerScale * dot.parts() * wordsPerSubblock),
         inputRecord((steps + 2) * wordBytes),
         panelRecord(packs ? (steps + 2) * width * wordBytes : 0),
         segments(blocks * segmentsPerBlock), weightsRow(blocks * itemsize(weights)) {}
@@ -147,31 +148,32 @@ private:
     return (row * sizes_.segments + segment) * sizes_.inputRecord;
   }
 
-  // The sum of a segment's levels is worked out here, since the one in q8_1 may have overflowed.
+  // The sum of a segment's quants is worked out here, since the one in q8_1 may have overflowed.
   void prepareInput() {
     const DType dtype = ir::typeOf(product_.input).getDtype();
-    const int64_t runs = sizes_.format.runsPerScale;
+    const int64_t subblocks = sizes_.format.subblocksPerScale;
     emitter_.loop(roundUp(given_.rows, sizes_.height), [&](Dim row) {
       const Dim start =
-          Dim::min(row, given_.rows - 1) * (sizes_.segments * runs / 2) * itemsize(dtype);
+          Dim::min(row, given_.rows - 1) * (sizes_.segments * subblocks / 2) * itemsize(dtype);
       emitter_.loop(sizes_.segments, [&](Dim segment) {
-        const Dim first = segment * runs;
+        const Dim first = segment * subblocks;
         const mlir::Value block =
             emitter_.address(given_.input, start + first / 2 * itemsize(dtype));
-        const mlir::Value levels = emitter_.address(block, fieldsOf(dtype, first % 2)[0].offset);
+        const mlir::Value quants = emitter_.address(block, fieldsOf(dtype, first % 2)[0].offset);
         Dim next = recordOf(row, segment);
-        for (int64_t run = 0; run < runs; ++run)
-          for (const mlir::Value part :
-               sizes_.dot.inputs(emitter_, load(levels, run * runLength, i32, wordsPerRun)))
-            store(prepared_, std::exchange(next, next + runLength), part);
+        for (int64_t subblock = 0; subblock < subblocks; ++subblock)
+          for (const mlir::Value part : sizes_.dot.inputs(
+                   emitter_, load(quants, subblock * subblockLength, i32, wordsPerSubblock)))
+            store(prepared_, std::exchange(next, next + subblockLength), part);
         const mlir::Value scale = emitter_.scalar.convert(builder_, load(block, 0, f16), f16, f32);
         store(prepared_, next, scale);
         if (zero() == 0 && !sizes_.format.hasMinimum) return;
         // x86 has one instruction for the sum of unsigned bytes.
-        const Lanes raised = resize(lanes(load(levels, 0, u8, runs * runLength)) ^ 128, 32);
+        const Lanes raised =
+            resize(lanes(load(quants, 0, u8, subblocks * subblockLength)) ^ 128, 32);
         const Lanes sum = lanes(mlir::vector::ReductionOp::create(
                               builder_, mlir::vector::CombiningKind::ADD, raised.value())) -
-                          128 * runs * runLength;
+                          128 * subblocks * subblockLength;
         store(prepared_, next + wordBytes,
               (zero() != 0 ? sum * -zero() : -toFloat(sum, 32) * lanes(scale)).value());
       });
@@ -191,20 +193,21 @@ private:
     return LLVM::SelectOp::create(builder_, atEdge, spare, inPlace);
   }
 
-  /// The levels of a run of the columns `first`, `first + 4` and so on.
-  mlir::Value loadRun(mlir::Value block, int64_t first, Dim run) {
-    mlir::Value levels;
-    for (const Field& field : fieldsOf(weights_, run)) {
+  /// The quants of a sub-block of the columns `first`, `first + 4` and so on.
+  mlir::Value loadSubblock(mlir::Value block, int64_t first, Dim subblock) {
+    mlir::Value quants;
+    for (const Field& field : fieldsOf(weights_, subblock)) {
       Values quads;
       for (int64_t column = first; column < sizes_.lanes; column += 4)
-        quads.push_back(load(block, column * sizes_.weightsRow + field.offset, i32, wordsPerRun));
+        quads.push_back(
+            load(block, column * sizes_.weightsRow + field.offset, i32, wordsPerSubblock));
       Lanes bits = lanes(joined(quads));
       if (field.bits == 8) return bits.value();
       bits = bits >> lanes(emitter_.index(field.shift, 32));
       bits = (bits & ((1 << field.bits) - 1) * 0x01010101) << field.place;
-      levels = (levels ? lanes(levels) | bits : bits).value();
+      quants = (quants ? lanes(quants) | bits : bits).value();
     }
-    return levels;
+    return quants;
   }
 
   /// Runs `body` on each segment of one vector's worth of columns. It gets, for each part of each
@@ -215,7 +218,7 @@ private:
     Body nodes(emitter_, layouts, none);
     const Ranges unknown;
     BlockReader reader(emitter_.pool, unknown, product_.weights, {loopSymbol(0)}, loopSymbol(1));
-    const int64_t runs = sizes_.format.runsPerScale;
+    const int64_t subblocks = sizes_.format.subblocksPerScale;
     const auto eachOfBlock = [&](Dim block, mlir::ValueRange outer) {
       emitter_.define(loopSymbol(1), block);
       prefetch(columns, block);
@@ -223,15 +226,15 @@ private:
       return emitter_.loop(
           sizes_.segmentsPerBlock, outer, [&](Dim segment, mlir::ValueRange inner) {
             emitter_.define(loopSymbol(2), segment);
-            llvm::SmallVector<Values> operands(runs * sizes_.dot.parts());
-            for (int64_t run = 0; run < runs; ++run)
+            llvm::SmallVector<Values> operands(subblocks * sizes_.dot.parts());
+            for (int64_t subblock = 0; subblock < subblocks; ++subblock)
               for (int64_t first = 0; first < 4; ++first)
-                for (auto [part, operand] : llvm::enumerate(
-                         sizes_.dot.weights(emitter_, loadRun(start, first, segment * runs + run))))
-                  operands[run * sizes_.dot.parts() + part].push_back(operand);
-            const Dim run = loopSymbol(2) * runs;
+                for (auto [part, operand] : llvm::enumerate(sizes_.dot.weights(
+                         emitter_, loadSubblock(start, first, segment * subblocks + subblock))))
+                  operands[subblock * sizes_.dot.parts() + part].push_back(operand);
+            const Dim subblock = loopSymbol(2) * subblocks;
             return body(block * sizes_.segmentsPerBlock + segment, operands,
-                        {nodes(reader.scale(run)), nodes(reader.minimum(run))}, inner);
+                        {nodes(reader.scale(subblock)), nodes(reader.minimum(subblock))}, inner);
           });
     };
     emitter_.isolated([&] {
@@ -241,7 +244,7 @@ private:
     return carried;
   }
 
-  // The hardware does not follow so many short streams, so the next columns are fetched in order.
+  // The hardware prefetcher cannot track so many short streams, so this fetches the next columns.
   void prefetch(mlir::Value columns, Dim block) {
     const auto bytes = static_cast<int64_t>(sizes_.lanes * itemsize(weights_));
     const Dim ahead = sizes_.width * sizes_.weightsRow + block * bytes;
@@ -249,7 +252,7 @@ private:
       LLVM::Prefetch::create(builder_, emitter_.address(columns, ahead + offset), 0, 3, 1);
   }
 
-  /// `sum` plus a segment's part of it, given the products of its levels.
+  /// `sum` plus a segment's part of it, given the products of its quants.
   mlir::Value addScaled(mlir::Value sum, mlir::Value products, Dim record, Scales weights) {
     const Dim tail = record + sizes_.steps * wordBytes;
     const auto ofInput = [&](Dim offset, DType dtype) {
@@ -268,7 +271,8 @@ private:
       const Dim record = recordOf(row, segment);
       std::array<IntegerDot::Sum, 4> partial;
       for (auto [number, weights] : llvm::enumerate(operands)) {
-        const mlir::Value quad = load(prepared_, record + number * runLength, i32, wordsPerRun);
+        const mlir::Value quad =
+            load(prepared_, record + number * subblockLength, i32, wordsPerSubblock);
         const mlir::Value input = joined(Values(sizes_.lanes / 4, quad));
         for (auto [sum, weight] : llvm::zip_equal(partial, weights))
           sizes_.dot.add(emitter_, sum, weight, input);
@@ -368,7 +372,7 @@ private:
   mlir::Value prepared_;
 };
 
-/// Calls the module's function for these types and this depth, which it makes on first use.
+/// Calls the module's function for these types and this K, which it makes on first use.
 void callProduct(Emitter& emitter, const BlockProduct& product, Operands operands, Dim mostRows,
                  bool packs, Scratch scratch) {
   const ir::ArrayType type = ir::typeOf(product.weights);
@@ -409,7 +413,8 @@ Dim extentOf(llvm::ArrayRef<Dim> extents, std::optional<unsigned> loop) {
 
 } // namespace
 
-void emitBlockProduct(const Nest& nest, const Box& box, const QuantizedSchedule& schedule, Body& body, const Scratch& scratch) {
+void emitBlockProduct(const Nest& nest, const Box& box, const QuantizedSchedule& schedule,
+                      Body& body, const Scratch& scratch) {
   const BlockProduct& product = *nest.blocks;
   const Output& result = nest.outputs[0];
   Emitter& emitter = body.emitter;
@@ -437,8 +442,9 @@ void emitBlockProduct(const Nest& nest, const Box& box, const QuantizedSchedule&
                                             offsetAt(result.array, result.index, origin)};
     emitter.when(emitter.isNonNegative(manyRows - 1 - rows),
                  [&] { callProduct(emitter, product, operands, manyRows - 1, false, scratch); });
-    emitter.when(emitter.isNonNegative(rows - manyRows),
-                 [&] { callProduct(emitter, product, operands, schedule.mostRows, true, scratch); });
+    emitter.when(emitter.isNonNegative(rows - manyRows), [&] {
+      callProduct(emitter, product, operands, schedule.mostRows, true, scratch);
+    });
   });
 }
 

@@ -44,8 +44,8 @@ private:
   Values laneAddresses(mlir::Value base, Dim resolved, DType dtype);
   mlir::Value laneOf(mlir::Value value, int lane);
   mlir::Value reversed(mlir::Value value);
-  mlir::Value loadRun(mlir::Value address, DType dtype, int lanes, mlir::Value guard);
-  void storeRun(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard);
+  mlir::Value loadVector(mlir::Value address, DType dtype, int lanes, mlir::Value guard);
+  void storeVector(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard);
   mlir::Value zeroPage();
 
   mlir::Value zeroPage_, sink_;

@@ -39,7 +39,7 @@ mlir::Value Emitter::addressOf(mlir::Value base, mlir::Value offset, DType dtype
 
 mlir::Value Emitter::address(mlir::Value base, Dim offset, DType dtype) {
   const Dim resolved = resolve(offset);
-  // A constant that is added last folds into the instruction.
+  // The constant part of the offset is added last, so that it folds into the addressing mode.
   if (!resolved.is_static())
     base = addressOf(base, evaluate(resolved - resolved.constant()), dtype);
   return resolved.constant() == 0 ? base : addressOf(base, integer(resolved.constant()), dtype);
@@ -80,8 +80,8 @@ mlir::Value Emitter::zeroPage() {
   return zeroPage_ = LLVM::AddressOfOp::create(builder, unit.zeroPage);
 }
 
-// A guard that is the same in all lanes redirects the access instead of branching around it.
-mlir::Value Emitter::loadRun(mlir::Value address, DType dtype, int lanes, mlir::Value guard) {
+// A guard that is the same in all lanes selects a harmless address, which avoids a branch.
+mlir::Value Emitter::loadVector(mlir::Value address, DType dtype, int lanes, mlir::Value guard) {
   const mlir::Type element = memoryType(builder, dtype), type = withLanes(element, lanes);
   if (guard && lanesOf(guard) > 1)
     return LLVM::MaskedLoadOp::create(builder, type, address, guard,
@@ -91,7 +91,7 @@ mlir::Value Emitter::loadRun(mlir::Value address, DType dtype, int lanes, mlir::
   return LLVM::LoadOp::create(builder, type, address, itemsize(dtype));
 }
 
-void Emitter::storeRun(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard) {
+void Emitter::storeVector(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard) {
   if (guard && lanesOf(guard) > 1) {
     LLVM::MaskedStoreOp::create(builder, value, address, guard, itemsize(dtype));
     return;
@@ -115,19 +115,19 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
   if (stride == Dim(0)) {
     if (guard && lanesOf(guard) > 1)
       guard = vector::ReductionOp::create(builder, vector::CombiningKind::OR, guard);
-    value = loadRun(from(0), dtype, 1, guard);
+    value = loadVector(from(0), dtype, 1, guard);
   } else if (stride == Dim(1)) {
-    value = loadRun(from(0), dtype, lanes(), guard);
+    value = loadVector(from(0), dtype, lanes(), guard);
   } else if (stride == Dim(-1)) {
-    value = reversed(loadRun(from(lanes() - 1), dtype, lanes(), reversed(guard)));
+    value = reversed(loadVector(from(lanes() - 1), dtype, lanes(), reversed(guard)));
   } else if (!guard && stride && stride->is_static() && *stride > 0 &&
              *stride <= widestShuffledStride) {
-    // Whole vectors, of which the last is moved back so that it ends at the last element.
+    // Loads the span in whole vectors. The last overlaps the one before, so as not to read past it.
     const int64_t step = stride->value(), span = step * (lanes() - 1) + 1;
     const mlir::Value first = from(0);
     for (int64_t start = 0; start < span; start += lanes()) {
       const int64_t begin = std::min(start, span - lanes());
-      const mlir::Value part = loadRun(address(first, begin, dtype), dtype, lanes(), nullptr);
+      const mlir::Value part = loadVector(address(first, begin, dtype), dtype, lanes(), nullptr);
       llvm::SmallVector<int64_t> picks;
       for (int64_t lane = 0; lane < lanes(); ++lane)
         picks.push_back(step * lane >= begin && step * lane < begin + lanes()
@@ -138,7 +138,7 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
   } else {
     Values elements;
     for (auto [lane, element] : llvm::enumerate(laneAddresses(base, resolved, dtype)))
-      elements.push_back(loadRun(element, dtype, 1, laneOf(guard, static_cast<int>(lane))));
+      elements.push_back(loadVector(element, dtype, 1, laneOf(guard, static_cast<int>(lane))));
     value = vector::FromElementsOp::create(builder, withLanes(elements[0].getType(), lanes()),
                                            elements);
   }
@@ -150,8 +150,8 @@ mlir::Value Emitter::load(mlir::Value base, Dim offset, DType dtype, mlir::Value
 Values Emitter::loadTransposed(mlir::Value base, Dim offset, DType dtype) {
   Values rows;
   for (const mlir::Value row : laneAddresses(base, resolve(offset), dtype))
-    rows.push_back(loadRun(row, dtype, lanes(), nullptr));
-  // Each round exchanges the two off-diagonal quarters of every block of twice that size.
+    rows.push_back(loadVector(row, dtype, lanes(), nullptr));
+  // A transpose in log2(lanes) rounds, each of which swaps the off-diagonal quarters of its blocks.
   for (int size = lanes() / 2; size > 0; size /= 2) {
     llvm::SmallVector<int64_t> upper, lower;
     for (int lane = 0; lane < lanes(); ++lane) {
@@ -179,16 +179,16 @@ void Emitter::store(mlir::Value base, Dim offset, DType dtype, mlir::Value value
   const auto to = [&](int lane) { return address(base, inLane(resolved, lane), dtype); };
 
   if (stride == Dim(0) && lanesOf(value) == 1 && (!guard || lanesOf(guard) == 1)) {
-    storeRun(to(0), dtype, value, guard);
+    storeVector(to(0), dtype, value, guard);
   } else if (stride == Dim(1)) {
-    storeRun(to(0), dtype, spread(value, lanes()), guard);
+    storeVector(to(0), dtype, spread(value, lanes()), guard);
   } else if (stride == Dim(-1)) {
-    storeRun(to(lanes() - 1), dtype, spread(reversed(value), lanes()), reversed(guard));
+    storeVector(to(lanes() - 1), dtype, spread(reversed(value), lanes()), reversed(guard));
   } else {
     for (auto [number, element] : llvm::enumerate(laneAddresses(base, resolved, dtype))) {
       const auto lane = static_cast<int>(number);
       const mlir::Value part = laneOf(value, lane);
-      storeRun(element, dtype, part, laneOf(guard, lane));
+      storeVector(element, dtype, part, laneOf(guard, lane));
     }
   }
 }

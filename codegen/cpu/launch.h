@@ -1,9 +1,9 @@
 #pragma once
 
 #include "cpu/body.h"
+#include "cpu/schedule/schedule.h"
 
 #include <top/runtime/abi.h>
-#include "cpu/schedule/schedule.h"
 
 namespace top::codegen::cpu {
 

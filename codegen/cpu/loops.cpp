@@ -51,8 +51,9 @@ private:
     const size_t outer = totals.size();
     while (totals.size() < reductions_.size() && reductions_[totals.size()].firstLoop == position) {
       const Reduction& reduction = reductions_[totals.size()];
-      const int lanes = std::max(
-          emitter_.lanes(), vectorPosition() >= position && reduction.acrossLanes ? schedule_.lanes : 1);
+      const int lanes =
+          std::max(emitter_.lanes(),
+                   vectorPosition() >= position && reduction.acrossLanes ? schedule_.lanes : 1);
       totals.push_back(emitter_.spread(body_(identityOf(statementOf(reduction))), lanes));
     }
     totals = position == schedule_.loops.size() ? iterate(totals) : runLoop(position, totals);
@@ -198,8 +199,9 @@ void emitOuterLoop(const OuterLoop& loop, Emitter& emitter, llvm::function_ref<v
   emitter.loop(loop.count, [&](Dim counter) {
     if (!loop.counter.is_static()) emitter.define(loop.counter, counter);
     for (const auto& [symbol, value, range] : loop.variables)
-      emitter.define(symbol, emitter.name(emitter.index(value), Range{emitter.resolve(range.low),
-                                                                      emitter.resolve(range.high)}));
+      emitter.define(symbol,
+                     emitter.name(emitter.index(value),
+                                  Range{emitter.resolve(range.low), emitter.resolve(range.high)}));
     body();
   });
 }

@@ -69,11 +69,11 @@ private:
                       {.a = emitter_.address(lhs, left.origin + row * left.stride, dtype_),
                        .b = emitter_.address(rhs, right.origin + column * right.stride, dtype_),
                        .c = resultAt(schedule_.rowBlocks.begin + row, column),
-                       .depth = schedule_.kOfBlock,
+                       .k = schedule_.kOfBlock,
                        .rows = schedule_.strips.size,
                        .columns = columns,
                        .aRowStride = left.stride,
-                       .aDepthStride = left.kStride,
+                       .aKStride = left.kStride,
                        .bStride = right.kStride,
                        .cStride = schedule_.resultStride,
                        .accumulate = accumulate});

@@ -48,16 +48,16 @@ private:
   }
 
   Values multiply(const Values& rows) {
-    const auto step = [&](Dim k, mlir::ValueRange carried) {
+    const auto step = [&](Dim inK, mlir::ValueRange carried) {
       const Dim lane = emitter_.openLanes(tile_.lanes);
       Values columns, sums(carried);
       for (int64_t vector = 0; vector < vectors_; ++vector)
         columns.push_back(
-            emitter_.load(given_.b, k * given_.bStride + vector * tile_.lanes + lane, dtype_));
+            emitter_.load(given_.b, inK * given_.bStride + vector * tile_.lanes + lane, dtype_));
       mlir::Value* sum = sums.begin();
       for (const mlir::Value row : rows) {
         const mlir::Value a =
-            emitter_.spread(emitter_.load(row, k * given_.aDepthStride, dtype_), tile_.lanes);
+            emitter_.spread(emitter_.load(row, inK * given_.aKStride, dtype_), tile_.lanes);
         for (const mlir::Value b : columns) {
           *sum = is_floating(dtype_) ? emitter_.unit.scalar.multiplyAdd(builder_, a, b, *sum)
                                      : apply(Elementwise::add, *sum, apply(Elementwise::mul, a, b));
@@ -68,7 +68,7 @@ private:
     };
     const mlir::Value zero =
         emitter_.constant(builder_.getZeroAttr(registerType(builder_.getContext(), dtype_)));
-    return emitter_.loop(given_.depth,
+    return emitter_.loop(given_.k,
                          Values(tile_.rows * vectors_, emitter_.spread(zero, tile_.lanes)), step);
   }
 
@@ -97,9 +97,9 @@ private:
 } // namespace
 
 void emitTileProduct(Emitter& emitter, DType dtype, RegisterTile tile, const TileProduct& product) {
-  constexpr std::array sizes{&TileProduct::depth,        &TileProduct::rows,
-                             &TileProduct::columns,      &TileProduct::aRowStride,
-                             &TileProduct::aDepthStride, &TileProduct::bStride,
+  constexpr std::array sizes{&TileProduct::k,        &TileProduct::rows,
+                             &TileProduct::columns,  &TileProduct::aRowStride,
+                             &TileProduct::aKStride, &TileProduct::bStride,
                              &TileProduct::cStride};
   Values arguments{product.a, product.b, product.c, product.accumulate};
   const auto firstSize = static_cast<unsigned>(arguments.size());

@@ -9,8 +9,8 @@ namespace top::codegen::cpu {
 /// elements. `b` must be readable in whole vectors.
 struct TileProduct {
   mlir::Value a, b, c;
-  Dim depth, rows, columns;
-  Dim aRowStride, aDepthStride, bStride, cStride;
+  Dim k, rows, columns;
+  Dim aRowStride, aKStride, bStride, cStride;
   mlir::Value accumulate;
 };
 

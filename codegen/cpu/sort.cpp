@@ -16,7 +16,7 @@ public:
   }
 
   void sortRow() {
-    const std::optional<int64_t> wanted = std::get<Ordering>(nest_.form).wanted;
+    const std::optional<int64_t> wanted = std::get<Ordering>(nest_.structure).wanted;
     const Dim count = wanted ? Dim::min(*wanted, length_) : length_;
     const mlir::Value sorted = wanted ? selectFirst(count) : sortAll();
     emitter_.loop(count, [&](Dim i) {
@@ -44,7 +44,7 @@ private:
   mlir::Value isLess(mlir::Value a, mlir::Value b) {
     mlir::Value less;
     withPositions(position(a), position(b),
-                  [&] { less = body_(std::get<Ordering>(nest_.form).less); });
+                  [&] { less = body_(std::get<Ordering>(nest_.structure).less); });
     return less;
   }
 

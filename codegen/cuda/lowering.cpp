@@ -54,10 +54,11 @@ public:
                                                   const GpuTarget& target) const override {
     mlir::registerNVVMDialectTranslation(*module.getContext());
     module.getContext()->getOrLoadDialect("nvvm");
-    auto code = std::make_unique<LlvmCode>(module, LlvmTarget{"nvptx64-nvidia-cuda", knownArchFor(target.arch)},
-                  [](mlir::LLVMTypeConverter& types, mlir::RewritePatternSet& patterns) {
-                    mlir::populateGpuToNVVMConversionPatterns(types, patterns);
-                  });
+    auto code = std::make_unique<LlvmCode>(
+        module, LlvmTarget{"nvptx64-nvidia-cuda", knownArchFor(target.arch)},
+        [](mlir::LLVMTypeConverter& types, mlir::RewritePatternSet& patterns) {
+          mlir::populateGpuToNVVMConversionPatterns(types, patterns);
+        });
     for (const DeviceFunction& device : functions) {
       llvm::Function& kernel = kernelOf(*code, device);
       kernel.setCallingConv(llvm::CallingConv::PTX_Kernel);

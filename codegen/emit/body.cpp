@@ -20,16 +20,16 @@ Dim Layout::offsetOf(const Node& load) const {
   return offsetOf(load.index) / (itemsize(load.dtype) / itemsize(storageDtype(load.array)));
 }
 
-unsigned Body::levelOf(const Node& node) const {
-  unsigned level = node.loops == allLoops ? emitter.level() : emitter.levelOf(0);
+unsigned Body::scopeOf(const Node& node) const {
+  unsigned scope = node.loops == allLoops ? emitter.innermostScope() : emitter.scopeOf(0);
   if (node.loops != allLoops)
     for (LoopSet rest = node.loops; rest != 0; rest &= rest - 1)
-      level = std::max(level, emitter.levelOf(loopSymbol(std::countr_zero(rest))));
-  return level;
+      scope = std::max(scope, emitter.scopeOf(loopSymbol(std::countr_zero(rest))));
+  return scope;
 }
 
 void Body::give(const Node* node, mlir::Value value) {
-  emitter.known(levelOf(*node))[node] = value;
+  emitter.known(scopeOf(*node))[node] = value;
 }
 
 mlir::Value Body::operator()(const Node* node) {
@@ -37,11 +37,11 @@ mlir::Value Body::operator()(const Node* node) {
   while (const Node* source = forwarded.lookup(node)) node = source;
   if (node->kind == Kind::constant) return literal(node->dtype, node->bits);
 
-  const unsigned level = levelOf(*node);
-  if (const mlir::Value known = emitter.known(level).lookup(node)) return known;
+  const unsigned scope = scopeOf(*node);
+  if (const mlir::Value known = emitter.known(scope).lookup(node)) return known;
   mlir::Value value;
-  emitter.at(level, [&] { value = emit(*node); });
-  return emitter.known(level)[node] = value;
+  emitter.at(scope, [&] { value = emit(*node); });
+  return emitter.known(scope)[node] = value;
 }
 
 Dim Body::withData(Dim expression) {

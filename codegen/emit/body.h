@@ -45,7 +45,7 @@ protected:
   virtual mlir::Value emitLoad(const Node& node);
 
 private:
-  [[nodiscard]] unsigned levelOf(const Node& node) const;
+  [[nodiscard]] unsigned scopeOf(const Node& node) const;
   mlir::Value emit(const Node& node);
   mlir::Value emitElementwise(const Node& node);
   mlir::Value literal(DType dtype, uint64_t bits);

@@ -41,13 +41,13 @@ LLVM::LLVMFuncOp Emitter::finish() {
 void Emitter::scoped(llvm::function_ref<void()> body) {
   scopes_.emplace_back();
   const unsigned names = names_;
-  current_ = level();
+  current_ = innermostScope();
   body();
   for (const Dim symbol : scopes_.back().symbols) meanings_.erase(symbol);
   if (scopes_.back().hasLanes) lanes_ = 1;
   scopes_.pop_back();
   names_ = names;
-  current_ = level();
+  current_ = innermostScope();
 }
 
 void Emitter::inside(mlir::Operation* op, mlir::Block* block, llvm::function_ref<void()> body) {
@@ -59,19 +59,19 @@ void Emitter::inside(mlir::Operation* op, mlir::Block* block, llvm::function_ref
 }
 
 void Emitter::isolated(llvm::function_ref<void()> body) {
-  const unsigned floor = std::exchange(floor_, level() + 1);
+  const unsigned floor = std::exchange(floor_, innermostScope() + 1);
   scoped(body);
   floor_ = floor;
 }
 
-void Emitter::at(unsigned level, llvm::function_ref<void()> body) {
+void Emitter::at(unsigned scope, llvm::function_ref<void()> body) {
   const mlir::OpBuilder::InsertionGuard guard(builder);
-  for (unsigned scope = level; scope < current_; ++scope)
-    if (mlir::Operation* child = scopes_[scope].child) {
+  for (unsigned inner = scope; inner < current_; ++inner)
+    if (mlir::Operation* child = scopes_[inner].child) {
       builder.setInsertionPoint(child);
       break;
     }
-  const unsigned current = std::exchange(current_, std::min(level, current_));
+  const unsigned current = std::exchange(current_, std::min(scope, current_));
   body();
   current_ = current;
 }
@@ -117,11 +117,11 @@ void Emitter::when(mlir::Value condition, llvm::function_ref<void()> body) {
 
 void Emitter::bind(Dim symbol, Meaning meaning) {
   meanings_[symbol] = meaning;
-  scopes_[meaning.level].symbols.push_back(symbol);
+  scopes_[meaning.scope].symbols.push_back(symbol);
 }
 
 void Emitter::define(Dim symbol, Dim value) {
-  bind(symbol, {.level = current_, .definition = value});
+  bind(symbol, {.scope = current_, .definition = value});
 }
 
 void Emitter::bindSize(Dim symbol, mlir::Value value) {
@@ -130,9 +130,9 @@ void Emitter::bindSize(Dim symbol, mlir::Value value) {
 
 Dim Emitter::name(mlir::Value value, std::optional<Range> range) {
   // Names are reused once their scope ends, since every distinct expression is kept for good.
-  Dim symbol = symbolOf(Family::machine, names_++);
-  while (meanings_.contains(symbol)) symbol = symbolOf(Family::machine, names_++);
-  bind(symbol, {.level = current_, .value = resized(value, indexBits)});
+  Dim symbol = symbolOf(Family::emitted, names_++);
+  while (meanings_.contains(symbol)) symbol = symbolOf(Family::emitted, names_++);
+  bind(symbol, {.scope = current_, .value = resized(value, indexBits)});
   ranges_.set(symbol, range.value_or(Range{0, symbol}));
   return symbol;
 }
@@ -141,7 +141,7 @@ Dim Emitter::openLanes(int lanes) {
   if (lanes == 1) return 0;
   lanes_ = lanes;
   scopes_.back().hasLanes = true;
-  bind(lane_, {.level = level(), .value = laneNumbers(1, indexBits)});
+  bind(lane_, {.scope = innermostScope(), .value = laneNumbers(1, indexBits)});
   ranges_.set(lane_, {0, lanes - 1});
   return lane_;
 }
@@ -156,19 +156,19 @@ Dim Emitter::resolve(Dim expression) const {
   }));
 }
 
-unsigned Emitter::levelOf(Dim expression) const {
-  unsigned level = floor_;
+unsigned Emitter::scopeOf(Dim expression) const {
+  unsigned scope = floor_;
   for (const Dim::Term& term : expression.terms())
     for (const Dim::Factor& factor : term.factors) {
       if (factor.kind != Dim::Factor::Kind::symbol) {
-        level = std::max({level, levelOf(factor.lhs), levelOf(factor.rhs)});
+        scope = std::max({scope, scopeOf(factor.lhs), scopeOf(factor.rhs)});
       } else if (const auto found = meanings_.find(factor.self); found != meanings_.end()) {
         const Meaning& meaning = found->second;
         // A loop variable varies as deeply as what it is defined by.
-        level = std::max({level, meaning.level, levelOf(meaning.definition.value_or(0))});
+        scope = std::max({scope, meaning.scope, scopeOf(meaning.definition.value_or(0))});
       }
     }
-  return level;
+  return scope;
 }
 
 } // namespace top::codegen

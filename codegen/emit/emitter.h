@@ -56,12 +56,12 @@ public:
   [[nodiscard]] Dim resolve(Dim expression) const;
   [[nodiscard]] const Ranges& ranges() const { return ranges_; }
   /// The deepest scope that the expression depends on.
-  [[nodiscard]] unsigned levelOf(Dim expression) const;
-  [[nodiscard]] unsigned level() const { return scopes_.size() - 1; }
-  /// Runs `body` as if the scopes deeper than `level` were not open yet.
-  void at(unsigned level, llvm::function_ref<void()> body);
+  [[nodiscard]] unsigned scopeOf(Dim expression) const;
+  [[nodiscard]] unsigned innermostScope() const { return scopes_.size() - 1; }
+  /// Runs `body` as if the scopes deeper than `scope` were not open yet.
+  void at(unsigned scope, llvm::function_ref<void()> body);
   /// What each scope remembers of the nodes emitted in it.
-  llvm::DenseMap<const Node*, mlir::Value>& known(unsigned level) { return scopes_[level].nodes; }
+  llvm::DenseMap<const Node*, mlir::Value>& known(unsigned scope) { return scopes_[scope].nodes; }
 
   // Values. One that is the same in all lanes is a scalar.
 
@@ -96,7 +96,7 @@ private:
     bool hasLanes = false;
   };
   struct Meaning {
-    unsigned level = 0;
+    unsigned scope = 0;
     std::optional<Dim> definition;
     mlir::Value value;
   };

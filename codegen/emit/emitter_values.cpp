@@ -112,11 +112,11 @@ mlir::Value Emitter::evaluate(Dim resolved) {
   if (resolved.is_static()) return integer(resolved.value(), indexBits);
   if (const auto meaning = meanings_.find(resolved); meaning != meanings_.end())
     return meaning->second.value;
-  const unsigned level = std::min(levelOf(resolved), current_);
-  auto& known = scopes_[level].indices;
+  const unsigned scope = std::min(scopeOf(resolved), current_);
+  auto& known = scopes_[scope].indices;
   if (const auto found = known.find(resolved); found != known.end()) return found->second;
   mlir::Value value;
-  at(level, [&] { value = evaluateSum(resolved); });
+  at(scope, [&] { value = evaluateSum(resolved); });
   return known[resolved] = value;
 }
 
@@ -126,16 +126,16 @@ mlir::Value Emitter::evaluateSum(Dim resolved) {
     return combine<arith::AddIOp>(evaluate(resolved - resolved.constant()),
                                   evaluate(resolved.constant()));
   if (terms.size() > 1) {
-    // The part that changes most often is added last, so that the rest is hoisted.
-    const auto byLevel = [&](const Dim::Term& term) { return levelOf(toDim(term)); };
-    const Dim last = toDim(*std::ranges::max_element(terms, {}, byLevel));
+    // Terms of the innermost loop are added last, so that the sum of the others is hoisted.
+    const auto byScope = [&](const Dim::Term& term) { return scopeOf(toDim(term)); };
+    const Dim last = toDim(*std::ranges::max_element(terms, {}, byScope));
     const mlir::Value rest = evaluate(resolved - last);
     return combine<arith::AddIOp>(rest, evaluate(last));
   }
   const Dim::Term& term = terms.front();
   if (term.coefficient == 1 && term.factors.size() == 1) return evaluate(term.factors.front());
   const auto last = std::ranges::max_element(
-      term.factors, {}, [&](const Factor& factor) { return levelOf(factor.self); });
+      term.factors, {}, [&](const Factor& factor) { return scopeOf(factor.self); });
   Dim::Term rest = term;
   rest.factors.erase(rest.factors.begin() + (last - term.factors.begin()));
   const mlir::Value scale = evaluate(toDim(rest));
@@ -153,7 +153,7 @@ mlir::Value Emitter::evaluate(const Factor& factor) {
   if (factor.kind == Factor::Kind::min) return combine<arith::MinSIOp>(lhs, rhs);
   if (factor.kind == Factor::Kind::max) return combine<arith::MaxSIOp>(lhs, rhs);
 
-  // A divisor is a size. It is zero only for an empty array, but hoisted code runs even then.
+  // A divisor is a size, which is 0 for an empty array. A hoisted division would trap even so.
   if (!(factor.rhs >= 1)) rhs = combine<arith::MaxSIOp>(rhs, integer(1, indexBits));
   if (ranges_.isNonNegative(factor.lhs) == true) return combine<arith::DivUIOp>(lhs, rhs);
   // Below zero, floor(a / b) is ~(~a / b).

@@ -31,7 +31,8 @@ ir::Values valuesOf(llvm::ArrayRef<Val> results) {
 /// Expands one op. A null result is one that nothing uses.
 class Expander {
 public:
-  Expander(Operation* op, const Machine& machine) : builder_(op->getLoc(), op), op_(op), hasHostRoutines_(!machine.gpu) {}
+  Expander(Operation* op, const Machine& machine)
+      : builder_(op->getLoc(), op), op_(op), hasHostRoutines_(!machine.gpu) {}
 
   ir::Values run() {
     if (llvm::any_of(op_->getOperands(), isEmpty) && ir::has<ir::trait::Factorization>(op_))
@@ -66,8 +67,9 @@ private:
     const Dim length = (resultTells ? op.getType() : input.type()).getShape().back();
     const bool isTiny =
         length <= longestInlineFft && input.type().getNumElements() <= mostInlineFftPoints;
-    return length.is_static() && (!hasHostRoutines_ || isTiny) ? expandFft(op.getKind(), input, length)
-                                                     : callFft(op.getKind(), input, op.getType());
+    return length.is_static() && (!hasHostRoutines_ || isTiny)
+               ? expandFft(op.getKind(), input, length)
+               : callFft(op.getKind(), input, op.getType());
   }
 
   Val expand(ir::CholeskyOp) {
@@ -126,7 +128,7 @@ void expandComposites(mlir::func::FuncOp function, const Machine& machine) {
     op->replaceAllUsesWith(op.decompose(builder));
     op->erase();
   });
-  // What only a derivative would have read must go before the use of each result is asked about.
+  // Dead code goes first, since a factorisation computes only the results that have uses.
   if (!allOf(function, ir::has<ir::trait::Factorization>).empty()) transforms::simplify(function);
 
   bool hasTransforms = false;

@@ -20,12 +20,12 @@ public:
     const Val largest = b_.reduce(Combiner::max, magnitudes, last_);
     if (dtype == q4_0) return nibbles(withSignOfFirst(largest, magnitudes) / -8);
     const Val scale = largest / 127;
-    const Val levels = b_.convert(ir::apply(Elementwise::round_away, dividedBy(scale)), i8);
+    const Val quants = b_.convert(ir::apply(Elementwise::round_away, dividedBy(scale)), i8);
     ir::Values parts{half(scale)};
     if (dtype == q8_1)
       parts.push_back(
-          half(scale * b_.convert(b_.reduce(Combiner::add, b_.convert(levels, i32), last_), f32)));
-    parts.push_back(b_.bitcast(levels, u8));
+          half(scale * b_.convert(b_.reduce(Combiner::add, b_.convert(quants, i32), last_), f32)));
+    parts.push_back(b_.bitcast(quants, u8));
     return b_.concatenate(parts, last_);
   }
 
@@ -52,8 +52,8 @@ private:
   Val nibbles(Val scale) {
     // Limiting the product, and not the sum, also keeps the two from fusing into one rounding.
     const Val limited = ir::apply(Elementwise::min, dividedBy(scale), values_.like(7));
-    const Val levels = b_.convert(limited + 8.5, u8);
-    const Val low = b_.sliceAxis(levels, last_, 0, 16), high = b_.sliceAxis(levels, last_, 16, 32);
+    const Val quants = b_.convert(limited + 8.5, u8);
+    const Val low = b_.sliceAxis(quants, last_, 0, 16), high = b_.sliceAxis(quants, last_, 16, 32);
     return b_.concatenate(ir::Values{half(scale), low + 16 * high}, last_);
   }
 

@@ -13,7 +13,7 @@ using ir::Builder;
 using ir::Val;
 using ir::Values;
 
-/// So many matrices of a batch can be in work at once.
+/// The most matrices of a batch that are factorised at once, each with its own workspace.
 constexpr int64_t mostWorkspaces = 64;
 /// Room for the blocks of LAPACK's routines, which are no wider than this.
 constexpr int64_t blockWidth = 64;
@@ -58,7 +58,7 @@ Val notANumberUnless(Val succeeded, Val x) {
   return x.builder().select(spread(succeeded, x), x, notANumber(x));
 }
 
-/// LAPACK's iterations may never end on other matrices.
+/// Whether each matrix is finite. LAPACK's iterations may never end on one that is not.
 Val allFinite(Val matrix) {
   Val finite = ir::apply(ir::Elementwise::is_finite, realPart(matrix));
   if (is_complex(matrix.dtype()))
@@ -99,7 +99,7 @@ Val callCholesky(Val input) {
   const Dim n = rowsOf(input);
   const auto results = Results(input).matrix(n, n).each(i32, {}).of("cholesky", input);
   const Val factor = results[0];
-  // OpenBLAS does not report NaN, but any reaches the last element.
+  // OpenBLAS does not report NaN, but one anywhere propagates to the factor's last element.
   const Dim corner = n - Dim::min(n, 1);
   const Val last = columnRange(rowRange(factor, corner, n), corner, n);
   const Val isNumber =

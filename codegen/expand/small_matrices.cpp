@@ -80,7 +80,7 @@ Val unrollCholesky(Val input) {
       }
       a[i][j] = i == j ? b.convert(root, input.dtype()) : overReal(rest, root);
     }
-  // A failure anywhere reaches the last root.
+  // A NaN from any pivot propagates to the last diagonal element.
   const Val failed = ne(root, root);
   for (size_t i = 0; i < n; ++i)
     for (size_t j = 0; j < n; ++j)
@@ -111,7 +111,7 @@ std::array<Val, 3> unrollLu(Val input) {
   Builder& b = input.builder();
   Rows a = elementsOf(input);
   const size_t columns = a[0].size();
-  // Each row takes its first number along, in one more column.
+  // An extra column holds each row's original index, so the swaps also give the permutation.
   for (auto [i, row] : llvm::enumerate(a))
     row.push_back(b.fullInteger(row[0].type().withDtype(i32), static_cast<int64_t>(i)));
   Row pivots;

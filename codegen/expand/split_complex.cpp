@@ -99,7 +99,7 @@ private:
     }
   }
 
-  // Memory that others see holds the parts of each element together.
+  // Arguments, results and host calls have the real and imaginary parts interleaved.
   void receive(Value value) {
     const Val pairs = builder_.bitcast(value, real_dtype(ir::typeOf(value).getDtype()));
     define(value, unstack(pairs, pairs.rank() - 1));

@@ -1,5 +1,6 @@
 // Running totals and scatters, whose loops are sequential in the plan, in parallel.
 #include "gpu/launcher.h"
+
 #include <top/format.h>
 
 namespace top::codegen::gpu {
@@ -26,12 +27,12 @@ public:
     const Dim length = iterations(nest, along_);
     const bool contiguous = along_[0] == nest.fastest;
     if (contiguous && length % widest == 0) width_ = widest;
-    runs_ = length / width_;
+    vectors_ = length / width_;
     if (contiguous || estimate(rows_) < wholeLine)
-      team_.size = std::min(powerOfTwoAtLeast(estimate(runs_)), threads_);
+      team_.size = std::min(powerOfTwoAtLeast(estimate(vectors_)), threads_);
 
     const int64_t shortest = team_.size == 1 ? 32 : 4;
-    const Dim steps = Dim::ceil_div(runs_, team_.size);
+    const Dim steps = Dim::ceil_div(vectors_, team_.size);
     if (!(steps <= 2 * shortest)) {
       const Dim filling = 2 * launcher.machine.busyThreads / Dim::max(rows_ * team_.size, 1);
       chunks_ = Dim::max(Dim::max(Dim::min(Dim::min(steps / shortest, filling), longestChain), 1),
@@ -46,8 +47,9 @@ public:
       sums_ = launcher_.temporary(term_->dtype, {chunks_, rows_});
       launcher_.launch("chunk sums", threads_, blocks, [&](Thread& thread) { sumChunk(thread); });
     }
-    launcher_.launch("scan", threads_, blocks, [&](Thread& thread) { scanChunk(thread); },
- fmt::format("teams of {}, {} chunks to a row", team_.size, chunks_));
+    launcher_.launch(
+        "scan", threads_, blocks, [&](Thread& thread) { scanChunk(thread); },
+        fmt::format("teams of {}, {} chunks to a row", team_.size, chunks_));
   }
 
 private:
@@ -75,11 +77,11 @@ private:
   /// What `body` gives for this thread's elements in a step, if it has any.
   Values atStep(Thread& thread, const Place& place, Dim step, mlir::ValueRange otherwise,
                 llvm::function_ref<Values(const Points&)> body) const {
-    const Dim run = (place.chunk * place.steps + step) * team_.size + thread.memberOf(team_);
-    return thread.choose(thread.both(place.exists, thread.below(run, runs_)), otherwise, [&] {
+    const Dim vector = (place.chunk * place.steps + step) * team_.size + thread.memberOf(team_);
+    return thread.choose(thread.both(place.exists, thread.below(vector, vectors_)), otherwise, [&] {
       Points points = pointsOf(nest_, width_);
       setLoops(points, nest_, across_, thread.bounded(place.row, rows_));
-      setLoops(points, nest_, along_, thread.bounded(run, runs_), width_);
+      setLoops(points, nest_, along_, thread.bounded(vector, vectors_), width_);
       return body(points);
     });
   }
@@ -127,7 +129,7 @@ private:
   void scanChunk(Thread& thread) const {
     const Place place = placeOf(thread);
     const mlir::Value start = sumOfEarlierChunks(thread, place);
-    // Small sums meet first, and the large ones last, or each step would round to the largest.
+    // The earlier chunks' total is added last, so that small terms are not rounded against it.
     thread.loop(place.steps, neutral(thread), [&](Dim step, mlir::ValueRange carry) {
       Values totals = ownTotals(thread, place, step);
       const auto [before, all] =
@@ -152,7 +154,7 @@ private:
   Dim rows_;
   int64_t threads_, width_ = 1;
   Team team_;
-  Dim runs_, chunks_ = 1, steps_;
+  Dim vectors_, chunks_ = 1, steps_;
   mlir::Value sums_;
 };
 
@@ -225,7 +227,7 @@ public:
   }
 
 private:
-  /// The updates that meet at an element first agree on which of them comes last.
+  /// Where several updates set one element the last must win, which an atomic maximum finds.
   bool setLast() {
     const DType dtype =
         iterations(nest_, order_) <= std::numeric_limits<int32_t>::max() ? u32 : u64;
@@ -289,7 +291,8 @@ bool accumulateInParallel(Launcher& launcher, const Nest& nest) {
   const Dim steps = iterations(nest, loopsIn(nest, nest.sequential));
   const Dim others = iterations(nest, loopsIn(nest, ~nest.sequential));
   const bool coalesced = !contains(nest.sequential, nest.fastest);
-  if (steps <= fewSteps || (steps <= someSteps && coalesced && estimate(others) >= estimate(launcher.machine.busyThreads)))
+  if (steps <= fewSteps || (steps <= someSteps && coalesced &&
+                            estimate(others) >= estimate(launcher.machine.busyThreads)))
     return false;
   if (nest.accumulation->kind == Accumulation::Kind::scattered)
     return Scatter(launcher, nest).launch();

@@ -1,6 +1,6 @@
 // The product of quantised rows with quantised weights. For a few rows, memory is the limit, so a
 // team of threads reads along each row of the weights. For many, a workgroup unpacks a block of
-// each of some rows and columns into shared memory, and each thread multiplies a square of them.
+// each of some rows and columns into shared memory, and each thread multiplies a tile of them.
 #include "gpu/launcher.h"
 #include "kernel/blocks.h"
 
@@ -8,17 +8,18 @@ namespace top::codegen::gpu {
 namespace {
 
 constexpr int64_t largestTeam = 32;
-/// A thread sums a square of this side, and this many threads unpack each block.
+/// A thread sums a square tile of this side, and this many threads unpack each block.
 constexpr int64_t own = 4;
-constexpr int64_t threadsAcross = 16, wordsPerRun = runLength / 4, wordsPerBlock = 2 * wordsPerRun;
+constexpr int64_t threadsAcross = 16, wordsPerSubblock = subblockLength / 4,
+                  wordsPerBlock = 2 * wordsPerSubblock;
 
 class Schedules {
 public:
   Schedules(Launcher& launcher, const Nest& nest)
-      : launcher_(launcher), nest_(nest), form_(*nest.blocks), batch_(extentOf(form_.batch)),
-        rows_(extentOf(form_.row)), columns_(extentOf(form_.column)),
-        blocks_(product(llvm::ArrayRef(nest.extents).drop_front(nest.parallelDepth))),
-        format_(BlockFormat::of(ir::typeOf(form_.weights).getDtype())) {}
+      : launcher_(launcher), nest_(nest), dot_(*nest.blocks), batch_(extentOf(dot_.batch)),
+        rows_(extentOf(dot_.row)), columns_(extentOf(dot_.column)),
+        blocks_(product(llvm::ArrayRef(nest.extents).drop_front(nest.parallelLoops))),
+        format_(BlockFormat::of(ir::typeOf(dot_.weights).getDtype())) {}
 
   // With a symbolic number of rows, one of the two launches has no workgroups.
   void launch() {
@@ -35,8 +36,8 @@ private:
   /// The nest's loops, and one more that says which part of a block to unpack.
   [[nodiscard]] Points pointAt(Dim batch, Dim row, Dim column, Dim block = 0, Dim part = 0) const {
     Index point;
-    for (auto [loop, value] : {std::pair(form_.batch, batch), std::pair(form_.row, row),
-                               std::pair(form_.column, column)})
+    for (auto [loop, value] :
+         {std::pair(dot_.batch, batch), std::pair(dot_.row, row), std::pair(dot_.column, column)})
       if (loop) point.push_back(value);
     point.append({block, part});
     return {point};
@@ -69,7 +70,8 @@ private:
     });
   }
 
-  /// One operand's part of a tile, in shared memory. Each word or factor has a run of all lines.
+  /// One operand's part of a tile, in shared memory. Each word or factor has a sub-block of all
+  /// lines.
   struct Side {
     mlir::Value array;
     Index row;
@@ -77,45 +79,45 @@ private:
     Dim first, extent, ownFirst;
     mlir::Value words, factors;
 
-    /// The padding keeps vectors aligned, and shifts each run to other banks.
-    [[nodiscard]] Dim cell(Dim run, Dim line) const { return run * (lines + own) + line; }
+    /// The padding keeps vectors aligned, and shifts each sub-block to other banks.
+    [[nodiscard]] Dim cell(Dim subblock, Dim line) const { return subblock * (lines + own) + line; }
   };
-  /// The factors are the scales of the two runs, and the minimum.
+  /// The factors are the scales of the two sub-blocks, and the minimum.
   static constexpr int64_t minimumFactor = 2;
 
   void unpack(Thread& thread, const Side& side, Dim batch, Dim block) const {
     const DType dtype = ir::typeOf(side.array).getDtype();
-    const int64_t parts = block_size(dtype) / (2 * runLength);
-    const Dim blockLoop = loopSymbol(nest_.parallelDepth);
-    const Dim partLoop = loopSymbol(nest_.parallelDepth + 1);
+    const int64_t parts = block_size(dtype) / (2 * subblockLength);
+    const Dim blockLoop = loopSymbol(nest_.parallelLoops);
+    const Dim partLoop = loopSymbol(nest_.parallelLoops + 1);
     const Ranges unknown;
     BlockReader reader(thread.pool, unknown, side.array, Index(llvm::drop_end(side.row)),
                        blockLoop / parts);
-    const Dim run = 2 * (blockLoop % parts) + partLoop / 2;
+    const Dim subblock = 2 * (blockLoop % parts) + partLoop / 2;
     const Dim part = thread.id % own;
     for (int64_t start = 0; start < side.lines; start += thread.threads / own)
       thread.within(start + thread.id / own, side.lines, [&](Dim line) {
         // Past the edge, the last line stands in. Its sums are not stored.
         const Dim at = thread.bounded(Dim::min(side.first + line, side.extent - 1), side.extent);
         const auto put = [&](mlir::Value memory, Dim place, const Node* node) {
-          thread.storeRun(memory, side.cell(place, line), node->dtype,
-                          thread.valuesAt(pointAt(batch, at, at, block, part), node));
+          thread.storeVector(memory, side.cell(place, line), node->dtype,
+                             thread.valuesAt(pointAt(batch, at, at, block, part), node));
         };
         for (const int64_t word : {0, 1})
-          put(side.words, 2 * part + word, reader.word(run, 2 * (partLoop % 2) + word));
+          put(side.words, 2 * part + word, reader.word(subblock, 2 * (partLoop % 2) + word));
         thread.when(thread.below(part % 2, 1),
-                    [&] { put(side.factors, part / 2, reader.scale(run)); });
-        if (const Node* minimum = reader.minimum(run))
+                    [&] { put(side.factors, part / 2, reader.scale(subblock)); });
+        if (const Node* minimum = reader.minimum(subblock))
           thread.when(thread.below(part, 1), [&] { put(side.factors, minimumFactor, minimum); });
       });
   }
 
   Values addBlock(Thread& thread, const Side& left, const Side& right, Values sums) const {
     const auto words = [&](const Side& side, int64_t word) {
-      return thread.loadRun(side.words, side.cell(word, side.ownFirst), u32, own);
+      return thread.loadVector(side.words, side.cell(word, side.ownFirst), u32, own);
     };
     const auto factors = [&](const Side& side, int64_t which) {
-      return thread.loadRun(side.factors, side.cell(which, side.ownFirst), f32, own);
+      return thread.loadVector(side.factors, side.cell(which, side.ownFirst), f32, own);
     };
     const Values rowScales = factors(left, 0);
     // Adds `integers(row, column) * factors[column] * rowScales[row]`.
@@ -130,20 +132,20 @@ private:
     const auto dot = [&](mlir::Value a, mlir::Value b, mlir::Value& sum) {
       sum = thread.scalar.byteDot(thread.builder, a, b, sum);
     };
-    Values negatedLevels(own, thread.zero(i32));
-    for (int64_t run = 0; run < 2; run += format_.runsPerScale) {
+    Values negatedQuants(own, thread.zero(i32));
+    for (int64_t subblock = 0; subblock < 2; subblock += format_.subblocksPerScale) {
       Values products(own * own, thread.zero(i32));
-      for (int64_t word = run * wordsPerRun; word < (run + format_.runsPerScale) * wordsPerRun;
-           ++word) {
+      for (int64_t word = subblock * wordsPerSubblock;
+           word < (subblock + format_.subblocksPerScale) * wordsPerSubblock; ++word) {
         const Values x = words(left, word), w = words(right, word);
         for (int64_t i = 0; i < own * own; ++i) dot(x[i / own], w[i % own], products[i]);
         for (int64_t i = 0; format_.hasMinimum && i < own; ++i)
-          dot(x[i], thread.integer(-1, 32), negatedLevels[i]);
+          dot(x[i], thread.integer(-1, 32), negatedQuants[i]);
       }
-      addScaled(factors(right, run), [&](int64_t i) { return products[i]; });
+      addScaled(factors(right, subblock), [&](int64_t i) { return products[i]; });
     }
     if (format_.hasMinimum)
-      addScaled(factors(right, minimumFactor), [&](int64_t i) { return negatedLevels[i / own]; });
+      addScaled(factors(right, minimumFactor), [&](int64_t i) { return negatedQuants[i / own]; });
     return sums;
   }
 
@@ -155,9 +157,9 @@ private:
       Index at = delinearize(thread.block, grid);
       for (auto [coordinate, size] : llvm::zip(at, grid))
         coordinate = thread.bounded(coordinate, size);
-      std::array sides{Side{form_.input, form_.inputRow, height, at[2] * height, rows_,
+      std::array sides{Side{dot_.input, dot_.inputRow, height, at[2] * height, rows_,
                             thread.id / threadsAcross * own},
-                       Side{form_.weights, form_.weightsRow, width, at[1] * width, columns_,
+                       Side{dot_.weights, dot_.weightsRow, width, at[1] * width, columns_,
                             thread.id % threadsAcross * own}};
       for (Side& side : sides) {
         side.words = thread.shared(u32, side.cell(wordsPerBlock, 0).value());
@@ -183,7 +185,7 @@ private:
 
   Launcher& launcher_;
   const Nest& nest_;
-  const BlockProduct& form_;
+  const BlockProduct& dot_;
   Dim batch_, rows_, columns_, blocks_;
   BlockFormat format_;
 };

@@ -60,7 +60,7 @@ mlir::Value offer(const LibraryProduct& product, cpu::Caller& caller) {
                           size(product.batch),
                           size(product.rows),
                           size(product.columns),
-                          size(product.depth),
+                          size(product.k),
                           size(product.lhsTransposed ? 1 : 0),
                           size(product.rhsTransposed ? 1 : 0),
                           product.lhs,

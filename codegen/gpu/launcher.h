@@ -82,9 +82,9 @@ int costOf(const Nest& nest, const NodePool& pool);
 
 // Plain nests, whose reductions each run along the same loops.
 
-void sweep(Launcher& launcher, const Nest& nest);
-/// In one launch. Each nest `runsByRows` at this depth.
-void sweepRows(Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned depth);
+void launchMapReduce(Launcher& launcher, const Nest& nest);
+/// In one launch. Each nest `runsByRows` within the first `tiled` loops.
+void launchByRows(Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned tiled);
 /// A nest over `kept` and then the parts, which completes the reductions of `nest`. Each has an
 /// array in `parts` with a row for each part, and in it an element for each iteration of `kept`.
 Nest combineParts(const Nest& nest, LoopList kept, mlir::ValueRange parts, NodePool& pool);

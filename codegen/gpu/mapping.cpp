@@ -56,14 +56,14 @@ LoopSet innerLoops(const Nest& nest, const NodePool& pool) {
   return inner;
 }
 
-/// The outer iterations in each iteration of the first `depth` loops.
-Dim itemsOf(const Nest& nest, unsigned depth, const NodePool& pool) {
-  return iterations(nest, loopsIn(nest, ~(innerLoops(nest, pool) | (only(depth) - 1))));
+/// The outer iterations in each iteration of the first `tiled` loops.
+Dim itemsOf(const Nest& nest, unsigned tiled, const NodePool& pool) {
+  return iterations(nest, loopsIn(nest, ~(innerLoops(nest, pool) | (only(tiled) - 1))));
 }
 
 /// For `threads` in each workgroup, and `wanted` in all, to run `items` outer iterations.
 Mapping modelledMapping(const Launcher& launcher, const Nest& nest, int64_t threads, double wanted,
-                      Dim items) {
+                        Dim items) {
   const LoopSet inner = innerLoops(nest, launcher.pool);
   Mapping mapping{.outer = loopsIn(nest, ~inner), .inner = loopsIn(nest, inner), .items = items};
   if (nest.sequential != 0) return mapping;
@@ -78,21 +78,21 @@ Mapping modelledMapping(const Launcher& launcher, const Nest& nest, int64_t thre
     std::rotate(contiguous, contiguous + 1, mapping.inner.end());
     if (plenty) mapping.innerWidth = widthFor(launcher, nest, accesses, mapping.inner, terms);
     // Each member takes several steps, but together they read whole sectors of memory.
-    constexpr double steps = 8, wholeSector = 8, fewRuns = 4;
-    const double runs = estimate(terms / mapping.innerWidth);
+    constexpr double steps = 8, wholeSector = 8, fewVectors = 4;
+    const double vectors = estimate(terms / mapping.innerWidth);
     const double size =
-        std::max({runs / steps, std::min(runs / 2, wholeSector), wanted / estimate(items)});
-    if (runs > fewRuns)
-      team.size = std::min({powerOfTwoAtMost(size), powerOfTwoAtLeast(runs), threads});
+        std::max({vectors / steps, std::min(vectors / 2, wholeSector), wanted / estimate(items)});
+    if (vectors > fewVectors)
+      team.size = std::min({powerOfTwoAtMost(size), powerOfTwoAtLeast(vectors), threads});
     return mapping;
   }
   if (plenty) mapping.outerWidth = widthFor(launcher, nest, accesses, mapping.outer, items);
   constexpr int64_t wholeLine = 32, steps = 4, mostSteps = 128;
-  const double runs = estimate(items / mapping.outerWidth);
+  const double vectors = estimate(items / mapping.outerWidth);
   const double size =
-      std::min(estimate(terms) / steps, std::max(wanted / runs, estimate(terms) / mostSteps));
+      std::min(estimate(terms) / steps, std::max(wanted / vectors, estimate(terms) / mostSteps));
   team.size = std::min(powerOfTwoAtMost(size),
-                       threads / std::min({powerOfTwoAtLeast(runs), wholeLine, threads}));
+                       threads / std::min({powerOfTwoAtLeast(vectors), wholeLine, threads}));
   return mapping;
 }
 
@@ -111,10 +111,12 @@ Dim splitsFor(const Nest& nest, const Mapping& mapping, Dim tiles, const Launche
   if (reductionsOf(nest).empty()) return 1;
   const Dim steps =
       Dim::ceil_div(iterations(nest, mapping.inner) / mapping.innerWidth, mapping.team.size);
-  const int64_t step = machine.loadCost + costOf(nest, launcher.pool) * mapping.innerWidth * mapping.outerWidth;
+  const int64_t step =
+      machine.loadCost + costOf(nest, launcher.pool) * mapping.innerWidth * mapping.outerWidth;
   if (steps <= std::max<int64_t>(machine.launchCost / step, 1)) return 1;
   const int64_t fewestSteps = std::max<int64_t>(machine.launchCost / 4 / step, 1);
-  const Dim filling = Dim::min(steps / fewestSteps, 2 * machine.busyWorkgroups / Dim::max(tiles, 1));
+  const Dim filling =
+      Dim::min(steps / fewestSteps, 2 * machine.busyWorkgroups / Dim::max(tiles, 1));
   // Two parts gain less than their second launch costs.
   const Dim chains = Dim::ceil_div(steps, longestChain / mapping.innerWidth);
   return Dim::max(filling <= 2 ? 1 : Dim::max(filling, 1), chains);
@@ -179,13 +181,13 @@ MapReduceSchedule scheduleMapReduce(const Launcher& launcher, const Nest& nest, 
   return result;
 }
 
-RowsSchedule scheduleRows(const Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned depth) {
+RowsSchedule scheduleRows(const Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned tiled) {
   const Machine& machine = launcher.machine;
-  RowsSchedule result{.rows = product(llvm::ArrayRef(nests.front().extents).take_front(depth))};
+  RowsSchedule result{.rows = product(llvm::ArrayRef(nests.front().extents).take_front(tiled))};
   double rowWork = 1;
   llvm::SmallSet<DType, 4> reduced;
   for (const Nest& nest : nests) {
-    rowWork = std::max(rowWork, estimate(product(llvm::ArrayRef(nest.extents).drop_front(depth))));
+    rowWork = std::max(rowWork, estimate(product(llvm::ArrayRef(nest.extents).drop_front(tiled))));
     for (const Output& output : reductionsOf(nest)) reduced.insert(output.value->dtype);
   }
   // More shared memory would leave room for too few workgroups on each compute unit.
@@ -203,7 +205,7 @@ RowsSchedule scheduleRows(const Launcher& launcher, llvm::ArrayRef<Nest> nests, 
   for (const Nest& nest : nests)
     result.mappings.push_back(chooseMapping(launcher, nest, result.threads,
                                             estimate(result.threads),
-                                            tile * itemsOf(nest, depth, launcher.pool)));
+                                            tile * itemsOf(nest, tiled, launcher.pool)));
   return result;
 }
 

@@ -45,7 +45,7 @@ struct RowsSchedule {
   llvm::SmallVector<Shared> shared;
   std::vector<Mapping> mappings; ///< Of each nest, within a workgroup.
 };
-RowsSchedule scheduleRows(const Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned depth);
+RowsSchedule scheduleRows(const Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned tiled);
 
 /// For `Launch::choices`.
 std::string describe(const Mapping& mapping);

@@ -1,4 +1,4 @@
-// A workgroup computes a tile of a contraction's result. Step by step along the depth, it puts a
+// A workgroup computes a tile of a contraction's result. Step by step along K, it puts a
 // tile of each operand in shared memory, and loads the next while it multiplies these. An operand
 // is any node, so a convolution's windows never exist whole.
 #include "gpu/product_schedule.h"
@@ -28,35 +28,39 @@ llvm::SmallVector<const Node*> loadsOf(mlir::Value array, llvm::ArrayRef<Nest> n
 class Product {
 public:
   Product(Launcher& launcher, const Nest& nest)
-      : launcher_(launcher), nest_(nest), form_(*nest.contraction()), output_(nest.outputs.front()),
-        dtype_(output_.value->dtype), batch_(iterations(nest, form_.batch)),
-        rows_(iterations(nest, form_.rows)), columns_(iterations(nest, form_.columns)),
-        depth_(iterations(nest, form_.depths)), schedule_(scheduleProduct(launcher, nest)), threads_(schedule_.threads),
-        core_(schedule_.core.get()), splits_(schedule_.splits) {}
+      : launcher_(launcher), nest_(nest), dot_(*nest.contraction()), output_(nest.outputs.front()),
+        dtype_(output_.value->dtype), batch_(iterations(nest, dot_.batch)),
+        rows_(iterations(nest, dot_.rows)), columns_(iterations(nest, dot_.columns)),
+        k_(iterations(nest, dot_.contracted)), schedule_(scheduleProduct(launcher, nest)),
+        threads_(schedule_.threads), micro_(schedule_.micro.get()), splits_(schedule_.splits) {}
 
   /// `isKept` if the result is needed in memory besides.
   void launch(llvm::ArrayRef<Nest> epilogue, bool isKept) {
     const Dim blocks = schedule_.tiles * splits_;
     if (splits_ == 1)
-      return launcher_.launch("product", threads_, blocks, [&](Thread& thread) {
-        emit(thread, epilogue, isKept ? &output_ : nullptr);
-      }, describe(schedule_));
+      return launcher_.launch(
+          "product", threads_, blocks,
+          [&](Thread& thread) { emit(thread, epilogue, isKept ? &output_ : nullptr); },
+          describe(schedule_));
 
-    LoopSet depths = 0;
-    for (const unsigned loop : form_.depths) depths |= only(loop);
-    const Loops kept = loopsIn(nest_, ~depths);
+    LoopSet contracted = 0;
+    for (const unsigned loop : dot_.contracted) contracted |= only(loop);
+    const Loops kept = loopsIn(nest_, ~contracted);
     Output part = output_;
     part.array = launcher_.temporary(dtype_, {splits_, iterations(nest_, kept)});
-    launcher_.launch("product", threads_, blocks, [&](Thread& thread) {
-      part.index = {partOf(thread), flattened(nest_, kept)};
-      emit(thread, {}, &part);
-    }, describe(schedule_));
+    launcher_.launch(
+        "product", threads_, blocks,
+        [&](Thread& thread) {
+          part.index = {partOf(thread), flattened(nest_, kept)};
+          emit(thread, {}, &part);
+        },
+        describe(schedule_));
     std::vector<Nest> nests{combineParts(nest_, kept, part.array, launcher_.pool)};
     llvm::append_range(nests, epilogue);
     if (epilogue.empty())
-      sweep(launcher_, nests.front());
+      launchMapReduce(launcher_, nests.front());
     else
-      sweepRows(launcher_, nests, kept.size());
+      launchByRows(launcher_, nests, kept.size());
   }
 
   /// The product in the library's terms, but for its result, if the schedule offers it and its
@@ -65,7 +69,7 @@ public:
     if (!schedule_.offersToLibrary) return std::nullopt;
     const auto isDense = [&](mlir::Value array, llvm::ArrayRef<Dim> index, LoopList down,
                              LoopList across) {
-      Loops loops(form_.batch.begin(), form_.batch.end());
+      Loops loops(dot_.batch.begin(), dot_.batch.end());
       llvm::append_range(loops, down);
       llvm::append_range(loops, across);
       return linearize(index, storageShape(array)) == flattened(nest_, loops);
@@ -80,10 +84,10 @@ public:
       transposed = !isDense(node->array, node->index, down, across);
       return !transposed || isDense(node->array, node->index, across, down);
     };
-    LibraryProduct product{schedule_.operands, batch_, rows_, columns_, depth_};
-    if (operand(form_.lhs, form_.rows, form_.depths, product.lhs, product.lhsTransposed) &&
-        operand(form_.rhs, form_.depths, form_.columns, product.rhs, product.rhsTransposed) &&
-        isDense(output_.array, output_.index, form_.rows, form_.columns))
+    LibraryProduct product{schedule_.operands, batch_, rows_, columns_, k_};
+    if (operand(dot_.lhs, dot_.rows, dot_.contracted, product.lhs, product.lhsTransposed) &&
+        operand(dot_.rhs, dot_.contracted, dot_.columns, product.rhs, product.rhsTransposed) &&
+        isDense(output_.array, output_.index, dot_.rows, dot_.columns))
       return product;
     return std::nullopt;
   }
@@ -97,159 +101,162 @@ private:
   struct Side {
     const Node* node;
     LoopList outer;
-    int64_t size; ///< Of the tile, across the depth.
+    int64_t size; ///< Of the tile, across K.
     Dim first;
     mlir::Value memory;
-    bool alongDepth = false; ///< Whether neighbours in global memory differ in depth.
-    int64_t width = 1;       ///< How many cells of shared memory a thread fills from those at once.
+    bool alongK = false; ///< Whether neighbours in global memory differ in K.
+    int64_t width = 1;   ///< How many cells of shared memory a thread fills from those at once.
   };
 
-  /// An element of an operand, which is there if `exists` holds and the depth is below `end`.
+  /// An element of an operand, which is there if `exists` holds and K is below `end`.
   struct Place {
     mlir::Value exists;
-    Dim batch, outer, inDepth, end;
+    Dim batch, outer, inK, end;
   };
 
   Side sideOf(Thread& thread, const Node* node, LoopList outer, int64_t size, Dim first) const {
-    Side side{core_->staged == dtype_ ? node : narrowed(node), outer, size, first,
-              thread.shared(core_->staged, 2 * core_->cells(size))};
+    Side side{micro_->staged == dtype_ ? node : narrowed(node), outer, size, first,
+              thread.shared(micro_->staged, 2 * micro_->cells(size))};
     const llvm::SmallVector<Access> accesses = accessesOf(nodesOf(thread.pool, node));
     const auto runsAlong = [&](LoopList loops) {
       return llvm::count_if(accesses, [&](const Access& access) {
         return !loops.empty() && access.runsAlong(loops.back());
       });
     };
-    side.alongDepth = runsAlong(form_.depths) >= runsAlong(outer);
-    const LoopList loops = side.alongDepth ? LoopList(form_.depths) : outer;
+    side.alongK = runsAlong(dot_.contracted) >= runsAlong(outer);
+    const LoopList loops = side.alongK ? LoopList(dot_.contracted) : outer;
     if (loops.empty()) return side;
-    side.width = std::clamp<int64_t>(size * core_->depth / threads_, 1,
-                                     itemsize(core_->staged) == 2 ? 8 : 4);
-    const int64_t unit = side.alongDepth ? core_->packing : 1;
+    side.width =
+        std::clamp<int64_t>(size * micro_->k / threads_, 1, itemsize(micro_->staged) == 2 ? 8 : 4);
+    const int64_t unit = side.alongK ? micro_->packing : 1;
     while (side.width > 1 && nest_.extents[loops.back()] % (side.width * unit) != 0)
       side.width /= 2;
     return side;
   }
 
-  /// Calls `body` with where each of the thread's runs starts in the tile, and whether it has it.
-  void forRuns(Thread& thread, const Side& side,
-               llvm::function_ref<void(Dim outer, Dim inDepth, mlir::Value exists)> body) const {
+  /// Calls `body` with where each of the thread's vectors starts in the tile, and whether it has
+  /// it.
+  void forVectors(Thread& thread, const Side& side,
+                  llvm::function_ref<void(Dim outer, Dim inK, mlir::Value exists)> body) const {
     constexpr int64_t sectorBytes = 32;
-    const int64_t inLine = (side.alongDepth ? core_->depth : side.size) / side.width;
-    const int64_t lines = side.alongDepth ? side.size : core_->depth;
+    const int64_t inLine = (side.alongK ? micro_->k : side.size) / side.width;
+    const int64_t lines = side.alongK ? side.size : micro_->k;
     // If the tile is transposed on its way, only enough threads share a line to load a whole
     // sector of it, so that the others store to different banks.
     const int64_t together =
-        side.alongDepth == core_->depthIsFastest
+        side.alongK == micro_->kIsFastest
             ? inLine
-            : std::clamp<int64_t>(sectorBytes / (side.width * itemsize(core_->staged)), 1, inLine);
+            : std::clamp<int64_t>(sectorBytes / (side.width * itemsize(micro_->staged)), 1, inLine);
     for (int64_t first = 0; first < inLine * lines; first += threads_) {
-      const Dim run = first + thread.id;
-      const Dim along = (run % together + run / (together * lines) * together) * side.width;
-      const Dim line = run / together % lines;
-      const mlir::Value exists = thread.below(run, inLine * lines);
-      body(side.alongDepth ? line : along, side.alongDepth ? along : line, exists);
+      const Dim vector = first + thread.id;
+      const Dim along = (vector % together + vector / (together * lines) * together) * side.width;
+      const Dim line = vector / together % lines;
+      const mlir::Value exists = thread.below(vector, inLine * lines);
+      body(side.alongK ? line : along, side.alongK ? along : line, exists);
     }
   }
 
-  /// What `finish` makes of a run of the operand's elements, or of zeros if that lies past an edge.
-  Values fetchRun(Thread& thread, const Side& side, const Place& place, bool alongDepth,
-                  int64_t length, llvm::function_ref<Values(const Values&)> finish) const {
+  /// What `finish` makes of a vector of the operand's elements, or of zeros if that lies past an
+  /// edge.
+  Values fetchVector(Thread& thread, const Side& side, const Place& place, bool alongK,
+                     int64_t length, llvm::function_ref<Values(const Values&)> finish) const {
     mlir::Value exists = thread.below(place.outer, iterations(nest_, side.outer));
-    exists = thread.both(thread.both(place.exists, exists), thread.below(place.inDepth, place.end));
+    exists = thread.both(thread.both(place.exists, exists), thread.below(place.inK, place.end));
     return thread.choose(exists, finish(Values(length, thread.zero(side.node->dtype))), [&] {
       Points points = pointsOf(nest_, length);
       const auto set = [&](LoopList loops, Dim at, int64_t width) {
         setLoops(points, nest_, loops, thread.bounded(at / width, iterations(nest_, loops) / width),
                  width);
       };
-      setLoops(points, nest_, form_.batch, place.batch);
-      set(side.outer, place.outer, alongDepth ? 1 : length);
-      set(form_.depths, place.inDepth, alongDepth ? length : 1);
+      setLoops(points, nest_, dot_.batch, place.batch);
+      set(side.outer, place.outer, alongK ? 1 : length);
+      set(dot_.contracted, place.inK, alongK ? length : 1);
       return finish(thread.valuesAt(points, side.node));
     });
   }
 
   Values fetchWords(Thread& thread, const Side& side, Place place) const {
-    const int64_t packing = core_->packing;
+    const int64_t packing = micro_->packing;
     const auto pack = [&](const Values& bytes) {
       Values words;
       for (size_t first = 0; first < bytes.size(); first += packing)
         words.push_back(thread.wordOf(mlir::ValueRange(bytes).slice(first, packing)));
       return words;
     };
-    if (side.alongDepth && !form_.depths.empty() &&
-        nest_.extents[form_.depths.back()] % packing == 0)
-      return fetchRun(thread, side, place, true, side.width * packing, pack);
+    if (side.alongK && !dot_.contracted.empty() &&
+        nest_.extents[dot_.contracted.back()] % packing == 0)
+      return fetchVector(thread, side, place, true, side.width * packing, pack);
     Values bytes(side.width * packing);
-    for (int64_t byte = 0; byte < packing; ++byte, place.inDepth += 1) {
-      const Values run = fetchRun(thread, side, place, false, side.width, std::identity());
-      for (auto [lane, value] : llvm::enumerate(run)) bytes[lane * packing + byte] = value;
+    for (int64_t byte = 0; byte < packing; ++byte, place.inK += 1) {
+      const Values vector = fetchVector(thread, side, place, false, side.width, std::identity());
+      for (auto [lane, value] : llvm::enumerate(vector)) bytes[lane * packing + byte] = value;
     }
     return pack(bytes);
   }
 
-  /// Halves stay in their vector until they are stashed, or taking it apart would wait for the
+  /// Halves stay packed until they go to shared memory, since unpacking them would stall on the
   /// load.
   [[nodiscard]] bool staysWhole(const Side& side) const {
-    return core_->depthIsFastest && side.width > 1;
+    return micro_->kIsFastest && side.width > 1;
   }
 
-  /// The thread's share of the tile that starts at `start` in the depth.
+  /// The thread's share of the tile that starts at `start` in K.
   Values fetch(Thread& thread, const Side& side, Dim batch, Dim start, Dim end) const {
     Values values;
-    forRuns(thread, side, [&](Dim outer, Dim inDepth, mlir::Value exists) {
-      const Place place{exists, batch, side.first + outer, start + inDepth * core_->packing, end};
-      if (core_->packing > 1) return values.append(fetchWords(thread, side, place));
+    forVectors(thread, side, [&](Dim outer, Dim inK, mlir::Value exists) {
+      const Place place{exists, batch, side.first + outer, start + inK * micro_->packing, end};
+      if (micro_->packing > 1) return values.append(fetchWords(thread, side, place));
       values.append(
-          fetchRun(thread, side, place, side.alongDepth, side.width, [&](const Values& run) {
-            return staysWhole(side) ? Values{thread.vectorOf(run)} : run;
+          fetchVector(thread, side, place, side.alongK, side.width, [&](const Values& vector) {
+            return staysWhole(side) ? Values{thread.vectorOf(vector)} : vector;
           }));
     });
     return values;
   }
 
   void stash(Thread& thread, const Side& side, mlir::Value tile, mlir::ValueRange values) const {
-    forRuns(thread, side, [&](Dim outer, Dim inDepth, mlir::Value exists) {
-      Values run = values.take_front(staysWhole(side) ? 1 : side.width);
-      values = values.drop_front(run.size());
-      if (staysWhole(side)) run = thread.elementsOf(run[0]);
+    forVectors(thread, side, [&](Dim outer, Dim inK, mlir::Value exists) {
+      Values vector = values.take_front(staysWhole(side) ? 1 : side.width);
+      values = values.drop_front(vector.size());
+      if (staysWhole(side)) vector = thread.elementsOf(vector[0]);
       thread.when(exists, [&] {
-        if (side.alongDepth == core_->depthIsFastest)
-          return thread.storeRun(tile, core_->cell(side.size, outer, inDepth), core_->staged, run);
-        for (auto [lane, value] : llvm::enumerate(run)) {
-          const Dim cell = side.alongDepth ? core_->cell(side.size, outer, inDepth + lane)
-                                           : core_->cell(side.size, outer + lane, inDepth);
-          thread.storeRun(tile, cell, core_->staged, value);
+        if (side.alongK == micro_->kIsFastest)
+          return thread.storeVector(tile, micro_->cell(side.size, outer, inK), micro_->staged,
+                                    vector);
+        for (auto [lane, value] : llvm::enumerate(vector)) {
+          const Dim cell = side.alongK ? micro_->cell(side.size, outer, inK + lane)
+                                       : micro_->cell(side.size, outer + lane, inK);
+          thread.storeVector(tile, cell, micro_->staged, value);
         }
       });
     });
   }
 
   void emit(Thread& thread, llvm::ArrayRef<Nest> epilogue, const Output* kept) const {
-    const Index grid{splits_, batch_, Dim::ceil_div(rows_, core_->rows),
-                     Dim::ceil_div(columns_, core_->columns)};
+    const Index grid{splits_, batch_, Dim::ceil_div(rows_, micro_->rows),
+                     Dim::ceil_div(columns_, micro_->columns)};
     Index place = delinearize(thread.block, grid);
     for (auto [coordinate, count] : llvm::zip(place, grid))
       coordinate = thread.bounded(coordinate, count);
     const Dim batch = place[1];
     const std::array sides{
-        sideOf(thread, form_.lhs, form_.rows, core_->rows, place[2] * core_->rows),
-        sideOf(thread, form_.rhs, form_.columns, core_->columns, place[3] * core_->columns)};
+        sideOf(thread, dot_.lhs, dot_.rows, micro_->rows, place[2] * micro_->rows),
+        sideOf(thread, dot_.rhs, dot_.columns, micro_->columns, place[3] * micro_->columns)};
 
-    const Dim allSteps = Dim::ceil_div(depth_, core_->step());
+    const Dim allSteps = Dim::ceil_div(k_, micro_->step());
     const Dim steps = thread.bounded(Dim::ceil_div(allSteps, splits_), allSteps + 1);
     const Dim end =
         splits_ == 1
-            ? depth_
-            : thread.bounded(Dim::min((place[0] + 1) * steps * core_->step(), depth_), depth_ + 1);
+            ? k_
+            : thread.bounded(Dim::min((place[0] + 1) * steps * micro_->step(), k_), k_ + 1);
     const auto fetchBoth = [&](Dim step) {
-      const Dim start = (place[0] * steps + step) * core_->step();
+      const Dim start = (place[0] * steps + step) * micro_->step();
       return std::array{fetch(thread, sides[0], batch, start, end),
                         fetch(thread, sides[1], batch, start, end)};
     };
-    // Steps take turns with two tiles, so that one barrier parts them.
+    // Double buffering: steps alternate between two tiles, so each needs only one barrier.
     const auto tileOf = [&](const Side& side, Dim step) {
-      return thread.address(side.memory, step % 2 * core_->cells(side.size), core_->staged);
+      return thread.address(side.memory, step % 2 * micro_->cells(side.size), micro_->staged);
     };
     const auto stashBoth = [&](Dim step, llvm::ArrayRef<Values> fetched) {
       for (auto [side, values] : llvm::zip_equal(sides, fetched))
@@ -257,58 +264,61 @@ private:
       thread.barrier();
     };
     stashBoth(0, fetchBoth(0));
-    const Values zeros(core_->runs * core_->runLength, thread.zero(dtype_));
+    const Values zeros(micro_->vectors * micro_->vectorLength, thread.zero(dtype_));
     const Values sums = thread.loop(steps, zeros, [&](Dim step, mlir::ValueRange carried) {
       const std::array ahead = fetchBoth(step + 1);
       const mlir::Value lhs = tileOf(sides[0], step);
-      Values next = core_->multiply(thread, lhs, tileOf(sides[1], step), carried);
+      Values next = micro_->multiply(thread, lhs, tileOf(sides[1], step), carried);
       if (steps != 1) stashBoth(step + 1, ahead);
       return next;
     });
     finish(thread, sums, batch, sides[0].first, sides[1].first, epilogue, kept);
   }
 
-  // Stores the thread's sums, and runs the epilogue on them. Registers cannot be indexed by a loop's
-  // counter, so each iteration takes the first vector of sums, and rotates the next into its place.
+  // Stores the thread's sums, and runs the epilogue on them. Registers cannot be indexed by a
+  // loop's counter, so each iteration takes the first vector of sums, and rotates the next into its
+  // place.
   void finish(Thread& thread, mlir::ValueRange sums, Dim batch, Dim firstRow, Dim firstColumn,
               llvm::ArrayRef<Nest> epilogue, const Output* kept) const {
     int cost = 0;
     for (const Nest& nest : epilogue) cost += costOf(nest, thread.pool);
-    int64_t width = form_.columns.empty() ? 1 : core_->runLength;
-    while (width > 1 && nest_.extents[form_.columns.back()] % width != 0) width /= 2;
-    const int64_t pieces = core_->runLength / width;
+    int64_t width = dot_.columns.empty() ? 1 : micro_->vectorLength;
+    while (width > 1 && nest_.extents[dot_.columns.back()] % width != 0) width /= 2;
+    const int64_t pieces = micro_->vectorLength / width;
     const llvm::SmallVector<const Node*> loads = loadsOf(output_.array, epilogue, thread.pool);
 
-    const auto finishRun = [&](Dim number, mlir::ValueRange rest) {
-      const auto [down, across] = core_->placeOf(thread, number / pieces);
-      const Dim row = firstRow + down, run = (firstColumn + across) / width + number % pieces;
+    const auto finishVector = [&](Dim number, mlir::ValueRange rest) {
+      const auto [down, across] = micro_->placeOf(thread, number / pieces);
+      const Dim row = firstRow + down, vector = (firstColumn + across) / width + number % pieces;
       const mlir::ValueRange values = rest.take_front(width);
-      thread.when(thread.both(thread.below(row, rows_), thread.below(run, columns_ / width)), [&] {
-        Points points = pointsOf(nest_, width);
-        setLoops(points, nest_, form_.batch, batch);
-        setLoops(points, nest_, form_.rows, thread.bounded(row, rows_));
-        setLoops(points, nest_, form_.columns, thread.bounded(run, columns_ / width), width);
-        if (kept != nullptr) thread.write(*kept, points, values);
-        Given given;
-        for (const Node* load : loads) given[load] = values;
-        for (const Nest& nest : epilogue) thread.run(nest, points, given);
-      });
+      thread.when(
+          thread.both(thread.below(row, rows_), thread.below(vector, columns_ / width)), [&] {
+            Points points = pointsOf(nest_, width);
+            setLoops(points, nest_, dot_.batch, batch);
+            setLoops(points, nest_, dot_.rows, thread.bounded(row, rows_));
+            setLoops(points, nest_, dot_.columns, thread.bounded(vector, columns_ / width), width);
+            if (kept != nullptr) thread.write(*kept, points, values);
+            Given given;
+            for (const Node* load : loads) given[load] = values;
+            for (const Nest& nest : epilogue) thread.run(nest, points, given);
+          });
       Values next(rest);
       std::ranges::rotate(next, next.begin() + width);
       return next;
     };
-    thread.loop(core_->runs * pieces, sums, finishRun, cost <= mostUnrolledCost && pieces == 1);
+    thread.loop(micro_->vectors * pieces, sums, finishVector,
+                cost <= mostUnrolledCost && pieces == 1);
   }
 
   Launcher& launcher_;
   const Nest& nest_;
-  const Contraction& form_;
+  const Contraction& dot_;
   const Output& output_;
   DType dtype_;
-  Dim batch_, rows_, columns_, depth_;
+  Dim batch_, rows_, columns_, k_;
   ProductSchedule schedule_;
   int64_t threads_;
-  const Core* core_;
+  const Microkernel* micro_;
   Dim splits_;
 };
 
@@ -354,7 +364,7 @@ void multiply(Launcher& launcher, llvm::ArrayRef<Nest> nests) {
     library->result = launcher.addressOf(rounding.outputs.front().array);
     launcher.tryLibrary(*library, [&] { product.launch(rounding, false); });
   }
-  for (const Nest& nest : epilogue) sweep(launcher, nest);
+  for (const Nest& nest : epilogue) launchMapReduce(launcher, nest);
 }
 
 } // namespace top::codegen::gpu

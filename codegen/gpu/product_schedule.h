@@ -1,8 +1,8 @@
 // Chooses the tiles of a contraction.
 #pragma once
 
-#include "gpu/core.h"
 #include "gpu/launcher.h"
+#include "gpu/microkernel.h"
 
 namespace top::codegen::gpu {
 
@@ -11,7 +11,7 @@ struct ProductSchedule {
   /// The dtype in which the operands are loaded, which may be narrower than that of the sums.
   DType operands = f32;
   /// It has the size of a workgroup's tile.
-  std::unique_ptr<Core> core;
+  std::unique_ptr<Microkernel> micro;
   Dim tiles;
   /// The workgroups that share K for each tile. A second launch adds their results.
   Dim splits = 1;

@@ -18,7 +18,7 @@ bool uses(const Nest& nest, mlir::Value array, const NodePool& pool) {
          llvm::any_of(nest.nodes(pool), [&](const Node* node) { return node->array == array; });
 }
 
-/// Parts a nest whose reductions run along different loops. Its stores stay with the last part,
+/// Splits a nest whose reductions run along different loops. Its stores stay with the last part,
 /// since they may overwrite what it reads.
 void addByPattern(const Nest& nest, const NodePool& pool, std::vector<Nest>& nests) {
   llvm::SmallSetVector<LoopSet, 2> patterns;
@@ -33,10 +33,10 @@ void addByPattern(const Nest& nest, const NodePool& pool, std::vector<Nest>& nes
 }
 
 /// Puts the contraction first if all the other nests are its epilogue.
-bool leadWithProduct(std::vector<Nest>& nests, unsigned depth) {
+bool leadWithProduct(std::vector<Nest>& nests, unsigned tiled) {
   const auto product = llvm::find_if(nests, [](auto& nest) { return nest.contraction(); });
   if (product == nests.end() || !llvm::all_of(nests, [&](const Nest& nest) {
-        return &nest == &*product || isEpilogue(nest, *product, depth);
+        return &nest == &*product || isEpilogue(nest, *product, tiled);
       }))
     return false;
   std::rotate(nests.begin(), product, product + 1);
@@ -44,11 +44,12 @@ bool leadWithProduct(std::vector<Nest>& nests, unsigned depth) {
 }
 
 /// How many of the first nests can share a launch that runs them row by row.
-size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned depth, const NodePool& pool, const Machine& machine) {
+size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned tiled, const NodePool& pool,
+                   const Machine& machine) {
   llvm::DenseSet<mlir::Value> arrays;
   for (auto [count, nest] : llvm::enumerate(nests)) {
     for (const Access& access : accessesOf(nest, pool)) arrays.insert(access.array);
-    if (!runsByRows(nest, depth, pool, machine) || arrays.size() > mostArrays) return count;
+    if (!runsByRows(nest, tiled, pool, machine) || arrays.size() > mostArrays) return count;
   }
   return nests.size();
 }
@@ -58,7 +59,7 @@ void runAlone(Launcher& launcher, const Nest& nest) {
   if (nest.blocks) return multiplyBlocks(launcher, nest);
   if (!nest.isPlain()) return sort(launcher, nest);
   if (!accumulateInParallel(launcher, nest) && !transposeInTiles(launcher, nest))
-    sweep(launcher, nest);
+    launchMapReduce(launcher, nest);
 }
 
 } // namespace
@@ -69,7 +70,8 @@ Launcher::Launcher(const Kernel& kernel, DeviceUnit& unit, const Machine& machin
 }
 
 int64_t Launcher::threadsFor(double iterations) const {
-  const int64_t most = powerOfTwoAtMost(estimate(std::min(machine.workgroupThreads, target.max_block_threads)));
+  const int64_t most =
+      powerOfTwoAtMost(estimate(std::min(machine.workgroupThreads, target.max_block_threads)));
   return std::max(std::min(powerOfTwoAtLeast(iterations), most), target.subgroup_size);
 }
 
@@ -190,12 +192,13 @@ Schedule schedule(const Kernel& kernel, DeviceUnit& unit, const Machine& machine
   std::vector<Nest> nests;
   for (const Nest& nest : kernel.nests) addByPattern(nest, unit.pool, nests);
   llvm::ArrayRef<Nest> rest = nests;
-  if (leadWithProduct(nests, kernel.depth)) multiply(launcher, std::exchange(rest, {}));
+  if (leadWithProduct(nests, kernel.tiledLoops)) multiply(launcher, std::exchange(rest, {}));
   while (!rest.empty()) {
-    const size_t count = std::max<size_t>(leadingRows(rest, kernel.depth, unit.pool, machine), 1);
+    const size_t count =
+        std::max<size_t>(leadingRows(rest, kernel.tiledLoops, unit.pool, machine), 1);
     const llvm::ArrayRef<Nest> some = rest.take_front(count);
-    const Dim together = count == 1 ? 0 : rowsAreShort(some, kernel.depth, machine);
-    launcher.onlyIf(together, [&] { sweepRows(launcher, some, kernel.depth); });
+    const Dim together = count == 1 ? 0 : rowsAreShort(some, kernel.tiledLoops, machine);
+    launcher.onlyIf(together, [&] { launchByRows(launcher, some, kernel.tiledLoops); });
     launcher.onlyIf(1 - together, [&] {
       for (const Nest& nest : some) runAlone(launcher, nest);
     });

@@ -63,14 +63,14 @@ struct Launch {
   size_t function = 0; ///< In `DeviceUnit::functions`.
   Dim blocks;          ///< May be 0.
   llvm::SmallVector<Word, 8> words;
-  Dim repeats = 1; ///< How many times to launch it, one after the other. May be 0.
+  Dim repeats = 1;     ///< How many times to launch it, one after the other. May be 0.
   std::string choices; ///< What its schedule chose, in words.
 };
 
 /// The fields of an `abi::Product`.
 struct LibraryProduct {
   DType dtype = f32;
-  Dim batch, rows, columns, depth;
+  Dim batch, rows, columns, k;
   bool lhsTransposed = false, rhsTransposed = false;
   Word lhs, rhs, result;
 };

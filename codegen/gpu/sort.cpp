@@ -18,7 +18,7 @@ constexpr int64_t longestRow = int64_t{1} << 36;
 class Sorter {
 public:
   Sorter(Launcher& launcher, const Nest& nest)
-      : launcher_(launcher), nest_(nest), ordering_(std::get<Ordering>(nest.form)),
+      : launcher_(launcher), nest_(nest), ordering_(std::get<Ordering>(nest.structure)),
         first_(nest.extents.size() - 2), across_(loopsIn(nest, only(first_) - 1)),
         rows_(iterations(nest, across_)), length_(nest.extents.back()) {
     const std::vector<const Node*> compared = nodesOf(launcher.pool, ordering_.less);
@@ -129,7 +129,7 @@ private:
   void storeAll(Thread& thread, mlir::ValueRange memory, Dim offset,
                 mlir::ValueRange element) const {
     for (auto [base, dtype, value] : llvm::zip_equal(memory, dtypes_, element))
-      thread.storeRun(base, offset, dtype, value);
+      thread.storeVector(base, offset, dtype, value);
   }
 
   [[nodiscard]] Points pointAt(Dim row, Dim first, Dim second) const {

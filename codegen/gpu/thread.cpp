@@ -18,7 +18,7 @@ mlir::Type memoryType(mlir::Builder& builder, DType dtype) {
   return dtype == bool_ ? builder.getI8Type() : registerType(builder.getContext(), dtype);
 }
 
-/// Asks for an array's address only when it is loaded, so that a function takes no needless words.
+/// Asks for an array's address only when it is loaded, so a kernel has no unused parameters.
 class ThreadBody final : public Body {
 public:
   ThreadBody(Thread& thread, const Layouts& layouts, const Forwarded& forwarded)
@@ -56,16 +56,16 @@ DeviceUnit::DeviceUnit(mlir::ModuleOp module, const GpuTarget& target, NodePool&
                     LLVM::LLVMDialect>();
 }
 
-void setLoops(Points& points, const Nest& nest, LoopList loops, Dim run, int64_t width) {
+void setLoops(Points& points, const Nest& nest, LoopList loops, Dim vector, int64_t width) {
   if (loops.empty()) return;
   Index shape = pick(nest.extents, loops);
-  // Where runs stay within the last loop, the others are plainly the same throughout each.
+  // Where vectors stay within the last loop, the others are plainly the same throughout each.
   const bool inLast = shape.back() % width == 0;
   if (inLast) shape.back() = shape.back() / width;
-  const Index first = delinearize(run, shape);
+  const Index first = delinearize(vector, shape);
   for (auto [number, point] : llvm::enumerate(points)) {
     const auto lane = static_cast<int64_t>(number) % width;
-    Index values = inLast ? first : delinearize(run * width + lane, shape);
+    Index values = inLast ? first : delinearize(vector * width + lane, shape);
     if (inLast) values.back() = values.back() * width + lane;
     for (auto [loop, value] : llvm::zip_equal(loops, values)) point[loop] = value;
   }
@@ -187,7 +187,7 @@ mlir::Value Thread::shared(DType dtype, int64_t count) {
 
 mlir::Value Thread::address(mlir::Value base, Dim offset, DType dtype) {
   const Dim resolved = resolve(offset);
-  // A constant that is added last folds into the instruction.
+  // The constant part of the offset is added last, so that it folds into the addressing mode.
   for (const Dim part : {resolved - resolved.constant(), Dim(resolved.constant())})
     if (part != 0)
       base = LLVM::GEPOp::create(builder, base.getType(), memoryType(builder, dtype), base,
@@ -196,8 +196,8 @@ mlir::Value Thread::address(mlir::Value base, Dim offset, DType dtype) {
 }
 
 mlir::Value Thread::load(mlir::Value base, Dim offset, DType dtype, mlir::Value guard) {
-  if (!guard) return loadRun(base, offset, dtype, 1)[0];
-  // `choose` would open a scope, and this may be called while the deeper ones are set aside.
+  if (!guard) return loadVector(base, offset, dtype, 1)[0];
+  // `choose` would open a scope, which is not allowed while `Emitter::at` is hoisting a value.
   if (const std::optional<bool> truth = truthOf(guard))
     return *truth ? load(base, offset, dtype) : zero(dtype);
   const mlir::Value from = address(base, offset, dtype);
@@ -214,7 +214,7 @@ mlir::Value Thread::load(mlir::Value base, Dim offset, DType dtype, mlir::Value 
 
 void Thread::store(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard) {
   choose(guard, {}, [&] {
-    storeRun(address, 0, dtype, value);
+    storeVector(address, 0, dtype, value);
     return Values();
   });
 }
@@ -226,7 +226,7 @@ int64_t Thread::vectorLength(Dim offset, DType dtype, int64_t count, Dim size) c
   return length;
 }
 
-Values Thread::loadRun(mlir::Value base, Dim offset, DType dtype, int64_t count, Dim size) {
+Values Thread::loadVector(mlir::Value base, Dim offset, DType dtype, int64_t count, Dim size) {
   offset = resolve(offset);
   const int64_t length = vectorLength(offset, dtype, count, size);
   const mlir::Type element = memoryType(builder, dtype);
@@ -243,8 +243,8 @@ Values Thread::loadRun(mlir::Value base, Dim offset, DType dtype, int64_t count,
   return values;
 }
 
-void Thread::storeRun(mlir::Value base, Dim offset, DType dtype, mlir::ValueRange values,
-                      Dim size) {
+void Thread::storeVector(mlir::Value base, Dim offset, DType dtype, mlir::ValueRange values,
+                         Dim size) {
   offset = resolve(offset);
   const int64_t length = vectorLength(offset, dtype, std::ssize(values), size);
   const mlir::Type element = memoryType(builder, dtype);
@@ -257,8 +257,8 @@ void Thread::storeRun(mlir::Value base, Dim offset, DType dtype, mlir::ValueRang
   }
 }
 
-std::optional<Dim> Thread::runAt(mlir::Value array, llvm::ArrayRef<Dim> index,
-                                 const Points& points) {
+std::optional<Dim> Thread::vectorAt(mlir::Value array, llvm::ArrayRef<Dim> index,
+                                    const Points& points) {
   const LoopSet varying = varyingLoops(points);
   if (points.size() == 1 || llvm::any_of(pool.nodesIn(index), [&](const Node* data) {
         return (data->loops & varying) != 0;
@@ -291,10 +291,10 @@ void Thread::visit(const Points& points, llvm::ArrayRef<const Node*> roots,
       for (const Node* node : nodesOf(pool, roots, needed))
         if (node->kind == Node::Kind::load && node->guard() == nullptr &&
             node->dtype == storageDtype(node->array))
-          if (const std::optional<Dim> first = runAt(node->array, node->index, points)) {
+          if (const std::optional<Dim> first = vectorAt(node->array, node->index, points)) {
             const Dim offset = body.withData(*first);
-            ready[node] = loadRun(layoutOf(node->array).base, offset, node->dtype,
-                                  std::ssize(points), product(storageShape(node->array)));
+            ready[node] = loadVector(layoutOf(node->array).base, offset, node->dtype,
+                                     std::ssize(points), product(storageShape(node->array)));
           }
     }
     const auto atEach = [&](Dim number, mlir::ValueRange) {
@@ -349,10 +349,10 @@ void Thread::run(const Nest& nest, const Points& points, const Given& given, Vis
 void Thread::write(const Output& output, const Points& points, mlir::ValueRange values) {
   const Layout layout = layoutOf(output.array);
   const DType dtype = output.value->dtype;
-  if (const std::optional<Dim> first = runAt(output.array, output.index, points))
-    return storeRun(layout.base, *first, dtype, values, product(storageShape(output.array)));
+  if (const std::optional<Dim> first = vectorAt(output.array, output.index, points))
+    return storeVector(layout.base, *first, dtype, values, product(storageShape(output.array)));
   for (auto [point, value] : llvm::zip_equal(points, values))
-    storeRun(layout.base, atPoint(layout.offsetOf(output.index), point), dtype, value);
+    storeVector(layout.base, atPoint(layout.offsetOf(output.index), point), dtype, value);
 }
 
 mlir::Value Thread::zero(DType dtype) {

@@ -65,8 +65,9 @@ public:
   void store(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard = {});
   /// Neighbouring elements, in as few instructions as their alignment allows. The memory at `base`
   /// holds `size` elements, which the default leaves unsaid for shared memory.
-  Values loadRun(mlir::Value base, Dim offset, DType dtype, int64_t count, Dim size = 0);
-  void storeRun(mlir::Value base, Dim offset, DType dtype, mlir::ValueRange values, Dim size = 0);
+  Values loadVector(mlir::Value base, Dim offset, DType dtype, int64_t count, Dim size = 0);
+  void storeVector(mlir::Value base, Dim offset, DType dtype, mlir::ValueRange values,
+                   Dim size = 0);
 
   // Nests.
 
@@ -118,7 +119,7 @@ private:
   mlir::Value argumentFor(const Word& word);
   [[nodiscard]] int64_t vectorLength(Dim offset, DType dtype, int64_t count, Dim size) const;
   /// The element's offset at the first point, if at the others it is the next ones.
-  std::optional<Dim> runAt(mlir::Value array, llvm::ArrayRef<Dim> index, const Points& points);
+  std::optional<Dim> vectorAt(mlir::Value array, llvm::ArrayRef<Dim> index, const Points& points);
   enum class Partner : uint8_t { flipped, earlier };
   mlir::Value exchange(mlir::Value value, Partner partner, int64_t distance);
   /// Shared memory with an element for each thread. It is free again after a barrier.
@@ -138,9 +139,10 @@ inline int64_t mailboxBytes(int64_t threads, DType dtype) {
 /// Null for a target that has no such instruction.
 ScalarLowering::ByteDot byteDotOf(const GpuTarget& target);
 
-/// Sets `loops` in `width` points, to run number `run` of their iterations in row-major order. The
-/// width divides the number of those iterations. With a width of 1, it sets them in every point.
-void setLoops(Points& points, const Nest& nest, LoopList loops, Dim run, int64_t width = 1);
+/// Sets `loops` in `width` points, to vector number `vector` of their iterations in row-major
+/// order. The width divides the number of those iterations. With a width of 1, it sets them in
+/// every point.
+void setLoops(Points& points, const Nest& nest, LoopList loops, Dim vector, int64_t width = 1);
 inline Points pointsOf(const Nest& nest, int64_t count = 1) {
   return Points(count, Index(nest.extents.size()));
 }

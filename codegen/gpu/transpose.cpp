@@ -1,4 +1,4 @@
-// A nest that loads along one loop and stores along another passes a square of each such load
+// A nest that loads along one loop and stores along another passes a tile of each such load
 // through shared memory, so that neighbouring threads touch neighbouring elements both times.
 #include "gpu/launcher.h"
 
@@ -12,48 +12,47 @@ constexpr double fewestAlongSide = 12, fewestElements = 1 << 12;
 /// The body is repeated for each of a thread's elements unless it is longer than this.
 constexpr int mostUnrolledCost = 40;
 
-struct Squares {
+struct Tiles {
   unsigned stored = 0, loaded = 0; ///< The loops that stores and `loads` run along.
   llvm::SmallVector<const Node*, 2> loads;
 };
 
-Squares chooseSquares(const Launcher& launcher, const Nest& nest) {
-  Squares squares{.stored = nest.fastest};
+Tiles chooseTiles(const Launcher& launcher, const Nest& nest) {
+  Tiles tiles{.stored = nest.fastest};
   const auto isLong = [&](unsigned loop) {
     return estimate(nest.extents[loop]) >= fewestAlongSide;
   };
   if (nest.sequential != 0 || estimate(product(nest.extents)) < fewestElements ||
-      !isLong(squares.stored) ||
+      !isLong(tiles.stored) ||
       llvm::any_of(nest.outputs, [](auto& output) { return output.kind == Output::Kind::reduce; }))
-    return squares;
+    return tiles;
   int64_t room = launcher.target.max_shared_bytes;
   for (const Access& access : accessesOf(nest.nodes(launcher.pool))) {
     const Node* load = access.load;
     const auto bytes = static_cast<int64_t>(side * pitch * itemsize(load->dtype));
-    if (load->kind != Node::Kind::load || !contains(load->loops, squares.stored) ||
-        !strideAlong(access.offset, loopSymbol(squares.stored)) ||
-        !mentions(access.offset, loopSymbol(squares.stored)) || access.runsAlong(squares.stored) ||
+    if (load->kind != Node::Kind::load || !contains(load->loops, tiles.stored) ||
+        !strideAlong(access.offset, loopSymbol(tiles.stored)) ||
+        !mentions(access.offset, loopSymbol(tiles.stored)) || access.runsAlong(tiles.stored) ||
         bytes > room)
       continue;
     for (unsigned loop = 0; loop < nest.extents.size(); ++loop)
-      if (access.runsAlong(loop) && isLong(loop) &&
-          (squares.loads.empty() || loop == squares.loaded)) {
-        squares.loaded = loop;
-        squares.loads.push_back(load);
+      if (access.runsAlong(loop) && isLong(loop) && (tiles.loads.empty() || loop == tiles.loaded)) {
+        tiles.loaded = loop;
+        tiles.loads.push_back(load);
         room -= bytes;
         break;
       }
   }
-  return squares;
+  return tiles;
 }
 
 } // namespace
 
 bool transposeInTiles(Launcher& launcher, const Nest& nest) {
-  const Squares squares = chooseSquares(launcher, nest);
-  if (squares.loads.empty()) return false;
+  const Tiles tiles = chooseTiles(launcher, nest);
+  if (tiles.loads.empty()) return false;
   Index grid = nest.extents;
-  for (const unsigned loop : {squares.stored, squares.loaded})
+  for (const unsigned loop : {tiles.stored, tiles.loaded})
     grid[loop] = Dim::ceil_div(grid[loop], side);
   const int64_t threads = launcher.threadsFor();
   const bool unroll = costOf(nest, launcher.pool) <= mostUnrolledCost;
@@ -61,7 +60,7 @@ bool transposeInTiles(Launcher& launcher, const Nest& nest) {
   launcher.launch("transpose", threads, product(grid), [&](Thread& thread) {
     Index corner = delinearize(thread.block, grid);
     for (auto [place, count] : llvm::zip(corner, grid)) place = thread.bounded(place, count);
-    // Calls `body` at each element of the square, with neighbouring threads along `fast`.
+    // Calls `body` at each element of the tile, with neighbouring threads along `fast`.
     const auto cover = [&](unsigned fast, unsigned slow,
                            llvm::function_ref<void(const Points&, Dim)> body) {
       const auto step = [&](Dim number, mlir::ValueRange) {
@@ -75,28 +74,26 @@ bool transposeInTiles(Launcher& launcher, const Nest& nest) {
           points[0][loop] = corner[loop] * side + offsets[loop];
           inside = thread.both(inside, thread.below(points[0][loop], nest.extents[loop]));
         }
-        thread.when(inside, [&] {
-          body(points, offsets[squares.stored] * pitch + offsets[squares.loaded]);
-        });
+        thread.when(inside,
+                    [&] { body(points, offsets[tiles.stored] * pitch + offsets[tiles.loaded]); });
         return Values();
       };
-      thread.loop(side * side / threads, {}, step, unroll || fast == squares.loaded);
+      thread.loop(side * side / threads, {}, step, unroll || fast == tiles.loaded);
     };
 
     Values memory;
-    for (const Node* load : squares.loads)
-      memory.push_back(thread.shared(load->dtype, side * pitch));
-    cover(squares.loaded, squares.stored, [&](const Points& points, Dim cell) {
-      thread.visit(points, squares.loads, nest.forwarded, Given(), [&](Body& body, size_t) {
-        for (auto [load, square] : llvm::zip_equal(squares.loads, memory))
-          thread.storeRun(square, cell, load->dtype, body(load));
+    for (const Node* load : tiles.loads) memory.push_back(thread.shared(load->dtype, side * pitch));
+    cover(tiles.loaded, tiles.stored, [&](const Points& points, Dim cell) {
+      thread.visit(points, tiles.loads, nest.forwarded, Given(), [&](Body& body, size_t) {
+        for (auto [load, tile] : llvm::zip_equal(tiles.loads, memory))
+          thread.storeVector(tile, cell, load->dtype, body(load));
       });
     });
     thread.barrier();
-    cover(squares.stored, squares.loaded, [&](const Points& points, Dim cell) {
+    cover(tiles.stored, tiles.loaded, [&](const Points& points, Dim cell) {
       Given given;
-      for (auto [load, square] : llvm::zip_equal(squares.loads, memory))
-        given[load] = {thread.load(square, cell, load->dtype)};
+      for (auto [load, tile] : llvm::zip_equal(tiles.loads, memory))
+        given[load] = {thread.load(tile, cell, load->dtype)};
       thread.run(nest, points, given);
     });
   });

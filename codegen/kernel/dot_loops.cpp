@@ -7,8 +7,8 @@
 namespace top::codegen {
 namespace {
 
-/// From this depth on, tasks that each sum a part of it outweigh adding up their results.
-constexpr double longDepth = 1024, fewestParts = 8;
+/// From this K on, tasks that each sum a part of it outweigh adding up their results.
+constexpr double longK = 1024, fewestParts = 8;
 /// Rows this many times the batch make better tiles than the batch does.
 constexpr double rowsPerBatch = 32;
 
@@ -29,7 +29,7 @@ DotLoops DotLoops::of(ir::DotOp op) {
        ir::otherAxes(std::ssize(rhs), op.getRhsBatch(), op.getRhsContracting()))
     axes.push_back({&Contraction::columns, rhs[axis], -1, axis, result++});
   for (auto [left, right] : llvm::zip(op.getLhsContracting(), op.getRhsContracting()))
-    axes.push_back({&Contraction::depths, lhs[left], left, right});
+    axes.push_back({&Contraction::contracted, lhs[left], left, right});
   llvm::erase_if(axes, [](const Axis& axis) { return axis.size == 1; });
 
   const auto lhsDistances = distancesOf(op.getLhs()), rhsDistances = distancesOf(op.getRhs());
@@ -48,18 +48,18 @@ DotLoops DotLoops::of(ir::DotOp op) {
                         [&](const Axis& other) { return distance(other) <= distance(*axis); });
   };
 
-  // The depth may be summed in any order, so it follows the left operand's memory.
-  Axis* depth = first(&Contraction::depths);
-  llvm::stable_sort(llvm::make_range(depth, axes.end()),
+  // K may be summed in any order, so it follows the left operand's memory.
+  Axis* k = first(&Contraction::contracted);
+  llvm::stable_sort(llvm::make_range(k, axes.end()),
                     [&](const Axis& a, const Axis& b) { return inLhs(a) > inLhs(b); });
 
   // The loop that the operands are laid out by goes first, so that the product shares its tiles
-  // with whatever makes them. That is the depth in the gradient of a weight.
+  // with whatever makes them. That is K in the gradient of a weight.
   Axis* leader = nullptr;
-  if (depth != axes.end() && sizeOf(&Contraction::depths) >= longDepth &&
-      estimate(depth->size) >= fewestParts && isOutermost(depth, inLhs) &&
-      isOutermost(depth, inRhs) && estimate(op.getType().getNumElements()) <= mostPartialResults)
-    leader = depth;
+  if (k != axes.end() && sizeOf(&Contraction::contracted) >= longK &&
+      estimate(k->size) >= fewestParts && isOutermost(k, inLhs) && isOutermost(k, inRhs) &&
+      estimate(op.getType().getNumElements()) <= mostPartialResults)
+    leader = k;
   else if (Axis* row = first(&Contraction::rows);
            row != axes.end() && row != axes.begin() && isOutermost(row, inLhs) &&
            estimate(row->size) >= rowsPerBatch * sizeOf(&Contraction::batch))

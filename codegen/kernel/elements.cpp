@@ -91,7 +91,7 @@ const Node* Elements::at(mlir::Value array, Index index, const Node* guard) {
 
   const Node* load = pool_.load(array, index, guard);
   if (const Node* known = known_.lookup(load)) return known;
-  if (stored_.contains(array)) return load;
+  if (materialized_.contains(array)) return load;
   const Node* node = compute(array.getDefiningOp(), index, guard);
   return known_[load] = node;
 }

@@ -10,18 +10,19 @@ bool isInlinable(mlir::Operation* op);
 /// Roughly how far apart, along each axis, the elements lie in the array that `array` is a view of.
 llvm::SmallVector<double, 4> distancesOf(mlir::Value array);
 
-/// Builds the node for an element of an array, within one nest. Arrays in `stored` are loaded, and
-/// the ops behind all others become part of the node, with layout ops as index arithmetic.
+/// Builds the node for an element of an array, within one nest. Arrays in `materialized` are
+/// loaded, and the ops behind all others become part of the node, with layout ops as index
+/// arithmetic.
 class Elements {
 public:
-  Elements(NodePool& pool, const llvm::DenseSet<mlir::Value>& stored)
-      : pool_(pool), stored_(stored), ranges_(&pool.dataRanges()) {}
+  Elements(NodePool& pool, const llvm::DenseSet<mlir::Value>& materialized)
+      : pool_(pool), materialized_(materialized), ranges_(&pool.dataRanges()) {}
 
   Ranges& ranges() { return ranges_; }
 
   /// `index` need be in bounds only where `guard` holds.
   const Node* at(mlir::Value array, Index index, const Node* guard = nullptr);
-  /// Like `at`, but runs the array's own op even if the array is stored.
+  /// Like `at`, but runs the array's own op even if the array is materialised.
   const Node* compute(mlir::Operation* op, const Index& index, const Node* guard = nullptr);
   /// The values that the scalar body of a reduction, scatter or sort yields for `arguments`.
   llvm::SmallVector<const Node*> call(mlir::Region& body, llvm::ArrayRef<const Node*> arguments);
@@ -49,7 +50,7 @@ private:
   void shift(Place& place, unsigned axis, const Node* start, Dim room);
 
   NodePool& pool_;
-  const llvm::DenseSet<mlir::Value>& stored_;
+  const llvm::DenseSet<mlir::Value>& materialized_;
   Ranges ranges_;
   /// Keyed by the load that would read the element.
   llvm::DenseMap<const Node*, const Node*> known_;

@@ -13,7 +13,7 @@ namespace top::codegen {
 using Kind = Dim::Factor::Kind;
 
 bool isReserved(Dim symbol) {
-  return llvm::any_of(std::array{Family::loop, Family::data, Family::schedule, Family::machine},
+  return llvm::any_of(std::array{Family::loop, Family::data, Family::schedule, Family::emitted},
                       [&](Family family) { return numberOf(family, symbol).has_value(); });
 }
 
@@ -76,7 +76,7 @@ Index reshapeIndex(llvm::ArrayRef<Dim> index, llvm::ArrayRef<Dim> from, llvm::Ar
       to = to.drop_front();
       continue;
     }
-    // The shortest runs of axes that hold the same elements.
+    // Finds the shortest groups of axes in the two shapes that hold the same elements.
     size_t fromCount = from.size(), toCount = to.size();
     for (size_t i = from.size(); i > 0; --i)
       for (size_t j = to.size(); j > 0; --j)
@@ -139,7 +139,7 @@ double estimate(Dim size) {
     }
     total += value;
   }
-  // However much is taken off a symbol, a size without a bound may still be large.
+  // A size without an upper bound is taken to be large, whatever constant is subtracted from it.
   return size.upper_bound() ? total : std::max(total, typicalSize / 4);
 }
 

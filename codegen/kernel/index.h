@@ -19,7 +19,7 @@ enum class Family : char {
   loop = '$',     ///< A loop of a nest.
   data = '@',     ///< An index that is read from an array.
   schedule = '#', ///< A loop as a target runs it.
-  machine = '%',  ///< A value in the emitted code.
+  emitted = '%',  ///< A value in the emitted code.
 };
 
 /// Whether a program's symbol could be mistaken for one of a family.

@@ -1,4 +1,4 @@
-// The one form of kernel that all targets share. They differ only in how they schedule it.
+// The kernels that all targets share. They differ only in how they schedule it.
 #pragma once
 
 #include "kernel/node.h"
@@ -44,11 +44,11 @@ inline constexpr double mostPartialResults = 32768;
 
 using LoopList = llvm::ArrayRef<unsigned>;
 
-/// Marks a nest as a matrix product, whose one output sums `lhs * rhs` over the depths. Each loop
-/// is in one of the lists.
+/// Marks a nest as a matrix product, whose one output sums `lhs * rhs` over the contracted loops,
+/// K. Each loop is in one of the lists.
 struct Contraction {
   const Node *lhs = nullptr, *rhs = nullptr;
-  llvm::SmallVector<unsigned, 2> batch, rows, columns, depths;
+  llvm::SmallVector<unsigned, 2> batch, rows, columns, contracted;
   /// Whether the loops come in the order of the lists. If not, the first loop is the one that the
   /// operands are laid out by, and only it is tiled.
   bool ordered = true;
@@ -77,7 +77,8 @@ struct Accumulation {
 };
 
 /// Says that a plain nest is a `quantized_dot`, for a target that has better than its statement.
-/// The loops are the batch, the rows, the columns and the runs of 32 values, less those of size 1.
+/// The loops are the batch, the rows, the columns and the blocks of 32 values, less those of
+/// size 1.
 struct BlockProduct {
   mlir::Value input, weights;
   Index inputRow, weightsRow; ///< The index of the first byte of each.
@@ -93,17 +94,19 @@ struct Nest {
   /// The loops whose iterations must run one by one, and in their order.
   LoopSet sequential = 0;
   /// How many of the first loops can be cut into tiles that run at once.
-  unsigned parallelDepth = 0;
+  unsigned parallelLoops = 0;
   /// The loop along the last axis of the op's shape.
   unsigned fastest = 0;
   std::vector<Output> outputs;
   Forwarded forwarded;
-  std::variant<std::monostate, Contraction, Ordering> form;
+  std::variant<std::monostate, Contraction, Ordering> structure;
   std::optional<BlockProduct> blocks;
   std::optional<Accumulation> accumulation;
 
-  [[nodiscard]] bool isPlain() const { return std::holds_alternative<std::monostate>(form); }
-  [[nodiscard]] const Contraction* contraction() const { return std::get_if<Contraction>(&form); }
+  [[nodiscard]] bool isPlain() const { return std::holds_alternative<std::monostate>(structure); }
+  [[nodiscard]] const Contraction* contraction() const {
+    return std::get_if<Contraction>(&structure);
+  }
   /// Every node that the nest evaluates, operands first. Forwarded loads are left out.
   [[nodiscard]] std::vector<const Node*> nodes(const NodePool& pool) const;
 };
@@ -112,14 +115,14 @@ struct Nest {
 struct Kernel {
   std::vector<Nest> nests;
   /// How many loops can be tiled so that no tile reads what another writes.
-  unsigned depth = 0;
+  unsigned tiledLoops = 0;
   /// Its place among the kernels of its entry point, by which profiles and tuning name it.
   size_t number = 0;
 
   /// An array that nothing outside the kernel uses, so that only one tile of it need exist.
   struct Local {
     mlir::Value array;
-    llvm::SmallVector<unsigned, 4> axes; ///< The axis that each of the `depth` loops runs along.
+    llvm::SmallVector<unsigned, 4> axes; ///< The axis that each of the tiled loops runs along.
     mlir::Value over;                    ///< Another local whose memory this one can have, or null.
   };
   std::vector<Local> locals;

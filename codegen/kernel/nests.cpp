@@ -20,16 +20,16 @@ constexpr double enoughIterations = 16;
 /// Independent loops move outside sequential ones when they have this many iterations.
 constexpr double worthReordering = 1024;
 /// A smaller matrix is read in any order from the nearest cache.
-constexpr double shortestFlattenedRun = 64;
+constexpr double shortestFlattenedSide = 64;
 
 /// A nest under construction, over the elements of one shape.
 class Domain {
 public:
   /// Axes of size 1 get no loop. The `dependent` axes cannot simply run in parallel, and if
   /// `moveInward` their loops come last.
-  Domain(NodePool& pool, const llvm::DenseSet<mlir::Value>& stored, mlir::Location location,
+  Domain(NodePool& pool, const llvm::DenseSet<mlir::Value>& materialized, mlir::Location location,
          llvm::ArrayRef<Dim> shape, AxesRef dependent = {}, bool moveInward = false)
-      : elements(pool, stored), index(shape.size()), location_(location) {
+      : elements(pool, materialized), index(shape.size()), location_(location) {
     Axes order =
         ir::otherAxes(static_cast<int64_t>(shape.size()), moveInward ? dependent : AxesRef());
     if (moveInward) order.append(dependent.begin(), dependent.end());
@@ -40,7 +40,7 @@ public:
       if (llvm::is_contained(dependent, axis)) dependentLoops |= only(nest.extents.size());
       index[axis] = addLoop(shape[axis]);
     }
-    nest.parallelDepth = std::min<unsigned>(std::countr_zero(dependentLoops), nest.extents.size());
+    nest.parallelLoops = std::min<unsigned>(std::countr_zero(dependentLoops), nest.extents.size());
   }
 
   Dim addLoop(Dim extent) {
@@ -86,30 +86,30 @@ std::optional<int64_t> wantedOf(ir::SortOp op, Dim length) {
   return wanted.value();
 }
 
-/// The length of the runs in which the last loop walks down the columns of an array, if it does.
-std::optional<Dim> flattenedRun(const Nest& nest, const NodePool& pool) {
+/// If the last loop walks down each column of an array in turn, the height of those columns.
+std::optional<Dim> flattenedHeight(const Nest& nest, const NodePool& pool) {
   const Dim loop = loopSymbol(nest.extents.size() - 1), extent = nest.extents.back();
   for (const Node* node : nest.nodes(pool)) {
     if (!node->isLoad() || node->index.empty()) continue;
     const Dim column = node->index.back();
-    for (const Dim run : storageShape(node->array))
-      if (estimate(run) >= shortestFlattenedRun && extent % run == 0 &&
-          estimate(extent / run) >= shortestFlattenedRun && column == loop / run &&
-          llvm::is_contained(node->index, loop % run))
-        return run;
+    for (const Dim height : storageShape(node->array))
+      if (estimate(height) >= shortestFlattenedSide && extent % height == 0 &&
+          estimate(extent / height) >= shortestFlattenedSide && column == loop / height &&
+          llvm::is_contained(node->index, loop % height))
+        return height;
   }
   return std::nullopt;
 }
 
 class Lowering {
 public:
-  Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& stored,
+  Lowering(mlir::Operation* op, NodePool& pool, const llvm::DenseSet<mlir::Value>& materialized,
            const Machine& machine)
-      : op_(op), pool_(pool), stored_(stored), machine_(machine) {}
+      : op_(op), pool_(pool), materialized_(materialized), machine_(machine) {}
 
   std::vector<Nest> run() && {
     for (auto [operand, result] : llvm::zip(updatedOperands(op_), op_->getResults()))
-      if (!stored_.contains(operand))
+      if (!materialized_.contains(operand))
         fill(result, [&](Domain& domain) { return domain.elements.at(operand, domain.index); });
     if (!ir::dispatch(op_, [&](auto op) -> decltype(this->lower(op)) { lower(op); })) computeEach();
     return std::move(nests_);
@@ -120,7 +120,7 @@ private:
 
   void over(llvm::ArrayRef<Dim> shape, AxesRef dependent, bool moveInward, Build build) {
     if (llvm::is_contained(shape, Dim(0))) return;
-    Domain domain(pool_, stored_, op_->getLoc(), shape, dependent, moveInward);
+    Domain domain(pool_, materialized_, op_->getLoc(), shape, dependent, moveInward);
     build(domain);
     nests_.push_back(std::move(domain.nest));
   }
@@ -150,15 +150,15 @@ private:
     });
     Index shape = storageShape(array);
     if (nests_.size() == before || shape.empty() || shape.back() == 1) return;
-    const std::optional<Dim> run = flattenedRun(nests_.back(), pool_);
-    if (!run) return;
+    const std::optional<Dim> height = flattenedHeight(nests_.back(), pool_);
+    if (!height) return;
     nests_.pop_back();
-    shape.back() = shape.back() / *run;
-    shape.push_back(*run);
+    shape.back() = shape.back() / *height;
+    shape.push_back(*height);
     over(shape, {}, false, [&](Domain& domain) {
       Index at = domain.index;
       const Dim within = at.pop_back_val();
-      at.back() = at.back() * *run + within;
+      at.back() = at.back() * *height + within;
       domain.define(array, at, domain.elements.compute(op_, at));
     });
   }
@@ -189,9 +189,9 @@ private:
     const bool few = estimate(op.getType().getNumElements()) <= mostPartialResults;
     over(shape, op.getAxes(), !few, [&](Domain& domain) {
       Nest& nest = domain.nest;
-      const auto parallel = llvm::ArrayRef(nest.extents).take_front(nest.parallelDepth);
+      const auto parallel = llvm::ArrayRef(nest.extents).take_front(nest.parallelLoops);
       if (few && estimate(product(parallel)) < enoughIterations)
-        nest.parallelDepth = nest.extents.size();
+        nest.parallelLoops = nest.extents.size();
       nest.outputs.push_back({.kind = Output::Kind::reduce,
                               .array = op,
                               .index = pick(domain.index, kept),
@@ -248,27 +248,27 @@ private:
     if (op.getType().getNumElements() == 0) return;
 
     const DotLoops loops = DotLoops::of(op);
-    Domain domain(pool_, stored_, op.getLoc(), {});
+    Domain domain(pool_, materialized_, op.getLoc(), {});
     Index lhs(ir::typeOf(op.getLhs()).getRank()), rhs(ir::typeOf(op.getRhs()).getRank());
     Index result(op.getType().getRank());
-    Contraction form{.ordered = loops.ordered};
+    Contraction dot{.ordered = loops.ordered};
     for (const DotLoops::Axis& axis : loops.axes) {
-      (form.*axis.role).push_back(domain.nest.extents.size());
+      (dot.*axis.role).push_back(domain.nest.extents.size());
       const Dim variable = domain.addLoop(axis.size);
       if (axis.lhs >= 0) lhs[axis.lhs] = variable;
       if (axis.rhs >= 0) rhs[axis.rhs] = variable;
       if (axis.result >= 0) result[axis.result] = variable;
     }
-    form.lhs = domain.elements.at(op.getLhs(), lhs);
-    form.rhs = domain.elements.at(op.getRhs(), rhs);
+    dot.lhs = domain.elements.at(op.getLhs(), lhs);
+    dot.rhs = domain.elements.at(op.getRhs(), rhs);
     Nest& nest = domain.nest;
-    nest.parallelDepth = form.ordered ? nest.extents.size() - form.depths.size() : 1;
+    nest.parallelLoops = dot.ordered ? nest.extents.size() - dot.contracted.size() : 1;
     nest.outputs.push_back({.kind = Output::Kind::reduce,
                             .array = op,
                             .index = result,
-                            .value = pool_.apply(ir::Elementwise::mul, {form.lhs, form.rhs}),
+                            .value = pool_.apply(ir::Elementwise::mul, {dot.lhs, dot.rhs}),
                             .combiner = Combiner::add});
-    nest.form = std::move(form);
+    nest.structure = std::move(dot);
     nests_.push_back(std::move(nest));
   }
 
@@ -283,30 +283,30 @@ private:
     const Index shape{product(batch), product(rows), weights[batch.size()], input.back() / length};
     over(shape, 3, false, [&](Domain& domain) {
       const Dim row = domain.index[1], column = domain.index[2], block = domain.index[3];
-      BlockProduct form{.input = op.getInput(),
-                        .weights = op.getWeights(),
-                        .inputRow = delinearize(domain.index[0], batch),
-                        .batch = numberOf(Family::loop, domain.index[0]),
-                        .row = numberOf(Family::loop, row),
-                        .column = numberOf(Family::loop, column)};
-      form.weightsRow = form.inputRow;
-      form.weightsRow.push_back(column);
-      form.inputRow.append(delinearize(row, rows));
+      BlockProduct dot{.input = op.getInput(),
+                       .weights = op.getWeights(),
+                       .inputRow = delinearize(domain.index[0], batch),
+                       .batch = numberOf(Family::loop, domain.index[0]),
+                       .row = numberOf(Family::loop, row),
+                       .column = numberOf(Family::loop, column)};
+      dot.weightsRow = dot.inputRow;
+      dot.weightsRow.push_back(column);
+      dot.inputRow.append(delinearize(row, rows));
       const Ranges& ranges = domain.elements.ranges();
-      for (Index* index : {&form.inputRow, &form.weightsRow})
+      for (Index* index : {&dot.inputRow, &dot.weightsRow})
         for (Dim& subscript : *index) subscript = ranges.simplify(subscript);
-      BlockReader x(pool_, ranges, form.input, form.inputRow, block);
-      BlockReader w(pool_, ranges, form.weights, form.weightsRow, block / parts);
-      Index result = form.inputRow;
+      BlockReader x(pool_, ranges, dot.input, dot.inputRow, block);
+      BlockReader w(pool_, ranges, dot.weights, dot.weightsRow, block / parts);
+      Index result = dot.inputRow;
       result.push_back(column);
       domain.nest.outputs.push_back({.kind = Output::Kind::reduce,
                                      .array = op,
                                      .index = result,
                                      .value = blockProduct(pool_, x, w, 2 * (block % parts)),
                                      .combiner = Combiner::add});
-      form.inputRow.push_back(0);
-      form.weightsRow.push_back(0);
-      domain.nest.blocks = std::move(form);
+      dot.inputRow.push_back(0);
+      dot.weightsRow.push_back(0);
+      domain.nest.blocks = std::move(dot);
     });
   }
 
@@ -437,13 +437,13 @@ private:
         domain.store(result, first, pairs.back());
       }
       ordering.less = domain.elements.call(op.getBody(), pairs).front();
-      domain.nest.form = std::move(ordering);
+      domain.nest.structure = std::move(ordering);
     });
   }
 
   mlir::Operation* op_;
   NodePool& pool_;
-  const llvm::DenseSet<mlir::Value>& stored_;
+  const llvm::DenseSet<mlir::Value>& materialized_;
   const Machine& machine_;
   std::vector<Nest> nests_;
 };
@@ -456,8 +456,8 @@ mlir::OperandRange updatedOperands(mlir::Operation* op) {
 }
 
 std::vector<Nest> nestsOf(mlir::Operation* op, NodePool& pool,
-                          const llvm::DenseSet<mlir::Value>& stored, const Machine& machine) {
-  return Lowering(op, pool, stored, machine).run();
+                          const llvm::DenseSet<mlir::Value>& materialized, const Machine& machine) {
+  return Lowering(op, pool, materialized, machine).run();
 }
 
 } // namespace top::codegen

@@ -8,9 +8,10 @@ namespace top::codegen {
 /// The operands that the op's results are changed copies of, one for each result, if any.
 mlir::OperandRange updatedOperands(mlir::Operation* op);
 
-/// The nests that compute the op's results, in order. Arrays outside `stored` are computed where
-/// they are read. A result whose updated operand is stored must hold that operand beforehand.
+/// The nests that compute the op's results, in order. Arrays outside `materialized` are computed
+/// where they are read. A result whose updated operand is materialised must hold that operand
+/// beforehand.
 std::vector<Nest> nestsOf(mlir::Operation* op, NodePool& pool,
-                          const llvm::DenseSet<mlir::Value>& stored, const Machine& machine);
+                          const llvm::DenseSet<mlir::Value>& materialized, const Machine& machine);
 
 } // namespace top::codegen

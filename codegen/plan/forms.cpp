@@ -104,7 +104,8 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   rewriteAll<ir::TransposeOp>(function, reorderedRows);
   eraseUnused(function);
   rewriteAll<ir::DotOp>(function, [&](Builder& builder, ir::DotOp dot) {
- return asSumOfProducts(builder, dot, machine); });
+    return asSumOfProducts(builder, dot, machine);
+  });
   rewriteAll<ir::OverlapAddOp>(function, asLayout);
   rewriteAll<ir::ReduceWithOp>(function, asFirstPosition);
   // A GPU packs no operands, and its threads share each long sum as a tree, which does not drift.

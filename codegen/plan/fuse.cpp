@@ -31,48 +31,48 @@ struct Group {
     return group;
   }
   [[nodiscard]] llvm::ArrayRef<Dim> extents() const { return step.kernel.nests.front().extents; }
-  [[nodiscard]] double iterations(unsigned depth) const {
-    return estimate(product(extents().take_front(depth)));
+  [[nodiscard]] double iterations(unsigned tiled) const {
+    return estimate(product(extents().take_front(tiled)));
   }
 };
 
-unsigned sharedDepth(const Group& a, const Group& b) {
-  unsigned depth = std::min(a.step.kernel.depth, b.step.kernel.depth);
-  for (unsigned loop = 0; loop < depth; ++loop)
-    if (a.extents()[loop] != b.extents()[loop]) depth = loop;
+unsigned sharedLoops(const Group& a, const Group& b) {
+  unsigned tiled = std::min(a.step.kernel.tiledLoops, b.step.kernel.tiledLoops);
+  for (unsigned loop = 0; loop < tiled; ++loop)
+    if (a.extents()[loop] != b.extents()[loop]) tiled = loop;
   for (auto [array, loops] : b.accesses) {
     const auto* other = a.accesses.find(array);
     if (other == a.accesses.end() ||
         !(a.step.writes.contains(array) || b.step.writes.contains(array)))
       continue;
     loops.add(other->second);
-    depth = std::min<unsigned>(depth, loops.leadingAxes().size());
+    tiled = std::min<unsigned>(tiled, loops.leadingAxes().size());
   }
-  return depth;
+  return tiled;
 }
 
-/// Whether a CPU still has enough tiles, and good ones, if only `depth` loops can be tiled.
-bool runsWellAt(const Group& group, unsigned depth, const Machine& machine) {
+/// Whether a CPU still has enough tiles, and good ones, if only `tiled` loops can be tiled.
+bool runsWellAt(const Group& group, unsigned tiled, const Machine& machine) {
   // A product whose columns cannot be tiled needs enough tiles of rows, each tall enough to repay
   // packing the right operand.
   const double enoughRows = enoughIterations * estimate(machine.minProductRows);
   const Kernel& kernel = group.step.kernel;
-  if (depth == kernel.depth) return true;
-  if (group.iterations(depth) < enoughIterations) return false;
+  if (tiled == kernel.tiledLoops) return true;
+  if (group.iterations(tiled) < enoughIterations) return false;
   return llvm::all_of(kernel.nests, [&](const Nest& nest) {
     if (nest.blocks) return false;
-    const Contraction* form = nest.contraction();
-    if (form == nullptr || !form->ordered || depth > form->batch.size() + form->rows.size())
+    const Contraction* dot = nest.contraction();
+    if (dot == nullptr || !dot->ordered || tiled > dot->batch.size() + dot->rows.size())
       return true;
     const auto size = [&](LoopList loops) { return estimate(product(pick(nest.extents, loops))); };
-    return size(form->batch) * size(form->rows) >= enoughRows || size(form->columns) <= fewColumns;
+    return size(dot->batch) * size(dot->rows) >= enoughRows || size(dot->columns) <= fewColumns;
   });
 }
 
 class Grouper {
 public:
   Grouper(const NodePool& pool, const Machine& machine)
- : pool_(pool), machine_(machine), mostNests_(machine.maxFusedNests) {}
+      : pool_(pool), machine_(machine), mostNests_(machine.maxFusedNests) {}
 
   void add(Step step) {
     Group& group = groups_.emplace_back();
@@ -106,9 +106,10 @@ private:
                         [&](const Nest& nest) { return runsByRows(nest, 0, pool_, machine_); });
   }
 
-  [[nodiscard]] bool gainsAt(const Group& first, const Group& second, unsigned depth) const {
-    if (machine_.gpu) return sharesLaunch(first.step.kernel, second.step.kernel, depth, pool_, machine_);
-    return depth > 0 && runsWellAt(first, depth, machine_) && runsWellAt(second, depth, machine_);
+  [[nodiscard]] bool gainsAt(const Group& first, const Group& second, unsigned tiled) const {
+    if (machine_.gpu)
+      return sharesLaunch(first.step.kernel, second.step.kernel, tiled, pool_, machine_);
+    return tiled > 0 && runsWellAt(first, tiled, machine_) && runsWellAt(second, tiled, machine_);
   }
 
   /// Records what the group must follow. Returns the groups that it would save memory traffic by
@@ -124,7 +125,8 @@ private:
     };
     for (const mlir::Value array : step.reads()) {
       follow(array);
-      // Later readers can follow this one instead of each of a great many writers.
+      // With very many writers, later readers depend on this reader instead, which keeps the graph
+      // small.
       if (llvm::SmallVector<Group*, 2>& writers = writers_[array]; writers.size() > mostNests_)
         writers = {&group};
       llvm::SmallVector<Group*, 2>& readers = readers_[array];
@@ -165,11 +167,11 @@ private:
         second->position - first->position > reach ||
         first->step.kernel.nests.size() + second->step.kernel.nests.size() > mostNests_)
       return;
-    const unsigned depth = sharedDepth(*first, *second);
-    if (!gainsAt(*first, *second, depth) || !makeAdjacent(first, second)) return;
+    const unsigned tiled = sharedLoops(*first, *second);
+    if (!gainsAt(*first, *second, tiled) || !makeAdjacent(first, second)) return;
 
     Step &step = first->step, &other = second->step;
-    step.kernel.depth = depth;
+    step.kernel.tiledLoops = tiled;
     llvm::move(other.kernel.nests, std::back_inserter(step.kernel.nests));
     step.captures.set_union(other.captures);
     step.writes.set_union(other.writes);

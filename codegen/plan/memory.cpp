@@ -251,7 +251,7 @@ private:
       carry.source = source->second;
       unclaimed.erase(source);
     }
-    // Passing keeps sizes, so what is left over has the sizes that the others need.
+    // A carry takes over memory of its own size, so the unclaimed slots fit the carries that swap.
     std::unordered_map<Dim, llvm::SmallVector<unsigned, 2>> free;
     for (auto [number, carry] : llvm::enumerate(carries))
       if (unclaimed.contains(carry.current)) free[carry.current->bytes].push_back(number);

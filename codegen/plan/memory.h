@@ -1,4 +1,4 @@
-// Gives every stored array its memory, before anything runs.
+// Gives every materialised array its memory, before anything runs.
 #pragma once
 
 #include "plan/plan.h"

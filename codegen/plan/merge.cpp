@@ -73,7 +73,7 @@ void findLocals(Step& step, const llvm::DenseMap<mlir::Value, int>& users, const
   step.writes.remove_if([&](mlir::Value array) {
     if (users.lookup(array) > 1) return false;
     llvm::SmallVector<unsigned, 4> axes = accesses.lookup(array).leadingAxes();
-    if (axes.size() < kernel.depth || kernel.nests.empty()) return false;
+    if (axes.size() < kernel.tiledLoops || kernel.nests.empty()) return false;
     if (!loaded.contains(array))
       for (Nest& nest : kernel.nests)
         for (Output& output : nest.outputs)
@@ -82,7 +82,7 @@ void findLocals(Step& step, const llvm::DenseMap<mlir::Value, int>& users, const
             output.definesArray = false;
             return true;
           }
-    axes.truncate(kernel.depth);
+    axes.truncate(kernel.tiledLoops);
     kernel.locals.push_back({array, std::move(axes)});
     return true;
   });

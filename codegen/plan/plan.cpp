@@ -2,7 +2,7 @@
 
 #include "kernel/elements.h"
 #include "kernel/nests.h"
-#include "plan/stored.h"
+#include "plan/materialize.h"
 
 namespace top::codegen {
 namespace {
@@ -10,19 +10,20 @@ namespace {
 class Planner {
 public:
   Planner(mlir::func::FuncOp function, NodePool& pool, const Machine& machine)
-      : pool_(pool), machine_(machine), stored_(chooseStored(function, machine)) {}
+      : pool_(pool), machine_(machine), materialized_(chooseMaterialized(function, machine)) {}
 
   BlockPlan plan(mlir::Block& block) {
     std::vector<Step> steps;
     for (mlir::Operation& op : block.without_terminator())
-      if (op.getNumResults() == 0 || stored_.contains(op.getResult(0))) addSteps(&op, steps);
+      if (op.getNumResults() == 0 || materialized_.contains(op.getResult(0))) addSteps(&op, steps);
     return {&block, std::move(steps)};
   }
 
 private:
   [[nodiscard]] bool isAlias(mlir::Operation* op) const {
     if (llvm::isa<ir::BarrierOp>(op)) return true;
-    return llvm::isa<ir::ReshapeOp, ir::BitcastOp>(op) && stored_.contains(op->getOperand(0)) &&
+    return llvm::isa<ir::ReshapeOp, ir::BitcastOp>(op) &&
+           materialized_.contains(op->getOperand(0)) &&
            itemsize(storageDtype(op->getResult(0))) <= itemsize(storageDtype(op->getOperand(0)));
   }
 
@@ -39,23 +40,23 @@ private:
       return;
     }
 
-    std::vector<Nest> nests = nestsOf(op, pool_, stored_, machine_);
-    const bool inPlace = llvm::any_of(updatedOperands(op),
-                                      [&](mlir::Value array) { return stored_.contains(array); });
+    std::vector<Nest> nests = nestsOf(op, pool_, materialized_, machine_);
+    const bool inPlace = llvm::any_of(
+        updatedOperands(op), [&](mlir::Value array) { return materialized_.contains(array); });
     // Results that no nest writes are empty, but still need an address.
     if (inPlace || nests.empty()) {
       Step step{.kind = inPlace ? Step::Kind::update : Step::Kind::kernel, .op = op};
       step.writes.insert_range(op->getResults());
       for (const mlir::Value array : updatedOperands(op))
-        step.updated.push_back(stored_.contains(array) ? array : nullptr);
+        step.updated.push_back(materialized_.contains(array) ? array : nullptr);
       // With one nest the kernel can be tiled as that nest allows.
-      step.kernel.depth = nests.size() == 1 ? nests[0].parallelDepth : 0;
+      step.kernel.tiledLoops = nests.size() == 1 ? nests[0].parallelLoops : 0;
       for (Nest& nest : nests) addNest(step, std::move(nest));
       steps.push_back(std::move(step));
       return;
     }
     for (Nest& nest : nests) {
-      steps.emplace_back().kernel.depth = nest.parallelDepth;
+      steps.emplace_back().kernel.tiledLoops = nest.parallelLoops;
       addNest(steps.back(), std::move(nest));
     }
   }
@@ -77,7 +78,7 @@ private:
 
   NodePool& pool_;
   const Machine& machine_;
-  llvm::DenseSet<mlir::Value> stored_;
+  llvm::DenseSet<mlir::Value> materialized_;
 };
 
 } // namespace

@@ -97,7 +97,7 @@ private:
         llvm::map_to_vector(step.writes, [&](mlir::Value array) { return declare(array); }), ", ");
     if (step.kind == Step::Kind::kernel || step.kind == Step::Kind::update) {
       const char* kind = step.kind == Step::Kind::update ? "update" : "kernel";
-      return nested(fmt::format("{} = {} tiling {}", results, kind, step.kernel.depth),
+      return nested(fmt::format("{} = {} tiling {}", results, kind, step.kernel.tiledLoops),
                     [&] { print(step.kernel); });
     }
     line(fmt::format("{} = {}({})", results, step.op->getName().stripDialect().str(),

@@ -7,7 +7,7 @@ namespace top::codegen {
 /// A kernel's schedule in words. Each list may be empty.
 struct Remarks {
   std::vector<std::string> onKernel;
-  std::vector<std::string> onLocals;              ///< Where each of them is.
+  std::vector<std::string> onLocals;             ///< Where each of them is.
   std::vector<std::vector<std::string>> onNests; ///< Lines for each of them.
 };
 

@@ -2,7 +2,7 @@
 
 #include "kernel/elements.h"
 #include "kernel/kernel.h"
-#include "plan/stored.h"
+#include "plan/materialize.h"
 
 namespace top::codegen {
 namespace {
@@ -14,7 +14,7 @@ using ir::Combiner;
 using ir::Val;
 
 /// Packing pays only when each packed element is used this often.
-constexpr double fewestRows = 4, fewestDepth = 4;
+constexpr double fewestRows = 4, shortestK = 4;
 
 /// The dot that only `value` uses, through reshapes that add or drop axes of size 1.
 ir::DotOp soleProducer(mlir::Value value) {
@@ -59,10 +59,12 @@ Val asSumOfProducts(Builder& builder, ir::DotOp dot, const Machine& machine) {
   const Val lhs = builder(dot.getLhs()), rhs = builder(dot.getRhs());
   const Axes rows = ir::otherAxes(lhs.rank(), dot.getLhsBatch(), dot.getLhsContracting());
   const Axes columns = ir::otherAxes(rhs.rank(), dot.getRhsBatch(), dot.getRhsContracting());
-  const Index depths = pick(lhs.shape(), dot.getLhsContracting());
+  const Index kSizes = pick(lhs.shape(), dot.getLhsContracting());
   const double m = estimate(product(pick(lhs.shape(), rows))),
-               n = estimate(product(pick(rhs.shape(), columns))), k = estimate(product(depths));
-  if (std::min(m, n) >= fewestRows && k >= fewestDepth && m * n * k >= estimate(machine.minProductWork)) return {};
+               n = estimate(product(pick(rhs.shape(), columns))), k = estimate(product(kSizes));
+  if (std::min(m, n) >= fewestRows && k >= shortestK &&
+      m * n * k >= estimate(machine.minProductWork))
+    return {};
 
   // With few rows, their loop goes inside that of the columns, so that a right operand which
   // would fill half the cache as f32 is read only once.
@@ -79,24 +81,24 @@ Val asSumOfProducts(Builder& builder, ir::DotOp dot, const Machine& machine) {
     return builder.transpose(sums, order);
   }
 
-  // The depth goes where the larger operand has it, so that tiles read that one in order.
+  // K goes where the larger operand has it, so that tiles read that one in order.
   const Val larger = m >= n ? lhs : rhs;
   const AxesRef contracted = m >= n ? dot.getLhsContracting() : dot.getRhsContracting();
   const auto batch = static_cast<int64_t>(dot.getLhsBatch().size());
-  int64_t firstDepth = dot.getType().getRank();
+  int64_t firstK = dot.getType().getRank();
   if (!llvm::is_contained(contracted, larger.rank() - 1))
-    firstDepth = batch + (m >= n && rows.size() == 1 && m > 16 * n ? 0 : std::ssize(rows));
+    firstK = batch + (m >= n && rows.size() == 1 && m > 16 * n ? 0 : std::ssize(rows));
   Shape shape = dot.getType().getShape().vec();
-  shape.insert(shape.begin() + firstDepth, depths.begin(), depths.end());
-  const auto summed = llvm::to_vector<4>(llvm::seq(firstDepth, firstDepth + std::ssize(depths)));
+  shape.insert(shape.begin() + firstK, kSizes.begin(), kSizes.end());
+  const auto summed = llvm::to_vector<4>(llvm::seq(firstK, firstK + std::ssize(kSizes)));
   const Axes kept = ir::otherAxes(std::ssize(shape), summed);
 
   const auto spread = [&](Val operand, AxesRef batchAxes, AxesRef free, int64_t firstFree,
-                          AxesRef depthAxes) {
+                          AxesRef kAxes) {
     Axes places(operand.rank());
     for (auto [number, axis] : llvm::enumerate(batchAxes)) places[axis] = kept[number];
     for (auto [number, axis] : llvm::enumerate(free)) places[axis] = kept[firstFree + number];
-    for (auto [number, axis] : llvm::enumerate(depthAxes)) places[axis] = summed[number];
+    for (auto [number, axis] : llvm::enumerate(kAxes)) places[axis] = summed[number];
     return builder.broadcast(operand, shape, places);
   };
   const Val left = spread(lhs, dot.getLhsBatch(), rows, batch, dot.getLhsContracting());

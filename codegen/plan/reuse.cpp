@@ -54,7 +54,7 @@ void findReuse(Step& step, const NodePool& pool) {
         }
         // Other tiles must have no use for the part of the source that this tile writes.
         if (local == nullptr && last == number && step.captures.contains(source) &&
-            accesses.lookup(source).leadingAxes().size() >= kernel.depth)
+            accesses.lookup(source).leadingAxes().size() >= kernel.tiledLoops)
           step.overwritable.emplace_back(output.array, source);
       }
     }

@@ -38,7 +38,8 @@ bool separates(llvm::ArrayRef<Access> accesses, size_t axis, unsigned loop, cons
       inner.set(loopSymbol(other), {0, access.nest->extents[other] - 1});
     const std::optional<Range> range = inner.of(offset);
     if (!range) return false;
-    if (llvm::none_of(offsets, [&](Range r) { return r.low == range->low && r.high == range->high; }))
+    if (llvm::none_of(offsets,
+                      [&](Range r) { return r.low == range->low && r.high == range->high; }))
       offsets.push_back(*range);
   }
   const Dim distance = *stride < 0 ? -*stride : *stride;
@@ -49,7 +50,7 @@ bool separates(llvm::ArrayRef<Access> accesses, size_t axis, unsigned loop, cons
 
 void verifyApart(mlir::Value array, llvm::ArrayRef<Access> accesses, const Kernel& kernel,
                  const NodePool& pool) {
-  for (unsigned loop = 0; loop < kernel.depth; ++loop)
+  for (unsigned loop = 0; loop < kernel.tiledLoops; ++loop)
     if (llvm::none_of(llvm::seq(accesses[0].index.size()),
                       [&](size_t axis) { return separates(accesses, axis, loop, pool); }))
       failPlan(array, fmt::format("is shared by the tiles of loop {} of its kernel", loop));
@@ -72,12 +73,13 @@ void verifyTiles(const Step& step, const NodePool& pool) {
   const Kernel& kernel = step.kernel;
   llvm::MapVector<mlir::Value, llvm::SmallVector<Access>> accesses;
   for (const Nest& nest : kernel.nests) {
-    const auto tiled = llvm::ArrayRef(nest.extents).take_front(kernel.depth);
-    if (tiled.size() < kernel.depth || (nest.sequential & (only(kernel.depth) - 1)) != 0 ||
-        tiled != llvm::ArrayRef(kernel.nests.front().extents).take_front(kernel.depth))
+    const auto tiled = llvm::ArrayRef(nest.extents).take_front(kernel.tiledLoops);
+    if (tiled.size() < kernel.tiledLoops ||
+        (nest.sequential & (only(kernel.tiledLoops) - 1)) != 0 ||
+        tiled != llvm::ArrayRef(kernel.nests.front().extents).take_front(kernel.tiledLoops))
       failPlan(nest.outputs.front().array,
                fmt::format("has a nest whose first {} loops cannot be tiled with its kernel's",
-                           kernel.depth));
+                           kernel.tiledLoops));
     for (const Output& output : storesOf(nest))
       accesses[output.array].push_back({&nest, output.index, &output});
     for (const Node* node : nest.nodes(pool))
@@ -135,7 +137,8 @@ private:
           failPlan(node->array, "is loaded by a step that does not capture it");
       }
       for (const Output& output : storesOf(nest)) {
-        if (!isOwn(output.array)) failPlan(output.array, "is stored by a step that does not say so");
+        if (!isOwn(output.array))
+          failPlan(output.array, "is stored by a step that does not say so");
         --storesToCome_[output.array];
         defined_.insert(output.array);
       }

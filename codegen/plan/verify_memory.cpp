@@ -4,12 +4,12 @@
 // place, or by swapping a loop's pointers.
 #include "plan/verify.h"
 
+#include <top/error.h>
 #include <top/ir/sizes.h>
 
 #include <llvm/Support/SaveAndRestore.h>
 
 #include <map>
-#include <top/error.h>
 
 namespace top::codegen {
 namespace {

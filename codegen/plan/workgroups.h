@@ -7,17 +7,18 @@
 
 namespace top::codegen {
 
-/// Whether one workgroup can run all of the nest for an iteration of its first `depth` loops, and
+/// Whether one workgroup can run all of the nest for an iteration of its first `tiled` loops, and
 /// the device would still be well used.
-bool runsByRows(const Nest& nest, unsigned depth, const NodePool& pool, const Machine& machine);
+bool runsByRows(const Nest& nest, unsigned tiled, const NodePool& pool, const Machine& machine);
 
 /// 1 if that is still so at the sizes of a call, and else 0.
-Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned depth, const Machine& machine);
+Dim rowsAreShort(llvm::ArrayRef<Nest> nests, unsigned tiled, const Machine& machine);
 
 /// Whether the nest only stores, in an iteration for each element of the product's result.
-bool isEpilogue(const Nest& nest, const Nest& product, unsigned depth);
+bool isEpilogue(const Nest& nest, const Nest& product, unsigned tiled);
 
-/// Whether two kernels whose first `depth` loops agree are better as one launch.
-bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned depth, const NodePool& pool, const Machine& machine);
+/// Whether two kernels whose first `tiled` loops agree are better as one launch.
+bool sharesLaunch(const Kernel& first, const Kernel& second, unsigned tiled, const NodePool& pool,
+                  const Machine& machine);
 
 } // namespace top::codegen

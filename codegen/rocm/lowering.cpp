@@ -94,13 +94,14 @@ public:
     readGridWidths(module);
     auto code = std::make_unique<LlvmCode>(
         module,
-        LlvmTarget{"amdgcn-amd-amdhsa", target.arch, fmt::format("+wavefrontsize{}", target.subgroup_size)},
+        LlvmTarget{"amdgcn-amd-amdhsa", target.arch,
+                   fmt::format("+wavefrontsize{}", target.subgroup_size)},
         [&](mlir::LLVMTypeConverter& types, mlir::RewritePatternSet& patterns) {
           mlir::populateGpuToROCDLConversionPatterns(types, patterns, mlir::gpu::amd::Runtime::HIP,
                                                      *mlir::amdgpu::Chipset::parse(target.arch));
         });
     code->module().addModuleFlag(llvm::Module::Error, "amdhsa_code_object_version",
-                                codeObjectVersion);
+                                 codeObjectVersion);
     for (const DeviceFunction& device : functions) {
       llvm::Function& kernel = kernelOf(*code, device);
       kernel.setCallingConv(llvm::CallingConv::AMDGPU_KERNEL);

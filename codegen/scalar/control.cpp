@@ -96,7 +96,7 @@ Lanes outlined(llvm::StringRef name, llvm::ArrayRef<Lanes> operands, Expansion b
   auto function = module.lookupSymbol<mlir::func::FuncOp>(symbol);
   if (!function) {
     const Guard guard(builder);
-    // At the start, the search above finds it however many kernels follow.
+    // It goes at the start of the module, where the linear search above finds it at once.
     builder.setInsertionPointToStart(module.getBody());
     const mlir::Type type = first.value().getType();
     const llvm::SmallVector<mlir::Type> inputs(operands.size(), type);

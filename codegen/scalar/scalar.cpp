@@ -43,7 +43,7 @@ Lanes lessOrEqual(const Lanes& x, const Lanes& y, DType dtype) {
 
 Lanes maximum(const Lanes& x, const Lanes& y, DType dtype) {
   if (!is_floating(dtype)) return select(less(x, y, dtype), y, x);
-  // A rectifier needs no work for the order of the zeros.
+  // With a constant operand, as in max(x, 0), the order of -0 and +0 takes no extra instructions.
   if (mlir::matchPattern(y.value(), mlir::m_PosZeroFloat())) return select(x <= y, y, x);
   if (mlir::matchPattern(x.value(), mlir::m_PosZeroFloat())) return select(y <= x, x, y);
   return x.emit<arith::MaximumFOp>(x.value(), y.value());

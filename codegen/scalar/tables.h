@@ -1,4 +1,4 @@
-// The forms of the tables in coefficients.h. Coefficients start at the constant term.
+// The types of the tables in coefficients.h. Coefficients start at the constant term.
 #pragma once
 
 #include <initializer_list>

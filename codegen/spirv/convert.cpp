@@ -299,7 +299,7 @@ private:
     return arith::AddIOp::create(builder_, first, builtIn(spv::BuiltIn::SubgroupLocalInvocationId));
   }
 
-  /// It stays within aligned groups of the target's size, so larger subgroups do as well.
+  /// A shuffle stays within aligned groups of the target's size, so larger subgroups work too.
   Value shuffle(mlir::gpu::ShuffleOp op) {
     require("subgroupShuffle");
     if (op.getMode() == mlir::gpu::ShuffleMode::XOR)
@@ -375,7 +375,7 @@ private:
   void include(llvm::StringRef callee) {
     mlir::Operation* copy = module_.lookupSymbol(callee);
     if (copy == nullptr) module_.getBody()->push_back(copy = source_.lookup(callee)->clone());
-    // Another entry point may have brought it, but each declares what it uses.
+    // Another entry point may have copied it already, but each must list the variables it uses.
     if (callees_.insert(copy).second) rewriteFunction(copy);
   }
 

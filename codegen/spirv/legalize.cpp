@@ -62,7 +62,7 @@ scalar::LanesList expand(mlir::Operation* op, Operands x) {
     constexpr int64_t sign = int64_t{1} << 31;
     return {(resize(x[0], 64) ^ sign) - sign};
   }
-  // Its own loses the sign.
+  // Vulkan's own instruction loses the sign.
   if (llvm::isa<math::RoundEvenOp>(op) && x[0].width() == 64) {
     const Lanes a = abs(x[0]);
     return {flipSign(select(a < 0x1p52, (a + 0x1p52) - 0x1p52, a), x[0])};

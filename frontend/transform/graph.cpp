@@ -9,9 +9,9 @@
 #include <top/ir/sizes.h>
 #include <top/ir/stablehlo.h>
 #include <top/runtime/file.h>
+#include <top/transforms/entry.h>
 
 #include <ostream>
-#include <top/transforms/entry.h>
 
 namespace top {
 using namespace detail;

@@ -4,9 +4,9 @@
 
 #include <top/ir/placement.h>
 #include <top/jit.h>
+#include <top/transforms/entry.h>
 
 #include <deque>
-#include <top/transforms/entry.h>
 
 namespace top::detail {
 namespace {

@@ -74,7 +74,7 @@ Device testGpu() {
 }
 
 Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch,
- const std::vector<codegen::Setting>& tuning) {
+                    const std::vector<codegen::Setting>& tuning) {
   codegen::Options options{.arch = arch, .tuning = tuning};
   if (device != Device()) options.gpu = device.driver().target().gpu;
   const Entry entry =

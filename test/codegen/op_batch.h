@@ -27,7 +27,7 @@ Device testGpu();
 /// Compiles `@main` for the device, and returns a function of arrays in main memory.
 using Callable = std::function<std::vector<Buffer>(std::span<const Buffer>)>;
 Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch = "native",
- const std::vector<codegen::Setting>& tuning = {});
+                    const std::vector<codegen::Setting>& tuning = {});
 
 class OpBatch : public ir::Builder {
 public:

@@ -69,7 +69,7 @@ TEST_CASE("no tile may read what another writes") {
   std::vector<Step>& steps = planned.plan.steps;
   REQUIRE(steps.size() == 3);
   SECTION("a loop that is sequential") {
-    steps[1].kernel.depth = 2;
+    steps[1].kernel.tiledLoops = 2;
     CHECK_THROWS_WITH(planned.verify(), Contains("first 2 loops cannot be tiled"));
   }
   SECTION("a reader that goes through the rows backwards") {

@@ -8,6 +8,7 @@
 #include <top/ir/program.h>
 
 #include <catch2/catch.hpp>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/Regex.h>
 
 #include <random>
@@ -34,8 +35,8 @@ std::vector<Setting> randomTuning(Device device, uint64_t seed) {
     // Each order of magnitude is as likely as the next.
     const auto range = static_cast<uint64_t>(most - least) + 1;
     const uint64_t offset = random() % range;
-    tuning.push_back({parts[1].str(),
-                      least + static_cast<int64_t>(offset >> random() % std::bit_width(range))});
+    tuning.push_back(
+        {parts[1].str(), least + static_cast<int64_t>(offset >> random() % std::bit_width(range))});
   }
   REQUIRE(tuning.size() > 3);
   return tuning;

@@ -3,10 +3,10 @@
 
 #include <top/codegen/stages.h>
 #include <top/codegen/tuning.h>
-#include <top/transforms/entry.h>
 #include <top/device.h>
 #include <top/dim.h>
 #include <top/read_options.h>
+#include <top/transforms/entry.h>
 
 #include <cstdint>
 #include <optional>
@@ -19,7 +19,17 @@ namespace top::tool {
 inline constexpr int exitFailure = 1;
 inline constexpr int exitUsage = 2;
 
-enum class Emit : std::uint8_t { module, top, stablehlo, dot, machine, kernels, llvm, assembly, binary };
+enum class Emit : std::uint8_t {
+  module,
+  top,
+  stablehlo,
+  dot,
+  machine,
+  kernels,
+  llvm,
+  assembly,
+  binary
+};
 
 using transforms::Transformation;
 

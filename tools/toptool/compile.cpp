@@ -36,7 +36,8 @@ public:
     double total = 0;
     for (const double seconds : llvm::make_second_range(seconds_)) total += seconds;
     const auto line = [&](std::string_view name, double seconds) {
-      fmt::print(stderr, "{:<18} {:9.2f} ms {:5.1f}%\n", name, 1e3 * seconds, 100 * seconds / total);
+      fmt::print(stderr, "{:<18} {:9.2f} ms {:5.1f}%\n", name, 1e3 * seconds,
+                 100 * seconds / total);
     };
     for (const std::string& stage : codegen::stageNames())
       if (const auto found = seconds_.find(stage); found != seconds_.end())
@@ -115,9 +116,10 @@ void printImage(const ModuleImage& image, const std::string& only) {
 int compile(ProgramOptions source, const CompileOptions& options) {
   StageTimes times;
   source.watcher = {.printAfter = options.printAfter,
-                    .print = [](std::string_view stage, std::string_view text) {
-                      fmt::print(stderr, "// ===== after {} =====\n{}", stage, text);
-                    },
+                    .print =
+                        [](std::string_view stage, std::string_view text) {
+                          fmt::print(stderr, "// ===== after {} =====\n{}", stage, text);
+                        },
                     .time = std::bind_front(&StageTimes::add, &times)};
   Program program(read_file(source.file), source);
   const mlir::ModuleOp module = program.text("compiling");

@@ -262,7 +262,8 @@ void addQuantize(CLI::App& app, QuantizeOptions& options) {
 }
 
 void addCompile(CLI::App& app, Options& options) {
-  CLI::App& command = *app.add_subcommand("compile", "Write a module, or a stage on the way to one");
+  CLI::App& command =
+      *app.add_subcommand("compile", "Write a module, or a stage on the way to one");
   command
       .add_option("-o,--output", options.compile.output,
                   "The file to write (default for text: standard output)")
@@ -275,8 +276,9 @@ void addCompile(CLI::App& app, Options& options) {
           ->check(CLI::IsMember(artifacts).description(""))
           ->type_name("STAGE");
   std::vector<std::string> stages = codegen::stageNames();
-  const std::string help = fmt::format(
-      "Print the program to standard error after all stages, or some of: {}", fmt::join(stages, " "));
+  const std::string help =
+      fmt::format("Print the program to standard error after all stages, or some of: {}",
+                  fmt::join(stages, " "));
   stages.emplace_back("all");
   command.add_option("--print-after", options.compile.printAfter, help)
       ->delimiter(',')

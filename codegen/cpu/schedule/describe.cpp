@@ -22,8 +22,9 @@ std::string loopsInWords(const LoopSchedule& schedule) {
       if (llvm::any_of(llvm::seq_inclusive(first, loop.counter),
                        [&](unsigned each) { return mentions(variable, counterSymbol(each)); }))
         names.push_back(to_string(loopSymbol(number)));
-    std::string& text = loops.emplace_back(fmt::format(
-        "{} for {}{}", fmt::join(names, "*"), loop.bound == loop.count ? "" : "up to ", loop.bound));
+    std::string& text =
+        loops.emplace_back(fmt::format("{} for {}{}", fmt::join(names, "*"),
+                                       loop.bound == loop.count ? "" : "up to ", loop.bound));
     if (schedule.lanes > 1 && loop.counter == schedule.vectorCounter)
       text += fmt::format(" in {} lanes", schedule.lanes);
     if (loop.unrolled) text += " unrolled";

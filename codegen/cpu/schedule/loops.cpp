@@ -110,7 +110,7 @@ private:
     }
   }
 
-  // Two loops are one where a step of the outer is everywhere the same as a full run of the inner.
+  // Two loops collapse into one if, in every access, a step of the outer equals all of the inner.
   void mergeLoops() {
     for (size_t position = 1; position < order_.size();) {
       const unsigned outer = order_[position - 1], inner = order_[position];
@@ -147,7 +147,8 @@ private:
   }
 
   void orderByStride() {
-    // Reads decide before writes, and only accesses that move with every loop say how they rank.
+    // Loops with small strides go inside. Loads weigh more than stores, and only accesses that
+    // depend on every loop count.
     LoopSet all = 0;
     for (const unsigned counter : order_) all |= only(counter);
     llvm::SmallVector<double, 4> weights(loops_.size());
@@ -161,7 +162,7 @@ private:
 
   void reorder(llvm::function_ref<bool(unsigned, unsigned)> outside) {
     llvm::stable_sort(order_, outside);
-    // Sequential loops take the places chosen for them, but keep their own order.
+    // Sequential loops fill the positions that the sort gave them, but in their original order.
     unsigned next = 0;
     for (unsigned& counter : order_) {
       if (!loops_[counter].sequential) continue;
@@ -188,7 +189,7 @@ private:
   /// For a load that is strided across the lanes: a loop along which it is contiguous, so that it
   /// could be loaded along that and transposed.
   [[nodiscard]] std::optional<unsigned> transposableAlong(const Work& work, unsigned counter,
-                                                   int lanes) const {
+                                                          int lanes) const {
     if (work.kind != Work::Kind::load || work.node->kind != Node::Kind::load ||
         work.node->guard() != nullptr || work.irregular != 0 || work.bytes < 4 || lanes < 4 ||
         std::cmp_not_equal(lanes * work.bytes, machine_.vectorBytes))
@@ -301,7 +302,7 @@ private:
     double trips = 1;
     for (const unsigned counter : order_)
       if (contains(common, counter)) trips *= loops_[counter].trips;
-    // Lanes are combined once, after every loop that can run in registers.
+    // A reduction across lanes has its loops innermost, so that the lanes are combined only once.
     const bool acrossLanes = result_.lanes > 1 && contains(any, result_.vectorCounter);
     LoopSet inner = trips <= shortReduction || acrossLanes ? common : 0;
     if (acrossLanes && !contains(inner, result_.vectorCounter)) inner = only(result_.vectorCounter);
@@ -317,7 +318,8 @@ private:
     }
     if (result_.lanes == 1 || size * result_.lanes > transposedUnrolling * budget()) return;
     for (const Work& work : works_) {
-      const std::optional<unsigned> inner = transposableAlong(work, result_.vectorCounter, result_.lanes);
+      const std::optional<unsigned> inner =
+          transposableAlong(work, result_.vectorCounter, result_.lanes);
       if (inner && reorderable && result_.transposed.empty())
         reorder([&](unsigned a, unsigned b) { return a != inner && b == inner; });
       if (inner == order_.back()) result_.transposed.push_back(work.node);
@@ -342,7 +344,8 @@ private:
     for (const LoopSchedule::Loop& loop : result_.loops) whole *= tripsOf(loop);
     for (LoopSchedule::Loop& loop : llvm::reverse(result_.loops)) {
       size *= tripsOf(loop);
-      if (whole > budget() && (size > partialUnrolling * budget() || tripsOf(loop) > mostPartTrips)) return;
+      if (whole > budget() && (size > partialUnrolling * budget() || tripsOf(loop) > mostPartTrips))
+        return;
       loop.unrolled = true;
     }
   }

@@ -18,19 +18,19 @@ constexpr int64_t rowsPackedTogether = 48;
 class ProductScheduler {
 public:
   ProductScheduler(const Nest& nest, const Box& box, Context& context, const Layouts& layouts)
-      : nest_(nest), form_(*nest.contraction()), box_(box), context_(context),
+      : nest_(nest), dot_(*nest.contraction()), box_(box), context_(context),
         machine_(context.machine), layouts_(layouts),
-        bytes_(static_cast<int64_t>(itemsize(form_.lhs->dtype))),
+        bytes_(static_cast<int64_t>(itemsize(dot_.lhs->dtype))),
         tile_(chooseRegisterTile(nest, machine_)), variables_(box.begins), block_(box) {}
 
   ProductSchedule run(bool continues) && {
     result_ = {.registers = tile_,
-               .batches = context_.loop(countOf(form_.batch)),
-               .rows = countOf(form_.rows),
-               .columns = countOf(form_.columns),
-               .k = countOf(form_.depths),
+               .batches = context_.loop(countOf(dot_.batch)),
+               .rows = countOf(dot_.rows),
+               .columns = countOf(dot_.columns),
+               .k = countOf(dot_.contracted),
                .continues = continues};
-    place(variables_, form_.batch, box_.begins, box_.counts, result_.batches.counter);
+    place(variables_, dot_.batch, box_.begins, box_.counts, result_.batches.counter);
     chooseKBlocks();
     chooseColumnBlocks();
     chooseRhs();
@@ -39,8 +39,8 @@ public:
 
     const Output& output = nest_.outputs[0];
     result_.resultOrigin = offsetOf(output.array, output.index, variables_);
-    if (!form_.rows.empty())
-      result_.resultStride = strideOf(output.array, output.index, form_.rows.back()).value_or(0);
+    if (!dot_.rows.empty())
+      result_.resultStride = strideOf(output.array, output.index, dot_.rows.back()).value_or(0);
     return std::move(result_);
   }
 
@@ -61,7 +61,8 @@ private:
 
   // Blocks have a static size, so that the strides of the packed operands are constants.
   void chooseKBlocks() {
-    Grid grid{.extents = pick(box_.counts, form_.depths), .sizes = Index(form_.depths.size(), 1)};
+    Grid grid{.extents = pick(box_.counts, dot_.contracted),
+              .sizes = Index(dot_.contracted.size(), 1)};
     int64_t& most = result_.mostKOfBlock;
     for (auto [extent, size] : llvm::reverse(llvm::zip(grid.extents, grid.sizes))) {
       const Dim bound = staticBoundOf(extent);
@@ -71,12 +72,12 @@ private:
     }
     result_.kBlocks = context_.loop(grid.tileCount());
     const Box part = grid.box(context_, result_.kBlocks, result_.kBlocks.counter);
-    for (auto [position, loop] : llvm::enumerate(form_.depths)) {
+    for (auto [position, loop] : llvm::enumerate(dot_.contracted)) {
       block_.begins[loop] += part.begins[position];
       block_.counts[loop] = part.counts[position];
       block_.trips[loop] = std::min(block_.trips[loop], part.trips[position]);
     }
-    result_.kOfBlock = product(pick(block_.counts, form_.depths));
+    result_.kOfBlock = product(pick(block_.counts, dot_.contracted));
   }
 
   void chooseColumnBlocks() {
@@ -124,7 +125,7 @@ private:
     const Dim position = counterSymbol(0), step = counterSymbol(1);
     Index variables = variables_;
     for (const auto& [loops, counter] :
-         {std::pair(free, position), std::pair(LoopList(form_.depths), step)}) {
+         {std::pair(free, position), std::pair(LoopList(dot_.contracted), step)}) {
       const auto varies = [&](unsigned loop) { return block_.counts[loop] != 1; };
       for (const unsigned loop : loops) variables[loop] = block_.begins[loop];
       place(variables, llvm::filter_to_vector(loops, varies), block_.begins, block_.counts,
@@ -145,21 +146,21 @@ private:
     const Dim position = loops.add(blocks.size, std::min(tripsOf(free), estimate(most)));
     place(loops.variables, free, box_.begins, box_.counts, blocks.begin + position);
     Index steps;
-    for (const unsigned loop : form_.depths) {
+    for (const unsigned loop : dot_.contracted) {
       steps.push_back(loops.add(block_.counts[loop], block_.trips[loop]));
       loops.variables[loop] = block_.begins[loop] + steps.back();
     }
-    const Dim step = linearize(steps, pick(block_.counts, form_.depths));
+    const Dim step = linearize(steps, pick(block_.counts, dot_.contracted));
     loops.statements = {{0, offset(position, step), operand}};
     return scheduleLoops(loops, context_, layouts_, nest_.forwarded);
   }
 
   void chooseRhs() {
     const bool wholeVectors = result_.columns % tile_.lanes == 0;
-    if (const std::optional<Operand> array = inPlace(*form_.rhs, form_.columns);
+    if (const std::optional<Operand> array = inPlace(*dot_.rhs, dot_.columns);
         machine_.packRhs == 0 && array && array->stride == 1 && wholeVectors &&
         result_.lastPanelWidth.is_static() &&
-        (tripsOf(form_.rows) <= fewTiles * estimate(tile_.rows) ||
+        (tripsOf(dot_.rows) <= fewTiles * estimate(tile_.rows) ||
          array->kStride <= 2 * tile_.columns)) {
       result_.rhs = *array;
       result_.rhs.origin += result_.columnBlocks.begin;
@@ -173,24 +174,24 @@ private:
     result_.rhs = {.stride = length,
                    .kStride = tile_.columns,
                    .packing =
-                       packing(form_.rhs, form_.columns, result_.columnBlocks, width, inPanels),
+                       packing(dot_.rhs, dot_.columns, result_.columnBlocks, width, inPanels),
                    .packedBytes = length * width * bytes_};
   }
 
   [[nodiscard]] bool rowsAreAdjacent() const {
-    return !form_.rows.empty() &&
-           llvm::any_of(nodesOf(context_.pool, form_.lhs), [&](const Node* node) {
+    return !dot_.rows.empty() &&
+           llvm::any_of(nodesOf(context_.pool, dot_.lhs), [&](const Node* node) {
              return node->isLoad() &&
-                    strideOf(node->array, node->index, form_.rows.back()) == Dim(1);
+                    strideOf(node->array, node->index, dot_.rows.back()) == Dim(1);
            });
   }
 
   void chooseLhs() {
     Operand& lhs = result_.lhs;
-    if (const std::optional<Operand> array = inPlace(*form_.lhs, form_.rows);
+    if (const std::optional<Operand> array = inPlace(*dot_.lhs, dot_.rows);
         machine_.packLhs == 0 && array &&
         (array->kStride <= rowsPackedTogether ||
-         tripsOf(form_.columns) <= fewTiles / 2 * estimate(tile_.columns))) {
+         tripsOf(dot_.columns) <= fewTiles / 2 * estimate(tile_.columns))) {
       lhs = *array;
       result_.rowBlocks.size = result_.rows;
       return;
@@ -205,12 +206,12 @@ private:
     lhs = {.stride = adjacent ? 1 : pitch,
            .kStride = adjacent ? height : 1,
            .packedBytes = height * pitch * bytes_};
-    lhs.packing = packing(form_.lhs, form_.rows, result_.rowBlocks, height,
+    lhs.packing = packing(dot_.lhs, dot_.rows, result_.rowBlocks, height,
                           [&](Dim row, Dim step) { return row * lhs.stride + step * lhs.kStride; });
   }
 
   const Nest& nest_;
-  const Contraction& form_;
+  const Contraction& dot_;
   const Box& box_;
   Context& context_;
   const Machine& machine_;
@@ -225,10 +226,10 @@ private:
 } // namespace
 
 RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine) {
-  const Contraction& form = *nest.contraction();
-  const double rows = estimate(product(pick(nest.extents, form.rows)));
-  const double columns = estimate(product(pick(nest.extents, form.columns)));
-  const int lanes = machine.vectorBytes / static_cast<int>(itemsize(form.lhs->dtype));
+  const Contraction& dot = *nest.contraction();
+  const double rows = estimate(product(pick(nest.extents, dot.rows)));
+  const double columns = estimate(product(pick(nest.extents, dot.columns)));
+  const int lanes = machine.vectorBytes / static_cast<int>(itemsize(dot.lhs->dtype));
   const auto isAllowed = [](int64_t size, int64_t tuned) { return tuned == 0 || size == tuned; };
   const bool isFixed = machine.registerRows != 0 && machine.registerVectors != 0;
   RegisterTile best;
@@ -238,7 +239,8 @@ RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine) {
       if (!isAllowed(height, machine.registerRows) || !isAllowed(vectors, machine.registerVectors))
         continue;
       // Registers hold the sums, one row of the right operand, and an element of the left.
-      if (!isFixed && (height + 1) * vectors + (machine.hasFma ? 1 : 2) > machine.vectorRegisters) continue;
+      if (!isFixed && (height + 1) * vectors + (machine.hasFma ? 1 : 2) > machine.vectorRegisters)
+        continue;
       // Two multiply-adds and two loads in a cycle, with a latency of four; a tile with less
       // slack than that loses a little to each stall.
       const auto step = [&](double width) {

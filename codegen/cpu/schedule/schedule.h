@@ -175,7 +175,7 @@ struct KernelSchedule {
   /// Tasks are what threads take, each a range of the tiles. Their number depends on the sizes
   /// alone, and so do the results.
   Dim tasks = 1;
-  Dim task; ///< A symbol for the one that is running, or 0.
+  Dim task;        ///< A symbol for the one that is running, or 0.
   OuterLoop tiles; ///< Those of one task.
   /// Whether it is part of the entry function, where its arrays can be registers.
   bool inlined = false;

@@ -14,9 +14,9 @@ constexpr int64_t mostPartialBytes = 4 << 20;
 /// A task with a copy of its own adds at least this many terms to each element.
 constexpr int64_t fewestSplitTerms = 8;
 /// A tile that cuts the contiguous axis spans at least this many elements of it.
-constexpr int64_t shortestRun = 256;
-/// One that cuts across the rows of a transposed read spans a cache line of them.
-constexpr int64_t shortestTransposedRun = 16;
+constexpr int64_t shortestSpan = 256;
+/// A tile that cuts the contiguous axis of a transposed read spans at least a cache line of it.
+constexpr int64_t shortestTransposedSpan = 16;
 /// A product is cut into smaller tiles than suit the caches only to have this many.
 constexpr double enoughProductTiles = 4, enoughQuantizedTiles = 8;
 
@@ -30,9 +30,9 @@ Dim extentOf(const Nest& nest, std::optional<unsigned> loop) {
   return loop ? nest.extents[*loop] : 1;
 }
 
-/// Tiles of about `target` iterations of the widest of `nests`, each a contiguous run of them, on
-/// at most `depth` loops. The size of the last is a multiple of `unit` where that is worth it.
-Grid cutLeading(llvm::ArrayRef<Index> nests, unsigned depth, int64_t target, int64_t unit) {
+/// Tiles of about `target` iterations of the widest of `nests`, each a contiguous range of them, on
+/// at most `tiled` loops. The size of the last is a multiple of `unit` where that is worth it.
+Grid cutLeading(llvm::ArrayRef<Index> nests, unsigned tiled, int64_t target, int64_t unit) {
   const auto widestBeyond = [&](unsigned loops) {
     Dim widest = 1;
     for (const llvm::ArrayRef<Dim> nest : nests)
@@ -42,10 +42,10 @@ Grid cutLeading(llvm::ArrayRef<Index> nests, unsigned depth, int64_t target, int
   };
   Grid grid;
   if (const Dim all = widestBeyond(0); all.is_static() && all.value() <= target) return grid;
-  for (unsigned loop = 0; loop < depth; ++loop) {
+  for (unsigned loop = 0; loop < tiled; ++loop) {
     const Dim slice = widestBeyond(loop + 1), extent = nests[0][loop];
     grid.extents.push_back(extent);
-    if (loop + 1 < depth && estimate(slice) > static_cast<double>(target)) {
+    if (loop + 1 < tiled && estimate(slice) > static_cast<double>(target)) {
       grid.sizes.push_back(1);
       continue;
     }
@@ -74,11 +74,11 @@ Dim workOf(const Nest& nest, const NodePool& pool) {
 
 /// The extents of the loops over the largest array that the nest touches.
 Index footprintOf(const Nest& nest) {
-  const Contraction* form = nest.contraction();
-  if (form == nullptr) return Index(llvm::drop_end(nest.extents, nest.isPlain() ? 0 : 1));
+  const Contraction* dot = nest.contraction();
+  if (dot == nullptr) return Index(llvm::drop_end(nest.extents, nest.isPlain() ? 0 : 1));
   Index extents = nest.extents;
-  const bool byDepth = llvm::is_contained(form->depths, 0U);
-  for (const unsigned loop : byDepth ? form->columns : form->depths) extents[loop] = 1;
+  const bool byK = llvm::is_contained(dot->contracted, 0U);
+  for (const unsigned loop : byK ? dot->columns : dot->contracted) extents[loop] = 1;
   return extents;
 }
 
@@ -91,53 +91,53 @@ double widthBeyond(const Kernel& kernel, llvm::ArrayRef<Dim> leading) {
 }
 
 Grid gridOnFirstLoop(const Kernel& kernel, const Nest& nest, const Machine& machine) {
-  const Contraction& form = *nest.contraction();
+  const Contraction& dot = *nest.contraction();
   const Index leading{nest.extents[0]};
-  const LoopList role = llvm::is_contained(form.depths, 0U) ? form.depths : form.rows;
+  const LoopList role = llvm::is_contained(dot.contracted, 0U) ? dot.contracted : dot.rows;
   const double inner = estimate(product(pick(nest.extents, role.drop_front())));
-  const double size =
-      limited(estimate(machine.productElements) / 8 / widthBeyond(kernel, leading),
-              std::ceil(estimate(machine.minProductRows) / inner), std::ceil(estimate(machine.productRows) / inner));
-  return cutLeading(leading, kernel.depth, static_cast<int64_t>(size),
+  const double size = limited(estimate(machine.productElements) / 8 / widthBeyond(kernel, leading),
+                              std::ceil(estimate(machine.minProductRows) / inner),
+                              std::ceil(estimate(machine.productRows) / inner));
+  return cutLeading(leading, kernel.tiledLoops, static_cast<int64_t>(size),
                     chooseRegisterTile(nest, machine).rows);
 }
 
 /// A tile's packed columns stay in the second-level cache while its rows pass.
 Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Machine& machine, double work) {
   const int64_t fewestRows = machine.minProductRows;
-  const Contraction& form = *nest.contraction();
-  if (!form.ordered) return gridOnFirstLoop(kernel, nest, machine);
+  const Contraction& dot = *nest.contraction();
+  if (!dot.ordered) return gridOnFirstLoop(kernel, nest, machine);
   const RegisterTile registers = chooseRegisterTile(nest, machine);
-  const unsigned firstColumn = form.batch.size() + form.rows.size();
-  const unsigned rowDepth = std::min(kernel.depth, firstColumn);
+  const unsigned firstColumn = dot.batch.size() + dot.rows.size();
+  const unsigned rowLoops = std::min(kernel.tiledLoops, firstColumn);
   const Index rows(llvm::ArrayRef(nest.extents).take_front(firstColumn));
-  const Index columns = pick(nest.extents, form.columns);
+  const Index columns = pick(nest.extents, dot.columns);
   const double wanted = std::clamp(work / estimate(4 * machine.taskWork), 1.0, enoughProductTiles);
 
   // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
   Grid across;
   int64_t height = machine.productRows;
-  // A tile must be one run of every product's rows and one of its columns, so it can cut both only
-  // where the products agree on which loops are which.
+  // A tile must be one range of every product's rows and one of its columns, so it can cut both
+  // only where the products agree on which loops are which.
   const bool agree = llvm::all_of(kernel.nests, [&](const Nest& other) {
     const Contraction* its = other.contraction();
     return its == nullptr || its->batch.size() + its->rows.size() == firstColumn;
   });
-  if (kernel.depth > firstColumn && agree) {
+  if (kernel.tiledLoops > firstColumn && agree) {
     const double tall = std::ceil(estimate(product(rows)) / estimate(machine.productRows));
     const auto share = static_cast<int64_t>(estimate(product(columns)) / std::ceil(wanted / tall));
-    across = cutLeading(columns, kernel.depth - firstColumn,
+    across = cutLeading(columns, kernel.tiledLoops - firstColumn,
                         limited(share, 2 * registers.columns, machine.productColumns),
                         registers.columns);
   }
   const double widest = widthBeyond(kernel, rows);
   const double wide = estimate(across.tileCount());
-  height = std::min({height, static_cast<int64_t>(estimate(machine.productElements) * wide / widest),
-                     static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
-  Grid grid = cutLeading(rows, rowDepth, std::max(height, fewestRows), registers.rows);
+  height =
+      std::min({height, static_cast<int64_t>(estimate(machine.productElements) * wide / widest),
+                static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
+  Grid grid = cutLeading(rows, rowLoops, std::max(height, fewestRows), registers.rows);
   // The estimate may have been too high. The call then shares out what rows there are, evenly.
-  if (!grid.sizes.empty() && !grid.extents.back().is_static() &&
-      grid.sizes.back() > fewestRows) {
+  if (!grid.sizes.empty() && !grid.extents.back().is_static() && grid.sizes.back() > fewestRows) {
     const double others = estimate(grid.tileCount()) / estimate(grid.counts().back()) * wide;
     const Dim extent = grid.extents.back();
     const Dim parts = Dim::max(Dim::ceil_div(extent, grid.sizes.back()),
@@ -165,7 +165,7 @@ std::optional<unsigned> transposedLoop(const Kernel& kernel, const Grid& grid,
       const Dim offset = linearize(node->index, storageShape(node->array));
       for (unsigned loop = 0; loop < grid.sizes.size() && loop + 1 < nest.extents.size(); ++loop)
         if (strideAlong(offset, loopSymbol(loop)) == Dim(1) &&
-            estimate(nest.extents[loop]) >= shortestTransposedRun &&
+            estimate(nest.extents[loop]) >= shortestTransposedSpan &&
             strideAlong(offset, loopSymbol(nest.fastest)) != Dim(1))
           return loop;
     }
@@ -180,8 +180,8 @@ Dim atLeast(Dim size, int64_t least) {
 /// A tile prepares its rows once for all its columns, and packs its columns once for all its rows.
 Grid gridForQuantized(const Nest& nest, const Machine& machine) {
   const BlockProduct& product = nest.blocks.value();
-  Grid grid{.extents = Index(llvm::ArrayRef(nest.extents).take_front(nest.parallelDepth)),
-            .sizes = Index(nest.parallelDepth, 1)};
+  Grid grid{.extents = Index(llvm::ArrayRef(nest.extents).take_front(nest.parallelLoops)),
+            .sizes = Index(nest.parallelLoops, 1)};
   const Dim rows = extentOf(nest, product.row), columns = extentOf(nest, product.column);
   if (product.row) grid.sizes[*product.row] = evenSize(rows, machine.productRows, 8);
   if (!product.column) return grid;
@@ -200,18 +200,20 @@ Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool, const
   for (const llvm::ArrayRef<Dim> footprint : footprints)
     elements = std::max(elements, estimate(product(footprint)));
   // Costly elements make smaller tiles, so that there are still enough to share.
-  const double target = limited(estimate(machine.taskWork) * elements / work, 64, estimate(machine.tileElements));
-  Grid grid = cutLeading(footprints, kernel.depth, static_cast<int64_t>(target), 16);
+  const double target =
+      limited(estimate(machine.taskWork) * elements / work, 64, estimate(machine.tileElements));
+  Grid grid = cutLeading(footprints, kernel.tiledLoops, static_cast<int64_t>(target), 16);
   if (grid.sizes.empty()) return grid;
   if (const std::optional<unsigned> loop = transposedLoop(kernel, grid, pool)) {
     grid.extents.truncate(*loop + 1);
     grid.sizes.truncate(*loop + 1);
     // A loop of unknown length costs more to enter and leave, so it gets more steps.
-    Dim& run = grid.sizes.back();
-    run = atLeast(run, (run.is_static() ? 1 : 4) * shortestTransposedRun);
+    Dim& span = grid.sizes.back();
+    span = atLeast(span, (span.is_static() ? 1 : 4) * shortestTransposedSpan);
   }
   const unsigned last = grid.sizes.size() - 1;
-  // Rows may turn out so long that a tile has one, and adding that alone to a total is all traffic.
+  // Symbolic rows may be so long that a tile has just one. A column sum would then load and store
+  // its totals for every term, so such a tile gets several rows.
   const auto sumsRows = [&](const Nest& nest) {
     return last + 1 < nest.extents.size() && llvm::any_of(nest.outputs, [&](const Output& output) {
              return output.kind == Output::Kind::reduce &&
@@ -224,9 +226,9 @@ Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool, const
     return nest.isPlain() && nest.fastest == last && last + 1 < nest.extents.size();
   };
   if (Dim& size = grid.sizes[last];
-      !(size >= shortestRun) && llvm::any_of(kernel.nests, cutsContiguous))
-    size = size.is_static() ? evenSize(grid.extents[last], shortestRun, 16)
-                            : atLeast(size, shortestRun);
+      !(size >= shortestSpan) && llvm::any_of(kernel.nests, cutsContiguous))
+    size = size.is_static() ? evenSize(grid.extents[last], shortestSpan, 16)
+                            : atLeast(size, shortestSpan);
   return grid;
 }
 
@@ -316,7 +318,8 @@ Tiling chooseTiling(const Kernel& kernel, const NodePool& pool, const Machine& m
         const Dim terms = product(nest.extents) / Dim::max(product(storageShape(output.array)), 1);
         most = Dim::min(most, Dim::min(terms / fewestSplitTerms, mostSplitTasks));
       }
-  tiling.tasks = Dim::max(Dim::min(Dim::min(work / machine.taskWork, most), tiling.grid.tileCount()), 1);
+  tiling.tasks =
+      Dim::max(Dim::min(Dim::min(work / machine.taskWork, most), tiling.grid.tileCount()), 1);
   return tiling;
 }
 

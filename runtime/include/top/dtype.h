@@ -1,3 +1,5 @@
+/// @file
+/// Element types, and what is known of each.
 #pragma once
 
 #include <array>
@@ -55,6 +57,7 @@ struct Info {
   int block;             ///< The values in a block, or 1.
   int exponent_bits;     ///< Of a float, or of each part of a complex number.
   int fraction_bits;     ///< Likewise, without the leading one.
+
   /// NumPy's code. It has no bf16, and saves the one of ml_dtypes as two raw bytes.
   std::optional<std::string_view> npy;
   std::optional<std::string_view> safetensors; ///< In the header of such a file.

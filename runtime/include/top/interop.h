@@ -1,7 +1,8 @@
-// Arrays in other people's memory: pointers, spans, Eigen matrices and DLPack tensors.
-//
-// A borrowed array must stay alive and unchanged while its buffer is in use. `top::Array(buffer)`
-// shares a buffer, and `array.buffer()` gives one.
+/// @file
+/// Arrays in other people's memory: pointers, spans, Eigen matrices and DLPack tensors.
+///
+/// A borrowed array must stay alive and unchanged while its buffer is in use. `top::Array(buffer)`
+/// shares a buffer, and `array.buffer()` gives one.
 #pragma once
 
 #include <top/buffer.h>
@@ -12,6 +13,7 @@ struct DLManagedTensorVersioned;
 
 namespace top {
 
+/// Whether elements may be copied rather than shared.
 enum class Copy : std::uint8_t {
   never,     ///< Elements that are not dense and row-major are a `stride_error`.
   if_needed, ///< They are converted.
@@ -54,6 +56,7 @@ Buffer borrow(Range&& range, Shape shape) {
   return detail::borrow_elements(dtype_of<std::remove_cvref_t<decltype(*std::data(range))>>,
                                  std::data(range), std::size(range), std::move(shape));
 }
+/// The same as a vector.
 template <class Range>
   requires detail::Contiguous<std::remove_reference_t<Range>> && std::ranges::borrowed_range<Range>
 Buffer borrow(Range&& range) {
@@ -73,6 +76,7 @@ Buffer borrow(const Matrix& matrix, Copy copy = Copy::never) {
     return borrow({dtype, {matrix.rows(), matrix.cols()}}, matrix.data(), strides, copy);
   }
 }
+/// Deleted, since the buffer would outlive a temporary matrix.
 template <detail::EigenMatrix Matrix>
   requires std::same_as<std::remove_const_t<Matrix>, typename Matrix::PlainObject>
 Buffer borrow(const Matrix&& temporary, Copy copy = Copy::never) = delete;
@@ -80,12 +84,14 @@ Buffer borrow(const Matrix&& temporary, Copy copy = Copy::never) = delete;
 /// DLPack's `DLDeviceType` for memory of a device.
 int dlpack_device_type(Device device, MemorySpace space);
 
-/// Takes the tensor over, unless it throws. Tensors in a GPU's memory are never copied.
+/// Takes the tensor over, unless it throws. Tensors in a GPU's memory are never copied. @{
 Buffer from_dlpack(DLManagedTensor* tensor, Copy copy = Copy::never);
 Buffer from_dlpack(DLManagedTensorVersioned* tensor, Copy copy = Copy::never);
+/// @}
 /// A tensor that shares the buffer's memory until its deleter is called. Nobody may write to it,
-/// which only the versioned form can say. Waits for the work that makes the buffer.
+/// which only the versioned form can say. Waits for the work that makes the buffer. @{
 DLManagedTensor* to_dlpack(const Buffer& buffer);
 DLManagedTensorVersioned* to_dlpack_versioned(const Buffer& buffer);
+/// @}
 
 } // namespace top

@@ -9,21 +9,21 @@ namespace {
 /// A short sum waits on its additions, and rounds as the CPU's does if they are plain.
 constexpr int64_t shortSum = 32;
 
-/// Runs a nest on some of its runs of outer iterations.
-class Sweeper {
+/// Runs a nest on some of its vectors of outer iterations.
+class TeamEmitter {
 public:
   /// If the reductions are split, each leaves its results in one of `parts`.
-  Sweeper(Thread& thread, const Nest& nest, const Mapping& mapping, mlir::ValueRange parts = {})
+  TeamEmitter(Thread& thread, const Nest& nest, const Mapping& mapping, mlir::ValueRange parts = {})
       : thread_(thread), nest_(nest), mapping_(mapping), parts_(parts),
-        outerRuns_(iterations(nest, mapping.outer) / mapping.outerWidth),
-        innerRuns_(iterations(nest, mapping.inner) / mapping.innerWidth) {}
+        outerVectors_(iterations(nest, mapping.outer) / mapping.outerWidth),
+        innerVectors_(iterations(nest, mapping.inner) / mapping.innerWidth) {}
 
   /// Runs `count` of them from `first`, or as many as there are. `part` is below the splits.
   void run(Dim first, Dim count, Dim part = 0) {
     const int64_t slots = thread_.slots(mapping_.team);
     thread_.loop(Dim::ceil_div(count, slots), [&](Dim step) {
       const Dim local = step * slots + thread_.slotOf(mapping_.team);
-      mlir::Value exists = thread_.below(first + local, outerRuns_);
+      mlir::Value exists = thread_.below(first + local, outerVectors_);
       if (count % slots != 0) exists = thread_.both(exists, thread_.below(local, count));
       runTeam(first + local, exists, part);
     });
@@ -43,8 +43,9 @@ private:
     Values totals;
     for (const Output& output : reductionsOf(nest_))
       totals.append(mapping_.outerWidth, thread_.identity(output.combiner, output.value->dtype));
-    totals = thread_.choose(
-        exists, totals, [&] { return runInner(thread_.bounded(outer, outerRuns_), part, totals); });
+    totals = thread_.choose(exists, totals, [&] {
+      return runInner(thread_.bounded(outer, outerVectors_), part, totals);
+    });
     if (totals.empty()) return;
 
     mlir::Value* total = totals.begin();
@@ -53,22 +54,22 @@ private:
         *total = thread_.reduce(mapping_.team, output.combiner, output.value->dtype, *total);
     const mlir::Value leads = thread_.below(thread_.memberOf(mapping_.team), 1);
     thread_.when(thread_.both(exists, leads),
-                 [&] { commit(thread_.bounded(outer, outerRuns_), part, totals); });
+                 [&] { commit(thread_.bounded(outer, outerVectors_), part, totals); });
   }
 
   Values runInner(Dim outer, Dim part, const Values& start) {
     const Dim stride = mapping_.splits * mapping_.team.size;
     Dim first = part * mapping_.team.size + thread_.memberOf(mapping_.team);
-    Dim steps = innerRuns_ % stride == 0 && stride.is_static()
-                    ? innerRuns_ / stride
-                    : Dim::ceil_div(innerRuns_ - first, stride);
+    Dim steps = innerVectors_ % stride == 0 && stride.is_static()
+                    ? innerVectors_ / stride
+                    : Dim::ceil_div(innerVectors_ - first, stride);
     if (firstStep_) {
       first = *firstStep_;
-      steps = Dim::min(innerRuns_ - first, longestChain);
+      steps = Dim::min(innerVectors_ - first, longestChain);
     }
     return thread_.loop(steps, start, [&](Dim step, mlir::ValueRange carried) {
       Points points = pointsAt(outer, mapping_.innerWidth);
-      setLoops(points, nest_, mapping_.inner, thread_.bounded(first + step * stride, innerRuns_),
+      setLoops(points, nest_, mapping_.inner, thread_.bounded(first + step * stride, innerVectors_),
                mapping_.innerWidth);
       Values totals(carried);
       thread_.run(nest_, points, Given(), [&](Body& body, size_t point) {
@@ -84,7 +85,7 @@ private:
   mlir::Value accumulate(Body& body, const Output& output, mlir::Value total) {
     const Node& term = *output.value;
     if (output.combiner != ir::Combiner::add || !term.is(ir::Elementwise::mul) || !output.mayFuse ||
-        innerRuns_ * mapping_.innerWidth <= shortSum)
+        innerVectors_ * mapping_.innerWidth <= shortSum)
       return thread_.combine(output.combiner, term.dtype, total, body(&term));
     const mlir::Value lhs = body(term.operands[0]);
     return thread_.addProduct(term.dtype, lhs, body(term.operands[1]), total);
@@ -97,8 +98,8 @@ private:
       if (parts_.empty())
         thread_.write(output, pointsAt(outer), values);
       else
-        thread_.storeRun(thread_.layoutOf(parts_[number]).base,
-                         (part * outerRuns_ + outer) * width, output.value->dtype, values);
+        thread_.storeVector(thread_.layoutOf(parts_[number]).base,
+                            (part * outerVectors_ + outer) * width, output.value->dtype, values);
     }
   }
 
@@ -106,7 +107,7 @@ private:
   const Nest& nest_;
   const Mapping& mapping_;
   mlir::ValueRange parts_;
-  Dim outerRuns_, innerRuns_;
+  Dim outerVectors_, innerVectors_;
   std::optional<Dim> firstStep_;
 };
 
@@ -151,7 +152,7 @@ void launchAlone(Launcher& launcher, const Nest& nest, bool maySplit) {
   Launch launch =
       launcher.build(name, schedule.threads, tiles * mapping.splits, [&](Thread& thread) {
         const int64_t slots = thread.slots(mapping.team);
-        Sweeper teams(thread, nest, mapping, parts);
+        TeamEmitter teams(thread, nest, mapping, parts);
         if (repeats != 1) teams.limitSteps(thread.read({.kind = Word::Kind::step}, repeats - 1));
         if (mapping.splits == 1) return teams.run(thread.block * slots, slots);
         const Dim part = thread.bounded(thread.block / tiles, mapping.splits);
@@ -183,16 +184,17 @@ void placeInSharedMemory(Thread& thread, const RowsSchedule& schedule, llvm::Arr
 
 } // namespace
 
-void sweep(Launcher& launcher, const Nest& nest) { launchAlone(launcher, nest, true); }
+void launchMapReduce(Launcher& launcher, const Nest& nest) { launchAlone(launcher, nest, true); }
 
-void sweepRows(Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned depth) {
-  const RowsSchedule schedule = scheduleRows(launcher, nests, depth);
+void launchByRows(Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned tiled) {
+  const RowsSchedule schedule = scheduleRows(launcher, nests, tiled);
   const auto body = [&](Thread& thread) {
-    placeInSharedMemory(thread, schedule, llvm::ArrayRef(nests.front().extents).take_front(depth));
+    placeInSharedMemory(thread, schedule, llvm::ArrayRef(nests.front().extents).take_front(tiled));
     for (auto [nest, mapping] : llvm::zip_equal(nests, schedule.mappings)) {
       if (&nest != nests.begin()) thread.barrier();
-      const Dim runs = mapping.items / mapping.outerWidth;
-      thread.isolated([&] { Sweeper(thread, nest, mapping).run(thread.block * runs, runs); });
+      const Dim vectors = mapping.items / mapping.outerWidth;
+      thread.isolated(
+          [&] { TeamEmitter(thread, nest, mapping).run(thread.block * vectors, vectors); });
     }
   };
   std::string choices = fmt::format("{} rows each", schedule.tileRows);

@@ -1,7 +1,8 @@
 // The first half of fusion: which values to compute once, and which wherever they are read.
-// Storing is the cheaper mistake, since grouping often keeps a stored value in registers or in one
-// tile after all. So only a value that is cheaper to compute than to load is computed twice.
-#include "plan/stored.h"
+// Materialising is the cheaper mistake, since grouping often keeps a materialised value in
+// registers or in one tile after all. So only a value that is cheaper to compute than to load is
+// computed twice.
+#include "plan/materialize.h"
 
 #include "kernel/elements.h"
 #include "kernel/nests.h"
@@ -61,7 +62,7 @@ public:
   explicit Chooser(const Machine& machine) : machine_(machine) {}
 
   void visit(mlir::Block& block) {
-    stored.insert_range(block.getArguments());
+    materialized.insert_range(block.getArguments());
     for (mlir::Operation& op : llvm::reverse(block))
       if (isInlinable(&op)) demands_[op.getResult(0)] = demandFor(op.getResult(0));
     for (mlir::Operation& op : block) {
@@ -69,14 +70,14 @@ public:
         choose(&op);
         continue;
       }
-      stored.insert_range(op.getResults());
+      materialized.insert_range(op.getResults());
       if (ir::has<ir::trait::RunsOnHost>(&op))
         for (mlir::Region& region : op.getRegions()) visit(region.front());
       protectUpdate(&op);
     }
   }
 
-  llvm::DenseSet<mlir::Value> stored;
+  llvm::DenseSet<mlir::Value> materialized;
 
 private:
   /// A GPU has time to spare for widening what it loads, and its products want narrow operands.
@@ -113,7 +114,7 @@ private:
     Expression expression{.cost = isFree(op) ? 0 : costOf(op), .depth = 1, .size = 1};
     const llvm::SmallSetVector<mlir::Value, 4> operands(op->operand_begin(), op->operand_end());
     for (const mlir::Value operand : operands) {
-      if (stored.contains(operand)) {
+      if (materialized.contains(operand)) {
         expression.sources.insert(operand);
         continue;
       }
@@ -126,16 +127,16 @@ private:
     }
     if (llvm::isa<ir::ReshapeOp>(op) && longAxesOf(value) != longAxesOf(op->getOperand(0)))
       ++expression.regroupings;
-    if (shouldStore(value, expression))
-      stored.insert(value);
+    if (shouldMaterialize(value, expression))
+      materialized.insert(value);
     else
       expressions_[value] = std::move(expression);
   }
 
-  bool shouldStore(mlir::Value value, const Expression& expression) {
+  bool shouldMaterialize(mlir::Value value, const Expression& expression) {
     const Demand demand = demands_.lookup(value);
     if (demand.inMemory || expression.regroupings > mostRegroupings) return true;
-    // Storing a view would only copy, or worse expand, its input.
+    // Materialising a view would only copy, or worse expand, its input.
     if (isFree(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
     // Quantised weights are never expanded in memory, however often they are read.
     if (expression.depth <= mostDepth && isDequantized(value)) return false;
@@ -151,7 +152,8 @@ private:
     double traffic = 0;
     for (const mlir::Value source : expression.sources) traffic += bytesOf(source);
     if (bytes <= estimate(machine_.cachedBytes) || traffic > 1.25 * bytes) return true;
-    return expression.cost > (4 * traffic < bytes ? machine_.expansionCost : machine_.recomputeCost);
+    return expression.cost >
+           (4 * traffic < bytes ? machine_.expansionCost : machine_.recomputeCost);
   }
 
   // An update can happen in place only if nothing that it computes reads the array being changed.
@@ -162,7 +164,7 @@ private:
       if (auto found = expressions_.find(operand); found != expressions_.end())
         if (llvm::any_of(updated,
                          [&](auto array) { return found->second.sources.contains(array); }))
-          stored.insert(operand);
+          materialized.insert(operand);
   }
 
   const Machine& machine_;
@@ -179,10 +181,11 @@ bool isDequantized(mlir::Value array) {
   return llvm::isa_and_present<ir::DequantizeOp>(op);
 }
 
-llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, const Machine& machine) {
+llvm::DenseSet<mlir::Value> chooseMaterialized(mlir::func::FuncOp function,
+                                               const Machine& machine) {
   Chooser chooser(machine);
   chooser.visit(function.front());
-  return std::move(chooser.stored);
+  return std::move(chooser.materialized);
 }
 
 } // namespace top::codegen

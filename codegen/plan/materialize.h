@@ -11,6 +11,6 @@ bool isDequantized(mlir::Value array);
 
 /// The values that get a loop nest of their own, or come from outside. Every other value is
 /// computed again wherever it is read.
-llvm::DenseSet<mlir::Value> chooseStored(mlir::func::FuncOp function, const Machine& machine);
+llvm::DenseSet<mlir::Value> chooseMaterialized(mlir::func::FuncOp function, const Machine& machine);
 
 } // namespace top::codegen
