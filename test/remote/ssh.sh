@@ -80,7 +80,7 @@ cat >"the server's toprun" <<END
 echo \$\$ >"$work/\$TOP_TEST_HOST.pid"
 case \$TOP_TEST_HOST in
 chatty) echo 'Welcome!' ;;
-newer) printf 'TOPSERVE\2\0\0\0' && exec cat 3>&1 >/dev/null ;;
+newer) printf 'TOPSERVE\77\0\0\0' && exec cat 3>&1 >/dev/null ;;
 missing) exit 127 ;;
 counted) exec < <(exec tee "$work/counted.requests") ;;
 esac
@@ -114,7 +114,7 @@ expect 0 '[4, 6]' "${run[@]}" ssh://first/cpu:0
 expect 1 'no code for ssh://first/cpu:0' "$bin/toprun" cuda.topx --device ssh://first
 expect 1 'on ssh://first/cuda:99: ' "${run[@]}" ssh://first/cuda:99
 expect 1 "its login script prints: 'Welcome!" "${run[@]}" ssh://chatty
-expect 1 'speaks version 2 of the protocol' "${run[@]}" ssh://newer
+expect 1 'speaks version 63 of the protocol' "${run[@]}" ssh://newer
 expect 1 'status 127; put toprun on the PATH' "${run[@]}" ssh://missing
 expect 2 'there is no device' "${run[@]}" ssh://-V/cpu
 expect 1 'cannot start' env TOP_SSH="$work/absent" "${run[@]}" ssh://first
