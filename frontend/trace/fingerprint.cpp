@@ -8,7 +8,7 @@ namespace {
 bool could_be_argument(ir::ConstantOp constant) {
   // A scalar body may use constants, but no other value from outside.
   const auto in_scalar_body = [](mlir::Operation* user) {
-    return llvm::isa<ir::ReduceWithOp, ir::ScatterWithOp, ir::SortOp>(user->getParentOp());
+    return ir::has<ir::trait::ScalarBody>(user->getParentOp());
   };
   return constant.getType().getRank() == 0 && llvm::none_of(constant->getUsers(), in_scalar_body);
 }

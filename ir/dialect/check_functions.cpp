@@ -74,7 +74,7 @@ private:
       fail(call.getLoc(), unsupported, "the calls {}@{} are recursive; use a loop", cycle, name);
     }
     const Extent extent = measure(callee, depth);
-    if (!extent.scalar && llvm::isa<ReduceWithOp, ScatterWithOp, SortOp>(call->getParentOp()))
+    if (!extent.scalar && has<trait::ScalarBody>(call->getParentOp()))
       fail(call.getLoc(), unsupported,
            "{}: the body must be elementwise on scalars, but @{} is not",
            call->getParentOp()->getName().stripDialect().str(), name);

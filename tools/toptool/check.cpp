@@ -55,8 +55,7 @@ void hideConstants(mlir::ModuleOp module) {
   llvm::SetVector<mlir::Operation*> constants;
   module.walk<mlir::WalkOrder::PreOrder>([&](mlir::Operation* op) {
     // A scalar body is a part of its op's kernel.
-    if (llvm::isa<ir::ReduceWithOp, ir::ScatterWithOp, ir::SortOp>(op))
-      return mlir::WalkResult::skip();
+    if (ir::has<ir::trait::ScalarBody>(op)) return mlir::WalkResult::skip();
     if (llvm::isa<ir::ConstantOp, ir::IotaOp>(op) ||
         (llvm::isa<ir::BroadcastOp>(op) && ir::splatElement(op->getResult(0))))
       constants.insert(op);
@@ -66,8 +65,7 @@ void hideConstants(mlir::ModuleOp module) {
     llvm::SmallVector<mlir::OpOperand*> uses;
     for (mlir::OpOperand& use : op->getUses()) {
       mlir::Operation* user = use.getOwner();
-      if (!isCheck(user) &&
-          !llvm::isa<ir::ReduceWithOp, ir::ScatterWithOp, ir::SortOp>(user->getParentOp()))
+      if (!isCheck(user) && !ir::has<ir::trait::ScalarBody>(user->getParentOp()))
         uses.push_back(&use);
     }
     if (uses.empty()) continue;

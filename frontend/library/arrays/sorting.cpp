@@ -15,10 +15,6 @@ using namespace detail;
 
 namespace {
 
-ir::Val precedes(ir::Val a, ir::Val b) {
-  return is_inexact(a.dtype()) ? (a < b) | (ir::eq(a, a) & ir::ne(b, b)) : a < b;
-}
-
 /// Sorts arrays of one shape by the first.
 Arrays sort_together(Arrays arrays, std::int64_t axis, Order order) {
   axis = axis_of(axis, rank_of(arrays[0]));

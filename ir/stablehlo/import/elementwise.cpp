@@ -7,11 +7,6 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-DType signedOfSize(size_t bytes) {
-  if (bytes == 2) return i16;
-  return bytes == 4 ? i32 : i64;
-}
-
 /// `Builder::apply`, and the dtypes for which StableHLO gives an op a meaning that `top` does not.
 Val applyAnyDtype(Builder& b, Elementwise kind, mlir::ValueRange operands) {
   const Val x = b(operands.back());
@@ -133,16 +128,6 @@ Values map(const Site& s) {
 }
 
 } // namespace
-
-Val totalOrderKey(Val x) {
-  if (!is_floating(x.dtype())) return x;
-  // Floats are in sign and magnitude form, so the bits of negative ones sort in reverse.
-  Builder& b = x.builder();
-  const size_t bytes = itemsize(x.dtype());
-  const Val bits = b.bitcast(x, signedOfSize(bytes));
-  const Val magnitude = b.fullInteger(bits.type(), llvm::maxIntN(static_cast<int64_t>(8 * bytes)));
-  return b.select(bits < 0, bits ^ magnitude, bits);
-}
 
 void addElementwiseRules(Rules& rules) {
   for (const ElementwiseInfo& row : allElementwise())

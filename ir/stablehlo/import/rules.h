@@ -32,8 +32,6 @@ void addSizeRules(Rules& rules);
 
 /// A broadcast that takes each axis of `x` that is not 1 to be as long as its place in `shape`.
 Val broadcastInto(const Site& site, Val x, ShapeRef shape, AxesRef axes);
-/// Integers that order as IEEE 754's total order orders `x`. Other dtypes are their own keys.
-Val totalOrderKey(Val x);
 /// The combiner that a body of two scalars is, if it is one.
 std::optional<Combiner> combinerOf(mlir::Block& body);
 /// `arrays` in the dtypes of the body's first arguments, which may be wider than their own.

@@ -196,4 +196,9 @@ inline Val operator~(Val a) { return apply(Elementwise::not_, a); }
 inline Val eq(Val a, Val b) { return apply(Elementwise::eq, a, b); }
 inline Val ne(Val a, Val b) { return apply(Elementwise::ne, a, b); }
 
+/// Whether `a` comes before `b` in NumPy's order, which has NaN last and both zeros equal.
+Val precedes(Val a, Val b);
+/// Integers that order as IEEE 754's total order orders `x`. Other dtypes are their own keys.
+Val totalOrderKey(Val x);
+
 } // namespace top::ir
