@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the peers in a cache folder if they are not there, and runs the benchmark.
+# Installs the peers in a cache folder if they are not there, and runs a script of the benchmark.
+#   run.sh SCRIPT [ARG...]
 set -euo pipefail
 
 cache=${TOP_BENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/top-bench}
@@ -29,5 +30,5 @@ if [[ ! -f $peers/pins || $(<"$peers/pins") != "$pins" ]]; then
   echo "$pins" >"$peers/pins"
 fi
 
-JAX_PLATFORMS=cpu exec "$peers/bin/python" "$(dirname "${BASH_SOURCE[0]}")/main.py" \
-  --cache "$cache" "$@"
+JAX_PLATFORMS=cpu exec "$peers/bin/python" "$(dirname "${BASH_SOURCE[0]}")/$1" \
+  --cache "$cache" "${@:2}"
