@@ -7,4 +7,19 @@ Values DiagonalSylvesterOp::decompose(Builder& builder) {
   return {builder(getRhs()) * builder(getScale())};
 }
 
+// Kernels do not finish a sort of which only a short slice is read.
+Values TopKOp::decompose(Builder& builder) {
+  const Val input = builder(getInput());
+  const auto axis = static_cast<int64_t>(getAxis());
+  const Values arrays{input, builder.iota(i64, input.shape(), axis)};
+  Values sorted = builder.sort(arrays, axis, [&](mlir::ValueRange pair) -> Values {
+    const Val a = builder(pair[0]), b = builder(pair[1]);
+    if (!getTotalOrder()) return {precedes(b, a)};
+    const Val first = totalOrderKey(a);
+    return {first > totalOrderKey(b)};
+  });
+  for (mlir::Value& each : sorted) each = builder.sliceAxis(each, axis, 0, getK());
+  return sorted;
+}
+
 } // namespace top::ir

@@ -245,6 +245,18 @@ Types infer(Inference& rules, SortOp op) {
   return Types(op.getInputs().getTypes());
 }
 
+Types infer(Inference& rules, TopKOp op) {
+  const ArrayType input = op.getInput().getType();
+  rules.expectAxes(signedValue(op.getAxis()), input);
+  Shape shape = input.getShape().vec();
+  const Dim length = std::exchange(shape[op.getAxis()], op.getK());
+  if (!rules.mayBeOrdered(0, op.getK()) || !rules.mayBeOrdered(op.getK(), length))
+    rules.reject(invalid_argument, "cannot take {} along axis {} of {}", op.getK(), op.getAxis(),
+                 input);
+  const ArrayType values = rules.shaped(input, shape);
+  return {values, values.withDtype(i64)};
+}
+
 /// A size from data may differ from step to step, and means nothing once its block has ended.
 void checkSizesStayInside(const Inference& rules, mlir::Operation* op) {
   for (mlir::Region& region : op->getRegions()) {

@@ -42,6 +42,7 @@ Buffer run(ReduceOp op, const Call& call);
 Buffer run(CumulativeOp op, const Call& call);
 Buffers run(ReduceWithOp op, const Call& call);
 Buffers run(SortOp op, const Call& call);
+Buffers run(TopKOp op, const Call& call);
 /// `initial`, with `values[sources[i]]` combined into its element `targets[i]` for each i in turn.
 Buffer combineInto(const Buffer& initial, const Positions& targets, Combiner combiner,
                    const Buffer& values, const Positions& sources);

@@ -3,6 +3,8 @@
 #include "interpreter/kernels.h"
 #include "interpreter/pointwise.h"
 
+#include <cstring>
+
 namespace top::ir::interpreter {
 namespace {
 
@@ -39,6 +41,27 @@ void mergeSort(Positions& items, llvm::function_ref<bool(int64_t, int64_t)> less
   for (int64_t width = 1; width < count; width *= 2, items.swap(merged))
     for (int64_t i = 0; i < count; i += 2 * width)
       std::merge(at(i), at(i + width), at(i + width), at(i + (2 * width)), merged.data() + i, less);
+}
+
+/// Says whether the element at one position is less than that at another, as `top_k` orders them.
+std::function<bool(int64_t, int64_t)> orderOf(const Buffer& array, bool totalOrder) {
+  const DType dtype = array.dtype();
+  if (totalOrder && is_floating(dtype)) {
+    const auto key = [&array, width = itemsize(dtype)](int64_t position) {
+      uint64_t bits = 0;
+      std::memcpy(&bits, array.data() + position * width, width);
+      const uint64_t sign = uint64_t{1} << (8 * width - 1);
+      const auto magnitude = static_cast<int64_t>(bits & ~sign);
+      return (bits & sign) != 0 ? -1 - magnitude : magnitude;
+    };
+    return [key](int64_t a, int64_t b) { return key(a) < key(b); };
+  }
+  return [numbers = widen<Complex>(array)](int64_t i, int64_t j) {
+    const Complex a = numbers[i], b = numbers[j];
+    const auto isNan = [](Complex z) { return std::isnan(z.real()) || std::isnan(z.imag()); };
+    return (a.real() == b.real() ? a.imag() < b.imag() : a.real() < b.real()) ||
+           (!isNan(a) && isNan(b));
+  };
 }
 
 } // namespace
@@ -150,6 +173,29 @@ Buffers run(SortOp op, const Call& call) {
       copyEach(input, sources, result, targets);
   }
   return results;
+}
+
+Buffers run(TopKOp op, const Call& call) {
+  const auto axis = static_cast<int64_t>(op.getAxis());
+  const Buffer& input = call.operands[0];
+  const Buffer values = Buffer::allocate(call.result);
+  const Buffer positions = Buffer::allocate({i64, call.result.shape});
+  const auto less = orderOf(input, op.getTotalOrder());
+  const View from = View::of(input.shape()), to = View::of(call.result.shape);
+  View source = from.only(axis), target = to.only(axis);
+  for (auto [first, firstResult] :
+       llvm::zip_equal(from.without(axis).positions(), to.without(axis).positions())) {
+    source.start = first;
+    target.start = firstResult;
+    Positions largest = source.positions();
+    mergeSort(largest, [&](int64_t a, int64_t b) { return less(b, a); });
+    const Positions targets = target.positions();
+    largest.resize(targets.size());
+    copyEach(input, largest, values, targets);
+    for (auto [place, element] : llvm::zip_equal(targets, largest))
+      positions.elements<int64_t>()[place] = (element - first) / from.strides[axis];
+  }
+  return {values, positions};
 }
 
 } // namespace top::ir::interpreter

@@ -215,6 +215,11 @@ const auto table = std::to_array<Row>({
        const Values inputs{b.input(t, {n, 3}, wholeData(-9, 9)), b.iota(i32, {n, 3}, 0)};
        b.compare(b.sort(inputs, 0, [&](ValueRange a) { return Values{b(a[0]) < b(a[1])}; }));
      }},
+    {"top.top_k", "bifc", [](OpBatch& b, DType t, Dim n) {
+       const Val x = b.input(t, {n + 7, 3}, is_complex(t) ? wholeData(-2, 2) : edgeData);
+       b.compare(b.make<ir::TopKOp, 2>(x, Dim(3), 0), OpBatch::exactly);
+       b.compare(b.make<ir::TopKOp, 2>(x, n, 0, /*total_order=*/true), OpBatch::exactly);
+     }},
     {"top.dot_general", "ifc", [](OpBatch& b, DType t, Dim n) {
        b.compare(b.dot(b.input(t, {n, 13}), b.input(t, {13, 35}), {{1}, {0}}));
        b.compare(b.dot(b.input(t, {n, 2, 5}), b.input(t, {2, n}), {{0}, {1}, {1}, {0}}));

@@ -186,6 +186,8 @@ void walkReductions(Walk& walk) {
                 return b.sort({x[0], x[1]}, 0,
                               [&](ValueRange v) { return Values{b(v[0]) < b(v[1])}; });
               }});
+  walk.check({{reals({2, 5, 3})},
+              [](Builder& b, const Vals& x) { return b.make<ir::TopKOp, 2>(x[0], Dim(2), 1); }});
 }
 
 void walkLinearAlgebra(Walk& walk) {

@@ -157,6 +157,16 @@ struct CumulativeRules {
   }
 };
 
+/// The elements of `x` at `places` along an axis. The two arrays agree in their other axes.
+Val takeAlong(Val x, Value places, int64_t axis) {
+  Shape indexShape = typeOf(places).getShape().vec();
+  indexShape.emplace_back(1);
+  const Axes rest = ir::otherAxes(x.rank(), axis);
+  const ir::Indexing along{
+      .collapsed = {axis}, .operandBatch = rest, .indexBatch = rest, .indexed = {axis}};
+  return x.builder().gather(x, x.builder().reshape(places, indexShape), along, Shape(x.rank(), 1));
+}
+
 struct SortRules {
   using Op = ir::SortOp;
 
@@ -174,16 +184,10 @@ struct SortRules {
     const int64_t axis = op.getAxisAttr().getInt();
     const ShapeRef shape = typeOf(op.getResult(0)).getShape();
     Values sorted = sortLike(b, op, join({op.getInputs(), b.iota(i64, shape, axis)}), axis);
-    Shape indexShape = shape.vec();
-    indexShape.emplace_back(1);
-    const Val places = b.reshape(sorted.pop_back_val(), indexShape);
+    const Value places = sorted.pop_back_val();
     d.replace(op.getResults(), sorted);
-
-    const Axes rest = ir::otherAxes(static_cast<int64_t>(shape.size()), axis);
-    const ir::Indexing along{
-        .collapsed = {axis}, .operandBatch = rest, .indexBatch = rest, .indexed = {axis}};
     return llvm::map_to_vector<2>(op.getInputs(), [&](Value x) {
-      return d(x).map([&](Val dx) { return b.gather(dx, places, along, Shape(shape.size(), 1)); });
+      return d(x).map([&](Val dx) { return takeAlong(dx, places, axis); });
     });
   }
 
@@ -192,10 +196,24 @@ struct SortRules {
   }
 };
 
+struct TopKRules {
+  using Op = ir::TopKOp;
+
+  static Tangents jvp(Jvp& d, Op op) {
+    const int64_t axis = op.getAxisAttr().getInt();
+    return {d(op.getInput()).map([&](Val dx) { return takeAlong(dx, op.getPositions(), axis); }),
+            Tangent()};
+  }
+
+  static Values batch(Batch& v, Op op) {
+    return v.b.make<Op, 2>(v(op.getInput()), op.getK(), op.getAxis() + 1, op.getTotalOrder());
+  }
+};
+
 } // namespace
 
 void loadReductionRules(mlir::MLIRContext* context) {
-  attachRules<ReduceRules, ReduceWithRules, CumulativeRules, SortRules>(context);
+  attachRules<ReduceRules, ReduceWithRules, CumulativeRules, SortRules, TopKRules>(context);
 }
 
 } // namespace top::transforms

@@ -89,14 +89,9 @@ std::pair<Array, Array> sort_key_val(const Operand& keys, const Operand& values,
 
 std::pair<Array, Array> top_k(const Operand& x, Dim k, std::int64_t axis) {
   const Arrays both = operations("top_k", x.where(), [&] {
-    if (k < 0 || x.shape(axis) < k) {
-      fail(ErrorKind::invalid_argument, "cannot take {} along axis {} of {}", k, axis, x.spec());
-    }
-    Shape limits = x.shape();
-    limits[axis_of(axis, rank_of(x))] = k;
-    Arrays sorted = sort_with_positions(x, axis, Order::descending);
-    for (Array& each : sorted) each = slice(each, Shape(x.rank(), 0), limits);
-    return sorted;
+    const ir::Values largest =
+        builder().make<ir::TopKOp, 2>(value(x), k, axis_of(axis, rank_of(x)));
+    return Arrays{wrap(largest[0], x.is_weak()), wrap(largest[1])};
   });
   return {both[0], both[1]};
 }

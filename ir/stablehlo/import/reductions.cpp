@@ -243,18 +243,13 @@ Values sort(const Site& s) {
 }
 
 Values topK(const Site& s) {
-  Builder& b = s.b;
-  const int64_t last = s[0].rank() - 1;
-  const Values arrays{s[0], b.iota(i32, s[0].shape(), last)};
-  const Values sorted = b.sort(arrays, last, [&](mlir::ValueRange scalars) -> Values {
-    const Val first = totalOrderKey(b(scalars[0]));
-    return {first > totalOrderKey(b(scalars[1]))};
-  });
+  if (s[0].rank() == 0) s.fail("its input must have an axis");
   if (s.resultType().getRank() != s[0].rank()) s.fail("its results must have its input's rank");
   Dim k = s.resultType().getShape().back();
   if (s.op.find("k")) k = s.integer("k");
   if (s.operands.size() == 2) k = s.symbols.sizeFrom(s[1], s[0].shape().back());
-  return {b.sliceAxis(sorted[0], last, 0, k), b.sliceAxis(sorted[1], last, 0, k)};
+  const Values largest = s.b.make<TopKOp, 2>(s[0], k, s[0].rank() - 1, /*total_order=*/true);
+  return {largest[0], s.b.convert(largest[1], i32)};
 }
 
 /// Statistics over all axes but that of the features.

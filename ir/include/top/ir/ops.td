@@ -259,6 +259,19 @@ def Top_SortOp : Top_Op<"sort", [Pure, ScalarBody, AnySize]> {
   }];
 }
 
+def Top_TopKOp : Top_Op<"top_k", [Pure, Decomposable]> {
+  let summary = "The `k` largest elements along an axis, largest first, and their `i64` positions";
+  let description = [{
+    Equal elements keep their order. NaN is the largest, and the two zeros are equal. With
+    `total_order`, floats are in IEEE 754's total order instead, as in CHLO.
+  }];
+  let arguments = (ins Top_Array:$input, Top_DimAttr:$k, I64Attr:$axis, UnitAttr:$total_order);
+  let results = (outs Top_Array:$values, Top_Array:$positions);
+  let assemblyFormat = [{
+    $k `of` $input `axis` $axis attr-dict `:` type($input) `->` type($values) `,` type($positions)
+  }];
+}
+
 //===--- Linear algebra ---===//
 
 def Top_DotOp : Top_ArrayOp<"dot_general", [Accumulates, AnySize]> {
