@@ -3,6 +3,7 @@
 #include "scalar/functions.h"
 
 #include <cmath>
+#include <numbers>
 
 namespace top::codegen::scalar {
 namespace {
@@ -32,14 +33,38 @@ Lanes erf(const Lanes& x) {
   return flipSign(select(a < 1, near, mulAdd(-square, square, 1)), x);
 }
 
-Lanes erfc(const Lanes& x) {
-  const bool single = x.emitter().single;
-  const Lanes a = atMost(abs(x), single ? 10.5 : 27.5);
+/// Beyond this erfc is 0, and `erfcTerms` no longer holds.
+double erfcLimit(const Lanes& x) { return x.emitter().single ? 10.5 : 27.5; }
+
+/// exp(a²) erfc(a), up to `erfcLimit`, and for an `f64` result from 0.5 on.
+Wide scaledErfcTail(const Lanes& a) {
   const Lanes terms = polynomial((a - 3) / (a + 3), erfcTerms);
-  const Lanes tail = wideExp(-(Wide(a) * a), addSmaller(1.0, terms) / (Wide(a + a) + 1.0));
+  return addSmaller(1.0, terms) / (Wide(a + a) + 1.0);
+}
+
+/// For |x| < 0.5.
+Wide erfcNearZero(const Lanes& x) { return addSmaller(1.0, -x) - x * polynomial(x * x, erfTerms); }
+
+Lanes erfc(const Lanes& x) {
+  const Lanes a = atMost(abs(x), erfcLimit(x));
+  const Lanes tail = wideExp(-(Wide(a) * a), scaledErfcTail(a));
   const Lanes far = select(x < 0, 2 - tail, tail);
-  if (single) return far;
-  return select(a < 0.5, rounded(addSmaller(1.0, -x) - x * polynomial(x * x, erfTerms)), far);
+  return x.emitter().single ? far : select(a < 0.5, rounded(erfcNearZero(x)), far);
+}
+
+Lanes erfcx(const Lanes& x) {
+  const Lanes a = atMost(abs(x), erfcLimit(x));
+  const Wide square = Wide(a) * a;
+  const Lanes tail = rounded(scaledErfcTail(a));
+  Lanes near = select(x < 0, wideExp(square, Wide(x.like(2))) - tail, tail);
+  if (!x.emitter().single) near = select(a < 0.5, wideExp(square, erfcNearZero(x)), near);
+
+  // The asymptotic series (1 - u (1 - 3u (1 - 5u ...))) / (sqrt(pi) x), with u = 1 / (2x²).
+  const Lanes u = 0.5 / (x * x);
+  Lanes series = x.like(1);
+  for (int odd = 15; odd > 1; odd -= 2) series = mulAdd(-odd * u, series, 1);
+  constexpr double scale = std::numbers::inv_sqrtpi;
+  return select(x > erfcLimit(x), mulAdd(-scale * u, series, scale) / x, near);
 }
 
 Lanes erfInv(const Lanes& x) {
@@ -74,6 +99,7 @@ Function specialFunction(ir::Elementwise kind) {
   switch (kind) {
   case E::erf: return unary<erf>;
   case E::erfc: return inDouble<unary<erfc>>;
+  case E::erfcx: return inDouble<unary<erfcx>>;
   case E::erf_inv: return unary<erfInv>;
   case E::bessel_i0e: return inDouble<unary<besselI0e>>;
   case E::bessel_i1e: return inDouble<unary<besselI1e>>;

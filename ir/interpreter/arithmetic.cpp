@@ -19,6 +19,18 @@ using Kind = Elementwise;
               "the interpreter cannot apply " + infoOf(kind).opName.str() + " to this dtype");
 }
 
+/// exp(x²) erfc(x). For large x the factors overflow, and Laplace's continued fraction is quick.
+Real scaledErfc(Real x) {
+  if (x > 10) {
+    Real denominator = x;
+    for (int k = 20; k > 0; --k) denominator = x + (k / 2.L / denominator);
+    return std::numbers::inv_sqrtpi_v<Real> / denominator;
+  }
+  // The exponential magnifies the rounding of the square, so that is put back.
+  const Real square = x * x;
+  return x < -100 ? HUGE_VALL : std::exp(square) * (1 + std::fma(x, x, -square)) * std::erfc(x);
+}
+
 bool compare(Kind kind, std::partial_ordering order) {
   switch (kind) {
   case Kind::eq: return std::is_eq(order);
@@ -122,6 +134,7 @@ Real transcendental(Kind kind, T a, T b) {
   case Kind::atanh: return std::atanh(a);
   case Kind::erf: return std::erf(a);
   case Kind::erfc: return std::erfc(a);
+  case Kind::erfcx: return scaledErfc(a);
   case Kind::erf_inv: return erfInv(a);
   case Kind::lgamma: return lgammal_r(a, &sign);
   case Kind::digamma: return digamma(a);

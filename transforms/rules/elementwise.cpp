@@ -87,6 +87,17 @@ Val besselI1eSlope(Val x, Val out) {
   return select(tiny, x.like(0.5), besselI0e(x) - out * (sign(x) + 1 / select(tiny, x.like(1), x)));
 }
 
+/// 2x erfcx(x) - 2/sqrt(pi), whose terms cancel for large x. There erfcx(x) is
+/// 1 / (sqrt(pi) (x + r)), with a continued fraction for r, and the slope is -2 r erfcx(x).
+Val erfcxSlope(Val x, Val out) {
+  const bool isDouble = x.dtype() == f64;
+  const Val far = x > (isDouble ? 4 : 2);
+  const Val large = select(far, x, x.like(4));
+  Val r = x.like(0);
+  for (int k = isDouble ? 26 : 22; k > 0; --k) r = (k / 2.0) / (large + r);
+  return select(far, -2 * r * out, 2 * x * out - 2 * std::numbers::inv_sqrtpi);
+}
+
 /// The tangent of out = kind(x, y, z).
 Tangent derivative(E kind, ArrayRef<Val> operands, Val out, ArrayRef<Tangent> tangents) {
   const auto at = [](auto list, size_t i) { return i < list.size() ? list[i] : list[0]; };
@@ -141,6 +152,7 @@ Tangent derivative(E kind, ArrayRef<Val> operands, Val out, ArrayRef<Tangent> ta
   case E::atanh: return dx / ((1 - x) * (1 + x));
   case E::erf: return dx * (erfSlope * exp(-x * x));
   case E::erfc: return dx * (-erfSlope * exp(-x * x));
+  case E::erfcx: return dx * erfcxSlope(x, out);
   case E::erf_inv: return dx * (exp(out * out) / erfSlope);
   case E::lgamma: return dx * digamma(x);
   case E::digamma: return dx * polygamma(x.like(1), x);

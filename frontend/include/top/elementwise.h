@@ -224,6 +224,8 @@ inline Array arctan2(const Operand& y, const Operand& x) { return atan2(y, x); }
 inline Array erf(const Operand& x) { return detail::apply_floating("erf", x); }
 /// `1 - erf(x)`, without cancellation for a large `x`.
 inline Array erfc(const Operand& x) { return detail::apply_floating("erfc", x); }
+/// `exp(x * x) * erfc(x)`, which stays accurate for large `x`, where its factors do not.
+inline Array erfcx(const Operand& x) { return detail::apply_floating("erfcx", x); }
 /// The inverse of `erf`. It is infinite at ±1, and NaN beyond.
 inline Array erf_inv(const Operand& x) { return detail::apply_floating("erf_inv", x); }
 /// The logarithm of the gamma function's magnitude. It is infinite at 0, -1, -2 and so on.

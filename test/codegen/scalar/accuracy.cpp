@@ -108,6 +108,15 @@ struct Function {
   double limit = 2;
 };
 
+Real scaledErfc(Real x) {
+  if (x < -100) return infinity;
+  if (x > 100) {
+    const Real u = 1 / (2 * x * x);
+    return std::numbers::inv_sqrtpi_v<Real> / x * (1 - u * (1 - 3 * u * (1 - 5 * u * (1 - 7 * u))));
+  }
+  return std::exp(x * x) * (1 + std::fma(x, x, -(x * x))) * std::erfc(x);
+}
+
 #define UNARY(expression) [](Real x, Real) -> Real { return expression; }
 #define BINARY(expression) [](Real x, Real y) -> Real { return expression; }
 
@@ -140,6 +149,7 @@ const std::vector<Function> functions{
     {Elementwise::atanh, UNARY(std::atanh(x)), {-1, 1}},
     {Elementwise::erf, UNARY(std::erf(x)), {-7, 7}},
     {Elementwise::erfc, UNARY(std::erfc(x)), {-7, 28}},
+    {Elementwise::erfcx, UNARY(scaledErfc(x)), {-28, 40}},
     {Elementwise::erf_inv, UNARY(erfInv(x)), {-1, 1}},
     {Elementwise::lgamma, UNARY(std::lgamma(x)), {-40, 40}}, // NOLINT(concurrency-mt-unsafe)
     {Elementwise::digamma, UNARY(digamma(x)), {-40, 40}},

@@ -120,6 +120,8 @@ def AcoshOp        : Function<"acosh", 1, "fc", "chlo.acosh", cost=[85, 150]>;
 def AtanhOp        : Function<"atanh", 1, "fc", "chlo.atanh", cost=[85, 120]>;
 def ErfOp          : Function<"erf", 1, "f", "chlo.erf", cost=[28, 50]>;
 def ErfcOp         : Function<"erfc", 1, "f", "chlo.erfc", cost=[90, 130]>;
+// exp(x^2) erfc(x)
+def ErfcxOp        : Function<"erfcx", 1, "f", "", cost=[100, 150]>;
 def ErfInvOp       : Function<"erf_inv", 1, "f", "chlo.erf_inv", cost=[44, 220]>;
 def LgammaOp       : Function<"lgamma", 1, "f", "chlo.lgamma", cost=[160, 250]>;
 def DigammaOp      : Function<"digamma", 1, "f", "chlo.digamma", cost=[160, 230]>;
