@@ -201,6 +201,17 @@ TEST_CASE("max_steps bounds a loop and the memory of its gradient") {
   CHECK_THROWS_WITH(past_ten(-1)(2.0), Catch::Contains("max_steps = -1 is negative"));
 }
 
+TEST_CASE("the slope of erfcx keeps its digits where the two terms of its formula cancel") {
+  const Array points = doubles({-3.0, 0.25, 2.125, 4.125, 7.875, 8.5, 30.0, 10000.0});
+  // From mpmath.
+  const Array exact = doubles({-97237.06150316462, -0.7432058932300142, -0.09703011749173075,
+                               -0.03059315435554446, -0.008885896337676107, -0.007652084595846594,
+                               -0.0006258354105074841, -5.641895750849127e-09});
+  const auto slope = vmap(grad([](const Array& x) { return erfcx(x); }));
+  CHECK(number(max(abs(slope(points) / exact - 1))) < 1e-14);
+  CHECK(number(max(abs(slope(points.astype(f32)) / exact - 1))) < 2e-6);
+}
+
 TEST_CASE("derivatives pass through loops and branches") {
   const auto cube = [](Array x) {
     return fori_loop(0, 3, [&](const Array&, Array y) { return y * x; }, 1.0);

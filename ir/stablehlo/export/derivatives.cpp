@@ -27,7 +27,8 @@ void removeRules(Operation* op) {
 bool losesDerivative(Operation* op) {
   if (auto collective = llvm::dyn_cast<CollectiveOp>(op))
     return collective.getKind() == CollectiveKind::replicated;
-  if (auto row = llvm::dyn_cast<ElementwiseOp>(op)) return row.getKind() == Elementwise::bessel_i0e;
+  if (auto row = llvm::dyn_cast<ElementwiseOp>(op))
+    return llvm::is_contained({Elementwise::bessel_i0e, Elementwise::erfcx}, row.getKind());
   // A pooling of symbolic size is a custom call, on which XLA allows no mark for how ties are
   // shared.
   if (auto reduce = llvm::dyn_cast<ReduceOp>(op))

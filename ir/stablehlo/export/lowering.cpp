@@ -36,6 +36,19 @@ Val besselI0e(Val input) {
       input.dtype());
 }
 
+/// CHLO lacks it too. The asymptotic series reaches the precision of f64 from 8 on.
+Val scaledErfc(Val input) {
+  Builder& b = input.builder();
+  const Val x = b.convert(input, input.dtype() == f64 ? f64 : f32);
+  // The square of a multiple of 1/64 is exact, so the exponential has no rounding to magnify.
+  const Val bounded = apply(Kind::max, x, x.like(-28));
+  const Val coarse = apply(Kind::round_even, 64 * bounded) / 64;
+  const Val rest = apply(Kind::exp, (bounded - coarse) * (bounded + coarse));
+  const Val near = apply(Kind::exp, coarse * coarse) * (rest * apply(Kind::erfc, x));
+  const Val far = series(1 / (x * x), 20, [](double k) { return 0.5 - k; });
+  return b.convert(b.select(x <= 8, near, std::numbers::inv_sqrtpi * far / x), input.dtype());
+}
+
 // Only the latest versions of XLA read `fma`, `exp2` and `log2`.
 
 /// The emulation works on bits, so the derivatives come from a term whose value is +0.
@@ -85,6 +98,7 @@ Val lowerRow(Builder& b, ElementwiseOp op) {
   switch (const Kind kind = op.getKind()) {
   case Kind::stop_gradient: return is_inexact(x.dtype()) ? Val() : x;
   case Kind::bessel_i0e: return besselI0e(x);
+  case Kind::erfcx: return scaledErfc(x);
   case Kind::fma: return fusedMultiplyAdd(x, b(op->getOperand(1)), y);
   case Kind::exp2: return binaryExponential(x);
   case Kind::log2: return binaryLogarithm(x);

@@ -8,6 +8,12 @@ func.func @main() {
   %scipy = top.constant [1.0, 0.64503527044915, 0.15373774467288123, 0.09000858886438959, 0.08955376362061344, 0.0039894726746047314, 0.0] : f64[7]
   top.host_call "check.expect_close"(%bessel, %scipy) "" : (f64[7], f64[7]) -> ()
 
+  %points = top.constant [-3.0, 0.25, 2.125, 4.125, 7.875, 8.5, 30.0, 10000.0, inf, -inf] : f64[10]
+  %scaled = top.erfcx %points : f64[10]
+  // From mpmath.
+  %mpmath = top.constant [16205.988853999586, 0.7703465477309968, 0.24267036461265454, 0.13306497124120825, 0.07107893782589438, 0.06592512249998035, 0.01879588886141675, 5.641895807268084e-05, 0.0, inf] : f64[10]
+  top.host_call "check.expect_close"(%scaled, %mpmath) "" : (f64[10], f64[10]) -> ()
+
   %m = top.constant [[1, 2, 3, 4], [5, 6, 7, 8]] : i32[2,4]
   %windows = top.windows %m strides [1, 1] dilations [1, 2] : i32[2,4] -> i32[2,2,1,2]
   %pairs = top.constant [[[[1, 3]], [[2, 4]]], [[[5, 7]], [[6, 8]]]] : i32[2,2,1,2]
