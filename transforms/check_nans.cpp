@@ -23,7 +23,7 @@ std::string describe(Operation* op) {
 bool isInexact(Value value) { return !isStack(value) && is_inexact(typeOf(value).getDtype()); }
 
 bool onlyMovesValues(Operation* op) {
-  return isa<ir::MoveOp, ir::ConstantOp, ir::SortOp>(op) ||
+  return isa<ir::MoveOp, ir::ConstantOp, ir::SortOp, ir::TopKOp>(op) ||
          (has<trait::RunsOnHost>(op) && !isa<ir::HostCallOp>(op));
 }
 

@@ -216,7 +216,7 @@ const auto table = std::to_array<Row>({
        b.compare(b.sort(inputs, 0, [&](ValueRange a) { return Values{b(a[0]) < b(a[1])}; }));
      }},
     {"top.top_k", "bifc", [](OpBatch& b, DType t, Dim n) {
-       const Val x = b.input(t, {n + 7, 3}, is_complex(t) ? wholeData(-2, 2) : edgeData);
+       const Val x = b.input(t, {n + 7, 3}, edgeData);
        b.compare(b.make<ir::TopKOp, 2>(x, Dim(3), 0), OpBatch::exactly);
        b.compare(b.make<ir::TopKOp, 2>(x, n, 0, /*total_order=*/true), OpBatch::exactly);
      }},
