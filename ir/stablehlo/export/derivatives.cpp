@@ -27,8 +27,11 @@ void removeRules(Operation* op) {
 bool losesDerivative(Operation* op) {
   if (auto collective = llvm::dyn_cast<CollectiveOp>(op))
     return collective.getKind() == CollectiveKind::replicated;
+  // The formula for a function that StableHLO lacks approximates only its value, unless import
+  // recognises it.
   if (auto row = llvm::dyn_cast<ElementwiseOp>(op))
-    return llvm::is_contained({Elementwise::bessel_i0e, Elementwise::erfcx}, row.getKind());
+    return isApproximated(op) && infoOf(row.getKind()).stablehloName.empty() &&
+           row.getKind() != Elementwise::logaddexp;
   // A pooling of symbolic size is a custom call, on which XLA allows no mark for how ties are
   // shared.
   if (auto reduce = llvm::dyn_cast<ReduceOp>(op))
