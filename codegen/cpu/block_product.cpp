@@ -29,10 +29,10 @@ constexpr int64_t wordBytes = 4, wordsPerSubblock = subblockLength / wordBytes, 
 
 /// The sizes of everything in one of the two functions. A segment is the quants of one scale.
 struct Geometry {
-  Geometry(const Target& target, DType weights, Dim blocks, bool packs)
+  Geometry(const Target& target, DType weights, Dim blocks, RegisterTile tile, bool packs)
       : format(BlockFormat::of(weights)), dot(target, format.bits), blocks(blocks),
-        lanes(target.vectorBytes / 4), vectors(packs ? 2 : 1),
-        height(packs ? target.vectorRegisters / 4 : 1), width(int64_t{vectors} * lanes),
+        lanes(tile.lanes), vectors(packs ? static_cast<int>(tile.columns) / lanes : 1),
+        height(packs ? tile.rows : 1), width(int64_t{vectors} * lanes),
         segmentsPerBlock(block_size(weights) / subblockLength / format.subblocksPerScale),
         steps(format.subblocksPerScale * dot.parts() * wordsPerSubblock),
         inputRecord((steps + 2) * wordBytes),
@@ -372,22 +372,24 @@ private:
   mlir::Value prepared_;
 };
 
-/// Calls the module's function for these types and this K, which it makes on first use.
-void callProduct(Emitter& emitter, const BlockProduct& product, Operands operands, Dim mostRows,
-                 bool packs, Scratch scratch) {
+/// Calls the module's function for these types, this K and this tile, which it makes on first use.
+void callProduct(Emitter& emitter, const BlockProduct& product, Operands operands,
+                 const QuantizedSchedule& schedule, bool packs, Scratch scratch) {
+  const Dim mostRows = packs ? schedule.mostRows : schedule.packsFrom - 1;
   const ir::ArrayType type = ir::typeOf(product.weights);
   const Dim blocks = type.getShape().back() / block_size(type.getDtype());
   const auto geometry = [&](Dim count) {
-    return Geometry(emitter.unit.target, type.getDtype(), count, packs);
+    return Geometry(emitter.unit.target, type.getDtype(), count, schedule.registers, packs);
   };
   Values arguments{operands.input, operands.weights, operands.result,
                    scratch.take(geometry(blocks).scratchBytes(mostRows))};
   for (const Dim size : {operands.rows, operands.columns, operands.resultStride, blocks})
     arguments.push_back(emitter.index(size));
 
-  const std::string name =
+  std::string name =
       fmt::format("{}_{}_{}_{}", packs ? "many" : "few", ir::typeOf(product.input).getDtype(),
                   type.getDtype(), blocks.is_static() ? to_string(blocks) : "any");
+  if (packs) name += fmt::format("_{}x{}", schedule.registers.rows, schedule.registers.columns);
   LLVM::LLVMFuncOp function = emitter.unit.functions.lookup(name);
   if (!function) {
     Emitter callee(emitter.unit, name, mlir::ValueRange(arguments).getTypes());
@@ -441,10 +443,9 @@ void emitBlockProduct(const Nest& nest, const Box& box, const QuantizedSchedule&
                             .resultStride = offsetAt(result.array, result.index, nextRow) -
                                             offsetAt(result.array, result.index, origin)};
     emitter.when(emitter.isNonNegative(manyRows - 1 - rows),
-                 [&] { callProduct(emitter, product, operands, manyRows - 1, false, scratch); });
-    emitter.when(emitter.isNonNegative(rows - manyRows), [&] {
-      callProduct(emitter, product, operands, schedule.mostRows, true, scratch);
-    });
+                 [&] { callProduct(emitter, product, operands, schedule, false, scratch); });
+    emitter.when(emitter.isNonNegative(rows - manyRows),
+                 [&] { callProduct(emitter, product, operands, schedule, true, scratch); });
   });
 }
 

@@ -247,7 +247,7 @@ private:
   }
 
   /// One fused kernel, which for a few terms is quicker than storing four real products.
-  Complex sumOfProducts(ir::DotOp op, const ir::DotAxes& axes, int64_t depth) {
+  Complex sumOfProducts(ir::DotOp op, const ir::DotAxes& axes, int64_t terms) {
     const auto factor = [&](Value operand, int64_t summed, ir::AxesRef batch, int64_t firstFree,
                             int64_t k) {
       const int64_t rank = ir::typeOf(operand).getRank();
@@ -266,7 +266,7 @@ private:
     const int64_t firstColumn = ir::typeOf(op.getLhs()).getRank() - 1;
     const Val zero = builder_.zeros(partType(op.getType()));
     Complex sum{zero, zero};
-    for (int64_t k = 0; k < depth; ++k)
+    for (int64_t k = 0; k < terms; ++k)
       sum = sum + factor(op.getLhs(), axes.lhsContracting[0], axes.lhsBatch, batchRank, k) *
                       factor(op.getRhs(), axes.rhsContracting[0], axes.rhsBatch, firstColumn, k);
     return sum;
@@ -276,9 +276,9 @@ private:
     const ir::DotAxes axes{ir::Axes(op.getLhsContracting()), ir::Axes(op.getRhsContracting()),
                            ir::Axes(op.getLhsBatch()), ir::Axes(op.getRhsBatch())};
     if (axes.lhsContracting.size() == 1) {
-      const Dim depth = ir::typeOf(op.getLhs()).getShape()[axes.lhsContracting[0]];
-      if (depth.is_static() && depth >= 1 && depth <= shortContraction)
-        return sumOfProducts(op, axes, depth.value());
+      const Dim terms = ir::typeOf(op.getLhs()).getShape()[axes.lhsContracting[0]];
+      if (terms.is_static() && terms >= 1 && terms <= shortContraction)
+        return sumOfProducts(op, axes, terms.value());
     }
     const auto timesRhs = [&](Val lhs) {
       return partsOf(op.getRhs()).map([&](Val rhs) { return builder_.dot(lhs, rhs, axes); });

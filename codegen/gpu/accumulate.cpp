@@ -10,9 +10,6 @@ namespace LLVM = mlir::LLVM;
 namespace scf = mlir::scf;
 using ir::Combiner;
 
-/// Up to this many steps are quicker one by one, and more if there is other work beside them.
-constexpr int64_t fewSteps = 8, someSteps = 128;
-
 /// Each team walks through one chunk of a row. If a row has several chunks, a first launch sums
 /// each, and then each starts from the sum of those before it.
 class RunningTotals {
@@ -31,7 +28,7 @@ public:
     if (contiguous || estimate(rows_) < wholeLine)
       team_.size = std::min(powerOfTwoAtLeast(estimate(vectors_)), threads_);
 
-    const int64_t shortest = team_.size == 1 ? 32 : 4;
+    const int64_t shortest = (team_.size == 1 ? 8 : 1) * launcher.machine.chunkSteps;
     const Dim steps = Dim::ceil_div(vectors_, team_.size);
     if (!(steps <= 2 * shortest)) {
       const Dim filling = 2 * launcher.machine.busyThreads / Dim::max(rows_ * team_.size, 1);
@@ -291,8 +288,10 @@ bool accumulateInParallel(Launcher& launcher, const Nest& nest) {
   const Dim steps = iterations(nest, loopsIn(nest, nest.sequential));
   const Dim others = iterations(nest, loopsIn(nest, ~nest.sequential));
   const bool coalesced = !contains(nest.sequential, nest.fastest);
-  if (steps <= fewSteps || (steps <= someSteps && coalesced &&
-                            estimate(others) >= estimate(launcher.machine.busyThreads)))
+  // More steps are quicker one by one if the other loops keep the device busy.
+  const int64_t few = launcher.machine.sequentialSteps;
+  if (steps <= few || (steps <= 16 * few && coalesced &&
+                       estimate(others) >= estimate(launcher.machine.busyThreads)))
     return false;
   if (nest.accumulation->kind == Accumulation::Kind::scattered)
     return Scatter(launcher, nest).launch();

@@ -4,6 +4,8 @@
 #include "gpu/launcher.h"
 #include "kernel/blocks.h"
 
+#include <top/format.h>
+
 namespace top::codegen::gpu {
 namespace {
 
@@ -44,12 +46,14 @@ private:
   }
 
   void byTeams(Dim wanted) {
-    const Team team{.size = std::min(powerOfTwoAtLeast(estimate(blocks_)), largestTeam)};
-    const int64_t threads = launcher_.threadsFor();
+    const int64_t threads = launcher_.threadsFor(), tuned = launcher_.machine.teamThreads;
+    const Team team{.size = tuned != 0
+                                ? std::min(powerOfTwoAtMost(estimate(tuned)), threads)
+                                : std::min(powerOfTwoAtLeast(estimate(blocks_)), largestTeam)};
     const Index shape{batch_, columns_, rows_};
     const Dim count = product(shape), groups = Dim::ceil_div(count, threads / team.size);
     const Output& result = nest_.outputs.front();
-    launcher_.launch("few quantised rows", threads, groups * wanted, [&](Thread& thread) {
+    const auto multiply = [&](Thread& thread) {
       const Dim number = thread.block * thread.slots(team) + thread.slotOf(team);
       Index at = delinearize(thread.bounded(Dim::min(number, count - 1), count), shape);
       for (auto [coordinate, size] : llvm::zip(at, shape))
@@ -67,7 +71,9 @@ private:
       const mlir::Value sum = thread.reduce(team, result.combiner, f32, part);
       thread.when(thread.both(thread.below(number, count), thread.below(thread.memberOf(team), 1)),
                   [&] { thread.write(result, pointAt(at[0], at[2], at[1]), sum); });
-    });
+    };
+    launcher_.launch("few quantised rows", threads, groups * wanted, multiply,
+                     fmt::format("teams of {}", team.size));
   }
 
   /// One operand's part of a tile, in shared memory. Each word or factor has a sub-block of all
@@ -153,7 +159,7 @@ private:
     const int64_t threads = launcher_.threadsFor();
     const int64_t height = threads / threadsAcross * own, width = threadsAcross * own;
     const Index grid{batch_, Dim::ceil_div(columns_, width), Dim::ceil_div(rows_, height)};
-    launcher_.launch("many quantised rows", threads, product(grid) * wanted, [&](Thread& thread) {
+    const auto multiply = [&](Thread& thread) {
       Index at = delinearize(thread.block, grid);
       for (auto [coordinate, size] : llvm::zip(at, grid))
         coordinate = thread.bounded(coordinate, size);
@@ -180,7 +186,9 @@ private:
               thread.write(nest_.outputs.front(), pointAt(at[0], row, column), sums[i * own + j]);
             });
         });
-    });
+    };
+    launcher_.launch("many quantised rows", threads, product(grid) * wanted, multiply,
+                     fmt::format("tiles of {} x {}", height, width));
   }
 
   Launcher& launcher_;

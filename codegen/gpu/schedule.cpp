@@ -101,7 +101,7 @@ mlir::Value Launcher::temporary(DType dtype, llvm::ArrayRef<Dim> shape) {
 
 bool Launcher::isPrivate(mlir::Value array, llvm::ArrayRef<Nest> nests) const {
   if (kernel.localFor(array) == nullptr || scratch_.contains(array)) return false;
-  // The nests are copies, or parts, of the kernel's, so their statements tell which they are.
+  // `nests` may be copies or parts of the kernel's, so they are matched by their statements.
   const auto keyOf = [&](const Output& output) {
     return std::pair(pool.load(output.array, output.index), output.value);
   };

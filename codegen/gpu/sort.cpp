@@ -8,10 +8,11 @@
 #include "gpu/launcher.h"
 #include "scalar/lanes.h"
 
+#include <top/format.h>
+
 namespace top::codegen::gpu {
 namespace {
 
-constexpr int64_t largestTile = 2048, smallestTile = 512;
 /// No device has the memory to sort a longer row.
 constexpr int64_t longestRow = int64_t{1} << 36;
 
@@ -32,8 +33,10 @@ public:
 
     double bytes = 0;
     for (const DType dtype : dtypes_) bytes += estimate(itemsize(dtype));
+    const int64_t most = powerOfTwoAtMost(estimate(launcher.machine.sortElements));
     largest_ = std::clamp<int64_t>(
-        powerOfTwoAtMost(estimate(launcher.target.max_shared_bytes) / bytes), 2, largestTile);
+        powerOfTwoAtMost(estimate(launcher.target.max_shared_bytes) / bytes), 2, most);
+    smallest_ = std::min(most / 4, largest_);
     setLength(length_);
   }
 
@@ -85,11 +88,11 @@ private:
     length_ = length;
     longest_ = std::min(length.upper_bound().value_or(longestRow), longestRow);
     tile_ = std::clamp<int64_t>(powerOfTwoAtLeast(estimate(longest_)), 2, largest_);
-    tilesPerBlock_ = std::max<int64_t>(std::min(smallestTile, largest_) / tile_, 1);
+    tilesPerBlock_ = std::max<int64_t>(smallest_ / tile_, 1);
     tiles_ = longest_ <= tile_ ? 1 : Dim::ceil_div(length, tile_);
   }
 
-  /// If only the first few are wanted, only the first few of each tile can be among them.
+  /// If only the k least elements of a row are wanted, drops all but the k least of each tile.
   void keepCandidates() {
     const int64_t few = ordering_.wanted.value_or(tile_);
     while (length_.is_static() && tiles_ != 1 && 2 * few <= tile_) {
@@ -224,7 +227,8 @@ private:
     };
     thread.loop(count, [&](Dim step) {
       forEach(thread, cells / 2, [&](Dim pair) {
-        // The pair's number, with a zero put in at the bit in which the two surely differ.
+        // Elements pair up across a distance that is a power of two, so the lower one's index is
+        // the pair's number with a zero bit inserted there.
         const scalar::Lanes distance = scalar::Lanes(math, run) >> lanes(firstPass + step);
         const scalar::Lanes number = lanes(pair);
         const Dim low = thread.name((number + (number & -distance)).value(), Range{0, cells - 1});
@@ -242,7 +246,7 @@ private:
     const int64_t cells = tile_ * tilesPerBlock_,
                   stages = std::countr_zero(static_cast<uint64_t>(tile_));
     const Dim blocks = Dim::ceil_div(rows_ * tiles_, tilesPerBlock_);
-    return launcher_.build(
+    Launch launch = launcher_.build(
         name, launcher_.threadsFor(estimate(cells / 2)), blocks, [&](Thread& thread) {
           Values memory;
           for (const DType dtype : dtypes_) memory.push_back(thread.shared(dtype, cells));
@@ -270,6 +274,8 @@ private:
             });
           });
         });
+    launch.choices = fmt::format("tiles of {}, {} to a workgroup", tile_, tilesPerBlock_);
+    return launch;
   }
 
   Launcher& launcher_;
@@ -280,7 +286,7 @@ private:
   Dim rows_, length_;
   llvm::SmallVector<std::pair<const Node*, const Node*>, 2> keys_;
   llvm::SmallVector<DType, 4> dtypes_;
-  int64_t largest_ = 0, longest_ = 0, tile_ = 0, tilesPerBlock_ = 1;
+  int64_t smallest_ = 0, largest_ = 0, longest_ = 0, tile_ = 0, tilesPerBlock_ = 1;
   Dim tiles_; ///< In each row.
   /// Where the elements are, once they have left the inputs.
   Values arrays_;

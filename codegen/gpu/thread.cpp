@@ -26,7 +26,8 @@ public:
 
 protected:
   mlir::Value emitLoad(const Node& node) override {
-    // These may add layouts, and so move the one that the load is about to use.
+    // Emitting the guard and the indices may grow the table of layouts. That must be over before
+    // the load takes a reference into it.
     (*this)(node.guard());
     for (const Node* data : thread_.pool.nodesIn(node.index)) (*this)(data);
     thread_.layoutOf(node.array);
@@ -59,7 +60,7 @@ DeviceUnit::DeviceUnit(mlir::ModuleOp module, const GpuTarget& target, NodePool&
 void setLoops(Points& points, const Nest& nest, LoopList loops, Dim vector, int64_t width) {
   if (loops.empty()) return;
   Index shape = pick(nest.extents, loops);
-  // Where vectors stay within the last loop, the others are plainly the same throughout each.
+  // If no vector crosses the end of the last loop, its lanes share the indices of the other loops.
   const bool inLast = shape.back() % width == 0;
   if (inLast) shape.back() = shape.back() / width;
   const Index first = delinearize(vector, shape);

@@ -2,34 +2,37 @@
 // through shared memory, so that neighbouring threads touch neighbouring elements both times.
 #include "gpu/launcher.h"
 
+#include <top/format.h>
+
 namespace top::codegen::gpu {
 namespace {
 
-constexpr int64_t side = 32;
-/// One more than the side, so that a column's elements lie in different banks.
-constexpr int64_t pitch = side + 1;
-constexpr double fewestAlongSide = 12, fewestElements = 1 << 12;
+constexpr double fewestAlongSide = 12;
 /// The body is repeated for each of a thread's elements unless it is longer than this.
 constexpr int mostUnrolledCost = 40;
 
 struct Tiles {
   unsigned stored = 0, loaded = 0; ///< The loops that stores and `loads` run along.
   llvm::SmallVector<const Node*, 2> loads;
+  int64_t side = 0;
+  /// One more than the side, so that a column's elements lie in different banks.
+  int64_t pitch = side + 1;
 };
 
 Tiles chooseTiles(const Launcher& launcher, const Nest& nest) {
-  Tiles tiles{.stored = nest.fastest};
+  const Machine& machine = launcher.machine;
+  Tiles tiles{.stored = nest.fastest, .side = powerOfTwoAtMost(estimate(machine.transposeSide))};
   const auto isLong = [&](unsigned loop) {
     return estimate(nest.extents[loop]) >= fewestAlongSide;
   };
-  if (nest.sequential != 0 || estimate(product(nest.extents)) < fewestElements ||
+  if (nest.sequential != 0 || estimate(product(nest.extents)) < estimate(machine.minTransposed) ||
       !isLong(tiles.stored) ||
       llvm::any_of(nest.outputs, [](auto& output) { return output.kind == Output::Kind::reduce; }))
     return tiles;
   int64_t room = launcher.target.max_shared_bytes;
   for (const Access& access : accessesOf(nest.nodes(launcher.pool))) {
     const Node* load = access.load;
-    const auto bytes = static_cast<int64_t>(side * pitch * itemsize(load->dtype));
+    const auto bytes = static_cast<int64_t>(tiles.side * tiles.pitch * itemsize(load->dtype));
     if (load->kind != Node::Kind::load || !contains(load->loops, tiles.stored) ||
         !strideAlong(access.offset, loopSymbol(tiles.stored)) ||
         !mentions(access.offset, loopSymbol(tiles.stored)) || access.runsAlong(tiles.stored) ||
@@ -51,13 +54,14 @@ Tiles chooseTiles(const Launcher& launcher, const Nest& nest) {
 bool transposeInTiles(Launcher& launcher, const Nest& nest) {
   const Tiles tiles = chooseTiles(launcher, nest);
   if (tiles.loads.empty()) return false;
+  const int64_t side = tiles.side, pitch = tiles.pitch;
   Index grid = nest.extents;
   for (const unsigned loop : {tiles.stored, tiles.loaded})
     grid[loop] = Dim::ceil_div(grid[loop], side);
   const int64_t threads = launcher.threadsFor();
   const bool unroll = costOf(nest, launcher.pool) <= mostUnrolledCost;
 
-  launcher.launch("transpose", threads, product(grid), [&](Thread& thread) {
+  const auto transpose = [&](Thread& thread) {
     Index corner = delinearize(thread.block, grid);
     for (auto [place, count] : llvm::zip(corner, grid)) place = thread.bounded(place, count);
     // Calls `body` at each element of the tile, with neighbouring threads along `fast`.
@@ -96,7 +100,9 @@ bool transposeInTiles(Launcher& launcher, const Nest& nest) {
         given[load] = {thread.load(tile, cell, load->dtype)};
       thread.run(nest, points, given);
     });
-  });
+  };
+  launcher.launch("transpose", threads, product(grid), transpose,
+                  fmt::format("tiles of {0} x {0}", side));
   return true;
 }
 

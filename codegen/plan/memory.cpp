@@ -251,7 +251,8 @@ private:
       carry.source = source->second;
       unclaimed.erase(source);
     }
-    // A carry takes over memory of its own size, so the unclaimed slots fit the carries that swap.
+    // Each carry above claimed a slot of its own size. So for each carry that swaps, an unclaimed
+    // slot of its size is left.
     std::unordered_map<Dim, llvm::SmallVector<unsigned, 2>> free;
     for (auto [number, carry] : llvm::enumerate(carries))
       if (unclaimed.contains(carry.current)) free[carry.current->bytes].push_back(number);

@@ -6,6 +6,7 @@
 #include <top/codegen/compile.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
+#include <top/ir/quantized.h>
 
 #include <catch2/catch.hpp>
 #include <llvm/ADT/StringExtras.h>
@@ -86,6 +87,10 @@ TEST_CASE("products and reductions are exact under any tuning") {
       b.compare(b.reduce(Combiner::add, cube * cube, axes));
     b.compare(-b.transpose(cube, {0, 2, 1}));
     b.compare(b.cumulative(Combiner::add, b.input(f32, {3, n}), 1));
+    b.compare(b.make<ir::TopKOp, 2>(b.input(f32, {2, 300}), Dim(5), 1));
+    const Val rows = ir::quantize(b.input(f32, {n, 64}, realData(-1, 1)), q8_0);
+    const Val weights = ir::quantize(b.input(f32, {37, 64}, realData(-1, 1)), q4_0);
+    b.compare(ir::quantizedDot(rows, weights), {.absolute = 1e-4});
     b.check({0, 5, 131}, device, "native");
   }
 }

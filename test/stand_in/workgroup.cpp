@@ -247,7 +247,7 @@ float half(DType type, const Operands* lane, std::size_t index, std::size_t elem
   return half_to_float(type, argument<std::uint16_t>(lane, index, element));
 }
 
-/// `b` is indexed by column, then depth.
+/// `b` is indexed by column, then K.
 float accumulate(const Tile& a, const Tile& b, std::size_t row, std::size_t column, float start) {
   double sum = start;
   for (std::size_t k = 0; k < 16; ++k) sum += double{a[row][k]} * b[column][k];
@@ -273,7 +273,7 @@ void mma(Lanes lanes) {
            i);
 }
 
-/// v_mfma_f32_16x16x16: each 16 lanes hold four steps of the depth, and four rows of the result.
+/// v_mfma_f32_16x16x16: each 16 lanes hold four steps of K, and four rows of the result.
 template <DType Type>
 void mfma(Lanes lanes) {
   if (lanes.size() != 64) fault("mfma needs 64 lanes");

@@ -173,7 +173,7 @@ public:
         sources += size;
         if (!(size <= largest)) largest = size;
       }
-      if (isWorthStoring(&op, sources)) {
+      if (isWorthMaterializing(&op, sources)) {
         hoist(&op);
       } else {
         staying_[op.getResult(0)] = largest;
@@ -198,7 +198,7 @@ private:
     return !result.wasInterrupted();
   }
 
-  static bool isWorthStoring(Operation* op, Dim sources) {
+  static bool isWorthMaterializing(Operation* op, Dim sources) {
     if (llvm::isa<ir::BroadcastOp, ir::IotaOp, ir::WindowsOp>(op)) return false;
     if (!ir::has<ir::trait::Fusible>(op)) return true;
     const Dim size = ir::typeOf(op->getResult(0)).getNumElements();

@@ -383,11 +383,11 @@ private:
     };
     const std::array groups = groupsOf(left);
     const int64_t batches = sizeOf(left, groups[0]), rows = sizeOf(left, groups[1]),
-                  depth = sizeOf(left, groups[2]), columns = sizeOf(!left, groupsOf(!left)[1]);
+                  terms = sizeOf(left, groups[2]), columns = sizeOf(!left, groupsOf(!left)[1]);
     const Buffer sources = arranged(own.sets, left);
     const Buffer mask = other.constant ? arranged(nonzero(other.constant), !left) : Buffer();
     const auto lineOf = [&](int64_t line) {
-      return Sets::Ids(idsOf(sources).data() + line * depth, depth);
+      return Sets::Ids(idsOf(sources).data() + line * terms, terms);
     };
     std::vector<int32_t> whole;
     whole.reserve(batches * rows);
@@ -399,13 +399,13 @@ private:
     for (int64_t line = 0; line < batches * columns; ++line) {
       const int64_t batch = line / columns, column = line % columns;
       std::vector<int64_t> used;
-      for (int64_t k = 0; mask && k < depth; ++k)
-        if (mask.elements<bool>()[line * depth + k]) used.push_back(k);
+      for (int64_t k = 0; mask && k < terms; ++k)
+        if (mask.elements<bool>()[line * terms + k]) used.push_back(k);
       for (int64_t row = 0; row < rows; ++row) {
         const int64_t source = batch * rows + row;
         int32_t& id = ids[left ? source * columns + column : line * rows + row];
         id = whole[source];
-        if (!mask || std::ssize(used) == depth) continue;
+        if (!mask || std::ssize(used) == terms) continue;
         picked.clear();
         for (const int64_t k : used) picked.push_back(lineOf(source)[k]);
         id = sets.unite(picked);

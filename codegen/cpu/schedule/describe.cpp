@@ -53,7 +53,8 @@ Lines inWords(const ProductSchedule& product) {
 }
 
 Lines inWords(const QuantizedSchedule& product) {
-  return {fmt::format("weights packed from {} rows on", product.packsFrom)};
+  return {fmt::format("weights packed from {} rows on, for a register tile {} x {}",
+                      product.packsFrom, product.registers.rows, product.registers.columns)};
 }
 
 Lines inWords(SortSchedule /*sort*/) { return {}; }

@@ -8,6 +8,15 @@
 namespace top::codegen::cpu {
 namespace {
 
+/// The sums take half of the registers, which leaves room for the operands and their scales.
+RegisterTile quantizedRegisters(const Machine& machine) {
+  const int lanes = machine.vectorBytes / 4;
+  const int64_t vectors = machine.registerVectors != 0 ? machine.registerVectors : 2;
+  return {.rows = machine.registerRows != 0 ? machine.registerRows : machine.vectorRegisters / 4,
+          .columns = vectors * lanes,
+          .lanes = lanes};
+}
+
 class KernelScheduler {
 public:
   KernelScheduler(const Kernel& kernel, NodePool& pool, const Machine& machine)
@@ -96,7 +105,8 @@ private:
       body = scheduleProduct(nest, box, isSplit(nest.outputs[0]), context_, result_.layouts);
     } else if (nest.blocks) {
       const Dim rows = nest.blocks->row ? box.counts[*nest.blocks->row] : 1;
-      body = QuantizedSchedule{machine_.quantizedTileRows, context_.boundOf(rows)};
+      body = QuantizedSchedule{machine_.quantizedTileRows, context_.boundOf(rows),
+                               quantizedRegisters(machine_)};
     } else if (nest.isPlain()) {
       body = schedulePlain(nest, box);
     } else {

@@ -155,8 +155,9 @@ struct ProductSchedule {
 
 /// Of a nest that is a `BlockProduct`.
 struct QuantizedSchedule {
-  int64_t packsFrom = 0; ///< With this many rows in a tile, the weights are packed.
-  Dim mostRows;          ///< In a tile.
+  int64_t packsFrom = 0;  ///< With this many rows in a tile, the weights are packed.
+  Dim mostRows;           ///< In a tile.
+  RegisterTile registers; ///< For packed weights. Others meet one row, a vector at a time.
 };
 
 /// A sort leaves nothing to choose within a tile.

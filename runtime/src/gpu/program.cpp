@@ -58,7 +58,7 @@ public:
 
   bool multiply(const abi::Product& product) override {
     const auto [least, most] =
-        std::minmax({product.batch, product.rows, product.columns, product.depth});
+        std::minmax({product.batch, product.rows, product.columns, product.k});
     if (least < 1 || most > INT_MAX || !device_.can_multiply(static_cast<DType>(product.dtype)))
       return false;
     batch().multiply(product);

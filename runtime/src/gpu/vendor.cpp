@@ -53,10 +53,10 @@ Gemm::Gemm(const abi::Product& product)
     : dtype(static_cast<DType>(product.dtype)), sum_dtype(dtype == f64 ? f64 : f32),
       transpose_a(product.rhs_transposed != 0), transpose_b(product.lhs_transposed != 0),
       m(static_cast<int>(product.columns)), n(static_cast<int>(product.rows)),
-      k(static_cast<int>(product.depth)), lda(transpose_a ? k : m), ldb(transpose_b ? n : k),
-      batch(static_cast<int>(product.batch)), stride_a(product.columns * product.depth),
-      stride_b(product.rows * product.depth), stride_c(product.rows * product.columns),
-      a(product.rhs), b(product.lhs), c(product.result) {
+      k(static_cast<int>(product.k)), lda(transpose_a ? k : m), ldb(transpose_b ? n : k),
+      batch(static_cast<int>(product.batch)), stride_a(product.columns * product.k),
+      stride_b(product.rows * product.k), stride_c(product.rows * product.columns), a(product.rhs),
+      b(product.lhs), c(product.result) {
   static constexpr float floats[] = {0, 1};
   static constexpr double doubles[] = {0, 1};
   const bool wide = sum_dtype == f64;

@@ -24,7 +24,7 @@ namespace {
 // The default TLS model would allocate on a thread's first use, if the runtime came by dlopen.
 [[gnu::tls_model("initial-exec")]] constinit thread_local Reserve* in_use = nullptr;
 
-/// A packed copy takes half a vector for each step of the product's depth on x86, and two vectors
+/// A packed copy takes half a vector for each step of the product's K on x86, and two vectors
 /// with SVE. The kernels take no product of over a million terms, which bounds it too.
 constexpr std::int64_t bytes_per_step = 256, least_steps = 16, most_steps = 1 << 15;
 /// OpenBLAS's pool has room for at least 50 buffers, some of which its own threads hold.

@@ -6,7 +6,7 @@
 // RUN: toptool compile %s --arch neoverse-n1 --emit asm | FileCheck %s -DDOT=sdot -DVECTOR=16b
 // CHECK:         few_q8_1_q4_0_8:
 // CHECK-COUNT-4: [[DOT]]{{.*}}[[VECTOR]]
-// CHECK:         many_q8_1_q4_0_8:
+// CHECK:         many_q8_1_q4_0_8_{{[0-9x]+}}:
 // CHECK-COUNT-8: [[DOT]]{{.*}}[[VECTOR]]
 
 // A thread has 8 words of a block for few rows, and 16 times as many for many.

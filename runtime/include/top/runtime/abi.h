@@ -18,7 +18,7 @@ using Task = void (*)(const void* closure, std::int64_t index, void* scratch);
 /// `result[b] = lhs[b] x rhs[b]` on dense row-major matrices. Every field is one 64-bit word.
 struct Product {
   std::int64_t dtype; ///< A `DType`: f32 or f64, or f16 or bf16 summed in f32.
-  std::int64_t batch, rows, columns, depth;
+  std::int64_t batch, rows, columns, k;
   std::int64_t lhs_transposed, rhs_transposed;
   const void *lhs, *rhs;
   void* result;

@@ -24,7 +24,7 @@ func.func @columns(%x: !top<f32[400,64]>) -> !top<f32[64]> {
 }
 
 // CHECK-LABEL: entry transposed
-// CHECK:       in 8 lanes, transposing in registers
+// CHECK:       loops $1 for 256 in 8 lanes, $0 for 16, transposing in registers
 func.func @transposed(%x: !top<f32[256,128]>) -> !top<f32[128,256]> {
   %0 = top.transpose %x [1, 0] : f32[256,128] -> f32[128,256]
   return %0 : !top<f32[128,256]>
@@ -39,7 +39,7 @@ func.func @symbolic(%x: !top<f32[n]>) -> !top<f32[n]> {
 }
 
 // CHECK-LABEL: entry product
-// CHECK:       tiles [{{[0-9]+}},256] of [1024,1024], in 16 tasks
+// CHECK:       tiles [210,256] of [1024,1024], in 20 tasks
 // CHECK:       register tile 6 x 16, blocks of 256 along K and 256 columns
 // CHECK-NEXT:  lhs read in place
 // CHECK-NEXT:  rhs packed into 262144 bytes
