@@ -5,6 +5,7 @@ project(Top VERSION 0.1.0 LANGUAGES C CXX
 option(TOP_BUILD_TESTS "Build the tests and examples" ${PROJECT_IS_TOP_LEVEL})
 option(TOP_RUNTIME_ONLY "Build only the runtime and toprun, which need no LLVM" OFF)
 option(TOP_MPI "Build the plug-in for collectives, if MPI is found" ON)
+option(TOP_PJRT "Build the plug-in for JAX, which downloads its header" OFF)
 option(TOP_WARNINGS_AS_ERRORS "Fail on compiler warnings" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/tools/cmake)

@@ -18,6 +18,13 @@ bool hasMarkOfJax(Entries entries) {
   });
 }
 
+/// JAX may also name the result that should take the argument's memory, but the plan decides that.
+bool isDonated(Entries entries) {
+  const auto donor =
+      llvm::dyn_cast_if_present<mlir::IntegerAttr>(findAttribute(entries, "jax.buffer_donor"));
+  return findAttribute(entries, "tf.aliasing_output") || (donor && !donor.getValue().isZero());
+}
+
 /// The entries of each dictionary in a list.
 llvm::SmallVector<Entries> dictionariesIn(mlir::Attribute list) {
   llvm::SmallVector<Entries> all;
@@ -119,7 +126,7 @@ bool narrowToElement(Op& op, const Type& tuple) {
 void Function::describe(llvm::ArrayRef<Formal> formals, const Attributes& header) {
   llvm::SmallVector<Entries> ofArguments = dictionariesIn(findAttribute(header, "arg_attrs"));
   ofArguments.resize(formals.size());
-  for (const auto [formal, entries] : llvm::zip(formals, ofArguments)) {
+  for (const auto [position, formal, entries] : llvm::enumerate(formals, ofArguments)) {
     mlir::StringAttr label = formal.label;
     for (const llvm::StringRef key : {llvm::StringLiteral("jax.arg_info"), nameAttribute})
       if (const auto given =
@@ -127,6 +134,8 @@ void Function::describe(llvm::ArrayRef<Formal> formals, const Attributes& header
         label = given;
     if (findAttribute(entries, "jax.const") && !capturedArgument && formal.arrayCount == 1)
       capturedArgument = argumentNames.size();
+    if (formal.arrayCount == 0) tokens.push_back(static_cast<int64_t>(position));
+    if (formal.arrayCount == 1 && isDonated(entries)) donated.push_back(argumentNames.size());
     argumentNames.append(formal.arrayCount, formal.arrayCount == 1 ? label : nullptr);
   }
   isFromJax = llvm::any_of(ofArguments, hasMarkOfJax) ||
@@ -135,10 +144,10 @@ void Function::describe(llvm::ArrayRef<Formal> formals, const Attributes& header
       llvm::dyn_cast_if_present<mlir::StringAttr>(findAttribute(header, noDerivativeAttribute));
 }
 
-void Module::describe(mlir::StringAttr name, const Attributes& header) {
+void Module::describe(mlir::StringAttr symbol, const Attributes& header) {
   attributes.append(header);
-  const llvm::StringRef text = name ? name.getValue() : "";
-  isFromJax |= text.starts_with("jit_") || text.starts_with("pmap_") || hasMarkOfJax(header);
+  if (symbol) name = symbol.str();
+  isFromJax |= name.starts_with("jit_") || name.starts_with("pmap_") || hasMarkOfJax(header);
 }
 
 } // namespace top::ir::hlo

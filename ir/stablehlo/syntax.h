@@ -80,6 +80,8 @@ struct Region {
   ValueId firstArgument = 0;
   std::vector<Op> ops;
   llvm::SmallVector<ValueId> returned;
+  /// The positions of the tokens among its results as they are written. Only bytecode tells.
+  std::vector<int64_t> returnedTokens;
 };
 
 struct Op {
@@ -113,6 +115,10 @@ struct Function {
   bool isPublic = true;
   /// One for each array among the arguments; null where it has none.
   llvm::SmallVector<mlir::StringAttr> argumentNames;
+  /// Those of the arrays that JAX donates.
+  llvm::SmallVector<size_t, 0> donated;
+  /// The positions of the tokens among the arguments as they are written.
+  std::vector<int64_t> tokens;
   Region body;
   ValueId valueCount = 0;
   /// An attribute of an argument or a result shows that JAX wrote it.
@@ -128,16 +134,19 @@ struct Function {
 };
 
 struct Module : llvm::MapVector<mlir::StringAttr, Function> {
+  std::string name;
   Attributes attributes;
   /// The text of each `sdy.mesh`. Shardy's attributes are strings of their text too.
   llvm::StringMap<mlir::StringAttr> meshes;
   /// Its name or an attribute shows that JAX wrote it.
   bool isFromJax = false;
+  /// JAX is running in this process, so the program can call back into it.
+  bool hasPython = false;
   /// For bytecode, what the error for an unknown op says of versions.
   std::string versionNote;
 
-  /// Takes in what a `builtin.module` says of itself. The name may be null.
-  void describe(mlir::StringAttr name, const Attributes& header);
+  /// Takes in what a `builtin.module` says of itself. The symbol may be null.
+  void describe(mlir::StringAttr symbol, const Attributes& header);
 };
 
 } // namespace top::ir::hlo

@@ -33,10 +33,15 @@ endif()
 
 set(top_soversion ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
-# One layer of the project: a shared library of all sources under the current folder, or under one
-# that follows the name. Undefined symbols are errors, so a layer can use only those that it links.
+# One layer of the project: a shared library of all sources under the current folder, or under those
+# that follow the name. Undefined symbols are errors, so a layer can use only those that it links.
 function(top_add_layer name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN}*.cpp)
+  set(patterns ${ARGN})
+  list(TRANSFORM patterns APPEND *.cpp)
+  if(NOT patterns)
+    set(patterns *.cpp)
+  endif()
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(${name} SHARED ${sources})
   target_include_directories(${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> PRIVATE .)

@@ -126,7 +126,13 @@ private:
     if (hasArguments && tables_.version >= kUseListOrdering && in.byte() != 0)
       skipUseOrders(in, formals.size());
 
-    for (uint64_t left = count; left > 0; --left) result.ops.push_back(op(in));
+    for (uint64_t left = count; left > 0; --left) {
+      Statement s = statement(in);
+      for (const auto [position, operand] : llvm::enumerate(s.operands))
+        if (left == 1 && operand.type->arrays.empty())
+          result.returnedTokens.push_back(static_cast<int64_t>(position));
+      result.ops.push_back(op(in, std::move(s)));
+    }
     if (count == 0 || !result.ops.back().name.getValue().ends_with(".return"))
       in.damaged("a block does not end with a return");
     result.returned.assign(result.ops.back().operands);
@@ -167,8 +173,7 @@ private:
 
   //===--- Ops ---===//
 
-  Op op(Cursor& in) {
-    Statement s = statement(in);
+  Op op(Cursor& in, Statement s) {
     regions(in, s, [&](Cursor& body) {
       llvm::SmallVector<Formal> formals;
       s.op.regions.push_back(block(body, formals));

@@ -1,6 +1,7 @@
 // Rules for control flow, calls, tuples, custom calls and annotations.
 #include "stablehlo/import/rules.h"
 
+#include <top/ir/stablehlo.h>
 #include <top/runtime/reports.h>
 
 #include <llvm/Support/Regex.h>
@@ -105,6 +106,13 @@ Values failIfReached(const Site& s) {
                              [&](ArrayType type) -> mlir::Value { return s.b.zeros(type); });
 }
 
+/// The package `top_jax` writes this in place of XLA's callbacks.
+Values callPython(const Site& s) {
+  if (!s.module().hasPython) return failIfReached(s);
+  return s.b.hostCall(pythonCallback, std::to_string(s.integer("top.callback")), s.operands,
+                      toTypes(s.op.resultTypes), /*pure=*/s.integer("has_side_effect", 0) == 0);
+}
+
 Values customCall(const Site& s) {
   const std::string target = s.word("call_target_name").str();
   if (target.starts_with("check."))
@@ -129,6 +137,7 @@ void addControlRules(Rules& rules) {
   rules["func.call"] = {any, [](const Site& s) { return s.call("callee"); }};
   rules["stablehlo.composite"] = {any, composite};
   rules["stablehlo.custom_call"] = {any, customCall};
+  rules["@top_python_callback"] = {any, callPython};
   rules["stablehlo.optimization_barrier"] = {any, barrier};
   rules["sdy.named_computation"] = {any,
                                     [](const Site& s) { return s.inlineRegion(0, s.operands); }};

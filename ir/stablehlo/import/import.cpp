@@ -1,6 +1,7 @@
 // Tells the forms of StableHLO apart, and translates a module's public functions.
 #include "stablehlo/exported/import.h"
 
+#include "stablehlo/bytecode/ops.h"
 #include "stablehlo/bytecode/reader.h"
 #include "stablehlo/bytecode/tables.h"
 #include "stablehlo/import/importer.h"
@@ -9,6 +10,8 @@
 
 #include <top/ir/sizes.h>
 #include <top/ir/stablehlo.h>
+
+#include <llvm/Support/VersionTuple.h>
 
 namespace top::ir {
 namespace hlo {
@@ -101,6 +104,26 @@ mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context,
   verifyProgram(*result);
   checkSymbols(*result);
   return result;
+}
+
+std::pair<mlir::OwningOpRef<mlir::ModuleOp>, CallingConvention>
+importFromJax(mlir::MLIRContext* context, std::string_view bytes) {
+  const hlo::bytecode::Source source{.name = "JAX's program", .bytes = bytes};
+  mlir::OwningOpRef<mlir::ModuleOp> result =
+      mlir::ModuleOp::create(mlir::FileLineColLoc::get(context, source.name, 0, 0));
+  hlo::Module module = hlo::bytecode::read(context, source, bytes);
+  module.isFromJax = module.hasPython = true;
+  hlo::hideBodies(module);
+  hlo::Importer(module, *result, {}).importPublicFunctions();
+  verifyProgram(*result);
+  const hlo::Function& main = module[findFunction(*result, "main").getNameAttr()];
+  return {std::move(result), CallingConvention{module.name, main.tokens, main.body.returnedTokens}};
+}
+
+std::array<int64_t, 3> newestStablehlo() {
+  llvm::VersionTuple version;
+  version.tryParse(hlo::bytecode::newestVersion);
+  return {version.getMajor(), version.getMinor().value_or(0), version.getSubminor().value_or(0)};
 }
 
 } // namespace top::ir

@@ -6,6 +6,7 @@
 #include "stablehlo/raise/raise.h"
 
 #include <top/ir/custom.h>
+#include <top/ir/placement.h>
 
 namespace top::ir::hlo {
 namespace {
@@ -39,6 +40,17 @@ mlir::Attribute batchesIn(Builder& b, const Op& call, mlir::Attribute attribute)
         b.getArrayAttr({DimAttr::get(b.getContext(), size), b.getDenseBoolArrayAttr(varies)}));
   }
   return b.getArrayAttr(batches);
+}
+
+/// `arguments` are what `result` passes to the body of `function`.
+void markDonations(FuncOp result, const Function& function, mlir::ValueRange arguments) {
+  mlir::Builder make(result);
+  llvm::SmallVector<mlir::DictionaryAttr> all(result.getNumArguments(), make.getDictionaryAttr({}));
+  for (const size_t position : function.donated)
+    if (const auto argument = llvm::dyn_cast<mlir::BlockArgument>(arguments[position]))
+      all[argument.getArgNumber()] =
+          make.getDictionaryAttr(make.getNamedAttr(donateAttribute, make.getUnitAttr()));
+  result.setAllArgAttrs(all);
 }
 
 } // namespace
@@ -78,6 +90,7 @@ FuncOp Importer::importAs(llvm::StringRef name, const Function& function, Symbol
     b.setInsertionPointToEnd(&body);
     symbols.start(body);
     const Values returned = adapt(b, body.getArguments(), [&](mlir::ValueRange arguments) {
+      markDonations(*result, function, arguments);
       Frame frame(function.valueCount);
       return translate(b, *this, symbols, frame, function.body, arguments);
     });

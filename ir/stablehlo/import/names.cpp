@@ -60,7 +60,15 @@ Names argumentNamesOf(const Module& module, const Function& function) {
 }
 
 void nameArguments(mlir::func::FuncOp function, const Names& names) {
-  function.setAllArgAttrs(asAttributes(mlir::Builder(function), names));
+  // All at once, since setting one argument's attributes copies those of every other.
+  llvm::SmallVector<mlir::DictionaryAttr> all = asAttributes(mlir::Builder(function), names);
+  for (auto [position, attributes] : llvm::enumerate(all)) {
+    mlir::NamedAttrList merged(attributes);
+    if (const mlir::DictionaryAttr others = function.getArgAttrDict(position))
+      merged.append(others);
+    attributes = merged.getDictionary(function.getContext());
+  }
+  function.setAllArgAttrs(all);
 }
 
 void nameResults(mlir::func::FuncOp function, const Names& names) {

@@ -3,6 +3,7 @@
 
 #include <top/ir/program.h>
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -18,6 +19,24 @@ bool isStablehlo(std::string_view text);
 mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context,
                                                   std::string_view bytes, std::string_view fileName,
                                                   const ReadOptions& options = {});
+
+/// The host function behind JAX's callbacks. Its text is the callback's number.
+inline constexpr const char* pythonCallback = "python";
+
+/// What JAX sees of a program beyond the signature of its entry point.
+struct CallingConvention {
+  std::string name;
+  /// Where JAX passes and expects tokens, in rising order. They order effects, and hold no data.
+  std::vector<int64_t> tokenArguments, tokenResults;
+};
+
+/// Translates the portable artifact that a running JAX wants compiled. Unlike a saved one, it gets
+/// its captured arrays as arguments, may call `pythonCallback`, and is not to be differentiated.
+std::pair<mlir::OwningOpRef<mlir::ModuleOp>, CallingConvention>
+importFromJax(mlir::MLIRContext* context, std::string_view bytes);
+
+/// The latest version of StableHLO whose every op import knows of, as major, minor and patch.
+std::array<int64_t, 3> newestStablehlo();
 
 /// Throws for what StableHLO cannot express: stacks, sizes from data, host calls other than checks.
 /// Derivative rules go into attributes that only Top reads. If one cannot, the text says that the

@@ -1,0 +1,48 @@
+"""Chooses how JAX lowers each primitive for Top."""
+
+from collections.abc import Iterator, MutableMapping
+from typing import Any
+
+from jax._src.interpreters import mlir
+from jax._src.lax import lax, linalg
+
+from top_jax._plugin import PLATFORM
+
+
+class _Rules(MutableMapping[Any, Any]):
+    """The rules that stand in for JAX's general ones: those registered for Top, then the CPU's.
+
+    A CPU's rule often works around XLA or calls a library's own native code, so it is taken only
+    where there is no general one, or where Top has the routine of LAPACK that it calls. This is a
+    view, since libraries register rules whenever they are imported.
+    """
+
+    def __init__(self) -> None:
+        self._own = dict(mlir._platform_specific_lowerings[PLATFORM])
+        self._cpu = mlir._platform_specific_lowerings["cpu"]
+        primitives = [p for p in vars(linalg).values() if isinstance(p, type(lax.dot_general_p))]
+        self._best_on_cpu = {lax.dot_general_p, *primitives}
+
+    def __getitem__(self, primitive: Any) -> Any:
+        if primitive in self._own:
+            return self._own[primitive]
+        if primitive in mlir._lowerings and primitive not in self._best_on_cpu:
+            raise KeyError(primitive)
+        return self._cpu[primitive]
+
+    def __setitem__(self, primitive: Any, rule: Any) -> None:
+        self._own[primitive] = rule
+
+    def __delitem__(self, primitive: Any) -> None:
+        del self._own[primitive]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (primitive for primitive in self._own | self._cpu if primitive in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+
+def install() -> None:
+    mlir._platform_specific_lowerings[PLATFORM] = _Rules()
+    mlir._platforms_with_donation.append(PLATFORM)
