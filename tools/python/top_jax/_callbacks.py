@@ -88,7 +88,7 @@ def install() -> None:
         module = ctx.module_context
         if tuple(module.platforms) != (PLATFORM,):
             return original(ctx, *arguments, **options)
-        as_cpu = ctx.replace(module_context=module.replace(platforms=("cpu",)))
+        as_cpu = ctx.replace(module_context=module.replace(platforms=("cpu",), backend=None))
         lowered = original(as_cpu, *arguments, **options)
         inputs, outputs = ([core.physical_aval(a) for a in x] for x in arguments[-2:])
         number = next(_numbers)
