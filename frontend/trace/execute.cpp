@@ -155,7 +155,7 @@ public:
   }
 
 private:
-  // Each loaded module holds a file descriptor, of which a process often has 1,024.
+  // Each loaded module takes memory, and several of the 65,530 mappings that a process may have.
   static constexpr std::size_t capacity = 256;
   using Items = std::list<std::pair<std::string, std::shared_ptr<const Compiled>>>;
   std::mutex mutex_;

@@ -1,5 +1,6 @@
 #include "src/block.h"
 
+#include "src/locks.h"
 #include "src/machine.h"
 
 #include <top/error.h>
@@ -10,8 +11,6 @@
 #include <bit>
 #include <cstdint>
 #include <cstdlib>
-#include <mutex>
-#include <pthread.h>
 #include <sys/mman.h>
 #include <vector>
 
@@ -68,7 +67,7 @@ public:
   }
 
   std::byte* take(std::size_t size, std::size_t wanted) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(mutex_of(Shared::blocks));
     // Linux overcommits: the mapping would succeed, and the process be killed when it uses the
     // pages.
     if (in_use_ + wanted > limit_) fail_allocation(wanted, in_use_);
@@ -87,7 +86,7 @@ public:
   }
 
   void put(std::byte* data, std::size_t size) {
-    const std::scoped_lock lock(mutex_);
+    const std::scoped_lock lock(mutex_of(Shared::blocks));
     in_use_ -= size;
     if (size > capacity_) {
       give_back(data, size);
@@ -104,11 +103,7 @@ private:
     std::size_t size;
   };
 
-  Cache() {
-    idle_.reserve(max_cached_blocks);
-    const auto unlock = [] { instance().mutex_.unlock(); };
-    pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
-  }
+  Cache() { idle_.reserve(max_cached_blocks); }
 
   /// Prefers the block freed last, which is the likeliest to be in the processor's caches.
   std::byte* reuse(std::size_t size) {
@@ -131,7 +126,6 @@ private:
 
   const std::size_t limit_ = usable_memory();
   const std::size_t capacity_ = std::min(limit_ / 4, std::size_t{2} << 30);
-  std::mutex mutex_;
   std::vector<Idle> idle_;
   std::size_t idle_bytes_ = 0;
   std::size_t in_use_ = 0;

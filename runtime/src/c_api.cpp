@@ -183,9 +183,7 @@ top_status top_module_from_bytes(const void* bytes, size_t size, const char* dev
   return guarded([&] {
     needed(module, "module");
     const std::string_view file(static_cast<const char*>(needed(bytes, "bytes")), size);
-    Module loaded(read_images({"<bytes>", file}), device_named(device));
-    for (const std::string& name : loaded.entry_names()) std::ignore = loaded.entry(name);
-    *module = new top_module{std::move(loaded)};
+    *module = new top_module{Module::deserialize(file, device_named(device))};
   });
 }
 

@@ -1,4 +1,5 @@
 // Devices: their names, their backends, and the way to their drivers.
+#include "src/locks.h"
 #include "src/module/host_cpu.h"
 #include "src/remote/client.h"
 #include "src/scanner.h"
@@ -76,9 +77,8 @@ struct Device::State {
 Device::Device(std::string_view name) {
   Name parsed = parse(name);
   if (parsed.backend == Backend::cpu) return;
-  static std::mutex mutex;
   static auto* const states = new std::map<std::string, State>;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(mutex_of(Shared::device_names));
   const auto [found, added] = states->try_emplace(parsed.text);
   state_ = &found->second;
   if (added) state_->name = std::move(parsed);

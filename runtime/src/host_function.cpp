@@ -1,11 +1,11 @@
 #include "src/builtins.h"
+#include "src/locks.h"
 #include "src/scanner.h"
 
 #include <top/error.h>
 #include <top/host_function.h>
 
 #include <map>
-#include <mutex>
 
 namespace top {
 namespace {
@@ -22,10 +22,7 @@ constexpr Family families[] = {
     {"top.", find_report_function},
 };
 
-struct Registry {
-  std::mutex mutex;
-  std::map<std::string, HostFunction, std::less<>> functions;
-};
+using Registry = std::map<std::string, HostFunction, std::less<>>;
 
 Registry& registry() {
   // Never destroyed: the functions may belong to libraries that are unloaded first.
@@ -38,22 +35,23 @@ Registry& registry() {
 void register_host_function(std::string name, HostFunction function) {
   if (!function)
     throw Error(ErrorKind::invalid_argument, "the host function " + excerpt(name) + " is empty");
-  const std::scoped_lock lock(registry().mutex);
-  registry().functions.insert_or_assign(std::move(name), std::move(function));
+  // The function that this replaces is destroyed after the lock is released, since that may run any
+  // code of the user's.
+  const std::scoped_lock lock(mutex_of(Shared::host_functions));
+  registry()[std::move(name)].swap(function);
 }
 
 HostFunction find_host_function(std::string_view name) {
   Registry& known = registry();
   {
-    const std::scoped_lock lock(known.mutex);
-    if (const auto found = known.functions.find(name); found != known.functions.end())
-      return found->second;
+    const std::scoped_lock lock(mutex_of(Shared::host_functions));
+    if (const auto found = known.find(name); found != known.end()) return found->second;
   }
   for (const Family& family : families) {
     HostFunction function = name.starts_with(family.prefix) ? family.find(name) : nullptr;
     if (!function) continue;
-    const std::scoped_lock lock(known.mutex);
-    return known.functions.try_emplace(std::string(name), std::move(function)).first->second;
+    const std::scoped_lock lock(mutex_of(Shared::host_functions));
+    return known.try_emplace(std::string(name), std::move(function)).first->second;
   }
   throw Error(ErrorKind::unsupported, "no host function is registered as " + excerpt(name));
 }

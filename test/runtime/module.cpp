@@ -2,8 +2,10 @@
 
 #include <top/runtime/abi.h>
 #include <top/runtime/image.h>
+#include <top/runtime/reports.h>
 
 #include <atomic>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -85,6 +87,37 @@ struct Threads {
   ~Threads() { set_thread_count(0); }
 };
 
+/// Whether `work` gives true in a child process, and does not hang there.
+bool holds_in_child(const std::function<bool()>& work) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    try {
+      std::_Exit(work() ? 0 : 1);
+    } catch (const std::exception& error) {
+      fmt::print(stderr, "{}\n", error.what());
+      std::_Exit(1);
+    }
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status == 0;
+}
+
+/// An entry that calls the host function `name`, and gives what that says.
+Entry asking(const std::string& name, const std::function<bool()>& answer) {
+  register_host_function(name, [answer](auto, auto, std::span<const Buffer> outputs) {
+    outputs[0].elements<bool>()[0] = answer();
+  });
+  return make_entry({.signature = {{}, {{"", spec(bool_)}}},
+                     .parallel = true,
+                     .host_calls = {{name, "", {}, {spec(bool_)}}}},
+                    [](Call* call) { call->services->host_call(call, 0, call->results); });
+}
+
+bool says_yes(const Entry& entry) { return entry({})[0].elements<bool>()[0]; }
+
 } // namespace
 
 TEST_CASE("each task runs once on any number of threads") {
@@ -126,6 +159,32 @@ TEST_CASE("sleeping workers wake, and a forked child gets its own") {
   int status = -1;
   waitpid(child, &status, 0);
   CHECK(status == 0);
+}
+
+TEST_CASE("a child can call, whatever other threads were doing at the fork") {
+  const Threads threads(2);
+  const Entry entry = asking("test.increments", [inner = Module(increment_image()).entry()] {
+    return increments(inner, 9);
+  });
+  // Each holds one of the runtime's locks for much of its time.
+  const std::function<bool()> jobs[] = {
+      [&] { return says_yes(entry); },
+      [] { return find_host_function("test.increments") != nullptr; },
+      [] { return !Dim::symbol("n").is_static(); }, [] { return Device("interp") != Device(); },
+      [] { return Buffer::allocate(spec(u8, {1 << 20})).size() != 0; }};
+  for (const std::function<bool()>& job : jobs) {
+    REQUIRE(job());
+    const std::jthread busy([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) job();
+    });
+    for (int i = 0; i < 100; ++i) REQUIRE(holds_in_child(job));
+  }
+}
+
+TEST_CASE("a host function may use the pool, and may fork") {
+  const Threads threads(4);
+  CHECK(says_yes(asking("test.meet", four_threads_meet)));
+  CHECK(says_yes(asking("test.fork", [] { return holds_in_child(four_threads_meet); })));
 }
 
 TEST_CASE("a host function may call its caller, whose arena stays intact") {
@@ -229,6 +288,48 @@ TEST_CASE("loaded modules stay apart, and hold no file descriptors") {
   for (char version = 0; const Entry& entry : entries)
     CHECK(entry({})[0].elements<char>()[0] == version++);
   CHECK(descriptors() == before);
+}
+
+TEST_CASE("thousands of modules stay loaded where a process may open few files") {
+  ModuleImage image = make_image({.signature = {{}, {{"", spec(u8)}}}}, nullptr);
+  image.entries[0].function = "identify";
+  const std::size_t digit = image.library.find("version 0") + 8;
+  CHECK(holds_in_child([&] {
+    const rlimit few = {32, 32};
+    if (setrlimit(RLIMIT_NOFILE, &few) != 0) return false;
+    constexpr int count = 4000, versions = 127;
+    std::vector<std::pair<Entry, char>> entries(count);
+    // The second round replaces modules while others stay.
+    for (int i = 0; i < count + count / 4; ++i) {
+      image.library[digit] = static_cast<char>(i % versions);
+      entries[3 * i % count] = {Module(image).entry(), image.library[digit]};
+    }
+    return std::ranges::all_of(entries, [](const std::pair<Entry, char>& each) {
+      return each.first({})[0].elements<char>()[0] == each.second;
+    });
+  }));
+}
+
+TEST_CASE("a module in memory has the bytes of its file, and outlives them") {
+  const test::Folder folder;
+  ModuleImage image = increment_image();
+  image.entries[0].host_calls = {{reports::check, reports::placed({"/private/f.cpp", 3}, "bad")}};
+  const Module module(image);
+  module.save(folder / "m.topx");
+  std::string bytes = module.serialize();
+  CHECK(bytes == test::bytes_in(folder / "m.topx"));
+  CHECK(bytes.find("f.cpp") != std::string::npos);
+  CHECK(bytes.find("/private") == std::string::npos);
+
+  const Module copy = Module::deserialize(bytes);
+  CHECK(copy.serialize() == bytes);
+  CHECK_ERROR(Module::deserialize(bytes, "interp"), unsupported, "needs the program's text");
+  CHECK_ERROR(Module::deserialize(bytes.substr(0, 100)), file_error, "truncated");
+  CHECK_ERROR(Module::deserialize({}), file_error, "not a Top module");
+  bytes.back() ^= 1;
+  CHECK_ERROR(Module::deserialize(bytes), file_error, "<bytes>: the module is damaged");
+  std::ranges::fill(bytes, 0);
+  CHECK(increments(copy.entry(), 100));
 }
 
 TEST_CASE("a saved module loads and runs") {

@@ -84,6 +84,10 @@ public:
   static Module load(const Path& path, Device device = {}, const ReadOptions& options = {});
   /// Writes the code for all targets to one file, which appears whole or not at all.
   void save(const Path& path) const;
+  /// As `load`, from the bytes of such a file, which it copies.
+  static Module deserialize(std::string_view bytes, Device device = {});
+  /// The bytes that `save` writes.
+  [[nodiscard]] std::string serialize() const;
 
   /// Where its entries run.
   [[nodiscard]] Device device() const;

@@ -1,6 +1,8 @@
 // Canonical form, interning, sums and products.
 #include "src/dim/polynomial.h"
 
+#include "src/locks.h"
+
 #include <top/error.h>
 
 #include <fmt/core.h>
@@ -8,7 +10,6 @@
 #include <algorithm>
 #include <iterator>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -32,10 +33,7 @@ std::size_t mix(std::size_t seed, std::uint64_t value) {
 
 std::uint32_t add_weights(std::uint32_t a, std::uint32_t b) { return std::min(a + b, 1U << 30); }
 
-struct Table {
-  std::mutex mutex;
-  std::unordered_multimap<std::size_t, std::unique_ptr<Polynomial>> entries;
-};
+using Table = std::unordered_multimap<std::size_t, std::unique_ptr<Polynomial>>;
 
 Table& table() {
   // Never destroyed: sizes in static objects may be used until the process ends.
@@ -46,8 +44,8 @@ Table& table() {
 /// Returns the polynomial that `matches`, after `fill` has made it if there was none.
 template <class Matches, class Fill>
 const Polynomial& intern(std::size_t hash, const Matches& matches, const Fill& fill) {
-  const std::scoped_lock lock(table().mutex);
-  auto& entries = table().entries;
+  const std::scoped_lock lock(mutex_of(Shared::sizes));
+  Table& entries = table();
   for (auto [it, end] = entries.equal_range(hash); it != end; ++it)
     if (matches(*it->second)) return *it->second;
   auto fresh = std::make_unique<Polynomial>();

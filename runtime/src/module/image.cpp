@@ -3,7 +3,6 @@
 #include "src/module/archive.h"
 
 #include <top/runtime/abi.h>
-#include <top/runtime/reports.h>
 
 #include <fmt/core.h>
 
@@ -118,14 +117,12 @@ Pieces encode_images(std::span<const ModuleImage> images) {
   return file;
 }
 
-void write_images(std::span<const ModuleImage> images, const std::filesystem::path& path) {
-  std::vector<ModuleImage> shipped(images.begin(), images.end());
-  for (ModuleImage& image : shipped) {
-    for (EntryInfo& entry : image.entries)
-      for (HostCallInfo& call : entry.host_calls)
-        call.config = reports::without_folders(call.name, call.config);
-  }
-  write_file(path, encode_images(shipped).views());
+std::string serialize_images(std::span<const ModuleImage> images) {
+  const Pieces file = encode_images(images);
+  std::string bytes;
+  bytes.reserve(file.size());
+  for (const std::string_view piece : file.views()) bytes += piece;
+  return bytes;
 }
 
 } // namespace top

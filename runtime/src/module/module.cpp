@@ -1,9 +1,11 @@
+#include "src/module/archive.h"
 #include "src/module/entry.h"
 #include "src/module/host_cpu.h"
 #include "src/scanner.h"
 
 #include <top/error.h>
 #include <top/format.h>
+#include <top/runtime/reports.h>
 
 #include <algorithm>
 #include <mutex>
@@ -69,6 +71,16 @@ std::shared_ptr<const Images> checked(Images images) {
 Images only(ModuleImage image) {
   Images images;
   images.push_back(std::move(image));
+  return images;
+}
+
+/// What is given away names source files without their folders.
+[[gnu::cold]] Images without_folders(Images images) {
+  for (ModuleImage& image : images) {
+    for (EntryInfo& entry : image.entries)
+      for (HostCallInfo& call : entry.host_calls)
+        call.config = reports::without_folders(call.name, call.config);
+  }
   return images;
 }
 
@@ -171,6 +183,16 @@ struct Module::State {
   State(std::shared_ptr<const Images> images, Device device)
       : images(std::move(images)), device(device) {}
 
+  static Module open(const FileContents& file, Device device) {
+    try {
+      Module module(read_images(file), device);
+      module.state_->load();
+      return module;
+    } catch (const Error& error) {
+      throw error.at({file.name});
+    }
+  }
+
   const ModuleImage& load() const {
     const std::scoped_lock lock(mutex);
     if (loaded != nullptr) return *loaded;
@@ -196,17 +218,18 @@ Module::Module(std::vector<ModuleImage> images, Device device)
     : state_(std::make_shared<State>(checked(std::move(images)), device)) {}
 
 Module Module::load(const Path& path, Device device, const ReadOptions& options) {
-  const FileContents file = read_file(path.text, options);
-  try {
-    Module module(read_images(file), device);
-    module.state_->load();
-    return module;
-  } catch (const Error& error) {
-    throw error.at({file.name});
-  }
+  return State::open(read_file(path.text, options), device);
 }
 
-void Module::save(const Path& path) const { write_images(images(), path.text); }
+void Module::save(const Path& path) const {
+  write_file(path.text, encode_images(without_folders(images())).views());
+}
+
+Module Module::deserialize(std::string_view bytes, Device device) {
+  return State::open({"<bytes>", bytes}, device);
+}
+
+std::string Module::serialize() const { return serialize_images(without_folders(images())); }
 
 Device Module::device() const { return state_->device; }
 

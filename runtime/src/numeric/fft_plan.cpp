@@ -1,12 +1,12 @@
 #include "src/numeric/fft_plan.h"
 
+#include "src/locks.h"
 #include "src/numeric/tasks.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <mutex>
 #include <numbers>
 
 namespace top::fourier {
@@ -215,9 +215,8 @@ std::size_t Plan::bytes() const {
 std::shared_ptr<const Plan> Plan::of(const Request& request) {
   // The latest first. Never destroyed, since a call may come from a destructor.
   static auto& cache = *new std::array<std::shared_ptr<const Plan>, 64>;
-  static std::mutex mutex;
   {
-    const std::scoped_lock lock(mutex);
+    const std::scoped_lock lock(mutex_of(Shared::fft_plans));
     for (std::size_t i = 0; i < cache.size() && cache[i]; ++i) {
       if (cache[i]->request != request) continue;
       for (; i > 0; --i) cache[i].swap(cache[i - 1]);
@@ -226,7 +225,7 @@ std::shared_ptr<const Plan> Plan::of(const Request& request) {
   }
   std::shared_ptr<const Plan> plan = std::make_shared<const Plan>(request);
   std::shared_ptr<const Plan> moving = plan;
-  const std::scoped_lock lock(mutex);
+  const std::scoped_lock lock(mutex_of(Shared::fft_plans));
   std::size_t total = 0;
   for (std::size_t i = 0; i < cache.size(); ++i) {
     cache[i].swap(moving);

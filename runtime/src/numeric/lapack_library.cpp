@@ -1,12 +1,13 @@
 #include "src/numeric/lapack_library.h"
 
+#include "src/locks.h"
+
 #include <top/error.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <dlfcn.h>
-#include <mutex>
 #include <string>
 
 namespace top::lapack {
@@ -98,7 +99,6 @@ Layout find_layout(const Library& blas) {
 }
 
 // The application may use the same OpenBLAS, so the last call to end restores its setting.
-std::mutex threads_mutex;
 int running_calls = 0;
 int threads_before = 1;
 
@@ -115,14 +115,14 @@ const Layout& layout() {
 
 WithoutThreads::WithoutThreads() {
   const Library& blas = library();
-  const std::scoped_lock lock(threads_mutex);
+  const std::scoped_lock lock(mutex_of(Shared::lapack_threads));
   if (running_calls++ > 0 || blas.get_threads == nullptr || blas.set_threads == nullptr) return;
   threads_before = blas.get_threads();
   if (threads_before != 1) blas.set_threads(1);
 }
 
 WithoutThreads::~WithoutThreads() {
-  const std::scoped_lock lock(threads_mutex);
+  const std::scoped_lock lock(mutex_of(Shared::lapack_threads));
   if (--running_calls == 0 && threads_before != 1) library().set_threads(threads_before);
 }
 

@@ -82,7 +82,7 @@ std::string describe_target(const ModuleImage& image);
 bool is_image(std::string_view bytes);
 /// Checks and decodes a `.topx` file, and runs nothing. The constants share the file's memory.
 std::vector<ModuleImage> read_images(const FileContents& file);
-/// The file names source files without their folders.
-void write_images(std::span<const ModuleImage> images, const std::filesystem::path& path);
+/// The bytes of a `.topx` file that holds the images just as they are.
+std::string serialize_images(std::span<const ModuleImage> images);
 
 } // namespace top
