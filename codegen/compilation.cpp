@@ -116,6 +116,7 @@ void Compilation::emit() {
                    {.launch = launch, .onGpu = device_.has_value(), .profile = options_.profile});
   }
   image.constants = constants.finish();
+  constantOffsets = constants.offsets();
 }
 
 void Compilation::lower() {

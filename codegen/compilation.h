@@ -15,6 +15,7 @@ public:
   mlir::ModuleOp module;
   const Machine machine;
   ModuleImage image;
+  std::vector<int64_t> constantOffsets; ///< Where each starts in `image.constants`, in order.
 
   void inlineCalls();
   void placeChecks();
@@ -68,5 +69,7 @@ private:
   mlir::OwningOpRef<mlir::ModuleOp> hostModule_;
   std::unique_ptr<LlvmCode> hostCode_;
 };
+
+void runAllStages(Compilation& compilation, const Watcher& watcher);
 
 } // namespace top::codegen

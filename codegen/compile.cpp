@@ -104,9 +104,13 @@ void Watcher::run(std::string_view stage, const std::function<void()>& work,
   if (prints(stage)) print(stage, text());
 }
 
+void runAllStages(Compilation& compilation, const Watcher& watcher) {
+  runUntil(lastStage, compilation, watcher);
+}
+
 ModuleImage compile(mlir::ModuleOp module, const Options& options) {
   Compilation compilation(module, options);
-  runUntil(lastStage, compilation, options.watcher);
+  runAllStages(compilation, options.watcher);
   return std::move(compilation.image);
 }
 

@@ -92,9 +92,9 @@ std::vector<ModuleImage> compileAll(mlir::ModuleOp module, llvm::ArrayRef<Option
   std::vector<ModuleImage> images;
   for (const Options& options : targets.drop_back()) {
     const mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
-    images.push_back(compile(*copy, options));
+    images.push_back(compileCached(*copy, options));
   }
-  images.push_back(compile(module, targets.back()));
+  images.push_back(compileCached(module, targets.back()));
   return images;
 }
 

@@ -380,6 +380,11 @@ Buffer ConstantPool::finish() const {
   return pool;
 }
 
+std::vector<int64_t> ConstantPool::offsets() const {
+  const auto all = llvm::make_second_range(offsets_);
+  return {all.begin(), all.end()};
+}
+
 void emitEntry(const BlockPlan& plan, const MemoryPlan& memory, Unit& unit, ConstantPool& constants,
                EntryInfo& info, const Launching& launching) {
   Entry entry{unit, constants, info, launching, memory};

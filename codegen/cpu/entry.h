@@ -13,6 +13,8 @@ public:
   int64_t offsetOf(mlir::ElementsAttr value, Dim bytes);
   /// Null if there are none.
   [[nodiscard]] Buffer finish() const;
+  /// Where each starts, in ascending order.
+  [[nodiscard]] std::vector<int64_t> offsets() const;
 
 private:
   llvm::MapVector<mlir::Attribute, int64_t> offsets_;

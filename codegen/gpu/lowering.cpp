@@ -84,9 +84,11 @@ llvm::Function& kernelOf(LlvmCode& code, const DeviceFunction& device) {
   return *code.module().getFunction(mlir::SymbolTable::getSymbolName(device.function).getValue());
 }
 
-Dump::Dump(const LlvmCode* code) {
-  if (const char* folder = std::getenv("TOP_DUMP_DIR")) // NOLINT(concurrency-mt-unsafe)
-    folder_ = folder;
+llvm::StringRef Dump::folder() {
+  return std::getenv("TOP_DUMP_DIR"); // NOLINT(concurrency-mt-unsafe)
+}
+
+Dump::Dump(const LlvmCode* code) : folder_(folder()) {
   if (!folder_.empty() && code != nullptr) ir_ = code->text();
 }
 

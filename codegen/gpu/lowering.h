@@ -73,6 +73,8 @@ public:
   /// Takes the IR now, since generating code uses it up.
   explicit Dump(const LlvmCode* code = nullptr);
   void write(std::string_view binary, std::string_view extension) const;
+  /// Empty if nothing is kept.
+  static llvm::StringRef folder();
 
 private:
   std::string folder_, ir_;

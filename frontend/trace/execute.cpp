@@ -215,7 +215,7 @@ bool interpret_everything() {
 
 Module compile(Closure closure, Device device) {
   closure.workspace->charge(std::size_t{256} << 10);
-  return Module(codegen::compile(*closure.module, codegen::optionsFor(device)), device);
+  return Module(codegen::compileCached(*closure.module, codegen::optionsFor(device)), device);
 }
 
 std::vector<Buffer> execute(Closure closure, Sizes sizes) {

@@ -13,6 +13,7 @@ config.suffixes = [".mlir", ".test"]
 config.excludes = ["Inputs"]
 config.test_source_root = os.path.dirname(__file__)
 config.environment["TOP_VERIFY"] = "1"
+config.environment["TOP_CACHE_DIR"] = ""
 config.environment["PATH"] = os.pathsep.join(
     [config.top_tools_dir, config.llvm_tools_dir, config.environment["PATH"]]
 )

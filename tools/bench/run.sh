@@ -2,6 +2,8 @@
 # Installs the peers in a cache folder if they are not there, and runs a script of the benchmark.
 #   run.sh SCRIPT [ARG...]
 set -euo pipefail
+# Every program is compiled afresh, and stays out of the user's cache.
+export TOP_CACHE_DIR=
 
 cache=${TOP_BENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/top-bench}
 peers=$cache/peers

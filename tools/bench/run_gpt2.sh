@@ -2,6 +2,8 @@
 # Installs llama.cpp and Hugging Face's model in a cache folder if they are not there, and measures
 # the GPT-2 example against them.
 set -euo pipefail
+# Every program is compiled afresh, and stays out of the user's cache.
+export TOP_CACHE_DIR=
 
 cache=${TOP_BENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/top-bench}/gpt2
 

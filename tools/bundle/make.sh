@@ -2,6 +2,8 @@
 # Makes a bundle. JAX supplies its programs and their expected results, and is installed in a cache
 # folder unless TOP_PYTHON names a Python that has it.
 set -euo pipefail
+# Every program is compiled afresh, and stays out of the user's cache.
+export TOP_CACHE_DIR=
 
 here=$(dirname "${BASH_SOURCE[0]}")
 environment=${TOP_BENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/top-bench}/jax

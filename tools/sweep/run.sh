@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Runs the sweep with the Python of --python, or installs the JAX of --jax in a cache folder.
 set -euo pipefail
+# Every program is compiled afresh, and stays out of the user's cache.
+export TOP_CACHE_DIR=
 
 version=0.12.2
 python=

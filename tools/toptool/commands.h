@@ -40,6 +40,7 @@ struct ProgramOptions : transforms::EntryOptions {
   std::string target, arch; ///< Lists with commas. Both are empty for the device's own.
   std::vector<codegen::Setting> tuning;
   codegen::Watcher watcher;
+  bool useCache = true;
 };
 
 struct CompileOptions {
@@ -77,7 +78,7 @@ struct QuantizeOptions {
 };
 
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output);
-int bench(const ProgramOptions& source, const CallOptions& call, const BenchOptions& options);
+int bench(ProgramOptions source, const CallOptions& call, const BenchOptions& options);
 int compile(ProgramOptions source, const CompileOptions& options);
 int inspect(const ProgramOptions& source);
 int check(const CheckOptions& options);

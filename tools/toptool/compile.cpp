@@ -116,11 +116,10 @@ void printImage(const ModuleImage& image, const std::string& only) {
 int compile(ProgramOptions source, const CompileOptions& options) {
   StageTimes times;
   source.watcher = {.printAfter = options.printAfter,
-                    .print =
-                        [](std::string_view stage, std::string_view text) {
-                          fmt::print(stderr, "// ===== after {} =====\n{}", stage, text);
-                        },
-                    .time = std::bind_front(&StageTimes::add, &times)};
+                    .print = [](std::string_view stage, std::string_view text) {
+                      fmt::print(stderr, "// ===== after {} =====\n{}", stage, text);
+                    }};
+  if (options.timeStages) source.watcher.time = std::bind_front(&StageTimes::add, &times);
   Program program(read_file(source.file), source);
   const mlir::ModuleOp module = program.text("compiling");
   if (options.emit != Emit::module)

@@ -74,6 +74,7 @@ std::vector<codegen::Options> Program::targets(Device device) const {
   for (codegen::Options& each : all) {
     each.tuning = options_.tuning;
     each.watcher = options_.watcher;
+    each.useCache = options_.useCache;
   }
   return all;
 }

@@ -75,7 +75,7 @@ private:
     x = is_quantized(dtype) ? ir::quantize(x, dtype) : builder.convert(x, dtype);
     mlir::func::ReturnOp::create(builder, mlir::Value(x));
     function.setType(builder.getFunctionType(input, x.getType()));
-    return Module(codegen::compile(*module)).entry();
+    return Module(codegen::compileCached(*module)).entry();
   }
 
   std::unique_ptr<mlir::MLIRContext> context_ = ir::makeContext();

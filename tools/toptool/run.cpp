@@ -165,7 +165,8 @@ int run(const ProgramOptions& source, const CallOptions& call, const std::string
   return 0;
 }
 
-int bench(const ProgramOptions& source, const CallOptions& call, const BenchOptions& options) {
+int bench(ProgramOptions source, const CallOptions& call, const BenchOptions& options) {
+  source.useCache = false;
   const FileContents file = read_file(source.file, call.read);
   Report report;
   std::optional<Program> program;

@@ -19,6 +19,8 @@ struct Options {
   /// Of two settings of one parameter, the later holds.
   std::vector<Setting> tuning;
   Watcher watcher;
+  /// False makes `compileCached` neither read nor write the cache.
+  bool useCache = true;
 };
 
 /// The GPU that `arch` names, such as `sm_90`, `gfx942` or `vulkan1.2`. An empty name means
@@ -30,12 +32,15 @@ enum class Artifact : uint8_t { kernels, llvm, assembly, binary };
 
 /// Compiles each public function to an entry point. `module` is used up: it is rewritten in place.
 ModuleImage compile(mlir::ModuleOp module, const Options& options = {});
+/// As `compile`, but takes the result from the disk cache if it is there, and otherwise leaves it
+/// there. A compilation that is watched bypasses the cache. docs/cache.md has its settings.
+ModuleImage compileCached(mlir::ModuleOp module, const Options& options = {});
 /// The options for code that runs on `device`, which this opens.
 Options optionsFor(Device device);
 /// The options for each target in two lists with commas, such as `cpu,cuda` and
 /// `x86-64-v3,sm_80,sm_90`. Either list may be left to follow from the other.
 std::vector<Options> parseTargets(std::string_view targets, std::string_view archs);
-/// `compile` for each of one or more targets.
+/// `compileCached` for each of one or more targets.
 std::vector<ModuleImage> compileAll(mlir::ModuleOp module, llvm::ArrayRef<Options> targets);
 /// Like `compile`, but stops once it has the artifact, and returns its text or bytes.
 std::string emit(mlir::ModuleOp module, Artifact artifact, const Options& options = {});
