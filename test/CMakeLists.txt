@@ -72,7 +72,7 @@ top_add_tests(drivers top_test_header top top_stand_in Threads::Threads)
 target_include_directories(test_drivers PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_compile_definitions(test_drivers PRIVATE TOP_TEST_VULKAN=$<BOOL:${TOP_VULKAN_VALIDATION}>)
 add_dependencies(test_drivers stand_ins)
-top_use_test_gpus(drivers/faults drivers/memory drivers/programs
+top_use_test_gpus(drivers/events drivers/faults drivers/memory drivers/programs
   codegen/gpu_schedules codegen/quantized codegen/random_programs
   codegen/tuning codegen/each_op codegen/fma codegen/gpu_lowering frontend/devices)
 if(TOP_VULKAN_VALIDATION AND TOP_VULKAN_INCLUDE_DIR)

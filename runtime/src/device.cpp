@@ -9,11 +9,14 @@
 #include <top/runtime/driver.h>
 #include <top/threads.h>
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <ostream>
+#include <thread>
 
 namespace top {
 namespace {
@@ -100,6 +103,30 @@ MemorySpace Device::memory_space() const {
 
 void Device::synchronize() const {
   if (memory_space() != MemorySpace::main) driver().synchronize();
+}
+
+Event Device::record() const {
+  Event event;
+  if (memory_space() == MemorySpace::main) return event;
+  event.driver_ = &driver();
+  event.mark_ = event.driver_->mark();
+  return event;
+}
+
+bool Event::ready() const { return driver_ == nullptr || driver_->has_reached(mark_); }
+
+// A device is called by one thread at a time, so waiting within its driver would keep the others
+// from starting work. The pauses are a small part of the time that has passed.
+void Event::wait() const {
+  using Clock = std::chrono::steady_clock;
+  constexpr Clock::duration spin_time = std::chrono::microseconds(200);
+  constexpr Clock::duration longest_pause = std::chrono::milliseconds(1);
+  for (const Clock::time_point start = Clock::now(); !ready();) {
+    if (const Clock::duration passed = Clock::now() - start; passed < spin_time)
+      std::this_thread::yield();
+    else
+      std::this_thread::sleep_for(std::min(passed / 16, longest_pause));
+  }
 }
 
 driver::Device& Device::driver() const {

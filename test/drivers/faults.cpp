@@ -83,6 +83,18 @@ TEST_CASE("a kernel's fault poisons its backend and no other") {
   });
 }
 
+TEST_CASE("an event reports a fault in the work before it") {
+  on_each_stand_in([](Device device, stand_in::Machine& machine) {
+    const auto f = jit(centred);
+    const Array x = whole(spec(f32, {70, 50})).to(device);
+    machine.inject_kernel_fault();
+    const Array y = f(x);
+    const Event event = device.record();
+    EXPECT(mentions(error_of([&] { event.wait(); }), ErrorKind::device_error, "EventQuery"));
+    EXPECT(mentions(error_of([&] { (void)event.ready(); }), ErrorKind::device_error, "poisoned"));
+  });
+}
+
 TEST_CASE("a failure that does not last leaves the backend working") {
   on_each_stand_in([](Device device, stand_in::Machine& machine) {
     for (const Call kind : {Call::load, Call::launch, Call::copy}) {

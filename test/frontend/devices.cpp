@@ -24,6 +24,9 @@ void check_arrays_on(Device device) {
   CHECK(x_there.device() == device);
   CHECK(x_there.memory_space() == device.memory_space());
   CHECK(show(x_there) == show(x));
+  const Event moved = device.record();
+  moved.wait();
+  CHECK(moved.ready());
   CHECK(x_there.to("cpu").device() == "cpu");
   CHECK(x_there.reshape({6}).device() == device);
   CHECK(zeros_like(x_there).device() == device);

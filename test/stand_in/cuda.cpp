@@ -212,6 +212,10 @@ CUresult cuEventRecord(CUevent event, CUstream stream) {
               [&] { return machine.record(stream_of(stream), *reinterpret_cast<Event*>(event)); });
 }
 
+CUresult cuEventQuery(CUevent event) {
+  return call(Call::other, [&] { return machine.query(*reinterpret_cast<Event*>(event)); });
+}
+
 CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   return call(Call::other, [&] {
     return machine.elapsed(milliseconds, *reinterpret_cast<Event*>(start),

@@ -182,6 +182,10 @@ hipError_t hipEventRecord(hipEvent_t event, hipStream_t stream) {
               [&] { return machine.record(stream_of(stream), *reinterpret_cast<Event*>(event)); });
 }
 
+hipError_t hipEventQuery(hipEvent_t event) {
+  return call(Call::other, [&] { return machine.query(*reinterpret_cast<Event*>(event)); });
+}
+
 hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t end) {
   return call(Call::other, [&] {
     return machine.elapsed(milliseconds, *reinterpret_cast<Event*>(start),

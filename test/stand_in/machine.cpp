@@ -232,17 +232,21 @@ Status Machine::enqueue(Stream& stream, Work work) {
   return stream.capture || stream.pending.size() < max_pending ? success : synchronize(stream);
 }
 
-Status Machine::synchronize(Stream& stream) {
+Status Machine::synchronize(Stream& stream) { return run(stream, nullptr); }
+
+Status Machine::run(Stream& stream, const Event* until) {
   require(!stream.capture, "a stream is waited for during its capture");
   if (stream.pending.empty()) return success;
   protect(PROT_READ | PROT_WRITE);
-  for (const Work& work : std::exchange(stream.pending, {})) {
-    const std::string fault = work();
+  auto next = stream.pending.begin();
+  while (next != stream.pending.end() && (until == nullptr || !until->time)) {
+    const std::string fault = (*next++)();
     if (fault.empty()) continue;
     report(fault);
     sticky_ = illegal_address;
-    break;
+    next = stream.pending.end();
   }
+  stream.pending.erase(stream.pending.begin(), next);
   protect(PROT_NONE);
   return sticky_;
 }
@@ -310,11 +314,18 @@ Status Machine::multiply(Stream& stream, const Gemm& gemm) {
 }
 
 Status Machine::record(Stream& stream, Event& event) {
-  event.time.reset();
+  event = {.stream = &stream};
   return enqueue(stream, [&event] {
     event.time = std::chrono::steady_clock::now();
     return "";
   });
+}
+
+Status Machine::query(Event& event) {
+  constexpr int patience = 3;
+  require(event.stream != nullptr, "an event is queried that was never recorded");
+  if (event.time) return success;
+  return ++event.queries <= patience ? not_ready : run(*event.stream, &event);
 }
 
 Status Machine::elapsed(float* milliseconds, const Event& start, const Event& end) {

@@ -81,6 +81,8 @@ struct Module {
 
 struct Event {
   std::optional<std::chrono::steady_clock::time_point> time;
+  Stream* stream = nullptr;
+  int queries = 0; ///< Since it was recorded.
 };
 
 /// Column-major, as in BLAS.
@@ -140,6 +142,8 @@ public:
   Status fill(Stream& stream, void* to, int value, std::size_t bytes);
   Status multiply(Stream& stream, const Gemm& gemm);
   Status record(Stream& stream, Event& event);
+  /// Asking again and again counts as waiting, and runs the work up to the event.
+  Status query(Event& event);
   Status elapsed(float* milliseconds, const Event& start, const Event& end);
   Status synchronize(Stream& stream);
 
@@ -159,6 +163,7 @@ private:
   };
 
   Status enqueue(Stream& stream, Work work);
+  Status run(Stream& stream, const Event* until);
   std::span<std::byte> allocation_at(std::uint64_t address, int device);
   bool holds(const void* start, std::size_t bytes, int device);
   void protect(int permissions);

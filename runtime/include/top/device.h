@@ -44,6 +44,23 @@ enum class OpKind : std::uint8_t {
   elementwise,
 };
 
+/// The work that a device had been given at some moment. Many threads may use one at once.
+class Event {
+public:
+  /// One that is ready.
+  Event() = default;
+
+  /// Whether that work has ended. It does not wait, and throws if the device has failed.
+  [[nodiscard]] bool ready() const;
+  /// Waits for that work, while other threads may start more. Throws if the device has failed.
+  void wait() const;
+
+private:
+  friend class Device;
+  driver::Device* driver_ = nullptr;
+  std::uint64_t mark_ = 0;
+};
+
 /// A compute device: `cpu:0`, `cuda:1`, `ssh://host/cuda:0`. Naming one does not open it.
 class Device {
 public:
@@ -65,6 +82,9 @@ public:
   [[nodiscard]] MemorySpace memory_space() const;
   /// Waits for all work on it, and throws if any failed.
   void synchronize() const;
+  /// Marks the work that it has been given so far. On the CPU and on a remote device, that has
+  /// ended when this returns.
+  [[nodiscard]] Event record() const;
   /// Opens it on first use. Throws with the reason if it cannot be used.
   [[nodiscard]] driver::Device& driver() const;
 

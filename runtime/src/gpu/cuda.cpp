@@ -26,10 +26,10 @@ extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 #define TOP_CUDA_FUNCTIONS(X)                                                                      \
   X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute)                    \
   X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem)           \
-  X(cuEventCreate) X(cuEventElapsedTime) X(cuEventRecord) X(cuGetErrorName) X(cuGetErrorString)    \
-  X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphInstantiateWithFlags) X(cuGraphLaunch)          \
-  X(cuInit) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree) X(cuMemFreeHost)     \
-  X(cuMemHostAlloc) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuModuleGetFunction)                     \
+  X(cuEventCreate) X(cuEventElapsedTime) X(cuEventQuery) X(cuEventRecord) X(cuGetErrorName)        \
+  X(cuGetErrorString) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphInstantiateWithFlags)       \
+  X(cuGraphLaunch) X(cuInit) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree)     \
+  X(cuMemFreeHost) X(cuMemHostAlloc) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuModuleGetFunction)    \
   X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuStreamBeginCapture) X(cuStreamCreate)                \
   X(cuStreamEndCapture) X(cuStreamSynchronize)
 // clang-format on
@@ -201,6 +201,12 @@ public:
 
   void replay(const Resource& recording) override {
     TOP_CALL(cuGraphLaunch, static_cast<const Graph&>(recording).handle, stream_);
+  }
+
+  bool is_set(Signal signal) override {
+    const CUresult result = api_.cuEventQuery(static_cast<CUevent>(signal));
+    if (result != CUDA_ERROR_NOT_READY) api_.check_wait(result, "cuEventQuery");
+    return result == CUDA_SUCCESS;
   }
 
   void wait() override {

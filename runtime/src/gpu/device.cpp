@@ -257,8 +257,39 @@ void GpuDevice::synchronize() {
   wait();
 }
 
+// A mark is the number of batches before it, so an event owns nothing, and may outlive its signal.
+std::uint64_t GpuDevice::mark() {
+  const Lock lock(*this);
+  while (pass_mark()) continue;
+  if (started_batches_ == ended_batches_ ||
+      (!marks_.empty() && marks_.back().batches == started_batches_))
+    return started_batches_;
+  if (spare_marks_.empty()) spare_marks_.push_back({queue_->create_signal()});
+  queue_->enqueue_signal(spare_marks_.front().signal);
+  marks_.splice(marks_.end(), spare_marks_, spare_marks_.begin());
+  return marks_.back().batches = started_batches_;
+}
+
+bool GpuDevice::has_reached(std::uint64_t mark) {
+  check_healthy(name_.backend());
+  // The thread that has the lock may be waiting for the device, and this one must not.
+  if (const std::unique_lock attempt(mutex_, std::try_to_lock); attempt) {
+    const Lock lock(*this);
+    while (ended_batches_ < mark && pass_mark()) continue;
+  }
+  return ended_batches_ >= mark;
+}
+
+bool GpuDevice::pass_mark() {
+  if (marks_.empty() || !queue_->is_set(marks_.front().signal)) return false;
+  ended_batches_ = std::max(ended_batches_.load(), marks_.front().batches);
+  spare_marks_.splice(spare_marks_.end(), marks_, marks_.begin());
+  return true;
+}
+
 void GpuDevice::wait() {
   queue_->wait();
+  ended_batches_ = started_batches_;
   const std::scoped_lock lock(retired_mutex_);
   for (const auto& [block, space] : retired_) pool(space).give_back(block);
   retired_.clear();
@@ -275,6 +306,7 @@ void GpuDevice::submit(Batch& batch) {
     queue_->replay(*recording);
   else
     issue(batch, Submission::once, staging);
+  ++started_batches_;
 }
 
 double GpuDevice::time(Batch& batch) {

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <list>
 #include <unordered_map>
 
 namespace top::gpu {
@@ -25,6 +26,8 @@ public:
   void upload(driver::Memory& to, const void* from, std::size_t bytes) override;
   void download(void* to, const driver::Memory& from, std::size_t bytes) override;
   void synchronize() override;
+  std::uint64_t mark() override;
+  bool has_reached(std::uint64_t mark) override;
 
   [[nodiscard]] top::Device name() const { return name_; }
   [[nodiscard]] const Properties& properties() const { return properties_; }
@@ -56,12 +59,18 @@ private:
     std::size_t hash;
     int count;
   };
+  struct Mark {
+    Queue::Signal signal;
+    std::uint64_t batches = 0; ///< How many were started before it.
+  };
 
   Pool& pool(MemorySpace space);
   Region grow(std::size_t bytes, MemorySpace space);
   void release(Address block, MemorySpace space) noexcept;
   void free_idle_memory();
   void wait();
+  /// Retires the oldest mark if the device has passed it.
+  bool pass_mark();
 
   std::unique_ptr<Resource> issue(const Batch& batch, Submission submission,
                                   std::shared_ptr<driver::Memory>& staging);
@@ -78,10 +87,14 @@ private:
   std::mutex retired_mutex_;
   std::vector<std::pair<Address, MemorySpace>> retired_;
 
+  std::atomic<std::uint64_t> ended_batches_ = 0; ///< As far as is known.
+
   std::recursive_mutex mutex_; ///< For all that follows.
   int depth_ = 0;
   std::unique_ptr<Queue> queue_;
   std::uint64_t submissions_ = 0, last_eviction_ = 0;
+  std::uint64_t started_batches_ = 0;
+  std::list<Mark> marks_, spare_marks_; ///< The oldest first.
   std::vector<Sighting> sightings_;
   std::unordered_map<std::size_t, Recording> recordings_;
   std::size_t recorded_commands_ = 0;

@@ -14,8 +14,8 @@
 
 // clang-format off
 #define TOP_HIP_FUNCTIONS(X)                                                                       \
-  X(hipEventCreate) X(hipEventElapsedTime) X(hipEventRecord) X(hipFree) X(hipGetDevice)            \
-  X(hipGetDeviceCount) X(hipGetErrorName) X(hipGetLastError) X(hipGraphDestroy)                    \
+  X(hipEventCreate) X(hipEventElapsedTime) X(hipEventQuery) X(hipEventRecord) X(hipFree)           \
+  X(hipGetDevice) X(hipGetDeviceCount) X(hipGetErrorName) X(hipGetLastError) X(hipGraphDestroy)    \
   X(hipGraphExecDestroy) X(hipGraphInstantiate) X(hipGraphLaunch) X(hipHostFree) X(hipMemcpyAsync) \
   X(hipMemsetAsync) X(hipModuleGetFunction) X(hipModuleLaunchKernel) X(hipModuleLoadData)          \
   X(hipModuleUnload) X(hipRuntimeGetVersion) X(hipSetDevice) X(hipStreamBeginCapture)              \
@@ -190,6 +190,16 @@ public:
 
   void replay(const Resource& recording) override {
     TOP_CALL(hipGraphLaunch, static_cast<const Graph&>(recording).handle, stream_);
+  }
+
+  bool is_set(Signal signal) override {
+    const hipError_t result = api_.hipEventQuery(static_cast<hipEvent_t>(signal));
+    // That answer is also left as the thread's last error, which another library might read.
+    if (result == hipErrorNotReady)
+      static_cast<void>(api_.hipGetLastError());
+    else
+      api_.check_wait(result, "hipEventQuery");
+    return result == hipSuccess;
   }
 
   void wait() override {

@@ -79,6 +79,13 @@ public:
   virtual void abandon() noexcept = 0;
   virtual void replay(const Resource& recording) = 0;
 
+  /// An event or a fence of the vendor's, which lasts as long as the process.
+  using Signal = void*;
+  [[nodiscard]] virtual Signal create_signal() = 0;
+  /// Clears a signal that is new or set, and has it set when the work so far has ended.
+  virtual void enqueue_signal(Signal signal) = 0;
+  [[nodiscard]] virtual bool is_set(Signal signal) = 0;
+
   virtual void wait() = 0;
   /// What the last timed submission took, once it has ended.
   [[nodiscard]] virtual double seconds() = 0;

@@ -41,6 +41,9 @@ public:
     if (submission_ == Submission::recorded) abandon_capture();
   }
 
+  Signal create_signal() final { return create_event(); }
+  void enqueue_signal(Signal signal) final { record_event(static_cast<Event>(signal)); }
+
   double seconds() final { return milliseconds_between(started_, ended_) / 1e3; }
 
 protected:

@@ -16,7 +16,7 @@
   X(vkDestroyBuffer) X(vkDestroyPipeline) X(vkDestroyShaderModule) X(vkEndCommandBuffer)           \
   X(vkEnumerateDeviceExtensionProperties) X(vkEnumeratePhysicalDevices) X(vkFreeCommandBuffers)    \
   X(vkFreeMemory) X(vkGetBufferDeviceAddress) X(vkGetBufferMemoryRequirements) X(vkGetDeviceQueue) \
-  X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceMemoryProperties)                           \
+  X(vkGetFenceStatus) X(vkGetPhysicalDeviceFeatures2) X(vkGetPhysicalDeviceMemoryProperties)       \
   X(vkGetPhysicalDeviceProperties) X(vkGetPhysicalDeviceProperties2)                               \
   X(vkGetPhysicalDeviceQueueFamilyProperties) X(vkGetQueryPoolResults) X(vkMapMemory)              \
   X(vkQueueSubmit) X(vkQueueWaitIdle) X(vkResetCommandBuffer) X(vkResetFences) X(vkWaitForFences)

@@ -82,10 +82,9 @@ public:
                                                .pushConstantRangeCount = 1,
                                                .pPushConstantRanges = &words};
     TOP_CALL(vkCreatePipelineLayout, device_, &layout, nullptr, &layout_);
-    const VkFenceCreateInfo fence = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     for (Slot& slot : slots_) {
       slot.commands = new_command_buffer();
-      TOP_CALL(vkCreateFence, device_, &fence, nullptr, &slot.fence);
+      slot.fence = new_fence();
     }
     const Region zeros = allocate(Pool::alignment, MemorySpace::pinned);
     std::memset(zeros.host, 0, zeros.bytes);
@@ -241,6 +240,21 @@ public:
     submit(static_cast<const Recording&>(recording).commands, VK_NULL_HANDLE);
   }
 
+  Signal create_signal() override { return new_fence(); }
+
+  void enqueue_signal(Signal signal) override {
+    auto* const fence = static_cast<VkFence>(signal);
+    TOP_CALL(vkResetFences, device_, 1, &fence);
+    TOP_CALL(vkQueueSubmit, queue_, 0, nullptr, fence);
+    busy_ = true;
+  }
+
+  bool is_set(Signal signal) override {
+    const VkResult result = api_.vkGetFenceStatus(device_, static_cast<VkFence>(signal));
+    if (result != VK_NOT_READY) check(result, "vkGetFenceStatus");
+    return result == VK_SUCCESS;
+  }
+
   void wait() override {
     if (!busy_) return;
     TOP_CALL(vkQueueWaitIdle, queue_);
@@ -264,6 +278,13 @@ private:
     VkFence fence = VK_NULL_HANDLE;
     bool pending = false;
   };
+
+  VkFence new_fence() {
+    const VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
+    VkFence fence = VK_NULL_HANDLE;
+    TOP_CALL(vkCreateFence, device_, &info, nullptr, &fence);
+    return fence;
+  }
 
   VkCommandBuffer new_command_buffer() {
     const VkCommandBufferAllocateInfo info = {VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,

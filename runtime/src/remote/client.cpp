@@ -176,6 +176,12 @@ public:
 
   void synchronize() override { request(Verb::synchronize, {}); }
 
+  std::uint64_t mark() override {
+    synchronize();
+    return 0;
+  }
+  bool has_reached(std::uint64_t /*mark*/) override { return true; }
+
   void report(BackendReport& report) const {
     if (poisoned_) {
       report.status = BackendStatus::poisoned;

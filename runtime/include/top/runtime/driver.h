@@ -42,6 +42,10 @@ public:
   /// Waits for the work that makes `from`.
   virtual void download(void* to, const Memory& from, std::size_t bytes) = 0;
   virtual void synchronize() = 0;
+  /// A number for the work so far. A device that cannot tell when that ends waits for it here.
+  [[nodiscard]] virtual std::uint64_t mark() = 0;
+  /// Whether the work before a mark has ended. It does not wait.
+  [[nodiscard]] virtual bool has_reached(std::uint64_t mark) = 0;
 };
 
 // The GPU backends.
