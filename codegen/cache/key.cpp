@@ -19,7 +19,8 @@ public:
 
   /// Each field comes after its length, so that no two lists of fields give the same bytes.
   void fields(const auto&... each) {
-    for (const std::string& text : {fmt::to_string(each)...}) *this << text.size() << ':' << text;
+    for (const std::string& text : {fmt::format("{}", each)...})
+      *this << text.size() << ':' << text;
   }
 
   Key finish() {

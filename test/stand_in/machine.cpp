@@ -232,9 +232,9 @@ Status Machine::enqueue(Stream& stream, Work work) {
   return stream.capture || stream.pending.size() < max_pending ? success : synchronize(stream);
 }
 
-Status Machine::synchronize(Stream& stream) { return run(stream, nullptr); }
+Status Machine::synchronize(Stream& stream) { return advance(stream, nullptr); }
 
-Status Machine::run(Stream& stream, const Event* until) {
+Status Machine::advance(Stream& stream, const Event* until) {
   require(!stream.capture, "a stream is waited for during its capture");
   if (stream.pending.empty()) return success;
   protect(PROT_READ | PROT_WRITE);
@@ -325,7 +325,7 @@ Status Machine::query(Event& event) {
   constexpr int patience = 3;
   require(event.stream != nullptr, "an event is queried that was never recorded");
   if (event.time) return success;
-  return ++event.queries <= patience ? not_ready : run(*event.stream, &event);
+  return ++event.queries <= patience ? not_ready : advance(*event.stream, &event);
 }
 
 Status Machine::elapsed(float* milliseconds, const Event& start, const Event& end) {

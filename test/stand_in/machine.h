@@ -163,7 +163,7 @@ private:
   };
 
   Status enqueue(Stream& stream, Work work);
-  Status run(Stream& stream, const Event* until);
+  Status advance(Stream& stream, const Event* until);
   std::span<std::byte> allocation_at(std::uint64_t address, int device);
   bool holds(const void* start, std::size_t bytes, int device);
   void protect(int permissions);

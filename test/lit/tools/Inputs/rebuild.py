@@ -13,5 +13,5 @@ if kind == "none":
 elif note >= 0:
     library[note + 8] ^= 1
 else:
-    library[15] ^= 1  # Padding in the ELF header, which is loaded with the code.
+    library[24] ^= 1  # The entry point, which is loaded with the code and unused in a library.
 Path(target).write_bytes(library)
