@@ -41,16 +41,15 @@ constexpr std::array<Name, 11> names{{{&Routines::gemm, "gemm", "gemm"},
 struct Library {
   Library() {
     const char* chosen = std::getenv("TOP_LAPACK");
-    const char* file = chosen != nullptr && *chosen != 0 ? chosen : "libopenblas.so.0";
-    const bool shared = dlopen("libopenblas.so.0", RTLD_LAZY | RTLD_NOLOAD) != nullptr ||
-                        dlopen(file, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
-    handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
-    if (handle == nullptr) fail_to_open();
+    // The first is that of the Python package scipy-openblas32, on the search path of the wheel.
+    if (chosen != nullptr && *chosen != 0 ? !open(chosen)
+                                          : !open("libscipy_openblas.so") && !open(openblas))
+      fail_to_open();
+    if (dlsym(handle, "scipy_sgemm_") != nullptr) prefix = "scipy_";
     for (std::size_t kind = 0; kind < routines.size(); ++kind) {
       for (const Name& name : names) {
         std::string symbol(1, "sdcz"[kind]);
-        void* address =
-            dlsym(handle, symbol.append(kind < 2 ? name.real : name.complex).append("_").c_str());
+        void* address = find(symbol.append(kind < 2 ? name.real : name.complex).append("_"));
         if (address == nullptr) fail_to_open();
         routines[kind].*name.routine = Routine(address);
         addresses.push_back(address);
@@ -61,15 +60,29 @@ struct Library {
           kind % 2 == 0 ? static_cast<const void*>(&singles[2]) : &doubles[2];
     }
 
-    get_threads = reinterpret_cast<int (*)()>(dlsym(handle, "openblas_get_num_threads"));
-    set_threads = reinterpret_cast<void (*)(int)>(dlsym(handle, "openblas_set_num_threads"));
+    get_threads = reinterpret_cast<int (*)()>(find("openblas_get_num_threads"));
+    set_threads = reinterpret_cast<void (*)(int)>(find("openblas_set_num_threads"));
     if (shared || set_threads == nullptr) return;
     // The application had not loaded this OpenBLAS, so the threads that it started can be stopped.
     set_threads(1);
     if (void* stop = dlsym(handle, "blas_thread_shutdown_")) reinterpret_cast<int (*)()>(stop)();
   }
 
-  void* handle;
+  bool open(const char* file) {
+    shared = dlopen(openblas, RTLD_LAZY | RTLD_NOLOAD) != nullptr ||
+             dlopen(file, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+    handle = dlopen(file, RTLD_LAZY | RTLD_LOCAL);
+    return handle != nullptr;
+  }
+
+  [[nodiscard]] void* find(const std::string& name) const {
+    return dlsym(handle, (prefix + name).c_str());
+  }
+
+  static constexpr const char* openblas = "libopenblas.so.0";
+  void* handle = nullptr;
+  bool shared = false;                ///< Whether the application had loaded it.
+  const char* prefix = "";            ///< SciPy's builds put one before each public name.
   std::vector<const void*> addresses; ///< Of all the routines.
   std::array<Routines, 4> routines{};
   int (*get_threads)() = nullptr;
