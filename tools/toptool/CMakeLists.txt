@@ -12,6 +12,8 @@ target_link_libraries(toptool PRIVATE toptool_commands top_runtime CLI11::CLI11)
 target_compile_definitions(toptool PRIVATE TOP_VERSION="${PROJECT_VERSION}")
 # Optimising CLI11 takes longer than it will ever save.
 target_compile_options(toptool PRIVATE -O0)
+# The wheel links this object into a shared library.
+target_compile_options(toptool PRIVATE -fPIC)
 # The options' own headers need nothing of MLIR.
 target_include_directories(toptool PRIVATE
   ${PROJECT_SOURCE_DIR}/codegen/include ${PROJECT_SOURCE_DIR}/transforms/include)
