@@ -17,6 +17,7 @@ set_source_files_properties(src/numeric/fft_kernels.cpp PROPERTIES COMPILE_OPTIO
 file(GLOB cold_sources src/remote/*.cpp)
 set_source_files_properties(${cold_sources} src/c_api.cpp src/device.cpp src/reports.cpp
   src/files/assignment.cpp src/files/inputs.cpp src/files/safetensors.cpp src/files/shards.cpp
+  src/buffer_text.cpp src/files/literal.cpp
   src/module/archive.cpp src/module/image.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 
 if(TOP_MPI AND MPI_C_FOUND)

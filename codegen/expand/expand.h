@@ -18,13 +18,14 @@ void expandQuantize(mlir::func::FuncOp function);
 /// calls. There a `bitcast` joins them to real arrays with a last axis of 2.
 void splitComplex(mlir::func::FuncOp function);
 
-/// Rewrites `fma` as other ops with the same result: always on `f16` and `bf16`, and on the other
-/// floats unless the target has the instruction.
+/// Rewrites `fma` as other ops with the same result: always on floats narrower than `f32`, and on
+/// the others unless the target has the instruction.
 void expandFma(mlir::func::FuncOp function, const Machine& machine);
 
-/// Does all arithmetic on `f16` and `bf16` in `f32`, rounding after each op. They remain only in
-/// constants, `convert`, `bitcast`, `select`, `scatter set`, and ops that just move elements.
-/// A `scatter` that computes is rounded once, at its end.
+/// Does all arithmetic on halves and the narrower dtypes in their `dtypes::widened` ones, rounding
+/// or wrapping after each op. They remain only in constants, `convert`, `bitcast`, `select`,
+/// `scatter set`, and ops that just move elements. A `scatter` that computes is rounded once, at
+/// its end.
 void widenHalves(mlir::func::FuncOp function);
 
 } // namespace top::codegen

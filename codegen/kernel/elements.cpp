@@ -17,7 +17,7 @@ using ir::Elementwise;
 llvm::ArrayRef<Dim> shapeOf(mlir::Value array) { return ir::typeOf(array).getShape(); }
 
 DType unsignedLike(DType dtype) {
-  return dtypes::find(dtypes::Kind::unsigned_, itemsize(dtype)).value_or(u64);
+  return dtypes::with_bits(dtypes::Kind::unsigned_, dtypes::bits(dtype)).value_or(u64);
 }
 
 /// The index into a view's input.
@@ -167,26 +167,27 @@ const Node* Elements::counter(Dim value, DType dtype) {
 const Node* Elements::bitcast(ir::BitcastOp op, const Index& index, const Node* guard) {
   const mlir::Value input = op.getInput();
   const DType from = storageDtype(input), to = storageDtype(op);
-  if (itemsize(from) == itemsize(to))
+  const int64_t fromBits = dtypes::bits(from), toBits = dtypes::bits(to);
+  if (fromBits == toBits)
     return pool_.bitcast(
         at(input, reshapeIndex(index, storageShape(op), storageShape(input)), guard), to);
 
-  const DType wide = unsignedLike(itemsize(from) > itemsize(to) ? from : to);
+  const DType wide = dtypes::widened(unsignedLike(fromBits > toBits ? from : to));
   const auto bitsAt = [&](Index source) {
     return pool_.convert(pool_.bitcast(at(input, std::move(source), guard), unsignedLike(from)),
                          wide);
   };
-  if (itemsize(from) > itemsize(to)) {
-    const Node* shift = counter(index.back() * (8 * itemsize(to)), wide);
+  if (fromBits > toBits) {
+    const Node* shift = counter(index.back() * toBits, wide);
     const Node* part =
         pool_.apply(Elementwise::lshr, {bitsAt(Index(llvm::drop_end(index))), shift});
     return pool_.bitcast(pool_.convert(part, unsignedLike(to)), to);
   }
   const Node* whole = pool_.constant(wide, 0);
-  for (size_t part = 0; part < itemsize(to) / itemsize(from); ++part) {
+  for (int64_t part = 0; part < toBits / fromBits; ++part) {
     Index source = index;
     source.push_back(part);
-    const Node* shift = pool_.constant(wide, 8 * itemsize(from) * part);
+    const Node* shift = pool_.constant(wide, fromBits * part);
     whole = pool_.apply(Elementwise::or_,
                         {whole, pool_.apply(Elementwise::shl, {bitsAt(source), shift})});
   }

@@ -22,9 +22,12 @@ public:
 private:
   [[nodiscard]] bool isAlias(mlir::Operation* op) const {
     if (llvm::isa<ir::BarrierOp>(op)) return true;
-    return llvm::isa<ir::ReshapeOp, ir::BitcastOp>(op) &&
-           materialized_.contains(op->getOperand(0)) &&
-           itemsize(storageDtype(op->getResult(0))) <= itemsize(storageDtype(op->getOperand(0)));
+    if (!llvm::isa<ir::ReshapeOp, ir::BitcastOp>(op) || !materialized_.contains(op->getOperand(0)))
+      return false;
+    // Parts of a byte each need a byte of their own.
+    const int from = dtypes::bits(storageDtype(op->getOperand(0)));
+    const int to = dtypes::bits(storageDtype(op->getResult(0)));
+    return to == from || (to >= 8 && to < from);
   }
 
   void addSteps(mlir::Operation* op, std::vector<Step>& steps) {

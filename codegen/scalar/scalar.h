@@ -9,7 +9,7 @@
 namespace top::codegen {
 
 /// The type that holds a real dtype in registers: `i1`, a signless integer, `f32` or `f64`.
-/// An `f16` or `bf16` is its bits, an `i16`.
+/// A narrow dtype is the bytes that hold it, as an `i8` or an `i16`.
 mlir::Type registerType(mlir::MLIRContext* context, DType dtype);
 
 /// The operands of each method are all scalars, or all 1-D vectors of one length, which may be any.
@@ -18,8 +18,8 @@ public:
   /// Long expansions become private functions of `module`, one for each op and type.
   ScalarLowering(mlir::ModuleOp module, bool hasFma) : module_(module), hasFma_(hasFma) {}
 
-  /// `dtype` is the one that the operands share. It is not complex, and is a half-precision type
-  /// only for `select`.
+  /// `dtype` is the one that the operands share. It is not complex, and is a narrow one only
+  /// for `select`.
   mlir::Value apply(mlir::ImplicitLocOpBuilder& builder, ir::Elementwise kind, DType dtype,
                     mlir::ValueRange operands);
   /// `a * b + c` on floats, rounded once where the target can.

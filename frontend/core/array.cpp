@@ -86,7 +86,8 @@ Buffer Array::read(DType dtype, bool single, Where where) const {
   }
   const Buffer own = fetched(elements);
   Buffer result = host::convert(own, dtype);
-  if (is_integer(own.dtype()) && is_integer(dtype) && itemsize(dtype) < itemsize(own.dtype())) {
+  if (is_integer(own.dtype()) && is_integer(dtype) &&
+      dtypes::bits(dtype) < dtypes::bits(own.dtype())) {
     const Buffer back = host::convert(result, own.dtype());
     if (!std::equal(own.data(), own.data() + own.byte_size(), back.data()))
       fail(ErrorKind::dtype_mismatch, "{} has a value that {} cannot hold", spec(), dtype);

@@ -8,7 +8,7 @@ namespace top::detail {
 
 Array to_single_or_wider(const Array& x) {
   const Type type = inexact(Type::of(x));
-  return cast(x, {promote_types(type.dtype, f32), type.weak});
+  return cast(x, {dtypes::widened(type.dtype), type.weak});
 }
 
 Array squared_magnitude(const Array& x) {

@@ -4,6 +4,7 @@
 
 #include <top/runtime/elements.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -11,7 +12,8 @@
 namespace top::detail::host {
 namespace {
 
-using dtypes::Half;
+using dtypes::NarrowFloat;
+using dtypes::NarrowInteger;
 
 /// Any element, exactly.
 struct Number {
@@ -27,7 +29,11 @@ Number widen(T x) {
 }
 Number widen(std::complex<double> x) { return {Number::Kind::inexact, 0, x}; }
 template <DType Kind>
-Number widen(Half<Kind> x) {
+Number widen(NarrowFloat<Kind> x) {
+  return widen(x.value());
+}
+template <DType Kind>
+Number widen(NarrowInteger<Kind> x) {
   return widen(x.value());
 }
 
@@ -62,8 +68,22 @@ void narrow(const Number& x, std::complex<T>& out) {
   out = {real, static_cast<T>(x.value.imag())};
 }
 template <DType Kind>
-void narrow(const Number& x, Half<Kind>& out) {
-  out = Half<Kind>::nearest(x.value.real());
+void narrow(const Number& x, NarrowFloat<Kind>& out) {
+  double value = x.value.real();
+  // The last bit that a double keeps of a long integer records whether any after it were set.
+  if (x.kind != Number::Kind::inexact && std::abs(value) >= 0x1p53) {
+    const std::uint64_t odd = (x.bits | ((x.bits & 0x7ff) + 0x7ff)) & ~std::uint64_t{0x7ff};
+    narrow({.kind = x.kind, .bits = odd}, value);
+  }
+  out = NarrowFloat<Kind>::nearest(value);
+}
+template <DType Kind>
+void narrow(const Number& x, NarrowInteger<Kind>& out) {
+  using T = NarrowInteger<Kind>;
+  std::int64_t whole = 0;
+  narrow(x, whole);
+  if (x.kind == Number::Kind::inexact) whole = std::clamp<std::int64_t>(whole, T::least, T::most);
+  out = T::wrapped(whole);
 }
 
 } // namespace

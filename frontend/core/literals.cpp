@@ -116,34 +116,41 @@ ir::Val apply_to_integers(Kind kind, llvm::ArrayRef<Array> operands, DType dtype
 
 //===--- Floats ---===//
 
-/// Whether `magnitude` is in the normal range of `dtype`, or is zero or not finite. For a
-/// comparison a subnormal will do too: it has lost digits, but an element can still equal it.
-bool keeps(DType dtype, double magnitude, bool compared) {
+/// Whether `number` is in the normal range of `dtype`, or is a zero, infinity or NaN that it has.
+/// For a comparison a subnormal will do too: it has lost digits, but an element can still equal it.
+bool keeps(DType dtype, std::complex<double> number, bool compared) {
+  if (dtypes::is_minifloat(dtype) && !dtypes::in_range(dtype, number.real())) return false;
+  const double magnitude = std::abs(number);
   const dtypes::Limits limits = dtypes::limits(real_dtype(dtype));
   const double least = compared ? limits.smallest * limits.epsilon : limits.smallest;
   return magnitude == 0 || !std::isfinite(magnitude) ||
          (magnitude >= least && magnitude <= limits.largest);
 }
 
+/// f16 ends at 65,504, which is an ordinary count or scale, and minifloats end sooner or lack a
+/// sign. They all compute in f32 anyway.
+bool has_short_range(DType dtype) { return dtype == f16 || dtypes::is_minifloat(dtype); }
+
 /// The narrowest dtype, from `dtype` up, whose range has room for the operand.
 DType room_for(const Array& x, DType dtype, bool compared) {
   if (!x.is_weak() || x.rank() > 0 || x.dtype() == dtype || x.dtype() == bool_) return dtype;
-  // f16 ends at 65,504, which is an ordinary count or scale, and it computes in f32 anyway.
-  if (!is_literal(x)) return dtype == f16 ? f32 : dtype;
-  const double magnitude = std::abs(read<std::complex<double>>(Access::buffer(x)));
-  if (keeps(dtype, magnitude, compared)) return dtype;
-  return dtype == f16 && keeps(f32, magnitude, compared) ? f32 : promote_types(dtype, f64);
+  if (!is_literal(x)) return has_short_range(dtype) ? f32 : dtype;
+  const auto number = read<std::complex<double>>(Access::buffer(x));
+  if (keeps(dtype, number, compared)) return dtype;
+  if (has_short_range(dtype) && keeps(f32, number, compared)) return f32;
+  return is_complex(dtype) ? c128 : f64;
 }
 
-/// A weak scalar as an f32. If it is in the range of f16, it is first rounded to f16, as a literal
-/// would be.
-ir::Val beyond_f16(const Array& x, bool compared) {
+/// A weak scalar as an f32. If it is in the range of `dtype`, it is first rounded to that, as a
+/// literal would be.
+ir::Val beyond_range(const Array& x, DType dtype, bool compared) {
   ir::Builder& b = builder();
-  const dtypes::Limits limits = dtypes::limits(f16);
-  const ir::Val wide = converted_value(x, f32), magnitude = b.apply(Kind::abs, {wide});
+  const dtypes::Limits limits = dtypes::limits(dtype);
+  const ir::Val wide = converted_value(x, f32);
+  const ir::Val magnitude = dtypes::has_sign(dtype) ? b.apply(Kind::abs, {wide}) : wide;
   const ir::Val kept = (magnitude >= wide.like(limits.smallest * (compared ? limits.epsilon : 1))) &
                        (magnitude <= wide.like(limits.largest));
-  return b.select(kept, b.convert(converted_value(x, f16), f32), wide);
+  return b.select(kept, b.convert(converted_value(x, dtype), f32), wide);
 }
 
 ir::Val apply_to_floats(Kind kind, llvm::ArrayRef<Array> operands, DType dtype,
@@ -158,13 +165,15 @@ ir::Val apply_to_floats(Kind kind, llvm::ArrayRef<Array> operands, DType dtype,
   }
   DType wide = dtype;
   for (const Array& operand : operands)
-    wide = promote_types(wide, room_for(operand, dtype, compared));
+    if (const DType room = room_for(operand, dtype, compared); itemsize(room) > itemsize(wide))
+      wide = room;
   if (wide == dtype) return {};
   ir::Builder& b = builder();
   ir::Values inputs;
   for (const Array& operand : operands) {
     const bool unknown = !is_literal(operand) && room_for(operand, dtype, compared) != dtype;
-    const ir::Val x = unknown ? beyond_f16(operand, compared) : converted_value(operand, wide);
+    const ir::Val x =
+        unknown ? beyond_range(operand, dtype, compared) : converted_value(operand, wide);
     inputs.push_back(b.broadcastTo(b.convert(x, wide), shape));
   }
   return b.apply(kind, inputs);

@@ -16,11 +16,21 @@ Category category_of(DType dtype) {
   return is_integer(dtype) ? Category::integer : Category::boolean;
 }
 
+/// Each dtype narrower than a half suits a purpose of its own, and no other is its natural
+/// widening.
+bool is_unpromoted(DType dtype) { return dtypes::is_narrow(dtype) && !is_half(dtype); }
+
+[[noreturn]] void fail_promotion(DType a, DType b) {
+  detail::fail(ErrorKind::dtype_mismatch, "{} and {} have no implicit promotion; use astype", a, b);
+}
+
 } // namespace
 
 DType promote_types(DType a, DType b) {
   if (a == b) return a;
   if (category_of(a) < category_of(b)) std::swap(a, b);
+  if (is_unpromoted(b) || (is_unpromoted(a) && category_of(a) == category_of(b)))
+    fail_promotion(a, b);
   if (is_complex(a)) return a == c128 || real_dtype(b) == f64 ? c128 : c64;
   if (category_of(a) != category_of(b)) return a;
   const DType wider = itemsize(a) >= itemsize(b) ? a : b;
@@ -28,7 +38,8 @@ DType promote_types(DType a, DType b) {
   if (is_signed(a) == is_signed(b)) return wider;
   // The narrowest signed integer that holds both, if there is one.
   if (is_unsigned(a)) std::swap(a, b);
-  return dtypes::find(dtypes::Kind::signed_, std::max(itemsize(a), 2 * itemsize(b))).value_or(f64);
+  return dtypes::with_bits(dtypes::Kind::signed_, std::max(dtypes::bits(a), 2 * dtypes::bits(b)))
+      .value_or(f64);
 }
 
 namespace detail {
@@ -49,6 +60,7 @@ Type promote(Type a, Type b) {
   }
   if (a.weak) std::swap(a, b);
   if (category_of(b.dtype) <= category_of(a.dtype)) return a;
+  if (is_unpromoted(a.dtype)) fail_promotion(a.dtype, b.dtype);
   if (is_floating(a.dtype)) return {promote_types(a.dtype, c64), false};
   return b;
 }

@@ -11,7 +11,7 @@ struct IntegerRange {
 
   /// Of an integer dtype.
   static constexpr IntegerRange of(DType dtype) {
-    const std::uint64_t most = UINT64_MAX >> (64 - 8 * itemsize(dtype));
+    const std::uint64_t most = UINT64_MAX >> (64 - dtypes::bits(dtype));
     if (is_unsigned(dtype)) return {0, most};
     return {-static_cast<std::int64_t>(most / 2) - 1, most / 2};
   }

@@ -27,8 +27,8 @@ uint64_t bitsOf(DType dtype, double value) {
   if (dtype == bool_ || is_quantized(dtype)) return value != 0 ? 1 : 0;
   if (dtype == f64) return std::bit_cast<uint64_t>(value);
   if (dtype == f32) return std::bit_cast<uint32_t>(static_cast<float>(value));
-  if (is_floating(dtype)) return half_from_double(dtype, value);
-  llvm::APSInt integer(8 * itemsize(dtype), is_unsigned(dtype));
+  if (is_floating(dtype)) return dtypes::encode(dtype, value);
+  llvm::APSInt integer(dtypes::bits(dtype), is_unsigned(dtype));
   bool exact = false;
   llvm::APFloat(value).convertToInteger(integer, llvm::APFloat::rmTowardZero, &exact);
   return integer.getZExtValue();
@@ -97,19 +97,23 @@ Val Builder::fullInteger(ArrayType type, int64_t value) {
 
 Val Builder::zeros(mlir::Type type) {
   if (llvm::isa<StackType>(type)) return (*this)(EmptyStackOp::create(*this, type));
-  return fullOfBits(*this, Inference("zeros", getLoc()).anyArray(type), 0);
+  return full(Inference("zeros", getLoc()).anyArray(type), 0);
 }
 
 Val Builder::identity(Combiner combiner, DType dtype) {
   const ArrayType type = arrayType(dtype);
   Inference("identity", getLoc()).expectCombiner(combiner, type);
-  constexpr double infinity = std::numeric_limits<double>::infinity();
+  double most = std::numeric_limits<double>::infinity(), least = -most;
+  if (!dtypes::has_infinity(dtype)) {
+    most = dtypes::limits(dtype).largest;
+    least = dtypes::limits(dtype).lowest;
+  }
   switch (combiner) {
   case Combiner::mul: return full(type, 1);
   case Combiner::all: return fullInteger(type, -1);
-  case Combiner::min: return full(type, {infinity, infinity});
+  case Combiner::min: return full(type, {most, most});
   case Combiner::max:
-  case Combiner::logaddexp: return full(type, {-infinity, -infinity});
+  case Combiner::logaddexp: return full(type, {least, least});
   default: return zeros(type);
   }
 }

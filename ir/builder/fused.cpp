@@ -2,6 +2,7 @@
 // again to fewer bits gives what one rounding would. See Boldo and Melquiond, "Emulation of a FMA
 // and correctly-rounded sums: proved algorithms using rounding to odd" (2008).
 #include <top/ir/fused.h>
+#include <top/ir/constants.h>
 
 namespace top::ir {
 namespace {
@@ -129,7 +130,7 @@ Val emulateFma(Val a, Val b, Val c) {
   if (a.dtype() == f64) return doubleFma(a, b, c);
   // The wider dtype holds the product exactly. For bf16, f32 lacks the range.
   Builder& builder = a.builder();
-  const DType wide = a.dtype() == f16 ? f32 : f64;
+  const DType wide = holds(f16, a.dtype()) ? f32 : f64;
   const Val x = builder.convert(a, wide);
   const Val product = x * builder.convert(b, wide);
   return builder.convert(roundedToOdd(exactSum(product, builder.convert(c, wide))), a.dtype());

@@ -9,11 +9,13 @@ Val precedes(Val a, Val b) {
 
 Val totalOrderKey(Val x) {
   if (!is_floating(x.dtype())) return x;
-  // Floats are in sign and magnitude form, so the bits of negative ones sort in reverse.
   Builder& b = x.builder();
-  const size_t bytes = itemsize(x.dtype());
-  const Val bits = b.bitcast(x, dtypes::find(dtypes::Kind::signed_, bytes).value());
-  const Val magnitude = b.fullInteger(bits.type(), llvm::maxIntN(static_cast<int64_t>(8 * bytes)));
+  // A float without infinities has one NaN of each sign at most, and `f32` keeps those apart.
+  if (!dtypes::has_infinity(x.dtype())) x = b.convert(x, f32);
+  // Floats are in sign and magnitude form, so the bits of negative ones sort in reverse.
+  const int width = dtypes::bits(x.dtype());
+  const Val bits = b.bitcast(x, dtypes::with_bits(dtypes::Kind::signed_, width).value());
+  const Val magnitude = b.fullInteger(bits.type(), llvm::maxIntN(width));
   return b.select(bits < 0, bits ^ magnitude, bits);
 }
 

@@ -92,18 +92,6 @@ Axes pick(AxesRef values, AxesRef indices) {
   return llvm::map_to_vector<4>(indices, [&](int64_t i) { return values[i]; });
 }
 
-/// True if `to` has every value of `from`.
-bool isWidening(DType from, DType to) {
-  if (from == bool_) return true;
-  if (is_integer(from) && is_integer(to))
-    return itemsize(to) > itemsize(from) && (is_signed(to) || is_unsigned(from));
-  if (!is_inexact(to) || (is_complex(from) && !is_complex(to))) return false;
-  if (is_integer(from))
-    return 8 * itemsize(from) <= llvm::APFloat::semanticsPrecision(semanticsOf(real_dtype(to)));
-  return real_dtype(from) == real_dtype(to) ||
-         itemsize(real_dtype(to)) > itemsize(real_dtype(from));
-}
-
 } // namespace
 
 OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
@@ -119,7 +107,7 @@ OpFoldResult ConvertOp::fold(FoldAdaptor) {
     // An integer wraps into a narrower one, but saturates by way of a float.
     const bool saturates =
         is_integer(from) && is_inexact(middle) && is_integer(getType().getDtype());
-    if (isWidening(from, middle) && !saturates) return bypass(*this);
+    if (holds(middle, from) && !saturates) return bypass(*this);
   }
   return foldUnless(keepsType(*this), *this);
 }

@@ -262,9 +262,13 @@ ArrayType Inference::bitcast(ArrayType input, DType dtype) {
            "of the other",
            input, dtype);
   Shape shape = input.getShape().vec();
-  if (itemsize(from) > itemsize(dtype)) shape.emplace_back(itemsize(from) / itemsize(dtype));
-  if (itemsize(from) < itemsize(dtype)) {
-    const Dim parts = itemsize(dtype) / itemsize(from);
+  const int fromBits = dtypes::bits(from), toBits = dtypes::bits(dtype);
+  if (fromBits % toBits != 0 && toBits % fromBits != 0)
+    reject(dtype_mismatch, "cannot reinterpret {} as {}: neither of {} and {} bits divides the other",
+           input, dtype, fromBits, toBits);
+  if (fromBits > toBits) shape.emplace_back(fromBits / toBits);
+  if (fromBits < toBits) {
+    const Dim parts = toBits / fromBits;
     if (shape.empty() || shape.back() != parts)
       reject(shape_mismatch, "{} needs a last axis of {} to become {}", input, parts, dtype);
     shape.pop_back();

@@ -4,6 +4,7 @@
 #include "dialect/syntax.h"
 
 #include <top/ir/constants.h>
+#include <top/runtime/elements.h>
 
 #include <llvm/Support/Error.h>
 
@@ -37,14 +38,18 @@ struct Number {
     }
     const bool hex = digits.starts_with("0x");
     if (is_floating(dtype) && !hex) {
-      APFloat value(semanticsOf(dtype));
+      const bool isMini = dtypes::is_minifloat(dtype);
+      APFloat value(semanticsOf(isMini ? f64 : dtype));
       if (llvm::errorToBool(
               value.convertFromString(digits, APFloat::rmNearestTiesToEven).takeError()))
         reject(dtype);
-      return (negative ? -value : value).bitcastToAPInt().getZExtValue();
+      if (negative) value.changeSign();
+      if (!isMini) return value.bitcastToAPInt().getZExtValue();
+      if (!dtypes::in_range(dtype, value.convertToDouble())) reject(dtype);
+      return dtypes::encode(dtype, value.convertToDouble());
     }
     // As elsewhere in MLIR, a hexadecimal float gives its bits.
-    const uint64_t width = 8 * itemsize(dtype);
+    const uint64_t width = dtypes::bits(dtype);
     uint64_t most = negative ? 0 : llvm::maxUIntN(width);
     if (is_signed(dtype)) most = llvm::maxUIntN(width - 1) + (negative ? 1 : 0);
     uint64_t magnitude = 0;
@@ -159,10 +164,14 @@ private:
 
 /// The shortest text that reads back as the same bits.
 std::string floatText(DType dtype, const APInt& bits) {
-  const APFloat value(semanticsOf(dtype), bits);
+  const bool isMini = dtypes::is_minifloat(dtype);
+  const APFloat value = isMini ? APFloat(dtypes::decode(dtype, bits.getZExtValue()))
+                               : APFloat(semanticsOf(dtype), bits);
   if (value.isNaN()) {
-    if (!value.bitwiseIsEqual(APFloat::getQNaN(semanticsOf(dtype), value.isNegative())))
-      return fmt::format("0x{:X}", bits.getZExtValue());
+    const bool isUsual =
+        isMini ? bits == dtypes::encode(dtype, value.convertToDouble())
+               : value.bitwiseIsEqual(APFloat::getQNaN(semanticsOf(dtype), value.isNegative()));
+    if (!isUsual) return fmt::format("0x{:X}", bits.getZExtValue());
     return value.isNegative() ? "-nan" : "nan";
   }
   std::string text = dtype == f64 ? fmt::format("{}", value.convertToDouble())
@@ -179,9 +188,8 @@ std::string elementText(DType dtype, const std::byte* element) {
     return fmt::format("({}, {})", elementText(part, element),
                        elementText(part, element + itemsize(part)));
   }
-  uint64_t raw = 0;
-  std::memcpy(&raw, element, itemsize(dtype));
-  const APInt bits(8 * itemsize(dtype), raw);
+  const uint64_t raw = dtypes::load_bits(dtype, element);
+  const APInt bits(dtypes::bits(dtype), raw, is_signed(dtype));
   if (dtype == bool_) return raw != 0 ? "true" : "false";
   return is_floating(dtype) ? floatText(dtype, bits) : llvm::toString(bits, 10, is_signed(dtype));
 }

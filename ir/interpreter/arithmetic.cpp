@@ -96,6 +96,14 @@ llvm::APFloat inFormatOf(DType dtype, Real number) {
 double nextAfter(DType dtype, double from, double toward) {
   if (std::isnan(from) || std::isnan(toward)) return from + toward;
   if (from == toward) return toward;
+  if (dtypes::is_minifloat(dtype)) {
+    double nearest = toward;
+    for (int code = 0; code < 1 << dtypes::bits(dtype); ++code) {
+      const double value = dtypes::decode(dtype, code);
+      if (std::min(from, nearest) < value && value < std::max(from, nearest)) nearest = value;
+    }
+    return nearest == 0 ? std::copysign(0.0, from) : nearest;
+  }
   llvm::APFloat value = inFormatOf(dtype, from);
   value.next(/*nextDown=*/toward < from);
   return value.convertToDouble();
@@ -198,7 +206,7 @@ Integer compute(Kind kind, DType dtype, Integer a, Integer b) {
   case Kind::lshr:
   case Kind::ashr:
   case Kind::popcount:
-  case Kind::clz: return bitwise(kind, 8 * itemsize(dtype), a, b);
+  case Kind::clz: return bitwise(kind, dtypes::bits(dtype), a, b);
   default: return compare(kind, order(dtype, a, b)) ? 1 : 0;
   }
 }
@@ -235,6 +243,7 @@ Real fusedMultiplyAdd(DType dtype, Real a, Real b, Real c) {
     return std::fma(static_cast<double>(a), static_cast<double>(b), static_cast<double>(c));
   if (dtype == f32)
     return std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c));
+  if (dtypes::is_minifloat(dtype)) return std::fma(a, b, c);
   llvm::APFloat result = inFormatOf(dtype, a);
   result.fusedMultiplyAdd(inFormatOf(dtype, b), inFormatOf(dtype, c),
                           llvm::APFloat::rmNearestTiesToEven);

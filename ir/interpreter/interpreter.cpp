@@ -11,6 +11,7 @@
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
 #include <top/runtime/reports.h>
+#include <top/runtime/elements.h>
 
 #include <cstring>
 #include <deque>
@@ -272,9 +273,8 @@ private:
     const Dim symbol = op.getSymbol();
     if (given_.determines(symbol) || llvm::is_contained(defined_, symbol)) return {};
     const Buffer& array = scalar.array;
-    uint64_t bits = 0;
-    std::memcpy(&bits, array.data(), array.byte_size());
-    if (is_signed(array.dtype()) && llvm::SignExtend64(bits, 8 * array.byte_size()) < 0) bits = 0;
+    uint64_t bits = dtypes::load_bits(array.dtype(), array.data());
+    if (is_signed(array.dtype()) && static_cast<int64_t>(bits) < 0) bits = 0;
     const auto bound = static_cast<uint64_t>(bindings_.evaluate(op.getBound()));
     bindings_.set(symbol, static_cast<int64_t>(std::min(bits, bound)));
     defined_.push_back(symbol);

@@ -9,7 +9,8 @@
 namespace top::ir::interpreter {
 namespace {
 
-using dtypes::Half;
+using dtypes::NarrowFloat;
+using dtypes::NarrowInteger;
 
 template <class T>
 constexpr bool isComplex = requires(T value) { value.imag(); };
@@ -19,9 +20,16 @@ T exact(T element) {
   return element;
 }
 template <DType Type>
-float exact(Half<Type> element) {
+float exact(NarrowFloat<Type> element) {
   return element.value();
 }
+template <DType Type>
+int exact(NarrowInteger<Type> element) {
+  return element.value();
+}
+
+template <class T>
+constexpr bool isWhole = std::integral<decltype(exact(T()))>;
 
 template <std::floating_point T>
 void assign(T& element, Real value) {
@@ -40,12 +48,19 @@ void assign(T& element, Real value) {
 }
 
 template <DType Type>
-void assign(Half<Type>& element, Real value) {
+void assign(NarrowFloat<Type>& element, Real value) {
   // Rounding to an odd double first keeps the second rounding from seeing a false tie.
   auto odd = static_cast<double>(value);
   if (std::isfinite(odd) && odd != value && std::bit_cast<uint64_t>(odd) % 2 == 0)
     odd = std::nextafter(odd, value > odd ? HUGE_VAL : -HUGE_VAL);
-  element = Half<Type>::nearest(odd);
+  element = NarrowFloat<Type>::nearest(odd);
+}
+
+template <DType Type>
+void assign(NarrowInteger<Type>& element, Real value) {
+  using T = NarrowInteger<Type>;
+  const Real bounded = std::isnan(value) ? 0 : std::clamp<Real>(value, T::least, T::most);
+  element = T::wrapped(static_cast<int>(bounded));
 }
 
 template <class T>
@@ -72,7 +87,7 @@ void assign(T& element, Complex value) {
 template <class Number>
 void load(DType dtype, const std::byte* elements, Number* numbers, int64_t count) {
   dtypes::visit(dtype, [&]<class T>(T) {
-    if constexpr (std::integral<T> || isComplex<Number> ||
+    if constexpr (isWhole<T> || isComplex<Number> ||
                   (std::same_as<Number, Real> && !isComplex<T>)) {
       const auto* typed = reinterpret_cast<const T*>(elements);
       // NOLINTNEXTLINE(bugprone-signed-char-misuse): an i8 is a number.
@@ -91,6 +106,8 @@ void store(DType dtype, const Number* numbers, std::byte* elements, int64_t coun
       for (int64_t i = 0; i < count; ++i) assign(typed[i], numbers[i]);
     else if constexpr (std::integral<T>)
       for (int64_t i = 0; i < count; ++i) typed[i] = static_cast<T>(numbers[i]);
+    else if constexpr (isWhole<T>)
+      for (int64_t i = 0; i < count; ++i) typed[i] = T::wrapped(numbers[i]);
     else
       failKind();
   });

@@ -5,6 +5,7 @@
 #include <top/ir/constants.h>
 #include <top/ir/diagnostics.h>
 
+#include <bit>
 #include <cstring>
 
 namespace top::ir::interpreter {
@@ -15,7 +16,17 @@ constexpr int64_t chunk = 512;
 
 /// Rounds the bits of a float to a narrower format that has no subnormals.
 uint64_t reducePrecision(DType dtype, uint64_t bits, uint64_t exponentBits, uint64_t mantissaBits) {
-  const uint64_t width = 8 * itemsize(dtype);
+  // As in XLA, a minifloat is rounded as the `f16` that it equals, or failing that the `f32`.
+  if (dtypes::is_minifloat(dtype)) {
+    const float value = dtypes::decode(dtype, bits);
+    if (holds(f16, dtype)) {
+      bits = reducePrecision(f16, dtypes::encode(f16, value), exponentBits, mantissaBits);
+      return dtypes::encode(dtype, dtypes::decode(f16, bits));
+    }
+    bits = reducePrecision(f32, std::bit_cast<uint32_t>(value), exponentBits, mantissaBits);
+    return dtypes::encode(dtype, std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  }
+  const uint64_t width = dtypes::bits(dtype);
   const uint64_t ownMantissa = llvm::APFloat::semanticsPrecision(semanticsOf(dtype)) - 1;
   const uint64_t ownExponent = width - 1 - ownMantissa;
   const uint64_t infinity = llvm::maxUIntN(ownExponent) << ownMantissa;
@@ -35,6 +46,14 @@ uint64_t reducePrecision(DType dtype, uint64_t bits, uint64_t exponentBits, uint
     if (exponent <= bias(ownExponent) - bias(exponentBits)) magnitude = 0;
   }
   return sign | magnitude;
+}
+
+/// Copies the bits of elements in order, the lowest first, into `count` elements of another width.
+void repack(DType from, const std::byte* input, DType to, std::byte* output, int64_t count) {
+  const int64_t read = std::min(dtypes::bits(from), 8), written = std::min(dtypes::bits(to), 8);
+  std::fill_n(output, count * itemsize(to), std::byte{0});
+  for (int64_t bit = 0; bit < count * dtypes::bits(to); ++bit)
+    output[bit / written] |= (input[bit / read] >> (bit % read) & std::byte{1}) << (bit % written);
 }
 
 } // namespace
@@ -85,6 +104,12 @@ void Pointwise::calculate(const Inputs& inputs, std::byte* output, int64_t count
     } else if (form_ == Form::arithmetic) {
       for (int64_t i = 0; i < n; ++i) a[i] = compute(kind_, from_, a[i], b[i]);
     }
+    // Arithmetic on minifloats is that of `f32`. That shows where it underflows to a zero, which
+    // `f8e8m0fnu` takes for NaN.
+    if constexpr (std::same_as<Number, Real>)
+      if (form_ == Form::arithmetic && !dtypes::has_zero(to_))
+        for (int64_t i = 0; i < n; ++i)
+          if (static_cast<float>(a[i]) == 0) a[i] = 0;
     store(to_, a, output + (done * itemsize(to_)), n);
   }
 }
@@ -93,7 +118,9 @@ void Pointwise::run(const Inputs& inputs, std::byte* output, int64_t count) cons
   const size_t width = itemsize(to_);
   const size_t end = count * width;
   if (count == 0) return;
-  if (form_ == Form::copy) {
+  if (form_ == Form::copy && std::min(dtypes::bits(from_), dtypes::bits(to_)) < 8) {
+    repack(from_, inputs[0], to_, output, count);
+  } else if (form_ == Form::copy) {
     std::memcpy(output, inputs[0], end);
   } else if (form_ == Form::select) {
     for (size_t i = 0, at = 0; at < end; ++i, at += width)
@@ -106,8 +133,8 @@ void Pointwise::run(const Inputs& inputs, std::byte* output, int64_t count) cons
       std::memcpy(output + at, &bits, width);
     }
   } else {
-    // The dtypes are declared from the narrowest kind of number to the widest.
-    withNumber(std::max(from_, to_),
+    // The wider kind of number holds the other.
+    withNumber(is_complex(from_) || !is_inexact(to_) ? from_ : to_,
                [&]<class Number>(Number) { calculate<Number>(inputs, output, count); });
   }
 }

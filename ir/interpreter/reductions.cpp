@@ -3,7 +3,7 @@
 #include "interpreter/kernels.h"
 #include "interpreter/pointwise.h"
 
-#include <cstring>
+#include <top/runtime/elements.h>
 
 namespace top::ir::interpreter {
 namespace {
@@ -20,12 +20,14 @@ Number identity(Combiner combiner, DType dtype) {
   if (combiner == Combiner::add || combiner == Combiner::any) return Number();
   if (combiner == Combiner::mul) return Number(1);
   if constexpr (std::same_as<Number, Integer>) {
-    const Integer most = llvm::maxUIntN((8 * itemsize(dtype)) - (is_signed(dtype) ? 1 : 0));
+    const Integer most = llvm::maxUIntN(dtypes::bits(dtype) - (is_signed(dtype) ? 1 : 0));
     if (combiner == Combiner::all) return ~Integer{0};
     if (combiner == Combiner::min) return most;
     return is_signed(dtype) ? ~most : 0;
   } else {
-    const Real far = combiner == Combiner::min ? HUGE_VALL : -HUGE_VALL;
+    Real far = combiner == Combiner::min ? HUGE_VALL : -HUGE_VALL;
+    if (!dtypes::has_infinity(dtype))
+      far = far > 0 ? dtypes::limits(dtype).largest : dtypes::limits(dtype).lowest;
     if constexpr (std::same_as<Number, Complex>)
       return {far, far};
     else
@@ -47,10 +49,11 @@ void mergeSort(Positions& items, llvm::function_ref<bool(int64_t, int64_t)> less
 std::function<bool(int64_t, int64_t)> orderOf(const Buffer& array, bool totalOrder) {
   const DType dtype = array.dtype();
   if (totalOrder && is_floating(dtype)) {
-    const auto key = [&array, width = itemsize(dtype)](int64_t position) {
-      uint64_t bits = 0;
-      std::memcpy(&bits, array.data() + position * width, width);
-      const uint64_t sign = uint64_t{1} << (8 * width - 1);
+    const auto key = [&array, dtype](int64_t position) {
+      const uint64_t bits = dtypes::load_bits(dtype, array.data() + position * itemsize(dtype));
+      const dtypes::Info& format = dtypes::info(dtype);
+      const uint64_t sign = uint64_t{1} << (format.exponent_bits + format.fraction_bits);
+      if (format.specials == dtypes::Specials::nan_for_minus_zero && bits == sign) return INT64_MAX;
       const auto magnitude = static_cast<int64_t>(bits & ~sign);
       return (bits & sign) != 0 ? -1 - magnitude : magnitude;
     };

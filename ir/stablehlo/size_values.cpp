@@ -121,7 +121,7 @@ Dim floorDivide(Dim a, Dim b) {
 
 bool fitsDtype(DType dtype, Dim value, const Facts& facts) {
   if (dtype == bool_) return value.is_static() ? value == 0 || value == 1 : true;
-  const auto bits = static_cast<int64_t>(8 * itemsize(dtype));
+  const int bits = dtypes::bits(dtype);
   if (!value.is_static()) return bits >= 32 && (is_signed(dtype) || facts.atMost(0, value));
   if (is_signed(dtype)) return llvm::isIntN(bits, value.value());
   return value >= 0 && llvm::isUIntN(bits, value.value());

@@ -1,8 +1,7 @@
 #include "stablehlo/support.h"
 
 #include <top/ir/interpreter.h>
-
-#include <cstring>
+#include <top/runtime/elements.h>
 
 namespace top::ir::hlo {
 namespace {
@@ -38,12 +37,8 @@ std::optional<Axes> foldIntegers(mlir::Value value) {
   if (!buffer) return std::nullopt;
   Axes integers;
   for (size_t at = 0; at < buffer.byte_size(); at += itemsize(dtype)) {
-    int64_t bits = 0;
-    std::memcpy(&bits, buffer.data() + at, itemsize(dtype));
-    if (is_signed(dtype))
-      bits = llvm::SignExtend64(bits, 8 * itemsize(dtype));
-    else if (bits < 0)
-      return std::nullopt;
+    const auto bits = static_cast<int64_t>(dtypes::load_bits(dtype, buffer.data() + at));
+    if (bits < 0 && !is_signed(dtype)) return std::nullopt;
     integers.push_back(bits);
   }
   return integers;

@@ -59,8 +59,8 @@ std::optional<DType> dtypeNamed(llvm::StringRef spelling) {
 }
 
 std::string unsupportedElement(std::string_view spelling) {
-  return fmt::format("the element type {} is not supported; convert to bool, an integer of 8 to 64 "
-                     "bits, f16, bf16, f32, f64 or a complex type before exporting",
+  return fmt::format("the element type {} is not supported; convert to bool, an integer of 2 to 64 "
+                     "bits, a float of 4 to 64 bits, or a complex of f32 or f64 before exporting",
                      spelling);
 }
 

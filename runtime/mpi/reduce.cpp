@@ -80,35 +80,46 @@ std::pair<MPI_Datatype, MPI_Op> operation_for(DType dtype, Combiner combiner) {
   }
   running_combiner = combiner;
   dtypes::visit(dtype, []<class T>(T) {
-    // 16-bit floats have been converted to f32 by now.
+    // Narrow dtypes have been widened by now.
     if constexpr (Element<T>) running_loop = combine_all<T>;
   });
   return {opaque_type(itemsize(dtype)), own};
 }
 
-DType working_dtype(DType dtype) { return is_half(dtype) ? f32 : dtype; }
+std::size_t working_bytes(const Buffer& array) {
+  return array.size() * itemsize(dtypes::widened(array.dtype()));
+}
 
 std::byte* pack(const Buffer& array, std::byte* to) {
-  if (!is_half(array.dtype())) return std::copy_n(array.data(), array.byte_size(), to);
-  auto* wide = reinterpret_cast<float*>(to);
-  for (const std::uint16_t bits : array.elements<std::uint16_t>())
-    *wide++ = half_to_float(array.dtype(), bits);
-  return reinterpret_cast<std::byte*>(wide);
+  dtypes::visit(array.dtype(), [&]<class T>(T) {
+    if constexpr (Element<T>) {
+      std::copy_n(array.data(), array.byte_size(), to);
+    } else {
+      for (std::size_t i = 0; const T element : array.elements<T>()) {
+        if constexpr (std::integral<decltype(element.value())>)
+          to[i++] = static_cast<std::byte>(element.value());
+        else
+          reinterpret_cast<float*>(to)[i++] = element.value();
+      }
+    }
+  });
+  return to + working_bytes(array);
 }
 
 const std::byte* unpack(const std::byte* from, const Buffer& array) {
-  if (!is_half(array.dtype())) {
-    std::copy_n(from, array.byte_size(), array.data());
-    return from + array.byte_size();
-  }
-  const auto* wide = reinterpret_cast<const float*>(from);
-  for (std::uint16_t& bits : array.elements<std::uint16_t>())
-    bits = half_from_double(array.dtype(), *wide++);
-  return reinterpret_cast<const std::byte*>(wide);
-}
-
-std::size_t working_bytes(const Buffer& array) {
-  return array.size() * itemsize(working_dtype(array.dtype()));
+  dtypes::visit(array.dtype(), [&]<class T>(T) {
+    if constexpr (Element<T>) {
+      std::copy_n(from, array.byte_size(), array.data());
+    } else {
+      for (std::size_t i = 0; T& element : array.elements<T>()) {
+        if constexpr (std::integral<decltype(element.value())>)
+          element = T::wrapped(std::to_integer<std::uint64_t>(from[i++]));
+        else
+          element = T::nearest(reinterpret_cast<const float*>(from)[i++]);
+      }
+    }
+  });
+  return from + working_bytes(array);
 }
 
 class Reducer {
@@ -120,12 +131,12 @@ public:
   void run() {
     std::uint64_t merged = 0; // One bit for each dtype.
     for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      const DType dtype = working_dtype(inputs_[i].dtype());
+      const DType dtype = dtypes::widened(inputs_[i].dtype());
       const std::uint64_t bit = std::uint64_t{1} << static_cast<int>(dtype);
       if (is_small(i)) {
         if ((std::exchange(merged, merged | bit) & bit) != 0) continue;
         for (std::size_t first = i; first < inputs_.size();) first = run_small(first, dtype);
-      } else if (is_half(inputs_[i].dtype())) {
+      } else if (dtypes::is_narrow(inputs_[i].dtype())) {
         std::byte* staged = staging(working_bytes(inputs_[i]));
         pack(inputs_[i], staged);
         call(MPI_IN_PLACE, staged, outputs_[i].size(), dtype);
@@ -150,7 +161,7 @@ private:
   /// Sends the small arrays of one dtype, from `first` on, as one. Returns where it stopped.
   std::size_t run_small(std::size_t first, DType dtype) {
     const auto belongs = [&](std::size_t i) {
-      return is_small(i) && working_dtype(inputs_[i].dtype()) == dtype;
+      return is_small(i) && dtypes::widened(inputs_[i].dtype()) == dtype;
     };
     std::size_t bytes = 0, end = first;
     for (; end < inputs_.size() && bytes < most_packed_bytes; ++end)

@@ -259,7 +259,7 @@ std::byte* Buffer::data() const {
 
 std::byte* Buffer::data_as(std::optional<DType> wanted, std::size_t bytes) const {
   const DType own = dtype();
-  if (wanted ? *wanted == own || (is_half(own) && *wanted == u16)
+  if (wanted ? *wanted == own || (dtypes::is_narrow(own) && *wanted == (is_half(own) ? u16 : u8))
              : bytes == itemsize(own) && !is_quantized(own))
     return data();
   throw Error(ErrorKind::dtype_mismatch,

@@ -26,17 +26,27 @@ std::string number_text(std::floating_point auto value) {
   return std::isnan(value) ? "nan" : fmt::format("{}", value);
 }
 
-template <DType Type>
-std::string number_text(dtypes::Half<Type> half) {
-  const double exact = half.value();
-  if (!std::isfinite(exact) || (exact == std::trunc(exact) && std::abs(exact) < 1e5))
+std::string narrow_text(DType type, double exact) {
+  // A minifloat's neighbours are so far off that its shortest text would mislead, as 0.3 for 0.3125.
+  if (dtypes::is_minifloat(type) || !std::isfinite(exact) ||
+      (exact == std::trunc(exact) && std::abs(exact) < 1e5))
     return number_text(exact);
   for (int digits = 1;; ++digits) {
     const std::string text = fmt::format("{:.{}g}", exact, digits);
     double rounded = 0;
     std::from_chars(text.data(), std::to_address(text.end()), rounded);
-    if (half_from_double(Type, rounded) == half.bits) return number_text(rounded);
+    if (dtypes::decode(type, dtypes::encode(type, rounded)) == exact) return number_text(rounded);
   }
+}
+
+template <DType Type>
+std::string number_text(dtypes::NarrowFloat<Type> number) {
+  return narrow_text(Type, number.value());
+}
+
+template <DType Type>
+std::string number_text(dtypes::NarrowInteger<Type> number) {
+  return number_text(number.value());
 }
 
 template <class T>

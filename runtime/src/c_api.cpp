@@ -6,7 +6,7 @@
 using namespace top;
 
 static_assert(TOP_STRIDE_ERROR == 1 + static_cast<int>(ErrorKind::stride_error));
-static_assert(TOP_Q6_K + 1 == dtypes::table.size(), "each dtype needs its name in top_dtype");
+static_assert(TOP_U2 + 1 == dtypes::table.size(), "each dtype needs its name in top_dtype");
 
 // NOLINTBEGIN(readability-identifier-naming): C names these.
 struct top_module {

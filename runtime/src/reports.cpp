@@ -1,13 +1,13 @@
 #include "src/builtins.h"
 
 #include <top/runtime/reports.h>
+#include <top/runtime/elements.h>
 
 #include <fmt/args.h>
 #include <fmt/format.h>
 
 #include <charconv>
 #include <cstdio>
-#include <cstring>
 
 namespace top {
 namespace {
@@ -15,11 +15,7 @@ namespace {
 using Buffers = std::span<const Buffer>;
 
 std::int64_t integer_in(const Buffer& scalar) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, scalar.data(), scalar.byte_size());
-  const std::size_t unused = 64 - 8 * scalar.byte_size();
-  return is_signed(scalar.dtype()) ? static_cast<std::int64_t>(bits << unused) >> unused
-                                   : static_cast<std::int64_t>(bits);
+  return static_cast<std::int64_t>(dtypes::load_bits(scalar.dtype(), scalar.data()));
 }
 
 /// Removes and returns the source location that `placed` wrote at the start of `text`.
@@ -95,7 +91,7 @@ std::string reports::format_values(std::string_view format, std::span<const Buff
     else if (dtype == f32)
       arguments.push_back(value.elements<float>()[0]);
     else
-      arguments.push_back(half_to_float(dtype, value.elements<std::uint16_t>()[0]));
+      arguments.push_back(dtypes::decode(dtype, dtypes::load_bits(dtype, value.data())));
   }
   try {
     return fmt::vformat(format, arguments);

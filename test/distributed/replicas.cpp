@@ -111,6 +111,9 @@ TEST_CASE("reductions keep the meaning of each dtype") {
             .item<bool>());
   CHECK(all_reduce(scalar(6e4).astype(f16), Reduction::mean).item<double>() == 6e4);
   CHECK(all(reduce_scatter(ones({2 * n}, bf16)) == n).item<bool>());
+  CHECK(all(reduce_scatter(ones({2 * n}, f8e4m3fn)) == n).item<bool>());
+  CHECK(all_reduce(scalar(-me).astype(f4e2m1fn), Reduction::min).item<int>() == 1 - n);
+  CHECK(all_reduce(scalar(-me).astype(DType::i4), Reduction::max).item<int>() == 0);
   CHECK(all_reduce(me == 0, Reduction::all).item<bool>() == (n == 1));
   CHECK(all_reduce(1 << me, Reduction::any).item<int>() == (1 << n) - 1);
   CHECK(all_reduce(-me, Reduction::min).item<int>() == 1 - n);

@@ -61,6 +61,20 @@ TEST_CASE("files that NumPy and safetensors wrote") {
           describe(test::make_buffer(spec(type, {3}), {0, 1, 100})));
 }
 
+TEST_CASE("8-bit floats go in .safetensors files") {
+  const test::Folder folder;
+  const std::vector<NamedArray> arrays = read_arrays(data_file("eights.safetensors"));
+  CHECK(arrays.size() == 5);
+  for (const auto& [name, buffer] : arrays)
+    CHECK(describe(buffer) == describe(parse_literal("2x3xf8" + name + "=1,2,3,4,5,6")));
+  write_arrays(folder / "a.safetensors", arrays);
+  CHECK(contents(read_arrays(folder / "a.safetensors")) == contents(arrays));
+  CHECK_ERROR(write_arrays(folder / "a.npz", arrays), file_error, "; use .safetensors");
+  const std::vector<NamedArray> nibbles{{"a", parse_literal("2xi4=1")}};
+  CHECK_ERROR(write_arrays(folder / "a.npz", nibbles), file_error,
+              "no file format has i4; convert it to i8 first");
+}
+
 TEST_CASE("a .npy file is written as NumPy writes it") {
   const test::Folder folder;
   write_arrays(folder / "a.npy", read_arrays(data_file("version2.npy")));
@@ -146,7 +160,7 @@ TEST_CASE("bad .safetensors files") {
   CHECK_ERROR(with(tensor("a", "F32", "2", "0,8")), file_error, "truncated");
   CHECK_ERROR(with(tensor("a", "F32", "1", "4,0")), file_error, "from 4 to 0");
   CHECK_ERROR(with(tensor("a", "F32", "-1", "0,4")), file_error, "bad value for 'shape'");
-  CHECK_ERROR(with(tensor("a", "F8_E5M2", "4", "0,4")), file_error, "'F8_E5M2' is not supported");
+  CHECK_ERROR(with(tensor("a", "F4", "8", "0,4")), file_error, "'F4' is not supported");
   CHECK_ERROR(with(tensor("a", "U8", "3", "0,3")), file_error, "belong to no array");
   CHECK_ERROR(with(good + ',' + tensor("b", "F32", "1", "0,4")), file_error, "ends at 4");
   CHECK_ERROR(with(good + ','), file_error, "not valid JSON");

@@ -100,6 +100,10 @@ TEST_CASE("buffers as text") {
   CHECK(text("2x1x1xu8=1,2") == "[[[1]],\n\n [[2]]]");
   CHECK(text("4xf32=0.1,-0,-nan,-inf") == "[0.1, -0, nan, -inf]");
   CHECK(text("2xbf16=0.1,1e30") == "[0.1, 1e+30]");
+  CHECK(text("3xf8e5m2=0.3,-inf,57344") == "[0.3125, -inf, 57344]");
+  CHECK(text("2xi2=-2,1") == "[-2, 1]");
+  CHECK_ERROR(text("u4=16"), invalid_argument, "out of the range of u4");
+  CHECK_ERROR(text("f4e2m1fn=7"), invalid_argument, "out of the range of f4e2m1fn");
   CHECK(text("3xc64=1e-3-2j,2j,1e+1") == "[0.001-2j, 0+2j, 10+0j]");
   CHECK(text("1001xi8=7") == "[7, 7, 7, ..., 7, 7, 7]");
   CHECK(text("3x0xf32=") == "[]");

@@ -100,6 +100,10 @@ TEST_CASE_METHOD(Files, "files whose stems decide nothing go in order") {
               "by its name the file is argument 1 (w), but by its position argument 0 (b)");
 }
 
+TEST_CASE("an argument may have the name of a narrow integer") {
+  CHECK(match({{{"u2", spec(i32)}, {"x", spec(DType::i4)}}}, {"u2=i32=5", "i4=-3"}) == "5 -3");
+}
+
 TEST_CASE("entries that no argument uses may be of any type") {
   const Spec w = spec(f32, {2, 3}), b = spec(i32, {3});
   const std::string values = "[0, 1, 100] [[0, 1, 2],\n [3, 4, 5]]";

@@ -31,6 +31,8 @@ TEST_CASE_METHOD(Conversion, "NumPy's default types become the argument's") {
   CHECK(as(i8, "u64=127") == "i8[] 127");
   CHECK(as(f32, "3xi64=1,-16777216,-9223372036854775808") ==
         literal("3xf32=1,-16777216,-9223372036854775808"));
+  CHECK(as(f8e4m3fn, "3xf64=0.3,-464,nan") == "f8e4m3fn[3] [0.3125, -448, nan]");
+  CHECK(as(DType::i4, "2xi64=-8,7") == "i4[2] [-8, 7]");
   CHECK(as(c64, "i64=-2") == literal("c64=-2"));
   CHECK(as(f32, "0x2xf64=") == "f32[0,2] []");
 }
@@ -43,6 +45,9 @@ TEST_CASE_METHOD(Conversion, "a value that does not fit is an error") {
   CHECK_ERROR(as(i64, "u64=9223372036854775808"), invalid_argument, "out of the range of i64");
   CHECK_ERROR(as(f32, "f64=-3.5e38"), invalid_argument, "out of the range of f32");
   CHECK_ERROR(as(f16, "f64=65520"), invalid_argument, "out of the range of f16");
+  CHECK_ERROR(as(f8e4m3fn, "f64=465"), invalid_argument, "out of the range of f8e4m3fn");
+  CHECK_ERROR(as(f4e2m1fn, "f64=nan"), invalid_argument, "out of the range of f4e2m1fn");
+  CHECK_ERROR(as(DType::u2, "i64=4"), invalid_argument, "out of the range of u2");
   CHECK_ERROR(as(c64, "c128=1+1e39j"), invalid_argument, "out of the range of c64");
   CHECK_ERROR(as(f32, "i64=16777217"), invalid_argument, "16777217 is not exact in f32");
   CHECK_ERROR(as(f64, "u64=18446744073709551615"), invalid_argument, "not exact in f64");

@@ -40,7 +40,7 @@ TEST_CASE_METHOD(Checkpoint, "an index opens a sharded checkpoint") {
   std::filesystem::copy(test::data_file("extras.safetensors"), folder / "model/3.safetensors");
   const std::string mixed = index(R"("step": "3.safetensors", "small": "3.safetensors")");
   CHECK(test::match(test::scalars({"step"}), {mixed}) == "1000");
-  CHECK_ERROR(read_arrays(mixed), file_error, "index.json: array 'small': the dtype 'F8_E4M3'");
+  CHECK_ERROR(read_arrays(mixed), file_error, "index.json: array 'small': the dtype 'F4'");
 }
 
 TEST_CASE_METHOD(Checkpoint, "bad indexes") {

@@ -29,15 +29,17 @@ void set_element(const Buffer& buffer, std::int64_t index, std::complex<double> 
   const double real = value.real();
   switch (dtype) {
   case bool_: buffer.elements<bool>()[index] = value != 0.0; break;
-  case f16:
-  case bf16: buffer.elements<std::uint16_t>()[index] = half_from_double(dtype, real); break;
   case f32: buffer.elements<float>()[index] = static_cast<float>(real); break;
   case f64: buffer.elements<double>()[index] = real; break;
   case c64: buffer.elements<std::complex<float>>()[index] = std::complex<float>(value); break;
   case c128: buffer.elements<std::complex<double>>()[index] = value; break;
   default:
-    const auto bits = real < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(real))
-                               : static_cast<std::uint64_t>(real);
+    std::uint64_t bits = 0;
+    if (is_floating(dtype))
+      bits = dtypes::encode(dtype, real);
+    else
+      bits = real < 0 ? static_cast<std::uint64_t>(static_cast<std::int64_t>(real))
+                      : static_cast<std::uint64_t>(real);
     const std::size_t size = itemsize(dtype);
     std::memcpy(buffer.data() + static_cast<std::size_t>(index) * size, &bits, size);
   }

@@ -11,31 +11,23 @@
 namespace top::compare {
 namespace {
 
-/// The bits of the `index`th number of `size` bytes.
-std::uint64_t load_bits(const Buffer& buffer, std::int64_t index, std::size_t size) {
-  std::uint64_t bits = 0;
-  std::memcpy(&bits, buffer.data() + static_cast<std::size_t>(index) * size, size);
-  return bits;
+/// The bits of the `index`th real number, which may be a part of a complex one.
+std::uint64_t load_bits(const Buffer& buffer, std::int64_t index) {
+  const DType part = real_dtype(buffer.dtype());
+  return dtypes::load_bits(part, buffer.data() + static_cast<std::size_t>(index) * itemsize(part));
 }
 
-std::int64_t load_signed(const Buffer& buffer, std::int64_t index) {
-  const std::size_t size = itemsize(buffer.dtype());
-  const std::size_t spare = 64 - 8 * size;
-  return static_cast<std::int64_t>(load_bits(buffer, index, size) << spare) >> spare;
-}
-
-/// The number of representable values from one float of `size` bytes to another.
-std::uint64_t ulp_distance(std::uint64_t a, std::uint64_t b, std::size_t size) {
-  const std::uint64_t sign = std::uint64_t{1} << (8 * size - 1);
+/// The number of representable values from one float to another.
+std::uint64_t ulp_distance(std::uint64_t a, std::uint64_t b, const dtypes::Info& format) {
+  const std::uint64_t sign = std::uint64_t{1} << (format.exponent_bits + format.fraction_bits);
   if (((a ^ b) & sign) != 0) return (a & ~sign) + (b & ~sign);
   return a > b ? a - b : b - a;
 }
 
 bool matches(const Buffer& actual, const Buffer& expected, std::int64_t index,
              const Tolerance& tolerance) {
-  const std::size_t size = itemsize(real_dtype(actual.dtype()));
   if (!is_inexact(actual.dtype()))
-    return load_bits(actual, index, size) == load_bits(expected, index, size);
+    return load_bits(actual, index) == load_bits(expected, index);
 
   const std::complex<double> got = element(actual, index), want = element(expected, index);
   const std::int64_t parts = is_complex(actual.dtype()) ? 2 : 1;
@@ -51,7 +43,7 @@ bool matches(const Buffer& actual, const Buffer& expected, std::int64_t index,
     }
     const std::int64_t place = parts * index + part;
     ulps = std::max(
-        ulps, ulp_distance(load_bits(actual, place, size), load_bits(expected, place, size), size));
+        ulps, ulp_distance(load_bits(actual, place), load_bits(expected, place), dtypes::info(actual.dtype())));
     distance = std::hypot(distance, a - b);
     magnitude = std::hypot(magnitude, b);
   }
@@ -61,8 +53,8 @@ bool matches(const Buffer& actual, const Buffer& expected, std::int64_t index,
 
 std::string element_text(const Buffer& buffer, std::int64_t index) {
   const DType dtype = buffer.dtype();
-  if (is_signed(dtype)) return fmt::to_string(load_signed(buffer, index));
-  if (!is_inexact(dtype)) return fmt::to_string(load_bits(buffer, index, itemsize(dtype)));
+  if (is_signed(dtype)) return fmt::to_string(static_cast<std::int64_t>(load_bits(buffer, index)));
+  if (!is_inexact(dtype)) return fmt::to_string(load_bits(buffer, index));
   const std::complex<double> value = element(buffer, index);
   if (is_complex(dtype)) return fmt::format("{}{:+}i", value.real(), value.imag());
   if (dtype != f64) return fmt::to_string(static_cast<float>(value.real()));

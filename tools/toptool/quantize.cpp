@@ -37,12 +37,14 @@ llvm::StringSet<> namesMatching(std::span<const std::string> patterns,
   return names;
 }
 
-/// GGUF has no bools or unsigned integers, so they get the narrowest type that has their values.
+/// GGUF has no bools, unsigned integers or numbers of a few bits, so they get a type that has
+/// their values.
 DType storableType(const NamedArray& array) {
   const DType dtype = array.buffer.dtype();
   if (dtypes::info(dtype).gguf) return dtype;
   if (dtype == bool_) return i8;
-  if (const auto wider = dtypes::find(dtypes::Kind::signed_, 2 * itemsize(dtype));
+  if (dtypes::is_narrow(dtype)) return is_integer(dtype) ? i8 : f32;
+  if (const auto wider = dtypes::with_bits(dtypes::Kind::signed_, 2 * dtypes::bits(dtype));
       wider && is_unsigned(dtype))
     return *wider;
   throw Error(ErrorKind::unsupported,

@@ -2,6 +2,8 @@
 // even `z * 1` turns an infinite part into NaN.
 #include "simplify/rules.h"
 
+#include <top/ir/constants.h>
+
 #include <cmath>
 
 namespace top::transforms {
@@ -199,20 +201,16 @@ Value simplifyBinary(Elementwise kind, Val x, Val y) {
   }
 }
 
-/// Whether every value of `from` survives a conversion to `to`.
-bool holds(DType to, DType from) {
-  if (from == bool_) return true;
-  if (itemsize(to) <= itemsize(from)) return false;
-  if (is_floating(from)) return is_floating(to);
-  return is_integer(from) && is_integer(to) && (is_signed(to) || is_unsigned(from));
-}
-
 Value simplifyConversion(Builder& builder, ir::ConvertOp op) {
   const DType dtype = op.getType().getDtype();
   const DType middle = ir::typeOf(op.getInput()).getDtype();
   if (middle == dtype) return op.getInput();
   auto inner = op.getInput().getDefiningOp<ir::ConvertOp>();
-  if (!inner || !holds(middle, ir::typeOf(inner.getInput()).getDtype())) return {};
+  if (!inner) return {};
+  // An integer wraps into a narrower one, but saturates by way of a float.
+  const DType from = ir::typeOf(inner.getInput()).getDtype();
+  if (!ir::holds(middle, from) || is_complex(middle) || (is_integer(from) && !is_integer(middle)))
+    return {};
   return builder.convert(inner.getInput(), dtype);
 }
 
@@ -224,6 +222,8 @@ Value simplifyArithmetic(Builder& builder, Operation* op) {
   if (!elementwise) return {};
   const auto operand = [&](unsigned index) { return builder(op->getOperand(index)); };
   const Elementwise kind = elementwise.getKind();
+  // A minifloat may lack a sign, or the reciprocal of a power of two. It is simplified once widened.
+  if (dtypes::is_minifloat(operand(0).dtype())) return {};
   if (op->getNumOperands() == 1) return simplifyUnary(kind, operand(0));
   if (op->getNumOperands() == 2) return simplifyBinary(kind, operand(0), operand(1));
   return kind == Elementwise::select ? select(operand(0), operand(1), operand(2)) : Value();

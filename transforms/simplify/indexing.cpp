@@ -2,6 +2,7 @@
 #include "simplify/rules.h"
 
 #include <top/ir/dispatch.h>
+#include <top/runtime/elements.h>
 
 namespace top::transforms {
 namespace {
@@ -19,11 +20,9 @@ std::optional<ir::Axes> knownIndices(Value indices) {
   const size_t width = itemsize(buffer.dtype());
   ir::Axes values;
   for (int64_t i = 0; i < buffer.size(); ++i) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, buffer.data() + i * width, width);
-    values.push_back(is_signed(buffer.dtype())
-                         ? llvm::SignExtend64(bits, 8 * width)
-                         : static_cast<int64_t>(std::min<uint64_t>(bits, INT64_MAX)));
+    const uint64_t bits = dtypes::load_bits(buffer.dtype(), buffer.data() + i * width);
+    values.push_back(static_cast<int64_t>(
+        is_signed(buffer.dtype()) ? bits : std::min<uint64_t>(bits, INT64_MAX)));
   }
   return values;
 }

@@ -6,7 +6,9 @@
 
 namespace top {
 
-/// The dtype in which arrays of these two are combined.
+/// The dtype in which arrays of these two are combined. As in JAX, it throws for a float of 8 bits
+/// or fewer with another inexact dtype, and for an integer of fewer than 8 bits with any other
+/// number.
 DType promote_types(DType a, DType b);
 
 //===--- Types ---===//

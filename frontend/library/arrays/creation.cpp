@@ -131,7 +131,7 @@ Array detail::arange(double start, double stop, double step, DType dtype, Where 
 Array linspace(const Operand& start, const Operand& stop, Dim count, bool endpoint) {
   return operation("linspace", start.where(), [&] {
     const DType dtype = inexact(promote({start, stop})).dtype;
-    const DType wide = promote_types(dtype, f64);
+    const DType wide = promote_types(dtypes::widened(dtype), f64);
     const Array first = convert(start, wide), last = convert(stop, wide);
     Shape shape = broadcast_shapes(start.shape(), stop.shape());
     shape.insert(shape.begin(), count);

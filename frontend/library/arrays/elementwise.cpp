@@ -272,9 +272,10 @@ Array signbit(const Operand& x) {
   return operation("signbit", x.where(), [&]() -> Array {
     if (is_complex(x.dtype())) fail(ErrorKind::dtype_mismatch, "not defined for {}", x.dtype());
     if (!is_floating(x.dtype())) return x < 0;
-    const std::size_t size = itemsize(x.dtype());
-    const DType narrow = size == 2 ? i16 : i32;
-    return bitcast(x, size == 8 ? i64 : narrow) < 0;
+    const Array number = dtypes::has_infinity(x.dtype()) ? Array(x) : convert(x, f32);
+    return bitcast(number,
+                   dtypes::with_bits(dtypes::Kind::signed_, dtypes::bits(number.dtype())).value()) <
+           0;
   });
 }
 
@@ -318,7 +319,7 @@ Array log10(const Operand& x) {
 Array hypot(const Operand& a, const Operand& b) {
   return operation("hypot", a.where(), [&]() -> Array {
     const Type type = inexact(promote({a, b}));
-    const Type wide{promote_types(type.dtype, f32), type.weak};
+    const Type wide{dtypes::widened(type.dtype), type.weak};
     return cast(abs(complex(cast(a, wide), cast(b, wide))), type);
   });
 }

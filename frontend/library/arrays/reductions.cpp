@@ -54,7 +54,7 @@ Array mean(const Operand& x, const Axes& axes, bool keepdims) {
     Dim count = 1;
     for (const std::int64_t axis : axes) count *= x.shape(axis);
     // A half-precision sum, or the count, could overflow.
-    const Array wide = cast(x, {promote_types(type.dtype, f32), type.weak});
+    const Array wide = cast(x, {dtypes::widened(type.dtype), type.weak});
     const Array plain = sum(wide, axes, keepdims) / count;
     if (!is_inexact(x.dtype()) || x.dtype() == f16 || count == 0) return cast(plain, type);
     // Dividing each term first would lose tiny ones, so that is left for when the sum overflows.

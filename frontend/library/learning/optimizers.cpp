@@ -66,7 +66,8 @@ Trees regroup(TreeView like, std::span<const Array> leaves, std::size_t count) {
 struct GlobalNorm {
   explicit GlobalNorm(const Arrays& leaves) {
     for (const Array& leaf : leaves) {
-      if (is_inexact(leaf.dtype())) dtype = promote_types(dtype, real_dtype(leaf.dtype()));
+      if (is_inexact(leaf.dtype()))
+        dtype = promote_types(dtype, dtypes::widened(real_dtype(leaf.dtype())));
     }
     Array largest = zeros({}, dtype);
     for (const Array& leaf : leaves)
@@ -79,7 +80,9 @@ struct GlobalNorm {
   }
 
   [[nodiscard]] Array widened(const Array& leaf) const {
-    return convert(leaf, is_inexact(leaf.dtype()) ? promote_types(leaf.dtype(), dtype) : dtype);
+    return convert(leaf, is_inexact(leaf.dtype())
+                             ? promote_types(dtypes::widened(leaf.dtype()), dtype)
+                             : dtype);
   }
 
   DType dtype = f32;
@@ -92,7 +95,8 @@ Tree zero_moments(TreeView params, Where where) {
   return {params, operations("init", where, [&] {
             Arrays leaves = params.leaves();
             for (Array& leaf : leaves)
-              leaf = zeros(leaf.shape(), promote_types(leaf.dtype(), f32)).to(leaf.device());
+              leaf = zeros(leaf.shape(), promote_types(dtypes::widened(leaf.dtype()), f32))
+                         .to(leaf.device());
             return leaves;
           })};
 }

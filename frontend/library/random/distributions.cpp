@@ -53,7 +53,7 @@ void check_parameters(std::initializer_list<Array> parameters, llvm::function_re
 DType drawn_in(DType dtype) {
   if (!is_floating(dtype))
     fail(ErrorKind::dtype_mismatch, "needs a floating-point dtype, but got {}", dtype);
-  return promote_types(dtype, f32);
+  return dtypes::widened(dtype);
 }
 
 Array positive_uniform(const Array& key, const Shape& shape, DType dtype) {

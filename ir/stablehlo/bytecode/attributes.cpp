@@ -164,9 +164,11 @@ mlir::Attribute Literals::dictionary(Cursor& in) {
 mlir::Attribute Literals::number(Cursor& in) {
   const DType dtype = elementType(in);
   if (is_complex(dtype)) in.damaged("a number is complex");
-  const unsigned width = 8 * itemsize(dtype);
+  const unsigned width = dtypes::bits(dtype);
   const llvm::APInt bits =
-      llvm::APInt(64, width == 8 ? in.byte() : in.signedVarint()).zextOrTrunc(width);
+      llvm::APInt(64, width <= 8 ? in.byte() : in.signedVarint()).zextOrTrunc(width);
+  if (dtypes::is_minifloat(dtype))
+    return make.getF64FloatAttr(dtypes::decode(dtype, bits.getZExtValue()));
   if (is_floating(dtype))
     return make.getF64FloatAttr(llvm::APFloat(semanticsOf(dtype), bits).convertToDouble());
   return make.getI64IntegerAttr(is_signed(dtype) ? bits.getSExtValue()

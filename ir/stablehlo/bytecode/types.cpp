@@ -48,6 +48,7 @@ const std::map<uint64_t, std::string_view> vhloElements{
     {38, "f6E2M3FN"},
     {39, "f6E3M2FN"},
     {40, "f8E8M0FNU"},
+    {43, "f8E5M3FNU"},
 };
 const std::map<uint64_t, std::string_view> builtinElements{
     {1, "index"}, {3, "bf16"}, {4, "f16"}, {5, "f32"}, {6, "f64"}};

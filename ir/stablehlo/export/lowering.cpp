@@ -144,7 +144,7 @@ Val lowerBitcast(Builder& b, BitcastOp op) {
     const Values parts{rows(apply(Kind::real, x), 1), rows(apply(Kind::imag, x), 1)};
     x = b.concatenate(parts, 1);
   }
-  const size_t ratio = itemsize(real_dtype(to)) / itemsize(x.dtype());
+  const size_t ratio = dtypes::bits(real_dtype(to)) / dtypes::bits(x.dtype());
   x = b.bitcast(ratio > 1 ? rows(x, ratio) : x, real_dtype(to));
   if (is_complex(to)) {
     x = rows(x, 2);
@@ -187,7 +187,7 @@ void clearUpperTriangle(CholeskyOp op) {
 //===--- Combiners and windows ---===//
 
 bool accumulatesWider(Combiner combiner, DType dtype) {
-  return is_half(dtype) && combiner != Combiner::max && combiner != Combiner::min;
+  return is_floating(dtype) && dtypes::is_narrow(dtype) && combiner != Combiner::max && combiner != Combiner::min;
 }
 
 /// `value` in f32, converted beneath the windows and padding of a pooling.
@@ -232,7 +232,10 @@ Val lowerScatter(Builder& b, ScatterOp op) {
 
 /// As JAX writes it. XLA and import both recover the linear form.
 Val lowerCumulative(Builder& b, CumulativeOp op) {
-  const Val x = b(op.getInput());
+  Val x = b(op.getInput());
+  // The identity that pads it may be a zero or an infinity, which a minifloat can lack.
+  if (dtypes::is_minifloat(x.dtype()) && accumulatesWider(op.getCombiner(), x.dtype()))
+    x = b.convert(x, f32);
   Shape window(x.rank(), 1);
   Shape low(x.rank());
   Shape high(x.rank());
@@ -240,8 +243,9 @@ Val lowerCumulative(Builder& b, CumulativeOp op) {
   (op.getReverse() ? high : low)[op.getAxis()] = window[op.getAxis()] - 1;
   const Axes ones(x.rank(), 1);
   const Val padded = b.pad(x, b.identity(op.getCombiner(), x.dtype()), low, high);
-  return b.reduce(op.getCombiner(), b.windows(padded, window, ones, ones),
-                  axesBetween(x.rank(), 2 * x.rank()));
+  const Val totals = b.reduce(op.getCombiner(), b.windows(padded, window, ones, ones),
+                              axesBetween(x.rank(), 2 * x.rank()));
+  return b.convert(totals, op.getType().getDtype());
 }
 
 /// `windows` as a gather, or `overlap_add` as a scatter.

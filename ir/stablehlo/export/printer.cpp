@@ -46,6 +46,12 @@ std::string signature(Operation* op) {
 }
 
 std::string literal(ConstantOp op) {
+  // The attribute of a float that this release of MLIR lacks holds its bits as integers.
+  if (is_floating(op.getType().getDtype()) && !op.getValue().getElementType().isFloat()) {
+    const Buffer bits = toBuffer(op.getValue());
+    const llvm::StringRef bytes(reinterpret_cast<const char*>(bits.data()), bits.byte_size());
+    return fmt::format("dense<\"0x{}\"> : {}", llvm::toHex(bytes), tensor(op.getType()));
+  }
   // Releases of MLIR differ in how they write bools in hexadecimal.
   mlir::OpPrintingFlags flags;
   if (op.getType().getDtype() == bool_) flags.printLargeElementsAttrWithHex(-1);

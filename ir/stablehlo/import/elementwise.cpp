@@ -70,7 +70,7 @@ void addRow(Rules& rules, Elementwise kind, llvm::StringRef name) {
 
 /// The high half of a product, from the products of half-words, which cannot overflow.
 Val multiplyHigh(Val x, Val y) {
-  const int bits = static_cast<int>(4 * itemsize(x.dtype()));
+  const int bits = dtypes::bits(x.dtype()) / 2;
   const Val half = x.like(bits);
   const Val mask = x.builder().fullInteger(x.type(), (int64_t{1} << std::min(bits, 32)) - 1);
   const Elementwise shift = is_signed(x.dtype()) ? Elementwise::ashr : Elementwise::lshr;
@@ -79,6 +79,11 @@ Val multiplyHigh(Val x, Val y) {
       high(x) * (y & mask) + apply(Elementwise::lshr, (x & mask) * (y & mask), half);
   const Val middle = (x & mask) * high(y) + (carried & mask);
   return high(x) * high(y) + high(carried) + high(middle);
+}
+
+Val equalsInfinity(Val x, double signedInfinity) {
+  if (!dtypes::has_infinity(x.dtype())) x = x.builder().convert(x, f32);
+  return eq(x, x.like(signedInfinity));
 }
 
 Values constant(const Site& s) {
@@ -166,9 +171,9 @@ void addElementwiseRules(Rules& rules) {
   add("chlo.square", 1, [](const Site& s) { return s[0] * s[0]; });
   add("chlo.mulhi", 2, [](const Site& s) { return multiplyHigh(s[0], s[1]); });
   add("chlo.is_inf", 1,
-      [](const Site& s) { return eq(apply(Elementwise::abs, s[0]), s[0].like(infinity)); });
-  add("chlo.is_pos_inf", 1, [](const Site& s) { return eq(s[0], s[0].like(infinity)); });
-  add("chlo.is_neg_inf", 1, [](const Site& s) { return eq(s[0], s[0].like(-infinity)); });
+      [](const Site& s) { return equalsInfinity(apply(Elementwise::abs, s[0]), infinity); });
+  add("chlo.is_pos_inf", 1, [](const Site& s) { return equalsInfinity(s[0], infinity); });
+  add("chlo.is_neg_inf", 1, [](const Site& s) { return equalsInfinity(s[0], -infinity); });
 
   for (const char* name : {"stablehlo.constant", "chlo.constant", "sdy.constant", "arith.constant"})
     rules[name] = {0, constant};

@@ -111,7 +111,8 @@ Values rngBitGenerator(const Site& s) {
   if (!isLong && state.type() != b.arrayType(u64, {2}))
     s.fail("its state must be u64[2], or u64[3] for PHILOX, not {}", state.type().getSpec());
   const ArrayType type = s.resultType(1);
-  if (!is_integer(type.getDtype()) && !is_floating(type.getDtype()))
+  const auto bitsDtype = dtypes::with_bits(dtypes::Kind::unsigned_, dtypes::bits(type.getDtype()));
+  if (!bitsDtype || (!is_integer(type.getDtype()) && !is_floating(type.getDtype())))
     s.fail("cannot give {}", type.getDtype());
 
   const auto word = [&](int index) {
@@ -125,7 +126,7 @@ Values rngBitGenerator(const Site& s) {
                                             type.getNumElements(), bytes == 8);
   Values next{b.reshape(key, {1}), b.reshape(draw.counter[0], {1})};
   if (isLong) next.push_back(b.reshape(draw.counter[1], {1}));
-  const Val bits = bytes < 4 ? b.convert(draw.bits, bytes == 1 ? u8 : u16) : draw.bits;
+  const Val bits = b.convert(draw.bits, *bitsDtype);
   return {b.concatenate(next, 0), b.bitcast(b.reshape(bits, type.getShape()), type.getDtype())};
 }
 

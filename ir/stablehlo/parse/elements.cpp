@@ -66,12 +66,12 @@ private:
     const double value = parseDouble(text);
     if (dtype == f64) return std::bit_cast<uint64_t>(value);
     if (dtype == f32) return std::bit_cast<uint32_t>(static_cast<float>(value));
-    return half_from_double(dtype, value);
+    return dtypes::encode(dtype, value);
   }
 
   /// MLIR's integers have no sign, so `255 : i8` is as good as `-1 : i8`.
   uint64_t bitsOf(llvm::StringRef text, DType dtype, size_t start) {
-    const uint64_t width = dtype == bool_ ? 1 : 8 * itemsize(dtype);
+    const uint64_t width = dtype == bool_ ? 1 : dtypes::bits(dtype);
     llvm::StringRef digits = text;
     const bool negative = digits.consume_front("-");
     const unsigned radix = digits.consume_front("0x") ? 16 : 10;

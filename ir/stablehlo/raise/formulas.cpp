@@ -129,7 +129,9 @@ void raiseFormulas(mlir::Block& block) {
   llvm::SmallVector<ElementwiseOp> roots;
   block.walk([&](ElementwiseOp op) {
     if (op.getKind() != Kind::div && op.getKind() != Kind::select) return;
-    if (is_floating(typeOf(op->getResult(0)).getDtype())) roots.push_back(op);
+    // The steps of a formula on minifloats may saturate or become NaN, which one op would not.
+    const DType dtype = typeOf(op->getResult(0)).getDtype();
+    if (is_floating(dtype) && !dtypes::is_minifloat(dtype)) roots.push_back(op);
   });
   for (ElementwiseOp root : roots)
     if (const Value raised = asOneOp(root)) root->getResult(0).replaceAllUsesWith(raised);

@@ -173,6 +173,7 @@ llvm::SmallVector<Operation*> logarithmsAfter(Value shift) {
 void tameAtZero(Operation* logarithm) {
   Builder b(logarithm->getLoc(), logarithm);
   const Val sum = b(logarithm->getOperand(0));
+  if (!dtypes::has_infinity(sum.dtype())) return;
   const Val isEmpty = eq(sum, sum.like(0));
   const Val tamed = apply(Elementwise::log, sum + b.convert(isEmpty, sum.dtype()));
   const Val lost =

@@ -71,7 +71,8 @@ public:
   /// The address of the first element. Throws unless this process can read the memory.
   [[nodiscard]] std::byte* data() const;
   /// The elements as `T`. Throws unless that is the dtype's C++ type. A half is a `uint16_t` of its
-  /// bits, or a type of your own of that size. To read any other bits, take a `view` first.
+  /// bits and a narrower number a `uint8_t`, or a type of your own of that size. To read any other
+  /// bits, take a `view` first.
   template <class T>
   [[nodiscard]] std::span<T> elements() const {
     using Plain = std::remove_cv_t<T>;

@@ -58,7 +58,23 @@ typedef enum top_dtype {
   TOP_Q8_1,
   TOP_Q4_0,
   TOP_Q4_K,
-  TOP_Q6_K
+  TOP_Q6_K,
+  TOP_F8E4M3FN,
+  TOP_F8E5M2,
+  TOP_F8E4M3FNUZ,
+  TOP_F8E5M2FNUZ,
+  TOP_F8E4M3B11FNUZ,
+  TOP_F8E4M3,
+  TOP_F8E3M4,
+  TOP_F8E8M0FNU,
+  TOP_F8E5M3FNU,
+  TOP_F6E2M3FN,
+  TOP_F6E3M2FN,
+  TOP_F4E2M1FN,
+  TOP_I4,
+  TOP_U4,
+  TOP_I2,
+  TOP_U2
 } top_dtype;
 
 /// A loaded `.topx` file, with one or more entries.

@@ -64,10 +64,16 @@ void check_format_holds(ArrayFormat format, std::span<const DType> types) {
     const dtypes::Info& info = dtypes::info(type);
     if (format == ArrayFormat::gguf) {
       if (!info.gguf) fail_file(fmt::format("a .gguf file cannot hold {}", info.name));
-    } else if (!info.npy) {
+    } else if (is_quantized(type)) {
       fail_file(fmt::format("only a .gguf file can hold {}", info.name));
-    } else if (format == ArrayFormat::safetensors && !info.safetensors) {
-      fail_file(fmt::format("a .safetensors file cannot hold {}; use .npz", info.name));
+    } else if (!info.npy && !info.safetensors) {
+      fail_file(fmt::format("no file format has {}; convert it to {} first", info.name,
+                            to_string(dtypes::widened(type))));
+    } else if (format == ArrayFormat::safetensors) {
+      if (!info.safetensors)
+        fail_file(fmt::format("a .safetensors file cannot hold {}; use .npz", info.name));
+    } else if (!info.npy) {
+      fail_file(fmt::format("NumPy's files cannot hold {}; use .safetensors", info.name));
     }
   }
 }

@@ -29,7 +29,9 @@ double store_float(double value, DType type, std::byte* to) {
   };
   if (type == f64) return store(value);
   if (type == f32) return store(static_cast<float>(value));
-  return half_to_float(type, store(half_from_double(type, value)));
+  const std::uint16_t code = dtypes::encode(type, value);
+  std::memcpy(to, &code, itemsize(type));
+  return dtypes::decode(type, code);
 }
 
 /// Returns false unless `type` holds exactly that integer.
@@ -40,8 +42,10 @@ bool store_integer(std::uint64_t bits, bool negative, DType type, std::byte* to)
     const double stored = std::abs(store_float(negative ? -size : size, type, to));
     return stored < 0x1p64 && static_cast<std::uint64_t>(stored) == magnitude;
   }
+  const std::uint64_t mask = ~std::uint64_t{0} >> (64 - dtypes::bits(type));
+  bits &= mask;
   std::memcpy(to, &bits, itemsize(type));
-  const std::uint64_t highest = ~std::uint64_t{0} >> (64 - 8 * itemsize(type) + is_signed(type));
+  const std::uint64_t highest = is_signed(type) ? mask / 2 : mask;
   return negative ? is_signed(type) && magnitude - 1 <= highest : magnitude <= highest;
 }
 
@@ -52,7 +56,9 @@ bool convert_part(DType from_type, const std::byte* from, DType to_type, std::by
     return store_integer(load<std::uint64_t>(from), negative, to_type, to);
   }
   const auto value = load<double>(from);
-  return std::isinf(store_float(value, to_type, to)) == std::isinf(value);
+  const double stored = store_float(value, to_type, to);
+  return dtypes::is_narrow(to_type) ? dtypes::in_range(to_type, value)
+                                    : std::isinf(stored) == std::isinf(value);
 }
 
 /// ` at [1,2]`, or nothing in a scalar.

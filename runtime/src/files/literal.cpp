@@ -77,11 +77,22 @@ void parse_into(T& value, std::string_view text, DType type) {
   value = parse_number<T>(text, type);
 }
 
-template <DType Type>
-void parse_into(dtypes::Half<Type>& half, std::string_view text, DType type) {
+std::uint16_t parse_narrow_float(std::string_view text, DType type) {
   const auto value = parse_number<double>(text, type);
-  half = dtypes::Half<Type>::nearest(value);
-  if (std::isinf(half.value()) && !std::isinf(value)) fail_value(text, type, true);
+  if (!dtypes::in_range(type, value)) fail_value(text, type, true);
+  return dtypes::encode(type, value);
+}
+
+template <DType Type>
+void parse_into(dtypes::NarrowFloat<Type>& number, std::string_view text, DType type) {
+  number.bits = parse_narrow_float(text, type);
+}
+
+template <DType Type>
+void parse_into(dtypes::NarrowInteger<Type>& number, std::string_view text, DType type) {
+  const int value = parse_number<std::int32_t>(text, type);
+  number = dtypes::NarrowInteger<Type>::wrapped(value);
+  if (number.value() != value) fail_value(text, type, true);
 }
 
 /// `1`, `2j` or `1-2j`

@@ -6,10 +6,12 @@ from unittest import mock
 
 import ml_dtypes
 import numpy as np
+from safetensors import TensorSpec, serialize_file
 from safetensors.numpy import save_file
 
 HERE = Path(__file__).parent
 TYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8", "c8", "c16"]
+EIGHTS = ["e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz", "e8m0fnu"]
 
 
 def main() -> None:
@@ -50,7 +52,19 @@ def main() -> None:
     with zipfile.ZipFile(HERE / "extras.npz", "a") as archive:
         archive.writestr(zipfile.ZipInfo("notes.txt"), "baseline")
     extras = {"w": matrix, "small": small, "step": np.array(1000), "b": values}
-    save_file(extras, HERE / "extras.safetensors")
+    # Top cannot read floats that are packed two to a byte.
+    specs = {
+        name: TensorSpec(
+            dtype="float4_e2m1fn_x2" if name == "small" else array.dtype.name,
+            shape=array.shape,
+            data_ptr=array.ctypes.data,
+            data_len=array.nbytes,
+        )
+        for name, array in extras.items()
+    }
+    serialize_file(specs, HERE / "extras.safetensors")
+    eights = {name: (matrix + 1).astype(getattr(ml_dtypes, f"float8_{name}")) for name in EIGHTS}
+    save_file(eights, HERE / "eights.safetensors")
 
 
 if __name__ == "__main__":

@@ -29,8 +29,8 @@ func.func @main(%x: tensor<?xf32>) {
 
 // -----
 
-// expected-error @+1 {{the element type f8E4M3FN is not supported}}
-func.func @main(%x: tensor<3xf8E4M3FN>) { return }
+// expected-error @+1 {{the element type tf32 is not supported}}
+func.func @main(%x: tensor<3xtf32>) { return }
 
 // -----
 

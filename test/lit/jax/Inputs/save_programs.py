@@ -170,6 +170,8 @@ def main() -> None:
     for version in VERSIONS.split():
         artifact = stablehlo.serialize_portable_artifact_str(text, version)
         (HERE / "versions" / f"{version}.mlirbc").write_bytes(artifact)
+    narrow = stablehlo.serialize_portable_artifact_str((HERE / "narrow.mlir").read_text(), "1.27.4")
+    (HERE / "narrow.mlirbc").write_bytes(narrow)
 
 
 if __name__ == "__main__":
