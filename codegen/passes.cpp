@@ -18,7 +18,8 @@ void registerPasses() {
       "expand-composites", "Write convolutions, transforms and factorisations with simpler ops");
   ir::RewritePass<FuncOp, splitComplex>::add("split-complex",
                                              "Replace complex arrays by their two parts");
-  ir::RewritePass<FuncOp, widenHalves>::add("widen-halves", "Do arithmetic on halves and narrower dtypes in f32 or in bytes");
+  ir::RewritePass<FuncOp, widenHalves>::add(
+      "widen-halves", "Do arithmetic on halves and narrower dtypes in f32 or in bytes");
   ir::RewritePass<FuncOp, chooseCpuForms>::add(
       "choose-forms", "Rewrite products and sums into the forms that kernels compute best");
 }

@@ -1,4 +1,5 @@
-// Moves arithmetic on halves and minifloats to `f32`, and on integers of fewer than 8 bits to bytes.
+// Moves arithmetic on halves and minifloats to `f32`, and on integers of fewer than 8 bits to
+// bytes.
 //   add(a, b) : f16   becomes   convert(add(convert(a), convert(b)) : f32) : f16
 #include "expand/expand.h"
 
@@ -19,13 +20,15 @@ bool isNarrow(mlir::Type type) {
 }
 
 bool computesOnNarrow(Operation* op) {
-  if (llvm::none_of(op->getOperandTypes(), isNarrow) && llvm::none_of(op->getResultTypes(), isNarrow))
+  if (llvm::none_of(op->getOperandTypes(), isNarrow) &&
+      llvm::none_of(op->getResultTypes(), isNarrow))
     return false;
   if (auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(op))
     return elementwise.getKind() != Elementwise::select;
   if (auto scatter = llvm::dyn_cast<ir::ScatterOp>(op))
     return scatter.getCombiner() != ir::Combiner::set;
-  return ir::has<ir::trait::Accumulates>(op) || llvm::isa<ir::IotaOp, ir::ReducePrecisionOp, ir::DefineSizeOp>(op);
+  return ir::has<ir::trait::Accumulates>(op) ||
+         llvm::isa<ir::IotaOp, ir::ReducePrecisionOp, ir::DefineSizeOp>(op);
 }
 
 /// The neighbour in `f32` would round back to where it started, so this steps the bits.
@@ -64,6 +67,9 @@ Val reducePrecision(Val input, int64_t exponentBits, int64_t mantissaBits) {
   Builder& builder = input.builder();
   // As in XLA, a minifloat is rounded as the `f16` that it equals, or failing that the `f32`.
   if (dtypes::is_minifloat(input.dtype())) {
+    // A format of the same widths may have less range, but `jax.checkpoint` relies on the identity.
+    const dtypes::Info& own = dtypes::info(input.dtype());
+    if (own.exponent_bits <= exponentBits && own.fraction_bits <= mantissaBits) return input;
     const Val rounded =
         ir::holds(f16, input.dtype())
             ? reducePrecision(builder.convert(input, f16), exponentBits, mantissaBits)
@@ -88,18 +94,20 @@ Val reducePrecision(Val input, int64_t exponentBits, int64_t mantissaBits) {
 
 Val widened(Val x) { return x.builder().convert(x, dtypes::widened(x.dtype())); }
 
-/// The ops that see the bits above a narrow integer's own, which must be zeros, or for `ashr` copies
-/// of the highest, whatever the dtype's sign.
+/// The ops that see the bits above a narrow integer's own, which must be zeros, or for `ashr`
+/// copies of the highest, whatever the dtype's sign.
 Val onBits(Builder& builder, ir::ElementwiseOp op) {
   const Elementwise kind = op.getKind();
   const DType dtype = ir::typeOf(op->getResult(0)).getDtype();
-  const auto extension = kind == Elementwise::ashr ? dtypes::Kind::signed_ : dtypes::Kind::unsigned_;
+  const auto extension =
+      kind == Elementwise::ashr ? dtypes::Kind::signed_ : dtypes::Kind::unsigned_;
   const DType sameBits = dtypes::with_bits(extension, dtypes::bits(dtype)).value();
   ir::Values operands;
   for (const mlir::Value operand : op->getOperands())
     operands.push_back(widened(builder.convert(operand, sameBits)));
   const Val result = builder.apply(kind, operands);
-  return builder.convert(kind == Elementwise::clz ? result - (8 - dtypes::bits(dtype)) : result, dtype);
+  return builder.convert(kind == Elementwise::clz ? result - (8 - dtypes::bits(dtype)) : result,
+                         dtype);
 }
 
 /// The value of the result, if the op has one.

@@ -48,7 +48,8 @@ Lanes narrowToSingle(const Lanes& narrow, DType dtype) {
   const Lanes bits = resize(narrow, 32);
   if (dtype == bf16) return fromBits(bits << 16);
   if (dtype == f8e8m0fnu)
-    return fromBits((bits << 23) | select((bits == 0) | (bits == 0xff), bits.like(leastPowerOfTwo), 0));
+    return fromBits((bits << 23) |
+                    select((bits == 0) | (bits == 0xff), bits.like(leastPowerOfTwo), 0));
   const Format format(dtype);
   const Lanes magnitude = bits & (format.sign - 1);
   const Lanes inPlace = magnitude << format.dropped;
@@ -76,7 +77,8 @@ Lanes singleToNarrow(const Lanes& x, DType dtype) {
   }
   const Format format(dtype);
   const Lanes a = abs(x);
-  const Lanes normal = withRoundingCarry(bitsOf(a) - format.rebias, format.dropped) >> format.dropped;
+  const Lanes normal =
+      withRoundingCarry(bitsOf(a) - format.rebias, format.dropped) >> format.dropped;
   // The last place of this sum is that of the subnormals.
   const Lanes subnormal = bitsOf(a + std::ldexp(format.limits.smallest, format.dropped)) & 0xffff;
   // What follows the greatest finite number is an infinity or NaN, if there is one.
@@ -141,7 +143,8 @@ Lanes converted(const Lanes& x, DType from, DType to) {
                      dtypes::widened(from), to);
   if (to == bool_) return x != 0;
   if (dtypes::is_narrow(to) && is_integer(to))
-    return (is_floating(from) ? floatToInteger(x, to) : resize(x, 8)) & ((1 << dtypes::bits(to)) - 1);
+    return (is_floating(from) ? floatToInteger(x, to) : resize(x, 8)) &
+           ((1 << dtypes::bits(to)) - 1);
   if (dtypes::is_narrow(to) && is_floating(from)) {
     const Lanes single = toSingleRoundingToOdd(x);
     if (to == f16 && convertsF16(x)) return bitsOf(toFloat(single, 16));

@@ -1,8 +1,8 @@
 // A sum that is rounded to odd keeps in its last bit whether anything was lost, so rounding it
 // again to fewer bits gives what one rounding would. See Boldo and Melquiond, "Emulation of a FMA
 // and correctly-rounded sums: proved algorithms using rounding to odd" (2008).
-#include <top/ir/fused.h>
 #include <top/ir/constants.h>
+#include <top/ir/fused.h>
 
 namespace top::ir {
 namespace {

@@ -35,10 +35,11 @@ mlir::Type builtinType(mlir::MLIRContext* context, DType dtype) {
 }
 
 std::optional<DType> dtypeOf(mlir::Type builtin) {
-  if (const auto integer = llvm::dyn_cast<mlir::IntegerType>(builtin); integer && !integer.isSigned()) {
+  if (const auto integer = llvm::dyn_cast<mlir::IntegerType>(builtin);
+      integer && !integer.isSigned()) {
     if (integer.getWidth() == 1) return bool_;
     return dtypes::with_bits(integer.isUnsigned() ? dtypes::Kind::unsigned_ : dtypes::Kind::signed_,
-                        static_cast<int>(integer.getWidth()));
+                             static_cast<int>(integer.getWidth()));
   }
   for (const dtypes::Info& row : dtypes::table)
     if (is_inexact(row.dtype) && builtin == builtinType(builtin.getContext(), row.dtype))
@@ -60,7 +61,8 @@ bool holds(DType to, DType from) {
     return dtypes::bits(to) > dtypes::bits(from) && (is_signed(to) || is_unsigned(from));
   if (!is_inexact(to) || (is_complex(from) && !is_complex(to))) return false;
   if (is_integer(from)) return dtypes::bits(from) <= dtypes::info(to).fraction_bits + 1;
-  const dtypes::Limits wide = dtypes::limits(real_dtype(to)), own = dtypes::limits(real_dtype(from));
+  const dtypes::Limits wide = dtypes::limits(real_dtype(to)),
+                       own = dtypes::limits(real_dtype(from));
   return wide.epsilon <= own.epsilon && wide.largest >= own.largest &&
          wide.smallest * wide.epsilon <= own.smallest * own.epsilon;
 }

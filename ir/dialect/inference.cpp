@@ -264,8 +264,9 @@ ArrayType Inference::bitcast(ArrayType input, DType dtype) {
   Shape shape = input.getShape().vec();
   const int fromBits = dtypes::bits(from), toBits = dtypes::bits(dtype);
   if (fromBits % toBits != 0 && toBits % fromBits != 0)
-    reject(dtype_mismatch, "cannot reinterpret {} as {}: neither of {} and {} bits divides the other",
-           input, dtype, fromBits, toBits);
+    reject(dtype_mismatch,
+           "cannot reinterpret {} as {}: neither of {} and {} bits divides the other", input, dtype,
+           fromBits, toBits);
   if (fromBits > toBits) shape.emplace_back(fromBits / toBits);
   if (fromBits < toBits) {
     const Dim parts = toBits / fromBits;

@@ -10,8 +10,8 @@
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
-#include <top/runtime/reports.h>
 #include <top/runtime/elements.h>
+#include <top/runtime/reports.h>
 
 #include <cstring>
 #include <deque>

@@ -18,6 +18,10 @@ constexpr int64_t chunk = 512;
 uint64_t reducePrecision(DType dtype, uint64_t bits, uint64_t exponentBits, uint64_t mantissaBits) {
   // As in XLA, a minifloat is rounded as the `f16` that it equals, or failing that the `f32`.
   if (dtypes::is_minifloat(dtype)) {
+    const dtypes::Info& own = dtypes::info(dtype);
+    if (std::cmp_less_equal(own.exponent_bits, exponentBits) &&
+        std::cmp_less_equal(own.fraction_bits, mantissaBits))
+      return bits;
     const float value = dtypes::decode(dtype, bits);
     if (holds(f16, dtype)) {
       bits = reducePrecision(f16, dtypes::encode(f16, value), exponentBits, mantissaBits);

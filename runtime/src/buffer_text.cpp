@@ -27,7 +27,8 @@ std::string number_text(std::floating_point auto value) {
 }
 
 std::string narrow_text(DType type, double exact) {
-  // A minifloat's neighbours are so far off that its shortest text would mislead, as 0.3 for 0.3125.
+  // A minifloat's neighbours are so far off that its shortest text would mislead, as 0.3 for
+  // 0.3125.
   if (dtypes::is_minifloat(type) || !std::isfinite(exact) ||
       (exact == std::trunc(exact) && std::abs(exact) < 1e5))
     return number_text(exact);

@@ -63,8 +63,8 @@ dtypes::Limits dtypes::limits(DType type) {
   const Info& row = info(type);
   const double epsilon = std::ldexp(1.0, -row.fraction_bits);
   const double smallest = std::ldexp(1.0, least_exponent(row));
-  const double largest = is_narrow(type) ? decode(type, largest_code(row))
-                                         : std::ldexp(2 - epsilon, row.bias);
+  const double largest =
+      is_narrow(type) ? decode(type, largest_code(row)) : std::ldexp(2 - epsilon, row.bias);
   return {epsilon, smallest, largest, has_sign(type) ? -largest : decode(type, 0)};
 }
 
@@ -101,7 +101,8 @@ std::uint16_t dtypes::encode(DType type, double value) {
 bool dtypes::in_range(DType type, double value) {
   if (std::isnan(value)) return info(type).specials != Specials::none;
   if (std::isinf(value)) return has_infinity(type);
-  return !is_below_range(type, value) && nearest_code(info(type), value) <= largest_code(info(type));
+  return !is_below_range(type, value) &&
+         nearest_code(info(type), value) <= largest_code(info(type));
 }
 
 void dtypes::fail_no_elements(DType type) {

@@ -1,7 +1,7 @@
 #include "src/builtins.h"
 
-#include <top/runtime/reports.h>
 #include <top/runtime/elements.h>
+#include <top/runtime/reports.h>
 
 #include <fmt/args.h>
 #include <fmt/format.h>

@@ -95,12 +95,15 @@ void addElementwise(OpBatch& b, DType dtype) {
         (info.kind > Elementwise::sqrt && info.kind != Elementwise::exp))
       continue;
     const bool rounds = is_floating(dtype) && info.kind == Elementwise::pow;
+    // The last place of `pow` decides whether 2^-150 underflows, which is NaN if there is no zero.
+    if (rounds && !dtypes::has_zero(dtype)) continue;
     b.compare(b.apply(info.kind, llvm::ArrayRef(operands).take_front(info.arity)),
               rounds ? Tolerance{.ulps = 1} : OpBatch::exactly);
   }
   b.compare({b.select(x < y, x, y), -(-x), x - (-y), x / 0.00390625}, OpBatch::exactly);
   if (is_floating(dtype))
-    b.compare({b.reducePrecision(x, 5, 2), b.reducePrecision(x, 2, 1), b.reducePrecision(x, 8, 0)},
+    b.compare({b.reducePrecision(x, 5, 2), b.reducePrecision(x, 2, 1), b.reducePrecision(x, 8, 0),
+               b.reducePrecision(x, 4, 3)},
               OpBatch::exactly);
 }
 

@@ -26,8 +26,7 @@ std::uint64_t ulp_distance(std::uint64_t a, std::uint64_t b, const dtypes::Info&
 
 bool matches(const Buffer& actual, const Buffer& expected, std::int64_t index,
              const Tolerance& tolerance) {
-  if (!is_inexact(actual.dtype()))
-    return load_bits(actual, index) == load_bits(expected, index);
+  if (!is_inexact(actual.dtype())) return load_bits(actual, index) == load_bits(expected, index);
 
   const std::complex<double> got = element(actual, index), want = element(expected, index);
   const std::int64_t parts = is_complex(actual.dtype()) ? 2 : 1;
@@ -42,8 +41,8 @@ bool matches(const Buffer& actual, const Buffer& expected, std::int64_t index,
       continue;
     }
     const std::int64_t place = parts * index + part;
-    ulps = std::max(
-        ulps, ulp_distance(load_bits(actual, place), load_bits(expected, place), dtypes::info(actual.dtype())));
+    ulps = std::max(ulps, ulp_distance(load_bits(actual, place), load_bits(expected, place),
+                                       dtypes::info(actual.dtype())));
     distance = std::hypot(distance, a - b);
     magnitude = std::hypot(magnitude, b);
   }

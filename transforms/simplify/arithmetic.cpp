@@ -222,7 +222,8 @@ Value simplifyArithmetic(Builder& builder, Operation* op) {
   if (!elementwise) return {};
   const auto operand = [&](unsigned index) { return builder(op->getOperand(index)); };
   const Elementwise kind = elementwise.getKind();
-  // A minifloat may lack a sign, or the reciprocal of a power of two. It is simplified once widened.
+  // A minifloat may lack a sign, or the reciprocal of a power of two. It is simplified once
+  // widened.
   if (dtypes::is_minifloat(operand(0).dtype())) return {};
   if (op->getNumOperands() == 1) return simplifyUnary(kind, operand(0));
   if (op->getNumOperands() == 2) return simplifyBinary(kind, operand(0), operand(1));

@@ -187,7 +187,8 @@ void clearUpperTriangle(CholeskyOp op) {
 //===--- Combiners and windows ---===//
 
 bool accumulatesWider(Combiner combiner, DType dtype) {
-  return is_floating(dtype) && dtypes::is_narrow(dtype) && combiner != Combiner::max && combiner != Combiner::min;
+  return is_floating(dtype) && dtypes::is_narrow(dtype) && combiner != Combiner::max &&
+         combiner != Combiner::min;
 }
 
 /// `value` in f32, converted beneath the windows and padding of a pooling.

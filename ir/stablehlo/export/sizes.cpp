@@ -45,8 +45,7 @@ std::string tensor(mlir::Type type) {
   const auto array = llvm::cast<ArrayType>(type);
   std::string result = "tensor<";
   for (const Dim size : array.getShape()) result += size.is_static() ? to_string(size) + "x" : "?x";
-  llvm::raw_string_ostream(result) << builtinType(type.getContext(), array.getDtype()) << ">";
-  return result;
+  return fmt::format("{}{}>", result, dtypes::info(array.getDtype()).mlir.value());
 }
 
 SizePrinter::SizePrinter(mlir::func::FuncOp function) {

@@ -64,7 +64,9 @@ enum class DType : std::uint8_t {
 using DType::bool_, DType::i8, DType::i16, DType::i32, DType::i64, DType::u8, DType::u16,
     DType::u32, DType::u64, DType::f16, DType::bf16, DType::f32, DType::f64, DType::c64,
     DType::c128, DType::q8_0, DType::q8_1, DType::q4_0, DType::q4_k, DType::q6_k;
-using DType::f8e4m3fn, DType::f8e5m2, DType::f8e4m3fnuz, DType::f8e5m2fnuz, DType::f8e4m3b11fnuz, DType::f8e4m3, DType::f8e3m4, DType::f8e8m0fnu, DType::f8e5m3fnu, DType::f6e2m3fn, DType::f6e3m2fn, DType::f4e2m1fn;
+using DType::f8e4m3fn, DType::f8e5m2, DType::f8e4m3fnuz, DType::f8e5m2fnuz, DType::f8e4m3b11fnuz,
+    DType::f8e4m3, DType::f8e3m4, DType::f8e8m0fnu, DType::f8e5m3fnu, DType::f6e2m3fn,
+    DType::f6e3m2fn, DType::f4e2m1fn;
 /// @endcond
 
 /// The table of dtypes, from which all that Top knows of their layout and names follows.
@@ -101,9 +103,9 @@ struct Info {
   std::optional<int> cublas;                   ///< `cudaDataType`, if Top passes it to cuBLAS.
   std::optional<int> rocblas;                  ///< `rocblas_datatype`, likewise.
 
-  int bits = 8 * bytes;                      ///< How many of those of its bytes hold the value.
-  int bias = (1 << exponent_bits) / 2 - 1;   ///< Of a float's exponent.
-  Specials specials = Specials::ieee;        ///< Of a float.
+  int bits = 8 * bytes;                    ///< Of the value, which may not fill its byte.
+  int bias = (1 << exponent_bits) / 2 - 1; ///< Of a float's exponent.
+  Specials specials = Specials::ieee;      ///< Of a float.
 };
 
 /// Every dtype, in the order of their numbers.

@@ -116,8 +116,10 @@ public:
     const std::size_t equals = word.find('=');
     const std::string name = word.substr(0, equals);
     // Names such as `u2` and `i4` are common among arguments, which come before those dtypes.
-    const bool is_shadowed = dtypes::bits(parse_dtype(name).value_or(f32)) < 8 && !answering(name).empty();
-    if (equals != std::string::npos && !is_path(word) && (is_shadowed || !looks_like_literal(word))) {
+    const bool is_shadowed =
+        dtypes::bits(parse_dtype(name).value_or(f32)) < 8 && !answering(name).empty();
+    if (equals != std::string::npos && !is_path(word) &&
+        (is_shadowed || !looks_like_literal(word))) {
       if (!answering(name).empty()) return add_named(name, word.substr(equals + 1));
       if (name.find('/') == std::string::npos) {
         refuse_input(fmt::format("{} is not a file, and {} is neither an argument's name nor a "

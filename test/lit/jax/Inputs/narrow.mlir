@@ -68,5 +68,8 @@ func.func @main() {
   %mixed = stablehlo.dot_general %f8E4M3FN, %f8E5M2, contracting_dims = [0] x [0] : (tensor<2xf8E4M3FN>, tensor<2xf8E5M2>) -> tensor<f32>
   %mixed_is = stablehlo.constant dense<8.34765625> : tensor<f32>
   stablehlo.custom_call @check.expect_eq(%mixed, %mixed_is) {has_side_effect = true} : (tensor<f32>, tensor<f32>) -> ()
+  %ends = stablehlo.constant dense<[448.0, 0.001953125]> : tensor<2xf8E4M3FN>
+  %kept = stablehlo.reduce_precision %ends, format = e4m3 : tensor<2xf8E4M3FN>
+  stablehlo.custom_call @check.expect_eq(%kept, %ends) {has_side_effect = true} : (tensor<2xf8E4M3FN>, tensor<2xf8E4M3FN>) -> ()
   return
 }
