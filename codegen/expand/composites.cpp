@@ -107,6 +107,20 @@ private:
     return callSvd(operand(0), op.getFull(), !op.getU().use_empty() || !op.getVh().use_empty());
   }
 
+  std::array<Val, 3> expand(ir::HouseholderOp op) {
+    return (hasHostRoutines_ ? callHouseholder : ir::matrices::reflect)(operand(0), op.getForm());
+  }
+
+  std::array<Val, 3> expand(ir::EigOp op) {
+    requireLapack();
+    return callEig(operand(0), !op.getLeft().use_empty(), !op.getRight().use_empty());
+  }
+
+  std::array<Val, 2> expand(ir::SchurOp op) {
+    requireLapack();
+    return callSchur(operand(0), !op.getZ().use_empty());
+  }
+
   ir::Builder builder_;
   Operation* op_;
   bool hasHostRoutines_; ///< Whether arrays are where the runtime's LAPACK and FFT can reach them.

@@ -26,5 +26,8 @@ std::array<ir::Val, 3> callLu(ir::Val input);
 std::array<ir::Val, 2> callQr(ir::Val input, bool full, bool wantsVectors);
 std::array<ir::Val, 2> callEigh(ir::Val input, bool wantsVectors);
 std::array<ir::Val, 3> callSvd(ir::Val input, bool full, bool wantsVectors);
+std::array<ir::Val, 3> callHouseholder(ir::Val input, ir::MatrixForm form);
+std::array<ir::Val, 3> callEig(ir::Val input, bool wantsLeft, bool wantsRight);
+std::array<ir::Val, 2> callSchur(ir::Val input, bool wantsVectors);
 
 } // namespace top::codegen

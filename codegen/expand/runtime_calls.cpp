@@ -4,6 +4,8 @@
 
 #include <top/ir/matrices.h>
 
+#include <cfloat>
+
 namespace top::codegen {
 namespace {
 
@@ -49,25 +51,60 @@ private:
   llvm::SmallVector<mlir::Type> types_;
 };
 
-/// `flags`, one for each matrix, in the shape of `like`.
-Val spread(Val flags, Val like) {
-  return like.builder().broadcast(flags, like.shape(), llvm::to_vector(llvm::seq(flags.rank())));
-}
-
-Val notANumberUnless(Val succeeded, Val x) {
-  return x.builder().select(spread(succeeded, x), x, notANumber(x));
-}
-
-/// Whether each matrix is finite. LAPACK's iterations may never end on one that is not.
-Val allFinite(Val matrix) {
-  Val finite = ir::apply(ir::Elementwise::is_finite, realPart(matrix));
-  if (is_complex(matrix.dtype()))
-    finite =
-        finite & ir::apply(ir::Elementwise::is_finite, ir::apply(ir::Elementwise::imag, matrix));
-  return matrix.builder().reduce(ir::Combiner::all, finite, {matrix.rank() - 2, matrix.rank() - 1});
-}
-
 Val isZero(Val x) { return eq(x, x.like(0)); }
+
+/// Matrices that are safe to search and iterate on: LAPACK may never end, or run off an array, once
+/// it meets a NaN. Those that are not finite become zeros, and those whose norms could overflow are
+/// scaled down by a power of two.
+class Tamed {
+public:
+  explicit Tamed(Val input) : finite(allFinite(input)) {
+    const double limit = (real_dtype(input.dtype()) == f64 ? DBL_MAX : FLT_MAX) / room;
+    isHuge_ = input.builder().reduce(ir::Combiner::any, pivotSize(input) > limit,
+                                     {input.rank() - 2, input.rank() - 1});
+    matrix = zeroUnless(alongBatch(finite, input), scaled(input, 1 / room));
+  }
+
+  /// A result that is proportional to the matrix, at the input's scale.
+  [[nodiscard]] Val restored(Val x) const { return scaled(x, room); }
+
+  Val finite, matrix;
+
+private:
+  [[nodiscard]] Val scaled(Val x, double factor) const {
+    return x.builder().select(alongBatch(isHuge_, x), x * factor, x);
+  }
+
+  static constexpr double room = 0x1p20;
+  Val isHuge_;
+};
+
+/// The runtime's `eig` on finite matrices: t, values, parts, left, right and `info`.
+llvm::SmallVector<Val> callQrIteration(Val input, char leftJob, bool wantsRight) {
+  const Dim n = rowsOf(input);
+  const DType dtype = input.dtype();
+  return Results(input)
+      .matrix(n, n)
+      .each(dtype, {n})
+      .each(real_dtype(dtype), {is_complex(dtype) ? 2 * n : n})
+      .matrix(n, leftJob == 'V' ? n : 0)
+      .matrix(n, wantsRight ? n : 0)
+      .each(i32, {})
+      .workspace(dtype, 4 * n + (2 * n + blockWidth + 1) * blockWidth)
+      .of("eig", transposed(input), std::string{leftJob, wantsRight ? 'V' : 'N'});
+}
+
+/// The complex eigenvectors of a real matrix, as rows. For a pair of values, LAPACK stores the real
+/// part of the first one's vector and then its imaginary part.
+Val unpackPairs(Val rows, Val imaginaryParts) {
+  Builder& b = rows.builder();
+  const Val signs = inEachColumn(imaginaryParts, columnsOf(rows));
+  const int64_t axis = rows.rank() - 2;
+  const Val real = b.select(signs < 0, movedAlong(rows, axis, 1), rows);
+  const Val imaginary =
+      b.select(signs > 0, movedAlong(rows, axis, -1), zeroUnless(signs < 0, -rows));
+  return ir::apply(ir::Elementwise::complex, real, imaginary);
+}
 
 /// Looks through transposes: axis i of `array` is axis `order[i]` of what is returned.
 Val untransposed(Val array, ir::Axes& order) {
@@ -144,6 +181,7 @@ std::array<Val, 2> callQr(Val input, bool full, bool wantsVectors) {
 std::array<Val, 2> callEigh(Val input, bool wantsVectors) {
   const Dim n = rowsOf(input), square = wantsVectors ? n * n : 0;
   const DType dtype = input.dtype(), real = real_dtype(dtype);
+  // LAPACK's iterations may never end on a matrix that is not finite.
   const Val finite = allFinite(zeroUnless(depthIn(input) >= 0, input));
   // Applying the reflections in blocks needs a triangle of its own.
   const Dim blocks = (n + (wantsVectors ? blockWidth + 1 : 0)) * blockWidth;
@@ -154,7 +192,7 @@ std::array<Val, 2> callEigh(Val input, bool wantsVectors) {
                            .workspace(dtype, 2 * square + 6 * n + blocks)
                            .workspace(real, is_complex(dtype) ? 2 * square + 5 * n : 0)
                            .workspace(i32, 5 * n + 2)
-                           .of("eigh", transposed(zeroUnless(spread(finite, input), input)),
+                           .of("eigh", transposed(zeroUnless(alongBatch(finite, input), input)),
                                wantsVectors ? "V" : "N");
   const Val succeeded = finite & isZero(results[2]);
   return {notANumberUnless(succeeded, results[1]),
@@ -179,7 +217,7 @@ std::array<Val, 3> callSvd(Val input, bool full, bool wantsVectors) {
           .workspace(dtype, 4 * k * kept + 10 * k + (m + n + blockWidth + 1) * blockWidth)
           .workspace(real, is_complex(dtype) ? 7 * k + kept * (5 * k + 2 * Dim::max(m, n)) : 0)
           .workspace(i32, 8 * k)
-          .of("svd", transposed(zeroUnless(spread(finite, input), input)),
+          .of("svd", transposed(zeroUnless(alongBatch(finite, input), input)),
               wantsVectors ? job : "N");
   const Val succeeded = finite & isZero(results[3]);
   const auto vectors = [&](Val stored) {
@@ -189,6 +227,55 @@ std::array<Val, 3> callSvd(Val input, bool full, bool wantsVectors) {
     return k.is_static() ? matrix : b.select(isZero(b.size(k)), identityLike(matrix), matrix);
   };
   return {vectors(results[0]), notANumberUnless(succeeded, results[1]), vectors(results[2])};
+}
+
+std::array<Val, 3> callHouseholder(Val input, ir::MatrixForm form) {
+  const Dim m = rowsOf(input), n = columnsOf(input);
+  const DType dtype = input.dtype();
+  const bool pivots = form == ir::MatrixForm::pivoted;
+  const auto call = [&](Val matrix) {
+    return Results(input)
+        .matrix(m, n)
+        .each(dtype, {isSimilarity(form) ? Dim::max(n - 1, 0) : Dim::min(m, n)})
+        .each(i32, {pivots ? n : 0})
+        .workspace(dtype, 3 * n + (n + blockWidth + 1) * blockWidth)
+        .workspace(real_dtype(dtype), 2 * n)
+        .of("householder", transposed(matrix),
+            llvm::StringRef("QPHT").substr(static_cast<size_t>(form), 1));
+  };
+  if (!pivots) {
+    const auto results = call(input);
+    return {transposed(results[0]), results[1],
+            input.builder().iota(i32, batched(input, {n}), input.rank() - 2)};
+  }
+  const Tamed tamed(input);
+  const auto results = call(tamed.matrix);
+  const Val stored = transposed(results[0]);
+  const Val packed = input.builder().select(depthIn(stored) > 0, stored, tamed.restored(stored));
+  return {notANumberUnless(tamed.finite, packed), notANumberUnless(tamed.finite, results[1]),
+          results[2]};
+}
+
+std::array<Val, 3> callEig(Val input, bool wantsLeft, bool wantsRight) {
+  const Tamed tamed(input);
+  const auto results = callQrIteration(tamed.matrix, wantsLeft ? 'V' : 'N', wantsRight);
+  const Val succeeded = tamed.finite & isZero(results[5]);
+  const bool isReal = !is_complex(input.dtype());
+  const Val values =
+      isReal ? ir::apply(ir::Elementwise::complex, results[1], results[2]) : results[1];
+  const auto vectors = [&](Val rows) {
+    return notANumberUnless(succeeded, transposed(isReal ? unpackPairs(rows, results[2]) : rows));
+  };
+  return {notANumberUnless(succeeded, tamed.restored(values)),
+          wantsLeft ? vectors(results[3]) : Val(), wantsRight ? vectors(results[4]) : Val()};
+}
+
+std::array<Val, 2> callSchur(Val input, bool wantsVectors) {
+  const Tamed tamed(input);
+  const auto results = callQrIteration(tamed.matrix, 'S', wantsVectors);
+  const Val succeeded = tamed.finite & isZero(results[5]);
+  return {notANumberUnless(succeeded, tamed.restored(transposed(results[0]))),
+          wantsVectors ? notANumberUnless(succeeded, transposed(results[4])) : Val()};
 }
 
 } // namespace top::codegen

@@ -42,7 +42,8 @@ double excess_work(mlir::Block& block, double repeats) {
   for (mlir::Operation& op : block) {
     // The interpreter may choose other signs for vectors than LAPACK does under `jit`, and
     // another last digit for a function.
-    if (llvm::isa<ir::WhileOp, ir::EighOp, ir::SvdOp>(op) || ir::isApproximated(&op))
+    if (llvm::isa<ir::WhileOp, ir::EighOp, ir::SvdOp, ir::EigOp, ir::SchurOp>(op) ||
+        ir::isApproximated(&op))
       return std::numeric_limits<double>::infinity();
     double work = 0;
     for (const mlir::Value result : op.getResults()) work += element_count_of(result);

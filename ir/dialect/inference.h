@@ -95,6 +95,8 @@ public:
   llvm::SmallVector<mlir::Type> qr(ArrayType input, bool full);
   llvm::SmallVector<mlir::Type> eigh(ArrayType input) const;
   llvm::SmallVector<mlir::Type> svd(ArrayType input, bool full);
+  llvm::SmallVector<mlir::Type> eig(ArrayType input);
+  llvm::SmallVector<mlir::Type> householder(ArrayType input, MatrixForm form) const;
   /// `left` may be null.
   ArrayType diagonalSylvester(ArrayType rhs, ArrayType right, ArrayType left) const;
 

@@ -1,6 +1,8 @@
 // The type rules of reductions and linear algebra.
 #include "dialect/inference.h"
 
+#include <top/ir/matrices.h>
+
 namespace top::ir {
 
 using enum ErrorKind;
@@ -145,6 +147,19 @@ llvm::SmallVector<mlir::Type> Inference::svd(ArrayType input, bool full) {
   const Dim columns = columnsOf(input);
   return {shaped(input, batched(input, {rows, full ? rows : diagonalOf(input)})), spectrumOf(input),
           shaped(input, batched(input, {full ? columns : diagonalOf(input), columns}))};
+}
+
+llvm::SmallVector<mlir::Type> Inference::eig(ArrayType input) {
+  const DType dtype = real_dtype(squareMatrix(input).getDtype()) == f64 ? c128 : c64;
+  const ArrayType vectors = shaped(input.withDtype(dtype), input.getShape());
+  return {spectrumOf(input).withDtype(dtype), vectors, vectors};
+}
+
+llvm::SmallVector<mlir::Type> Inference::householder(ArrayType input, MatrixForm form) const {
+  const Dim count = matrices::isSimilarity(form) ? Dim::max(rowsOf(squareMatrix(input)) - 1, 0)
+                                                 : diagonalOf(matrix(input));
+  return {input, input.withShape(batched(input, {count})),
+          input.withDtype(i32).withShape(batched(input, {columnsOf(input)}))};
 }
 
 ArrayType Inference::diagonalSylvester(ArrayType rhs, ArrayType right, ArrayType left) const {

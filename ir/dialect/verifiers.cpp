@@ -178,6 +178,13 @@ Types infer(Inference& rules, LuOp op) { return rules.lu(op.getInput().getType()
 Types infer(Inference& rules, QrOp op) { return rules.qr(op.getInput().getType(), op.getFull()); }
 Types infer(Inference& rules, EighOp op) { return rules.eigh(op.getInput().getType()); }
 Types infer(Inference& rules, SvdOp op) { return rules.svd(op.getInput().getType(), op.getFull()); }
+Types infer(Inference& rules, EigOp op) { return rules.eig(op.getInput().getType()); }
+Types infer(Inference& rules, SchurOp op) {
+  return Types(2, rules.squareMatrix(op.getInput().getType()));
+}
+Types infer(Inference& rules, HouseholderOp op) {
+  return rules.householder(op.getInput().getType(), op.getForm());
+}
 
 Type infer(Inference&, ReplicaIdOp op) { return ArrayType::get(op.getContext(), u32, {}); }
 

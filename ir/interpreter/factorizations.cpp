@@ -1,61 +1,10 @@
 // LU by elimination, QR by reflections, and singular values and eigenvalues by Jacobi's rotations.
-#include "interpreter/kernels.h"
-#include "interpreter/numbers.h"
+#include "interpreter/matrix.h"
 
-#include <cmath>
+#include <top/ir/matrices.h>
 
 namespace top::ir::interpreter {
 namespace {
-
-Real conjugate(Real x) { return x; }
-Complex conjugate(Complex z) { return std::conj(z); }
-
-template <class Number>
-struct Matrix {
-  Matrix(int64_t rows, int64_t columns) : rows(rows), columns(columns), elements(rows * columns) {}
-
-  static Matrix identity(int64_t size) {
-    Matrix result(size, size);
-    for (int64_t i = 0; i < size; ++i) result(i, i) = 1;
-    return result;
-  }
-
-  Number& operator()(int64_t i, int64_t j) { return elements[(i * columns) + j]; }
-  const Number& operator()(int64_t i, int64_t j) const { return elements[(i * columns) + j]; }
-
-  [[nodiscard]] Matrix adjoint() const {
-    Matrix result(columns, rows);
-    for (int64_t i = 0; i < rows; ++i)
-      for (int64_t j = 0; j < columns; ++j) result(j, i) = conjugate((*this)(i, j));
-    return result;
-  }
-
-  [[nodiscard]] Matrix withColumns(llvm::ArrayRef<int64_t> order) const {
-    Matrix result(rows, std::ssize(order));
-    for (int64_t i = 0; i < rows; ++i)
-      for (int64_t j = 0; j < result.columns; ++j) result(i, j) = (*this)(i, order[j]);
-    return result;
-  }
-
-  [[nodiscard]] bool isFinite() const {
-    return llvm::all_of(elements, [](Number x) { return std::isfinite(std::abs(x)); });
-  }
-
-  /// Column p, conjugated, times column q of `other`.
-  [[nodiscard]] Number inner(int64_t p, const Matrix& other, int64_t q) const {
-    Number sum{};
-    for (int64_t i = 0; i < rows; ++i) sum += multiply(conjugate((*this)(i, p)), other(i, q));
-    return sum;
-  }
-
-  int64_t rows, columns;
-  std::vector<Number> elements;
-};
-
-/// The results of one matrix, which are cropped to the sizes that the op has. A vector is a row.
-/// None at all stand for NaN.
-template <class Number>
-using Results = std::vector<Matrix<Number>>;
 
 /// The order in which `sign` times the elements of a row ascend.
 template <class Number>
@@ -90,30 +39,12 @@ Results<Number> factorize(LuOp, Matrix<Number> a) {
 /// Turns `a` into R, and returns the first `inner` columns of Q.
 template <class Number>
 Matrix<Number> triangularize(Matrix<Number>& a, int64_t inner) {
-  // Multiplies by 1 - coefficient v v^H.
-  const auto reflect = [](Matrix<Number>& x, const Matrix<Number>& v, Number coefficient) {
-    for (int64_t j = 0; j < x.columns; ++j) {
-      const Number weight = coefficient * v.inner(0, x, j);
-      for (int64_t i = 0; i < x.rows; ++i) x(i, j) -= multiply(v(i, 0), weight);
-    }
-  };
-  std::vector<std::pair<Matrix<Number>, Number>> reflections;
-  for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k) {
-    Matrix<Number> v(a.rows, 1);
-    for (int64_t i = k + 1; i < a.rows; ++i) v(i, 0) = a(i, k);
-    const Number head = a(k, k);
-    const Real tail = std::real(v.inner(0, v, 0));
-    if (tail == 0 && std::imag(head) == 0) continue;
-    const Real target = -std::copysign(std::sqrt(std::norm(head) + tail), std::real(head));
-    for (Number& element : v.elements) element /= head - target;
-    v(k, 0) = 1;
-    reflections.emplace_back(v, (target - head) / target);
-    reflect(a, v, conjugate(reflections.back().second));
-    for (int64_t i = k; i < a.rows; ++i) a(i, k) = i == k ? target : 0;
-  }
+  std::vector<Reflection<Number>> reflections;
+  for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k)
+    reflections.push_back(Reflection<Number>::clear(a, k, k, a.rows));
   Matrix<Number> q(a.rows, inner);
   for (int64_t i = 0; i < inner; ++i) q(i, i) = 1;
-  for (const auto& [v, coefficient] : llvm::reverse(reflections)) reflect(q, v, coefficient);
+  for (const auto& h : llvm::reverse(reflections)) h.fromLeft(q, /*adjoint=*/false);
   return q;
 }
 
@@ -121,6 +52,53 @@ template <class Number>
 Results<Number> factorize(QrOp op, Matrix<Number> a) {
   const Matrix<Number> q = triangularize(a, op.getFull() ? a.rows : std::min(a.rows, a.columns));
   return {q, a};
+}
+
+template <class Number>
+Matrix<Number> hermitianFromLower(Matrix<Number> a) {
+  for (int64_t i = 0; i < a.rows; ++i) {
+    a(i, i) = std::real(a(i, i));
+    for (int64_t j = 0; j < i; ++j) a(j, i) = conjugate(a(i, j));
+  }
+  return a;
+}
+
+/// Of the columns from `k` on, the first of those that are longest from row `k` on.
+template <class Number>
+int64_t longestColumn(const Matrix<Number>& a, int64_t k) {
+  std::vector<Real> squares(a.columns);
+  for (int64_t i = k; i < a.rows; ++i)
+    for (int64_t j = k; j < a.columns; ++j) squares[j] += std::norm(a(i, j));
+  return std::max_element(squares.begin() + k, squares.end()) - squares.begin();
+}
+
+template <class Number>
+Results<Number> factorize(HouseholderOp op, const Matrix<Number>& input) {
+  const MatrixForm form = op.getForm();
+  const int64_t below = matrices::isSimilarity(form) ? 1 : 0;
+  Matrix<Number> a = form == MatrixForm::tridiagonal ? hermitianFromLower(input) : input;
+  Matrix<Number> coefficients(1, a.columns), order(1, a.columns);
+  for (int64_t j = 0; j < a.columns; ++j) order(0, j) = static_cast<Real>(j);
+  if (form == MatrixForm::pivoted && !a.isFinite()) {
+    std::ranges::fill(a.elements, notANumber<Number>());
+    return {a, a, order};
+  }
+  for (int64_t k = 0; k < std::min(a.rows, a.columns) - below; ++k) {
+    if (form == MatrixForm::pivoted) {
+      const int64_t p = longestColumn(a, k);
+      std::swap(order(0, k), order(0, p));
+      for (int64_t i = 0; i < a.rows; ++i) std::swap(a(i, k), a(i, p));
+    }
+    const auto h = Reflection<Number>::clear(a, k, k + below, a.rows);
+    if (below > 0) h.fromRight(a);
+    for (int64_t i = 1; i < std::ssize(h.v); ++i) a(h.first + i, k) = h.v[i];
+    coefficients(0, k) = h.coefficient;
+  }
+  for (int64_t i = 0; i < a.rows && form == MatrixForm::tridiagonal; ++i) {
+    a(i, i) = std::real(a(i, i));
+    for (int64_t j = i + 1; j < a.columns; ++j) a(i, j) = input(i, j);
+  }
+  return {a, coefficients, order};
 }
 
 /// Rotates pairs of columns until all are orthogonal, and returns the product of the rotations.
@@ -157,14 +135,10 @@ Matrix<Number> orthogonalize(Matrix<Number>& a) {
 template <class Number>
 Results<Number> factorize(EighOp, Matrix<Number> a) {
   const int64_t n = a.rows;
+  a = hermitianFromLower(std::move(a));
   Real shift = 0;
-  for (int64_t i = 0; i < n; ++i) {
-    a(i, i) = std::real(a(i, i));
-    for (int64_t j = 0; j <= i; ++j) {
-      a(j, i) = conjugate(a(i, j));
-      shift += 3 * std::norm(a(i, j));
-    }
-  }
+  for (int64_t i = 0; i < n; ++i)
+    for (int64_t j = 0; j <= i; ++j) shift += 3 * std::norm(a(i, j));
   if (!a.isFinite()) return {};
   // The singular vectors of a positive definite matrix are its eigenvectors.
   Matrix<Number> positive = a;
@@ -197,44 +171,16 @@ Results<Number> factorize(SvdOp op, Matrix<Number> a) {
   return {u, s.withColumns(order), v.adjoint()};
 }
 
-template <class Number, class Op>
-Buffers forEachMatrix(Op op, const Call& call) {
-  const Buffer& input = call.operands[0];
-  const Axes sizes = sizesOf(input.shape());
-  const int64_t count = llvm::product_of(AxesRef(sizes).drop_back(2), int64_t{1});
-  const std::vector<Number> numbers = widen<Number>(input);
-  Buffers outputs;
-  for (const mlir::Value result : op->getResults())
-    outputs.push_back(Buffer::allocate(call.bindings.evaluate(typeOf(result).getSpec())));
-  if (llvm::all_of(outputs, [](const Buffer& output) { return output.size() == 0; }))
-    return outputs;
-
-  for (int64_t index = 0; index < count; ++index) {
-    Matrix<Number> a(sizes[sizes.size() - 2], sizes.back());
-    std::copy_n(numbers.data() + (index * a.elements.size()), a.elements.size(), a.elements.data());
-    const Results<Number> results = factorize(op, std::move(a));
-    for (auto [position, output] : llvm::enumerate(outputs)) {
-      const int64_t size = output.size() / count;
-      constexpr Real nan = std::numeric_limits<Real>::quiet_NaN();
-      std::vector<Complex> elements(size, {nan, nan});
-      if (!results.empty()) std::copy_n(results[position].elements.data(), size, elements.data());
-      store(output.dtype(), elements.data(),
-            output.data() + (index * size * itemsize(output.dtype())), size);
-    }
-  }
-  return outputs;
-}
-
 template <class Op>
 Buffers factorizeAll(Op op, const Call& call) {
-  return is_complex(call.operands[0].dtype()) ? forEachMatrix<Complex>(op, call)
-                                              : forEachMatrix<Real>(op, call);
+  return forEachMatrix(op, call, [&](auto a) { return factorize(op, std::move(a)); });
 }
 
 } // namespace
 
 Buffers run(LuOp op, const Call& call) { return factorizeAll(op, call); }
 Buffers run(QrOp op, const Call& call) { return factorizeAll(op, call); }
+Buffers run(HouseholderOp op, const Call& call) { return factorizeAll(op, call); }
 Buffers run(EighOp op, const Call& call) { return factorizeAll(op, call); }
 Buffers run(SvdOp op, const Call& call) { return factorizeAll(op, call); }
 

@@ -64,8 +64,13 @@ Buffer run(FftOp op, const Call& call);
 // factorizations.cpp, whose ops with several results also run on empty arrays.
 Buffers run(LuOp op, const Call& call);
 Buffers run(QrOp op, const Call& call);
+Buffers run(HouseholderOp op, const Call& call);
 Buffers run(EighOp op, const Call& call);
 Buffers run(SvdOp op, const Call& call);
 Buffer run(DiagonalSylvesterOp op, const Call& call);
+
+// schur.cpp, likewise.
+Buffers run(SchurOp op, const Call& call);
+Buffers run(EigOp op, const Call& call);
 
 } // namespace top::ir::interpreter

@@ -259,6 +259,21 @@ const auto table = std::to_array<Row>({
     {"top.svd", "fc", [](OpBatch& b, DType t, Dim n) {
        b.compare(b.svd(b.input(t, {n, 3}, realData(-0.2, 0.2)), false)[1], {.absolute = 32 * epsilon(t)});
      }},
+    {"top.householder", "fc", [](OpBatch& b, DType t, Dim n) {
+       using enum ir::MatrixForm;
+       // The lengths of the columns are far enough apart to have one order.
+       const Val x = b.input(t, {n, 3, 3}, dominantData);
+       b.compare(b.make<ir::HouseholderOp, 3>(x * (b.iota(t, x.shape(), 2) * 4 + 1) / 16, pivoted), {.absolute = 32 * epsilon(t)});
+       for (const ir::MatrixForm form : {triangular, hessenberg, tridiagonal})
+         b.compare(b.make<ir::HouseholderOp, 3>(x, form), {.absolute = 64 * epsilon(t)});
+     }},
+    // The order of the eigenvalues is open, but not their sum.
+    {"top.eig top.schur", "fc", [](OpBatch& b, DType t, Dim n) {
+       const Val x = b.input(t, {n, 3, 3}, realData(-0.5, 0.5));
+       const Val values = b(b.make<ir::EigOp, 3>(x)[0]), form = b(b.make<ir::SchurOp, 2>(x)[0]);
+       b.compare({b.reduce(Combiner::add, values * values, 1), b.reduce(Combiner::add, form * b.transpose(form, {0, 2, 1}), {1, 2})},
+                 {.absolute = 32 * epsilon(t)});
+     }},
     {"top.diagonal_sylvester", "fc", [](OpBatch& b, DType t, Dim n) {
        b.compare(b.diagonalSylvester(b.input(t, {n, 2}), b.input(t, {n, 2}), b.input(t, {2, 2}), {}));
      }},

@@ -203,6 +203,21 @@ TEST_CASE("LU and QR need no LAPACK") {
   CHECK(change({noise(dtype, {2, rows, columns})}, {.absolute = 1e-13}, body, 10) == "");
 }
 
+TEST_CASE("reductions by reflections need no LAPACK") {
+  using enum ir::MatrixForm;
+  const auto [dtype, rows, columns] = GENERATE(table<DType, int64_t, int64_t>(
+      {{f64, 10, 10}, {c128, 5, 5}, {c128, 1, 1}, {f64, 3, 10}, {c128, 7, 4}, {f64, 0, 3}}));
+  CAPTURE(dtype, rows, columns);
+  const auto body = [&](Builder& b, ValueRange x) {
+    Values results;
+    for (const ir::MatrixForm form : {triangular, pivoted, hessenberg, tridiagonal})
+      if (rows == columns || form == triangular || form == pivoted)
+        results.append(b.make<ir::HouseholderOp, 3>(x[0], form));
+    return results;
+  };
+  CHECK(change({noise(dtype, {2, rows, columns})}, {.absolute = 1e-13}, body, 10) == "");
+}
+
 TEST_CASE("only a matrix that is not positive definite gives NaN") {
   CHECK(change({test::make_buffer({f64, {3, 2, 2}}, {4, 2, 2, 5, 1, 2, 2, 1, 1, 1, 1, 1})}, {},
                [](Builder& b, ValueRange x) -> Values { return {b.cholesky(x[0])}; }) == "");

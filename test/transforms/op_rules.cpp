@@ -26,14 +26,26 @@ class Walk {
 public:
   void check(const Sample& sample) {
     INFO(sample.text());
-    sample.function().walk([&](mlir::Operation* op) { seen.insert(op->getName().getStringRef()); });
+    note(sample);
     checkEverything(sample);
+  }
+  /// For an op that has no derivative, and says so with these words.
+  void checkValues(const Sample& sample, const std::string& refusal) {
+    INFO(sample.text());
+    note(sample);
+    checkVmap(sample, {0});
+    CHECK_THAT(errorOf([&] { (void)sample.jvp({0}); }), Catch::Contains(refusal));
   }
   void operator()(Buffers arguments, const std::function<Val(Builder&, const Vals&)>& build) {
     check({std::move(arguments), [&](Builder& b, const Vals& x) { return Values{build(b, x)}; }});
   }
 
   std::set<llvm::StringRef> seen;
+
+private:
+  void note(const Sample& sample) {
+    sample.function().walk([&](mlir::Operation* op) { seen.insert(op->getName().getStringRef()); });
+  }
 };
 
 Buffer realOperand(E kind, unsigned position) {
@@ -245,6 +257,21 @@ void walkFactorizations(Walk& walk) {
     const auto [values, vectors] = b.eigh(a);
     return Values{values, squares(vectors)};
   }));
+  // The real matrix has a real eigenvalue and a complex pair.
+  for (const Buffer& input :
+       {complexes({3, 3}), doubles({3, 3}, {1, -2, 0.3, 0.7, 0.5, 0.2, -0.4, 0.1, 3})}) {
+    walk.check(both(input, [](Builder& b, Val a) { return b.make<ir::EigOp, 3>(a); }));
+    walk.checkValues(both(input, [](Builder& b, Val a) { return b.make<ir::SchurOp, 2>(a); }),
+                     "schur has no JVP rule");
+  }
+  using enum ir::MatrixForm;
+  const auto reduction = [&](ir::MatrixForm form) {
+    return both(complexes({3, 3}),
+                [=](Builder& b, Val a) { return b.make<ir::HouseholderOp, 3>(a, form); });
+  };
+  walk.check(reduction(triangular));
+  for (const ir::MatrixForm form : {pivoted, hessenberg, tridiagonal})
+    walk.checkValues(reduction(form), "householder has no derivative in the");
   walk({complexes({3, 3}), complexes({3, 2})}, [](Builder& b, const Vals& x) {
     const auto [factors, pivots, permutation] = b.lu(x[0]);
     const Val half = b.triangularSolve(factors, pickRows(x[1], permutation), true, true);

@@ -4,12 +4,9 @@ import re
 
 # A pattern is searched for in "ROUTE FUNCTION: MESSAGE".
 LIMITS = {
-    r"lapack_.(geev|gees|gehrd|sytrd|hetrd|gtsv|geqp3|ormqr|unmqr)": "Top lacks this factorisation",
     r"is in a GPU library": "Top does not call a GPU's libraries for factorisations",
     r"vjp scipy\.stats\.poisson\.entropy: .* not nan": "JAX 0.10 gives NaN in f32, and not in f64",
-    r"ApproxTopK": "Top lacks approx_max_k and approx_min_k",
     r"element type f8": "Top lacks floats of 8 bits",
-    r"ragged_dot": "Top lacks ragged_dot",
     r"lax\.rng_uniform: .*rng": "its numbers differ from call to call, so it is not imported",
 }
 

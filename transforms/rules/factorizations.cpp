@@ -287,6 +287,102 @@ struct SvdRules {
   }
 };
 
+/// The inverse of the eigenvectors `v` of `a`, or NaN if two of its `values` may be equal: their
+/// vectors then have no derivative, nor have the values if `a` is defective. How far rounding can
+/// move a value is bounded element by element, which does not depend on how `a` is scaled.
+Val inverseIfSimple(Val a, Val values, Val v) {
+  Builder& b = v.builder();
+  const Dim n = rowsOf(v);
+  const auto [factors, swaps, order] = b.lu(v);
+  const Val half = b.triangularSolve(factors, pickRows(identityLike(v), order), true, true);
+  const Val inverse = b.triangularSolve(factors, half, false, false);
+
+  const auto size = [](Val x) { return abs(stopGradient(x)); };
+  const Val reach = b.reduce(ir::Combiner::add,
+                             transposed(size(inverse)) * matmul(size(a), size(v)), v.rank() - 2);
+  const Val largest = b.reduce(ir::Combiner::max, size(values), v.rank() - 2);
+  const Val rounding =
+      (ir::apply(ir::Elementwise::sqrt, b.size(n, reach.dtype())) + 1) * (2 * epsilonOf(v));
+  const Val errors = (reach + alongBatch(largest, reach)) * rounding;
+  const Val gaps = size(inEachRow(values, n) - inEachColumn(values, n));
+  const Val areApart =
+      isZero(depthIn(gaps)) | (gaps > inEachRow(errors, n) + inEachColumn(errors, n));
+  const Val isSimple = b.reduce(ir::Combiner::all, areApart, {v.rank() - 2, v.rank() - 1});
+  // A factor, unlike a choice, also reaches the derivatives of the inverse.
+  return inverse * notANumberUnless(isSimple, v.like(1));
+}
+
+struct EigRules {
+  using Op = ir::EigOp;
+
+  /// `dv` plus the multiple of each column of `v` that keeps its length 1 and its largest element
+  /// real. That element is told from others of its size by an imaginary part of exactly zero.
+  static Val normalized(Val v, Val dv) {
+    Builder& b = v.builder();
+    const Dim n = rowsOf(v);
+    const int64_t rows = v.rank() - 2;
+    const Val fixed = stopGradient(v);
+    const Val sizes = zeroUnless(isZero(imag(fixed)), abs(real(fixed)));
+    const Val numbers = b.iota(i32, v.shape(), rows);
+    const Val isLargest = eq(sizes, inEachRow(b.reduce(ir::Combiner::max, sizes, rows), n));
+    const Val first = b.reduce(ir::Combiner::min, select(isLargest, numbers, b.size(n, i32)), rows);
+    const auto atLargest = [&](Val x) {
+      return b.reduce(ir::Combiner::add, zeroUnless(eq(numbers, inEachRow(first, n)), x), rows);
+    };
+    const Val multiples =
+        complex(diagonalOfProduct(v, dv), atLargest(imag(dv)) / atLargest(real(v)));
+    return dv - v * inEachRow(multiples, n);
+  }
+
+  /// With dV = V X:  V^-1 dA V = dW + X W - W X. Gives dW and dV.
+  static std::array<Val, 2> motion(Val a, Val change, Val values, Val v) {
+    const Dim n = rowsOf(v);
+    const Val inverse = inverseIfSimple(a, values, v);
+    const Val moved = matmul(change, v);
+    const Val isDiagonal = isZero(depthIn(v));
+    const Val gaps = select(isDiagonal, v.like(1), inEachRow(values, n) - inEachColumn(values, n));
+    const Val x = matmul(inverse, moved) * zeroUnless(~isDiagonal, 1 / gaps);
+    return {v.builder().reduce(ir::Combiner::add, transposed(inverse) * moved, v.rank() - 2),
+            normalized(v, matmul(v, x))};
+  }
+
+  /// The left vectors are the right ones of the adjoint.
+  static Tangents jvp(Jvp& d, Op op) {
+    const Val values = d.b(op.getValues());
+    const Val a = as(values, d.b(op.getInput()));
+    const Val change = as(values, *d(op.getInput()));
+    const auto [dw, right] = motion(a, change, values, d.b(op.getRight()));
+    return {dw, motion(adjoint(a), adjoint(change), conj(values), d.b(op.getLeft()))[1], right};
+  }
+
+  static Values batch(Batch& v, Op op) { return v.b.make<Op, 3>(v(op.getInput())); }
+};
+
+struct SchurRules {
+  using Op = ir::SchurOp;
+
+  static Values batch(Batch& v, Op op) { return v.b.make<Op, 2>(v(op.getInput())); }
+};
+
+struct HouseholderRules {
+  using Op = ir::HouseholderOp;
+
+  /// A reflection jumps where its column is already clear, as in the identity. So only JAX's raw
+  /// `qr`, which asks for the reflections themselves, has the derivative of the loop that finds
+  /// them.
+  static Values expand(Builder& b, Op op) {
+    if (op.getForm() != ir::MatrixForm::triangular) return {};
+    return listOf(reflect(b(op.getInput()), op.getForm()));
+  }
+
+  static Tangents jvp(Jvp&, Op op) {
+    failMissingRule(
+        op, fmt::format("derivative in the {} form", ir::stringifyMatrixForm(op.getForm()).str()));
+  }
+
+  static Values batch(Batch& v, Op op) { return v.b.make<Op, 3>(v(op.getInput()), op.getForm()); }
+};
+
 struct DiagonalSylvesterRules {
   using Op = ir::DiagonalSylvesterOp;
 
@@ -319,8 +415,8 @@ struct DiagonalSylvesterRules {
 } // namespace
 
 void loadFactorizationRules(mlir::MLIRContext* context) {
-  attachRules<CholeskyRules, TriangularSolveRules, LuRules, QrRules, EighRules, SvdRules,
-              DiagonalSylvesterRules>(context);
+  attachRules<CholeskyRules, TriangularSolveRules, LuRules, QrRules, EighRules, SvdRules, EigRules,
+              SchurRules, HouseholderRules, DiagonalSylvesterRules>(context);
 }
 
 } // namespace top::transforms

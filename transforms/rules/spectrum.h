@@ -9,10 +9,7 @@ namespace top::transforms {
 /// Half precision is factorised in f32.
 inline double epsilonOf(Val x) { return real_dtype(x.dtype()) == f64 ? 0x1p-52 : 0x1p-23; }
 
-/// `x` along the first axes of `like`.
-inline Val alongBatch(Val x, Val like) {
-  return x.builder().broadcast(x, like.shape(), axisRange(0, x.rank()));
-}
+using ir::matrices::alongBatch;
 
 /// The values of a matrix, as a constant, and the distance at which rounding cannot tell two apart.
 class Spectrum {

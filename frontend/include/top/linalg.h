@@ -47,6 +47,16 @@ struct Qr {
 /// The QR factorisation by Householder reflections, with LAPACK's signs.
 [[nodiscard]] Qr qr(const Operand& a, Mode mode = Mode::reduced);
 
+/// The columns `permutation` of the matrix are q r.
+struct PivotedQr {
+  /// Orthonormal columns, an upper triangle, and the original number of each column. @{
+  Array q, r, permutation;
+  /// @}
+};
+/// `qr` that takes the longest remaining column at each step, so that the diagonal of `r` falls in
+/// magnitude and reveals the rank.
+[[nodiscard]] PivotedQr pivoted_qr(const Operand& a, Mode mode = Mode::reduced);
+
 /// The eigenvalues ascend, and column i of `eigenvectors` belongs to the ith.
 struct Eigh {
   /// Real values, and orthonormal vectors whose signs or phases are arbitrary. @{
@@ -60,6 +70,47 @@ struct Eigh {
 /// @}
 /// The eigenvalues of (a + a^H) / 2, ascending.
 Array eigvalsh(const Operand& a);
+
+/// Column i of `eigenvectors` belongs to the ith eigenvalue.
+struct Eig {
+  /// Complex values in no set order, and vectors of length 1 whose largest element is real. @{
+  Array eigenvalues, eigenvectors;
+  /// @}
+};
+/// The eigendecomposition of any square matrix. Its derivatives are NaN if an eigenvalue repeats.
+/// It does not run on a GPU.
+[[nodiscard]] Eig eig(const Operand& a);
+/// The complex eigenvalues of any square matrix.
+Array eigvals(const Operand& a);
+
+/// a = z t z^H
+struct Schur {
+  /// An upper triangle with the eigenvalues on its diagonal, and a unitary matrix. A real `t` has a
+  /// 2 by 2 block for each pair of complex eigenvalues. @{
+  Array t, z;
+  /// @}
+};
+/// The Schur decomposition, which is real if `a` is. It has no derivative, and does not run on a
+/// GPU.
+[[nodiscard]] Schur schur(const Operand& a);
+
+/// a = q h q^H
+struct Hessenberg {
+  /// A matrix with zeros below its subdiagonal, and a unitary one. @{
+  Array h, q;
+  /// @}
+};
+/// The Hessenberg form by Householder reflections, with LAPACK's signs. It has no derivative.
+[[nodiscard]] Hessenberg hessenberg(const Operand& a);
+
+/// q t q^H, for a real symmetric tridiagonal t.
+struct Tridiagonal {
+  /// The n and the n - 1 elements of t, and a unitary matrix. @{
+  Array diagonal, off_diagonal, q;
+  /// @}
+};
+/// The tridiagonal form of (a + a^H) / 2, with LAPACK's signs. It has no derivative.
+[[nodiscard]] Tridiagonal tridiagonal(const Operand& a);
 
 /// a = u diag(s) vh, with `s` descending.
 struct Svd {
@@ -111,6 +162,11 @@ struct TriangularSolveOptions {
 /// `solve` by substitution, for a triangular `a`: by default its upper triangle.
 Array triangular_solve(const Operand& a, const Operand& b,
                        const TriangularSolveOptions& options = {});
+
+/// `solve` in linear time, for the matrix with n elements on its `diagonal` and n - 1 on the
+/// `lower` and `upper` ones beside it. It swaps rows, so the diagonal need not dominate.
+Array tridiagonal_solve(const Operand& lower, const Operand& diagonal, const Operand& upper,
+                        const Operand& b);
 
 /// A least-squares solution.
 struct Lstsq {

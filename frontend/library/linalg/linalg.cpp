@@ -90,6 +90,23 @@ Array solve_factored(const System& system, const Array& factors, const Array& pe
   });
 }
 
+/// `x`, in f32 if it has half precision.
+Array widened(const Array& x) { return itemsize(x.dtype()) < 4 ? convert(x, f32) : x; }
+
+/// The packed Q^H a Q of a Hessenberg or tridiagonal form, and Q.
+std::array<ir::Val, 2> reduce_similar(const Array& a, ir::MatrixForm form) {
+  ir::Builder& b = builder();
+  const ir::Values results = b.make<ir::HouseholderOp, 3>(value(widened(a)), form);
+  const ir::Val packed = b(results[0]), coefficients = b(results[1]);
+  // After a first reflection that does nothing, each has its place in a QR factorisation.
+  Shape low(coefficients.rank());
+  low.back() = a.shape(-1) - coefficients.shape().back();
+  const ir::Val q = ir::matrices::multiplyReflections(
+      ir::matrices::movedAlong(packed, packed.rank() - 1, 1),
+      b.pad(coefficients, b.scalar(packed.dtype(), 0), low, Shape(low.size())));
+  return {b.convert(packed, a.dtype()), b.convert(q, a.dtype())};
+}
+
 Eigh eigh_of_lower(const Operand& a, llvm::function_ref<Array(const Array&)> lower) {
   const Arrays results = operations("linalg::eigh", a.where(), [&] {
     const auto [values, vectors] = builder().eigh(value(lower(as_square(a))));
@@ -136,6 +153,19 @@ Qr qr(const Operand& a, Mode mode) {
   return {results[0], results[1]};
 }
 
+// The reflections that choose the columns have no derivative, while `qr` of those columns has.
+PivotedQr pivoted_qr(const Operand& a, Mode mode) {
+  const Arrays results = operations("linalg::pivoted_qr", a.where(), [&] {
+    using namespace ir::matrices;
+    const Array matrices = as_matrices(a);
+    const ir::Val order = builder()(builder().make<ir::HouseholderOp, 3>(
+        value(stop_gradient(matrices)), ir::MatrixForm::pivoted)[2]);
+    const auto [q, r] = qr(wrap(transposed(pickRows(transposed(value(matrices)), order))), mode);
+    return Arrays{q, r, wrap(order)};
+  });
+  return {results[0], results[1], results[2]};
+}
+
 Eigh eigh(const Operand& a) { return eigh_of_lower(a, hermitian_part); }
 
 Eigh eigh(const Operand& a, Triangle triangle) {
@@ -145,6 +175,46 @@ Eigh eigh(const Operand& a, Triangle triangle) {
 
 Array eigvalsh(const Operand& a) {
   return operation("linalg::eigvalsh", a.where(), [&] { return eigh(a).eigenvalues; });
+}
+
+Eig eig(const Operand& a) {
+  const Arrays results = operations("linalg::eig", a.where(), [&] {
+    const ir::Values all = builder().make<ir::EigOp, 3>(value(as_square(a)));
+    return Arrays{wrap(all[0]), wrap(all[2])};
+  });
+  return {results[0], results[1]};
+}
+
+Array eigvals(const Operand& a) {
+  return operation("linalg::eigvals", a.where(), [&] { return eig(a).eigenvalues; });
+}
+
+Schur schur(const Operand& a) {
+  const Arrays results = operations("linalg::schur", a.where(), [&] {
+    const ir::Values both = builder().make<ir::SchurOp, 2>(value(as_square(a)));
+    return Arrays{wrap(both[0]), wrap(both[1])};
+  });
+  return {results[0], results[1]};
+}
+
+Hessenberg hessenberg(const Operand& a) {
+  const Arrays results = operations("linalg::hessenberg", a.where(), [&] {
+    const auto [packed, q] = reduce_similar(as_square(a), ir::MatrixForm::hessenberg);
+    return Arrays{triu(wrap(packed), -1), wrap(q)};
+  });
+  return {results[0], results[1]};
+}
+
+Tridiagonal tridiagonal(const Operand& a) {
+  const Arrays results = operations("linalg::tridiagonal", a.where(), [&] {
+    using namespace ir::matrices;
+    const auto [packed, q] =
+        reduce_similar(hermitian_part(as_square(a)), ir::MatrixForm::tridiagonal);
+    const ir::Val t = realPart(packed);
+    const ir::Val below = diagonalAt(columnRange(t, 0, Dim::max(rowsOf(t) - 1, 0)), 1);
+    return Arrays{wrap(diagonalAt(t, 0)), wrap(below), wrap(q)};
+  });
+  return {results[0], results[1], results[2]};
 }
 
 Svd svd(const Operand& a, Mode mode) {
@@ -195,6 +265,39 @@ Array triangular_solve(const Operand& a, const Operand& b, const TriangularSolve
                                        options.lower != flipped, options.unit_diagonal);
     });
     return b.rank() == 1 ? x : oriented(x);
+  });
+}
+
+Array tridiagonal_solve(const Operand& lower, const Operand& diagonal, const Operand& upper,
+                        const Operand& b) {
+  return operation("linalg::tridiagonal_solve", diagonal.where(), [&] {
+    const auto is_beside = [&](const Array& band) {
+      const Dim length = diagonal.shape(-1) - 1;
+      return band.rank() > 0 && (band.shape(-1) == length || band.shape(-1) == Dim::max(length, 0));
+    };
+    if (diagonal.rank() == 0 || !is_beside(lower) || !is_beside(upper)) {
+      fail(ErrorKind::shape_mismatch,
+           "expected diagonals of n - 1, n and n - 1 elements, but got {}, {} and {}", lower.spec(),
+           diagonal.spec(), upper.spec());
+    }
+    const bool is_vector = b.rank() == 1;
+    if (b.rank() == 0 || b.shape(is_vector ? -1 : -2) != diagonal.shape(-1)) {
+      fail(ErrorKind::shape_mismatch,
+           "cannot solve for {}: that must be a vector of {}, or matrices with as many rows",
+           b.spec(), diagonal.shape(-1));
+    }
+    const Type type{inexact(promote({lower, diagonal, upper, b})).dtype, false};
+    const Array rhs = is_vector ? expand_dims(b, -1) : Array(b);
+    Shape batch = batch_of(rhs);
+    for (const Array& band : Arrays{lower, diagonal, upper})
+      batch = broadcast_shapes(batch, {band.shape().begin(), band.shape().end() - 1});
+    const auto aligned = [&](const Array& x, std::int64_t kept) {
+      return value(with_batch(widened(cast(x, type)), batch, kept));
+    };
+    const auto [x, pivots] =
+        ir::matrices::solveTridiagonal(aligned(lower, 1), aligned(diagonal, 1), aligned(upper, 1),
+                                       aligned(rhs, 2), /*perturbs=*/false);
+    return convert(is_vector ? squeeze(wrap(x), -1) : wrap(x), type.dtype);
   });
 }
 

@@ -35,6 +35,8 @@ bool losesDerivative(Operation* op) {
     return (reduce.getCombiner() == Combiner::max || reduce.getCombiner() == Combiner::min) &&
            !reduce.getFirstWins() && reduce.getInput().getDefiningOp<WindowsOp>() &&
            !reduce.getInput().getType().isStatic();
+  if (auto householder = llvm::dyn_cast<HouseholderOp>(op))
+    return householder.getForm() != MatrixForm::triangular;
   return llvm::isa<QrOp, DiagonalSylvesterOp>(op);
 }
 

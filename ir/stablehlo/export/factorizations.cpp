@@ -1,5 +1,5 @@
-// StableHLO has no ops for these. LU and QR become loops, which run anywhere. The other two become
-// the calls of LAPACK that JAX prints on a CPU.
+// StableHLO has no ops for these. Eliminations and reflections become loops, which run anywhere.
+// The others become the calls of LAPACK that JAX prints on a CPU.
 #include "stablehlo/export/export.h"
 #include "stablehlo/support.h"
 
@@ -27,12 +27,43 @@ Values callLapack(const std::string& name, const std::string& config, Val input,
   types.push_back(b.arrayType(i32, batched(input, {})));
   Values results = b.hostCall(name, config, input, types, /*pure=*/true);
   const Val info = b(results.pop_back_val());
-  for (mlir::Value& result : results) {
-    const Val succeeded = b.broadcast(eq(info, info.like(0)), b(result).shape(),
-                                      llvm::to_vector(llvm::seq(info.rank())));
-    result = b.select(succeeded, result, notANumber(b(result)));
-  }
+  for (mlir::Value& result : results)
+    if (is_inexact(b(result).dtype())) result = notANumberUnless(eq(info, info.like(0)), b(result));
   return results;
+}
+
+/// One array of eigenvalues, or for a real matrix their real and imaginary parts.
+llvm::SmallVector<mlir::Type> eigenvalueTypes(Val input) {
+  return llvm::SmallVector<mlir::Type>(is_complex(input.dtype()) ? 1 : 2,
+                                       input.type().withShape(input.shape().drop_back()));
+}
+
+char jobFor(mlir::Value vectors) { return vectors.use_empty() ? 'N' : 'V'; }
+
+Values lowerEig(EigOp op, Val input) {
+  auto types = eigenvalueTypes(input);
+  types.append(2, op.getRight().getType());
+  Values results = callLapack(routineName(input.dtype(), "geev", "geev"),
+                              fmt::format("compute_left = {:d} : ui8, compute_right = {:d} : ui8",
+                                          jobFor(op.getLeft()), jobFor(op.getRight())),
+                              input, types);
+  if (is_complex(input.dtype())) return results;
+  return {input.builder().apply(Elementwise::complex, {results[0], results[1]}), results[2],
+          results[3]};
+}
+
+Values lowerSchur(SchurOp op, Val input) {
+  Builder& b = input.builder();
+  llvm::SmallVector<mlir::Type> types(2, input.type());
+  types.append(eigenvalueTypes(input));
+  types.push_back(b.arrayType(i32, batched(input, {})));
+  // JAX's call does not keep what is not finite from LAPACK.
+  const Val finite = allFinite(input);
+  const Values results =
+      callLapack(routineName(input.dtype(), "gees", "gees"),
+                 fmt::format("mode = {:d} : ui8, sort = {:d} : ui8", jobFor(op.getZ()), 'N'),
+                 zeroUnless(alongBatch(finite, input), input), types);
+  return {notANumberUnless(finite, b(results[0])), notANumberUnless(finite, b(results[1]))};
 }
 
 Values lowerWide(mlir::Operation* op, Val input) {
@@ -40,6 +71,10 @@ Values lowerWide(mlir::Operation* op, Val input) {
   if (auto qr = llvm::dyn_cast<QrOp>(op))
     return llvm::to_vector_of<mlir::Value>(
         qrByReflections(input, qr.getQ().getType().getShape().back()));
+  if (auto householder = llvm::dyn_cast<HouseholderOp>(op))
+    return llvm::to_vector_of<mlir::Value>(reflect(input, householder.getForm()));
+  if (auto eig = llvm::dyn_cast<EigOp>(op)) return lowerEig(eig, input);
+  if (auto schur = llvm::dyn_cast<SchurOp>(op)) return lowerSchur(schur, input);
   if (auto eigh = llvm::dyn_cast<EighOp>(op)) {
     const Values results =
         callLapack(routineName(input.dtype(), "syevd", "heevd"), "mode = 86 : ui8, uplo = 76 : ui8",

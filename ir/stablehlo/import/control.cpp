@@ -132,7 +132,7 @@ void addControlRules(Rules& rules) {
   rules["stablehlo.optimization_barrier"] = {any, barrier};
   rules["sdy.named_computation"] = {any,
                                     [](const Site& s) { return s.inlineRegion(0, s.operands); }};
-  rules["sdy.sharding_group"] = {1, [](const Site&) { return Values(); }};
+  rules["sdy.sharding_group"] = rules["@dce_sink"] = {1, [](const Site&) { return Values(); }};
 
   // The readers have taken tuples apart, and dropped tokens.
   for (const char* name :

@@ -20,13 +20,6 @@ DType productDtype(const Site& s) {
   return dtype == bool_ ? i32 : dtype;
 }
 
-Val contract(const Site& s, Val lhs, Val rhs, const DotAxes& axes) {
-  const DType dtype = productDtype(s);
-  lhs = s.b.convert(lhs, dtype);
-  rhs = s.b.convert(rhs, dtype);
-  return s.b.convert(s.b.dot(lhs, rhs, axes), s.resultType().getDtype());
-}
-
 Values dotGeneral(const Site& s) {
   return {contract(s, s[0], s[1],
                    {.lhsContracting = s.integers("lhs_contracting_dimensions"),
@@ -237,6 +230,13 @@ Values lapackPotrf(const Site& s) {
 }
 
 } // namespace
+
+Val contract(const Site& s, Val lhs, Val rhs, const DotAxes& axes) {
+  const DType dtype = productDtype(s);
+  lhs = s.b.convert(lhs, dtype);
+  rhs = s.b.convert(rhs, dtype);
+  return s.b.convert(s.b.dot(lhs, rhs, axes), s.resultType().getDtype());
+}
 
 void addLinearAlgebraRules(Rules& rules) {
   rules["stablehlo.dot_general"] = {2, dotGeneral};

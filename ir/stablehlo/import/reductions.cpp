@@ -252,6 +252,36 @@ Values topK(const Site& s) {
   return {largest[0], s.b.convert(largest[1], i32)};
 }
 
+/// The exact answer, which meets any target for recall. The operands are arrays, an initial value
+/// for each, and perhaps k. Without `aggregate_to_topk` the results are longer than k.
+Values approxTopK(const Site& s) {
+  const size_t count = s.operands.size() / 2;
+  const int64_t axis = s.axis("reduction_dim", s[0].rank());
+  if (count == 0 || s.resultType().getRank() != s[0].rank())
+    s.fail("needs arrays, an initial value for each, and results of their rank");
+  const std::unique_ptr<mlir::Block> body = s.scalarBody(0);
+  // JAX's plain comparison is no order once there is a NaN, which is taken to be the largest.
+  const auto compares = [&](Elementwise kind) {
+    const auto yielded = body->back().getOperands();
+    mlir::Operation* test = yielded.size() == 1 ? definedBy(yielded[0], kind) : nullptr;
+    return test != nullptr && body->getNumArguments() == 2 * count &&
+           llvm::equal(test->getOperands(), body->getArguments().take_front(2));
+  };
+  Values results = s.b.sort(mlir::ValueRange(s.operands).take_front(count), axis,
+                            [&](mlir::ValueRange x) -> Values {
+                              if (compares(Elementwise::gt))
+                                return {precedes(s.b(x[1]), s.b(x[0]))};
+                              if (compares(Elementwise::lt))
+                                return {precedes(s.b(x[0]), s.b(x[1]))};
+                              return s.apply(*body, x);
+                            });
+  Dim k = s.resultType().getShape()[axis];
+  if (k == unknownSize() && s.operands.size() % 2 == 1)
+    k = s.symbols.sizeFrom(s[2 * count], s[0].shape()[axis]);
+  for (mlir::Value& result : results) result = s.b.sliceAxis(result, axis, 0, k);
+  return results;
+}
+
 /// Statistics over all axes but that of the features.
 struct Features {
   explicit Features(const Site& s) : x(s[0]), axis(s.axis("feature_index", x.rank())) {}
@@ -328,6 +358,7 @@ void addReductionRules(Rules& rules) {
   rules["stablehlo.select_and_scatter"] = {3, selectAndScatter};
   rules["stablehlo.sort"] = {any, sort};
   rules["chlo.top_k"] = rules["@mhlo.topk"] = {1, topK};
+  rules["@ApproxTopK"] = rules["@stablehlo.dynamic_approx_top_k"] = {any, approxTopK};
   rules["stablehlo.batch_norm_training"] = {3, batchNormTraining};
   rules["stablehlo.batch_norm_grad"] = {5, batchNormGrad};
   rules["stablehlo.batch_norm_inference"] = {

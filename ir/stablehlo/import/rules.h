@@ -26,12 +26,15 @@ void addElementwiseRules(Rules& rules);
 void addLayoutRules(Rules& rules);
 void addLinearAlgebraRules(Rules& rules);
 void addLapackRules(Rules& rules);
+void addRaggedRules(Rules& rules);
 void addRandomRules(Rules& rules);
 void addReductionRules(Rules& rules);
 void addSizeRules(Rules& rules);
 
 /// A broadcast that takes each axis of `x` that is not 1 to be as long as its place in `shape`.
 Val broadcastInto(const Site& site, Val x, ShapeRef shape, AxesRef axes);
+/// A contraction of what stands for the op's first two operands, in the dtype of its result.
+Val contract(const Site& site, Val lhs, Val rhs, const DotAxes& axes);
 /// The combiner that a body of two scalars is, if it is one.
 std::optional<Combiner> combinerOf(mlir::Block& body);
 /// `arrays` in the dtypes of the body's first arguments, which may be wider than their own.

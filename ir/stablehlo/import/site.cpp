@@ -36,9 +36,9 @@ bool appendIntegers(mlir::Attribute attribute, Axes& integers) {
 const Rule* findRule(llvm::StringRef name) {
   static const Rules rules = [] {
     Rules all;
-    for (auto* add :
-         {addCollectiveRules, addControlRules, addElementwiseRules, addLayoutRules,
-          addLinearAlgebraRules, addLapackRules, addRandomRules, addReductionRules, addSizeRules})
+    for (auto* add : {addCollectiveRules, addControlRules, addElementwiseRules, addLayoutRules,
+                      addLinearAlgebraRules, addLapackRules, addRaggedRules, addRandomRules,
+                      addReductionRules, addSizeRules})
       add(all);
     return all;
   }();

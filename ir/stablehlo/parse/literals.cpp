@@ -196,7 +196,8 @@ mlir::Attribute LiteralParser::dialectAttribute() {
     }
   } else if (kind == "stablehlo.dot" || kind == "stablehlo.gather" || kind == "stablehlo.scatter" ||
              kind == "stablehlo.channel_handle" || kind == "stablehlo.replica_group_mesh_axes" ||
-             kind == "stablehlo.axis_ref" || kind.starts_with("stablehlo.mesh")) {
+             kind == "stablehlo.axis_ref" || kind.starts_with("stablehlo.mesh") ||
+             kind == "chlo.ragged_dot") {
     expect("<");
     fields(">", attributes);
   } else {

@@ -46,13 +46,8 @@ bool isBelowDiagonal(Value condition) {
          isIota(test->getOperand(1), 1);
 }
 
-HostCallOp pending(Value value, llvm::StringRef callee) {
-  auto call = value.getDefiningOp<HostCallOp>();
-  return call && call.getCallee() == callee ? call : nullptr;
-}
-
 /// The `geqrf` whose matrix `value` is, perhaps cropped or padded at the bottom and on the right.
-HostCallOp reflectionsIn(Value value) {
+HouseholderOp reflectionsIn(Value value) {
   const auto allAre = [](const auto& numbers, int64_t number) {
     return llvm::all_of(numbers, [&](Dim each) { return each == number; });
   };
@@ -65,10 +60,10 @@ HostCallOp reflectionsIn(Value value) {
                                                       splatValue(pad.getFill()) == 0) {
     value = pad.getInput();
   }
-  HostCallOp call = pending(value, pendingReflections);
-  return call && value == call.getResult(0) &&
+  auto op = value.getDefiningOp<HouseholderOp>();
+  return op && op.getForm() == MatrixForm::triangular && value == op.getPacked() &&
                  shape.drop_back(2) == typeOf(value).getShape().drop_back(2)
-             ? call
+             ? op
              : nullptr;
 }
 
@@ -80,24 +75,25 @@ public:
     Value result = op->getResult(0);
     Value replacement;
     if (definedBy(result, Kind::select) != nullptr) replacement = raiseSelect(b, op);
-    if (pending(result, pendingProduct)) replacement = raiseProduct(b, op);
+    if (auto call = llvm::dyn_cast<HostCallOp>(op); call && call.getCallee() == pendingProduct)
+      replacement = raiseProduct(b, op);
     if (replacement) result.replaceAllUsesWith(replacement);
   }
 
 private:
   /// One op serves all uses, and comes before them.
-  QrOp qrOf(HostCallOp reflections, bool full) {
+  QrOp qrOf(HouseholderOp reflections, bool full) {
     QrOp& op = factorizations_[reflections];
     if (op && (op.getFull() || !full)) return op;
     Builder b(reflections.getLoc(), reflections);
-    op = b.qr(reflections.getOperand(0), full)[0].getDefiningOp<QrOp>();
+    op = b.qr(reflections.getInput(), full)[0].getDefiningOp<QrOp>();
     return op;
   }
 
   Value raiseSelect(Builder& b, Operation* op) {
     if (isAlwaysTrue(op->getOperand(0))) return op->getOperand(1);
     const Val kept = b(op->getOperand(2));
-    const HostCallOp reflections = reflectionsIn(kept);
+    const HouseholderOp reflections = reflectionsIn(kept);
     if (!reflections || splatValue(op->getOperand(1)) != 0 || !isBelowDiagonal(op->getOperand(0)))
       return {};
     return resized(b(qrOf(reflections, false).getR()), rowsOf(kept), columnsOf(kept));
@@ -106,14 +102,13 @@ private:
   Value raiseProduct(Builder& b, Operation* op) {
     const Val vectors = b(op->getOperand(0));
     const Val coefficients = b(op->getOperand(1));
-    if (HostCallOp reflections = reflectionsIn(vectors);
-        reflections && coefficients == reflections.getResult(1) &&
-        rowsOf(vectors) == rowsOf(b(reflections.getResult(0)))) {
+    if (HouseholderOp reflections = reflectionsIn(vectors);
+        reflections && coefficients == reflections.getCoefficients() &&
+        rowsOf(vectors) == rowsOf(b(reflections.getPacked()))) {
       const QrOp qr = qrOf(reflections, columnsOf(vectors) != coefficients.shape().back());
       return columnRange(b(qr->getResult(0)), 0, columnsOf(vectors));
     }
-    return coefficients.type().getNumElements() == 0 ? identityLike(vectors)
-                                                     : multiplyReflections(vectors, coefficients);
+    return multiplyReflections(vectors, coefficients);
   }
 
   llvm::DenseMap<Operation*, QrOp> factorizations_;
@@ -126,17 +121,6 @@ void raiseFactorizations(mlir::Block& block) {
   block.walk([&](Operation* op) { ops.push_back(op); });
   Raiser raiser;
   for (Operation* op : ops) raiser.visit(op);
-
-  // Whatever else reads the reflections gets them from a loop.
-  for (Operation* op : ops) {
-    if (op->getNumResults() != 2 || !pending(op->getResult(0), pendingReflections)) continue;
-    Builder b(op->getLoc(), op);
-    const Val input = b(op->getOperand(0));
-    const auto [packed, coefficients] = input.type().getNumElements() == 0
-                                            ? std::array{input, b.zeros(op->getResultTypes()[1])}
-                                            : reflect(input);
-    op->replaceAllUsesWith(Values{packed, coefficients});
-  }
   eraseDeadOps(block);
 }
 

@@ -6,8 +6,7 @@
 
 namespace top::ir::hlo {
 
-/// The callees of the `host_call`s that stand for LAPACK's `geqrf` and `orgqr` during import.
-inline constexpr llvm::StringLiteral pendingReflections = "lapack.geqrf";
+/// The callee of the `host_call` that stands for LAPACK's `orgqr` during import.
 inline constexpr llvm::StringLiteral pendingProduct = "lapack.orgqr";
 
 /// `geqrf`, with the `orgqr` and the upper triangle that read it, becomes `qr`, whose derivative

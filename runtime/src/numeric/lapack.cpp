@@ -333,6 +333,82 @@ void svd(std::string_view config, Buffers inputs, Buffers outputs) {
   });
 }
 
+/// (a) -> (packed, coefficients, permutation or nothing, workspaces...). The configuration is the
+/// form: Q or P for a QR factorisation without or with pivots, H for Hessenberg, T for tridiagonal.
+void householder(std::string_view config, Buffers inputs, Buffers outputs) {
+  Call call(inputs, outputs);
+  const Matrix& a = call.input;
+  const bool is_similarity = config == "H" || config == "T";
+  expect(is_similarity ? a.rows == a.columns : config == "Q" || config == "P");
+  const int n = a.columns;
+  const Parts factors = call.next_like(a);
+  const Parts coefficients = call.next_result(call.dtype, is_similarity ? n - 1 : a.diagonal());
+  const Parts orders = call.next_result(i32, config == "P" ? n : 0);
+  const Parts work = call.next_workspace(call.dtype, 3 * int64_t{n} + 1);
+  const Parts reals = call.next_workspace(real_dtype(call.dtype), 2 * int64_t{n});
+  const Routines& blas = *call.blas;
+  call.for_each_matrix([&](int64_t i, int64_t task) {
+    int info = 0;
+    std::byte* packed = a.nth(i).copied_to(factors[i]).data;
+    std::byte* taus = coefficients[i];
+    if (config[0] == 'Q')
+      return blas.geqrf(a.rows, n, packed, a.stride, taus, work[task], work.size, &info);
+    if (config[0] == 'H')
+      return blas.gehrd(n, 1, n, packed, a.stride, taus, work[task], work.size, &info);
+    if (config[0] == 'T') {
+      std::byte* subdiagonal = reals[task] + n * itemsize(real_dtype(call.dtype));
+      return blas.sytrd('L', n, packed, a.stride, reals[task], subdiagonal, taus, work[task],
+                        work.size, &info);
+    }
+    // A zero leaves a column free to move. LAPACK counts from 1, and may skip an empty matrix.
+    int* order = orders.integers(i);
+    std::fill_n(order, n, 0);
+    const auto run = [&](const auto&... more) {
+      blas.geqp3(a.rows, n, packed, a.stride, order, taus, work[task], work.size, more..., &info);
+    };
+    is_complex(call.dtype) ? run(reals[task]) : run();
+    for (int j = 0; j < n; ++j) order[j] = order[j] == 0 ? j : order[j] - 1;
+  });
+}
+
+/// (a) -> (t, values, parts, left, right, info, workspace). The configuration is `jobvl` and
+/// `jobvr` for `geev`, which spoils t, or S and `jobvs` for `gees`, whose vectors are the right
+/// ones. `parts` has the imaginary parts of a real matrix's values, and is workspace for a complex
+/// one.
+void eig(std::string_view config, Buffers inputs, Buffers outputs) {
+  Call call(inputs, outputs);
+  const Matrix& a = call.input;
+  const int n = a.rows;
+  expect(a.columns == n && config.size() == 2);
+  const char left_job = config[0] == 'V' ? 'V' : 'N';
+  const char right_job = config[1] == 'V' ? 'V' : 'N';
+  const bool is_real = !is_complex(call.dtype);
+  const Parts forms = call.next_like(a);
+  const Parts values = call.next_result(call.dtype, n);
+  const Parts parts = call.next_result(real_dtype(call.dtype), int64_t{n} * (is_real ? 1 : 2));
+  const Parts left = call.next_result(call.dtype, left_job == 'V' ? int64_t{n} * n : 0);
+  const Parts right = call.next_result(call.dtype, right_job == 'V' ? int64_t{n} * n : 0);
+  const Parts infos = call.next_result(i32, 1);
+  const Parts work = call.next_workspace(call.dtype, 4 * int64_t{n} + 1);
+  const Routines& blas = *call.blas;
+  call.for_each_matrix([&](int64_t i, int64_t task) {
+    std::byte* t = a.nth(i).copied_to(forms[i]).data;
+    int sorted = 0;
+    if (config[0] == 'S' && is_real)
+      blas.gees(right_job, 'N', nullptr, n, t, a.stride, &sorted, values[i], parts[i], right[i],
+                a.stride, work[task], work.size, nullptr, infos[i]);
+    else if (config[0] == 'S')
+      blas.gees(right_job, 'N', nullptr, n, t, a.stride, &sorted, values[i], right[i], a.stride,
+                work[task], work.size, parts[i], nullptr, infos[i]);
+    else if (is_real)
+      blas.geev(left_job, right_job, n, t, a.stride, values[i], parts[i], left[i], a.stride,
+                right[i], a.stride, work[task], work.size, infos[i]);
+    else
+      blas.geev(left_job, right_job, n, t, a.stride, values[i], left[i], a.stride, right[i],
+                a.stride, work[task], work.size, parts[i], infos[i]);
+  });
+}
+
 } // namespace
 } // namespace lapack
 
@@ -344,7 +420,9 @@ HostFunction find_lapack_function(std::string_view name) {
       {"top.lapack.lu", lu},
       {"top.lapack.qr", qr},
       {"top.lapack.eigh", eigh},
-      {"top.lapack.svd", svd}};
+      {"top.lapack.svd", svd},
+      {"top.lapack.householder", householder},
+      {"top.lapack.eig", eig}};
   for (const auto& [known, function] : functions) {
     if (name != known) continue;
     routines_for(f64);

@@ -19,7 +19,7 @@ struct Name {
   Routine Routines::* routine;
   const char *real, *complex;
 };
-constexpr std::array<Name, 11> names{{{&Routines::gemm, "gemm", "gemm"},
+constexpr std::array<Name, 16> names{{{&Routines::gemm, "gemm", "gemm"},
                                       {&Routines::trsm, "trsm", "trsm"},
                                       {&Routines::trsv, "trsv", "trsv"},
                                       {&Routines::laswp, "laswp", "laswp"},
@@ -29,7 +29,12 @@ constexpr std::array<Name, 11> names{{{&Routines::gemm, "gemm", "gemm"},
                                       {&Routines::gesdd, "gesdd", "gesdd"},
                                       {&Routines::syrk, "syrk", "herk"},
                                       {&Routines::orgqr, "orgqr", "ungqr"},
-                                      {&Routines::syevd, "syevd", "heevd"}}};
+                                      {&Routines::syevd, "syevd", "heevd"},
+                                      {&Routines::geqp3, "geqp3", "geqp3"},
+                                      {&Routines::gehrd, "gehrd", "gehrd"},
+                                      {&Routines::sytrd, "sytrd", "hetrd"},
+                                      {&Routines::geev, "geev", "geev"},
+                                      {&Routines::gees, "gees", "gees"}}};
 
 [[noreturn]] void fail_to_open() {
   throw Error(ErrorKind::unsupported,

@@ -35,6 +35,7 @@ private:
 /// The routines for one dtype, by their names for real numbers.
 struct Routines {
   Routine gemm, trsm, trsv, laswp, getrf, potrf, geqrf, gesdd, syrk, orgqr, syevd;
+  Routine geqp3, gehrd, sytrd, geev, gees;
   const void *one, *minus_one;
 };
 

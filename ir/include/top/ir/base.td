@@ -113,6 +113,8 @@ def Top_CollectiveKind : Top_Enum<"CollectiveKind", "an exchange between replica
     ["all_reduce", "all_gather", "reduce_scatter", "all_to_all", "permute", "broadcast",
      "replicated"]>;
 def Top_FftKind : Top_Enum<"FftKind", "a Fourier transform", ["fft", "ifft", "rfft", "irfft"]>;
+def Top_MatrixForm : Top_Enum<"MatrixForm", "what reflections reduce a matrix to",
+    ["triangular", "pivoted", "hessenberg", "tridiagonal"]>;
 
 // Its verifier applies the op's type rule, which is its `infer` in ir/dialect/verifiers.cpp.
 class Top_Op<string mnemonic, list<Trait> traits = []> : Op<Top_Dialect, mnemonic, traits> {

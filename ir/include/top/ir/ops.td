@@ -363,6 +363,49 @@ def Top_SvdOp : Top_FactorizationOp<"svd", "type($u) `,` type($s) `,` type($vh)"
   let results = (outs Top_Array:$u, Top_Array:$s, Top_Array:$vh);
 }
 
+def Top_EigOp : Top_FactorizationOp<"eig", "type($values) `,` type($left) `,` type($right)"> {
+  let summary = "The complex eigenvalues of any square matrix, and its eigenvectors as columns";
+  let description = [{
+    The order of the values is open, except that those of a real matrix are real or come in adjacent
+    conjugate pairs, with the positive imaginary part first. Each vector has length 1 and a real
+    largest element, whose sign is open. A matrix that is not all finite gives NaN throughout.
+  }];
+  let results = (outs Top_Array:$values, Top_Array:$left, Top_Array:$right);
+}
+
+def Top_SchurOp : Top_FactorizationOp<"schur", "type($t) `,` type($z)"> {
+  let summary = "z t z^H, where `z` is unitary and `t` an upper triangle";
+  let description = [{
+    A real `t` has a block [[a, b], [c, a]] with b c < 0 on its diagonal for each pair of complex
+    eigenvalues. Their order is open. A matrix that is not all finite gives NaN throughout.
+  }];
+  let results = (outs Top_Array:$t, Top_Array:$z);
+}
+
+def Top_HouseholderOp : Top_FactorizationOp<"householder", ""> {
+  let summary = "Reduces a matrix by reflections, which it stores where they have made zeros";
+  let description = [{
+    Q is the product of the reflections 1 - `coefficients[j]` v v^H. Each v starts with a 1 at the
+    last element that is left in column j, and has the rest below that in `packed`.
+
+    | Form | LAPACK's | `packed` holds |
+    |---|---|---|
+    | `triangular` | `geqrf` | Q^H A |
+    | `pivoted` | `geqp3` | Q^H times the columns `permutation` of A, the longest first at each step |
+    | `hessenberg` | `gehrd` | Q^H A Q, down to the subdiagonal |
+    | `tridiagonal` | `sytrd` | The same from the lower triangle, and A above the diagonal |
+
+    If `pivoted`, a matrix that is not all finite gives NaN. There, as in the other forms,
+    `permutation` is the identity.
+  }];
+  let arguments = (ins Top_Array:$input, Top_MatrixForm:$form);
+  let results = (outs Top_Array:$packed, Top_Array:$coefficients, Top_Array:$permutation);
+  let assemblyFormat = [{
+    $form $input attr-dict
+    `:` type($input) `->` type($packed) `,` type($coefficients) `,` type($permutation)
+  }];
+}
+
 def Top_DiagonalSylvesterOp
     : Top_ArrayOp<"diagonal_sylvester", [Decomposable, AllTypesMatch<["rhs", "scale", "result"]>]> {
   let summary = "Solves left y + y right = `rhs` at a point where both are diagonal";

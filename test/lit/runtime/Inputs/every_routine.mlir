@@ -1,4 +1,5 @@
-// Each of the runtime's calls to LAPACK, for a TYPE whose real part is REAL.
+// Each of the runtime's calls to LAPACK, for a TYPE whose real part is REAL and whose
+// eigenvalues are COMPLEX.
 func.func @main(%x: !top<f32[n,n]>, %y: !top<f32[387,387]>)
     -> (!top<f32[n,n]>, !top<f32[n,1]>, !top<f32[387,387]>) {
   %a = top.convert %x : f32[n,n] -> TYPE[n,n]
@@ -8,7 +9,15 @@ func.func @main(%x: !top<f32[n,n]>, %y: !top<f32[387,387]>)
   %mixed = top.dot_general %q, %u contract [0] with [0] : TYPE[2*n,n], TYPE[2*n,n] -> TYPE[n,n]
   %sum = top.add %mixed, %a : TYPE[n,n]
   %w, %v = top.eigh %sum : TYPE[n,n] -> REAL[n], TYPE[n,n]
-  %lu, %pivots, %order = top.lu %v : TYPE[n,n] -> TYPE[n,n], i32[n], i32[n]
+  %pivoted:3 = top.householder pivoted %v : TYPE[n,n] -> TYPE[n,n], TYPE[n], i32[n]
+  %banded:3 = top.householder tridiagonal %pivoted#0 : TYPE[n,n] -> TYPE[n,n], TYPE[max(n - 1, 0)], i32[n]
+  %reduced:3 = top.householder hessenberg %banded#0 : TYPE[n,n] -> TYPE[n,n], TYPE[max(n - 1, 0)], i32[n]
+  %t, %z = top.schur %reduced#0 : TYPE[n,n] -> TYPE[n,n], TYPE[n,n]
+  %eig:3 = top.eig %z : TYPE[n,n] -> COMPLEX[n], COMPLEX[n,n], COMPLEX[n,n]
+  %both = top.add %eig#1, %eig#2 : COMPLEX[n,n]
+  %vectors = top.convert %both : COMPLEX[n,n] -> TYPE[n,n]
+  %all = top.add %vectors, %v : TYPE[n,n]
+  %lu, %pivots, %order = top.lu %all : TYPE[n,n] -> TYPE[n,n], i32[n], i32[n]
   %solved = top.triangular_solve %r, %lu : TYPE[n,n], TYPE[n,n]
   %column = top.slice %vh from [0, 0] to [n, 1] by [1, 1] : TYPE[n,n] -> TYPE[n,1]
   %vector = top.triangular_solve %r, %column : TYPE[n,n], TYPE[n,1]
