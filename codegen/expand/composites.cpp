@@ -146,11 +146,15 @@ void expandComposites(mlir::func::FuncOp function, const Machine& machine) {
   if (!allOf(function, ir::has<ir::trait::Factorization>).empty()) transforms::simplify(function);
 
   bool hasTransforms = false;
-  for (Operation* op : allOf(function, ir::has<ir::trait::Composite>)) {
-    hasTransforms |= llvm::isa<ir::FftOp>(op);
-    for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, machine).run()))
-      if (result) old.replaceAllUsesWith(result);
-    op->erase();
+  // An expansion may use other composite ops, as that of `qr` does a triangular solve.
+  const auto remaining = [&] { return allOf(function, ir::has<ir::trait::Composite>); };
+  for (auto ops = remaining(); !ops.empty(); ops = remaining()) {
+    for (Operation* op : ops) {
+      hasTransforms |= llvm::isa<ir::FftOp>(op);
+      for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, machine).run()))
+        if (result) old.replaceAllUsesWith(result);
+      op->erase();
+    }
   }
   // The transposes around a transform cancel, while its arrays are still complex.
   if (hasTransforms) transforms::simplify(function);

@@ -264,8 +264,11 @@ const auto table = std::to_array<Row>({
        // The lengths of the columns are far enough apart to have one order.
        const Val x = b.input(t, {n, 3, 3}, dominantData);
        b.compare(b.make<ir::HouseholderOp, 3>(x * (b.iota(t, x.shape(), 2) * 4 + 1) / 16, pivoted), {.absolute = 32 * epsilon(t)});
-       for (const ir::MatrixForm form : {triangular, hessenberg, tridiagonal})
-         b.compare(b.make<ir::HouseholderOp, 3>(x, form), {.absolute = 64 * epsilon(t)});
+       b.compare(b.make<ir::HouseholderOp, 3>(x, triangular), {.absolute = 32 * epsilon(t)});
+       // A reflection is well conditioned if its column is long, here below the diagonal.
+       const Val lowered = b.concatenate({b.sliceAxis(x, 1, 2, 3), b.sliceAxis(x, 1, 0, 2)}, 1);
+       for (const ir::MatrixForm form : {hessenberg, tridiagonal})
+         b.compare(b.make<ir::HouseholderOp, 3>(lowered, form), {.absolute = 32 * epsilon(t)});
      }},
     // The order of the eigenvalues is open, but not their sum.
     {"top.eig top.schur", "fc", [](OpBatch& b, DType t, Dim n) {

@@ -391,22 +391,31 @@ void eig(std::string_view config, Buffers inputs, Buffers outputs) {
   const Parts infos = call.next_result(i32, 1);
   const Parts work = call.next_workspace(call.dtype, 4 * int64_t{n} + 1);
   const Routines& blas = *call.blas;
-  call.for_each_matrix([&](int64_t i, int64_t task) {
+  int work_size = -1;
+  const auto run = [&](int64_t i, int64_t task) {
     std::byte* t = a.nth(i).copied_to(forms[i]).data;
     int sorted = 0;
     if (config[0] == 'S' && is_real)
       blas.gees(right_job, 'N', nullptr, n, t, a.stride, &sorted, values[i], parts[i], right[i],
-                a.stride, work[task], work.size, nullptr, infos[i]);
+                a.stride, work[task], work_size, nullptr, infos[i]);
     else if (config[0] == 'S')
       blas.gees(right_job, 'N', nullptr, n, t, a.stride, &sorted, values[i], right[i], a.stride,
-                work[task], work.size, parts[i], nullptr, infos[i]);
+                work[task], work_size, parts[i], nullptr, infos[i]);
     else if (is_real)
       blas.geev(left_job, right_job, n, t, a.stride, values[i], parts[i], left[i], a.stride,
-                right[i], a.stride, work[task], work.size, infos[i]);
+                right[i], a.stride, work[task], work_size, infos[i]);
     else
       blas.geev(left_job, right_job, n, t, a.stride, values[i], left[i], a.stride, right[i],
-                a.stride, work[task], work.size, parts[i], infos[i]);
-  });
+                a.stride, work[task], work_size, parts[i], infos[i]);
+  };
+  if (call.count == 0) return;
+  // The size of the workspace sets that of the blocks, and rounding in those can change the order
+  // of the values. So it is what LAPACK asks for when given -1, as in SciPy and JAX.
+  run(0, 0);
+  const double wanted = real_dtype(call.dtype) == f64 ? *reinterpret_cast<double*>(work[0])
+                                                      : *reinterpret_cast<float*>(work[0]);
+  work_size = wanted < work.size ? static_cast<int>(wanted) : work.size;
+  call.for_each_matrix(run);
 }
 
 } // namespace

@@ -54,7 +54,8 @@ TEST_CASE("pivoted QR reveals the rank, and has a derivative") {
     const auto [q, r, order] = la::pivoted_qr(x);
     const Array sizes = abs(sum(triu(tril(r)), {-2}));
     return Arrays{matmul(q, r) - take_along_axis(x, expand_dims(order, -2), -1), off_identity(q),
-                  sizes(ellipsis, 0) - max(vector_norm(x, 2, {-2}), {-1}), columns(sizes, 2, 5)};
+                  sizes(ellipsis, 0) - max(la::vector_norm(x, 2, {-2}), {-1}),
+                  columns(sizes, 2, 5)};
   };
   check_small(jit(errors)(a), 1e-14);
   const Array scales = diag(doubles({1, 3, 2}));
@@ -118,12 +119,14 @@ TEST_CASE("tridiagonal systems are solved with row swaps") {
     const auto rows = [&](const Array& band, Dim start, Dim stop) {
       return expand_dims(band, -1) * x(ellipsis, slice(start, stop), slice(0, 2));
     };
-    return Arrays{rows(d, 0, n) + pad(rows(lower, 0, n - 1), {{0, 0}, {1, 0}, {0, 0}}) +
-                  pad(rows(upper, 1, n), {{0, 0}, {0, 1}, {0, 0}}) - b};
+    const Array product = rows(d, 0, n) + pad(rows(lower, 0, n - 1), {{0, 0}, {1, 0}, {0, 0}}) +
+                          pad(rows(upper, 1, n), {{0, 0}, {0, 1}, {0, 0}});
+    // Some of these systems are nearly singular, so this is the backward error.
+    return Arrays{(product - b) / expand_dims(max(abs(x), {-2}), -2)};
   };
   const Graph graph = trace(residual, spec(c128, {3, "n"}), spec(c128, {"n", 2}));
   for (const int n : {1, 2, 40})
-    check_small(graph({noise({3, n}, c128), noise({n, 2}, c128, 4)}), 1e-11);
+    check_small(graph({noise({3, n}, c128), noise({n, 2}, c128, 4)}), 1e-14);
 
   const Array ones_beside = ones({1}, f64), b = doubles({3, 5});
   const auto solve = [&](const Array& d) {
