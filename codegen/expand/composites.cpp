@@ -107,6 +107,20 @@ private:
     return callSvd(operand(0), op.getFull(), !op.getU().use_empty() || !op.getVh().use_empty());
   }
 
+  std::array<Val, 3> expand(ir::HouseholderOp op) {
+    return (hasHostRoutines_ ? callHouseholder : ir::matrices::reflect)(operand(0), op.getForm());
+  }
+
+  std::array<Val, 3> expand(ir::EigOp op) {
+    requireLapack();
+    return callEig(operand(0), !op.getLeft().use_empty(), !op.getRight().use_empty());
+  }
+
+  std::array<Val, 2> expand(ir::SchurOp op) {
+    requireLapack();
+    return callSchur(operand(0), !op.getZ().use_empty());
+  }
+
   ir::Builder builder_;
   Operation* op_;
   bool hasHostRoutines_; ///< Whether arrays are where the runtime's LAPACK and FFT can reach them.
@@ -132,11 +146,15 @@ void expandComposites(mlir::func::FuncOp function, const Machine& machine) {
   if (!allOf(function, ir::has<ir::trait::Factorization>).empty()) transforms::simplify(function);
 
   bool hasTransforms = false;
-  for (Operation* op : allOf(function, ir::has<ir::trait::Composite>)) {
-    hasTransforms |= llvm::isa<ir::FftOp>(op);
-    for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, machine).run()))
-      if (result) old.replaceAllUsesWith(result);
-    op->erase();
+  // An expansion may use other composite ops, as that of `qr` does a triangular solve.
+  const auto remaining = [&] { return allOf(function, ir::has<ir::trait::Composite>); };
+  for (auto ops = remaining(); !ops.empty(); ops = remaining()) {
+    for (Operation* op : ops) {
+      hasTransforms |= llvm::isa<ir::FftOp>(op);
+      for (auto [old, result] : llvm::zip_equal(op->getResults(), Expander(op, machine).run()))
+        if (result) old.replaceAllUsesWith(result);
+      op->erase();
+    }
   }
   // The transposes around a transform cancel, while its arrays are still complex.
   if (hasTransforms) transforms::simplify(function);
