@@ -40,7 +40,7 @@ std::shared_ptr<const Program> compile(PJRT_Client& client, const PJRT_Program& 
   const bool has_while =
       module->walk([](ir::WhileOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
   const Module compiled(
-      codegen::compile(*module, codegen::optionsFor(client.find(options.device)->device)));
+      codegen::compileCached(*module, codegen::optionsFor(client.find(options.device)->device)));
   return std::make_shared<Program>(compiled, std::move(convention), has_while, std::move(options),
                                    client);
 }

@@ -20,7 +20,7 @@ std::vector<Buffer> run(const Program& program, Values inputs) {
   const auto start = std::chrono::steady_clock::now();
   std::vector<Buffer> results = program.entry.consume(arguments);
   const Device device = program.device->device;
-  device.synchronize();
+  device.record().wait();
   program.duration.store(std::chrono::steady_clock::now() - start, std::memory_order_relaxed);
   for (const std::int64_t position : program.convention.tokenResults)
     results.insert(results.begin() + position,

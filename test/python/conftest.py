@@ -21,7 +21,7 @@ def script(tmp_path):
             env={name: str(value) for name, value in changed.items() if value is not None},
             capture_output=True,
             text=True,
-            timeout=120,
+            timeout=60,
             check=False,
         )
 

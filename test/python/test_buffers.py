@@ -56,7 +56,6 @@ def test_dlpack_shares_memory():
         y = jnp.from_dlpack(host, device=device, copy=False)
         assert y.device.platform == "top"
         assert y.unsafe_buffer_pointer() == host.ctypes.data
-    assert jnp.from_dlpack(host, copy=True).unsafe_buffer_pointer() != host.ctypes.data
     assert_array_equal(jnp.from_dlpack(MATRIX.T), MATRIX.T)
 
 

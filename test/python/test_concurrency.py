@@ -30,7 +30,7 @@ def test_threads_compile_and_call_at_once():
     assert [float(x.min()) for x in results] == [10000.0 * n for n in range(8)]
 
 
-@pytest.mark.parametrize("wait", ["y.block_until_ready()", "np.asarray(y)", "print(y + 1)"])
+@pytest.mark.parametrize("wait", ["y.block_until_ready()", "jax.device_get(y)", "print(y + 1)"])
 def test_ctrl_c_ends_the_wait_for_an_endless_program(script, wait):
     source = f"""
         y = spin(jnp.ones(1))
@@ -58,9 +58,11 @@ def test_a_slow_result_arrives_in_the_memory_that_numpy_was_given():
 def test_a_forked_child_computes(script):
     source = """
         x = jnp.ones((300, 300))
-        assert (x @ x)[0, 0] == 300
+        compute = lambda: spin(jnp.zeros(1))[0] == 0 and (x @ x @ x).min() == 90000
+        # JAX 0.10.2 compiles on a thread of its own, which a child lacks.
+        assert compute()
         child = os.fork()
-        assert spin(jnp.zeros(1))[0] == 0 and (x @ x @ x).min() == 90000
+        assert compute()
         os._exit(os.waitpid(child, 0)[1] != 0 if child else 0)
         """
     done = script(SPIN + textwrap.dedent(source))

@@ -82,6 +82,6 @@ def test_a_saved_function_has_its_derivative_rules(tmp_path):
     top_jax.save(path, lambda x: x * jax.lax.stop_gradient(x), np.float32(0))
     assert list(tmp_path.iterdir()) == [path]
     toptool = Path(sys.executable).with_name("toptool")
-    command = [toptool, "run", path, "--input=3", "--grad=0", f"--output={tmp_path}/out.npz"]
+    command = [toptool, "run", path, "--input=f32=3", "--grad=0", f"--output={tmp_path}/out.npz"]
     subprocess.run(command, check=True)
     assert list(np.load(tmp_path / "out.npz").values()) == [9, 3]

@@ -29,7 +29,7 @@ class _Bytes(ctypes.Structure):
         return np.frombuffer(memory, aval.dtype).reshape(aval.shape)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class _Callback:
     function: Callable[..., Sequence[np.ndarray]]
     inputs: list[Any]

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, MutableMapping
 from typing import Any
 
+from jax._src import core
 from jax._src.interpreters import mlir
-from jax._src.lax import lax, linalg
+from jax._src.lax import linalg
 
 from top_jax._plugin import PLATFORM
 
@@ -20,13 +21,12 @@ class _Rules(MutableMapping[Any, Any]):
     def __init__(self) -> None:
         self._own = dict(mlir._platform_specific_lowerings[PLATFORM])
         self._cpu = mlir._platform_specific_lowerings["cpu"]
-        primitives = [p for p in vars(linalg).values() if isinstance(p, type(lax.dot_general_p))]
-        self._best_on_cpu = {lax.dot_general_p, *primitives}
+        self._linear_algebra = {p for p in vars(linalg).values() if isinstance(p, core.Primitive)}
 
     def __getitem__(self, primitive: Any) -> Any:
         if primitive in self._own:
             return self._own[primitive]
-        if primitive in mlir._lowerings and primitive not in self._best_on_cpu:
+        if primitive in mlir._lowerings and primitive not in self._linear_algebra:
             raise KeyError(primitive)
         return self._cpu[primitive]
 
