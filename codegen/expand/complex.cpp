@@ -242,8 +242,9 @@ Complex tanh(Complex z) {
   const Complex near{secantSquared * real::cosh(z.re) * s / denominator, t / denominator};
   const Val size = real::abs(z.re);
   const Val fading = 4 * t / secantSquared * real::exp(-2 * size);
-  const Complex far{flip(size.like(1), z.re), where(isInfinite(size) & isNan(t), 0, fading)};
-  const Complex result = select(size > 22, far, near);
+  const Complex far{flip(size.like(1), z.re), where(isNan(t), 0, fading)};
+  // Without a tangent there is no result, unless the real part is infinite.
+  const Complex result = select(isInfinite(size) | ((size > 22) & ~isNan(t)), far, near);
   return {where(is(z.re, 0), z.re, result.re), where(is(z.im, 0), z.im, result.im)};
 }
 
