@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.special
 import top_jax
 from jax.experimental import serialize_executable
 from numpy.testing import assert_allclose
@@ -37,6 +38,14 @@ def test_results_are_xlas(function):
         for got, want in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
             assert (got.device.platform, want.device.platform) == ("top", "cpu")
             assert_allclose(got, want, rtol=1e-4, atol=1e-5)
+
+
+def test_special_functions_are_tops_own_unless_exported():
+    x = np.float32([0.3, 1.5, 40])
+    special = jax.jit(lambda x: jax.lax.lgamma(x) + jax.lax.zeta(np.float32(2), x))
+    assert "top.lgamma" in special.lower(x).as_text()
+    for function in (special, jax.export.export(special)(x).call):
+        assert_allclose(function(x), scipy.special.gammaln(x) + scipy.special.zeta(2, x), rtol=1e-5)
 
 
 def test_what_top_lacks_is_named_with_the_users_line():
@@ -85,3 +94,23 @@ def test_a_saved_function_has_its_derivative_rules(tmp_path):
     command = [toptool, "run", path, "--input=f32=3", "--grad=0", f"--output={tmp_path}/out.npz"]
     subprocess.run(command, check=True)
     assert list(np.load(tmp_path / "out.npz").values()) == [9, 3]
+
+
+def test_a_second_run_compiles_nothing(script, tmp_path):
+    source = """
+        import jax
+        double = lambda x: jax.pure_callback(lambda v: 2 * v, x, x)
+        print(jax.jit(double)(jax.numpy.arange(3.0) + 1))
+        """
+    first, second = (script(source, TOP_CACHE_DIR=tmp_path, TOP_LOG_COMPILES=1) for _ in range(2))
+    assert first.stdout == second.stdout == "[2. 4. 6.]\n"
+    assert first.stderr.count("top: compiled") == second.stderr.count("top: reused") >= 3
+    assert "top: compiled" not in second.stderr
+
+
+def test_pivoted_qr_takes_its_flags_at_run_time():
+    geqp3 = jax._src.lax.linalg.geqp3
+    pivots = geqp3(np.diag(np.float32([1, 3, 2])), np.zeros(3, np.int32))[1]
+    assert pivots.tolist() == [2, 3, 1]
+    with pytest.raises(RuntimeError, match="jpvt must be all zeros"):
+        jax.block_until_ready(geqp3(MATRIX, np.ones(6, np.int32)))

@@ -96,12 +96,7 @@ std::string whyNotRun(llvm::StringRef target) {
 
 /// Libraries keep such calls on branches for failures, so the program fails only if it gets there.
 Values failIfReached(const Site& s) {
-  // The message is a format, in which a brace stands twice.
-  std::string message = "stablehlo.custom_call: ";
-  for (const char c : whyNotRun(s.word("call_target_name")))
-    message.append(c == '{' || c == '}' ? 2 : 1, c);
-  s.b.hostCall(reports::check, reports::placed(sourceOf(s.op.location), message),
-               Values{s.b.scalar(bool_, 1)}, {}, /*pure=*/false);
+  failWhenRun(s, s.b.scalar(bool_, 1), whyNotRun(s.word("call_target_name")));
   return llvm::map_to_vector(s.resultTypes,
                              [&](ArrayType type) -> mlir::Value { return s.b.zeros(type); });
 }
@@ -128,6 +123,14 @@ Values barrier(const Site& s) {
 }
 
 } // namespace
+
+void failWhenRun(const Site& site, Val condition, std::string_view why) {
+  // The message is a format, in which a brace stands twice.
+  std::string message = site.op.name.str() + ": ";
+  for (const char c : why) message.append(c == '{' || c == '}' ? 2 : 1, c);
+  site.b.hostCall(reports::check, reports::placed(sourceOf(site.op.location), message),
+                  Values{condition}, {}, /*pure=*/false);
+}
 
 void addControlRules(Rules& rules) {
   constexpr int any = Rule::variadic;

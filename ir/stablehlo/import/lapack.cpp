@@ -60,9 +60,10 @@ Values geqrf(const Site& s) {
 /// The packed factors, the permutation counted from 1, and the coefficients.
 Values geqp3(const Site& s) {
   const Val input = matrixAt(s, 0);
-  if (s[1].type().getNumElements() != 0 && splatValue(s[1]) != 0)
-    s.reject(ErrorKind::unsupported, "geqp3 cannot keep chosen columns in front; pass it a "
-                                     "constant jpvt of zeros, as qr with pivoting does");
+  // Outside `jit`, JAX passes even its zeros as an argument.
+  if (splatValue(s[1]) != 0)
+    failWhenRun(s, s.b.reduce(Combiner::any, ne(s[1], s[1].like(0)), axesBetween(0, s[1].rank())),
+                "geqp3 cannot keep chosen columns in front, so jpvt must be all zeros");
   const Values results = householder(s, input, MatrixForm::pivoted);
   return {results[0], s.b(results[2]) + 1, results[1]};
 }

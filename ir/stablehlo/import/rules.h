@@ -31,6 +31,8 @@ void addRandomRules(Rules& rules);
 void addReductionRules(Rules& rules);
 void addSizeRules(Rules& rules);
 
+/// Makes the program fail at this op if a scalar is true.
+void failWhenRun(const Site& site, Val condition, std::string_view why);
 /// A broadcast that takes each axis of `x` that is not 1 to be as long as its place in `shape`.
 Val broadcastInto(const Site& site, Val x, ShapeRef shape, AxesRef axes);
 /// A contraction of what stands for the op's first two operands, in the dtype of its result.

@@ -1,13 +1,35 @@
 """Chooses how JAX lowers each primitive for Top."""
 
 from collections.abc import Iterator, MutableMapping
+from functools import partial
 from typing import Any
 
+import jax
 from jax._src import core
 from jax._src.interpreters import mlir
-from jax._src.lax import linalg
+from jax._src.lax import linalg, special
 
 from top_jax._plugin import PLATFORM
+
+
+# JAX would replace these by long formulas, which are slower to compile and less accurate.
+_SPECIAL_FUNCTIONS = (
+    special.bessel_i0e_p,
+    special.bessel_i1e_p,
+    special.digamma_p,
+    special.erf_inv_p,
+    special.erfc_p,
+    special.lgamma_p,
+    special.polygamma_p,
+    special.zeta_p,
+)
+
+
+def _lower_special(primitive: Any, ctx: Any, *operands: Any, **params: Any) -> Any:
+    # An exported program may not name ops that only Top has.
+    if ctx.module_context.lowering_parameters.for_export:
+        return mlir._lowerings[primitive].rule(ctx, *operands, **params)
+    return jax.ffi.ffi_lowering(f"top.{primitive.name}")(ctx, *operands)
 
 
 class _Rules(MutableMapping[Any, Any]):
@@ -45,4 +67,6 @@ class _Rules(MutableMapping[Any, Any]):
 
 def install() -> None:
     mlir._platform_specific_lowerings[PLATFORM] = _Rules()
+    for primitive in _SPECIAL_FUNCTIONS:
+        mlir.register_lowering(primitive, partial(_lower_special, primitive), platform=PLATFORM)
     mlir._platforms_with_donation.append(PLATFORM)
