@@ -6,6 +6,7 @@
 #include <lld/Common/Driver.h>
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
+#include <llvm/Support/Signals.h>
 
 #include <mutex>
 
@@ -57,6 +58,8 @@ void runLld(llvm::ArrayRef<const char*> arguments) {
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   const lld::Result result = lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}});
+  // lld takes over SIGINT, SIGUSR1 and more, to remove its output. They belong to the application.
+  llvm::sys::unregisterHandlers();
   usable = result.canRunAgain;
   if (result.retCode != 0)
     throw Error(ErrorKind::internal, "cannot link the compiled code: " + messages);
