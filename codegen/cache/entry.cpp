@@ -38,7 +38,7 @@ llvm::StringRef bytesOf(llvm::ArrayRef<T> records) {
 template <class T>
 bool take(llvm::StringRef& bytes, T& record) {
   if (bytes.size() < sizeof record) return false;
-  std::memcpy(&record, bytes.data(), sizeof record);
+  std::memcpy(&record, bytes.bytes_begin(), sizeof record);
   bytes = bytes.drop_front(sizeof record);
   return true;
 }

@@ -294,20 +294,21 @@ TEST_CASE("thousands of modules stay loaded where a process may open few files")
   ModuleImage image = make_image({.signature = {{}, {{"", spec(u8)}}}}, nullptr);
   image.entries[0].function = "identify";
   const std::size_t digit = image.library.find("version 0") + 8;
-  CHECK(holds_in_child([&] {
+  const auto load_many = [&] {
     const rlimit few = {32, 32};
     if (setrlimit(RLIMIT_NOFILE, &few) != 0) return false;
-    constexpr int count = 4000, versions = 127;
+    constexpr int count = 4000, loads = 5000, versions = 127;
     std::vector<std::pair<Entry, char>> entries(count);
-    // The second round replaces modules while others stay.
-    for (int i = 0; i < count + count / 4; ++i) {
+    // The last loads replace modules while others stay.
+    for (int i = 0; i < loads; ++i) {
       image.library[digit] = static_cast<char>(i % versions);
       entries[3 * i % count] = {Module(image).entry(), image.library[digit]};
     }
     return std::ranges::all_of(entries, [](const std::pair<Entry, char>& each) {
       return each.first({})[0].elements<char>()[0] == each.second;
     });
-  }));
+  };
+  CHECK(holds_in_child(load_many));
 }
 
 TEST_CASE("a module in memory has the bytes of its file, and outlives them") {
