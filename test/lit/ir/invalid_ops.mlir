@@ -164,7 +164,7 @@ func.func @f(%x: !top<f32[n]>) {
 // -----
 func.func @f() {
   // expected-error @+1 {{constant: the value must be a dense tensor of a supported dtype}}
-  %0 = "top.constant"() <{value = dense<1> : tensor<2xi4>}> : () -> !top<i8[2]>
+  %0 = "top.constant"() <{value = dense<1> : tensor<2xi3>}> : () -> !top<i8[2]>
   return
 }
 // -----
