@@ -40,6 +40,7 @@ Results<Number> factorize(LuOp, Matrix<Number> a) {
 template <class Number>
 Matrix<Number> triangularize(Matrix<Number>& a, int64_t inner) {
   std::vector<Reflection<Number>> reflections;
+  reflections.reserve(a.columns);
   for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k)
     reflections.push_back(Reflection<Number>::clear(a, k, k, a.rows));
   Matrix<Number> q(a.rows, inner);
@@ -173,7 +174,7 @@ Results<Number> factorize(SvdOp op, Matrix<Number> a) {
 
 template <class Op>
 Buffers factorizeAll(Op op, const Call& call) {
-  return forEachMatrix(op, call, [&](auto a) { return factorize(op, std::move(a)); });
+  return forEachMatrix(op, call, [&](const auto& a) { return factorize(op, a); });
 }
 
 } // namespace
