@@ -48,6 +48,15 @@ def test_special_functions_are_tops_own_unless_exported():
         assert_allclose(function(x), scipy.special.gammaln(x) + scipy.special.zeta(2, x), rtol=1e-5)
 
 
+@pytest.mark.parametrize(
+    "names", [("top", "cpu", "default"), ("cpu", "default"), ("default", "tpu")]
+)
+def test_platform_dependent_prefers_top_and_then_the_cpu(names):
+    branches = {name: lambda x, rank=rank: x + rank for rank, name in enumerate(names)}
+    choose = jax.vmap(lambda x: jax.lax.platform_dependent(x, **branches))
+    assert choose(jnp.zeros(1)) == jax.jit(choose)(jnp.zeros(1)) == 0
+
+
 def test_what_top_lacks_is_named_with_the_users_line():
     line = inspect.currentframe().f_lineno + 1
     foreign = jax.jit(lambda x: jax.ffi.ffi_call("my_kernel", x)(x))

@@ -184,6 +184,7 @@ struct KernelSchedule {
   /// The arrays in the caller's memory.
   llvm::SmallVector<mlir::Value, 8> arrays;
   /// Of those and the locals, without their addresses.
+  // NOLINTNEXTLINE(readability-redundant-member-init): its default constructor is explicit.
   Layouts layouts = Layouts();
   /// The memory for one tile of each of the kernel's locals. In scratch memory, one that lies
   /// `over` another has that one's.

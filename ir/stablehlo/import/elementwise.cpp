@@ -138,11 +138,9 @@ void addElementwiseRules(Rules& rules) {
   for (const ElementwiseInfo& row : allElementwise()) {
     if (!row.stablehloName.empty()) addRow(rules, row.kind, row.stablehloName);
     // The package `top_jax` asks for special functions by Top's own names.
-    if (row.approximate.contains('f'))
-      rules["@" + row.opName.str()] = {
-          static_cast<int>(row.arity), [&row](const Site& s) -> Values {
-            return {applyAnyDtype(s.b, row.kind, broadcastOperands(s))};
-          }};
+    rules["@" + row.opName.str()] = {static_cast<int>(row.arity), [&row](const Site& s) -> Values {
+                                       return {applyAnyDtype(s.b, row.kind, broadcastOperands(s))};
+                                     }};
   }
   // Other names for the same ops, from earlier exporters.
   addRow(rules, Elementwise::tan, "chlo.tan");

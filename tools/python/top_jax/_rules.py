@@ -7,29 +7,44 @@ from typing import Any
 import jax
 from jax._src import core
 from jax._src.interpreters import mlir
-from jax._src.lax import linalg, special
+from jax._src.lax import lax, linalg, special
+from jax._src.lax.control_flow import conditionals
 
 from top_jax._plugin import PLATFORM
 
 
 # JAX would replace these by long formulas, which are slower to compile and less accurate.
-_SPECIAL_FUNCTIONS = (
-    special.bessel_i0e_p,
-    special.bessel_i1e_p,
-    special.digamma_p,
-    special.erf_inv_p,
-    special.erfc_p,
-    special.lgamma_p,
-    special.polygamma_p,
-    special.zeta_p,
-)
+_SPECIAL_FUNCTIONS = {
+    special.bessel_i0e_p: "bessel_i0e",
+    special.bessel_i1e_p: "bessel_i1e",
+    special.digamma_p: "digamma",
+    special.erf_inv_p: "erf_inv",
+    special.erfc_p: "erfc",
+    special.lgamma_p: "lgamma",
+    special.polygamma_p: "polygamma",
+    special.zeta_p: "zeta",
+    lax.nextafter_p: "next_after",
+}
 
 
 def _lower_special(primitive: Any, ctx: Any, *operands: Any, **params: Any) -> Any:
     # An exported program may not name ops that only Top has.
     if ctx.module_context.lowering_parameters.for_export:
         return mlir._lowerings[primitive].rule(ctx, *operands, **params)
-    return jax.ffi.ffi_lowering(f"top.{primitive.name}")(ctx, *operands)
+    return jax.ffi.ffi_lowering(f"top.{_SPECIAL_FUNCTIONS[primitive]}")(ctx, *operands)
+
+
+def _lower_choice(primitive: Any, key: str, ctx: Any, *operands: Any, **params: Any) -> Any:
+    """`lax.platform_dependent` lists each branch's platforms under `key`, with None for a default.
+
+    Unless it names Top, it gets the branch that the program would have run on a CPU.
+    """
+    branches = params.get(key)
+    if branches and not any(PLATFORM in (names or ()) for names in branches):
+        params[key] = tuple(
+            (*names, PLATFORM) if names and "cpu" in names else names for names in branches
+        )
+    return mlir._lowerings[primitive].rule(ctx, *operands, **params)
 
 
 class _Rules(MutableMapping[Any, Any]):
@@ -69,4 +84,9 @@ def install() -> None:
     mlir._platform_specific_lowerings[PLATFORM] = _Rules()
     for primitive in _SPECIAL_FUNCTIONS:
         mlir.register_lowering(primitive, partial(_lower_special, primitive), platform=PLATFORM)
+    for primitive, key in (
+        (conditionals.platform_index_p, "platforms"),
+        (conditionals.cond_p, "branches_platforms"),
+    ):
+        mlir.register_lowering(primitive, partial(_lower_choice, primitive, key), platform=PLATFORM)
     mlir._platforms_with_donation.append(PLATFORM)
