@@ -13,7 +13,7 @@ from top_jax._plugin import PLATFORM
 
 
 def _is_tops_cpu(device: Any) -> bool:
-    return device.platform == PLATFORM and device.device_kind == "cpu:0"
+    return (device.platform, device.device_kind) == (PLATFORM, "cpu:0")
 
 
 def _shared(x: jax.Array, device: Any) -> jax.Array:
