@@ -12,7 +12,6 @@ from jax._src.lax.control_flow import conditionals
 
 from top_jax._plugin import PLATFORM
 
-
 # JAX would replace these by long formulas, which are slower to compile and less accurate.
 _SPECIAL_FUNCTIONS = {
     special.bessel_i0e_p: "bessel_i0e",
