@@ -4,6 +4,8 @@ JAX lowers every kind of callback through one function, which refuses platforms 
 know. So it lowers them as for a CPU, and the custom call is then pointed at a table of Top's.
 """
 
+from __future__ import annotations
+
 import ctypes
 import dataclasses
 import functools
@@ -11,7 +13,6 @@ import itertools
 import traceback
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 from jax._src import callback, core
@@ -24,7 +25,7 @@ from top_jax._plugin import LIBRARY, PLATFORM
 class _Bytes(ctypes.Structure):
     _fields_ = (("data", ctypes.c_void_p), ("size", ctypes.c_size_t))
 
-    def view(self, aval: Any) -> np.ndarray:
+    def view(self, aval: core.ShapedArray) -> np.ndarray:
         memory = (ctypes.c_char * self.size).from_address(self.data) if self.size else bytearray()
         return np.frombuffer(memory, aval.dtype).reshape(aval.shape)
 
@@ -32,11 +33,11 @@ class _Bytes(ctypes.Structure):
 @dataclasses.dataclass(eq=False)
 class _Callback:
     function: Callable[..., Sequence[np.ndarray]]
-    inputs: list[Any]
-    outputs: list[Any]
+    inputs: list[core.ShapedArray]
+    outputs: list[core.ShapedArray]
     has_token: bool
 
-    def __call__(self, arrays: Any) -> None:
+    def __call__(self, arrays: ctypes._Pointer[_Bytes]) -> None:
         # The program reuses its memory, and the function may keep its arguments.
         arguments = [arrays[i].view(aval).copy() for i, aval in enumerate(self.inputs)]
         if self.has_token:
@@ -53,7 +54,9 @@ _Fail = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_char_p)
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_uint64, ctypes.POINTER(_Bytes), ctypes.c_void_p, _Fail)
 
 
-def _handle(number: int, arrays: Any, context: int, fail: Callable[[int, bytes], None]) -> None:
+def _handle(
+    number: int, arrays: ctypes._Pointer[_Bytes], context: int, fail: Callable[[int, bytes], None]
+) -> None:
     try:
         _callbacks[number](arrays)
     except BaseException:  # Also Ctrl-C, which cannot unwind through the program.
@@ -76,14 +79,14 @@ def install() -> None:
 
     @functools.wraps(original)
     def emit(
-        ctx: Any,
-        callback: Callable[..., Any],
-        token: Any,
-        operands: Sequence[Any],
-        operand_avals: Sequence[Any],
-        result_avals: Sequence[Any],
-        **options: Any,
-    ) -> Any:
+        ctx: mlir.LoweringRuleContext,
+        callback: Callable[..., object],
+        token: ir.Value | None,
+        operands: Sequence[ir.Value],
+        operand_avals: Sequence[core.ShapedArray],
+        result_avals: Sequence[core.ShapedArray],
+        **options: object,
+    ) -> object:
         arguments = (callback, token, operands, operand_avals, result_avals)
         module = ctx.module_context
         if tuple(module.platforms) != (PLATFORM,):

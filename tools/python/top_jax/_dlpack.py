@@ -3,8 +3,6 @@
 Main memory passes between `top` and `cpu` without a copy, so arrays go by way of `cpu`.
 """
 
-from typing import Any
-
 import jax
 import numpy as np
 from jax._src import array, dlpack
@@ -12,11 +10,11 @@ from jax._src import array, dlpack
 from top_jax._plugin import PLATFORM
 
 
-def _is_tops_cpu(device: Any) -> bool:
+def _is_tops_cpu(device: jax.Device) -> bool:
     return (device.platform, device.device_kind) == (PLATFORM, "cpu:0")
 
 
-def _shared(x: jax.Array, device: Any) -> jax.Array:
+def _shared(x: jax.Array, device: jax.Device) -> jax.Array:
     return jax.device_put(np.asarray(x), device, may_alias=True)
 
 
@@ -26,10 +24,10 @@ def _install_export() -> None:
     def on_top(x: jax.Array) -> bool:
         return all(map(_is_tops_cpu, x.devices()))
 
-    def to_capsule(x: jax.Array, **options: Any) -> Any:
+    def to_capsule(x: jax.Array, **options: object) -> object:
         return export(_shared(x, jax.devices("cpu")[0]) if on_top(x) else x, **options)
 
-    def to_device(x: jax.Array) -> Any:
+    def to_device(x: jax.Array) -> object:
         return (dlpack.DLDeviceType.kDLCPU, 0) if on_top(x) else device_of(x)
 
     array.ArrayImpl.__dlpack__, array.ArrayImpl.__dlpack_device__ = to_capsule, to_device
@@ -38,11 +36,13 @@ def _install_export() -> None:
 def _install_import() -> None:
     check, place = dlpack._check_device, dlpack._place_array
 
-    def check_device(device: Any, source: Any, copy: bool | None) -> None:
+    def check_device(device: jax.Device, source: jax.Device, copy: bool | None) -> None:
         if not (device and _is_tops_cpu(device) and source.platform == "cpu"):
             check(device, source, copy)
 
-    def place_array(x: jax.Array, device: Any, source: Any, copy: bool | None, *more: Any) -> Any:
+    def place_array(
+        x: jax.Array, device: jax.Device, source: jax.Device, copy: bool | None, *more: object
+    ) -> jax.Array:
         # Left on `cpu`, the array would take all that is computed from it to XLA.
         target = device or next(iter(jax.device_put(0).devices()))
         if target.platform != PLATFORM or source.platform != "cpu":

@@ -1,8 +1,9 @@
 """Chooses how JAX lowers each primitive for Top."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, MutableMapping
 from functools import partial
-from typing import Any
 
 import jax
 from jax._src import core
@@ -26,19 +27,30 @@ _SPECIAL_FUNCTIONS = {
 }
 
 
-def _lower_special(primitive: Any, ctx: Any, *operands: Any, **params: Any) -> Any:
+def _lower_special(
+    primitive: core.Primitive,
+    ctx: mlir.LoweringRuleContext,
+    *operands: mlir.IrValues,
+    **params: object,
+) -> object:
     # An exported program may not name ops that only Top has.
     if ctx.module_context.lowering_parameters.for_export:
         return mlir._lowerings[primitive].rule(ctx, *operands, **params)
     return jax.ffi.ffi_lowering(f"top.{_SPECIAL_FUNCTIONS[primitive]}")(ctx, *operands)
 
 
-def _lower_choice(primitive: Any, key: str, ctx: Any, *operands: Any, **params: Any) -> Any:
+def _lower_choice(
+    primitive: core.Primitive,
+    key: str,
+    ctx: mlir.LoweringRuleContext,
+    *operands: mlir.IrValues,
+    **params: object,
+) -> object:
     """`lax.platform_dependent` lists each branch's platforms under `key`, with None for a default.
 
     Unless it names Top, it gets the branch that the program would have run on a CPU.
     """
-    branches = params.get(key)
+    branches: conditionals.BranchesPlatforms = params.get(key)
     if branches and not any(PLATFORM in (names or ()) for names in branches):
         params[key] = tuple(
             (*names, PLATFORM) if names and "cpu" in names else names for names in branches
@@ -46,7 +58,7 @@ def _lower_choice(primitive: Any, key: str, ctx: Any, *operands: Any, **params: 
     return mlir._lowerings[primitive].rule(ctx, *operands, **params)
 
 
-class _Rules(MutableMapping[Any, Any]):
+class _Rules(MutableMapping[core.Primitive, mlir.LoweringRuleEntry]):
     """The rules that stand in for JAX's general ones: those registered for Top, then the CPU's.
 
     A CPU's rule often works around XLA or calls a library's own native code, so it is taken only
@@ -59,20 +71,20 @@ class _Rules(MutableMapping[Any, Any]):
         self._cpu = mlir._platform_specific_lowerings["cpu"]
         self._linear_algebra = {p for p in vars(linalg).values() if isinstance(p, core.Primitive)}
 
-    def __getitem__(self, primitive: Any) -> Any:
+    def __getitem__(self, primitive: core.Primitive) -> mlir.LoweringRuleEntry:
         if primitive in self._own:
             return self._own[primitive]
         if primitive in mlir._lowerings and primitive not in self._linear_algebra:
             raise KeyError(primitive)
         return self._cpu[primitive]
 
-    def __setitem__(self, primitive: Any, rule: Any) -> None:
+    def __setitem__(self, primitive: core.Primitive, rule: mlir.LoweringRuleEntry) -> None:
         self._own[primitive] = rule
 
-    def __delitem__(self, primitive: Any) -> None:
+    def __delitem__(self, primitive: core.Primitive) -> None:
         del self._own[primitive]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[core.Primitive]:
         return (primitive for primitive in self._own | self._cpu if primitive in self)
 
     def __len__(self) -> int:
