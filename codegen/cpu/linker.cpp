@@ -9,6 +9,7 @@
 #include <llvm/Support/Signals.h>
 
 #include <mutex>
+#include <pthread.h>
 
 LLD_HAS_DRIVER(elf)
 
@@ -49,8 +50,10 @@ void writeFile(const std::string& path, std::string_view bytes) {
 }
 
 void runLld(llvm::ArrayRef<const char*> arguments) {
-  // lld keeps its state in globals.
+  // lld keeps its state in globals, which a forked child must not inherit in the middle of a link.
   static std::mutex mutex;
+  [[maybe_unused]] static const int registered =
+      pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
   static bool usable = true;
   const std::scoped_lock lock(mutex);
   if (!usable) throw Error(ErrorKind::internal, "the linker cannot run again after its failure");

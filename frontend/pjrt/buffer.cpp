@@ -88,7 +88,9 @@ void define_transfers(PJRT_Api& api) {
     PJRT_Device* device = a.memory != nullptr ? Memory::of(a.memory).owner : a.device;
     Event released;
     const Buffer array = from_host(a, released).to(device->device);
-    a.buffer = new PJRT_Buffer(device, ArrayType(array.spec()), std::make_shared<Value>(array));
+    a.buffer =
+        new PJRT_Buffer(device, ArrayType(array.spec()),
+                        std::make_shared<Value>(array, /*is_borrowed=*/!released.is_ready()));
     a.done_with_host_buffer = new PJRT_Event{released};
   });
   define(api.PJRT_Buffer_ToHostBuffer, [](auto& a) {
@@ -144,9 +146,9 @@ Buffer Value::take(std::shared_ptr<Value> value) {
 }
 
 std::byte* Value::address(const ArrayType& type) {
-  // JAX asks for the address before it waits for the array, and only its own wait ends on Ctrl-C.
-  // So a slow result gets its memory now, at the cost of a copy in `set`.
-  made.wait_for(std::chrono::milliseconds(200));
+  // JAX asks for the address before it waits for the array. So a slow result gets its memory now,
+  // at the cost of a copy in `set`.
+  made.wait_for(longest_wait);
   const std::scoped_lock lock(mutex_);
   if (!array_) array_ = Buffer::allocate(type.spec());
   return array_.data();

@@ -9,6 +9,9 @@
 
 namespace top::pjrt {
 
+/// How long the plug-in itself may wait for a program. Only JAX's own waits end on Ctrl-C.
+inline constexpr std::chrono::milliseconds longest_wait{200};
+
 /// An array's type, as PJRT states it.
 struct ArrayType {
   explicit ArrayType(const Spec& spec);
@@ -22,7 +25,8 @@ struct ArrayType {
 /// that JAX can delete or donate the buffer meanwhile.
 class Value {
 public:
-  explicit Value(Buffer array) : array_(std::move(array)) {}
+  explicit Value(Buffer array, bool is_borrowed = false)
+      : is_borrowed(is_borrowed), array_(std::move(array)) {}
   /// The work behind `made` must `set` the array before it succeeds.
   explicit Value(Event made) : made(std::move(made)) {}
 
@@ -34,6 +38,8 @@ public:
   std::byte* address(const ArrayType& type);
 
   Event made;
+  /// Its memory is that of an array of the caller's, who is trusted not to change it.
+  bool is_borrowed = false;
 
 private:
   std::mutex mutex_;

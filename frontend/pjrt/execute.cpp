@@ -1,5 +1,6 @@
 // Calls of programs: short ones on the caller's thread, and others in the background.
 #include "executable.h"
+#include "spin.h"
 #include "stream.h"
 
 #include <top/error.h>
@@ -28,18 +29,40 @@ std::vector<Buffer> run(const Program& program, Values inputs) {
   return results;
 }
 
+bool was_short(const Program& program) {
+  return program.duration.load(std::memory_order_relaxed) < std::chrono::milliseconds(1);
+}
+
+bool is_made(const std::shared_ptr<Value>& value) { return value->made.is_ready(); }
+
 bool runs_at_once(const Program& program, const Values& inputs) {
   // As with XLA on a CPU, callbacks run on the thread that made the call, in order with its Python.
   if (program.calls_python) return true;
   // Waking another thread and being woken by it takes tens of microseconds. But Ctrl-C cannot end a
   // call on this one, so it must be known to be short.
-  constexpr std::chrono::milliseconds longest{1};
-  return !program.has_while && program.duration.load(std::memory_order_relaxed) < longest &&
-         llvm::all_of(inputs, [](const auto& input) { return input->made.is_ready(); });
+  return !program.has_while && was_short(program) && llvm::all_of(inputs, is_made);
+}
+
+/// XLA ends a cheap program before the call returns, and scripts rely on that when they reuse a
+/// NumPy array that they have passed. This copies such inputs if they are small. True if any is
+/// left.
+bool copy_borrowed(Values& inputs) {
+  constexpr std::size_t most_bytes = 1 << 20;
+  bool any_left = false;
+  for (std::shared_ptr<Value>& input : inputs) {
+    if (!input->is_borrowed) continue;
+    if (const Buffer array = Value::take(input); array.byte_size() <= most_bytes)
+      input = std::make_shared<Value>(Buffer::copy_of(array.spec(), array.data()));
+    else
+      any_left = true;
+  }
+  return any_left;
 }
 
 Values start_in_background(const std::shared_ptr<const Program>& program, Values inputs,
                            const Event& done) {
+  const bool borrows = copy_borrowed(inputs);
+  const bool ends_soon = was_short(*program) && llvm::all_of(inputs, is_made);
   Values outputs(program->results.size());
   for (std::shared_ptr<Value>& output : outputs) output = std::make_shared<Value>(done);
   enqueue([program, inputs = std::move(inputs), outputs, done]() mutable {
@@ -50,6 +73,8 @@ Values start_in_background(const std::shared_ptr<const Program>& program, Values
       for (auto [output, result] : llvm::zip(held, results)) output->set(std::move(result));
     });
   });
+  if (ends_soon) spin_until([&] { return done.is_ready(); });
+  if (borrows) done.wait_for(longest_wait);
   return outputs;
 }
 

@@ -1,5 +1,8 @@
 #include "stream.h"
 
+#include "spin.h"
+
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <memory>
@@ -19,6 +22,7 @@ public:
     if (!has_worker_) std::thread(&Stream::work, shared_from_this()).detach();
     has_worker_ = true;
     jobs_.push_back(std::move(job));
+    has_jobs_ = true;
     lock.unlock();
     changed_.notify_all();
   }
@@ -31,11 +35,13 @@ private:
   static constexpr std::chrono::seconds longest_idle{1};
 
   std::function<void()> pop() {
+    spin_until([&] { return has_jobs_.load(); });
     std::unique_lock lock(mutex_);
     has_worker_ = changed_.wait_for(lock, longest_idle, [&] { return !jobs_.empty(); });
     if (!has_worker_) return {};
     std::function<void()> job = std::move(jobs_.front());
     jobs_.pop_front();
+    has_jobs_ = !jobs_.empty();
     changed_.notify_all();
     return job;
   }
@@ -47,6 +53,7 @@ private:
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::function<void()>> jobs_;
+  std::atomic<bool> has_jobs_ = false; ///< For polling without the lock.
   bool has_worker_ = false;
   pid_t process_ = getpid();
 };

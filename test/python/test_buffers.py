@@ -8,11 +8,11 @@ MATRIX = np.arange(24, dtype=np.float32).reshape(4, 6)
 RECORDS = np.array([(1, 2.5), (3, 4.5)], dtype=[("a", "u1"), ("b", "f4")])
 
 
-def floats_at(offset):
-    """Sixteen floats, so many bytes past a multiple of 64."""
-    memory = np.zeros(256, np.uint8)
+def floats_at(offset, count=16):
+    """Zeros that start so many bytes past a multiple of 64."""
+    memory = np.zeros(4 * count + 128, np.uint8)
     start = -memory.ctypes.data % 64 + offset
-    return memory[start : start + 64].view(np.float32)
+    return memory[start : start + 4 * count].view(np.float32)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,19 @@ def test_memory_that_xla_would_copy_may_be_overwritten():
     x = jax.device_put(host)
     host[:] = 1
     assert_array_equal(x, 0)
+
+
+def test_shared_memory_may_be_reused_after_a_call():
+    halve = jax.jit(lambda x: jax.lax.while_loop(lambda x: x[0] >= 1, lambda x: x / 2, x) + x)
+    host, results = floats_at(0), []
+    for i in range(200):
+        host[:] = 2.0 ** (i % 20)
+        results.append(halve(host))
+    assert [y[-1] for y in results] == [2.0 ** (i % 20) + 0.5 for i in range(200)]
+
+
+def test_dlpack_under_jit():
+    assert_array_equal(jax.jit(lambda y: y + jnp.from_dlpack(MATRIX))(1), MATRIX + 1)
 
 
 def test_dlpack_shares_memory():

@@ -33,6 +33,13 @@ def test_print(capsys):
     assert capsys.readouterr().out == "x is [0 1 2]\n"
 
 
+def test_a_callback_takes_the_gradient_of_an_integer():
+    seen = []
+    slope = jax.grad(lambda i: 1.0 * i, allow_int=True)
+    jax.jit(lambda i: jax.debug.callback(seen.append, slope(i)))(1)
+    assert seen == [False]
+
+
 def test_each_program_keeps_its_own_callback():
     def scaled(factor):
         return jax.jit(lambda x: jax.pure_callback(lambda v: factor * v, x, x))

@@ -15,6 +15,17 @@ def test_other_programs_keep_their_platform(script):
     assert script(PRINT_PLATFORM, JAX_PLATFORMS=None).stdout == "cpu\n"
 
 
+def test_a_program_that_overrides_the_choice_gets_a_warning(script):
+    done = script("import jax; jax.config.update('jax_platforms', 'cpu'); " + PRINT_PLATFORM)
+    assert done.stdout == "cpu\n"
+    assert "does not run on Top" in done.stderr
+
+
+def test_callbacks_say_that_they_need_the_cpu(script):
+    done = script("import jax; jax.jit(lambda: jax.debug.print('x'))()", JAX_PLATFORMS="top")
+    assert "set JAX_PLATFORMS=top,cpu" in done.stderr
+
+
 @pytest.mark.parametrize("name", ["cpus", "interp", "vulkan:99"])
 def test_a_device_that_cannot_be_used_is_an_error(script, name):
     done = script(PRINT_PLATFORM, TOP_DEVICES=name)

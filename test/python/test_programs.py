@@ -48,10 +48,8 @@ def test_special_functions_are_tops_own_unless_exported():
         assert_allclose(function(x), scipy.special.gammaln(x) + scipy.special.zeta(2, x), rtol=1e-5)
 
 
-@pytest.mark.parametrize(
-    "names", [("top", "cpu", "default"), ("cpu", "default"), ("default", "tpu")]
-)
-def test_platform_dependent_prefers_top_and_then_the_cpu(names):
+@pytest.mark.parametrize("names", [("top", "default", "cpu"), ("default", "cpu"), ("cpu", "tpu")])
+def test_platform_dependent_takes_the_cpus_branch_last(names):
     branches = {name: lambda x, rank=rank: x + rank for rank, name in enumerate(names)}
     choose = jax.vmap(lambda x: jax.lax.platform_dependent(x, **branches))
     assert choose(jnp.zeros(1)) == jax.jit(choose)(jnp.zeros(1)) == 0

@@ -77,7 +77,12 @@ Values applyWithShapes(const Rule& rule, const Site& s, size_t done = 0) {
   return applyWithShapes(rule, s.withResultShape(count - 1 - done), done + 1);
 }
 
-std::string whyNotRun(llvm::StringRef target) {
+std::string whyNotRun(const Site& s) {
+  const llvm::StringRef target = s.word("call_target_name");
+  if (s.module().hasPython)
+    return fmt::format("@{} is native code for XLA, which Top cannot call; write that step with "
+                       "jax.numpy or jax.lax, or run it on the platform cpu, in a pure_callback",
+                       target.str());
   if (target.ends_with("_callback"))
     return "this calls back into Python, which Top cannot do. Equinox and Diffrax report a failure "
            "so. Otherwise, save the function without jax.debug.print, pure_callback and "
@@ -96,7 +101,7 @@ std::string whyNotRun(llvm::StringRef target) {
 
 /// Libraries keep such calls on branches for failures, so the program fails only if it gets there.
 Values failIfReached(const Site& s) {
-  failWhenRun(s, s.b.scalar(bool_, 1), whyNotRun(s.word("call_target_name")));
+  failWhenRun(s, s.b.scalar(bool_, 1), whyNotRun(s));
   return llvm::map_to_vector(s.resultTypes,
                              [&](ArrayType type) -> mlir::Value { return s.b.zeros(type); });
 }

@@ -116,7 +116,9 @@ importFromJax(mlir::MLIRContext* context, std::string_view bytes) {
   hlo::hideBodies(module);
   hlo::Importer(module, *result, {}).importPublicFunctions();
   verifyProgram(*result);
-  const hlo::Function& main = module[findFunction(*result, "main").getNameAttr()];
+  mlir::func::FuncOp entry = findFunction(*result, "main");
+  entry->setLoc(mlir::FileLineColLoc::get(context, module.name, 0, 0));
+  const hlo::Function& main = module[entry.getNameAttr()];
   return {std::move(result), CallingConvention{module.name, main.tokens, main.body.returnedTokens}};
 }
 

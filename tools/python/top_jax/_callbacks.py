@@ -15,11 +15,11 @@ import weakref
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from jax._src import callback, core
+from jax._src import callback, core, dtypes
 from jax._src.lib.mlir import ir
 from jax.interpreters import mlir
 
-from top_jax._plugin import LIBRARY, PLATFORM
+from top_jax._plugin import LIBRARY, PLATFORM, require_cpu
 
 
 class _Bytes(ctypes.Structure):
@@ -27,7 +27,9 @@ class _Bytes(ctypes.Structure):
 
     def view(self, aval: core.ShapedArray) -> np.ndarray:
         memory = (ctypes.c_char * self.size).from_address(self.data) if self.size else bytearray()
-        return np.frombuffer(memory, aval.dtype).reshape(aval.shape)
+        # The tangents of integers are bools in a program.
+        dtype = np.bool_ if aval.dtype == dtypes.float0 else aval.dtype
+        return np.frombuffer(memory, dtype).reshape(aval.shape)
 
 
 @dataclasses.dataclass(eq=False)
@@ -45,7 +47,8 @@ class _Callback:
         else:
             results = self.function(*arguments)
         for i, (aval, result) in enumerate(zip(self.outputs, results, strict=True)):
-            arrays[len(arguments) + i].view(aval)[...] = result
+            value = False if aval.dtype == dtypes.float0 else result
+            arrays[len(arguments) + i].view(aval)[...] = value
 
 
 _callbacks: weakref.WeakValueDictionary[int, _Callback] = weakref.WeakValueDictionary()
@@ -91,6 +94,7 @@ def install() -> None:
         module = ctx.module_context
         if tuple(module.platforms) != (PLATFORM,):
             return original(ctx, *arguments, **options)
+        require_cpu("Callbacks")
         as_cpu = ctx.replace(module_context=module.replace(platforms=("cpu",), backend=None))
         lowered = original(as_cpu, *arguments, **options)
         inputs, outputs = ([core.physical_aval(a) for a in x] for x in arguments[-2:])

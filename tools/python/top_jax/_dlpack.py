@@ -7,15 +7,16 @@ import jax
 import numpy as np
 from jax._src import array, dlpack
 
-from top_jax._plugin import PLATFORM
+from top_jax._plugin import PLATFORM, require_cpu
 
 
 def _is_tops_cpu(device: jax.Device) -> bool:
     return (device.platform, device.device_kind) == (PLATFORM, "cpu:0")
 
 
-def _shared(x: jax.Array, device: jax.Device) -> jax.Array:
-    return jax.device_put(np.asarray(x), device, may_alias=True)
+def _shared(x: jax.typing.ArrayLike, device: jax.Device | None) -> jax.Array:
+    with jax.ensure_compile_time_eval():
+        return jax.device_put(np.asarray(x), device, may_alias=True)
 
 
 def _install_export() -> None:
@@ -25,7 +26,10 @@ def _install_export() -> None:
         return all(map(_is_tops_cpu, x.devices()))
 
     def to_capsule(x: jax.Array, **options: object) -> object:
-        return export(_shared(x, jax.devices("cpu")[0]) if on_top(x) else x, **options)
+        if on_top(x):
+            require_cpu("Exports by DLPack")
+            x = _shared(x, jax.devices("cpu")[0])
+        return export(x, **options)
 
     def to_device(x: jax.Array) -> object:
         return (dlpack.DLDeviceType.kDLCPU, 0) if on_top(x) else device_of(x)
@@ -44,8 +48,9 @@ def _install_import() -> None:
         x: jax.Array, device: jax.Device, source: jax.Device, copy: bool | None, *more: object
     ) -> jax.Array:
         # Left on `cpu`, the array would take all that is computed from it to XLA.
-        target = device or next(iter(jax.device_put(0).devices()))
-        if target.platform != PLATFORM or source.platform != "cpu":
+        target = device or _shared(np.zeros(()), None).device
+        traced = isinstance(x, jax.core.Tracer)
+        if traced or target.platform != PLATFORM or source.platform != "cpu":
             return place(x, device, source, copy, *more)
         if copy is False:
             check_device(target, source, copy)

@@ -1,6 +1,7 @@
 """Registers the platform `top` with JAX."""
 
 import os
+import warnings
 from pathlib import Path
 
 import jax
@@ -9,12 +10,27 @@ PLATFORM = "top"
 LIBRARY = Path(__file__).parent / "lib" / "libtop_pjrt.so"
 
 
+def _chosen_platforms() -> list[str]:
+    return str(jax.config.values["jax_platforms"]).split(",")
+
+
+def require_cpu(feature: str) -> None:
+    if "cpu" not in _chosen_platforms():
+        raise RuntimeError(f"{feature} on Top need the platform cpu too: set JAX_PLATFORMS=top,cpu")
+
+
 def initialize() -> None:
     """JAX calls this in every program before it opens its platforms.
 
     A program that has not named `top` among them is left as it is.
     """
-    if PLATFORM not in (jax.config.values["jax_platforms"] or "").split(","):
+    if PLATFORM not in _chosen_platforms():
+        if PLATFORM in os.environ.get("JAX_PLATFORMS", "").split(","):
+            warnings.warn(
+                "JAX_PLATFORMS names top, but the program has set jax_platforms to "
+                f"{jax.config.values['jax_platforms']!r}, so it does not run on Top",
+                stacklevel=1,
+            )
         return
     # These reach into JAX's internals, which must not be able to break other programs.
     from jax._src import xla_bridge

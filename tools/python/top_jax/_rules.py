@@ -44,17 +44,16 @@ def _lower_choice(
     key: str,
     ctx: mlir.LoweringRuleContext,
     *operands: mlir.IrValues,
-    **params: object,
+    **params: core.ParamDict,
 ) -> object:
     """`lax.platform_dependent` lists each branch's platforms under `key`, with None for a default.
 
-    Unless it names Top, it gets the branch that the program would have run on a CPU.
+    A default is meant to run anywhere, whereas a CPU's branch may call a kernel for XLA. So Top
+    gets the CPU's only if JAX would have nothing to choose.
     """
-    branches: conditionals.BranchesPlatforms = params.get(key)
-    if branches and not any(PLATFORM in (names or ()) for names in branches):
-        params[key] = tuple(
-            (*names, PLATFORM) if names and "cpu" in names else names for names in branches
-        )
+    platforms = params.get(key)
+    if platforms and all(names and PLATFORM not in names for names in platforms):
+        params[key] = tuple((*names, PLATFORM) if "cpu" in names else names for names in platforms)
     return mlir._lowerings[primitive].rule(ctx, *operands, **params)
 
 

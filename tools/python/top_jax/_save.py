@@ -4,17 +4,16 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jax
 
 
 def save(
     path: str | os.PathLike[str],
-    function: Callable[..., Any],
-    *args: Any,
+    function: Callable[..., object],
+    *args: object,
     order: int = 1,
-    **kwargs: Any,
+    **kwargs: object,
 ) -> None:
     """Writes `function` with its derivative rules, as a file for `top::Graph::load` or `toptool`.
 
