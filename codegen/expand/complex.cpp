@@ -184,7 +184,10 @@ Complex expm1(Complex z) {
   const Complex whole = exp(z);
   const Val halfSine = real::sin(0.5 * z.im);
   const Val small = real::expm1(z.re) * real::cos(z.im) - 2 * halfSine * halfSine;
-  return {where(real::abs(z.re) < 1, small, whole.re - 1), whole.im};
+  // An infinite angle gives NaN whatever the real part is, as in JAX.
+  const Val noAngle = isInfinite(z.im);
+  return {where(noAngle | (real::abs(z.re) < 1), small, whole.re - 1),
+          where(noAngle, small, whole.im)};
 }
 
 /// `log |z|`, given `|z|² - 1` for where that is small.
@@ -245,7 +248,8 @@ Complex tanh(Complex z) {
   const Complex far{flip(size.like(1), z.re), where(isNan(t), 0, fading)};
   // Without a tangent there is no result, unless the real part is infinite.
   const Complex result = select(isInfinite(size) | ((size > 22) & ~isNan(t)), far, near);
-  return {where(is(z.re, 0), z.re, result.re), where(is(z.im, 0), z.im, result.im)};
+  return {where(is(z.re, 0) & ~isInfinite(z.im), z.re, result.re),
+          where(is(z.im, 0), z.im, result.im)};
 }
 
 /// What the inverse sine and cosine are made from.

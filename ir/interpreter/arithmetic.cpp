@@ -159,7 +159,11 @@ Complex complexExp2(Complex z) {
   return std::exp(z * std::numbers::ln2_v<Real>);
 }
 
+constexpr Complex noValue(std::numeric_limits<Real>::quiet_NaN(),
+                          std::numeric_limits<Real>::quiet_NaN());
+
 Complex complexExpm1(Complex z) {
+  if (std::isinf(z.imag())) return noValue;
   if (z.imag() == 0) return {std::expm1(z.real()), z.imag()};
   if (!(std::abs(z.real()) < 1)) return std::exp(z) - 1.0L;
   const Real halfSine = std::sin(z.imag() / 2);
@@ -277,14 +281,14 @@ Complex compute(Kind kind, DType, Complex a, Complex b) {
   case Kind::logistic: return 1.0L / (1.0L + std::exp(-a));
   case Kind::sin: return std::sin(a);
   case Kind::cos: return std::cos(a);
-  case Kind::tan: return std::tan(a);
+  case Kind::tan: return std::isinf(a.real()) && !std::isinf(a.imag()) ? noValue : std::tan(a);
   case Kind::asin: return std::asin(a);
   case Kind::acos: return std::acos(a);
   case Kind::atan: return std::atan(a);
   case Kind::atan2: return -i * std::log((b + (i * a)) / std::sqrt((a * a) + (b * b)));
   case Kind::sinh: return std::sinh(a);
   case Kind::cosh: return std::cosh(a);
-  case Kind::tanh: return std::tanh(a);
+  case Kind::tanh: return std::isinf(a.imag()) && !std::isinf(a.real()) ? noValue : std::tanh(a);
   case Kind::asinh: return std::asinh(a);
   case Kind::acosh: return std::acosh(a);
   case Kind::atanh: return std::atanh(a);

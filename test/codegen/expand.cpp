@@ -256,9 +256,9 @@ TEST_CASE("complex functions of infinities") {
   CHECK(changeOf(kind, {grid(c128, {0, 2, inf})}, {.ulps = 3, .signed_zeros = true}) == "");
 }
 
-TEST_CASE("a complex tangent has no value at an infinite angle, unless it has saturated") {
-  const Elementwise kind = GENERATE(Elementwise::tan, Elementwise::tanh);
-  CHECK(changeOf(kind, {grid(c128, {2, 30, inf})}, {.ulps = 6}) == "");
+TEST_CASE("complex functions at an infinite angle") {
+  const Elementwise kind = GENERATE(Elementwise::expm1, Elementwise::tan, Elementwise::tanh);
+  CHECK(changeOf(kind, {grid(c128, {0, 2, 30, inf})}, {.ulps = 6}) == "");
 }
 
 TEST_CASE("complex arrays pass through every op") {
