@@ -70,8 +70,9 @@ Lanes erfcx(const Lanes& x) {
 Lanes erfInv(const Lanes& x) {
   if (x.width() == 64) return wideErfInv(x);
   // Normal samples come from here, and all but one in 300 are in the middle.
-  const Lanes gap = x.emitter().hasFma ? mulAdd(-x, x, 1) : (1 - x) * (1 + x);
-  const Lanes a = abs(x);
+  const Lanes a = abs(x), plain = mulAdd(-x, x, 1);
+  // Unfused, that cancels near 1. The factored form does not, but rounds three times further in.
+  const Lanes gap = x.emitter().hasFma ? plain : select(a < 0.5, plain, (1 - x) * (1 + x));
   const Lanes middle = flipSign(mulAdd(a, polynomial(-2.5 - logOfNormal(gap), erfInvTerms), a), x);
   const auto tails = [](llvm::ArrayRef<Lanes> y) {
     return toFloat(wideErfInv(toFloat(y[0], 64)), 32);

@@ -15,7 +15,7 @@ std::vector<Buffer> run(const Program& program, Values inputs) {
   llvm::SmallVector<Buffer, 4> arguments;
   for (auto [position, input] : llvm::enumerate(inputs)) {
     Buffer array = Value::take(std::move(input));
-    if (!llvm::is_contained(program.convention.tokenArguments, std::int64_t(position)))
+    if (!llvm::is_contained(program.convention.tokenArguments, static_cast<std::int64_t>(position)))
       arguments.push_back(std::move(array));
   }
   const auto start = std::chrono::steady_clock::now();

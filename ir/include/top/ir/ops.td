@@ -78,7 +78,7 @@ def Top_ConvertOp : Top_UnaryOp<"convert", [Pointwise, Linear, Fusible, InScalar
 }
 
 def Top_BitcastOp : Top_UnaryOp<"bitcast", [Fusible, InScalarBody, TakesBlocks, AnySize]> {
-  let summary = "The same bytes as another dtype. The narrower side has one more, last, axis.";
+  let summary = "The same bits as another dtype. The narrower side has one more, last, axis.";
   let description = [{ A block type goes only to and from `u8`, and each row stays a row. }];
   let arguments = (ins Top_Array:$input);
 }

@@ -6,11 +6,11 @@
 namespace top::ir {
 namespace trait {
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
+// A trait is a base of the op and is never constructed alone.
+// NOLINTBEGIN(bugprone-macro-parentheses,bugprone-crtp-constructor-accessibility)
 #define TOP_TRAIT(Name)                                                                            \
   template <class Op>                                                                              \
   struct Name : mlir::OpTrait::TraitBase<Op, Name> {}
-// NOLINTEND(bugprone-macro-parentheses)
 TOP_TRAIT(Accumulates);
 TOP_TRAIT(AnySize);
 TOP_TRAIT(Composite);
@@ -26,6 +26,7 @@ TOP_TRAIT(ScalarBody);
 TOP_TRAIT(TakesBlocks);
 TOP_TRAIT(View);
 #undef TOP_TRAIT
+// NOLINTEND(bugprone-macro-parentheses,bugprone-crtp-constructor-accessibility)
 
 } // namespace trait
 
