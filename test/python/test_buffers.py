@@ -76,10 +76,10 @@ update = jax.jit(lambda x: x.at[0].add(1), donate_argnums=0)
 
 
 def test_a_donated_array_is_updated_in_place():
-    x = jnp.arange(1000.0)
+    x = jnp.arange(1000.0).block_until_ready()
     address = x.unsafe_buffer_pointer()
     for _ in range(3):
-        old, x = x, update(x)
+        old, x = x, update(x).block_until_ready()
         assert old.is_deleted()
         assert x.unsafe_buffer_pointer() == address
     assert x[0] == 3
