@@ -55,6 +55,20 @@ def test_platform_dependent_takes_the_cpus_branch_last(names):
     assert choose(jnp.zeros(1)) == jax.jit(choose)(jnp.zeros(1)) == 0
 
 
+def test_a_function_may_close_over_an_array_of_xlas(script):
+    done = script(
+        """
+        import jax, numpy as np
+        table = jax.device_put(np.arange(1000), jax.devices("cpu")[0])
+        y = jax.jit(lambda i: table[i])(jax.device_put(7, jax.devices("top")[0]))
+        print(y, y.device.platform)
+        """,
+        JAX_PLATFORMS="cpu,top",
+        JAX_USE_SIMPLIFIED_JAXPR_CONSTANTS=1,
+    )
+    assert done.stdout == "7 top\n", done.stderr
+
+
 def test_what_top_lacks_is_named_with_the_users_line():
     line = inspect.currentframe().f_lineno + 1
     foreign = jax.jit(lambda x: jax.ffi.ffi_call("my_kernel", x)(x))

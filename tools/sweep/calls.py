@@ -281,7 +281,7 @@ LAX: dict[str, Callable[..., Any]] = {
     "while_loop": lambda f, x: f(lambda y: abs(y).sum() > 1, lambda y: y / 2, x),
     "zeta": lambda f, large, positive: f(large, positive),
     "linalg.cholesky_update": lambda f, x, vector: f(jnp.triu(x), vector),
-    "linalg.eigh linalg.svd": lambda f, x: magnitudes(f(x)),
+    "linalg.eigh linalg.schur linalg.svd": lambda f, x: magnitudes(f(x)),
     "linalg.householder_product": lambda f, x, vector: f(x, vector),
     "linalg.lu_pivots_to_permutation": lambda f, indices: f(indices, 4),
     "linalg.ormqr": lambda f, x, vector, y: f(x, vector, y),
@@ -312,7 +312,7 @@ OTHERS: dict[str, Callable[..., Any]] = {
     "nn.dot_product_attention": lambda f, image: f(image, image[::-1], image, is_causal=True),
     "nn.one_hot": lambda f, labels: f(labels, 4),
     "scipy.linalg.cho_solve": lambda f, x, y: f(jax.scipy.linalg.cho_factor(x), y),
-    "scipy.linalg.eigh scipy.linalg.svd": lambda f, x: magnitudes(f(x)),
+    "scipy.linalg.eigh scipy.linalg.schur scipy.linalg.svd": lambda f, x: magnitudes(f(x)),
     "scipy.linalg.eigh_tridiagonal": lambda f, vector, other: f(
         vector, other[1:], eigvals_only=True
     ),

@@ -6,7 +6,6 @@ import re
 LIMITS = {
     r"is in a GPU library": "Top does not call a GPU's libraries for factorisations",
     r"vjp scipy\.stats\.poisson\.entropy: .* not nan": "JAX 0.10 gives NaN in f32, and not in f64",
-    r"element type f8": "Top lacks floats of 8 bits",
     r"lax\.rng_uniform: .*rng": "its numbers differ from call to call, so it is not imported",
 }
 

@@ -35,7 +35,7 @@ def initialize() -> None:
     # These reach into JAX's internals, which must not be able to break other programs.
     from jax._src import xla_bridge
 
-    from top_jax import _callbacks, _dlpack, _rules
+    from top_jax import _callbacks, _constants, _dlpack, _rules
 
     # JAX warns at every start of each platform that is not on this list.
     xla_bridge._nonexperimental_plugins.add(PLATFORM)
@@ -46,4 +46,5 @@ def initialize() -> None:
     )
     _rules.install()
     _callbacks.install()
+    _constants.install()
     _dlpack.install()
