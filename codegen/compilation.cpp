@@ -129,7 +129,7 @@ void Compilation::lower() {
 
 void Compilation::generateMachineCode() {
   if (device_) device_->code->addTo(image.gpu.value());
-  image.library = cpu::linkSharedObject(hostCode_->object());
+  image.library = cpu::linkSharedObject(hostCode_->objects());
 }
 
 std::string Compilation::assembly() const {
@@ -137,7 +137,7 @@ std::string Compilation::assembly() const {
 }
 
 std::string Compilation::binary() {
-  return device_ ? device_->code->binary() : cpu::linkSharedObject(hostCode_->object());
+  return device_ ? device_->code->binary() : cpu::linkSharedObject(hostCode_->objects());
 }
 
 void Compilation::verify() const {

@@ -13,11 +13,15 @@ add_subdirectory(src/gpu)
 file(GLOB numeric_sources src/numeric/*.cpp)
 set_source_files_properties(${numeric_sources} PROPERTIES COMPILE_OPTIONS -Oz)
 set_source_files_properties(src/numeric/fft_kernels.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(src/numeric/sort.cpp PROPERTIES COMPILE_OPTIONS -Os)
+set_source_files_properties(src/numeric/sort_kernels.cpp PROPERTIES COMPILE_OPTIONS
+  "-O2;-fno-unroll-loops;-ftree-vectorize")
 # These run once, or wait for a network, and the library must stay under a megabyte.
 file(GLOB cold_sources src/remote/*.cpp)
 set_source_files_properties(${cold_sources} src/c_api.cpp src/device.cpp src/reports.cpp
   src/files/assignment.cpp src/files/inputs.cpp src/files/safetensors.cpp src/files/shards.cpp
-  src/buffer_text.cpp src/files/literal.cpp
+  src/buffer_text.cpp src/files/literal.cpp src/files/array_file.cpp src/files/gguf.cpp
+  src/files/npz.cpp src/dim/text.cpp src/replicas/launcher.cpp src/module/host_cpu.cpp
   src/module/archive.cpp src/module/image.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 
 if(TOP_MPI AND MPI_C_FOUND)

@@ -15,7 +15,8 @@ constexpr const char* cleanUp =
 /// The machine is the architecture's baseline and the listed features, so the code can need no
 /// others. The CPU's name only tunes it.
 LlvmTarget machineOf(const Target& target) {
-  LlvmTarget machine{target.triple, target.triple.starts_with("x86_64") ? "x86-64" : "generic"};
+  const bool isX86 = target.triple.starts_with("x86_64");
+  LlvmTarget machine{.triple = target.triple, .cpu = isX86 ? "x86-64" : "generic", .isOutOfOrder = isX86};
   for (const std::string& feature : target.features)
     machine.features += (machine.features.empty() ? "+" : ",+") + feature;
   return machine;

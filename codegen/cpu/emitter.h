@@ -17,6 +17,15 @@ struct Unit {
   NodePool& pool;
   llvm::StringMap<mlir::LLVM::LLVMFuncOp> functions;
   mlir::LLVM::GlobalOp zeroPage;
+
+  /// A name for a new function.
+  std::string freshName(std::string_view kind) { return fmt::format("{}{}", kind, names_++); }
+  /// An earlier function with the same body, in which case `function` is erased, or else itself.
+  mlir::LLVM::LLVMFuncOp shared(mlir::LLVM::LLVMFuncOp function);
+
+private:
+  size_t names_ = 0;
+  std::unordered_multimap<size_t, mlir::LLVM::LLVMFuncOp> byHash_;
 };
 
 /// Adds the CPU's memory accesses. Offsets count elements, and a null guard is true.

@@ -23,6 +23,25 @@ mlir::Type memoryType(mlir::Builder& builder, DType dtype) {
 
 } // namespace
 
+LLVM::LLVMFuncOp Unit::shared(LLVM::LLVMFuncOp function) {
+  using Equivalence = mlir::OperationEquivalence;
+  llvm::hash_code hash = 0;
+  function.getBody().walk([&](mlir::Operation* op) {
+    hash = llvm::hash_combine(hash, Equivalence::computeHash(op, Equivalence::ignoreHashValue,
+                                                             Equivalence::ignoreHashValue,
+                                                             Equivalence::IgnoreLocations));
+  });
+  for (auto [key, earlier] : llvm::make_range(byHash_.equal_range(hash)))
+    if (Equivalence::isRegionEquivalentTo(&earlier.getBody(), &function.getBody(),
+                                          Equivalence::IgnoreLocations)) {
+      functions.erase(function.getName());
+      function.erase();
+      return earlier;
+    }
+  byHash_.emplace(hash, function);
+  return function;
+}
+
 Emitter::Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported)
     : codegen::Emitter(unit.module, unit.pool, unit.scalar, name, arguments, exported), unit(unit) {
   // LLVM's time on a function grows faster than its size, and a call costs next to nothing.

@@ -166,13 +166,13 @@ private:
   }
 
   void emitPart(llvm::ArrayRef<Step> steps) {
-    HostEmitter part(entry_, fmt::format("part{}", entry_.unit.functions.size()), true);
+    HostEmitter part(entry_, entry_.unit.freshName("part"), true);
     const llvm::SaveAndRestore calls(entry_.unit.scalar.callScalarFunctions, true);
     for (const Step& step : steps) part.emitStep(step);
     const mlir::Value table = caller_.parameters(part.imports_.size());
     for (auto [word, slot] : llvm::enumerate(part.imports_))
       emitter_.storePointer(table, word, addressOf(slot));
-    LLVM::CallOp::create(builder_, part.emitter_.finish(),
+    LLVM::CallOp::create(builder_, entry_.unit.shared(part.emitter_.finish()),
                          mlir::ValueRange{emitter_.argument(0), table});
   }
 

@@ -71,7 +71,7 @@ private:
 
   LLVM::LLVMFuncOp outline() {
     const mlir::Type pointer = caller_.emitter.pointerType();
-    Emitter emitter(unit_, fmt::format("kernel{}", unit_.functions.size()),
+    Emitter emitter(unit_, unit_.freshName("kernel"),
                     {pointer, caller_.emitter.builder.getI64Type(), pointer});
     const mlir::Value closure = emitter.argument(0);
     Values addresses;
@@ -83,7 +83,7 @@ private:
       emitter.define(schedule_.task,
                      emitter.name(emitter.argument(1), Range{0, schedule_.tasks - 1}));
     runTask(emitter, addresses, emitter.argument(2));
-    return emitter.finish();
+    return unit_.shared(emitter.finish());
   }
 
   void runTask(Emitter& emitter, mlir::ValueRange addresses, mlir::Value scratchBase) {

@@ -70,14 +70,14 @@ void runLld(llvm::ArrayRef<const char*> arguments) {
 
 } // namespace
 
-std::string linkSharedObject(std::string_view object) {
+std::string linkSharedObject(llvm::ArrayRef<std::string> objects) {
   const TemporaryFolder folder;
-  const std::string input = folder.file("module.o");
   const std::string output = folder.file("module.so");
-  writeFile(input, object);
   // Binding at load time keeps the dynamic linker out of real-time calls.
-  runLld({"ld.lld", "-shared", "-Bsymbolic", "-z", "now", "--threads=1", input.c_str(), "-o",
-          output.c_str()});
+  std::vector<std::string> arguments{"ld.lld", "-shared", "-Bsymbolic", "-z", "now", "--threads=1", "-o", output};
+  for (auto [number, object] : llvm::enumerate(objects))
+    writeFile(arguments.emplace_back(folder.file(fmt::format("{}.o", number))), object);
+  runLld(llvm::map_to_vector(arguments, [](const std::string& each) { return each.c_str(); }));
   auto library = llvm::MemoryBuffer::getFile(output);
   check(library.getError());
   return (*library)->getBuffer().str();

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <llvm/ADT/ArrayRef.h>
+
 #include <string>
-#include <string_view>
 
 namespace top::codegen::cpu {
 
-/// Links the bytes of one ELF object into those of a shared object. Threads may call this at once.
-std::string linkSharedObject(std::string_view object);
+/// Links the bytes of ELF objects into those of a shared object. Threads may call this at once.
+std::string linkSharedObject(llvm::ArrayRef<std::string> objects);
 
 } // namespace top::codegen::cpu

@@ -1,8 +1,18 @@
 #include "emit/llvm_code.h"
 
 #include <top/ir/diagnostics.h>
+#include <top/threads.h>
 
+#include <llvm/Analysis/RuntimeLibcallInfo.h>
+#include <llvm/Analysis/TargetLibraryInfo.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/Bitcode/BitcodeWriter.h>
+#include <llvm/CodeGen/MachineModuleInfo.h>
+#include <llvm/CodeGen/Passes.h>
+#include <llvm/CodeGen/TargetPassConfig.h>
+#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/Target/TargetMachine.h>
 #include <llvm/Support/Error.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
@@ -29,6 +39,8 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <atomic>
+#include <future>
 #include <mutex>
 
 namespace top::codegen {
@@ -164,6 +176,27 @@ LLVMTargetMachineRef machineFor(const LlvmTarget& machine) {
   return found->second.get();
 }
 
+/// Deals the module's functions out to shares of about equal size, and returns the share of each.
+std::vector<size_t> shareOut(const llvm::Module& module) {
+  // Setting up a thread and its passes takes as long as some hundreds of instructions.
+  constexpr size_t leastInstructions = 700, mostShares = 16;
+  std::vector<std::pair<size_t, size_t>> sizes;
+  size_t total = 0;
+  for (const llvm::Function& function : module)
+    total += sizes.emplace_back(function.getInstructionCount(), sizes.size()).first;
+  // Fewer, larger shares would leave cores idle, and more would cost each some setting up.
+  const auto wanted = static_cast<size_t>(std::sqrt(2.0 * static_cast<double>(total) / leastInstructions));
+  std::vector<size_t> loads(std::clamp<size_t>(std::bit_floor(wanted), 1, mostShares));
+  std::vector<size_t> shares(sizes.size());
+  llvm::sort(sizes, std::greater());
+  for (const auto [size, function] : sizes) {
+    if (size == 0) break;
+    shares[function] = llvm::min_element(loads) - loads.begin();
+    loads[shares[function]] += size;
+  }
+  return shares;
+}
+
 } // namespace
 
 void loadLlvmDialects(mlir::MLIRContext* context) {
@@ -179,10 +212,25 @@ bool shouldVerify() {
   return verify;
 }
 
-LlvmCode::LlvmCode(mlir::ModuleOp source, LlvmTarget machine, Patterns addPatterns)
+LlvmCode::LlvmCode(LlvmTarget machine)
     : machine_(std::move(machine)), context_(std::make_unique<llvm::LLVMContext>()) {
   context_->setDiscardValueNames(true);
   LLVMContextSetDiagnosticHandler(llvm::wrap(context_.get()), keepFirstError, &error_);
+}
+
+LlvmCode::LlvmCode(llvm::StringRef bitcode, llvm::ArrayRef<size_t> shares, size_t share,
+                   LlvmTarget machine)
+    : LlvmCode(std::move(machine)) {
+  module_ = llvm::cantFail(llvm::getLazyBitcodeModule({bitcode, "top"}, *context_));
+  for (auto [function, its] : llvm::zip(*module_, shares))
+    if (its != share && !function.isDeclaration()) function.deleteBody();
+  llvm::cantFail(module_->materializeAll());
+  for (llvm::GlobalVariable& table : llvm::make_early_inc_range(module_->globals()))
+    if (table.use_empty()) table.eraseFromParent();
+}
+
+LlvmCode::LlvmCode(mlir::ModuleOp source, LlvmTarget machine, Patterns addPatterns)
+    : LlvmCode(std::move(machine)) {
   module_ = translate(source, *context_, addPatterns);
   LLVMSetTarget(llvm::wrap(module_.get()), machine_.triple.c_str());
   const Owned<LLVMOpaqueTargetData> layout(LLVMCreateTargetDataLayout(machineFor(machine_)),
@@ -232,19 +280,59 @@ std::string LlvmCode::assembly() {
   return text;
 }
 
+std::vector<std::string> LlvmCode::objects() {
+  const std::vector<size_t> shares = shareOut(*module_);
+  std::vector<std::string> objects(shares.empty() ? 1 : *llvm::max_element(shares) + 1);
+  if (objects.size() == 1) return {object()};
+
+  for (llvm::Function& function : *module_) {
+    if (!function.hasLocalLinkage()) continue;
+    function.setLinkage(llvm::GlobalValue::ExternalLinkage);
+    function.setVisibility(llvm::GlobalValue::HiddenVisibility);
+  }
+  // A thread needs a context of its own, and bitcode is the way from one to another.
+  std::string bitcode;
+  llvm::raw_string_ostream stream(bitcode);
+  llvm::WriteBitcodeToFile(*module_, stream);
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    for (size_t share = next++; share < objects.size(); share = next++)
+      objects[share] = LlvmCode(bitcode, shares, share, machine_).object();
+  };
+  std::vector<std::future<void>> helpers(std::min<size_t>(thread_count(), objects.size()) - 1);
+  for (std::future<void>& helper : helpers) helper = std::async(work);
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return objects;
+}
+
+// This is `TargetMachine::addPassesToEmitFile`, which has no way to leave out a pass.
 std::string LlvmCode::generate(bool asObject) {
-  LLVMTargetMachineRef machine = machineFor(machine_);
-  char* message = nullptr;
-  Owned<LLVMOpaqueMemoryBuffer> output(nullptr, LLVMDisposeMemoryBuffer);
+  auto& machine = *reinterpret_cast<llvm::TargetMachine*>(machineFor(machine_));
+  llvm::SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
   guarded([&] {
-    LLVMMemoryBufferRef bytes = nullptr;
-    LLVMTargetMachineEmitToMemoryBuffer(machine, llvm::wrap(module_.get()),
-                                        asObject ? LLVMObjectFile : LLVMAssemblyFile, &message,
-                                        &bytes);
-    output.reset(bytes);
+    llvm::legacy::PassManager passes;
+    llvm::TargetPassConfig* config = machine.createPassConfig(passes);
+    auto* information = new llvm::MachineModuleInfoWrapperPass(&machine);
+    passes.add(config);
+    passes.add(information);
+    passes.add(new llvm::TargetLibraryInfoWrapperPass(machine.getTargetTriple()));
+    passes.add(new llvm::RuntimeLibraryInfoWrapper(machine.getTargetTriple()));
+    config->setDisableVerify(true);
+    if (machine_.isOutOfOrder) config->disablePass(&llvm::MachineSchedulerID);
+    config->addISelPasses();
+    config->addMachinePasses();
+    config->setInitialized();
+    const auto kind = asObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (machine.addAsmPrinter(passes, stream, nullptr, kind, information->getMMI().getContext())) {
+      error_ = "it cannot write that kind of file";
+      return;
+    }
+    passes.add(llvm::createFreeMachineFunctionPass());
+    passes.run(*module_);
   });
-  if (message != nullptr) throwLlvmMessage(message);
-  return {LLVMGetBufferStart(output.get()), LLVMGetBufferSize(output.get())};
+  return std::string(bytes);
 }
 
 } // namespace top::codegen

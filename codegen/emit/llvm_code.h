@@ -27,6 +27,9 @@ bool shouldVerify();
 /// A processor, by LLVM's names.
 struct LlvmTarget {
   std::string triple, cpu, features;
+  /// Whether it reorders instructions itself. LLVM then need not, which takes it a time that is
+  /// quadratic in a block's loads and stores.
+  bool isOutOfOrder = false;
 };
 
 /// A module of LLVM IR. Whatever LLVM cannot do with it throws, even what LLVM holds to be fatal.
@@ -47,8 +50,15 @@ public:
   std::string assembly();
   /// Uses the module up.
   std::string object() { return generate(true); }
+  /// The same as several objects to link, made on several threads if the module is large. They do
+  /// not depend on the number of threads.
+  std::vector<std::string> objects();
 
 private:
+  /// The functions of a module whose entries in `shares` are `share`, and declarations of the rest.
+  LlvmCode(llvm::StringRef bitcode, llvm::ArrayRef<size_t> shares, size_t share, LlvmTarget machine);
+  explicit LlvmCode(LlvmTarget machine);
+
   std::string generate(bool asObject);
   void guarded(llvm::function_ref<void()> work);
 

@@ -20,6 +20,14 @@ DType unsignedLike(DType dtype) {
   return dtypes::with_bits(dtypes::Kind::unsigned_, dtypes::bits(dtype)).value_or(u64);
 }
 
+/// The axes of a scatter's updates that run over the windows of one batch.
+ir::Axes windowListAxes(ir::ScatterOp op) {
+  const ir::IndexingAttr indexing = op.getIndexing();
+  const ir::Axes places = ir::otherAxes(std::ssize(shapeOf(op.getUpdates())), indexing.getWindow());
+  return llvm::map_to_vector<4>(ir::otherAxes(std::ssize(places), indexing.getIndexBatch()),
+                                [&](int64_t axis) { return places[axis]; });
+}
+
 /// The index into a view's input.
 Index throughView(mlir::Operation* op, const Index& index) {
   const llvm::ArrayRef<Dim> shape = shapeOf(op->getOperand(0));
@@ -77,6 +85,17 @@ bool isInlinable(mlir::Operation* op) {
   return ir::has<ir::trait::Fusible>(op);
 }
 
+bool canReadThrough(mlir::Operation* op) {
+  constexpr int64_t mostWindows = 8;
+  if (!llvm::isa<ir::DynamicUpdateSliceOp, ir::ScatterOp>(op) ||
+      storageDtype(op->getResult(0)) != ir::typeOf(op->getResult(0)).getDtype())
+    return false;
+  auto scatter = llvm::dyn_cast<ir::ScatterOp>(op);
+  if (!scatter) return true;
+  const Dim windows = product(pick(shapeOf(scatter.getUpdates()), windowListAxes(scatter)));
+  return windows.is_static() && windows <= mostWindows;
+}
+
 const Node* Elements::at(mlir::Value array, Index index, const Node* guard) {
   // Only a guarded read, or one in a loop that never runs, can name an empty array.
   if (llvm::is_contained(shapeOf(array), Dim(0))) return pool_.constant(storageDtype(array), 0);
@@ -97,7 +116,7 @@ const Node* Elements::at(mlir::Value array, Index index, const Node* guard) {
 }
 
 const Node* Elements::compute(mlir::Operation* op, const Index& index, const Node* guard) {
-  if (!isInlinable(op))
+  if (!isInlinable(op) && !canReadThrough(op))
     ir::fail(op->getLoc(), ErrorKind::unsupported,
              "{} cannot be compiled inside the body of a reduction, scatter or sort",
              op->getName().getStringRef().str());
@@ -131,6 +150,8 @@ const Node* Elements::compute(mlir::Operation* op, const Index& index, const Nod
             .value(index.back() % size);
       })
       .Case([&](ir::PadOp padding) { return pad(padding, index, guard); })
+      .Case([&](ir::DynamicUpdateSliceOp update) { return updated(update, index, guard); })
+      .Case([&](ir::ScatterOp scatter) { return scattered(scatter, index, guard); })
       .Case([&](ir::DynamicSliceOp slice) {
         const mlir::Value array = slice.getInput();
         return read(array, placeInSlice(shapeOf(array), slice.getStarts(), shapeOf(slice), index),
@@ -217,6 +238,53 @@ const Node* Elements::pad(ir::PadOp op, const Index& index, const Node* guard) {
     }
   }
   return pool_.select(inside, at(op.getInput(), source, pool_.both(guard, inside)), fill);
+}
+
+const Node* Elements::isWithin(Dim offset, Dim size) {
+  return pool_.both(nonNegative(offset), nonNegative(size - 1 - offset));
+}
+
+const Node* Elements::updated(ir::DynamicUpdateSliceOp op, const Index& index, const Node* guard) {
+  const llvm::ArrayRef<Dim> sizes = shapeOf(op.getUpdate());
+  const Place start = placeInSlice(shapeOf(op), op.getStarts(), sizes, Index(sizes.size()));
+  const Node* inside = start.exists;
+  Index source;
+  for (auto [subscript, first, size] : llvm::zip_equal(index, start.index, sizes)) {
+    source.push_back(subscript - first);
+    inside = pool_.both(inside, isWithin(source.back(), size));
+  }
+  return pool_.select(inside, at(op.getUpdate(), source, pool_.both(guard, inside)),
+                      at(op.getInput(), index, guard));
+}
+
+const Node* Elements::scattered(ir::ScatterOp op, const Index& index, const Node* guard) {
+  const ir::IndexingAttr indexing = op.getIndexing();
+  const llvm::ArrayRef<Dim> windows = shapeOf(op.getUpdates());
+  const ir::Axes places = ir::otherAxes(std::ssize(windows), indexing.getWindow());
+  const ir::Axes spanned =
+      ir::otherAxes(std::ssize(index), indexing.getCollapsed(), indexing.getOperandBatch());
+  const ir::Axes listed = windowListAxes(op);
+  const Index counts = pick(windows, listed);
+
+  const Node* value = at(op.getInput(), index, guard);
+  for (const int64_t number : llvm::seq(product(counts).value())) {
+    Index source(windows.size());
+    for (auto [axis, place] : llvm::zip(indexing.getOperandBatch(), indexing.getIndexBatch()))
+      source[places[place]] = index[axis];
+    for (auto [axis, subscript] : llvm::zip(listed, delinearize(number, counts)))
+      source[axis] = subscript;
+    const Place start = placeInWindows(shapeOf(op), op.getIndices(), indexing, windows, source, guard);
+    const Node* inside = start.fits;
+    for (const int64_t axis : indexing.getCollapsed())
+      inside = pool_.both(inside, isWithin(index[axis] - start.index[axis], 1));
+    for (auto [axis, windowAxis] : llvm::zip_equal(spanned, indexing.getWindow())) {
+      source[windowAxis] = index[axis] - start.index[axis];
+      inside = pool_.both(inside, isWithin(source[windowAxis], windows[windowAxis]));
+    }
+    const Node* update = at(op.getUpdates(), source, pool_.both(guard, inside));
+    value = pool_.select(inside, pool_.combine(op.getCombiner(), value, update), value);
+  }
+  return value;
 }
 
 const Node* Elements::read(mlir::Value array, const Place& place, const Node* guard) {

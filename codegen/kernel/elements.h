@@ -7,6 +7,10 @@ namespace top::codegen {
 /// Whether `Elements` can compute any one element of the op's result by itself.
 bool isInlinable(mlir::Operation* op);
 
+/// Whether it can do so for an update, by testing whether the element lies in one of its few
+/// windows. That is for where little of the result is read.
+bool canReadThrough(mlir::Operation* op);
+
 /// Roughly how far apart, along each axis, the elements lie in the array that `array` is a view of.
 llvm::SmallVector<double, 4> distancesOf(mlir::Value array);
 
@@ -45,6 +49,9 @@ private:
   const Node* elementwise(ir::ElementwiseOp op, const Index& index, const Node* guard);
   const Node* bitcast(ir::BitcastOp op, const Index& index, const Node* guard);
   const Node* pad(ir::PadOp op, const Index& index, const Node* guard);
+  const Node* updated(ir::DynamicUpdateSliceOp op, const Index& index, const Node* guard);
+  const Node* scattered(ir::ScatterOp op, const Index& index, const Node* guard);
+  const Node* isWithin(Dim offset, Dim size);
   const Node* counter(Dim value, DType dtype);
   const Node* read(mlir::Value array, const Place& place, const Node* guard);
   void shift(Place& place, unsigned axis, const Node* start, Dim room);

@@ -3,6 +3,8 @@
 #include "kernel/kernel.h"
 #include "plan/arg_reductions.h"
 #include "plan/products.h"
+#include "plan/sorts.h"
+#include "plan/updates.h"
 
 #include <top/ir/builder.h>
 
@@ -82,15 +84,18 @@ void eraseUnused(mlir::func::FuncOp function) {
   });
 }
 
-/// Replaces each `Op` for which `rewrite` gives a value. That stands for its last result.
-template <class Op>
-void rewriteAll(mlir::func::FuncOp function, llvm::function_ref<Val(Builder&, Op)> rewrite) {
+ir::Values valuesOf(Val value) { return value ? ir::Values{value} : ir::Values(); }
+ir::Values valuesOf(ir::Values values) { return values; }
+
+/// Replaces each `Op` for which `rewrite` gives values. Those stand for its last results.
+template <class Op, class Rewrite>
+void rewriteAll(mlir::func::FuncOp function, Rewrite rewrite) {
   llvm::SmallVector<Op> ops;
   function.walk([&](Op op) { ops.push_back(op); });
   for (Op op : ops) {
     Builder builder(op.getLoc(), op);
-    if (const Val value = rewrite(builder, op)) {
-      op->getResults().back().replaceAllUsesWith(value);
+    if (const ir::Values values = valuesOf(rewrite(builder, op)); !values.empty()) {
+      op->getResults().take_back(values.size()).replaceAllUsesWith(values);
       op.erase();
     }
   }
@@ -99,6 +104,7 @@ void rewriteAll(mlir::func::FuncOp function, llvm::function_ref<Val(Builder&, Op
 } // namespace
 
 void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
+  rewriteAll<ir::ElementwiseOp>(function, asUpdates);
   rewriteAll<ir::SliceOp>(function, slicedOperands);
   eraseUnused(function);
   rewriteAll<ir::TransposeOp>(function, reorderedRows);
@@ -110,6 +116,7 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   rewriteAll<ir::ReduceWithOp>(function, asFirstPosition);
   // A GPU packs no operands, and its threads share each long sum as a tree, which does not drift.
   if (!machine.gpu) {
+    rewriteAll<ir::SortOp>(function, sortedByRuntime);
     rewriteAll<ir::DotOp>(function, transposedOnce);
     rewriteAll<ir::ReduceOp>(function, widenedSum);
     rewriteAll<ir::CumulativeOp>(function, widenedRunningSum);

@@ -145,7 +145,9 @@ private:
     }
     // Whatever may overwrite an operand stays behind that operand's other readers.
     if (step.kind == Step::Kind::update || !step.regions.empty())
-      for (const mlir::Value array : step.op->getOperands()) {
+      for (const mlir::Value array : llvm::isa<ir::CondOp>(step.op)
+                                         ? mlir::ValueRange(step.captures.getArrayRef())
+                                         : mlir::ValueRange(step.op->getOperands())) {
         llvm::SmallVector<Group*, 2>& readers = readers_[array];
         group.needs.insert_range(readers);
         readers = {&group};

@@ -6,6 +6,7 @@
 
 #include "kernel/elements.h"
 #include "kernel/nests.h"
+#include "plan/updates.h"
 
 #include <top/ir/quantized.h>
 
@@ -15,6 +16,8 @@ namespace {
 /// Bounds on one expression. They keep recursion shallow and compile time linear.
 constexpr int mostDepth = 40, mostSize = 300;
 constexpr size_t mostSources = 16;
+/// Where sums over an expression stop, since they count shared parts again.
+constexpr int unbounded = 1 << 20;
 /// Each multiplies the coefficients of an index, and may add divisions to it.
 constexpr int mostRegroupings = 3;
 
@@ -30,6 +33,20 @@ struct Demand {
   bool captured = false; ///< By a loop or a branch.
   bool inMemory = false;
 };
+
+/// Of a large value of which a loop's step reads only a few windows.
+struct Windows {
+  double elements = 0;
+  int count = 0;
+  int depth = 0; ///< The most ops between the value and a window.
+};
+
+bool takesWindows(mlir::OpOperand& use) {
+  return use.getOperandNumber() == 0 &&
+         llvm::isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(use.getOwner());
+}
+
+double elementsOf(mlir::Value array) { return estimate(ir::typeOf(array).getNumElements()); }
 
 /// What computing one element on the spot takes.
 struct Expression {
@@ -63,10 +80,13 @@ public:
 
   void visit(mlir::Block& block) {
     materialized.insert_range(block.getArguments());
-    for (mlir::Operation& op : llvm::reverse(block))
+    const bool repeats = isInLoop(&block.front());
+    for (mlir::Operation& op : llvm::reverse(block)) {
+      if (repeats) findWindows(&op);
       if (isInlinable(&op)) demands_[op.getResult(0)] = demandFor(op.getResult(0));
+    }
     for (mlir::Operation& op : block) {
-      if (isInlinable(&op)) {
+      if (isInlinable(&op) || isReadInWindows(&op)) {
         choose(&op);
         continue;
       }
@@ -84,6 +104,46 @@ private:
   [[nodiscard]] bool isFree(mlir::Operation* op) const {
     return ir::has<ir::trait::View>(op) || (machine_.gpu && llvm::isa<ir::ConvertOp>(op) &&
                                             bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0)));
+  }
+
+  [[nodiscard]] bool isReadInWindows(mlir::Operation* op) const {
+    return op->getNumResults() == 1 && windows_.contains(op->getResult(0));
+  }
+
+  /// Notes a value that is better computed in each of its windows than once in full. Each window
+  /// gets its own copy of the code, so that is only for ops as simple as a choice.
+  void findWindows(mlir::Operation* op) {
+    constexpr int mostWindows = 256, mostCost = 2;
+    if (!canReadThrough(op) && !(ir::has<ir::trait::Pointwise>(op) && costOf(op) <= mostCost)) return;
+    const mlir::Value value = op->getResult(0);
+    Windows all;
+    for (mlir::OpOperand& use : value.getUses()) {
+      mlir::Operation* user = use.getOwner();
+      Windows some;
+      if (takesWindows(use))
+        some = {.elements = elementsOf(user->getResult(0)), .count = 1};
+      else if (isReadInWindows(user) && (use.getOperandNumber() == 0 || !canReadThrough(user)))
+        some = windows_.at(user->getResult(0));
+      if (some.count == 0 || user->getBlock() != op->getBlock()) return;
+      all = {all.elements + some.elements, all.count + some.count,
+             std::max(all.depth, some.depth + 1)};
+    }
+    // Paths that meet again read the same windows, so the sums may be far too high.
+    if (all.count <= mostWindows && all.depth <= mostDepth &&
+        isSmallPart(all.elements / all.count, value) && all.elements <= elementsOf(value))
+      windows_[value] = all;
+  }
+
+  /// Whether the op takes a small part of an array that a later step may overwrite. Its readers
+  /// then need not all come before that step.
+  bool outlivesSource(mlir::Operation* op, const Expression& expression) {
+    if (op->getNumOperands() == 0 || !takesWindows(op->getOpOperand(0))) return false;
+    return llvm::any_of(expression.sources, [&](mlir::Value source) {
+      if (!isSmallPart(elementsOf(op->getResult(0)), source)) return false;
+      const auto [known, isNew] = overwritten_.try_emplace(source);
+      if (isNew) known->second = mayBeOverwritten(source);
+      return known->second;
+    });
   }
 
   Demand demandFor(mlir::Value value) {
@@ -119,8 +179,8 @@ private:
         continue;
       }
       const Expression& part = expressions_[operand];
-      expression.cost += part.cost;
-      expression.size += part.size;
+      expression.cost = std::min(expression.cost + part.cost, unbounded);
+      expression.size = std::min(expression.size + part.size, unbounded);
       expression.depth = std::max(expression.depth, part.depth + 1);
       expression.regroupings = std::max(expression.regroupings, part.regroupings);
       expression.sources.set_union(part.sources);
@@ -134,10 +194,17 @@ private:
   }
 
   bool shouldMaterialize(mlir::Value value, const Expression& expression) {
+    if (windows_.contains(value)) return false;
+    mlir::Operation* op = value.getDefiningOp();
+    // In memory, a reshape is its input, which can then be updated in place.
+    if (llvm::isa<ir::ReshapeOp>(op) && materialized.contains(op->getOperand(0)) &&
+        mayBeOverwritten(value))
+      return true;
+    if (outlivesSource(op, expression)) return true;
     const Demand demand = demands_.lookup(value);
     if (demand.inMemory || expression.regroupings > mostRegroupings) return true;
     // Materialising a view would only copy, or worse expand, its input.
-    if (isFree(value.getDefiningOp())) return expression.depth > 2 * mostDepth;
+    if (isFree(op)) return expression.depth > 2 * mostDepth;
     // Quantised weights are never expanded in memory, however often they are read.
     if (expression.depth <= mostDepth && isDequantized(value)) return false;
     if (expression.depth > mostDepth || expression.size > mostSize ||
@@ -170,6 +237,8 @@ private:
   const Machine& machine_;
   llvm::DenseMap<mlir::Value, Demand> demands_;
   llvm::DenseMap<mlir::Value, Expression> expressions_;
+  llvm::DenseMap<mlir::Value, Windows> windows_;
+  llvm::DenseMap<mlir::Value, bool> overwritten_;
 };
 
 } // namespace

@@ -1,5 +1,7 @@
 #include "plan/memory.h"
 
+#include "plan/updates.h"
+
 #include <top/ir/placement.h>
 #include <top/ir/sizes.h>
 
@@ -88,7 +90,8 @@ private:
         slot.kind = Slot::Kind::arena;
   }
 
-  void planBlock(const BlockPlan& block) {
+  /// The block may overwrite the arrays from outside that it has `borrowed`.
+  void planBlock(const BlockPlan& block, llvm::ArrayRef<mlir::Value> borrowed = {}) {
     llvm::DenseMap<mlir::Value, size_t> lastReads;
     for (auto [number, step] : llvm::enumerate(block.steps))
       for (const mlir::Value value : step.reads()) lastReads[value] = number;
@@ -97,6 +100,10 @@ private:
     for (const mlir::Value argument : block.block->getArguments())
       if (Slot* slot = plan_.slotOf(argument); slot->owner == &block)
         slot->lastStep = lastReads.lookup(argument);
+    for (const mlir::Value capture : borrowed) {
+      plan_.slotOf(capture)->owner = &block;
+      plan_.slotOf(capture)->lastStep = lastReads.lookup(capture);
+    }
 
     const int outerPart = part_;
     auto nextPart = block.parts.begin();
@@ -133,17 +140,12 @@ private:
       planLoop(place, scan.getInits(), memory);
     } else if (auto loop = llvm::dyn_cast_if_present<ir::WhileOp>(step.op)) {
       planLoop(place, loop.getInits(), memory);
+    } else if (llvm::isa_and_present<ir::CondOp>(step.op)) {
+      planBranches(place);
     }
     for (const mlir::Value value : step.writes)
       if (!plan_.arrays.contains(value)) assign(place, value, temporary(value, &place.block));
 
-    if (llvm::isa_and_present<ir::CondOp>(step.op))
-      for (const BlockPlan& branch : step.regions) {
-        planBlock(branch);
-        for (auto [value, result] :
-             llvm::zip(branch.block->getTerminator()->getOperands(), step.op->getResults()))
-          deliver(branch, value, plan_.slotOf(result));
-      }
     plan_.steps[&step] = std::move(memory);
   }
 
@@ -194,6 +196,48 @@ private:
       slot->merged = target;
     else
       plan_.atEnd[&block].push_back({slot, target});
+  }
+
+  /// The branches may update a dead array in place, and a result stays in it if one of them does.
+  void planBranches(const Place& place) {
+    const Step& step = place.step;
+    const int64_t start = clock_;
+    const ReadCounts counts = countReads(step);
+    const auto lent = llvm::filter_to_vector(step.captures, [&](mlir::Value capture) {
+      Slot* slot = plan_.slotOf(capture);
+      return !isSmall(slot) && isDead(place, slot, counts) && mayBeOverwritten(capture, step.op);
+    });
+    // The one result that each slot is yielded as. A slot that several want must stay unchanged.
+    constexpr size_t several = ~size_t{0};
+    llvm::SmallDenseMap<Slot*, size_t> yieldedAs;
+    for (const BlockPlan& branch : step.regions) {
+      planBlock(branch, lent);
+      for (auto [number, value] : llvm::enumerate(branch.block->getTerminator()->getOperands()))
+        if (size_t& known = yieldedAs.try_emplace(plan_.slotOf(value), number).first->second;
+            known != number)
+          known = several;
+    }
+
+    llvm::SmallVector<Slot*> kept(step.op->getNumResults());
+    for (const mlir::Value capture : lent) {
+      Slot* slot = plan_.slotOf(capture);
+      slot->owner = &place.block;
+      slot->lastStep = place.number;
+      if (const size_t number = yieldedAs.lookup_or(slot, several); number != several)
+        kept[number] = slot;
+    }
+    for (auto [number, result] : llvm::enumerate(step.op->getResults())) {
+      Slot* slot = kept[number] != nullptr ? kept[number] : temporary(result, &place.block);
+      slot->begin = std::min(slot->begin, start);
+      assign(place, result, slot);
+      for (const BlockPlan& branch : step.regions) {
+        const mlir::Value value = branch.block->getTerminator()->getOperand(number);
+        if (kept[number] == nullptr)
+          deliver(branch, value, slot);
+        else if (plan_.slotOf(value) != slot)
+          plan_.atEnd[&branch].push_back({plan_.slotOf(value), slot});
+      }
+    }
   }
 
   void planLoop(const Place& place, mlir::ValueRange inits, StepMemory& memory) {

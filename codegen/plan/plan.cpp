@@ -3,6 +3,7 @@
 #include "kernel/elements.h"
 #include "kernel/nests.h"
 #include "plan/materialize.h"
+#include "plan/order.h"
 
 namespace top::codegen {
 namespace {
@@ -16,6 +17,7 @@ public:
     std::vector<Step> steps;
     for (mlir::Operation& op : block.without_terminator())
       if (op.getNumResults() == 0 || materialized_.contains(op.getResult(0))) addSteps(&op, steps);
+    readBeforeOverwriting(steps, machine_);
     return {&block, std::move(steps)};
   }
 

@@ -138,14 +138,21 @@ private:
     }
   }
 
-  // The branches run one after the other, which asks more of the plan than a call does.
+  // What lasts beyond the op is what every branch leaves alone.
   void runBranches(const Step& step) {
+    const std::map<int64_t, Content> before = contents_;
+    std::map<int64_t, Content> lasting = before;
     for (const BlockPlan& branch : step.regions) {
+      contents_ = before;
       runBlock(branch);
       for (auto [value, result] :
            llvm::zip_equal(branch.block->getTerminator()->getOperands(), step.op->getResults()))
         expect(value, spanOf(result));
+      std::erase_if(lasting, [&](const auto& each) {
+        return read({each.first, each.second.end}) != each.second.token;
+      });
     }
+    contents_ = std::move(lasting);
     for (const mlir::Value result : step.op->getResults()) define(result);
   }
 

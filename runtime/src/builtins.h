@@ -12,9 +12,10 @@ int host_call_threads();
 
 /// `top.check`, `top.debug_print` and `top.report_nan`.
 HostFunction find_report_function(std::string_view name);
-/// `top.lapack.*` and `top.fft.*`, which the compiler calls.
+/// `top.lapack.*`, `top.fft.*` and `top.sort`, which the compiler calls.
 HostFunction find_lapack_function(std::string_view name);
 HostFunction find_fft_function(std::string_view name);
+HostFunction find_sort_function(std::string_view name);
 /// `top.mpi.collective`, `top.mpi.replica_id` and `top.mpi.require_count`.
 HostFunction find_mpi_function(std::string_view name);
 

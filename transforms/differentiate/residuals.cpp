@@ -53,6 +53,29 @@ bool isExtremum(Operation* op) {
 
 bool isLoop(Operation* op) { return isa<ir::ScanOp, ir::WhileOp>(op); }
 
+/// True of an array that some loop hands on from step to step, as it is or updated.
+bool isCarried(Value array) {
+  constexpr int mostUpdates = 64;
+  for (int updates = 0; updates < mostUpdates; ++updates) {
+    Operation* op = array.getDefiningOp();
+    if (op == nullptr) {
+      Operation* parent = array.getParentBlock()->getParentOp();
+      auto scan = dyn_cast<ir::ScanOp>(parent);
+      return scan ? cast<mlir::BlockArgument>(array).getArgNumber() < scan.getNumCarries()
+                  : isLoop(parent);
+    }
+    auto elementwise = dyn_cast<ir::ElementwiseOp>(op);
+    if (elementwise && elementwise.getKind() == ir::Elementwise::select)
+      array = op->getOperand(2);
+    else if (isa<ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ReshapeOp>(op))
+      array = op->getOperand(0);
+    else
+      return isControlFlow(op) &&
+             (op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>());
+  }
+  return true;
+}
+
 class Cutter {
 public:
   Cutter(Block& block, ValueRange outputs, const Linearity& linear, Functions& functions,
@@ -129,13 +152,22 @@ private:
     }
   }
 
+  /// To repeat such an op, an outer loop would have to store the whole array at each of its steps.
+  bool picksFromCarried(Operation* op) const {
+    return isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(op) && isOutside(op->getOperand(0)) &&
+           4 * roughBytes(op->getResult(0)) <= roughBytes(op->getOperand(0)) &&
+           isCarried(op->getOperand(0));
+  }
+
   void measure(Functions& functions) {
     const bool inLoop = isLoop(block_.getParentOp());
     for (Operation& op : block_.without_terminator()) {
       if (linear_.ops.contains(&op) || isSizeOp(&op)) continue;
       Effort effort = functions.hasEffects(&op) ? Effort::impossible : effortOf(&op);
       // In a loop even a costly invariant is free to recompute, since `simplify` hoists it out.
-      if (effort <= (inLoop ? Effort::costly : Effort::cheap) &&
+      if (picksFromCarried(&op)) {
+        effort = Effort::costly;
+      } else if (effort <= (inLoop ? Effort::costly : Effort::cheap) &&
           llvm::all_of(inputsOf(&op), [&](Value input) {
             return constants_.contains(input) || (inLoop && isOutside(input));
           })) {

@@ -42,6 +42,14 @@ struct Windows {
     return ir::otherAxes(static_cast<int64_t>(shape.size()), indexing.window);
   }
 
+  /// How many windows lie in each batch of the input, where they may overlap.
+  [[nodiscard]] Dim countInBatch() const {
+    Dim count = 1;
+    for (const int64_t axis : ir::otherAxes(indices.rank() - 1, indexing.indexBatch))
+      count *= indices.shape()[axis];
+    return count;
+  }
+
   /// The indices, moved to where their windows fit.
   [[nodiscard]] Val clamped() const {
     Builder& b = indices.builder();
@@ -184,7 +192,7 @@ struct ScatterRules {
     };
     if (t.isLinear(op.getUpdates())) {
       Val survives = windows.fits();
-      if (sets && !op.getUnique()) {
+      if (sets && !op.getUnique() && windows.countInBatch() != 1) {
         const Val numbers = numbering(b, windows.shape);
         const Val none = b.full(ct.type().withDtype(numbers.dtype()), -1);
         survives = survives & eq(windows.gather(set(none, numbers)), numbers);

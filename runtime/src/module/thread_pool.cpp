@@ -53,7 +53,8 @@ void relax() {
 #endif
 }
 
-/// False if `ready` stayed false for all of `spin_time`.
+/// False if `ready` stayed false for all of `spin_time`. It gives way to any thread that wants its
+/// core, which may be the one that it is waiting for.
 template <class Ready>
 bool spin_until(const Ready& ready) {
   using Clock = std::chrono::steady_clock;
@@ -65,6 +66,7 @@ bool spin_until(const Ready& ready) {
     const Clock::time_point now = Clock::now();
     if (deadline == Clock::time_point()) deadline = now + spin_time;
     if (now > deadline) return false;
+    std::this_thread::yield();
   }
 }
 

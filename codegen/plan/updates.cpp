@@ -1,0 +1,229 @@
+#include "plan/updates.h"
+
+#include "kernel/elements.h"
+#include "kernel/nests.h"
+
+#include <top/ir/constants.h>
+
+namespace top::codegen {
+namespace {
+
+using ir::Builder;
+using ir::Combiner;
+using ir::Elementwise;
+using ir::Val;
+using mlir::Operation;
+using mlir::Value;
+
+/// Bounds the search from each op, and so the size of the kernels that read windows through it.
+constexpr size_t mostOps = 48;
+
+bool is(Operation* op, Elementwise kind) {
+  auto elementwise = llvm::dyn_cast_if_present<ir::ElementwiseOp>(op);
+  return elementwise && elementwise.getKind() == kind;
+}
+
+bool isZero(Value value) { return ir::splatValue(value) == 0.0; }
+
+Value windowsOf(Operation* update) {
+  auto scatter = llvm::dyn_cast<ir::ScatterOp>(update);
+  return scatter ? scatter.getUpdates() : llvm::cast<ir::DynamicUpdateSliceOp>(update).getUpdate();
+}
+
+bool isSmallUpdate(Operation* op) {
+  return llvm::isa_and_present<ir::DynamicUpdateSliceOp, ir::ScatterOp>(op) &&
+         isSmallPart(estimate(ir::typeOf(windowsOf(op)).getNumElements()), op->getResult(0));
+}
+
+/// The elements of `array` at the places that `update` writes.
+Val read(Builder& builder, Value array, Operation* update) {
+  const ir::ShapeRef shape = ir::typeOf(windowsOf(update)).getShape();
+  auto scatter = llvm::dyn_cast<ir::ScatterOp>(update);
+  if (!scatter)
+    return builder.dynamicSlice(array, llvm::cast<ir::DynamicUpdateSliceOp>(update).getStarts(),
+                                shape);
+  return builder.gather(array, scatter.getIndices(), ir::Indexing::of(scatter.getIndexing()),
+                        ir::sliceSizesOf(scatter.getIndexing(), scatter.getType().getRank(), shape));
+}
+
+/// `array` with `windows` combined into the places that `update` writes.
+Val write(Builder& builder, Value array, Value windows, Operation* update,
+          Combiner combiner = Combiner::set) {
+  auto scatter = llvm::dyn_cast<ir::ScatterOp>(update);
+  if (!scatter)
+    return builder.dynamicUpdateSlice(array, windows,
+                                      llvm::cast<ir::DynamicUpdateSliceOp>(update).getStarts());
+  return builder.scatter(combiner, array, scatter.getIndices(), windows,
+                         ir::Indexing::of(scatter.getIndexing()), scatter.getUnique());
+}
+
+/// The operands that the op passes on unchanged wherever no update writes, if it only chooses,
+/// masks or adds. That is how a guarded update looks, and the gradient of one.
+llvm::SmallVector<Value, 2> passedOperands(Operation* op) {
+  if (isSmallUpdate(op) && canReadThrough(op)) return {op->getOperand(0)};
+  if (is(op, Elementwise::select)) return {op->getOperand(1), op->getOperand(2)};
+  if (is(op, Elementwise::add) || is(op, Elementwise::or_) || is(op, Elementwise::and_))
+    return op->getOperands();
+  return {};
+}
+
+/// Tells where a value equals `base`, and where it is zero, outside the windows of some updates.
+class Comparison {
+public:
+  /// One bit for each combination of the conditions' truths: 1 where it is `base`, 0 where zero.
+  using Table = uint64_t;
+  static constexpr Table everywhere = ~Table{0};
+
+  Comparison(Value base, const llvm::SetVector<Value>& reach) : base_(base), reach_(reach) {}
+
+  std::optional<Table> of(Value value) {
+    if (value == base_) return everywhere;
+    if (const auto found = known_.find(value); found != known_.end()) return found->second;
+    const std::optional<Table> table = compute(value);
+    return known_[value] = table;
+  }
+
+  llvm::SetVector<Operation*> updates;
+
+private:
+  std::optional<Table> compute(Value value) {
+    if (isZero(value)) return 0;
+    Operation* op = value.getDefiningOp();
+    if (!reach_.contains(value) || passedOperands(op).empty()) return std::nullopt;
+    if (isSmallUpdate(op)) {
+      updates.insert(op);
+      return of(op->getOperand(0));
+    }
+    if (is(op, Elementwise::select))
+      return choice(op->getOperand(0), of(op->getOperand(1)), of(op->getOperand(2)));
+    if (is(op, Elementwise::and_)) {
+      const bool isFirst = op->getOperand(0).getDefiningOp<ir::BroadcastOp>() != nullptr;
+      if (ir::typeOf(value).getDtype() != bool_) return std::nullopt;
+      return choice(op->getOperand(isFirst ? 0 : 1), of(op->getOperand(isFirst ? 1 : 0)), 0);
+    }
+    const std::optional<Table> a = of(op->getOperand(0)), b = of(op->getOperand(1));
+    if (!a || !b || (is(op, Elementwise::add) && (*a & *b) != 0)) return std::nullopt;
+    return *a | *b;
+  }
+
+  std::optional<Table> choice(Value condition, std::optional<Table> ifTrue,
+                              std::optional<Table> ifFalse) {
+    constexpr Table truths[] = {0xAAAAAAAAAAAAAAAA, 0xCCCCCCCCCCCCCCCC, 0xF0F0F0F0F0F0F0F0,
+                                0xFF00FF00FF00FF00, 0xFFFF0000FFFF0000, 0xFFFFFFFF00000000};
+    if (!ifTrue || !ifFalse) return std::nullopt;
+    if (ifTrue == ifFalse) return ifTrue;
+    // A broadcast of `not p` is the opposite of the same broadcast of `p`.
+    mlir::Attribute axes;
+    if (auto broadcast = condition.getDefiningOp<ir::BroadcastOp>()) {
+      axes = broadcast.getAxesAttr();
+      condition = broadcast.getInput();
+    }
+    if (is(condition.getDefiningOp(), Elementwise::not_)) {
+      condition = condition.getDefiningOp()->getOperand(0);
+      std::swap(ifTrue, ifFalse);
+    }
+    const size_t number = conditions_.try_emplace({condition, axes}, conditions_.size()).first->second;
+    if (number >= std::size(truths)) return std::nullopt;
+    return (truths[number] & ifTrue.value()) | (~truths[number] & ifFalse.value());
+  }
+
+  Value base_;
+  const llvm::SetVector<Value>& reach_;
+  llvm::DenseMap<Value, std::optional<Table>> known_;
+  llvm::SmallDenseMap<std::pair<Value, mlir::Attribute>, size_t> conditions_;
+};
+
+/// The windows are read through the op itself, which `chooseMaterialized` then never computes
+/// whole. They are its final values, so they can be written in any order.
+Val asPatches(Builder& builder, Operation* op) {
+  const Value result = op->getResult(0);
+  llvm::SetVector<Value> reach, bases;
+  bases.insert(result);
+  bool hasUpdate = false;
+  for (size_t next = 0; next < bases.size() && reach.size() < mostOps; ++next) {
+    Operation* inner = bases[next].getDefiningOp();
+    if (inner == nullptr || inner->getBlock() != op->getBlock()) continue;
+    reach.insert(bases[next]);
+    bases.insert_range(passedOperands(inner));
+    hasUpdate |= isSmallUpdate(inner);
+  }
+  if (!hasUpdate) return {};
+
+  // The nearest base leaves the fewest windows to write.
+  Value base;
+  llvm::SetVector<Operation*> updates;
+  for (const Value candidate : llvm::drop_begin(bases)) {
+    Comparison comparison(candidate, reach);
+    if (comparison.of(result) != Comparison::everywhere || isZero(candidate)) continue;
+    if (base && comparison.updates.size() >= updates.size()) continue;
+    base = candidate;
+    updates = std::move(comparison.updates);
+  }
+  if (!base) return {};
+  const Value whole = builder.clone(*op)->getResult(0);
+  const auto windows = llvm::map_to_vector(
+      updates, [&](Operation* update) { return read(builder, whole, update); });
+  for (auto [update, window] : llvm::zip_equal(updates, windows))
+    base = write(builder, base, window, update);
+  return builder(base);
+}
+
+/// For a scatter of too many windows to read through, which must be an operand of the op itself.
+Val asOneScatter(Builder& builder, Operation* op) {
+  const mlir::ValueRange sides = op->getOperands().take_back(2);
+  for (const bool isFirst : {true, false}) {
+    auto scatter = sides[isFirst ? 0 : 1].getDefiningOp<ir::ScatterOp>();
+    const Value other = sides[isFirst ? 1 : 0];
+    if (!scatter || !scatter->hasOneUse() || !isSmallUpdate(scatter)) continue;
+    const Combiner combiner = scatter.getCombiner();
+    const Val updates = builder(scatter.getUpdates());
+    if (is(op, Elementwise::add) && combiner == Combiner::add && isZero(scatter.getInput()))
+      return write(builder, other, updates, scatter, combiner);
+    if (!is(op, Elementwise::select) || scatter.getInput() != other) continue;
+    Val unchanged;
+    if (combiner == Combiner::set)
+      unchanged = read(builder, other, scatter);
+    else if (combiner == Combiner::add)
+      unchanged = updates.like(-0.0);
+    else
+      unchanged = builder.identity(combiner, updates.dtype());
+    const Val condition = read(builder, op->getOperand(0), scatter);
+    return write(builder, other, builder.select(isFirst ? condition : ~condition, updates, unchanged),
+                 scatter, combiner);
+  }
+  return {};
+}
+
+} // namespace
+
+bool isInLoop(Operation* op) {
+  return op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>();
+}
+
+bool isSmallPart(double part, Value whole) {
+  // A smaller array is a few vectors, and passing over it costs less than finding a window.
+  constexpr double fewest = 128, share = 4;
+  const double size = estimate(ir::typeOf(whole).getNumElements());
+  return size >= fewest && share * part <= size;
+}
+
+bool mayBeOverwritten(Value array, Operation* within) {
+  return llvm::any_of(array.getUses(), [&](mlir::OpOperand& use) {
+    Operation* user = use.getOwner();
+    if (within != nullptr && !within->isProperAncestor(user)) return false;
+    if (llvm::isa<ir::ReshapeOp>(user)) return mayBeOverwritten(user->getResult(0), within);
+    if (auto scan = llvm::dyn_cast<ir::ScanOp>(user))
+      return use.getOperandNumber() < scan.getNumCarries();
+    if (llvm::isa<ir::YieldOp>(user))
+      return llvm::isa<ir::CondOp>(user->getParentOp()) && user->getBlock() != array.getParentBlock();
+    return llvm::isa<ir::WhileOp>(user) || use.getOperandNumber() < updatedOperands(user).size();
+  });
+}
+
+Val asUpdates(Builder& builder, ir::ElementwiseOp op) {
+  if (passedOperands(op).empty() || !isSmallPart(1, op->getResult(0)) || !isInLoop(op)) return {};
+  const Val patched = asPatches(builder, op);
+  return patched ? patched : asOneScatter(builder, op);
+}
+
+} // namespace top::codegen

@@ -1,0 +1,23 @@
+// What keeps the cost of a loop's step at that of the elements that it touches.
+#pragma once
+
+#include <top/ir/builder.h>
+
+namespace top::codegen {
+
+/// Whether the op runs once for each step of some loop.
+bool isInLoop(mlir::Operation* op);
+
+/// Whether `part` has so few of the elements of `whole` that a pass over `whole` would dwarf it.
+bool isSmallPart(double part, mlir::Value whole);
+
+/// Whether an update, a loop or a branch could make a result in the array's memory. With `within`,
+/// only the ops inside that count.
+bool mayBeOverwritten(mlir::Value array, mlir::Operation* within = nullptr);
+
+/// Writes a choice or a sum of arrays as updates of one of them, if it equals that one outside a
+/// few windows. Otherwise null.
+///   select(p, update(x, u), x)   becomes   update(x, select(p, u, window of x))
+ir::Val asUpdates(ir::Builder& builder, ir::ElementwiseOp op);
+
+} // namespace top::codegen
