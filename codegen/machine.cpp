@@ -1,5 +1,6 @@
 #include "machine.h"
 
+#include "cpu/integer_dot.h"
 #include "cpu/target.h"
 #include "gpu/schedule.h"
 
@@ -94,6 +95,8 @@ Machine Machine::of(const Options& options, std::optional<size_t> kernel) {
                   .vectorBytes = target.vectorBytes,
                   .vectorRegisters = target.vectorRegisters,
                   .hasFma = options.gpu ? gpu::hasFma(*options.gpu) : target.hasFma};
+  if (const cpu::IntegerDot dot(target, 8); dot.parts() == 1)
+    machine.byteDot = {i8, dot.bias() != 0 ? u8 : i8};
   for (const Setting& setting : options.tuning)
     if (!tunableFor(setting).appliesTo(machine))
       refuse(fmt::format("{} does not apply to a {}", setting.name, machine.gpu ? "GPU" : "CPU"));

@@ -15,6 +15,10 @@ struct Machine {
   /// Where the kernels run, if not on the CPU.
   std::optional<GpuTarget> gpu;
   int vectorBytes = 0, vectorRegisters = 0; ///< Of the CPU.
+  /// The parts of the words that the CPU's dot instruction multiplies, for operands of 8 bits.
+  struct {
+    DType left, right;
+  } byteDot = {i16, i16};
   bool hasFma = false;                      ///< Whether kernels have a fused multiply-add.
 
 #define PARAMETER(member, ...) int64_t member = 0;

@@ -45,6 +45,8 @@ public:
   mlir::Value loadPointer(mlir::Value base, Dim word);
   void storePointer(mlir::Value base, Dim word, mlir::Value pointer);
   mlir::Value allocateInFrame(int64_t bytes);
+  /// Constant zeros, enough for any vector.
+  mlir::Value zeroPage();
   void copy(mlir::Value to, mlir::Value from, Dim bytes);
   void clear(mlir::Value to, Dim bytes);
 
@@ -55,7 +57,6 @@ private:
   mlir::Value reversed(mlir::Value value);
   mlir::Value loadVector(mlir::Value address, DType dtype, int lanes, mlir::Value guard);
   void storeVector(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard);
-  mlir::Value zeroPage();
 
   mlir::Value zeroPage_, sink_;
 };

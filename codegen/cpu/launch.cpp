@@ -99,11 +99,39 @@ private:
     for (const Kernel::Local& local : kernel_.locals) allocate(local, emitter, layouts, scratch);
 
     emitOuterLoop(schedule_.tiles, emitter, [&] {
+      if (schedule_.runs) findRuns(*schedule_.runs, emitter, layouts);
       for (auto [nest, schedule] : llvm::zip_equal(kernel_.nests, schedule_.nests)) {
         Body body(emitter, layouts, nest.forwarded);
         runNest(nest, schedule, body, scratch);
       }
     });
+  }
+
+  void findRuns(const KernelSchedule::Runs& runs, Emitter& emitter, const Layouts& layouts) {
+    const Nest& nest = kernel_.nests.front();
+    const Dim extent = nest.extents[0];
+    // The first place from `start` on whose key differs from the one before, or else `limit`.
+    const auto nextChange = [&](Dim start, Dim limit) {
+      const mlir::Value place = emitter.advanceWhile(emitter.index(start), [&](mlir::Value value) {
+        const Dim at = emitter.name(value, Range{0, extent});
+        Values keys;
+        for (const Dim position : {Dim::max(at - 1, 0), Dim::min(at, extent - 1)})
+          emitter.isolated([&] {
+            emitter.define(loopSymbol(0), position);
+            keys.push_back(Body(emitter, layouts, nest.forwarded)(nest.runKey));
+          });
+        const mlir::Value repeats =
+            unit_.scalar.apply(emitter.builder, ir::Elementwise::eq, nest.runKey->dtype, keys);
+        return mlir::arith::AndIOp::create(emitter.builder, repeats,
+                                           emitter.isNonNegative(Dim::min(at - 1, limit - 1 - at)));
+      });
+      return emitter.name(place, Range{0, extent});
+    };
+    // A tile within one long run is empty, and does not search to the end of the run.
+    const Dim begin = nextChange(runs.evenBegin, runs.evenEnd);
+    const Dim hasRun = Dim::min(runs.evenEnd - begin, 1);
+    emitter.define(runs.begin, begin);
+    emitter.define(runs.end, nextChange(runs.evenEnd, hasRun * extent));
   }
 
   mlir::Value allocate(const Kernel::Local& local, Emitter& emitter, Layouts& layouts,

@@ -3,6 +3,8 @@
 
 #include "cpu/microkernel.h"
 
+#include <top/runtime/abi.h>
+
 namespace top::codegen::cpu {
 namespace {
 
@@ -12,7 +14,7 @@ public:
       : schedule_(schedule), tile_(schedule.registers), columns_(schedule.columnBlocks),
         body_(body), emitter_(body.emitter), dtype_(nest.contraction()->lhs->dtype),
         bytes_(static_cast<int64_t>(itemsize(dtype_))),
-        result_(body.layouts.at(nest.outputs[0].array).base) {}
+        onWords_(nest.contraction()->onWords), result_(body.layouts.at(nest.outputs[0].array).base) {}
 
   void run(const Scratch& scratch) {
     emitOuterLoop(schedule_.batches, emitter_, [&] {
@@ -61,10 +63,28 @@ private:
     });
   }
 
+  /// What the current strip prefetches of the next block's panel: an address, and the bytes by which
+  /// it moves. The strips share the work, so that memory is read at an even rate.
+  std::pair<mlir::Value, Dim> shareAhead(Dim column) {
+    if (!schedule_.ahead) return {};
+    const ProductSchedule::Operand& next = *schedule_.ahead;
+    const mlir::Value panel = emitter_.address(body_.layouts.at(next.array).base,
+                                               next.origin + column * next.stride, dtype_);
+    const Dim strip = (schedule_.rowBlocks.begin + schedule_.strips.begin) / tile_.rows;
+    const int64_t width = tile_.columns * bytes_, lines = Dim::ceil_div(width, abi::alignment).value();
+    // A strip takes a stretch of a contiguous panel. Of any other it takes a line of each row.
+    if (next.kStride != tile_.columns)
+      return {emitter_.address(panel, Dim::min(strip, lines - 1) * abi::alignment),
+              Dim::min(Dim::max(lines - strip, 0), 1) * next.kStride * bytes_};
+    const Dim step = Dim::min(Dim::ceil_div(width, Dim::ceil_div(schedule_.rows, tile_.rows)), abi::alignment);
+    return {emitter_.address(panel, strip * step * schedule_.kOfBlock), step};
+  }
+
   void multiplyStrip(mlir::Value lhs, mlir::Value rhs, mlir::Value accumulate) {
     const ProductSchedule::Operand &left = schedule_.lhs, &right = schedule_.rhs;
     const Dim row = schedule_.strips.begin;
     const auto panel = [&](Dim column, Dim columns) {
+      const auto [ahead, aheadStride] = shareAhead(column);
       emitTileProduct(emitter_, dtype_, tile_,
                       {.a = emitter_.address(lhs, left.origin + row * left.stride, dtype_),
                        .b = emitter_.address(rhs, right.origin + column * right.stride, dtype_),
@@ -76,7 +96,10 @@ private:
                        .aKStride = left.kStride,
                        .bStride = right.kStride,
                        .cStride = schedule_.resultStride,
-                       .accumulate = accumulate});
+                       .accumulate = accumulate,
+                       .ahead = ahead,
+                       .aheadStride = aheadStride,
+                       .onWords = onWords_});
     };
     const Dim whole = columns_.size / tile_.columns;
     emitter_.loop(whole, [&](Dim number) { panel(number * tile_.columns, tile_.columns); });
@@ -92,6 +115,7 @@ private:
   Emitter& emitter_;
   DType dtype_;
   int64_t bytes_;
+  bool onWords_;
   mlir::Value result_;
 };
 

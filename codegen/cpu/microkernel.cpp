@@ -1,13 +1,19 @@
 #include "cpu/microkernel.h"
 
+#include "cpu/integer_dot.h"
+
+#include <top/runtime/abi.h>
+
 #include <top/format.h>
 
 namespace top::codegen::cpu {
 namespace {
 
-namespace arith = mlir::arith;
 namespace LLVM = mlir::LLVM;
 using ir::Elementwise;
+
+/// The locality that makes a prefetch stop at the second-level cache.
+constexpr int secondLevel = 2;
 
 /// The body of a tile's function. Rows beyond the edge repeat the last one, and are not stored.
 class TileFunction {
@@ -19,32 +25,39 @@ public:
   void emit() {
     const mlir::Value sink =
         emitter_.allocateInFrame(vectors_ * tile_.lanes * static_cast<int64_t>(itemsize(dtype_)));
+    // Rows beyond the edge are added to the sink, where stray subnormals would be slow.
+    emitter_.clear(sink, vectors_ * tile_.lanes * static_cast<int64_t>(itemsize(dtype_)));
     Values rows;
     for (int64_t row = 0; row < tile_.rows; ++row) {
       rows.push_back(
           emitter_.address(given_.a, Dim::min(row, given_.rows - 1) * given_.aRowStride, dtype_));
       // The result is needed only at the end, and by then it has arrived.
-      const Dim last = row * given_.cStride + tile_.columns - 1;
-      LLVM::Prefetch::create(builder_, emitter_.address(given_.c, last, dtype_), 1, 3, 1);
+      for (int64_t column = tile_.columns - 1; column >= 0; column -= abi::alignment / static_cast<int64_t>(itemsize(dtype_)))
+        LLVM::Prefetch::create(builder_, emitter_.address(given_.c, row * given_.cStride + column, dtype_), 1, 3, 1);
     }
     const Values sums = multiply(rows);
-    for (const bool add : {true, false})
-      emitter_.when(
-          arith::XOrIOp::create(builder_, given_.accumulate, emitter_.integer(add ? 0 : 1, 1)),
-          [&] {
-            for (int64_t row = 0; row < tile_.rows; ++row) {
-              const mlir::Value target = LLVM::SelectOp::create(
-                  builder_, emitter_.isNonNegative(given_.rows - 1 - row),
-                  emitter_.address(given_.c, row * given_.cStride, dtype_), sink);
-              for (int64_t vector = 0; vector < vectors_; ++vector)
-                write(target, vector * tile_.lanes, sums[row * vectors_ + vector], add);
-            }
-          });
+    for (int64_t row = 0; row < tile_.rows; ++row) {
+      const mlir::Value target =
+          LLVM::SelectOp::create(builder_, emitter_.isNonNegative(given_.rows - 1 - row),
+                                 emitter_.address(given_.c, row * given_.cStride, dtype_), sink);
+      const mlir::Value before =
+          LLVM::SelectOp::create(builder_, given_.accumulate, target, emitter_.zeroPage());
+      for (int64_t vector = 0; vector < vectors_; ++vector)
+        write(target, before, vector * tile_.lanes, sums[row * vectors_ + vector]);
+    }
   }
 
 private:
   mlir::Value apply(Elementwise op, mlir::Value a, mlir::Value b) {
     return emitter_.unit.scalar.apply(builder_, op, dtype_, {a, b});
+  }
+
+  mlir::Value multiplyAdd(mlir::Value a, mlir::Value b, mlir::Value sum) {
+    if (is_floating(dtype_)) return emitter_.unit.scalar.multiplyAdd(builder_, a, b, sum);
+    if (!given_.onWords) return apply(Elementwise::add, sum, apply(Elementwise::mul, a, b));
+    IntegerDot::Sum total{.words = sum};
+    IntegerDot(emitter_.unit.target, 8).add(emitter_, total, b, a);
+    return total.words;
   }
 
   Values multiply(const Values& rows) {
@@ -54,13 +67,15 @@ private:
       for (int64_t vector = 0; vector < vectors_; ++vector)
         columns.push_back(
             emitter_.load(given_.b, inK * given_.bStride + vector * tile_.lanes + lane, dtype_));
+      if (given_.ahead)
+        LLVM::Prefetch::create(builder_, emitter_.address(given_.ahead, inK * given_.aheadStride), 0,
+                               secondLevel, 1);
       mlir::Value* sum = sums.begin();
       for (const mlir::Value row : rows) {
         const mlir::Value a =
             emitter_.spread(emitter_.load(row, inK * given_.aKStride, dtype_), tile_.lanes);
         for (const mlir::Value b : columns) {
-          *sum = is_floating(dtype_) ? emitter_.unit.scalar.multiplyAdd(builder_, a, b, *sum)
-                                     : apply(Elementwise::add, *sum, apply(Elementwise::mul, a, b));
+          *sum = multiplyAdd(a, b, *sum);
           ++sum;
         }
       }
@@ -72,7 +87,7 @@ private:
                          Values(tile_.rows * vectors_, emitter_.spread(zero, tile_.lanes)), step);
   }
 
-  void write(mlir::Value row, int64_t first, mlir::Value sum, bool add) {
+  void write(mlir::Value row, mlir::Value before, int64_t first, mlir::Value sum) {
     const int64_t lanes = std::min<int64_t>(tile_.lanes, tile_.columns - first);
     if (lanes == 1)
       sum = mlir::vector::ExtractOp::create(builder_, sum, int64_t{0});
@@ -81,7 +96,7 @@ private:
     emitter_.isolated([&] {
       const Dim column = first + emitter_.openLanes(static_cast<int>(lanes));
       const mlir::Value wanted = emitter_.isNonNegative(given_.columns - 1 - column);
-      if (add) sum = apply(Elementwise::add, emitter_.load(row, column, dtype_, wanted), sum);
+      sum = apply(Elementwise::add, emitter_.load(before, column, dtype_, wanted), sum);
       emitter_.store(row, column, dtype_, sum, wanted);
     });
   }
@@ -100,23 +115,27 @@ void emitTileProduct(Emitter& emitter, DType dtype, RegisterTile tile, const Til
   constexpr std::array sizes{&TileProduct::k,        &TileProduct::rows,
                              &TileProduct::columns,  &TileProduct::aRowStride,
                              &TileProduct::aKStride, &TileProduct::bStride,
-                             &TileProduct::cStride};
+                             &TileProduct::cStride, &TileProduct::aheadStride};
   Values arguments{product.a, product.b, product.c, product.accumulate};
   const auto firstSize = static_cast<unsigned>(arguments.size());
   for (const auto size : sizes) arguments.push_back(emitter.index(product.*size));
 
+  if (product.ahead) arguments.push_back(product.ahead);
   // A known width needs no masks, which are slow to store through.
   const Dim columns = emitter.resolve(product.columns);
   if (columns.is_static()) tile.columns = columns.value();
-  const std::string name = fmt::format("tile_{}_{}x{}{}", dtype, tile.rows, tile.columns,
-                                       columns.is_static() ? "" : "_masked");
+  const std::string name =
+      fmt::format("tile_{}_{}x{}{}{}", product.onWords ? "words" : to_string(dtype), tile.rows,
+                  tile.columns, columns.is_static() ? "" : "_masked", product.ahead ? "_ahead" : "");
   LLVM::LLVMFuncOp function = emitter.unit.functions.lookup(name);
   if (!function) {
     Emitter callee(emitter.unit, name, mlir::ValueRange(arguments).getTypes());
     TileProduct given{.a = callee.argument(0),
                       .b = callee.argument(1),
                       .c = callee.argument(2),
-                      .accumulate = callee.argument(3)};
+                      .accumulate = callee.argument(3),
+                      .ahead = product.ahead ? callee.argument(arguments.size() - 1) : nullptr,
+                      .onWords = product.onWords};
     for (auto [number, size] : llvm::enumerate(sizes))
       given.*size = callee.name(callee.argument(firstSize + number),
                                 size == &TileProduct::rows ? std::optional(Range{1, tile.rows})

@@ -12,6 +12,10 @@ struct TileProduct {
   Dim k, rows, columns;
   Dim aRowStride, aKStride, bStride, cStride;
   mlir::Value accumulate;
+  /// If not null, each step of K prefetches from here on, `aheadStride` bytes further than the last.
+  mlir::Value ahead;
+  Dim aheadStride;
+  bool onWords = false; ///< As in `Contraction`.
 };
 
 /// Calls the module's function for this kind of tile, which it makes on first use.

@@ -103,6 +103,21 @@ void Emitter::loop(Dim count, llvm::function_ref<void(Dim)> body) {
   });
 }
 
+mlir::Value Emitter::advanceWhile(mlir::Value start,
+                                  llvm::function_ref<mlir::Value(mlir::Value)> holds) {
+  const auto empty = [](mlir::OpBuilder&, mlir::Location, mlir::ValueRange) {};
+  auto op = scf::WhileOp::create(builder, start.getType(), start, empty, empty);
+  inside(op, op.getBeforeBody(), [&] {
+    scf::ConditionOp::create(builder, holds(op.getBeforeArguments()[0]), op.getBeforeArguments());
+  });
+  inside(op, op.getAfterBody(), [&] {
+    const mlir::Value next =
+        mlir::arith::AddIOp::create(builder, op.getAfterArguments()[0], integer(1, indexBits));
+    scf::YieldOp::create(builder, next);
+  });
+  return op.getResult(0);
+}
+
 void Emitter::when(mlir::Value condition, llvm::function_ref<void()> body) {
   if (const std::optional<bool> truth = truthOf(condition)) {
     if (*truth) isolated(body);

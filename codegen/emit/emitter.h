@@ -40,6 +40,8 @@ public:
   /// Counts from 0 to `count`. A loop that is unrolled, or runs once, has constant counters.
   Values loop(Dim count, mlir::ValueRange carried, LoopBody body, bool unroll = false);
   void loop(Dim count, llvm::function_ref<void(Dim counter)> body);
+  /// Counts up from `start` for as long as `holds`, and returns where it stopped.
+  mlir::Value advanceWhile(mlir::Value start, llvm::function_ref<mlir::Value(mlir::Value)> holds);
   void when(mlir::Value condition, llvm::function_ref<void()> body);
 
   /// Gives `symbol` a meaning until the scope ends.

@@ -59,7 +59,7 @@ private:
                op_->getName().stripDialect().str());
   }
 
-  Val expand(ir::ConvolutionOp op) { return ir::convolutionAsDot(builder_, op); }
+  Val expand(ir::ConvolutionOp op) { return expandConvolution(builder_, op); }
 
   Val expand(ir::FftOp op) {
     const Val input = operand(0);

@@ -6,6 +6,9 @@
 
 namespace top::codegen {
 
+/// As a product, a sum of products, or smaller convolutions. It takes any dtype.
+ir::Val expandConvolution(ir::Builder& builder, ir::ConvolutionOp op);
+
 /// As matrix products, for a static length.
 ir::Val expandFft(ir::FftKind kind, ir::Val input, Dim length);
 

@@ -11,6 +11,8 @@ namespace {
 constexpr double longK = 1024, fewestParts = 8;
 /// Rows this many times the batch make better tiles than the batch does.
 constexpr double rowsPerBatch = 32;
+/// With more columns than this for each step of K, the result's layout matters more than theirs.
+constexpr double columnsPerK = 4;
 
 } // namespace
 
@@ -30,16 +32,13 @@ DotLoops DotLoops::of(ir::DotOp op) {
     axes.push_back({&Contraction::columns, rhs[axis], -1, axis, result++});
   for (auto [left, right] : llvm::zip(op.getLhsContracting(), op.getRhsContracting()))
     axes.push_back({&Contraction::contracted, lhs[left], left, right});
+  if (op->hasAttr(wordsAttribute)) axes.pop_back();
   llvm::erase_if(axes, [](const Axis& axis) { return axis.size == 1; });
 
   const auto lhsDistances = distancesOf(op.getLhs()), rhsDistances = distancesOf(op.getRhs());
   const auto inLhs = [&](const Axis& axis) { return axis.lhs < 0 ? 0 : lhsDistances[axis.lhs]; };
   const auto inRhs = [&](const Axis& axis) { return axis.rhs < 0 ? 0 : rhsDistances[axis.rhs]; };
-  const auto sizeOf = [&](auto role) {
-    double size = 1;
-    for (const Axis& axis : axes) size *= axis.role == role ? estimate(axis.size) : 1;
-    return size;
-  };
+  const auto sizeOf = [&](auto role) { return estimate(loops.sizeOf(role)); };
   const auto first = [&](auto role) {
     return llvm::find_if(axes, [&](const Axis& axis) { return axis.role == role; });
   };
@@ -62,7 +61,8 @@ DotLoops DotLoops::of(ir::DotOp op) {
     leader = k;
   else if (Axis* row = first(&Contraction::rows);
            row != axes.end() && row != axes.begin() && isOutermost(row, inLhs) &&
-           estimate(row->size) >= rowsPerBatch * sizeOf(&Contraction::batch))
+           estimate(row->size) >= rowsPerBatch * sizeOf(&Contraction::batch) &&
+           sizeOf(&Contraction::columns) <= columnsPerK * sizeOf(&Contraction::contracted))
     leader = row;
   if (leader != nullptr) {
     std::rotate(axes.begin(), leader, leader + 1);

@@ -16,6 +16,13 @@ struct DotLoops {
   bool ordered = true;
 
   static DotLoops of(ir::DotOp op);
+
+  [[nodiscard]] Dim sizeOf(llvm::SmallVector<unsigned, 2> Contraction::* role) const {
+    Dim size = 1;
+    for (const Axis& axis : axes)
+      if (axis.role == role) size *= axis.size;
+    return size;
+  }
 };
 
 } // namespace top::codegen

@@ -32,6 +32,7 @@ std::vector<const Node*> nodesOf(const NodePool& pool, llvm::ArrayRef<const Node
 std::vector<const Node*> Nest::nodes(const NodePool& pool) const {
   llvm::SmallVector<const Node*> roots;
   if (const auto* ordering = std::get_if<Ordering>(&structure)) roots.push_back(ordering->less);
+  roots.push_back(runKey);
   for (const Output& output : outputs) {
     roots.append({output.guard, output.value});
     roots.append(pool.nodesIn(output.index));

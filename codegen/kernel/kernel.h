@@ -16,6 +16,16 @@ inline constexpr llvm::StringLiteral mayBeShortAttribute = "top.may_be_short";
 /// On the sum that a small `dot_general` has become.
 inline constexpr llvm::StringLiteral contractionAttribute = "top.contraction";
 
+/// On a `dot_general` whose right operand is a view of panels, which register tiles read in place.
+inline constexpr llvm::StringLiteral panelsAttribute = "top.panels";
+
+/// On a `dot_general` whose operands are each `convert(bitcast(words))`, and whose last contracted
+/// axis runs over the parts of a word.
+inline constexpr llvm::StringLiteral wordsAttribute = "top.words";
+
+/// On a `scatter` of a list of windows whose indices do not descend.
+inline constexpr llvm::StringLiteral ascendingAttribute = "top.ascending";
+
 /// One statement of a nest: `array[index] = value`, where `guard` holds.
 struct Output {
   enum class Kind : uint8_t {
@@ -52,6 +62,10 @@ struct Contraction {
   /// Whether the loops come in the order of the lists. If not, the first loop is the one that the
   /// operands are laid out by, and only it is tiled.
   bool ordered = true;
+  bool hasPanels = false; ///< As `panelsAttribute` says.
+  /// Whether the operands are words, whose product is the sum of those of their parts. Only the
+  /// CPU's register tile knows that, and the nest's output says a plain product.
+  bool onWords = false;
 };
 
 /// Marks a nest as a sort. Its last two loops are two positions along the sorted axis, which
@@ -102,6 +116,9 @@ struct Nest {
   std::variant<std::monostate, Contraction, Ordering> structure;
   std::optional<BlockProduct> blocks;
   std::optional<Accumulation> accumulation;
+  /// If not null, the first loop is sequential only while this keeps its value, and never comes back
+  /// to one. So it can be cut into tiles wherever the value changes.
+  const Node* runKey = nullptr;
 
   [[nodiscard]] bool isPlain() const { return std::holds_alternative<std::monostate>(structure); }
   [[nodiscard]] const Contraction* contraction() const {

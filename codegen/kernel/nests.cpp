@@ -21,6 +21,8 @@ constexpr double enoughIterations = 16;
 constexpr double worthReordering = 1024;
 /// A smaller matrix is read in any order from the nearest cache.
 constexpr double shortestFlattenedSide = 64;
+/// Shorter rows are padded in one pass, whose vectors run along another axis.
+constexpr double shortestPaddedRow = 16;
 
 /// A nest under construction, over the elements of one shape.
 class Domain {
@@ -182,6 +184,34 @@ private:
     }
   }
 
+  /// Where a pad leaves the rows whole, its inside is a plain copy. That shares a kernel with what
+  /// makes the input, which then writes straight into the padded array.
+  void lower(ir::PadOp op) {
+    const Index inner = storageShape(op.getInput()), outer = storageShape(op);
+    const auto isEdge = [](Dim width) { return width.is_static() && width >= 0; };
+    if (machine_.gpu || inner.empty() || inner.back() != outer.back() ||
+        estimate(inner.back()) < shortestPaddedRow || !llvm::all_of(op.getLow(), isEdge) ||
+        !llvm::all_of(op.getHigh(), isEdge) || op.getLow().back() != 0 ||
+        llvm::any_of(op.getInterior(), [](int64_t gap) { return gap != 0; }))
+      return computeEach();
+    for (auto [axis, low] : llvm::enumerate(op.getLow())) {
+      Index edges = outer;
+      edges[axis] -= inner[axis];
+      over(edges, {}, false, [&](Domain& domain) {
+        Index at = domain.index;
+        at[axis] += inner[axis] * Dim::min(Dim::max(at[axis] - low + 1, 0), 1);
+        domain.store(op, at, domain.elements.at(op.getFill(), {}));
+        // No verifier could tell that the two edges are apart.
+        domain.nest.parallelLoops = std::min(domain.nest.parallelLoops, numberOf(Family::loop, domain.index[axis]).value_or(maxLoops));
+      });
+    }
+    overAll(op.getInput(), [&](Domain& domain) {
+      Index at = domain.index;
+      for (auto [subscript, low] : llvm::zip(at, op.getLow())) subscript += low;
+      domain.store(op, at, domain.elements.at(op.getInput(), domain.index));
+    });
+  }
+
   void lower(ir::ReduceOp op) {
     const Index shape = storageShape(op.getInput());
     if (product(shape) == 0) return fillWithIdentity(op, op.getCombiner());
@@ -249,9 +279,15 @@ private:
 
     const DotLoops loops = DotLoops::of(op);
     Domain domain(pool_, materialized_, op.getLoc(), {});
-    Index lhs(ir::typeOf(op.getLhs()).getRank()), rhs(ir::typeOf(op.getRhs()).getRank());
+    Contraction dot{.ordered = loops.ordered,
+                    .hasPanels = op->hasAttr(panelsAttribute),
+                    .onWords = op->hasAttr(wordsAttribute)};
+    mlir::Value left = op.getLhs(), right = op.getRhs();
+    if (dot.onWords)
+      for (mlir::Value* operand : {&left, &right})
+        *operand = operand->getDefiningOp()->getOperand(0).getDefiningOp()->getOperand(0);
+    Index lhs(ir::typeOf(left).getRank()), rhs(ir::typeOf(right).getRank());
     Index result(op.getType().getRank());
-    Contraction dot{.ordered = loops.ordered};
     for (const DotLoops::Axis& axis : loops.axes) {
       (dot.*axis.role).push_back(domain.nest.extents.size());
       const Dim variable = domain.addLoop(axis.size);
@@ -259,8 +295,8 @@ private:
       if (axis.rhs >= 0) rhs[axis.rhs] = variable;
       if (axis.result >= 0) result[axis.result] = variable;
     }
-    dot.lhs = domain.elements.at(op.getLhs(), lhs);
-    dot.rhs = domain.elements.at(op.getRhs(), rhs);
+    dot.lhs = domain.elements.at(left, lhs);
+    dot.rhs = domain.elements.at(right, rhs);
     Nest& nest = domain.nest;
     nest.parallelLoops = dot.ordered ? nest.extents.size() - dot.contracted.size() : 1;
     nest.outputs.push_back({.kind = Output::Kind::reduce,
@@ -399,6 +435,12 @@ private:
       update(domain, domain.elements.placeInWindows(shape, indices, indexing, windows, domain.index,
                                                     nullptr));
     };
+    if (op_->hasAttr(ascendingAttribute))
+      return over(windows, sequential, false, [&](Domain& domain) {
+        build(domain);
+        domain.nest.runKey = domain.elements.at(indices, {domain.index[0], 0});
+        domain.nest.parallelLoops = 1;
+      });
     if (llvm::is_sorted(sequential)) return inOrder(updates, sequential, build);
     over(windows, sequential, true, build);
   }

@@ -2,7 +2,10 @@
 
 #include "kernel/kernel.h"
 #include "plan/arg_reductions.h"
+#include "plan/layouts.h"
+#include "plan/panels.h"
 #include "plan/products.h"
+#include "plan/scatters.h"
 #include "plan/sorts.h"
 #include "plan/updates.h"
 
@@ -109,15 +112,22 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   eraseUnused(function);
   rewriteAll<ir::TransposeOp>(function, reorderedRows);
   eraseUnused(function);
-  rewriteAll<ir::DotOp>(function, [&](Builder& builder, ir::DotOp dot) {
-    return asSumOfProducts(builder, dot, machine);
-  });
+  keepLayouts(function, machine);
+  const auto onMachine = [&](auto rewrite) {
+    return [&, rewrite](Builder& builder, auto op) { return rewrite(builder, op, machine); };
+  };
+  rewriteAll<ir::DotOp>(function, onMachine(asSumOfProducts));
   rewriteAll<ir::OverlapAddOp>(function, asLayout);
   rewriteAll<ir::ReduceWithOp>(function, asFirstPosition);
   // A GPU packs no operands, and its threads share each long sum as a tree, which does not drift.
   if (!machine.gpu) {
+    eraseUnused(function);
+    rewriteAll<ir::ScatterOp>(function, onMachine(inParallel));
     rewriteAll<ir::SortOp>(function, sortedByRuntime);
-    rewriteAll<ir::DotOp>(function, transposedOnce);
+    rewriteAll<ir::DotOp>(function, onMachine(withWords));
+    eraseUnused(function);
+    rewriteAll<ir::DotOp>(function, onMachine(withSplitK));
+    rewriteAll<ir::DotOp>(function, onMachine(withPanels));
     rewriteAll<ir::ReduceOp>(function, widenedSum);
     rewriteAll<ir::CumulativeOp>(function, widenedRunningSum);
   }

@@ -80,6 +80,7 @@ public:
     group.step = std::move(step);
     group.position = order_.size();
     group.canJoin = group.step.kind == Step::Kind::kernel && !group.step.kernel.nests.empty() &&
+                    group.step.kernel.nests.front().runKey == nullptr &&
                     estimate(product(group.extents())) >= estimate(machine_.minFusedElements);
     order_.push_back(&group);
     const llvm::SmallVector<Group*> candidates = link(group);

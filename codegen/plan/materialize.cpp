@@ -46,6 +46,11 @@ bool takesWindows(mlir::OpOperand& use) {
          llvm::isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(use.getOwner());
 }
 
+bool isPlainBitcast(mlir::Operation* op) {
+  return llvm::isa<ir::BitcastOp>(op) &&
+         dtypes::bits(storageDtype(op->getOperand(0))) == dtypes::bits(storageDtype(op->getResult(0)));
+}
+
 double elementsOf(mlir::Value array) { return estimate(ir::typeOf(array).getNumElements()); }
 
 /// What computing one element on the spot takes.
@@ -100,10 +105,12 @@ public:
   llvm::DenseSet<mlir::Value> materialized;
 
 private:
-  /// A GPU has time to spare for widening what it loads, and its products want narrow operands.
   [[nodiscard]] bool isFree(mlir::Operation* op) const {
-    return ir::has<ir::trait::View>(op) || (machine_.gpu && llvm::isa<ir::ConvertOp>(op) &&
-                                            bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0)));
+    if (ir::has<ir::trait::View>(op)) return true;
+    // A GPU has time to spare for widening what it loads, and its products want narrow operands.
+    if (machine_.gpu)
+      return llvm::isa<ir::ConvertOp>(op) && bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0));
+    return llvm::isa<ir::ConvertOp>(op) && op->hasOneUse() && op->user_begin()->hasAttr(wordsAttribute);
   }
 
   [[nodiscard]] bool isReadInWindows(mlir::Operation* op) const {
@@ -143,6 +150,14 @@ private:
       const auto [known, isNew] = overwritten_.try_emplace(source);
       if (isNew) known->second = mayBeOverwritten(source);
       return known->second;
+    });
+  }
+
+  /// Whether the value is wanted in memory under another shape or dtype.
+  [[nodiscard]] bool leadsToMemory(mlir::Value value) const {
+    return llvm::any_of(value.getUsers(), [&](mlir::Operation* user) {
+      return (llvm::isa<ir::ReshapeOp>(user) || isPlainBitcast(user)) &&
+             (demands_.lookup(user->getResult(0)).inMemory || leadsToMemory(user->getResult(0)));
     });
   }
 
@@ -196,9 +211,9 @@ private:
   bool shouldMaterialize(mlir::Value value, const Expression& expression) {
     if (windows_.contains(value)) return false;
     mlir::Operation* op = value.getDefiningOp();
-    // In memory, a reshape is its input, which can then be updated in place.
-    if (llvm::isa<ir::ReshapeOp>(op) && materialized.contains(op->getOperand(0)) &&
-        mayBeOverwritten(value))
+    // In memory these are their inputs, which can then be updated or passed on without a copy.
+    if ((llvm::isa<ir::ReshapeOp>(op) || isPlainBitcast(op)) && materialized.contains(op->getOperand(0)) &&
+        (mayBeOverwritten(value) || leadsToMemory(value)))
       return true;
     if (outlivesSource(op, expression)) return true;
     const Demand demand = demands_.lookup(value);

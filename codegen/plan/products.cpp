@@ -2,7 +2,8 @@
 
 #include "kernel/elements.h"
 #include "kernel/kernel.h"
-#include "plan/materialize.h"
+
+#include <top/ir/sizes.h>
 
 namespace top::codegen {
 namespace {
@@ -35,12 +36,13 @@ Axes axesInResult(mlir::Value array, ir::DotOp dot) {
   return axes;
 }
 
+} // namespace
+
 ir::DotAxes axesOf(ir::DotOp dot) {
   return {Axes(dot.getLhsContracting()), Axes(dot.getRhsContracting()), Axes(dot.getLhsBatch()),
           Axes(dot.getRhsBatch())};
 }
 
-/// For each axis of the dot's result, its number in the left and in the right operand, or -1.
 std::array<Axes, 2> operandAxes(ir::DotOp dot) {
   const ir::DotAxes axes = axesOf(dot);
   Axes left = axes.lhsBatch, right = axes.rhsBatch;
@@ -53,7 +55,18 @@ std::array<Axes, 2> operandAxes(ir::DotOp dot) {
   return {left, right};
 }
 
-} // namespace
+mlir::Value beforeViews(mlir::Value array) {
+  while (ir::has<ir::trait::View>(array.getDefiningOp()))
+    array = array.getDefiningOp()->getOperand(0);
+  return array;
+}
+
+bool isSameInEachRun(mlir::Value operand, ir::DotOp dot) {
+  mlir::Value source = beforeViews(operand);
+  return source.getDefiningOp<ir::ConstantOp>() ||
+         (llvm::isa<ir::ScanOp, ir::WhileOp>(dot->getParentOp()) &&
+          source.getParentBlock() != dot->getBlock() && ir::DataSizes(*dot->getBlock()).empty());
+}
 
 Val asSumOfProducts(Builder& builder, ir::DotOp dot, const Machine& machine) {
   const Val lhs = builder(dot.getLhs()), rhs = builder(dot.getRhs());
@@ -145,25 +158,6 @@ Val reorderedRows(Builder& builder, ir::TransposeOp transpose) {
   const Val lhs = builder.transpose(dot.getLhs(), permutation);
   return builder.reshape(builder.dot(lhs, dot.getRhs(), axesOf(dot)),
                          transpose.getType().getShape());
-}
-
-Val transposedOnce(Builder& builder, ir::DotOp dot) {
-  const Val rhs = builder(dot.getRhs());
-  ir::DotAxes axes = axesOf(dot);
-  const Axes columns = ir::otherAxes(rhs.rank(), axes.rhsBatch, axes.rhsContracting);
-  mlir::Operation* loop = dot->getParentOp();
-  if (!llvm::isa<ir::ScanOp, ir::WhileOp>(loop) ||
-      loop->isAncestor(dot.getRhs().getParentBlock()->getParentOp()) || columns.empty() ||
-      distancesOf(rhs)[columns.back()] <= 1 || rhs.getDefiningOp<ir::WindowsOp>() ||
-      isDequantized(rhs))
-    return {};
-  Axes order = axes.rhsBatch;
-  order.append(axes.rhsContracting);
-  order.append(columns);
-  std::iota(axes.rhsBatch.begin(), axes.rhsBatch.end(), 0);
-  std::iota(axes.rhsContracting.begin(), axes.rhsContracting.end(), std::ssize(axes.rhsBatch));
-  Builder outside(dot.getLoc(), loop);
-  return builder.dot(dot.getLhs(), outside.barrier(outside.transpose(rhs, order)), axes);
 }
 
 } // namespace top::codegen

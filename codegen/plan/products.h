@@ -1,4 +1,4 @@
-// Rewrites of contractions. Each returns the op's replacement, or null where it does not apply.
+// Rewrites of contractions.
 #pragma once
 
 #include "machine.h"
@@ -6,6 +6,18 @@
 #include <top/ir/builder.h>
 
 namespace top::codegen {
+
+ir::DotAxes axesOf(ir::DotOp dot);
+
+/// For each axis of the dot's result, its number in the left and in the right operand, or -1.
+std::array<ir::Axes, 2> operandAxes(ir::DotOp dot);
+
+mlir::Value beforeViews(mlir::Value array);
+
+/// Whether an operand is a view of a constant, or of what the loop around the product captures.
+bool isSameInEachRun(mlir::Value operand, ir::DotOp dot);
+
+// Each of these returns the op's replacement, or null where it does not apply.
 
 /// Small products, and those of a matrix and a vector, fuse better as sums of products.
 ir::Val asSumOfProducts(ir::Builder& builder, ir::DotOp dot, const Machine& machine);
@@ -15,8 +27,5 @@ ir::Val slicedOperands(ir::Builder& builder, ir::SliceOp slice);
 
 /// A product whose rows are reordered afterwards can have them in that order at once.
 ir::Val reorderedRows(ir::Builder& builder, ir::TransposeOp transpose);
-
-/// A loop would pack a transposed weight in every iteration, so it is transposed once before.
-ir::Val transposedOnce(ir::Builder& builder, ir::DotOp dot);
 
 } // namespace top::codegen

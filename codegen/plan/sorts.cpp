@@ -84,7 +84,7 @@ public:
                           llvm::all_of(op_.getResults().drop_front(),
                                        [](mlir::Value result) { return result.use_empty(); });
     if (isOwnKey) {
-      const Val bits = toBits(asRows(first));
+      const Val bits = asRows(toBits(b_(first)));
       const Val sorted = call({bits, keys[0].order, keys[0].descending}, bits.dtype(), true);
       ir::Values results(op_.getInputs());
       results[0] = restored(fromBits(sorted, ir::typeOf(first).getDtype()));

@@ -62,10 +62,11 @@ bool isExempt(llvm::ArrayRef<Access> accesses) {
   if (write == accesses.end()) return true;
   // Each task has its own copy of a reduction that nothing else in the kernel uses.
   if (accesses.size() == 1 && write->output->kind == Output::Kind::reduce) return true;
-  // A scatter has no sequential loops only if the program promises that its indices are unique.
+  // A scatter has no sequential loops only if the program promises that its indices are unique. One
+  // whose indices ascend is cut between different ones.
   const Nest& nest = *write->nest;
   return nest.accumulation && nest.accumulation->kind == Accumulation::Kind::scattered &&
-         nest.sequential == 0 &&
+         (nest.sequential == 0 || nest.runKey != nullptr) &&
          llvm::all_of(accesses, [&](const Access& each) { return each.nest == &nest; });
 }
 
@@ -75,7 +76,7 @@ void verifyTiles(const Step& step, const NodePool& pool) {
   for (const Nest& nest : kernel.nests) {
     const auto tiled = llvm::ArrayRef(nest.extents).take_front(kernel.tiledLoops);
     if (tiled.size() < kernel.tiledLoops ||
-        (nest.sequential & (only(kernel.tiledLoops) - 1)) != 0 ||
+        (nest.runKey == nullptr && (nest.sequential & (only(kernel.tiledLoops) - 1)) != 0) ||
         tiled != llvm::ArrayRef(kernel.nests.front().extents).take_front(kernel.tiledLoops))
       failPlan(nest.outputs.front().array,
                fmt::format("has a nest whose first {} loops cannot be tiled with its kernel's",

@@ -39,17 +39,21 @@ Reduced reduce(const Lanes& x, int offset) {
 Lanes expNearZero(const Lanes& r) { return mulAdd(mulAdd(polynomial(r, expTerms), r, 1), r, 1); }
 
 /// x * 2^n, where `shifted` holds n plus twice the bias. Two steps reach subnormals and infinity.
-Lanes scaleInTwoSteps(const Lanes& x, const Lanes& shifted) {
+/// Where the result `vanishes`, it is a product with 0: one that underflows takes Intel's CPUs a
+/// hundred cycles, and masked scores in a softmax would all do that.
+Lanes scaleInTwoSteps(const Lanes& x, const Lanes& shifted, const Lanes& vanishes) {
   const Lanes half = (bitsOf(shifted) >> 1) << x.mantissaBits();
-  return x * fromBits(half) * fromBits((bitsOf(shifted) << x.mantissaBits()) - half);
+  return x * fromBits(half) *
+         select(vanishes, 0, fromBits((bitsOf(shifted) << x.mantissaBits()) - half));
 }
 
 /// Beyond this, exp is infinite or zero.
-double expLimit(const Lanes& x) { return x.width() == 32 ? 110 : 760; }
+double expLimit(const Lanes& x) { return x.width() == 32 ? 104 : 746; }
 
 Lanes expOfNegative(const Lanes& x) {
   const Reduced reduced = reduce(atLeast(x, -expLimit(x)), x.bias() + 100);
-  return expNearZero(reduced.r) * powerOfTwo(reduced.shifted) * 0x1p-100;
+  return expNearZero(reduced.r) * powerOfTwo(reduced.shifted) *
+         select(x < -expLimit(x), x.like(0), 0x1p-100);
 }
 
 int64_t bitsOfConstant(const Lanes& model, double number) {
@@ -110,7 +114,7 @@ Lanes areaFunction(const Lanes& a, double offset) {
 
 Lanes exp(const Lanes& x) {
   const Reduced reduced = reduce(atMost(atLeast(x, -expLimit(x)), expLimit(x)), 2 * x.bias());
-  return scaleInTwoSteps(expNearZero(reduced.r), reduced.shifted);
+  return scaleInTwoSteps(expNearZero(reduced.r), reduced.shifted, x < -expLimit(x));
 }
 
 Lanes exp2(const Lanes& x) {
@@ -118,7 +122,7 @@ Lanes exp2(const Lanes& x) {
   const Lanes clamped = atMost(atLeast(x, -limit), limit);
   const double offset = shifter(x) + 2 * x.bias();
   const Lanes shifted = clamped + offset;
-  return scaleInTwoSteps(expNearZero((clamped - (shifted - offset)) * ln2Parts[0]), shifted);
+  return scaleInTwoSteps(expNearZero((clamped - (shifted - offset)) * ln2Parts[0]), shifted, x < -limit);
 }
 
 Lanes expm1(const Lanes& x) {
@@ -272,7 +276,7 @@ Lanes wideExp(const Wide& x, const std::optional<Wide>& factor) {
   const Wide sum = addSmaller(1.0, exact);
   const Lanes rest = mulAdd(r * r, polynomial(r, wideExpTerms), sum.lo + low);
   const Lanes power = factor ? rounded(addSmaller(sum.hi, rest) * *factor) : sum.hi + rest;
-  return scaleInTwoSteps(power, reduced.shifted);
+  return scaleInTwoSteps(power, reduced.shifted, x.hi < -expLimit(x.hi));
 }
 
 Function exponentialFunction(ir::Elementwise kind) {

@@ -46,7 +46,14 @@ private:
                .tiles = context_.loop(tiles % tasks == 0 ? tiles / tasks
                                                          : (task + 1) * tiles / tasks - first),
                .inlined = tasks == 1 && tiling_.work <= estimate(machine_.inlineWork)};
-    return grid.box(context_, result_.tiles, first + result_.tiles.counter);
+    Box tile = grid.box(context_, result_.tiles, first + result_.tiles.counter);
+    if (kernel_.nests.front().runKey == nullptr || tiles == 1) return tile;
+    const Range within{0, grid.extents[0]};
+    const auto& runs = result_.runs.emplace(KernelSchedule::Runs{
+        tile.begins[0], tile.begins[0] + tile.counts[0], context_.symbol(within), context_.symbol(within)});
+    tile.begins[0] = runs.begin;
+    tile.counts[0] = runs.end - runs.begin;
+    return tile;
   }
 
   void findArrays() {

@@ -12,8 +12,8 @@ using Loop = Loops::Loop;
 /// Reductions no longer than this run innermost, in registers, whatever their stride.
 constexpr int shortReduction = 32;
 /// Shares of `unrollNodes`: what a nest may grow to by unrolling only its inner loops, and by
-/// running as many iterations of the innermost as a transposed load takes.
-constexpr double partialUnrolling = 0.4, transposedUnrolling = 2;
+/// running as many iterations of the innermost as a transposed load takes, or a whole short reduction.
+constexpr double partialUnrolling = 0.4, transposedUnrolling = 2, windowUnrolling = 1.5;
 /// A loop of more iterations is unrolled only with the whole of its nest.
 constexpr double mostPartTrips = 4;
 
@@ -342,9 +342,15 @@ private:
     };
     double whole = size;
     for (const LoopSchedule::Loop& loop : result_.loops) whole *= tripsOf(loop);
+    LoopSet reduced = allLoops;
+    for (const LoopSet counters : reduced_) reduced &= counters;
     for (LoopSchedule::Loop& loop : llvm::reverse(result_.loops)) {
       size *= tripsOf(loop);
-      if (whole > budget() && (size > partialUnrolling * budget() || tripsOf(loop) > mostPartTrips))
+      // The taps of a window then share their addresses' arithmetic with those of the next.
+      const bool isWindow = result_.lanes > 1 && contains(reduced, loop.counter) &&
+                            !contains(reduced, result_.vectorCounter);
+      if (whole > budget() && (size > (isWindow ? windowUnrolling : partialUnrolling) * budget() ||
+                               tripsOf(loop) > mostPartTrips + (isWindow ? 1 : 0)))
         return;
       loop.unrolled = true;
     }
@@ -364,8 +370,10 @@ private:
         reduction.revisited |= position < reduction.firstLoop;
         reduction.acrossLanes |= result_.lanes > 1 && loop.counter == result_.vectorCounter;
       }
-      // A short sum waits on its additions, and a plain one is quicker than a fused one.
-      reduction.fusesProducts = statement.mayFuse && !(terms <= shortReduction);
+      // A short sum by itself waits on its additions, and a plain one is quicker than a fused one.
+      const bool isOneOfMany = result_.lanes > 1 && !reduction.acrossLanes &&
+                               loops_[result_.vectorCounter].trips >= 2 * result_.registerLanes;
+      reduction.fusesProducts = statement.mayFuse && (isOneOfMany || !(terms <= shortReduction));
       if (reduction.revisited && !statement.continues) addFill(statement, reduced);
       result_.reductions.push_back(reduction);
     }

@@ -155,26 +155,53 @@ private:
     return scheduleLoops(loops, context_, layouts_, nest_.forwarded);
   }
 
+  /// The right operand where it is, if it lies in panels of the register tile's width.
+  [[nodiscard]] std::optional<Operand> inPanels() const {
+    const Node& rhs = *dot_.rhs;
+    if (!dot_.hasPanels || rhs.kind != Node::Kind::load || dot_.columns.size() != 1 ||
+        storageShape(rhs.array).back() != tile_.columns)
+      return std::nullopt;
+    const Dim begin = box_.begins[dot_.columns[0]];
+    std::optional<Operand> panels = inPlace(rhs, {});
+    if (!panels || begin % tile_.columns != 0) return std::nullopt;
+    panels->stride = product(pick(nest_.extents, dot_.contracted));
+    return panels;
+  }
+
+  /// An operand that the caches may not hold is fetched one block ahead, while this one is used.
+  void fetchAhead(const Operand& rhs) {
+    if (estimate(product(storageShape(rhs.array)) * bytes_) < estimate(2 * machine_.l1Bytes)) return;
+    const Dim isLast = (result_.kBlocks.counter + 1) / Dim::max(result_.kBlocks.count, 1);
+    const Dim toNextColumns = result_.columnBlocks.size * rhs.stride - result_.k * rhs.kStride;
+    result_.ahead = rhs;
+    result_.ahead->origin += result_.kOfBlock * rhs.kStride + isLast * toNextColumns;
+  }
+
   void chooseRhs() {
+    const std::optional<Operand> panels = inPanels();
+    std::optional<Operand> array = panels ? panels : inPlace(*dot_.rhs, dot_.columns);
+    if (!panels && array && array->stride != 1) array.reset();
+    if (array) {
+      array->origin += result_.columnBlocks.begin * array->stride;
+      fetchAhead(*array);
+    }
     const bool wholeVectors = result_.columns % tile_.lanes == 0;
-    if (const std::optional<Operand> array = inPlace(*dot_.rhs, dot_.columns);
-        machine_.packRhs == 0 && array && array->stride == 1 && wholeVectors &&
-        result_.lastPanelWidth.is_static() &&
-        (tripsOf(dot_.rows) <= fewTiles * estimate(tile_.rows) ||
-         array->kStride <= 2 * tile_.columns)) {
+    const bool isWorthPacking = array && tripsOf(dot_.rows) > fewTiles * estimate(tile_.rows) &&
+                                !(array->kStride <= 2 * tile_.columns);
+    if (machine_.packRhs == 0 && array &&
+        (panels || (wholeVectors && result_.lastPanelWidth.is_static() && !isWorthPacking))) {
       result_.rhs = *array;
-      result_.rhs.origin += result_.columnBlocks.begin;
       return;
     }
     const int64_t length = result_.mostKOfBlock, width = result_.mostColumnsOfBlock;
-    const auto inPanels = [&](Dim column, Dim step) {
+    const auto packed = [&](Dim column, Dim step) {
       return (column / tile_.columns * length + step) * tile_.columns + column % tile_.columns;
     };
     result_.clearsLastPanel = !wholeVectors || !result_.columns.is_static();
     result_.rhs = {.stride = length,
                    .kStride = tile_.columns,
                    .packing =
-                       packing(dot_.rhs, dot_.columns, result_.columnBlocks, width, inPanels),
+                       packing(dot_.rhs, dot_.columns, result_.columnBlocks, width, packed),
                    .packedBytes = length * width * bytes_};
   }
 
@@ -227,25 +254,30 @@ private:
 
 RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine) {
   const Contraction& dot = *nest.contraction();
-  const double rows = estimate(product(pick(nest.extents, dot.rows)));
-  const double columns = estimate(product(pick(nest.extents, dot.columns)));
-  const int lanes = machine.vectorBytes / static_cast<int>(itemsize(dot.lhs->dtype));
+  return chooseRegisterTile(estimate(product(pick(nest.extents, dot.rows))),
+                            estimate(product(pick(nest.extents, dot.columns))), dot.lhs->dtype, machine);
+}
+
+RegisterTile chooseRegisterTile(double rows, double columns, DType dtype, const Machine& machine) {
+  const int lanes = machine.vectorBytes / static_cast<int>(itemsize(dtype));
+  // A product that is not fused with its sum needs a register of its own.
+  const bool fuses = is_floating(dtype) ? machine.hasFma : machine.byteDot.left == i8;
   const auto isAllowed = [](int64_t size, int64_t tuned) { return tuned == 0 || size == tuned; };
   const bool isFixed = machine.registerRows != 0 && machine.registerVectors != 0;
   RegisterTile best;
   double bestTime = HUGE_VAL;
-  for (const int vectors : {2, 3, mostRegisterVectors, 1})
+  for (const int vectors : {2, mostRegisterVectors, 3, 1})
     for (int height = mostRegisterRows; height > 0; --height) {
       if (!isAllowed(height, machine.registerRows) || !isAllowed(vectors, machine.registerVectors))
         continue;
       // Registers hold the sums, one row of the right operand, and an element of the left.
-      if (!isFixed && (height + 1) * vectors + (machine.hasFma ? 1 : 2) > machine.vectorRegisters)
+      if (!isFixed && (height + 1) * vectors + (fuses ? 1 : 2) > machine.vectorRegisters)
         continue;
       // Two multiply-adds and two loads in a cycle, with a latency of four; a tile with less
       // slack than that loses a little to each stall.
       const auto step = [&](double width) {
         const double loads = (height + width) / 2;
-        return width == 0 ? 0 : std::max({height * width / 2, loads, 4.0}) + 0.15 * loads + 0.3;
+        return width == 0 ? 0 : std::max({height * width / 2, loads, 4.0}) + 0.5 * loads + 0.3;
       };
       const double whole = std::floor(columns / (vectors * lanes));
       const double time =

@@ -5,6 +5,7 @@
 namespace top::codegen::cpu {
 
 /// The register tile that wastes least on the contraction's sizes.
+RegisterTile chooseRegisterTile(double rows, double columns, DType dtype, const Machine& machine);
 RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine);
 
 /// For the part of a contraction that `box` covers. If it `continues`, it adds to the result.

@@ -140,6 +140,8 @@ struct ProductSchedule {
   OuterLoop kBlocks;
   Blocks rowBlocks, strips;
   Operand lhs, rhs;
+  /// Where the right operand's next block is before any packing, for the register tiles to prefetch.
+  std::optional<Operand> ahead;
 
   Dim rows, columns, k; ///< Of the kernel's tile.
   Dim kOfBlock;
@@ -178,6 +180,12 @@ struct KernelSchedule {
   Dim tasks = 1;
   Dim task;        ///< A symbol for the one that is running, or 0.
   OuterLoop tiles; ///< Those of one task.
+  /// For a nest with a `runKey`: the tile's ends move on to where the key next changes.
+  struct Runs {
+    Dim evenBegin, evenEnd;
+    Dim begin, end; ///< Symbols.
+  };
+  std::optional<Runs> runs;
   /// Whether it is part of the entry function, where its arrays can be registers.
   bool inlined = false;
 

@@ -6,9 +6,9 @@ namespace top::codegen::cpu {
 namespace {
 
 /// The tasks of a reduction along tiled loops, each of which has a copy of its result.
-constexpr int64_t mostSplitTasks = 32, fewestSplitTasks = 8;
-/// What the copies of one reduction's result may take together.
-constexpr int64_t partialBytes = 1 << 20;
+constexpr int64_t fewestSplitTasks = 8;
+/// What the copies of one reduction's result may take together, or else this share of its terms.
+constexpr int64_t partialBytes = 1 << 20, termsPerPartial = 32;
 /// Likewise for the fewest tasks. Only a symbolic result can turn out so large as to meet this.
 constexpr int64_t mostPartialBytes = 4 << 20;
 /// A task with a copy of its own adds at least this many terms to each element.
@@ -102,6 +102,36 @@ Grid gridOnFirstLoop(const Kernel& kernel, const Nest& nest, const Machine& mach
                     chooseRegisterTile(nest, machine).rows);
 }
 
+/// The rows and columns of a tile, counted over all the loops of each.
+struct Sides {
+  int64_t height, width;
+};
+
+/// Halves a tile's longer side until there are enough tiles for a large machine, or until packing
+/// and loading the operands would take much beside multiplying them.
+Sides shrunk(Sides sides, const Nest& nest, bool cutsColumns, double work, const Machine& machine) {
+  const Contraction& dot = *nest.contraction();
+  const auto sizeOf = [&](LoopList loops) { return estimate(product(pick(nest.extents, loops))); };
+  const double rows = sizeOf(dot.rows), columns = sizeOf(dot.columns);
+  // Tiles of this much work run at full speed.
+  constexpr double tasksOfWork = 5;
+  const double wanted = std::min(work / tasksOfWork / estimate(machine.taskWork), estimate(machine.busyTasks));
+  const bool isLhsPacked = !dot.lhs->isLoad() || dot.lhs->guard() != nullptr ||
+                           dot.lhs->index.empty() || dot.contracted.empty() ||
+                           dot.lhs->index.back() != loopSymbol(dot.contracted.back());
+  const int64_t lowest = (dot.hasPanels && cutsColumns ? 1 : 2) * machine.minProductRows;
+  const int64_t narrowest = machine.productColumns / (isLhsPacked ? 2 : 4);
+  sides = {std::min<int64_t>(sides.height, std::lround(sizeOf(dot.batch) * rows)),
+           std::min<int64_t>(sides.width, std::lround(columns))};
+  while (sizeOf(dot.batch) * rows * columns < wanted * estimate(sides.height * sides.width)) {
+    const bool lowers = sides.height / 2 >= lowest;
+    const bool narrows = cutsColumns && sides.width / 2 >= std::max<int64_t>(narrowest, 1);
+    if (!lowers && !narrows) break;
+    (narrows && (!lowers || sides.width >= sides.height) ? sides.width : sides.height) /= 2;
+  }
+  return sides;
+}
+
 /// A tile's packed columns stay in the second-level cache while its rows pass.
 Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Machine& machine, double work) {
   const int64_t fewestRows = machine.minProductRows;
@@ -113,29 +143,32 @@ Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Machine& mach
   const Index rows(llvm::ArrayRef(nest.extents).take_front(firstColumn));
   const Index columns = pick(nest.extents, dot.columns);
   const double wanted = std::clamp(work / estimate(4 * machine.taskWork), 1.0, enoughProductTiles);
-
-  // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
-  Grid across;
-  int64_t height = machine.productRows;
   // A tile must be one range of every product's rows and one of its columns, so it can cut both
   // only where the products agree on which loops are which.
-  const bool agree = llvm::all_of(kernel.nests, [&](const Nest& other) {
-    const Contraction* its = other.contraction();
-    return its == nullptr || its->batch.size() + its->rows.size() == firstColumn;
-  });
-  if (kernel.tiledLoops > firstColumn && agree) {
+  const bool cutsColumns =
+      kernel.tiledLoops > firstColumn && llvm::all_of(kernel.nests, [&](const Nest& other) {
+        const Contraction* its = other.contraction();
+        return its == nullptr || its->batch.size() + its->rows.size() == firstColumn;
+      });
+  const auto cutColumns = [&](int64_t width) {
+    if (!cutsColumns) return Grid();
+    return cutLeading(columns, kernel.tiledLoops - firstColumn, std::max(width, registers.columns), registers.columns);
+  };
+
+  // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
+  Sides sides{machine.productRows, std::lround(estimate(product(columns)))};
+  if (cutsColumns) {
     const double tall = std::ceil(estimate(product(rows)) / estimate(machine.productRows));
-    const auto share = static_cast<int64_t>(estimate(product(columns)) / std::ceil(wanted / tall));
-    across = cutLeading(columns, kernel.tiledLoops - firstColumn,
-                        limited(share, 2 * registers.columns, machine.productColumns),
-                        registers.columns);
+    sides.width = limited(static_cast<int64_t>(estimate(sides.width) / std::ceil(wanted / tall)),
+                          std::min<int64_t>(2 * registers.columns, 64), machine.productColumns);
   }
-  const double widest = widthBeyond(kernel, rows);
-  const double wide = estimate(across.tileCount());
-  height =
-      std::min({height, static_cast<int64_t>(estimate(machine.productElements) * wide / widest),
-                static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
-  Grid grid = cutLeading(rows, rowLoops, std::max(height, fewestRows), registers.rows);
+  const double wide = estimate(cutColumns(sides.width).tileCount());
+  sides.height = std::min(
+      {sides.height, static_cast<int64_t>(estimate(machine.productElements) * wide / widthBeyond(kernel, rows)),
+       static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
+  if (product(nest.extents).is_static()) sides = shrunk(sides, nest, cutsColumns, work, machine);
+  const Grid across = cutColumns(sides.width);
+  Grid grid = cutLeading(rows, rowLoops, std::max(sides.height, fewestRows), registers.rows);
   // The estimate may have been too high. The call then shares out what rows there are, evenly.
   if (!grid.sizes.empty() && !grid.extents.back().is_static() && grid.sizes.back() > fewestRows) {
     const double others = estimate(grid.tileCount()) / estimate(grid.counts().back()) * wide;
@@ -195,6 +228,11 @@ Grid gridForQuantized(const Nest& nest, const Machine& machine) {
 }
 
 Grid gridForLoops(const Kernel& kernel, double work, const NodePool& pool, const Machine& machine) {
+  // Each tile of runs has to search for its ends.
+  if (const Nest& nest = kernel.nests.front(); nest.runKey != nullptr) {
+    const double tasks = limited(work / estimate(machine.taskWork), 1, estimate(machine.maxTasks));
+    return {{nest.extents[0]}, {Dim::ceil_div(nest.extents[0], std::lround(tasks))}};
+  }
   const auto footprints = llvm::map_to_vector(kernel.nests, footprintOf);
   double elements = 1;
   for (const llvm::ArrayRef<Dim> footprint : footprints)
@@ -312,11 +350,17 @@ Tiling chooseTiling(const Kernel& kernel, const NodePool& pool, const Machine& m
       if (output.kind == Output::Kind::reduce && (cut & ~pool.loopsOf(output.index)) != 0) {
         tiling.split.push_back(&output);
         const Dim bytes = product(storageShape(output.array)) * itemsize(output.value->dtype);
-        most = Dim::min(most, Dim::max(partialBytes / Dim::max(bytes, 1), fewestSplitTasks));
+        // The terms of a product are never in memory, so its left operand stands for them.
+        const Dim read = product(footprintOf(nest)) * itemsize(output.value->dtype);
+        const Dim room = read.is_static() ? Dim::max(partialBytes, read / termsPerPartial) : partialBytes;
+        most = Dim::min(most, Dim::max(room / Dim::max(bytes, 1), fewestSplitTasks));
         if (!bytes.is_static())
           most = Dim::min(most, Dim::max(mostPartialBytes / Dim::max(bytes, 1), 2));
         const Dim terms = product(nest.extents) / Dim::max(product(storageShape(output.array)), 1);
-        most = Dim::min(most, Dim::min(terms / fewestSplitTerms, mostSplitTasks));
+        most = Dim::min(most, Dim::min(terms / fewestSplitTerms, machine.busyTasks));
+        // One thread adds up the copies, which must take little beside making them.
+        constexpr int64_t mostCheapTasks = 32, termsPerSum = 2048;
+        most = Dim::min(most, Dim::max(terms / termsPerSum, mostCheapTasks));
       }
   tiling.tasks =
       Dim::max(Dim::min(Dim::min(work / machine.taskWork, most), tiling.grid.tileCount()), 1);

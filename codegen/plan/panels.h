@@ -1,0 +1,23 @@
+// Forms of a product that suit a CPU's register tiles. Each returns the op's replacement, or null
+// where it does not apply.
+#pragma once
+
+#include "machine.h"
+
+#include <top/ir/builder.h>
+
+namespace top::codegen {
+
+/// Lays the right operand out in panels as wide as a register tile, so that no tile has to pack it:
+/// while compiling if it is a constant, before a loop that does not change it, or else once for all
+/// the tiles.
+ir::Val withPanels(ir::Builder& builder, ir::DotOp dot, const Machine& machine);
+
+/// Groups the bytes of an 8-bit product into the words that the CPU's dot instruction takes.
+ir::Val withWords(ir::Builder& builder, ir::DotOp dot, const Machine& machine);
+
+/// Cuts a K that is far longer than the result is wide into a batch of products, and adds those up.
+/// The result alone has too few tiles for many cores.
+ir::Val withSplitK(ir::Builder& builder, ir::DotOp dot, const Machine& machine);
+
+} // namespace top::codegen
