@@ -2,6 +2,8 @@
 #include "compilation.h"
 #include "expand/expand.h"
 #include "plan/forms.h"
+#include "plan/recompute.h"
+#include "plan/reroll.h"
 
 #include <top/codegen/compile.h>
 #include <top/ir/collectives.h>
@@ -44,11 +46,14 @@ constexpr Stage pipeline[] = {
     {"widen-halves", eachFunction<widenHalves>},
     {"simplify", eachFunction<transforms::simplify>},
     {"merge-loops", eachFunction<transforms::mergeLoops>},
+    {"reroll-loops", eachFunction<rerollLoops>},
     {"choose-forms", eachFunction<chooseForms>},
+    {"recompute", eachFunction<recompute>},
     // It is a plan of kernels.
     {"materialize", [](Compilation& c) { c.materialize(); }},
     {"fuse", [](Compilation& c) { c.rewritePlans(fuse); }},
     {"merge-nests", [](Compilation& c) { c.rewritePlans(mergeNests); }},
+    {"release-early", [](Compilation& c) { c.rewritePlans(releaseEarly); }},
     {"outline", [](Compilation& c) { c.rewritePlans(outline); }},
     {"plan-memory", [](Compilation& c) { c.planMemory(); }},
     {"schedule", [](Compilation& c) { c.schedule(); }},

@@ -1,6 +1,7 @@
 #include "expand/composites.h"
 
 #include "expand/expand.h"
+#include "kernel/index.h"
 
 #include <top/ir/diagnostics.h>
 #include <top/ir/dispatch.h>
@@ -21,6 +22,14 @@ constexpr int64_t largestUnrolled = 8, longestInlineFft = 16, mostInlineFftPoint
 bool isSmall(Val matrix) {
   return llvm::all_of(matrix.shape().take_back(2),
                       [](Dim size) { return size.is_static() && size <= largestUnrolled; });
+}
+
+/// Whether rotating all the matrices at once is quicker than a call for each, compiling included.
+bool suitsJacobi(Val matrices) {
+  constexpr int64_t largest = 4;
+  constexpr double fewest = 64;
+  return is_floating(matrices.dtype()) && estimate(product(matrices.shape().drop_back(2))) >= fewest &&
+         llvm::all_of(matrices.shape().take_back(2), [](Dim size) { return size.is_static() && size <= largest; });
 }
 
 ir::Values valuesOf(Val result) { return {result}; }
@@ -99,12 +108,15 @@ private:
 
   std::array<Val, 2> expand(ir::EighOp op) {
     requireLapack();
+    if (op.getVectors().use_empty() && suitsJacobi(operand(0))) return {jacobiEigenvalues(operand(0))};
     return callEigh(operand(0), !op.getVectors().use_empty());
   }
 
   std::array<Val, 3> expand(ir::SvdOp op) {
     requireLapack();
-    return callSvd(operand(0), op.getFull(), !op.getU().use_empty() || !op.getVh().use_empty());
+    const bool wantsVectors = !op.getU().use_empty() || !op.getVh().use_empty();
+    if (!wantsVectors && suitsJacobi(operand(0))) return {Val(), jacobiSingularValues(operand(0))};
+    return callSvd(operand(0), op.getFull(), wantsVectors);
   }
 
   std::array<Val, 3> expand(ir::HouseholderOp op) {

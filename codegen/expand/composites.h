@@ -21,6 +21,10 @@ ir::Val unrollCholesky(ir::Val input);
 ir::Val unrollTriangularSolve(ir::Val matrix, ir::Val rhs, bool lower, bool unitDiagonal);
 std::array<ir::Val, 3> unrollLu(ir::Val input);
 
+// As a loop of such code, for real matrices whose vectors are not wanted.
+ir::Val jacobiEigenvalues(ir::Val input);
+ir::Val jacobiSingularValues(ir::Val input);
+
 // As calls into the runtime. Vectors that are not wanted are not computed, and are null.
 ir::Val callFft(ir::FftKind kind, ir::Val input, ir::ArrayType result);
 ir::Val callCholesky(ir::Val input);

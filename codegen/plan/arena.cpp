@@ -81,6 +81,38 @@ struct Request {
 
 } // namespace
 
+void lodgeInResults(std::deque<Slot>& slots, const Machine& machine) {
+  struct Host {
+    Slot* result;
+    llvm::SmallVector<const Slot*, 2> guests;
+  };
+  const auto isLarge = [&](const Slot& slot) { return slot.bytes.is_static() && slot.bytes >= machine.l1Bytes; };
+  std::multimap<int64_t, Host> hosts;
+  std::vector<Slot*> guests;
+  for (Slot& slot : slots) {
+    if (slot.merged != nullptr || !isLarge(slot)) continue;
+    if (slot.kind == Slot::Kind::result) hosts.emplace(slot.bytes.value(), Host{&slot});
+    if (slot.kind == Slot::Kind::arena) guests.push_back(&slot);
+  }
+  // Those that hold the most memory for the longest are the likeliest to be in use at the peak.
+  const auto area = [](const Slot* slot) { return estimate(slot->bytes) * estimate(slot->end - slot->begin + 1); };
+  llvm::stable_sort(guests, [&](const Slot* a, const Slot* b) { return area(a) > area(b); });
+  constexpr int mostTried = 128;
+  for (Slot* guest : guests) {
+    int tried = 0;
+    for (auto each = hosts.lower_bound(guest->bytes.value()); each != hosts.end() && tried++ < mostTried; ++each) {
+      Host& host = each->second;
+      if (guest->end >= host.result->begin || llvm::any_of(host.guests, [&](const Slot* other) {
+            return other->begin <= guest->end && guest->begin <= other->end;
+          }))
+        continue;
+      host.guests.push_back(guest);
+      guest->merged = host.result;
+      break;
+    }
+  }
+}
+
 Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData) {
   std::vector<Slot*> order;
   for (Slot& slot : slots)

@@ -81,12 +81,6 @@ void separateFills(mlir::func::FuncOp function) {
     use->set(mlir::OpBuilder(use->getOwner()).clone(*use->get().getDefiningOp())->getResult(0));
 }
 
-void eraseUnused(mlir::func::FuncOp function) {
-  function.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([](mlir::Operation* op) {
-    if (op->getNumRegions() == 0 && mlir::isOpTriviallyDead(op)) op->erase();
-  });
-}
-
 ir::Values valuesOf(Val value) { return value ? ir::Values{value} : ir::Values(); }
 ir::Values valuesOf(ir::Values values) { return values; }
 
@@ -105,6 +99,12 @@ void rewriteAll(mlir::func::FuncOp function, Rewrite rewrite) {
 }
 
 } // namespace
+
+void eraseUnused(mlir::func::FuncOp function) {
+  function.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([](mlir::Operation* op) {
+    if (op->getNumRegions() == 0 && mlir::isOpTriviallyDead(op)) op->erase();
+  });
+}
 
 void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   rewriteAll<ir::ElementwiseOp>(function, asUpdates);

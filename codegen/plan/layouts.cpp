@@ -1,6 +1,6 @@
 #include "plan/layouts.h"
 
-#include "kernel/kernel.h"
+#include "kernel/dot_loops.h"
 #include "plan/products.h"
 
 #include <top/ir/builder.h>
@@ -85,6 +85,8 @@ public:
         (ir::has<ir::trait::Pointwise>(op) || llvm::isa<ir::PadOp, ir::WindowsOp, ir::ReduceOp>(op)) &&
         llvm::any_of(op->getOperands(), [&](Value operand) { return isFromProduct(operand); });
     if (!isProduct && !follows) return;
+    // Such a product runs in the order of its operands, and is best read in that order too.
+    if (auto dot = llvm::dyn_cast<ir::DotOp>(op); dot && !DotLoops::of(dot).ordered) return;
     Builder b(op->getLoc(), op);
     if (const Val moved = reordered(b, op)) {
       result.replaceAllUsesWith(moved);

@@ -22,6 +22,7 @@ public:
       if (!leaveInDonation(value, position))
         deliver(function, value, external(Slot::Kind::result, value, position));
     evictSharedSlots();
+    lodgeInResults(plan_.slots, machine_);
     plan_.arenaBytes = layOutArena(plan_.slots, ir::DataSizes(block.getParentOp()));
     return std::move(plan_);
   }
@@ -39,7 +40,7 @@ private:
 
   Slot* external(Slot::Kind kind, mlir::Value like, unsigned position = 0) {
     return &plan_.slots.emplace_back(
-        Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position, .part = part_});
+        Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position, .begin = clock_, .part = part_});
   }
 
   void takeDonations(const BlockPlan& function) {
@@ -192,10 +193,12 @@ private:
     // Moving a small array to other memory would keep it out of registers.
     const bool movable = slot->kind == Slot::Kind::arena ||
                          (slot->kind == Slot::Kind::frame && target->kind == Slot::Kind::frame);
-    if (slot->owner == &block && movable)
+    if (slot->owner == &block && movable) {
       slot->merged = target;
-    else
+      target->begin = std::min(target->begin, slot->begin);
+    } else {
       plan_.atEnd[&block].push_back({slot, target});
+    }
   }
 
   /// The branches may update a dead array in place, and a result stays in it if one of them does.

@@ -88,6 +88,9 @@ Dim bytesOf(mlir::Type type);
 
 MemoryPlan planMemory(const BlockPlan& function, const Machine& machine);
 
+/// Moves slots from the arena into the memory of results, for the time before those are written.
+void lodgeInResults(std::deque<Slot>& slots, const Machine& machine);
+
 /// Sets the offsets of the arena's slots, overlapping those that are never in use together, and
 /// returns its size. A slot whose size comes from data gets room for its bound.
 Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData);

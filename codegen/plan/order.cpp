@@ -53,12 +53,22 @@ public:
     }
   }
 
-  std::vector<size_t> run() && {
+  /// Of the steps that are ready, one that `isUrgent` goes first. `taken` is told of each.
+  std::vector<size_t> run(llvm::function_ref<bool(size_t)> isUrgent = nullptr,
+                          llvm::function_ref<void(size_t)> taken = nullptr) && {
     for (size_t number = 0; number < nodes_.size(); ++number) file(number);
     std::vector<size_t> order;
     while (order.size() < nodes_.size()) {
       std::set<size_t>& from = ready_.empty() ? waiting_ : ready_;
-      const size_t number = order.emplace_back(from.extract(from.begin()).value());
+      auto chosen = from.begin();
+      // Looking at only the first few keeps the time linear.
+      for (auto [each, seen] = std::pair(ready_.begin(), 0); isUrgent && each != ready_.end() && seen < 32; ++each, ++seen)
+        if (isUrgent(*each)) {
+          chosen = each;
+          break;
+        }
+      const size_t number = order.emplace_back(from.extract(chosen).value());
+      if (taken) taken(number);
       for (const size_t next : nodes_[number].neededBy) --nodes_[next].needs, file(next);
       for (const size_t next : nodes_[number].wantedBy)
         if (--nodes_[next].wants == 0 && waiting_.erase(next) > 0) ready_.insert(next);
@@ -86,14 +96,47 @@ private:
   std::set<size_t> ready_, waiting_;
 };
 
+void reorder(std::vector<Step>& steps, llvm::ArrayRef<size_t> order) {
+  std::vector<Step> ordered;
+  ordered.reserve(steps.size());
+  for (const size_t number : order) ordered.push_back(std::move(steps[number]));
+  steps = std::move(ordered);
+}
+
 } // namespace
 
 void readBeforeOverwriting(std::vector<Step>& steps, const Machine& machine) {
-  std::vector<Step> ordered;
-  ordered.reserve(steps.size());
-  for (const size_t number : Orderer(steps, machine).run())
-    ordered.push_back(std::move(steps[number]));
-  steps = std::move(ordered);
+  reorder(steps, Orderer(steps, machine).run());
+}
+
+void releaseEarly(BlockPlan& plan, const NodePool& pool, const Machine& machine) {
+  const auto sizeOf = [](mlir::Value array) { return estimate(bytesOf(array.getType())); };
+  // The readers that each large temporary still has.
+  llvm::DenseMap<mlir::Value, int> readers;
+  for (Step& step : plan.steps) {
+    for (BlockPlan& region : step.regions) releaseEarly(region, pool, machine);
+    for (const mlir::Value array : step.reads())
+      if (const auto found = readers.find(array); found != readers.end()) ++found->second;
+    for (const mlir::Value array : step.writes)
+      if (!step.kernel.nests.empty() && sizeOf(array) >= estimate(machine.l1Bytes)) readers.try_emplace(array, 0);
+  }
+  for (const mlir::Value array : plan.block->getTerminator()->getOperands()) readers.erase(array);
+  if (readers.empty()) return;
+
+  // An array with several readers counts in part for each, or none of them would be the first.
+  const auto frees = [&](size_t number) {
+    const Step& step = plan.steps[number];
+    if (step.kind != Step::Kind::kernel) return false;
+    double bytes = 0;
+    for (const mlir::Value array : step.captures)
+      if (const int count = readers.lookup(array); count > 0) bytes += sizeOf(array) / count;
+    for (const mlir::Value array : step.writes) bytes -= sizeOf(array);
+    return bytes > 0;
+  };
+  reorder(plan.steps, Orderer(plan.steps, machine).run(frees, [&](size_t number) {
+    for (const mlir::Value array : plan.steps[number].reads())
+      if (const auto found = readers.find(array); found != readers.end()) --found->second;
+  }));
 }
 
 } // namespace top::codegen

@@ -54,6 +54,9 @@ void fuse(BlockPlan& plan, const NodePool& pool, const Machine& machine);
 /// Merges the nests of each kernel that have the same loops, and finds the arrays that need not
 /// leave their kernel.
 void mergeNests(BlockPlan& plan, const NodePool& pool, const Machine& machine);
+/// Runs a kernel as soon as it can, if that frees more memory than it takes.
+void releaseEarly(BlockPlan& plan, const NodePool& pool, const Machine& machine);
+
 /// Cuts long blocks into parts.
 void outline(BlockPlan& plan, const NodePool& pool, const Machine& machine);
 

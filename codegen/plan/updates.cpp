@@ -194,7 +194,43 @@ Val asOneScatter(Builder& builder, Operation* op) {
   return {};
 }
 
+/// The one part of an array that is not zero, and where it starts.
+std::optional<std::pair<Value, Shape>> pieceOf(Value array) {
+  if (auto pad = array.getDefiningOp<ir::PadOp>()) {
+    const auto isEdge = [](Dim width) { return width >= 0; };
+    if (!isZero(pad.getFill()) || !llvm::all_of(pad.getLow(), isEdge) || !llvm::all_of(pad.getHigh(), isEdge) ||
+        llvm::any_of(pad.getInterior(), [](int64_t gap) { return gap != 0; }))
+      return std::nullopt;
+    return std::pair(pad.getInput(), pad.getLow().vec());
+  }
+  auto joined = array.getDefiningOp<ir::ConcatenateOp>();
+  if (!joined || joined.getInputs().size() > 3 || llvm::count_if(joined.getInputs(), isZero) + 1 != std::ssize(joined.getInputs()))
+    return std::nullopt;
+  Shape start(joined.getType().getRank());
+  for (const Value input : joined.getInputs()) {
+    if (!isZero(input)) return std::pair(input, start);
+    start[joined.getAxis()] += ir::typeOf(input).getShape()[joined.getAxis()];
+  }
+  return std::nullopt;
+}
+
 } // namespace
+
+Val asWindowSum(Builder& builder, ir::ElementwiseOp op) {
+  for (const unsigned side : {1, 0}) {
+    const auto found = is(op, Elementwise::add) ? pieceOf(op->getOperand(side)) : std::nullopt;
+    if (!found) continue;
+    const auto& [piece, start] = *found;
+    const Value other = op->getOperand(1 - side);
+    if (!isSmallPart(estimate(ir::typeOf(piece).getNumElements()), other)) continue;
+    const ir::Values starts = llvm::map_to_vector(start, [&](Dim at) -> Value {
+      return at.is_static() ? builder.fullInteger(builder.arrayType(i64), at.value()) : builder.size(at);
+    });
+    const Val sum = builder.dynamicSlice(other, starts, ir::typeOf(piece).getShape()) + builder(piece);
+    return builder.dynamicUpdateSlice(other, sum, starts);
+  }
+  return {};
+}
 
 bool isInLoop(Operation* op) {
   return op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>();
@@ -222,6 +258,7 @@ bool mayBeOverwritten(Value array, Operation* within) {
 
 Val asUpdates(Builder& builder, ir::ElementwiseOp op) {
   if (passedOperands(op).empty() || !isSmallPart(1, op->getResult(0)) || !isInLoop(op)) return {};
+  if (const Val sum = asWindowSum(builder, op)) return sum;
   const Val patched = asPatches(builder, op);
   return patched ? patched : asOneScatter(builder, op);
 }

@@ -15,6 +15,10 @@ bool isSmallPart(double part, mlir::Value whole);
 /// only the ops inside that count.
 bool mayBeOverwritten(mlir::Value array, mlir::Operation* within = nullptr);
 
+/// Writes the sum of an array and a small piece among zeros, which is the gradient of a slice, as
+/// an update. Otherwise null.
+ir::Val asWindowSum(ir::Builder& builder, ir::ElementwiseOp op);
+
 /// Writes a choice or a sum of arrays as updates of one of them, if it equals that one outside a
 /// few windows. Otherwise null.
 ///   select(p, update(x, u), x)   becomes   update(x, select(p, u, window of x))

@@ -68,25 +68,32 @@ Value rewrite(Builder& /*builder*/, ir::DynamicUpdateSliceOp op) {
   return op.getUpdate().getType() == op.getType() ? op.getUpdate() : Value();
 }
 
-/// Reads what an update at known indices wrote, or what it left alone.
+/// Reads what updates at known indices wrote, or what they left alone. It passes over all of them or
+/// none: stopping between two would keep the array of that moment alive, and force a copy.
 Value rewrite(Builder& builder, ir::SliceOp op) {
-  auto update = op.getInput().getDefiningOp<ir::DynamicUpdateSliceOp>();
-  if (!update) return {};
-  const ShapeRef window = shapeOf(update.getUpdate());
-  const std::optional<Shape> offsets = knownStarts(update.getStarts(), shapeOf(update), window);
-  if (!offsets) return {};
-  Shape starts;
-  Shape limits;
-  bool inside = true;
-  for (auto [start, limit, offset, size] :
-       llvm::zip(op.getStarts(), op.getLimits(), *offsets, window)) {
-    if (limit <= offset || start >= offset + size)
-      return builder.slice(update.getInput(), op.getStarts(), op.getLimits(), op.getStrides());
-    inside &= start >= offset && limit <= offset + size;
-    starts.push_back(start - offset);
-    limits.push_back(limit - offset);
+  constexpr int mostUpdates = 32;
+  Value array = op.getInput();
+  for (int passed = 0; passed < mostUpdates; ++passed) {
+    auto update = array.getDefiningOp<ir::DynamicUpdateSliceOp>();
+    const ShapeRef window = update ? shapeOf(update.getUpdate()) : ShapeRef();
+    const std::optional<Shape> offsets =
+        update ? knownStarts(update.getStarts(), shapeOf(update), window) : std::nullopt;
+    if (!offsets)
+      return passed > 0 ? builder.slice(array, op.getStarts(), op.getLimits(), op.getStrides()) : Value();
+    Shape starts;
+    Shape limits;
+    bool inside = true, apart = false;
+    for (auto [start, limit, offset, size] :
+         llvm::zip(op.getStarts(), op.getLimits(), *offsets, window)) {
+      apart |= limit <= offset || start >= offset + size;
+      inside &= start >= offset && limit <= offset + size;
+      starts.push_back(start - offset);
+      limits.push_back(limit - offset);
+    }
+    if (!apart) return inside ? builder.slice(update.getUpdate(), starts, limits, op.getStrides()) : Value();
+    array = update.getInput();
   }
-  return inside ? builder.slice(update.getUpdate(), starts, limits, op.getStrides()) : Value();
+  return {};
 }
 
 bool placesOneWindow(Value indices) { return element_count(shapeOf(indices).drop_back()) == 1; }
