@@ -63,14 +63,23 @@ private:
     });
   }
 
-  /// What the current strip prefetches of the next block's panel: an address, and the bytes by which
+  /// What the current register tile prefetches: an address, and the bytes by which
   /// it moves. The strips share the work, so that memory is read at an even rate.
   std::pair<mlir::Value, Dim> shareAhead(Dim column) {
+    const Dim strip = (schedule_.rowBlocks.begin + schedule_.strips.begin) / tile_.rows;
+    if (const std::optional<ProductSchedule::Stream>& stream = schedule_.stream) {
+      const Dim panels = Dim::ceil_div(schedule_.columns, tile_.columns);
+      const Dim steps = Dim::ceil_div(schedule_.rows, tile_.rows) * panels * schedule_.k;
+      const Dim step = Dim::min(Dim::ceil_div(stream->bytes, Dim::max(steps, 1)), abi::alignment);
+      const Dim done = (strip * panels + (columns_.begin + column) / tile_.columns) * schedule_.k +
+                       schedule_.kBlocks.counter * schedule_.mostKOfBlock;
+      const mlir::Value begin = emitter_.address(body_.layouts.at(stream->array).base, stream->begin, storageDtype(stream->array));
+      return {emitter_.address(begin, done * step), step};
+    }
     if (!schedule_.ahead) return {};
     const ProductSchedule::Operand& next = *schedule_.ahead;
     const mlir::Value panel = emitter_.address(body_.layouts.at(next.array).base,
                                                next.origin + column * next.stride, dtype_);
-    const Dim strip = (schedule_.rowBlocks.begin + schedule_.strips.begin) / tile_.rows;
     const int64_t width = tile_.columns * bytes_, lines = Dim::ceil_div(width, abi::alignment).value();
     // A strip takes a stretch of a contiguous panel. Of any other it takes a line of each row.
     if (next.kStride != tile_.columns)
@@ -80,13 +89,26 @@ private:
     return {emitter_.address(panel, strip * step * schedule_.kOfBlock), step};
   }
 
+  /// The addresses of the strip's rows. Those beyond the edge repeat the last.
+  mlir::Value tableOfRows(mlir::Value lhs, Dim row) {
+    const mlir::Value table = emitter_.allocateInFrame(tile_.rows * int64_t{sizeof(void*)});
+    emitter_.loop(tile_.rows, [&](Dim number) {
+      const Dim position = Dim::min(schedule_.strips.begin + number, schedule_.rows - 1);
+      emitter_.define(row, emitter_.name(emitter_.index(position), Range{0, emitter_.resolve(schedule_.rows)}));
+      emitter_.storePointer(table, number, emitter_.address(lhs, schedule_.lhs.origin, dtype_));
+    });
+    return table;
+  }
+
   void multiplyStrip(mlir::Value lhs, mlir::Value rhs, mlir::Value accumulate) {
     const ProductSchedule::Operand &left = schedule_.lhs, &right = schedule_.rhs;
     const Dim row = schedule_.strips.begin;
+    const mlir::Value rows = left.row ? tableOfRows(lhs, *left.row)
+                                      : emitter_.address(lhs, left.origin + row * left.stride, dtype_);
     const auto panel = [&](Dim column, Dim columns) {
       const auto [ahead, aheadStride] = shareAhead(column);
       emitTileProduct(emitter_, dtype_, tile_,
-                      {.a = emitter_.address(lhs, left.origin + row * left.stride, dtype_),
+                      {.a = rows,
                        .b = emitter_.address(rhs, right.origin + column * right.stride, dtype_),
                        .c = resultAt(schedule_.rowBlocks.begin + row, column),
                        .k = schedule_.kOfBlock,
@@ -99,6 +121,8 @@ private:
                        .accumulate = accumulate,
                        .ahead = ahead,
                        .aheadStride = aheadStride,
+                       .hasRowTable = left.row.has_value(),
+                       .onlyStores = schedule_.onlyStores,
                        .onWords = onWords_});
     };
     const Dim whole = columns_.size / tile_.columns;

@@ -23,16 +23,17 @@ public:
         vectors_(Dim::ceil_div(tile.columns, tile.lanes).value()) {}
 
   void emit() {
-    const mlir::Value sink =
-        emitter_.allocateInFrame(vectors_ * tile_.lanes * static_cast<int64_t>(itemsize(dtype_)));
+    const auto bytes = static_cast<int64_t>(itemsize(dtype_));
+    const mlir::Value sink = emitter_.allocateInFrame(vectors_ * tile_.lanes * bytes);
     // Rows beyond the edge are added to the sink, where stray subnormals would be slow.
-    emitter_.clear(sink, vectors_ * tile_.lanes * static_cast<int64_t>(itemsize(dtype_)));
+    if (!given_.onlyStores) emitter_.clear(sink, vectors_ * tile_.lanes * bytes);
     Values rows;
     for (int64_t row = 0; row < tile_.rows; ++row) {
-      rows.push_back(
-          emitter_.address(given_.a, Dim::min(row, given_.rows - 1) * given_.aRowStride, dtype_));
+      const Dim offset = Dim::min(row, given_.rows - 1) * given_.aRowStride;
+      rows.push_back(given_.hasRowTable ? emitter_.loadPointer(given_.a, row)
+                                        : emitter_.address(given_.a, offset, dtype_));
       // The result is needed only at the end, and by then it has arrived.
-      for (int64_t column = tile_.columns - 1; column >= 0; column -= abi::alignment / static_cast<int64_t>(itemsize(dtype_)))
+      for (int64_t column = tile_.columns - 1; column >= 0 && !given_.onlyStores; column -= abi::alignment / bytes)
         LLVM::Prefetch::create(builder_, emitter_.address(given_.c, row * given_.cStride + column, dtype_), 1, 3, 1);
     }
     const Values sums = multiply(rows);
@@ -96,7 +97,7 @@ private:
     emitter_.isolated([&] {
       const Dim column = first + emitter_.openLanes(static_cast<int>(lanes));
       const mlir::Value wanted = emitter_.isNonNegative(given_.columns - 1 - column);
-      sum = apply(Elementwise::add, emitter_.load(before, column, dtype_, wanted), sum);
+      if (!given_.onlyStores) sum = apply(Elementwise::add, emitter_.load(before, column, dtype_, wanted), sum);
       emitter_.store(row, column, dtype_, sum, wanted);
     });
   }
@@ -124,9 +125,13 @@ void emitTileProduct(Emitter& emitter, DType dtype, RegisterTile tile, const Til
   // A known width needs no masks, which are slow to store through.
   const Dim columns = emitter.resolve(product.columns);
   if (columns.is_static()) tile.columns = columns.value();
-  const std::string name =
-      fmt::format("tile_{}_{}x{}{}{}", product.onWords ? "words" : to_string(dtype), tile.rows,
-                  tile.columns, columns.is_static() ? "" : "_masked", product.ahead ? "_ahead" : "");
+  std::string name = fmt::format("tile_{}_{}x{}", dtype, tile.rows, tile.columns);
+  for (const auto& [has, word] : {std::pair(!columns.is_static(), "_masked"),
+                                 {product.onWords, "_words"},
+                                 {product.ahead != nullptr, "_ahead"},
+                                 {product.hasRowTable, "_table"},
+                                 {product.onlyStores, "_store"}})
+    if (has) name += word;
   LLVM::LLVMFuncOp function = emitter.unit.functions.lookup(name);
   if (!function) {
     Emitter callee(emitter.unit, name, mlir::ValueRange(arguments).getTypes());
@@ -135,6 +140,8 @@ void emitTileProduct(Emitter& emitter, DType dtype, RegisterTile tile, const Til
                       .c = callee.argument(2),
                       .accumulate = callee.argument(3),
                       .ahead = product.ahead ? callee.argument(arguments.size() - 1) : nullptr,
+                      .hasRowTable = product.hasRowTable,
+                      .onlyStores = product.onlyStores,
                       .onWords = product.onWords};
     for (auto [number, size] : llvm::enumerate(sizes))
       given.*size = callee.name(callee.argument(firstSize + number),

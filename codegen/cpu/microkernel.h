@@ -15,6 +15,10 @@ struct TileProduct {
   /// If not null, each step of K prefetches from here on, `aheadStride` bytes further than the last.
   mlir::Value ahead;
   Dim aheadStride;
+  /// Whether `a` points to the addresses of the tile's rows, which then need no stride.
+  bool hasRowTable = false;
+  /// Whether `accumulate` is false and `c` is in the cache, which saves much of a short product.
+  bool onlyStores = false;
   bool onWords = false; ///< As in `Contraction`.
 };
 

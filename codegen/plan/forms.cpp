@@ -107,6 +107,7 @@ void eraseUnused(mlir::func::FuncOp function) {
 }
 
 void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
+  rewriteAll<ir::CondOp>(function, withoutBranching);
   rewriteAll<ir::ElementwiseOp>(function, asUpdates);
   rewriteAll<ir::SliceOp>(function, slicedOperands);
   eraseUnused(function);

@@ -84,7 +84,7 @@ public:
     const bool follows =
         (ir::has<ir::trait::Pointwise>(op) || llvm::isa<ir::PadOp, ir::WindowsOp, ir::ReduceOp>(op)) &&
         llvm::any_of(op->getOperands(), [&](Value operand) { return isFromProduct(operand); });
-    if (!isProduct && !follows) return;
+    if (!isProduct && !follows && !orderForShortAxis(op)) return;
     // Such a product runs in the order of its operands, and is best read in that order too.
     if (auto dot = llvm::dyn_cast<ir::DotOp>(op); dot && !DotLoops::of(dot).ordered) return;
     Builder b(op->getLoc(), op);
@@ -140,8 +140,22 @@ private:
     return order;
   }
 
+  /// An array that is made from broadcasts, such as the differences of all pairs of points, can have
+  /// any order. A short last axis then goes outside the one before, which can fill the vectors.
+  [[nodiscard]] std::optional<Axes> orderForShortAxis(Operation* op) const {
+    constexpr int64_t longestShort = 4, shortestLong = 64;
+    const ir::ShapeRef shape = shapeOf(op->getResult(0));
+    if (machine_.gpu || !ir::has<ir::trait::Pointwise>(op) || shape.size() < 3 || shape.back() == 1 ||
+        !(shape.back() <= longestShort) || estimate(shape.drop_back().back()) < shortestLong ||
+        !llvm::all_of(op->getOperands(), [](Value each) { return each.getDefiningOp<ir::BroadcastOp>(); }))
+      return std::nullopt;
+    auto order = llvm::to_vector<4>(llvm::seq(std::ssize(shape)));
+    std::swap(order.back(), order.end()[-2]);
+    return order;
+  }
+
   Val reorderedPointwise(Builder& b, Operation* op) const {
-    std::optional<Axes> order;
+    std::optional<Axes> order = orderForShortAxis(op);
     for (const Value operand : op->getOperands())
       if (!order) order = orderOf(operand);
     // An operand in another order would need a transpose of its own.

@@ -216,6 +216,46 @@ std::optional<std::pair<Value, Shape>> pieceOf(Value array) {
 
 } // namespace
 
+ir::Values withoutBranching(Builder& builder, ir::CondOp op) {
+  constexpr int mostCost = 16;
+  constexpr int64_t mostElements = 4;
+  if (op.getBranches().size() != 2 || op.getNumResults() == 0 || !isInLoop(op)) return {};
+  int cost = 0;
+  for (mlir::Region& branch : op.getBranches())
+    for (Operation& inner : branch.front().without_terminator()) {
+      const bool updates = isSmallUpdate(&inner) && canReadThrough(&inner);
+      if (!updates && !isInlinable(&inner)) return {};
+      const ir::ArrayType type = ir::typeOf(updates ? windowsOf(&inner) : inner.getResult(0));
+      if (!(type.getNumElements() <= mostElements)) return {};
+      if (auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(inner))
+        cost += ir::infoOf(elementwise.getKind()).costIn(storageDtype(inner.getOperands().back()));
+      if ((cost += updates ? 2 : 0) > mostCost) return {};
+    }
+  // Each result is a few elements, or else the same array with other updates.
+  const auto baseOf = [&](size_t branch, unsigned number) {
+    Value array = op.getBranches()[branch].front().getTerminator()->getOperand(number);
+    while (array.getParentRegion()->getParentOp() == op && isSmallUpdate(array.getDefiningOp()))
+      array = array.getDefiningOp()->getOperand(0);
+    return array;
+  };
+  bool updatesAny = false;
+  for (const mlir::OpResult result : op.getResults()) {
+    auto type = llvm::dyn_cast<ir::ArrayType>(result.getType());
+    if (!type || storageDtype(result) != type.getDtype()) return {};
+    if (type.getNumElements() <= mostElements) continue;
+    if (baseOf(0, result.getResultNumber()) != baseOf(1, result.getResultNumber())) return {};
+    updatesAny = true;
+  }
+  if (!updatesAny) return {};
+
+  const Val index = builder(op.getIndex());
+  const Val takesSecond = index.dtype() == bool_ ? index : ne(index, index.like(0));
+  const ir::Values first = builder.inlineBlock(op.getBranches()[0].front(), {});
+  ir::Values results = builder.inlineBlock(op.getBranches()[1].front(), {});
+  for (auto [result, other] : llvm::zip_equal(results, first)) result = builder.select(takesSecond, result, other);
+  return results;
+}
+
 Val asWindowSum(Builder& builder, ir::ElementwiseOp op) {
   for (const unsigned side : {1, 0}) {
     const auto found = is(op, Elementwise::add) ? pieceOf(op->getOperand(side)) : std::nullopt;

@@ -19,6 +19,10 @@ bool mayBeOverwritten(mlir::Value array, mlir::Operation* within = nullptr);
 /// an update. Otherwise null.
 ir::Val asWindowSum(ir::Builder& builder, ir::ElementwiseOp op);
 
+/// Runs both sides of a branch in a loop, and chooses, if they only update a few elements. That
+/// takes less than a branch that is mispredicted. Otherwise empty.
+ir::Values withoutBranching(ir::Builder& builder, ir::CondOp op);
+
 /// Writes a choice or a sum of arrays as updates of one of them, if it equals that one outside a
 /// few windows. Otherwise null.
 ///   select(p, update(x, u), x)   becomes   update(x, select(p, u, window of x))

@@ -29,6 +29,7 @@ public:
     for (const Kernel::Local& local : kernel_.locals) placeLocal(local, tile);
     for (const Output* output : tiling_.split) split(*output);
     for (const Nest& nest : kernel_.nests) scheduleNest(nest, tile.extended(nest.extents));
+    if (tile.begins.size() == 1 && !tile.begins[0].is_static()) assignStreams(tile);
     return std::move(result_);
   }
 
@@ -54,6 +55,38 @@ private:
     tile.begins[0] = runs.begin;
     tile.counts[0] = runs.end - runs.begin;
     return tile;
+  }
+
+  /// A plain nest that passes over a large array waits for memory, and a product leaves memory
+  /// idle. So each product fetches for the nearest such nest after it, or else for the next tile.
+  void assignStreams(const Box& tile) {
+    const size_t count = kernel_.nests.size();
+    llvm::SmallPtrSet<mlir::Value, 4> taken;
+    for (const size_t number : llvm::reverse(llvm::seq(count))) {
+      auto* product = std::get_if<ProductSchedule>(&result_.nests[number].body);
+      if (product == nullptr || product->ahead) continue;
+      for (size_t other = number + 1; other < number + count && !product->stream; ++other) {
+        const Dim first = tile.begins[0] + (other < count ? 0 : result_.tileSizes[0]);
+        const auto consider = [&](mlir::Value array, const Index& index) {
+          const Dim offset = linearize(index, storageShape(array));
+          const auto size = static_cast<int64_t>(itemsize(storageDtype(array)));
+          const std::optional<Dim> stride = strideAlong(offset, loopSymbol(0));
+          if (product->stream || kernel_.localFor(array) != nullptr || !stride || !pool_.nodesIn(index).empty() ||
+              !(*stride * result_.extents[0] * size >= machine_.l2Bytes) ||
+              !(*stride * result_.tileSizes[0] * size <= machine_.l2Bytes / 2) || !taken.insert(array).second)
+            return;
+          Index point(kernel_.nests[other % count].extents.size());
+          point[0] = first;
+          product->stream = {array, atPoint(offset, point), *stride * result_.tileSizes[0] * size};
+        };
+        const Nest& nest = kernel_.nests[other % count];
+        if (!nest.isPlain()) continue;
+        for (const Output& output : nest.outputs)
+          if (output.kind == Output::Kind::store) consider(output.array, output.index);
+        for (const Node* node : nest.nodes(pool_))
+          if (node->kind == Node::Kind::load) consider(node->array, node->index);
+      }
+    }
   }
 
   void findArrays() {
@@ -109,7 +142,7 @@ private:
   void scheduleNest(const Nest& nest, const Box& box) {
     auto& body = result_.nests.emplace_back(NestSchedule{.box = box}).body;
     if (nest.contraction() != nullptr) {
-      body = scheduleProduct(nest, box, isSplit(nest.outputs[0]), context_, result_.layouts);
+      body = scheduleProduct(nest, box, isSplit(nest.outputs[0]), kernel_.localFor(nest.outputs[0].array) != nullptr, context_, result_.layouts);
     } else if (nest.blocks) {
       const Dim rows = nest.blocks->row ? box.counts[*nest.blocks->row] : 1;
       body = QuantizedSchedule{machine_.quantizedTileRows, context_.boundOf(rows),

@@ -14,6 +14,8 @@ using Operand = ProductSchedule::Operand;
 constexpr double fewTiles = 4;
 /// A left operand whose rows are adjacent in memory is packed this many rows at once, in vectors.
 constexpr int64_t rowsPackedTogether = 48;
+/// Up to this K, reading the result takes a register tile so long that one without is worth compiling.
+constexpr int64_t shortK = 64;
 
 class ProductScheduler {
 public:
@@ -23,7 +25,7 @@ public:
         bytes_(static_cast<int64_t>(itemsize(dot_.lhs->dtype))),
         tile_(chooseRegisterTile(nest, machine_)), variables_(box.begins), block_(box) {}
 
-  ProductSchedule run(bool continues) && {
+  ProductSchedule run(bool continues, bool isLocal) && {
     result_ = {.registers = tile_,
                .batches = context_.loop(countOf(dot_.batch)),
                .rows = countOf(dot_.rows),
@@ -35,6 +37,7 @@ public:
     chooseColumnBlocks();
     chooseRhs();
     chooseLhs();
+    result_.onlyStores = !continues && result_.kBlocks.count == 1 && result_.k.is_static() && result_.k <= shortK && isLocal;
     result_.strips = blocksOf(result_.rowBlocks.size, tile_.rows);
 
     const Output& output = nest_.outputs[0];
@@ -117,8 +120,8 @@ private:
   }
 
   /// The operand where it is, if it is an array whose elements lie at even strides along `free`
-  /// and along K.
-  [[nodiscard]] std::optional<Operand> inPlace(const Node& operand, LoopList free) const {
+  /// and along K. With `mayBeUneven`, it is enough that they are contiguous along K.
+  [[nodiscard]] std::optional<Operand> inPlace(const Node& operand, LoopList free, bool mayBeUneven = false) const {
     if (!operand.isLoad() || operand.guard() != nullptr ||
         !context_.pool.nodesIn(operand.index).empty())
       return std::nullopt;
@@ -134,6 +137,10 @@ private:
     const Dim offset = offsetOf(operand.array, operand.index, variables);
     const std::optional<Dim> along = strideAlong(offset, position),
                              down = strideAlong(offset, step);
+    if (!along && down == Dim(1) && mayBeUneven) {
+      const Dim row = context_.symbol(Range{0, context_.boundOf(result_.rows)});
+      return Operand{.array = operand.array, .origin = replace(offset - step, position, row), .kStride = 1, .row = row};
+    }
     if (!along || !down) return std::nullopt;
     return Operand{operand.array, offset - *along * position - *down * step, *along, *down};
   }
@@ -215,7 +222,7 @@ private:
 
   void chooseLhs() {
     Operand& lhs = result_.lhs;
-    if (const std::optional<Operand> array = inPlace(*dot_.lhs, dot_.rows);
+    if (const std::optional<Operand> array = inPlace(*dot_.lhs, dot_.rows, true);
         machine_.packLhs == 0 && array &&
         (array->kStride <= rowsPackedTogether ||
          tripsOf(dot_.columns) <= fewTiles / 2 * estimate(tile_.columns))) {
@@ -291,9 +298,9 @@ RegisterTile chooseRegisterTile(double rows, double columns, DType dtype, const 
   return best;
 }
 
-ProductSchedule scheduleProduct(const Nest& nest, const Box& box, bool continues, Context& context,
+ProductSchedule scheduleProduct(const Nest& nest, const Box& box, bool continues, bool isLocal, Context& context,
                                 const Layouts& layouts) {
-  return ProductScheduler(nest, box, context, layouts).run(continues);
+  return ProductScheduler(nest, box, context, layouts).run(continues, isLocal);
 }
 
 } // namespace top::codegen::cpu

@@ -130,6 +130,9 @@ struct ProductSchedule {
     Dim origin;
     Dim stride; ///< To the next row or column. Of packed columns, it holds only between panels.
     Dim kStride;
+    /// If the rows lie unevenly, as a convolution's windows do: a symbol for the row, of which
+    /// `origin` is then a function.
+    std::optional<Dim> row;
     std::optional<LoopSchedule> packing;
     int64_t packedBytes = 0;
   };
@@ -142,6 +145,13 @@ struct ProductSchedule {
   Operand lhs, rhs;
   /// Where the right operand's next block is before any packing, for the register tiles to prefetch.
   std::optional<Operand> ahead;
+  /// If there is none, they may instead prefetch a stretch that another nest is about to pass over.
+  struct Stream {
+    mlir::Value array;
+    Dim begin, bytes;
+  };
+  std::optional<Stream> stream;
+  bool onlyStores = false; ///< Whether K is one short block, and the result is in the cache.
 
   Dim rows, columns, k; ///< Of the kernel's tile.
   Dim kOfBlock;
