@@ -74,7 +74,7 @@ target_compile_definitions(test_drivers PRIVATE TOP_TEST_VULKAN=$<BOOL:${TOP_VUL
 add_dependencies(test_drivers stand_ins)
 top_use_test_gpus(drivers/events drivers/faults drivers/memory drivers/programs
   codegen/gpu_schedules codegen/quantized codegen/random_programs
-  codegen/tuning codegen/each_op codegen/fma codegen/gpu_lowering codegen/narrow frontend/devices)
+  codegen/loop_updates codegen/tuning codegen/each_op codegen/fma codegen/gpu_lowering codegen/narrow frontend/devices)
 if(TOP_VULKAN_VALIDATION AND TOP_VULKAN_INCLUDE_DIR)
   add_test(NAME drivers/validation_speaks COMMAND test_drivers "[.invalid]")
   top_use_test_gpus(drivers/validation_speaks)

@@ -25,6 +25,8 @@ inline constexpr llvm::StringLiteral wordsAttribute = "top.words";
 
 /// On a `scatter` of a list of windows whose indices do not descend.
 inline constexpr llvm::StringLiteral ascendingAttribute = "top.ascending";
+/// On such a `scatter`, if each of its windows fits.
+inline constexpr llvm::StringLiteral fittingAttribute = "top.fitting";
 
 /// One statement of a nest: `array[index] = value`, where `guard` holds.
 struct Output {

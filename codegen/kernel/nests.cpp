@@ -437,8 +437,15 @@ private:
     };
     if (op_->hasAttr(ascendingAttribute))
       return over(windows, sequential, false, [&](Domain& domain) {
-        build(domain);
-        domain.nest.runKey = domain.elements.at(indices, {domain.index[0], 0});
+        const Node* key = domain.elements.at(indices, {domain.index[0], 0});
+        Elements::Place place = domain.elements.placeInWindows(shape, indices, indexing, windows, domain.index, nullptr);
+        if (op_->hasAttr(fittingAttribute)) {
+          place.index[indexing.getIndexed()[0]] = pool_.symbolFor(pool_.convert(key, i64), std::numeric_limits<int32_t>::max());
+          place.fits = place.exists;
+        }
+        domain.nest.sequential = domain.dependentLoops;
+        update(domain, place);
+        domain.nest.runKey = key;
         domain.nest.parallelLoops = 1;
       });
     if (llvm::is_sorted(sequential)) return inOrder(updates, sequential, build);

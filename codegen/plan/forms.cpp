@@ -108,7 +108,11 @@ void eraseUnused(mlir::func::FuncOp function) {
 
 void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   rewriteAll<ir::CondOp>(function, withoutBranching);
+  rewriteAll<ir::PadOp>(function, asUpdatedZeros);
+  rewriteAll<ir::ConcatenateOp>(function, asUpdatedZeros);
   rewriteAll<ir::ElementwiseOp>(function, asUpdates);
+  eraseUnused(function);
+  readAfterUpdates(function);
   rewriteAll<ir::SliceOp>(function, slicedOperands);
   eraseUnused(function);
   rewriteAll<ir::TransposeOp>(function, reorderedRows);

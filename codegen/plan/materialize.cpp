@@ -10,6 +10,8 @@
 
 #include <top/ir/quantized.h>
 
+#include <mlir/IR/Iterators.h>
+
 namespace top::codegen {
 namespace {
 
@@ -81,15 +83,16 @@ int costOf(mlir::Operation* op) {
 
 class Chooser {
 public:
-  explicit Chooser(const Machine& machine) : machine_(machine) {}
+  Chooser(mlir::func::FuncOp function, const Machine& machine) : machine_(machine) {
+    function.walk<mlir::WalkOrder::PostOrder, mlir::ReverseIterator>([&](mlir::Operation* op) {
+      if (loopAround(op) != nullptr) findWindows(op);
+    });
+  }
 
   void visit(mlir::Block& block) {
     materialized.insert_range(block.getArguments());
-    const bool repeats = isInLoop(&block.front());
-    for (mlir::Operation& op : llvm::reverse(block)) {
-      if (repeats) findWindows(&op);
+    for (mlir::Operation& op : llvm::reverse(block))
       if (isInlinable(&op)) demands_[op.getResult(0)] = demandFor(op.getResult(0));
-    }
     for (mlir::Operation& op : block) {
       if (isInlinable(&op) || isReadInWindows(&op)) {
         choose(&op);
@@ -131,7 +134,7 @@ private:
         some = {.elements = elementsOf(user->getResult(0)), .count = 1};
       else if (isReadInWindows(user) && (use.getOperandNumber() == 0 || !canReadThrough(user)))
         some = windows_.at(user->getResult(0));
-      if (some.count == 0 || user->getBlock() != op->getBlock()) return;
+      if (some.count == 0 || loopAround(user) != loopAround(op)) return;
       all = {all.elements + some.elements, all.count + some.count,
              std::max(all.depth, some.depth + 1)};
     }
@@ -267,7 +270,7 @@ bool isDequantized(mlir::Value array) {
 
 llvm::DenseSet<mlir::Value> chooseMaterialized(mlir::func::FuncOp function,
                                                const Machine& machine) {
-  Chooser chooser(machine);
+  Chooser chooser(function, machine);
   chooser.visit(function.front());
   return std::move(chooser.materialized);
 }

@@ -49,14 +49,21 @@ Val ifAscending(Builder& b, ir::ScatterOp op, Builder& early) {
   const Val indices = early(op.getIndices());
   const Dim count = indices.shape()[0];
   const Val inOrder = early.sliceAxis(indices, 0, 0, count - 1) <= early.sliceAxis(indices, 0, 1, count);
+  const auto at = [&](Dim place) { return early.convert(early.reshape(early.sliceAxis(indices, 0, place, place + 1), {}), i64); };
+  const Dim size = op.getType().getShape()[op.getIndexing().getIndexed()[0]];
   const Val ascends = early.reduce(ir::Combiner::all, inOrder, {0, 1});
+  const Val fits = (at(0) >= 0) & (at(count - 1) >= 0) &
+                   (at(count - 1) < early.size(Dim::min(size, std::numeric_limits<int32_t>::max())));
+  const Val form = early.convert(ascends, i32) + early.convert(ascends & fits, i32);
   // A branch reads what it captures from memory, so each computes the updates for itself.
   llvm::SmallVector<Operation*> sources;
   collectSources(op.getUpdates(), op->getBlock(), sources);
-  const ir::Values results = b.cond(ascends, 2, [&](size_t branch) {
+  const ir::Values results = b.cond(form, 3, [&](size_t branch) {
     mlir::IRMapping own;
     for (Operation* source : sources) b.clone(*source, own);
-    return ir::Values{scatterLike(b, op, indices, own.lookupOrDefault(Value(op.getUpdates())), branch == 1)};
+    const Val result = scatterLike(b, op, indices, own.lookupOrDefault(Value(op.getUpdates())), branch > 0);
+    if (branch == 2) result.getDefiningOp()->setAttr(fittingAttribute, b.getUnitAttr());
+    return ir::Values{result};
   });
   return b(results[0]);
 }

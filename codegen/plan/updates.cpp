@@ -17,6 +17,9 @@ using mlir::Value;
 
 /// Bounds the search from each op, and so the size of the kernels that read windows through it.
 constexpr size_t mostOps = 48;
+/// Pieces among zeros are added in the same pass as whatever is beside them, unless they are this
+/// much smaller than any small part.
+constexpr double sparsity = 4;
 
 bool is(Operation* op, Elementwise kind) {
   auto elementwise = llvm::dyn_cast_if_present<ir::ElementwiseOp>(op);
@@ -139,13 +142,13 @@ Val asPatches(Builder& builder, Operation* op) {
   const Value result = op->getResult(0);
   llvm::SetVector<Value> reach, bases;
   bases.insert(result);
-  bool hasUpdate = false;
+  bool hasUpdate = false; // Or choices that may add up to the whole.
   for (size_t next = 0; next < bases.size() && reach.size() < mostOps; ++next) {
     Operation* inner = bases[next].getDefiningOp();
-    if (inner == nullptr || inner->getBlock() != op->getBlock()) continue;
+    if (inner == nullptr || loopAround(inner) != loopAround(op)) continue;
     reach.insert(bases[next]);
     bases.insert_range(passedOperands(inner));
-    hasUpdate |= isSmallUpdate(inner);
+    hasUpdate |= isSmallUpdate(inner) || (next == 2 && is(inner, Elementwise::select));
   }
   if (!hasUpdate) return {};
 
@@ -194,24 +197,82 @@ Val asOneScatter(Builder& builder, Operation* op) {
   return {};
 }
 
-/// The one part of an array that is not zero, and where it starts.
-std::optional<std::pair<Value, Shape>> pieceOf(Value array) {
+struct Piece {
+  Value array;
+  Shape start;
+  ir::Axes gaps; ///< The zeros between its elements along each axis, if any.
+
+  [[nodiscard]] Dim size() const {
+    Dim size = 1;
+    for (auto [axis, length] : llvm::enumerate(ir::typeOf(array).getShape()))
+      size *= gaps.empty() ? length : ir::dilatedSize(length, gaps[axis] + 1);
+    return size;
+  }
+
+  [[nodiscard]] Val window(Builder& builder) const {
+    const Shape none(start.size());
+    return builder.pad(array, builder.scalar(ir::typeOf(array).getDtype(), 0), none, none, gaps);
+  }
+
+  [[nodiscard]] ir::Values starts(Builder& builder) const {
+    return llvm::map_to_vector(start, [&](Dim at) -> Value {
+      return at.is_static() ? builder.fullInteger(builder.arrayType(i64), at.value()) : builder.size(at);
+    });
+  }
+};
+
+/// The parts of an array that are not zero, if they are few and small.
+llvm::SmallVector<Piece, 1> piecesOf(Value array) {
+  constexpr size_t mostInputs = 32;
+  llvm::SmallVector<Piece, 1> pieces;
   if (auto pad = array.getDefiningOp<ir::PadOp>()) {
     const auto isEdge = [](Dim width) { return width >= 0; };
-    if (!isZero(pad.getFill()) || !llvm::all_of(pad.getLow(), isEdge) || !llvm::all_of(pad.getHigh(), isEdge) ||
-        llvm::any_of(pad.getInterior(), [](int64_t gap) { return gap != 0; }))
-      return std::nullopt;
-    return std::pair(pad.getInput(), pad.getLow().vec());
+    if (isZero(pad.getFill()) && llvm::all_of(pad.getLow(), isEdge) && llvm::all_of(pad.getHigh(), isEdge))
+      pieces.push_back({pad.getInput(), pad.getLow().vec(), ir::Axes(pad.getInterior())});
+  } else if (auto joined = array.getDefiningOp<ir::ConcatenateOp>(); joined && joined.getInputs().size() <= mostInputs) {
+    Shape start(joined.getType().getRank());
+    for (const Value input : joined.getInputs()) {
+      if (!isZero(input)) pieces.push_back({input, start});
+      start[joined.getAxis()] += ir::typeOf(input).getShape()[joined.getAxis()];
+    }
   }
-  auto joined = array.getDefiningOp<ir::ConcatenateOp>();
-  if (!joined || joined.getInputs().size() > 3 || llvm::count_if(joined.getInputs(), isZero) + 1 != std::ssize(joined.getInputs()))
-    return std::nullopt;
-  Shape start(joined.getType().getRank());
-  for (const Value input : joined.getInputs()) {
-    if (!isZero(input)) return std::pair(input, start);
-    start[joined.getAxis()] += ir::typeOf(input).getShape()[joined.getAxis()];
+  double elements = 0;
+  for (const Piece& piece : pieces) elements += estimate(piece.size());
+  // Against a size that is only a guess, a piece is small only if it has a known one.
+  const bool isKnown = llvm::all_of(pieces, [](const Piece& piece) { return ir::typeOf(piece.array).isStatic(); });
+  if (pieces.empty() || !isKnown || !isSmallPart(sparsity * elements, array)) pieces.clear();
+  return pieces;
+}
+
+/// Whether the array, or an update of it, is wanted whole.
+bool lasts(Value array) {
+  return llvm::any_of(array.getUsers(), [&](Operation* user) {
+    if (llvm::is_contained(updatedOperands(user), array)) return lasts(user->getResult(0));
+    return ir::has<ir::trait::ControlFlow>(user) || user->hasTrait<mlir::OpTrait::IsTerminator>();
+  });
+}
+
+bool dependsOn(Operation* op, Operation* earlier) {
+  llvm::SetVector<Operation*> sources;
+  sources.insert(op);
+  for (size_t next = 0; next < sources.size() && next < mostOps; ++next)
+    for (const Value operand : sources[next]->getOperands())
+      if (Operation* source = operand.getDefiningOp();
+          source != nullptr && source->getBlock() == earlier->getBlock() && !source->isBeforeInBlock(earlier))
+        sources.insert(source);
+  return sources.contains(earlier);
+}
+
+/// The lasting update of `array` that comes before `reader`, if no order of steps can change that.
+Operation* updateBefore(Value array, Operation* reader) {
+  for (Operation* update : array.getUsers()) {
+    if (!isSmallUpdate(update) || !canReadThrough(update) || update->getOperand(0) != array) continue;
+    Operation* place = update->getBlock()->findAncestorOpInBlock(*reader);
+    if (place != nullptr && update->isBeforeInBlock(place) && lasts(update->getResult(0)) &&
+        (place != reader || dependsOn(reader, update)))
+      return update;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 } // namespace
@@ -219,7 +280,7 @@ std::optional<std::pair<Value, Shape>> pieceOf(Value array) {
 ir::Values withoutBranching(Builder& builder, ir::CondOp op) {
   constexpr int mostCost = 16;
   constexpr int64_t mostElements = 4;
-  if (op.getBranches().size() != 2 || op.getNumResults() == 0 || !isInLoop(op)) return {};
+  if (op.getBranches().size() != 2 || op.getNumResults() == 0 || loopAround(op) == nullptr) return {};
   int cost = 0;
   for (mlir::Region& branch : op.getBranches())
     for (Operation& inner : branch.front().without_terminator()) {
@@ -256,24 +317,53 @@ ir::Values withoutBranching(Builder& builder, ir::CondOp op) {
   return results;
 }
 
+Val asUpdatedZeros(Builder& builder, Operation* op) {
+  const llvm::SmallVector<Piece, 1> pieces = piecesOf(op->getResult(0));
+  if (pieces.empty() || loopAround(op) == nullptr) return {};
+  Val array = builder.zeros(op->getResult(0).getType());
+  for (const Piece& piece : pieces) array = builder.dynamicUpdateSlice(array, piece.window(builder), piece.starts(builder));
+  return array;
+}
+
+void readAfterUpdates(mlir::func::FuncOp function) {
+  function.walk([](Operation* reader) {
+    if (!llvm::isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(reader) || loopAround(reader) == nullptr ||
+        !isSmallPart(estimate(ir::typeOf(reader->getResult(0)).getNumElements()), reader->getOperand(0)))
+      return;
+    Builder builder(reader->getLoc(), reader);
+    mlir::OpOperand* source = &reader->getOpOperand(0);
+    for (size_t undone = 0; undone < mostOps / 2; ++undone) {
+      Operation* update = updateBefore(source->get(), reader);
+      if (update == nullptr) return;
+      Builder before(update->getLoc(), update);
+      const Val restored = write(builder, update->getResult(0), read(before, source->get(), update), update);
+      source->set(restored);
+      source = &restored.getDefiningOp()->getOpOperand(0);
+      builder.setInsertionPoint(restored.getDefiningOp());
+    }
+  });
+}
+
 Val asWindowSum(Builder& builder, ir::ElementwiseOp op) {
+  if (!is(op, Elementwise::add)) return {};
   for (const unsigned side : {1, 0}) {
-    const auto found = is(op, Elementwise::add) ? pieceOf(op->getOperand(side)) : std::nullopt;
-    if (!found) continue;
-    const auto& [piece, start] = *found;
-    const Value other = op->getOperand(1 - side);
-    if (!isSmallPart(estimate(ir::typeOf(piece).getNumElements()), other)) continue;
-    const ir::Values starts = llvm::map_to_vector(start, [&](Dim at) -> Value {
-      return at.is_static() ? builder.fullInteger(builder.arrayType(i64), at.value()) : builder.size(at);
-    });
-    const Val sum = builder.dynamicSlice(other, starts, ir::typeOf(piece).getShape()) + builder(piece);
-    return builder.dynamicUpdateSlice(other, sum, starts);
+    const llvm::SmallVector<Piece, 1> pieces = piecesOf(op->getOperand(side));
+    if (pieces.empty()) continue;
+    Val array = builder(op->getOperand(1 - side));
+    for (const Piece& piece : pieces) {
+      const ir::Values starts = piece.starts(builder);
+      const Val window = piece.window(builder);
+      array = builder.dynamicUpdateSlice(array, builder.dynamicSlice(array, starts, window.shape()) + window, starts);
+    }
+    return array;
   }
   return {};
 }
 
-bool isInLoop(Operation* op) {
-  return op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>();
+Operation* loopAround(Operation* op) {
+  do op = op->getParentOp();
+  while (op != nullptr && !llvm::isa<ir::ScanOp, ir::WhileOp>(op));
+  return op;
 }
 
 bool isSmallPart(double part, Value whole) {
@@ -297,8 +387,7 @@ bool mayBeOverwritten(Value array, Operation* within) {
 }
 
 Val asUpdates(Builder& builder, ir::ElementwiseOp op) {
-  if (passedOperands(op).empty() || !isSmallPart(1, op->getResult(0)) || !isInLoop(op)) return {};
-  if (const Val sum = asWindowSum(builder, op)) return sum;
+  if (passedOperands(op).empty() || !isSmallPart(1, op->getResult(0)) || loopAround(op) == nullptr) return {};
   const Val patched = asPatches(builder, op);
   return patched ? patched : asOneScatter(builder, op);
 }

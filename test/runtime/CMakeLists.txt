@@ -28,3 +28,12 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   # With this, the loader makes the library's table of imports read-only.
   target_link_options(top_test_lapack_malloc PRIVATE LINKER:-z,relro,-z,now)
 endif()
+
+# The sort picks its vectors by the CPU, so the narrower ones run on emulated CPUs.
+find_program(TOP_QEMU_X86_64 qemu-x86_64)
+if(TOP_QEMU_X86_64 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+  foreach(cpu Nehalem Haswell)
+    add_test(NAME runtime/sort_on_${cpu} COMMAND ${TOP_QEMU_X86_64} -cpu ${cpu}
+      $<TARGET_FILE:test_runtime> --warn NoTests "short rows of every*,each order keeps* - float")
+  endforeach()
+endif()

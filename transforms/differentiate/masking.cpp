@@ -1,5 +1,7 @@
 #include "differentiate/masking.h"
 
+#include "differentiate/stages.h"
+
 #include "common/dependence.h"
 #include "rules/rules.h"
 
@@ -46,9 +48,11 @@ bool overwrites(Operation* op) {
 
 /// True of a slice, gather or overwrite whose operand is worth a mask of the elements that it
 /// picks. A mask costs a pass over the whole operand. So none is made for an array from outside the
-/// block, where each step of a loop would pay that, nor for one that many ops pick from.
+/// block or a large one that a loop updates, where each step would pay that, nor for one that many
+/// ops pick from.
 bool picksElements(Operation* op) {
   if (!isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(op) && !overwrites(op)) return false;
+  if (isLargeCarry(op->getOperand(0))) return false;
   Operation* source = op->getOperand(0).getDefiningOp();
   if (overwrites(op))
     for (unsigned updates = 1; overwrites(source); source = source->getOperand(0).getDefiningOp())
@@ -120,6 +124,11 @@ Support beforeBroadcast(ir::BroadcastOp op, const Support& support) {
 
 } // namespace
 
+bool isLargeCarry(Value array) {
+  constexpr double mostBytes = 1024;
+  return roughBytes(array) > mostBytes && isCarried(array);
+}
+
 Masking::Masking(Cotangents& t, Block& body) : t_(t) {
   Values afterSlopes;
   Values usedWhole = yieldedBy(body);
@@ -157,8 +166,10 @@ void Masking::around(Operation* op, function_ref<void()> transposeOp) {
     const Support before = earlier != supports.end() ? earlier->second : t_.supportOf(input);
     if (isFirst)
       supports[input] = supportOf(operand, support);
+    else if (before.isEverywhere() || isLargeCarry(input))
+      supports[input] = {};
     else
-      supports[input] = before.isEverywhere() ? before : before | supportOf(operand, support);
+      supports[input] = before | supportOf(operand, support);
   }
   guardSlopes(op, support);
   transposeOp();

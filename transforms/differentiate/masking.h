@@ -10,6 +10,9 @@
 
 namespace top::transforms {
 
+/// True of an array that a loop updates, and that is too large to mask in each step.
+bool isLargeCarry(Value array);
+
 class Masking {
 public:
   /// For the linear function with this body, before any of it is transposed.

@@ -53,29 +53,6 @@ bool isExtremum(Operation* op) {
 
 bool isLoop(Operation* op) { return isa<ir::ScanOp, ir::WhileOp>(op); }
 
-/// True of an array that some loop hands on from step to step, as it is or updated.
-bool isCarried(Value array) {
-  constexpr int mostUpdates = 64;
-  for (int updates = 0; updates < mostUpdates; ++updates) {
-    Operation* op = array.getDefiningOp();
-    if (op == nullptr) {
-      Operation* parent = array.getParentBlock()->getParentOp();
-      auto scan = dyn_cast<ir::ScanOp>(parent);
-      return scan ? cast<mlir::BlockArgument>(array).getArgNumber() < scan.getNumCarries()
-                  : isLoop(parent);
-    }
-    auto elementwise = dyn_cast<ir::ElementwiseOp>(op);
-    if (elementwise && elementwise.getKind() == ir::Elementwise::select)
-      array = op->getOperand(2);
-    else if (isa<ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ReshapeOp>(op))
-      array = op->getOperand(0);
-    else
-      return isControlFlow(op) &&
-             (op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>());
-  }
-  return true;
-}
-
 class Cutter {
 public:
   Cutter(Block& block, ValueRange outputs, const Linearity& linear, Functions& functions,
@@ -298,6 +275,28 @@ private:
 };
 
 } // namespace
+
+bool isCarried(Value array) {
+  constexpr int mostUpdates = 64;
+  for (int updates = 0; updates < mostUpdates; ++updates) {
+    Operation* op = array.getDefiningOp();
+    if (op == nullptr) {
+      Operation* parent = array.getParentBlock()->getParentOp();
+      auto scan = dyn_cast<ir::ScanOp>(parent);
+      return scan ? cast<mlir::BlockArgument>(array).getArgNumber() < scan.getNumCarries()
+                  : isLoop(parent);
+    }
+    auto elementwise = dyn_cast<ir::ElementwiseOp>(op);
+    if (elementwise && elementwise.getKind() == ir::Elementwise::select)
+      array = op->getOperand(2);
+    else if (isa<ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ReshapeOp>(op))
+      array = op->getOperand(0);
+    else
+      return isControlFlow(op) &&
+             (op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>());
+  }
+  return true;
+}
 
 double roughBytes(Value value) {
   if (isStack(value)) return 0;

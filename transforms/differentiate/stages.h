@@ -44,6 +44,9 @@ void checkpointScan(ir::ScanOp op);
 /// Moves sums of thin products out of scans, at the price of stacking their operands.
 void sinkProducts(Functions& functions, FuncOp function);
 
+/// True of an array that some loop hands on from step to step, as it is or updated.
+bool isCarried(Value array);
+
 /// For comparisons only: a symbol counts as a size of some hundreds.
 double roughBytes(Value value);
 

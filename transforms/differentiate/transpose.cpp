@@ -162,7 +162,7 @@ private:
   void visit(ir::CondOp op) {
     const Values captures = linearCapturesOf(op);
     const Values flagged = llvm::filter_to_vector<6>(
-        captures, [&](Value value) { return masking_.isExposed(value) && !isStack(value); });
+        captures, [&](Value value) { return masking_.isExposed(value) && !isStack(value) && !isLargeCarry(value); });
     const auto given = llvm::map_to_vector(join({captures, op.getResults()}),
                                            [&](Value value) { return t_.takeSupported(value); });
     ValueRange results = buildCond(b_, op, op.getIndex(), [&](Block& branch) {

@@ -90,6 +90,8 @@ Value rewrite(Builder& builder, ir::SliceOp op) {
       starts.push_back(start - offset);
       limits.push_back(limit - offset);
     }
+    // Nor does a branch or a loop look back past an update that comes before it.
+    if (apart && update->getBlock() != op->getBlock()) return {};
     if (!apart) return inside ? builder.slice(update.getUpdate(), starts, limits, op.getStrides()) : Value();
     array = update.getInput();
   }
