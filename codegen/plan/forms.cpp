@@ -1,5 +1,6 @@
 #include "plan/forms.h"
 
+#include "cpu/schedule/tiling.h"
 #include "kernel/kernel.h"
 #include "plan/arg_reductions.h"
 #include "plan/layouts.h"
@@ -40,6 +41,30 @@ Val widenedSum(Builder& builder, ir::ReduceOp sum) {
       !input.shape().back().is_static())
     wide.getDefiningOp()->setAttr(mayBeShortAttribute, builder.getUnitAttr());
   return builder.convert(wide, f32);
+}
+
+/// A very long running sum or extremum with nothing beside it runs in blocks, which threads can
+/// share. Each block is then combined with the total of those before it.
+Val inBlocks(Builder& builder, ir::CumulativeOp op, const Machine& machine) {
+  const Val input = builder(op.getInput());
+  const Combiner combiner = op.getCombiner();
+  const Dim length = input.shape()[op.getAxis()];
+  const bool isAssociative = combiner == Combiner::add || combiner == Combiner::max || combiner == Combiner::min;
+  if (!isAssociative || !length.is_static() || length != input.type().getNumElements() || length < 4 * machine.taskWork)
+    return {};
+  const int64_t size = cpu::evenSize(length, std::min<int64_t>(machine.l1Bytes / 8, length.value() / 2), 1);
+  const Dim blocks = Dim::ceil_div(length, size);
+  const DType dtype = combiner == Combiner::add && input.dtype() == f32 ? f64 : input.dtype();
+  const auto inOrder = [&](Val x) { return op.getReverse() ? builder.reverse(x, 0) : x; };
+  const Val identity = builder.identity(combiner, dtype);
+  const auto rows = [&] {
+    const Val flat = builder.convert(inOrder(builder.reshape(input, length)), dtype);
+    return builder.reshape(builder.pad(flat, identity, Dim(0), blocks * size - length), {blocks, size});
+  };
+  const Val totals = builder.cumulative(combiner, builder.reduce(combiner, rows(), 1), 0);
+  const Val before = builder.broadcast(builder.pad(totals, identity, Dim(1), Dim(-1)), {blocks, size}, 0);
+  const Val all = builder.convert(builder.combine(combiner, before, builder.cumulative(combiner, rows(), 1)), input.dtype());
+  return builder.reshape(inOrder(builder.sliceAxis(builder.reshape(all, blocks * size), 0, 0, length)), input.shape());
 }
 
 Val widenedRunningSum(Builder& builder, ir::CumulativeOp sum) {
@@ -134,6 +159,7 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
     rewriteAll<ir::DotOp>(function, onMachine(withSplitK));
     rewriteAll<ir::DotOp>(function, onMachine(withPanels));
     rewriteAll<ir::ReduceOp>(function, widenedSum);
+    rewriteAll<ir::CumulativeOp>(function, onMachine(inBlocks));
     rewriteAll<ir::CumulativeOp>(function, widenedRunningSum);
   }
   separateFills(function);

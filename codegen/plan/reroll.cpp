@@ -262,9 +262,9 @@ private:
     return true;
   }
 
-  /// Stacking and unstacking take an op for each step, as the stretch itself did.
+  /// Stacking an operand takes a copy for each step, which is as much to compile as an op.
   [[nodiscard]] bool isWorthRolling() const {
-    auto copies = std::ssize(stacks_);
+    int64_t copies = 0;
     bool carries = false;
     for (const Use& use : uses_) {
       carries |= distanceOf(use) > 0;

@@ -87,7 +87,8 @@ Val inCopies(Builder& b, ir::ScatterOp op, int64_t copies) {
   const ir::Combiner combiner = op.getCombiner();
   const Val start = b.broadcast(b.identity(combiner, updates.dtype()), shape, {});
   const Val parts = b.scatter(combiner, start, inParts(indices), inParts(updates), batched);
-  const Val most = b.combine(combiner, op.getInput(), b.reduce(combiner, parts, 0));
+  // The barrier keeps the sum from sharing the scatter's tiles, and so its few tasks.
+  const Val most = b.combine(combiner, op.getInput(), b.reduce(combiner, b.barrier(parts), 0));
   if (copies * length == count) return most;
   return b.scatter(combiner, most, b.sliceAxis(indices, 0, copies * length, count),
                    b.sliceAxis(updates, 0, copies * length, count), ir::Indexing::of(op.getIndexing()));
@@ -105,9 +106,12 @@ Val inParallel(Builder& builder, ir::ScatterOp op, const Machine& machine) {
   const double count = estimate(indices[0]);
   const double width = estimate(op.getUpdates().getType().getNumElements()) / count;
   const double work = count * (workPerWindow + width), tasks = work / estimate(machine.taskWork);
-  // Windows so wide are shared out by their columns.
-  constexpr double fewestTasks = 4, widest = 1024, updatesPerElement = 16;
-  if (tasks < fewestTasks || width >= widest || op.getType().getNumElements() == 0) return {};
+  constexpr double fewestTasks = 4, updatesPerElement = 16;
+  // A few very wide windows are better shared out by their columns.
+  constexpr double columnsPerTask = 256;
+  if (tasks < fewestTasks || width >= columnsPerTask * std::min({count, tasks, estimate(machine.busyTasks)}) ||
+      op.getType().getNumElements() == 0)
+    return {};
 
   const double copies = std::min(
       {tasks, estimate(machine.busyTasks), count * width / updatesPerElement / estimate(op.getType().getNumElements())});

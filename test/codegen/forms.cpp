@@ -175,6 +175,17 @@ TEST_CASE("long scatters keep the order of their updates") {
   b.check({0, 1, 2});
 }
 
+TEST_CASE("long running sums and extrema run in blocks") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  b.tuning = {{"task-work", 500}, {"l1-bytes", 4096}};
+  for (const bool reverse : {false, true}) {
+    b.compare(b.cumulative(Combiner::add, b.input(f32, {1, 3001}), 1, reverse));
+    b.compare(b.cumulative(Combiner::max, b.input(i32, {4096}, wholeData(-9999, 9999)), 0, reverse));
+  }
+  b.check({0});
+}
+
 TEST_CASE("many small matrices have the eigenvalues and singular values of each") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());

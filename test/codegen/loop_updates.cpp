@@ -73,7 +73,7 @@ private:
   Val update(Val array, Val before, Val counter) {
     const int64_t rows = random_.integer(1, 3);
     const Val first = ir::apply(ir::Elementwise::sin, read(array, counter, rows));
-    const Val window = first * read(before, counter, rows) + 0.25;
+    const Val window = first * ir::apply(ir::Elementwise::tanh, read(before, counter, rows)) / 2 - 0.25;
     if (random_.chance(0.4)) return b_.dynamicUpdateSlice(array, window, {place(counter), b_.scalar(i32, 0)});
     const Combiner combiner = random_.chance(0.5) ? Combiner::set : Combiner::add;
     return b_.scatter(combiner, array, places(counter, rows), window, rowIndexing);
@@ -173,7 +173,7 @@ TEST_CASE("loops of updates agree with the interpreter") {
     const std::vector<Buffer> expected = ir::interpret(program.function, arguments);
     const std::vector<Buffer> actual = compileFor(*program.module, device)(arguments);
     for (auto [got, wanted] : llvm::zip_equal(actual, expected))
-      CHECK(difference(got, wanted, {.absolute = 1e-6}) == "");
+      CHECK(difference(got, wanted, {.absolute = 1e-10}) == "");
   }
 }
 

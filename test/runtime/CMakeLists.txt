@@ -34,6 +34,6 @@ find_program(TOP_QEMU_X86_64 qemu-x86_64)
 if(TOP_QEMU_X86_64 AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_CXX_FLAGS MATCHES "-fsanitize")
   foreach(cpu Nehalem Haswell)
     add_test(NAME runtime/sort_on_${cpu} COMMAND ${TOP_QEMU_X86_64} -cpu ${cpu}
-      $<TARGET_FILE:test_runtime> --warn NoTests "short rows of every*,each order keeps* - float")
+      $<TARGET_FILE:test_runtime> --warn NoTests "short rows*,each order*")
   endforeach()
 endif()

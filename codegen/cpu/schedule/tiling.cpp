@@ -359,7 +359,7 @@ Tiling chooseTiling(const Kernel& kernel, const NodePool& pool, const Machine& m
         const Dim terms = product(nest.extents) / Dim::max(product(storageShape(output.array)), 1);
         most = Dim::min(most, Dim::min(terms / fewestSplitTerms, machine.busyTasks));
         // One thread adds up the copies, which must take little beside making them.
-        constexpr int64_t mostCheapTasks = 32, termsPerSum = 2048;
+        constexpr int64_t mostCheapTasks = 32, termsPerSum = 64;
         most = Dim::min(most, Dim::max(terms / termsPerSum, mostCheapTasks));
       }
   tiling.tasks =

@@ -39,10 +39,10 @@ func.func @symbolic(%x: !top<f32[n]>) -> !top<f32[n]> {
 }
 
 // CHECK-LABEL: entry product
-// CHECK:       tiles [210,256] of [1024,1024], in 20 tasks
-// CHECK:       register tile 6 x 16, blocks of 256 along K and 256 columns
+// CHECK:       tiles [114,64] of [1024,1024], in 144 tasks
+// CHECK:       register tile 6 x 16, blocks of 256 along K and 64 columns
 // CHECK-NEXT:  lhs read in place
-// CHECK-NEXT:  rhs packed into 262144 bytes
+// CHECK-NEXT:  rhs read in place
 // A smaller cache gives smaller packed blocks, and tiles as narrow as those.
 // TUNED:       tiles [{{[0-9]+}},32] of [1024,1024]
 // TUNED:       register tile 3 x 32, blocks of 256 along K and 32 columns

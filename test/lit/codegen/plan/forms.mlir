@@ -28,8 +28,9 @@ func.func @sliced_product(%a: !top<f32[64,64]>) -> !top<f32[64,16]> {
 
 // CHECK-LABEL: @transposed_weight
 // CHECK:         top.transpose %arg1
+// CHECK:         top.barrier
 // CHECK:         top.scan
-// CHECK-NEXT:      top.dot_general {{.*}} contract [1] with [0]
+// CHECK:           top.dot_general {{.*}} {top.panels}
 func.func @transposed_weight(%h: !top<f32[8,64]>, %w: !top<f32[64,64]>) -> !top<f32[8,64]> {
   %0 = top.scan 10 carry(%c = %h : f32[8,64]) -> f32[8,64] {
     %1 = top.dot_general %c, %w contract [1] with [1] : f32[8,64], f32[64,64] -> f32[8,64]
