@@ -19,7 +19,7 @@ struct Machine {
   struct {
     DType left, right;
   } byteDot = {i16, i16};
-  bool hasFma = false;                      ///< Whether kernels have a fused multiply-add.
+  bool hasFma = false; ///< Whether kernels have a fused multiply-add.
 
 #define PARAMETER(member, ...) int64_t member = 0;
 #include "parameters.def"

@@ -16,7 +16,8 @@ constexpr const char* cleanUp =
 /// others. The CPU's name only tunes it.
 LlvmTarget machineOf(const Target& target) {
   const bool isX86 = target.triple.starts_with("x86_64");
-  LlvmTarget machine{.triple = target.triple, .cpu = isX86 ? "x86-64" : "generic", .isOutOfOrder = isX86};
+  LlvmTarget machine{
+      .triple = target.triple, .cpu = isX86 ? "x86-64" : "generic", .isOutOfOrder = isX86};
   for (const std::string& feature : target.features)
     machine.features += (machine.features.empty() ? "+" : ",+") + feature;
   return machine;

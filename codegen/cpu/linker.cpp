@@ -74,7 +74,8 @@ std::string linkSharedObject(llvm::ArrayRef<std::string> objects) {
   const TemporaryFolder folder;
   const std::string output = folder.file("module.so");
   // Binding at load time keeps the dynamic linker out of real-time calls.
-  std::vector<std::string> arguments{"ld.lld", "-shared", "-Bsymbolic", "-z", "now", "--threads=1", "-o", output};
+  std::vector<std::string> arguments{"ld.lld", "-shared",     "-Bsymbolic", "-z",
+                                     "now",    "--threads=1", "-o",         output};
   for (auto [number, object] : llvm::enumerate(objects))
     writeFile(arguments.emplace_back(folder.file(fmt::format("{}.o", number))), object);
   runLld(llvm::map_to_vector(arguments, [](const std::string& each) { return each.c_str(); }));

@@ -13,8 +13,8 @@ public:
   ProductEmitter(const Nest& nest, const ProductSchedule& schedule, Body& body)
       : schedule_(schedule), tile_(schedule.registers), columns_(schedule.columnBlocks),
         body_(body), emitter_(body.emitter), dtype_(nest.contraction()->lhs->dtype),
-        bytes_(static_cast<int64_t>(itemsize(dtype_))),
-        onWords_(nest.contraction()->onWords), result_(body.layouts.at(nest.outputs[0].array).base) {}
+        bytes_(static_cast<int64_t>(itemsize(dtype_))), onWords_(nest.contraction()->onWords),
+        result_(body.layouts.at(nest.outputs[0].array).base) {}
 
   void run(const Scratch& scratch) {
     emitOuterLoop(schedule_.batches, emitter_, [&] {
@@ -73,19 +73,22 @@ private:
       const Dim step = Dim::min(Dim::ceil_div(stream->bytes, Dim::max(steps, 1)), abi::alignment);
       const Dim done = (strip * panels + (columns_.begin + column) / tile_.columns) * schedule_.k +
                        schedule_.kBlocks.counter * schedule_.mostKOfBlock;
-      const mlir::Value begin = emitter_.address(body_.layouts.at(stream->array).base, stream->begin, storageDtype(stream->array));
+      const mlir::Value begin = emitter_.address(body_.layouts.at(stream->array).base,
+                                                 stream->begin, storageDtype(stream->array));
       return {emitter_.address(begin, done * step), step};
     }
     if (!schedule_.ahead) return {};
     const ProductSchedule::Operand& next = *schedule_.ahead;
     const mlir::Value panel = emitter_.address(body_.layouts.at(next.array).base,
                                                next.origin + column * next.stride, dtype_);
-    const int64_t width = tile_.columns * bytes_, lines = Dim::ceil_div(width, abi::alignment).value();
+    const int64_t width = tile_.columns * bytes_,
+                  lines = Dim::ceil_div(width, abi::alignment).value();
     // A strip takes a stretch of a contiguous panel. Of any other it takes a line of each row.
     if (next.kStride != tile_.columns)
       return {emitter_.address(panel, Dim::min(strip, lines - 1) * abi::alignment),
               Dim::min(Dim::max(lines - strip, 0), 1) * next.kStride * bytes_};
-    const Dim step = Dim::min(Dim::ceil_div(width, Dim::ceil_div(schedule_.rows, tile_.rows)), abi::alignment);
+    const Dim step =
+        Dim::min(Dim::ceil_div(width, Dim::ceil_div(schedule_.rows, tile_.rows)), abi::alignment);
     return {emitter_.address(panel, strip * step * schedule_.kOfBlock), step};
   }
 
@@ -94,7 +97,8 @@ private:
     const mlir::Value table = emitter_.allocateInFrame(tile_.rows * int64_t{sizeof(void*)});
     emitter_.loop(tile_.rows, [&](Dim number) {
       const Dim position = Dim::min(schedule_.strips.begin + number, schedule_.rows - 1);
-      emitter_.define(row, emitter_.name(emitter_.index(position), Range{0, emitter_.resolve(schedule_.rows)}));
+      emitter_.define(
+          row, emitter_.name(emitter_.index(position), Range{0, emitter_.resolve(schedule_.rows)}));
       emitter_.storePointer(table, number, emitter_.address(lhs, schedule_.lhs.origin, dtype_));
     });
     return table;
@@ -103,8 +107,9 @@ private:
   void multiplyStrip(mlir::Value lhs, mlir::Value rhs, mlir::Value accumulate) {
     const ProductSchedule::Operand &left = schedule_.lhs, &right = schedule_.rhs;
     const Dim row = schedule_.strips.begin;
-    const mlir::Value rows = left.row ? tableOfRows(lhs, *left.row)
-                                      : emitter_.address(lhs, left.origin + row * left.stride, dtype_);
+    const mlir::Value rows = left.row
+                                 ? tableOfRows(lhs, *left.row)
+                                 : emitter_.address(lhs, left.origin + row * left.stride, dtype_);
     const auto panel = [&](Dim column, Dim columns) {
       const auto [ahead, aheadStride] = shareAhead(column);
       emitTileProduct(emitter_, dtype_, tile_,

@@ -2,9 +2,8 @@
 
 #include "cpu/integer_dot.h"
 
-#include <top/runtime/abi.h>
-
 #include <top/format.h>
+#include <top/runtime/abi.h>
 
 namespace top::codegen::cpu {
 namespace {
@@ -33,8 +32,10 @@ public:
       rows.push_back(given_.hasRowTable ? emitter_.loadPointer(given_.a, row)
                                         : emitter_.address(given_.a, offset, dtype_));
       // The result is needed only at the end, and by then it has arrived.
-      for (int64_t column = tile_.columns - 1; column >= 0 && !given_.onlyStores; column -= abi::alignment / bytes)
-        LLVM::Prefetch::create(builder_, emitter_.address(given_.c, row * given_.cStride + column, dtype_), 1, 3, 1);
+      for (int64_t column = tile_.columns - 1; column >= 0 && !given_.onlyStores;
+           column -= abi::alignment / bytes)
+        LLVM::Prefetch::create(
+            builder_, emitter_.address(given_.c, row * given_.cStride + column, dtype_), 1, 3, 1);
     }
     const Values sums = multiply(rows);
     for (int64_t row = 0; row < tile_.rows; ++row) {
@@ -69,8 +70,8 @@ private:
         columns.push_back(
             emitter_.load(given_.b, inK * given_.bStride + vector * tile_.lanes + lane, dtype_));
       if (given_.ahead)
-        LLVM::Prefetch::create(builder_, emitter_.address(given_.ahead, inK * given_.aheadStride), 0,
-                               secondLevel, 1);
+        LLVM::Prefetch::create(builder_, emitter_.address(given_.ahead, inK * given_.aheadStride),
+                               0, secondLevel, 1);
       mlir::Value* sum = sums.begin();
       for (const mlir::Value row : rows) {
         const mlir::Value a =
@@ -97,7 +98,8 @@ private:
     emitter_.isolated([&] {
       const Dim column = first + emitter_.openLanes(static_cast<int>(lanes));
       const mlir::Value wanted = emitter_.isNonNegative(given_.columns - 1 - column);
-      if (!given_.onlyStores) sum = apply(Elementwise::add, emitter_.load(before, column, dtype_, wanted), sum);
+      if (!given_.onlyStores)
+        sum = apply(Elementwise::add, emitter_.load(before, column, dtype_, wanted), sum);
       emitter_.store(row, column, dtype_, sum, wanted);
     });
   }
@@ -116,7 +118,7 @@ void emitTileProduct(Emitter& emitter, DType dtype, RegisterTile tile, const Til
   constexpr std::array sizes{&TileProduct::k,        &TileProduct::rows,
                              &TileProduct::columns,  &TileProduct::aRowStride,
                              &TileProduct::aKStride, &TileProduct::bStride,
-                             &TileProduct::cStride, &TileProduct::aheadStride};
+                             &TileProduct::cStride,  &TileProduct::aheadStride};
   Values arguments{product.a, product.b, product.c, product.accumulate};
   const auto firstSize = static_cast<unsigned>(arguments.size());
   for (const auto size : sizes) arguments.push_back(emitter.index(product.*size));
@@ -127,10 +129,10 @@ void emitTileProduct(Emitter& emitter, DType dtype, RegisterTile tile, const Til
   if (columns.is_static()) tile.columns = columns.value();
   std::string name = fmt::format("tile_{}_{}x{}", dtype, tile.rows, tile.columns);
   for (const auto& [has, word] : {std::pair(!columns.is_static(), "_masked"),
-                                 {product.onWords, "_words"},
-                                 {product.ahead != nullptr, "_ahead"},
-                                 {product.hasRowTable, "_table"},
-                                 {product.onlyStores, "_store"}})
+                                  {product.onWords, "_words"},
+                                  {product.ahead != nullptr, "_ahead"},
+                                  {product.hasRowTable, "_table"},
+                                  {product.onlyStores, "_store"}})
     if (has) name += word;
   LLVM::LLVMFuncOp function = emitter.unit.functions.lookup(name);
   if (!function) {

@@ -12,7 +12,8 @@ struct TileProduct {
   Dim k, rows, columns;
   Dim aRowStride, aKStride, bStride, cStride;
   mlir::Value accumulate;
-  /// If not null, each step of K prefetches from here on, `aheadStride` bytes further than the last.
+  /// If not null, each step of K prefetches from here on, `aheadStride` bytes further than the
+  /// last.
   mlir::Value ahead;
   Dim aheadStride;
   /// Whether `a` points to the addresses of the tile's rows, which then need no stride.

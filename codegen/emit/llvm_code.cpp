@@ -12,10 +12,10 @@
 #include <llvm/CodeGen/TargetPassConfig.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
-#include <llvm/Target/TargetMachine.h>
 #include <llvm/Support/Error.h>
 #include <llvm/Support/ErrorHandling.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
 #include <mlir/Conversion/ArithToLLVM/ArithToLLVM.h>
 #include <mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h>
 #include <mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h>
@@ -34,13 +34,13 @@
 #include <mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h>
 #include <mlir/Target/LLVMIR/Export.h>
 
+#include <atomic>
 #include <csetjmp>
 #include <cstdlib>
+#include <future>
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
-#include <atomic>
-#include <future>
 #include <mutex>
 
 namespace top::codegen {
@@ -185,7 +185,8 @@ std::vector<size_t> shareOut(const llvm::Module& module) {
   for (const llvm::Function& function : module)
     total += sizes.emplace_back(function.getInstructionCount(), sizes.size()).first;
   // Fewer, larger shares would leave cores idle, and more would cost each some setting up.
-  const auto wanted = static_cast<size_t>(std::sqrt(2.0 * static_cast<double>(total) / leastInstructions));
+  const auto wanted =
+      static_cast<size_t>(std::sqrt(2.0 * static_cast<double>(total) / leastInstructions));
   std::vector<size_t> loads(std::clamp<size_t>(std::bit_floor(wanted), 1, mostShares));
   std::vector<size_t> shares(sizes.size());
   llvm::sort(sizes, std::greater());
@@ -324,7 +325,8 @@ std::string LlvmCode::generate(bool asObject) {
     config->addISelPasses();
     config->addMachinePasses();
     config->setInitialized();
-    const auto kind = asObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    const auto kind =
+        asObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     if (machine.addAsmPrinter(passes, stream, nullptr, kind, information->getMMI().getContext())) {
       error_ = "it cannot write that kind of file";
       return;

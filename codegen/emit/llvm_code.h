@@ -56,7 +56,8 @@ public:
 
 private:
   /// The functions of a module whose entries in `shares` are `share`, and declarations of the rest.
-  LlvmCode(llvm::StringRef bitcode, llvm::ArrayRef<size_t> shares, size_t share, LlvmTarget machine);
+  LlvmCode(llvm::StringRef bitcode, llvm::ArrayRef<size_t> shares, size_t share,
+           LlvmTarget machine);
   explicit LlvmCode(LlvmTarget machine);
 
   std::string generate(bool asObject);

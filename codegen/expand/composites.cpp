@@ -28,8 +28,10 @@ bool isSmall(Val matrix) {
 bool suitsJacobi(Val matrices) {
   constexpr int64_t largest = 4;
   constexpr double fewest = 64;
-  return is_floating(matrices.dtype()) && estimate(product(matrices.shape().drop_back(2))) >= fewest &&
-         llvm::all_of(matrices.shape().take_back(2), [](Dim size) { return size.is_static() && size <= largest; });
+  return is_floating(matrices.dtype()) &&
+         estimate(product(matrices.shape().drop_back(2))) >= fewest &&
+         llvm::all_of(matrices.shape().take_back(2),
+                      [](Dim size) { return size.is_static() && size <= largest; });
 }
 
 ir::Values valuesOf(Val result) { return {result}; }
@@ -108,7 +110,8 @@ private:
 
   std::array<Val, 2> expand(ir::EighOp op) {
     requireLapack();
-    if (op.getVectors().use_empty() && suitsJacobi(operand(0))) return {jacobiEigenvalues(operand(0))};
+    if (op.getVectors().use_empty() && suitsJacobi(operand(0)))
+      return {jacobiEigenvalues(operand(0))};
     return callEigh(operand(0), !op.getVectors().use_empty());
   }
 

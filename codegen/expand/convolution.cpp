@@ -1,5 +1,6 @@
 // The forms of a convolution. Most are one product of the input's windows with the kernel.
 #include "expand/composites.h"
+#include "kernel/elements.h"
 #include "kernel/kernel.h"
 
 #include <top/ir/constants.h>
@@ -18,6 +19,32 @@ constexpr double fewestChannels = 8;
 /// Each phase is a convolution to compile.
 constexpr int64_t mostPhases = 16;
 
+/// Whether `array` is made element by element from a product, whose layout is the compiler's
+/// choice.
+bool followsProduct(mlir::Value array) {
+  constexpr size_t mostOps = 32;
+  llvm::SmallSetVector<mlir::Value, 8> sources;
+  sources.insert(array);
+  for (size_t next = 0; next < std::min(sources.size(), mostOps); ++next) {
+    mlir::Operation* op = sources[next].getDefiningOp();
+    if (llvm::isa_and_present<ir::DotOp, ir::ConvolutionOp>(op)) return true;
+    if (ir::has<ir::trait::Fusible>(op)) sources.insert_range(op->getOperands());
+  }
+  return false;
+}
+
+/// Vectors run along the channels, unless that takes a transpose and rows are long enough to fill
+/// them.
+bool suitsChannelsLast(ir::ConvolutionOp op) {
+  constexpr double longRow = 16;
+  mlir::Value input = op.getInput();
+  if (auto pad = input.getDefiningOp<ir::PadOp>()) input = pad.getInput();
+  const ir::ShapeRef shape = op.getType().getShape();
+  return estimate(shape.front()) >= fewestChannels &&
+         (distancesOf(input).front() == 1 || estimate(shape.drop_back().back()) < longRow ||
+          followsProduct(input));
+}
+
 /// With one input and one output in each group, there is no matrix to multiply. The groups go last,
 /// where the layers around have their channels, and fill the vectors.
 Val depthwise(Builder& b, ir::ConvolutionOp op) {
@@ -35,7 +62,8 @@ Val depthwise(Builder& b, ir::ConvolutionOp op) {
   };
   Val channelsLast = groupsLast(input, 1);
   // The padded array is the one in memory, so it must have the channels last too.
-  if (auto pad = input.getDefiningOp<ir::PadOp>(); pad && pad.getInput().getType().getShape().back() == 1) {
+  if (auto pad = input.getDefiningOp<ir::PadOp>();
+      pad && pad.getInput().getType().getShape().back() == 1) {
     const auto rotated = [](auto values) {
       auto all = llvm::to_vector(values.drop_front().drop_back());
       all.push_back(values.front());
@@ -50,9 +78,11 @@ Val depthwise(Builder& b, ir::ConvolutionOp op) {
   auto places = llvm::to_vector<4>(llvm::seq(rank + 1, rank + 1 + spatial));
   places.push_back(rank - 1);
   // Without the barrier, every window would read the kernel through its transpose.
-  const Val terms = windows * b.broadcast(b.barrier(groupsLast(kernel, 2)), windows.shape(), places);
+  const Val terms =
+      windows * b.broadcast(b.barrier(groupsLast(kernel, 2)), windows.shape(), places);
   const Val sums = b.reduce(ir::Combiner::add, terms, llvm::to_vector(llvm::seq(rank, 2 * rank)));
-  if (auto sum = sums.getDefiningOp<ir::ReduceOp>()) sum->setAttr(contractionAttribute, b.getUnitAttr());
+  if (auto sum = sums.getDefiningOp<ir::ReduceOp>())
+    sum->setAttr(contractionAttribute, b.getUnitAttr());
   return b.reshape(b.moveAxis(sums, rank - 1, 0), op.getType().getShape());
 }
 
@@ -79,9 +109,11 @@ ir::PadOp spreadingOf(ir::ConvolutionOp op) {
 Val inPhases(Builder& b, ir::ConvolutionOp op, ir::PadOp pad) {
   const Val input = b(pad.getInput());
   const ir::ShapeRef whole = op.getType().getShape();
-  const Index periods = llvm::map_to_vector<4>(pad.getInterior(), [](int64_t gap) { return Dim(gap + 1); });
+  const Index periods =
+      llvm::map_to_vector<4>(pad.getInterior(), [](int64_t gap) { return Dim(gap + 1); });
   Shape each;
-  for (auto [size, period] : llvm::zip_equal(whole, periods)) each.push_back(Dim::ceil_div(size, period));
+  for (auto [size, period] : llvm::zip_equal(whole, periods))
+    each.push_back(Dim::ceil_div(size, period));
   // The phases are stacked just outside the channels, which keeps the stores contiguous.
   Shape stackable = each;
   stackable.insert(stackable.end() - 1, 1);
@@ -133,7 +165,7 @@ Val expandConvolution(Builder& builder, ir::ConvolutionOp op) {
   if (const ir::PadOp pad = spreadingOf(op)) return inPhases(builder, op, pad);
   const ir::ShapeRef kernel = op.getKernel().getType().getShape();
   // A narrow product would be rounded before it is added.
-  if (product(kernel.take_back(2)) == 1 && estimate(kernel.front()) >= fewestChannels &&
+  if (product(kernel.take_back(2)) == 1 && suitsChannelsLast(op) &&
       !dtypes::is_narrow(op.getType().getDtype()))
     return depthwise(builder, op);
   return ir::convolutionAsDot(builder, op);

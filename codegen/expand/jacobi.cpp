@@ -1,6 +1,6 @@
 // The eigenvalues and singular values of many small real matrices, by Jacobi's rotations. Each
-// element of a matrix is an array over the batch, so a sweep is one kernel whose lanes are different
-// matrices.
+// element of a matrix is an array over the batch, so a sweep is one kernel whose lanes are
+// different matrices.
 #include "expand/composites.h"
 
 #include <top/ir/matrices.h>
@@ -19,26 +19,39 @@ constexpr int mostSweeps = 30;
 Val magnitude(Val x) { return ir::apply(Elementwise::abs, x); }
 Val root(Val x) { return ir::apply(Elementwise::sqrt, x); }
 
-/// Matrices as columns of elements, scaled so that no square of an element overflows.
+/// The power of two that a matrix's largest element is scaled to. It is as large as lets the test
+/// for convergence take fourth powers, which leaves the most room for small elements.
+double headroom(DType dtype) {
+  return std::exp2(std::floor(std::log2(dtypes::limits(dtype).largest) / 4) - 3);
+}
+
+/// A smaller element off the diagonal counts as zero, since its square may underflow.
+Val isSignificant(Val x) {
+  return magnitude(x) > 4 * std::sqrt(dtypes::limits(x.dtype()).smallest);
+}
+
+/// Matrices as columns of elements, each divided by its `scale` and multiplied by the headroom.
 struct Scaled {
   int64_t rows, columns;
   ir::Values elements;
-  Val scale; ///< What they were divided by, which is not finite if they are not.
+  Val scale; ///< Infinite for a matrix that holds an infinity or a NaN.
 
   explicit Scaled(Val input) : rows(rowsOf(input).value()), columns(columnsOf(input).value()) {
     Builder& b = input.builder();
     for (const int64_t j : llvm::seq(columns))
       for (const int64_t i : llvm::seq(rows))
-        elements.push_back(b.reshape(columnRange(rowRange(input, i, i + 1), j, j + 1), batched(input, {})));
+        elements.push_back(
+            b.reshape(columnRange(rowRange(input, i, i + 1), j, j + 1), batched(input, {})));
     Val largest = magnitude(b(elements[0]));
     for (const mlir::Value element : llvm::drop_begin(elements))
       largest = ir::apply(Elementwise::max, largest, magnitude(b(element)));
     // A power of two, which scales exactly.
     const int fraction = dtypes::info(input.dtype()).fraction_bits;
     const Val bits = b.bitcast(largest, input.dtype() == f32 ? i32 : i64);
-    const Val power = b.bitcast(bits & b.fullInteger(bits.type(), -(int64_t{1} << fraction)), input.dtype());
+    const Val power =
+        b.bitcast(bits & b.fullInteger(bits.type(), -(int64_t{1} << fraction)), input.dtype());
     scale = ir::apply(Elementwise::max, power, power.like(dtypes::limits(input.dtype()).smallest));
-    for (mlir::Value& element : elements) element = b(element) / scale;
+    for (mlir::Value& element : elements) element = b(element) / scale * headroom(input.dtype());
   }
 };
 
@@ -73,8 +86,10 @@ ir::Values sweep(Builder& b, const Scaled& matrices,
     ir::Values next = state.drop_back(2);
     Val changed = b.zeros(matrices.scale.type().withDtype(bool_));
     for (const int64_t p : llvm::seq(matrices.columns))
-      for (const int64_t q : llvm::seq(p + 1, matrices.columns)) changed = changed | rotate(next, p, q);
-    next.append({b.reduce(ir::Combiner::any, changed, ir::otherAxes(changed.rank(), {})), b(state.back()) + 1});
+      for (const int64_t q : llvm::seq(p + 1, matrices.columns))
+        changed = changed | rotate(next, p, q);
+    next.append({b.reduce(ir::Combiner::any, changed, ir::otherAxes(changed.rank(), {})),
+                 b(state.back()) + 1});
     return next;
   });
   results.pop_back_n(2);
@@ -91,7 +106,9 @@ Val ordered(llvm::SmallVector<Val> values, Val scale, bool descending) {
     }
   const Val finite = ir::apply(Elementwise::is_finite, scale);
   const ir::Values columns = llvm::map_to_vector(values, [&](Val value) -> mlir::Value {
-    return inEachColumn(scale.builder().select(finite, value * scale, notANumber(value)), 1);
+    return inEachColumn(
+        scale.builder().select(finite, value / headroom(scale.dtype()) * scale, notANumber(value)),
+        1);
   });
   return scale.builder().concatenate(columns, scale.rank());
 }
@@ -106,20 +123,28 @@ Val jacobiSingularValues(Val input) {
   const double epsilon = dtypes::limits(input.dtype()).epsilon;
   const auto inner = [&](const ir::Values& all, int64_t p, int64_t q) {
     Val sum = b(all[p * rows]) * b(all[q * rows]);
-    for (const int64_t i : llvm::seq<int64_t>(1, rows)) sum = sum + b(all[p * rows + i]) * b(all[q * rows + i]);
+    for (const int64_t i : llvm::seq<int64_t>(1, rows))
+      sum = sum + b(all[p * rows + i]) * b(all[q * rows + i]);
     return sum;
   };
   const ir::Values result = sweep(b, matrices, [&](ir::Values& all, int64_t p, int64_t q) {
     const Val first = inner(all, p, p), second = inner(all, q, q), both = inner(all, p, q);
-    // The second bound ends the work on a column that is only the rounding error of the others.
-    const Val needed = (both * both > first * second * (16 * epsilon * epsilon)) &
-                       (magnitude(both) > epsilon * epsilon);
+    const Val needed =
+        (both * both > first * second * (16 * epsilon * epsilon)) & isSignificant(both);
     const Rotation rotation(first, second, both, needed);
     for (const int64_t i : llvm::seq(rows)) rotation.turn(all[p * rows + i], all[q * rows + i]);
     return needed;
   });
-  return ordered(llvm::map_to_vector(llvm::seq(matrices.columns), [&](int64_t j) { return root(inner(result, j, j)); }),
-                 matrices.scale, true);
+  // Each column is scaled for itself, or the squares of a short one would underflow.
+  const auto lengthOf = [&](int64_t j) {
+    ir::Values column(llvm::ArrayRef(result).slice(j * rows, rows));
+    Val largest = matrices.scale.like(dtypes::limits(input.dtype()).smallest);
+    for (const mlir::Value element : column)
+      largest = ir::apply(Elementwise::max, largest, magnitude(b(element)));
+    for (mlir::Value& element : column) element = b(element) / largest;
+    return root(inner(column, 0, 0)) * largest;
+  };
+  return ordered(llvm::map_to_vector(llvm::seq(matrices.columns), lengthOf), matrices.scale, true);
 }
 
 Val jacobiEigenvalues(Val input) {
@@ -130,8 +155,8 @@ Val jacobiEigenvalues(Val input) {
   const double epsilon = dtypes::limits(input.dtype()).epsilon;
   const ir::Values result = sweep(b, matrices, [&](ir::Values& all, int64_t p, int64_t q) {
     const Val first = b(all[lower(p, p)]), second = b(all[lower(q, q)]), both = b(all[lower(p, q)]);
-    const Val needed = (both * both > magnitude(first * second) * (epsilon * epsilon)) &
-                       (magnitude(both) > epsilon * epsilon);
+    const Val needed =
+        (both * both > magnitude(first * second) * (epsilon * epsilon)) & isSignificant(both);
     const Rotation rotation(first, second, both, needed);
     all[lower(p, p)] = first - rotation.tangent * both;
     all[lower(q, q)] = second + rotation.tangent * both;
@@ -140,8 +165,9 @@ Val jacobiEigenvalues(Val input) {
       if (i != p && i != q) rotation.turn(all[lower(i, p)], all[lower(i, q)]);
     return needed;
   });
-  return ordered(llvm::map_to_vector(llvm::seq(n), [&](int64_t i) { return b(result[lower(i, i)]); }),
-                 matrices.scale, false);
+  return ordered(
+      llvm::map_to_vector(llvm::seq(n), [&](int64_t i) { return b(result[lower(i, i)]); }),
+      matrices.scale, false);
 }
 
 } // namespace top::codegen

@@ -25,8 +25,8 @@ Tiles chooseTiles(const Launcher& launcher, const Nest& nest) {
   const auto isLong = [&](unsigned loop) {
     return estimate(nest.extents[loop]) >= fewestAlongSide;
   };
-  if (nest.sequential != 0 || nest.extents.empty() || estimate(product(nest.extents)) < estimate(machine.minTransposed) ||
-      !isLong(tiles.stored) ||
+  if (nest.sequential != 0 || nest.extents.empty() ||
+      estimate(product(nest.extents)) < estimate(machine.minTransposed) || !isLong(tiles.stored) ||
       llvm::any_of(nest.outputs, [](auto& output) { return output.kind == Output::Kind::reduce; }))
     return tiles;
   int64_t room = launcher.target.max_shared_bytes;

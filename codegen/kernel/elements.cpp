@@ -273,7 +273,8 @@ const Node* Elements::scattered(ir::ScatterOp op, const Index& index, const Node
       source[places[place]] = index[axis];
     for (auto [axis, subscript] : llvm::zip(listed, delinearize(number, counts)))
       source[axis] = subscript;
-    const Place start = placeInWindows(shapeOf(op), op.getIndices(), indexing, windows, source, guard);
+    const Place start =
+        placeInWindows(shapeOf(op), op.getIndices(), indexing, windows, source, guard);
     const Node* inside = start.fits;
     for (const int64_t axis : indexing.getCollapsed())
       inside = pool_.both(inside, isWithin(index[axis] - start.index[axis], 1));

@@ -118,8 +118,8 @@ struct Nest {
   std::variant<std::monostate, Contraction, Ordering> structure;
   std::optional<BlockProduct> blocks;
   std::optional<Accumulation> accumulation;
-  /// If not null, the first loop is sequential only while this keeps its value, and never comes back
-  /// to one. So it can be cut into tiles wherever the value changes.
+  /// If not null, the first loop is sequential only while this keeps its value, and never comes
+  /// back to one. So it can be cut into tiles wherever the value changes.
   const Node* runKey = nullptr;
 
   [[nodiscard]] bool isPlain() const { return std::holds_alternative<std::monostate>(structure); }

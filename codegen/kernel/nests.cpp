@@ -201,8 +201,11 @@ private:
         Index at = domain.index;
         at[axis] += inner[axis] * Dim::min(Dim::max(at[axis] - low + 1, 0), 1);
         domain.store(op, at, domain.elements.at(op.getFill(), {}));
-        // No verifier could tell that the two edges are apart.
-        domain.nest.parallelLoops = std::min(domain.nest.parallelLoops, numberOf(Family::loop, domain.index[axis]).value_or(maxLoops));
+        // One loop covers both edges. Its index jumps over the middle, so the plan's verifier
+        // cannot prove its tiles independent, and it stays serial.
+        domain.nest.parallelLoops =
+            std::min(domain.nest.parallelLoops,
+                     numberOf(Family::loop, domain.index[axis]).value_or(maxLoops));
       });
     }
     overAll(op.getInput(), [&](Domain& domain) {
@@ -438,9 +441,11 @@ private:
     if (op_->hasAttr(ascendingAttribute))
       return over(windows, sequential, false, [&](Domain& domain) {
         const Node* key = domain.elements.at(indices, {domain.index[0], 0});
-        Elements::Place place = domain.elements.placeInWindows(shape, indices, indexing, windows, domain.index, nullptr);
+        Elements::Place place = domain.elements.placeInWindows(shape, indices, indexing, windows,
+                                                               domain.index, nullptr);
         if (op_->hasAttr(fittingAttribute)) {
-          place.index[indexing.getIndexed()[0]] = pool_.symbolFor(pool_.convert(key, i64), std::numeric_limits<int32_t>::max());
+          place.index[indexing.getIndexed()[0]] =
+              pool_.symbolFor(pool_.convert(key, i64), std::numeric_limits<int32_t>::max());
           place.fits = place.exists;
         }
         domain.nest.sequential = domain.dependentLoops;

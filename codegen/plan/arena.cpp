@@ -86,7 +86,9 @@ void lodgeInResults(std::deque<Slot>& slots, const Machine& machine) {
     Slot* result;
     llvm::SmallVector<const Slot*, 2> guests;
   };
-  const auto isLarge = [&](const Slot& slot) { return slot.bytes.is_static() && slot.bytes >= machine.l1Bytes; };
+  const auto isLarge = [&](const Slot& slot) {
+    return slot.bytes.is_static() && slot.bytes >= machine.l1Bytes;
+  };
   std::multimap<int64_t, Host> hosts;
   std::vector<Slot*> guests;
   for (Slot& slot : slots) {
@@ -95,12 +97,15 @@ void lodgeInResults(std::deque<Slot>& slots, const Machine& machine) {
     if (slot.kind == Slot::Kind::arena) guests.push_back(&slot);
   }
   // Those that hold the most memory for the longest are the likeliest to be in use at the peak.
-  const auto area = [](const Slot* slot) { return estimate(slot->bytes) * estimate(slot->end - slot->begin + 1); };
+  const auto area = [](const Slot* slot) {
+    return estimate(slot->bytes) * estimate(slot->end - slot->begin + 1);
+  };
   llvm::stable_sort(guests, [&](const Slot* a, const Slot* b) { return area(a) > area(b); });
   constexpr int mostTried = 128;
   for (Slot* guest : guests) {
     int tried = 0;
-    for (auto each = hosts.lower_bound(guest->bytes.value()); each != hosts.end() && tried++ < mostTried; ++each) {
+    for (auto each = hosts.lower_bound(guest->bytes.value());
+         each != hosts.end() && tried++ < mostTried; ++each) {
       Host& host = each->second;
       if (guest->end >= host.result->begin || llvm::any_of(host.guests, [&](const Slot* other) {
             return other->begin <= guest->end && guest->begin <= other->end;

@@ -49,22 +49,29 @@ Val inBlocks(Builder& builder, ir::CumulativeOp op, const Machine& machine) {
   const Val input = builder(op.getInput());
   const Combiner combiner = op.getCombiner();
   const Dim length = input.shape()[op.getAxis()];
-  const bool isAssociative = combiner == Combiner::add || combiner == Combiner::max || combiner == Combiner::min;
-  if (!isAssociative || !length.is_static() || length != input.type().getNumElements() || length < 4 * machine.taskWork)
+  const bool isAssociative =
+      combiner == Combiner::add || combiner == Combiner::max || combiner == Combiner::min;
+  if (!isAssociative || !length.is_static() || length != input.type().getNumElements() ||
+      length < 4 * machine.taskWork)
     return {};
-  const int64_t size = cpu::evenSize(length, std::min<int64_t>(machine.l1Bytes / 8, length.value() / 2), 1);
+  const int64_t size =
+      cpu::evenSize(length, std::min<int64_t>(machine.l1Bytes / 8, length.value() / 2), 1);
   const Dim blocks = Dim::ceil_div(length, size);
   const DType dtype = combiner == Combiner::add && input.dtype() == f32 ? f64 : input.dtype();
   const auto inOrder = [&](Val x) { return op.getReverse() ? builder.reverse(x, 0) : x; };
   const Val identity = builder.identity(combiner, dtype);
   const auto rows = [&] {
     const Val flat = builder.convert(inOrder(builder.reshape(input, length)), dtype);
-    return builder.reshape(builder.pad(flat, identity, Dim(0), blocks * size - length), {blocks, size});
+    return builder.reshape(builder.pad(flat, identity, Dim(0), blocks * size - length),
+                           {blocks, size});
   };
   const Val totals = builder.cumulative(combiner, builder.reduce(combiner, rows(), 1), 0);
-  const Val before = builder.broadcast(builder.pad(totals, identity, Dim(1), Dim(-1)), {blocks, size}, 0);
-  const Val all = builder.convert(builder.combine(combiner, before, builder.cumulative(combiner, rows(), 1)), input.dtype());
-  return builder.reshape(inOrder(builder.sliceAxis(builder.reshape(all, blocks * size), 0, 0, length)), input.shape());
+  const Val before =
+      builder.broadcast(builder.pad(totals, identity, Dim(1), Dim(-1)), {blocks, size}, 0);
+  const Val all = builder.convert(
+      builder.combine(combiner, before, builder.cumulative(combiner, rows(), 1)), input.dtype());
+  return builder.reshape(
+      inOrder(builder.sliceAxis(builder.reshape(all, blocks * size), 0, 0, length)), input.shape());
 }
 
 Val widenedRunningSum(Builder& builder, ir::CumulativeOp sum) {
@@ -157,7 +164,10 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
     rewriteAll<ir::DotOp>(function, onMachine(withWords));
     eraseUnused(function);
     rewriteAll<ir::DotOp>(function, onMachine(withSplitK));
-    rewriteAll<ir::DotOp>(function, onMachine(withPanels));
+    HoistedPanels hoisted;
+    rewriteAll<ir::DotOp>(function, [&](Builder& builder, ir::DotOp dot) {
+      return withPanels(builder, dot, machine, hoisted);
+    });
     rewriteAll<ir::ReduceOp>(function, widenedSum);
     rewriteAll<ir::CumulativeOp>(function, onMachine(inBlocks));
     rewriteAll<ir::CumulativeOp>(function, widenedRunningSum);

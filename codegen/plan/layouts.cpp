@@ -82,7 +82,8 @@ public:
     Value result = op->getResult(0);
     const bool isProduct = llvm::isa<ir::DotOp>(op) || op->hasAttr(contractionAttribute);
     const bool follows =
-        (ir::has<ir::trait::Pointwise>(op) || llvm::isa<ir::PadOp, ir::WindowsOp, ir::ReduceOp>(op)) &&
+        (ir::has<ir::trait::Pointwise>(op) ||
+         llvm::isa<ir::PadOp, ir::WindowsOp, ir::ReduceOp>(op)) &&
         llvm::any_of(op->getOperands(), [&](Value operand) { return isFromProduct(operand); });
     if (!isProduct && !follows && !orderForShortAxis(op)) return;
     // Such a product runs in the order of its operands, and is best read in that order too.
@@ -104,7 +105,8 @@ private:
   /// The order in which a product wrote the array, if that is not its own.
   [[nodiscard]] std::optional<Axes> orderOf(Value array) const {
     const Stored stored(array);
-    return isFromProduct(array) && stored.isReordered() ? std::optional(stored.order) : std::nullopt;
+    return isFromProduct(array) && stored.isReordered() ? std::optional(stored.order)
+                                                        : std::nullopt;
   }
 
   Val reordered(Builder& b, Operation* op) const {
@@ -120,15 +122,18 @@ private:
                                permuted(pad.getHigh(), order), permuted(pad.getInterior(), order)),
                          inverse(order));
     if (auto windows = llvm::dyn_cast<ir::WindowsOp>(op)) {
-      const Val result = b.windows(input, permuted(shapeOf(windows).drop_front(order.size()), order),
-                                   permuted(windows.getStrides(), order),
-                                   permuted(windows.getDilations(), order));
-      for (const int64_t axis : llvm::seq(input.rank())) order.push_back(input.rank() + order[axis]);
+      const Val result =
+          b.windows(input, permuted(shapeOf(windows).drop_front(order.size()), order),
+                    permuted(windows.getStrides(), order), permuted(windows.getDilations(), order));
+      for (const int64_t axis : llvm::seq(input.rank()))
+        order.push_back(input.rank() + order[axis]);
       return b.transpose(result, inverse(order));
     }
     auto reduce = llvm::cast<ir::ReduceOp>(op);
-    const Val result = b.reduce(reduce.getCombiner(), input, permuted(inverse(order), reduce.getAxes()));
-    if (auto sum = result.getDefiningOp<ir::ReduceOp>()) sum->setDiscardableAttrs(op->getDiscardableAttrDictionary());
+    const Val result =
+        b.reduce(reduce.getCombiner(), input, permuted(inverse(order), reduce.getAxes()));
+    if (auto sum = result.getDefiningOp<ir::ReduceOp>())
+      sum->setDiscardableAttrs(op->getDiscardableAttrDictionary());
     llvm::erase_if(order, [&](int64_t axis) { return llvm::is_contained(reduce.getAxes(), axis); });
     return b.transpose(result, sorting(order));
   }
@@ -140,14 +145,17 @@ private:
     return order;
   }
 
-  /// An array that is made from broadcasts, such as the differences of all pairs of points, can have
-  /// any order. A short last axis then goes outside the one before, which can fill the vectors.
+  /// An array that is made from broadcasts, such as the differences of all pairs of points, can
+  /// have any order. A short last axis then goes outside the one before, which can fill the
+  /// vectors.
   [[nodiscard]] std::optional<Axes> orderForShortAxis(Operation* op) const {
     constexpr int64_t longestShort = 4, shortestLong = 64;
     const ir::ShapeRef shape = shapeOf(op->getResult(0));
-    if (machine_.gpu || !ir::has<ir::trait::Pointwise>(op) || shape.size() < 3 || shape.back() == 1 ||
-        !(shape.back() <= longestShort) || estimate(shape.drop_back().back()) < shortestLong ||
-        !llvm::all_of(op->getOperands(), [](Value each) { return each.getDefiningOp<ir::BroadcastOp>(); }))
+    if (machine_.gpu || !ir::has<ir::trait::Pointwise>(op) || shape.size() < 3 ||
+        shape.back() == 1 || !(shape.back() <= longestShort) ||
+        estimate(shape.drop_back().back()) < shortestLong ||
+        !llvm::all_of(op->getOperands(),
+                      [](Value each) { return each.getDefiningOp<ir::BroadcastOp>(); }))
       return std::nullopt;
     auto order = llvm::to_vector<4>(llvm::seq(std::ssize(shape)));
     std::swap(order.back(), order.end()[-2]);
@@ -199,7 +207,8 @@ private:
         right.width() >= 8 * left.width() && left.width() >= 16)
       return true;
     // Few columns would leave most lanes idle, and the rows can be packed once.
-    const double lanes = machine_.vectorBytes / static_cast<double>(itemsize(dot.getType().getDtype()));
+    const double lanes =
+        machine_.vectorBytes / static_cast<double>(itemsize(dot.getType().getDtype()));
     return !machine_.gpu && right.width() >= 4 && 2 * right.width() <= lanes &&
            left.width() >= 4 * lanes && isSameInEachRun(dot.getLhs(), dot);
   }
@@ -223,9 +232,9 @@ private:
       return {};
     numbers.append(left.inResult);
     numbers.append(right.inResult);
-    return b.transpose(
-        b.dot(left.array, right.array, {left.contracting, right.contracting, left.batch, right.batch}),
-        sorting(numbers));
+    return b.transpose(b.dot(left.array, right.array,
+                             {left.contracting, right.contracting, left.batch, right.batch}),
+                       sorting(numbers));
   }
 
   const Machine& machine_;

@@ -49,8 +49,8 @@ bool takesWindows(mlir::OpOperand& use) {
 }
 
 bool isPlainBitcast(mlir::Operation* op) {
-  return llvm::isa<ir::BitcastOp>(op) &&
-         dtypes::bits(storageDtype(op->getOperand(0))) == dtypes::bits(storageDtype(op->getResult(0)));
+  return llvm::isa<ir::BitcastOp>(op) && dtypes::bits(storageDtype(op->getOperand(0))) ==
+                                             dtypes::bits(storageDtype(op->getResult(0)));
 }
 
 double elementsOf(mlir::Value array) { return estimate(ir::typeOf(array).getNumElements()); }
@@ -113,7 +113,8 @@ private:
     // A GPU has time to spare for widening what it loads, and its products want narrow operands.
     if (machine_.gpu)
       return llvm::isa<ir::ConvertOp>(op) && bytesOf(op->getResult(0)) > bytesOf(op->getOperand(0));
-    return llvm::isa<ir::ConvertOp>(op) && op->hasOneUse() && op->user_begin()->hasAttr(wordsAttribute);
+    return llvm::isa<ir::ConvertOp>(op) && op->hasOneUse() &&
+           op->user_begin()->hasAttr(wordsAttribute);
   }
 
   [[nodiscard]] bool isReadInWindows(mlir::Operation* op) const {
@@ -124,7 +125,8 @@ private:
   /// gets its own copy of the code, so that is only for ops as simple as a choice.
   void findWindows(mlir::Operation* op) {
     constexpr int mostWindows = 256, mostCost = 2;
-    if (!canReadThrough(op) && !(ir::has<ir::trait::Pointwise>(op) && costOf(op) <= mostCost)) return;
+    if (!canReadThrough(op) && !(ir::has<ir::trait::Pointwise>(op) && costOf(op) <= mostCost))
+      return;
     const mlir::Value value = op->getResult(0);
     Windows all;
     for (mlir::OpOperand& use : value.getUses()) {
@@ -215,7 +217,8 @@ private:
     if (windows_.contains(value)) return false;
     mlir::Operation* op = value.getDefiningOp();
     // In memory these are their inputs, which can then be updated or passed on without a copy.
-    if ((llvm::isa<ir::ReshapeOp>(op) || isPlainBitcast(op)) && materialized.contains(op->getOperand(0)) &&
+    if ((llvm::isa<ir::ReshapeOp>(op) || isPlainBitcast(op)) &&
+        materialized.contains(op->getOperand(0)) &&
         (mayBeOverwritten(value) || leadsToMemory(value)))
       return true;
     if (outlivesSource(op, expression)) return true;

@@ -39,8 +39,11 @@ private:
   [[nodiscard]] bool isSmall(const Slot* slot) const { return machine_.fitsFrame(slot->bytes); }
 
   Slot* external(Slot::Kind kind, mlir::Value like, unsigned position = 0) {
-    return &plan_.slots.emplace_back(
-        Slot{.kind = kind, .bytes = bytesOf(like.getType()), .position = position, .begin = clock_, .part = part_});
+    return &plan_.slots.emplace_back(Slot{.kind = kind,
+                                          .bytes = bytesOf(like.getType()),
+                                          .position = position,
+                                          .begin = clock_,
+                                          .part = part_});
   }
 
   void takeDonations(const BlockPlan& function) {

@@ -62,7 +62,8 @@ public:
       std::set<size_t>& from = ready_.empty() ? waiting_ : ready_;
       auto chosen = from.begin();
       // Looking at only the first few keeps the time linear.
-      for (auto [each, seen] = std::pair(ready_.begin(), 0); isUrgent && each != ready_.end() && seen < 32; ++each, ++seen)
+      for (auto [each, seen] = std::pair(ready_.begin(), 0);
+           isUrgent && each != ready_.end() && seen < 32; ++each, ++seen)
         if (isUrgent(*each)) {
           chosen = each;
           break;
@@ -118,7 +119,8 @@ void releaseEarly(BlockPlan& plan, const NodePool& pool, const Machine& machine)
     for (const mlir::Value array : step.reads())
       if (const auto found = readers.find(array); found != readers.end()) ++found->second;
     for (const mlir::Value array : step.writes)
-      if (!step.kernel.nests.empty() && sizeOf(array) >= estimate(machine.l1Bytes)) readers.try_emplace(array, 0);
+      if (!step.kernel.nests.empty() && sizeOf(array) >= estimate(machine.l1Bytes))
+        readers.try_emplace(array, 0);
   }
   for (const mlir::Value array : plan.block->getTerminator()->getOperands()) readers.erase(array);
   if (readers.empty()) return;

@@ -81,7 +81,7 @@ Val wordsOf(Val x, int64_t k, DType part) {
 
 } // namespace
 
-Val withPanels(Builder& builder, ir::DotOp dot, const Machine& machine) {
+Val withPanels(Builder& builder, ir::DotOp dot, const Machine& machine, HoistedPanels& hoisted) {
   const DotLoops loops = DotLoops::of(dot);
   Axes order;
   for (const auto role : {&Contraction::batch, &Contraction::contracted, &Contraction::columns})
@@ -91,22 +91,26 @@ Val withPanels(Builder& builder, ir::DotOp dot, const Machine& machine) {
   const Dim k = loops.sizeOf(&Contraction::contracted), batch = loops.sizeOf(&Contraction::batch);
   const Value rhs = dot.getRhs();
   if (dot->hasAttr(wordsAttribute) || !mayBeStored(rhs) || order.empty() ||
-      ir::typeOf(rhs).getShape()[order.back()] != columns || dot.getType().getNumElements() == 0 || k == 0)
+      ir::typeOf(rhs).getShape()[order.back()] != columns || dot.getType().getNumElements() == 0 ||
+      k == 0)
     return {};
-  const cpu::RegisterTile tile = cpu::chooseRegisterTile(
-      estimate(rows), estimate(columns), dot.getType().getDtype(), machine);
+  const cpu::RegisterTile tile =
+      cpu::chooseRegisterTile(estimate(rows), estimate(columns), dot.getType().getDtype(), machine);
 
   Builder outside(dot.getLoc(), dot->getParentOp());
-  const bool folds = canFold(rhs, machine), hoists = !folds && isSameInEachRun(rhs, dot) && llvm::isa<ir::ScanOp, ir::WhileOp>(dot->getParentOp()) &&
-      beforeViews(rhs).getParentBlock() != dot->getBlock();
+  const bool folds = canFold(rhs, machine),
+             hoists = !folds && isSameInEachRun(rhs, dot) &&
+                      llvm::isa<ir::ScanOp, ir::WhileOp>(dot->getParentOp()) &&
+                      beforeViews(rhs).getParentBlock() != dot->getBlock();
   if (!folds) {
     const bool isContiguous = distancesOf(rhs)[order.back()] == 1 && columns % tile.lanes == 0;
     if (isContiguous && (columns <= tile.columns || estimate(rows) <= estimate(4 * tile.rows)))
       return {};
-    // A product of few rows packs each part of the operand only once as it is. One that sums along
-    // its first loop does too, and larger panels would cost more in memory than they save.
+    // Panels gain nothing where each part of the operand is packed only once anyway: in a product
+    // of few rows, or one whose outermost loop is K. Large ones cost more in memory than they save.
     if (!hoists && (!rows.is_static() || rows < machine.productRows || !loops.ordered ||
-                    bytesOf(rhs) < estimate(machine.l1Bytes) || !(byte_count(ir::typeOf(rhs).getSpec()) <= machine.panelBytes)))
+                    bytesOf(rhs) < estimate(machine.l1Bytes) ||
+                    !(byte_count(ir::typeOf(rhs).getSpec()) <= machine.panelBytes)))
       return {};
   }
 
@@ -130,6 +134,12 @@ Val withPanels(Builder& builder, ir::DotOp dot, const Machine& machine) {
                          {0, 0, 0}, {0, 0, padded - columns});
   Val panels = b.transpose(b.reshape(wide, {batch, k, count, tile.columns}), {0, 2, 1, 3});
   panels = folds ? b.constant(evaluated(panels)) : b.barrier(panels);
+  if (hoists)
+    panels = b(hoisted
+                   .try_emplace({dot->getParentOp(), rhs.getAsOpaquePointer(), order,
+                                 estimate(batch), tile.columns},
+                                panels)
+                   .first->second);
 
   const Val rowMajor = builder.reshape(builder.transpose(panels, {0, 2, 1, 3}), {batch, k, padded});
   Axes back(order.size());
@@ -154,21 +164,28 @@ Val withWords(Builder& b, ir::DotOp dot, const Machine& machine) {
 
   // The words are made along the axis of K that is innermost in the left operand.
   const size_t along = llvm::max_element(axes.lhsContracting) - axes.lhsContracting.begin();
-  const Val left = b.barrier(wordsOf(lhs->values, axes.lhsContracting[along], machine.byteDot.left));
+  const Val left =
+      b.barrier(wordsOf(lhs->values, axes.lhsContracting[along], machine.byteDot.left));
   const Val right = wordsOf(rhs->values, axes.rhsContracting[along], machine.byteDot.right);
   auto words = b.dot(left, right, axes).getDefiningOp<ir::DotOp>();
-  if (const Val packed = withPanels(b, words, machine)) words = packed.getDefiningOp<ir::DotOp>();
-  const auto partsOf = [&](Value array, DType part) { return b.convert(b.bitcast(array, part), i32); };
+  HoistedPanels own;
+  if (const Val packed = withPanels(b, words, machine, own))
+    words = packed.getDefiningOp<ir::DotOp>();
+  const auto partsOf = [&](Value array, DType part) {
+    return b.convert(b.bitcast(array, part), i32);
+  };
   axes.lhsContracting.push_back(left.rank());
   axes.rhsContracting.push_back(right.rank());
-  Val sums = b.dot(partsOf(left, machine.byteDot.left), partsOf(words.getRhs(), machine.byteDot.right), axes);
+  Val sums = b.dot(partsOf(left, machine.byteDot.left),
+                   partsOf(words.getRhs(), machine.byteDot.right), axes);
   sums.getDefiningOp()->setDiscardableAttrs(words->getDiscardableAttrDictionary());
   sums.getDefiningOp()->setAttr(wordsAttribute, b.getUnitAttr());
 
   // (x + p)(y + q) = xy + q x + p (y + q), where the last factor is the operand itself.
   const auto [inLeft, inRight] = operandAxes(dot);
   const auto add = [&](Val totals, int offset, ir::AxesRef inOperand) {
-    auto places = llvm::filter_to_vector<4>(llvm::seq(sums.rank()), [&](int64_t axis) { return inOperand[axis] >= 0; });
+    auto places = llvm::filter_to_vector<4>(llvm::seq(sums.rank()),
+                                            [&](int64_t axis) { return inOperand[axis] >= 0; });
     llvm::sort(places, [&](int64_t x, int64_t y) { return inOperand[x] < inOperand[y]; });
     sums = sums + b.broadcast(totals * offset, sums.shape(), places);
   };
@@ -181,15 +198,17 @@ Val withSplitK(Builder& b, ir::DotOp dot, const Machine& machine) {
   const DotLoops loops = DotLoops::of(dot);
   const Dim k = loops.sizeOf(&Contraction::contracted), results = dot.getType().getNumElements();
   // A smaller result has a copy for each task in any case.
-  if (!k.is_static() || !results.is_static() || estimate(results) <= mostPartialResults ||
+  if (!k.is_static() || k < 2 || !results.is_static() || estimate(results) <= mostPartialResults ||
       dot->hasAttr(wordsAttribute))
     return {};
-  const auto first = *llvm::find_if(loops.axes, [](auto& axis) { return axis.role == &Contraction::contracted; });
+  const auto first =
+      *llvm::find_if(loops.axes, [](auto& axis) { return axis.role == &Contraction::contracted; });
   // The partial results stay small beside the operands.
   constexpr double operandsPerPartial = 16, tileElements = 128 * 128;
-  const double most = std::min(
-      estimate(machine.busyTasks) * tileElements / estimate(results),
-      (bytesOf(beforeViews(dot.getLhs())) + bytesOf(beforeViews(dot.getRhs()))) / operandsPerPartial / bytesOf(dot));
+  const double most =
+      std::min(estimate(machine.busyTasks) * tileElements / estimate(results),
+               (bytesOf(beforeViews(dot.getLhs())) + bytesOf(beforeViews(dot.getRhs()))) /
+                   operandsPerPartial / bytesOf(dot));
   const auto parts = static_cast<int64_t>(std::min(most, estimate(first.size)));
   if (parts < 2) return {};
 
@@ -210,7 +229,8 @@ Val withSplitK(Builder& b, ir::DotOp dot, const Machine& machine) {
   const Val sums = b.reduce(ir::Combiner::add, b.barrier(b.dot(left, right, axes)), 0);
   if (rest == 0) return sums;
   return sums + b.dot(b.sliceAxis(dot.getLhs(), first.lhs, parts * length, first.size),
-                      b.sliceAxis(dot.getRhs(), first.rhs, parts * length, first.size), axesOf(dot));
+                      b.sliceAxis(dot.getRhs(), first.rhs, parts * length, first.size),
+                      axesOf(dot));
 }
 
 } // namespace top::codegen

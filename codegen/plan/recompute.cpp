@@ -33,7 +33,8 @@ public:
 
   void run() {
     for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block_.without_terminator()))) {
-      if (!isRepeatable(op) || llvm::isa<ir::BroadcastOp>(op) || bytesOf(op->getResult(0)) < least_) continue;
+      if (!isRepeatable(op) || llvm::isa<ir::BroadcastOp>(op) || bytesOf(op->getResult(0)) < least_)
+        continue;
       Value value = op->getResult(0);
       Operation* first = firstLateUser(value);
       if (first == nullptr) continue;
@@ -74,7 +75,8 @@ private:
     if (users.empty() || users.back() == block_.getTerminator()) return nullptr;
     double before = times_.lookup(value.getDefiningOp());
     for (Operation* user : users)
-      if (times_.lookup(user) - std::exchange(before, times_.lookup(user)) >= std::max(far_, 2 * bytesOf(value)))
+      if (times_.lookup(user) - std::exchange(before, times_.lookup(user)) >=
+          std::max(far_, 2 * bytesOf(value)))
         return user;
     return nullptr;
   }
@@ -106,7 +108,10 @@ private:
   void add(Operation* op, Recipe& recipe) const {
     if (recipe.cost > mostCost_ || recipe.ops.contains(op)) return;
     auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(op);
-    recipe.cost += elementwise ? ir::infoOf(elementwise.getKind()).costIn(storageDtype(op->getOperands().back())) : 1;
+    recipe.cost +=
+        elementwise
+            ? ir::infoOf(elementwise.getKind()).costIn(storageDtype(op->getOperands().back()))
+            : 1;
     for (const Value operand : op->getOperands()) {
       Operation* source = operand.getDefiningOp();
       if (copyFor(operand, recipe.user)) continue;

@@ -1,6 +1,6 @@
 // Ops that differ only in their operands, or in where a slice starts, get the same token. A stretch
-// in which the tokens are periodic is a loop if each operand comes from the same place in each step:
-// from that step, from one shortly before it, or from before the stretch.
+// in which the tokens are periodic is a loop if each operand comes from the same place in each
+// step: from that step, from one shortly before it, or from before the stretch.
 #include "plan/reroll.h"
 
 #include "kernel/index.h"
@@ -58,14 +58,15 @@ using Token = std::tuple<const void*, mlir::Attribute, mlir::Type>;
 std::optional<Token> tokenOf(Operation* op) {
   const auto isPlain = [](mlir::Type type) {
     auto array = llvm::dyn_cast<ir::ArrayType>(type);
-    return array && array.isStatic() && !is_quantized(array.getDtype()) && !is_complex(array.getDtype());
+    return array && array.isStatic() && !is_quantized(array.getDtype()) &&
+           !is_complex(array.getDtype());
   };
   if (op->getNumRegions() > 0 || !mlir::isMemoryEffectFree(op) || op->getNumResults() == 0 ||
       !llvm::all_of(op->getOperandTypes(), isPlain) || !llvm::all_of(op->getResultTypes(), isPlain))
     return std::nullopt;
-  return Token{op->getName().getAsOpaquePointer(),
-               asMovableSlice(op) ? nullptr : op->getAttrDictionary(),
-               mlir::FunctionType::get(op->getContext(), op->getOperandTypes(), op->getResultTypes())};
+  return Token{
+      op->getName().getAsOpaquePointer(), asMovableSlice(op) ? nullptr : op->getAttrDictionary(),
+      mlir::FunctionType::get(op->getContext(), op->getOperandTypes(), op->getResultTypes())};
 }
 
 /// The ops of a block, and a test of whether two stretches of them look alike.
@@ -132,7 +133,8 @@ public:
     for (const int64_t place : llvm::seq(period_))
       for (const unsigned number : llvm::seq(op(middle, place)->getNumOperands())) {
         const Origin origin = originOf(middle, place, number);
-        const bool isInner = origin.offset >= -farthest * period_ && origin == originOf(middle + 1, place, number);
+        const bool isInner =
+            origin.offset >= -farthest * period_ && origin == originOf(middle + 1, place, number);
         uses_.push_back({place, number, isInner ? std::optional(origin) : std::nullopt});
       }
     const auto agrees = [&](int64_t step) {
@@ -163,7 +165,8 @@ public:
     llvm::SmallVector<size_t> carriesOfFinals;
     for (const auto [place, number] : finals_) {
       carriesOfFinals.push_back(carryOf(place, number).value_or(inits.size()));
-      if (!carryOf(place, number)) inits.push_back(b.zeros(op(0, place)->getResult(number).getType()));
+      if (!carryOf(place, number))
+        inits.push_back(b.zeros(op(0, place)->getResult(number).getType()));
     }
     for (const int64_t place : llvm::seq(period_))
       for (const int64_t axis : movingAxes(place)) xs.push_back(startsOf(b, place, axis));
@@ -178,7 +181,8 @@ public:
       for (const int64_t step : llvm::seq(steps_)) {
         const Value old = op(step, place)->getResult(number);
         if (!escapes(old)) continue;
-        const Val row = b.reshape(b.sliceAxis(*result, 0, step, step + 1), ir::typeOf(old).getShape());
+        const Val row =
+            b.reshape(b.sliceAxis(*result, 0, step, step + 1), ir::typeOf(old).getShape());
         rows_[row] = {*result, step};
         replaceOutside(old, row);
       }
@@ -209,7 +213,8 @@ private:
     return op(step, use.place)->getOperand(use.number);
   }
   [[nodiscard]] ir::Values operandsOf(const Use& use) const {
-    return llvm::map_to_vector(llvm::seq(steps_), [&](int64_t step) { return operandOf(step, use); });
+    return llvm::map_to_vector(llvm::seq(steps_),
+                               [&](int64_t step) { return operandOf(step, use); });
   }
   [[nodiscard]] bool contains(Operation* any) const {
     const int64_t position = sequence_.positions.lookup_or(any, -1);
@@ -218,7 +223,8 @@ private:
 
   [[nodiscard]] Origin originOf(int64_t step, int64_t place, unsigned number) const {
     const auto result = llvm::dyn_cast<mlir::OpResult>(op(step, place)->getOperand(number));
-    const auto found = result ? sequence_.positions.find(result.getOwner()) : sequence_.positions.end();
+    const auto found =
+        result ? sequence_.positions.find(result.getOwner()) : sequence_.positions.end();
     if (found == sequence_.positions.end()) return {};
     return {found->second - begin_ - step * period_, result.getResultNumber()};
   }
@@ -233,11 +239,14 @@ private:
     for (const Use& use : uses_) {
       const int64_t distance = distanceOf(use);
       carries += distance;
-      if (distance > 0 && use.origin == Origin{place - distance * period_, number}) return carries - 1;
+      if (distance > 0 && use.origin == Origin{place - distance * period_, number})
+        return carries - 1;
     }
     return std::nullopt;
   }
-  [[nodiscard]] bool varies(const Use& use) const { return !use.origin && !llvm::all_equal(operandsOf(use)); }
+  [[nodiscard]] bool varies(const Use& use) const {
+    return !use.origin && !llvm::all_equal(operandsOf(use));
+  }
 
   [[nodiscard]] bool escapes(Value value) const {
     return llvm::any_of(value.getUsers(), [&](Operation* user) { return !contains(user); });
@@ -249,7 +258,9 @@ private:
   bool findOutputs() {
     for (const int64_t place : llvm::seq(period_))
       for (const unsigned number : llvm::seq(op(0, place)->getNumResults())) {
-        const auto leaves = [&](int64_t step) { return escapes(op(step, place)->getResult(number)); };
+        const auto leaves = [&](int64_t step) {
+          return escapes(op(step, place)->getResult(number));
+        };
         const int64_t count = llvm::count_if(llvm::seq(steps_), leaves);
         if (count == 0) continue;
         if (count == 1 && leaves(steps_ - 1))
@@ -270,7 +281,8 @@ private:
       carries |= distanceOf(use) > 0;
       if (use.origin) continue;
       const ir::Values operands = operandsOf(use);
-      if (llvm::any_of(operands, [&](Value each) { return contains(each.getDefiningOp()); })) return false;
+      if (llvm::any_of(operands, [&](Value each) { return contains(each.getDefiningOp()); }))
+        return false;
       if (llvm::all_equal(operands)) continue;
       if (!isSmall(operands[0])) return false;
       copies += allConstant(operands) || rows_.contains(operands[steps_ / 2]) ? 0 : 1;
@@ -301,7 +313,8 @@ private:
       const auto [stack, first] = rows_.lookup(values[0]);
       const auto lengthTowards = [&](int64_t direction) {
         int64_t length = 1;
-        while (length < std::ssize(values) && rows_.lookup(values[length]) == std::pair(stack, first + direction * length))
+        while (length < std::ssize(values) &&
+               rows_.lookup(values[length]) == std::pair(stack, first + direction * length))
           ++length;
         return length;
       };
@@ -319,11 +332,13 @@ private:
 
   [[nodiscard]] ir::Axes movingAxes(int64_t place) const {
     auto slice = asMovableSlice(op(0, place));
-    return llvm::filter_to_vector<4>(llvm::seq(slice ? slice.getType().getRank() : 0), [&](int64_t axis) {
-      return llvm::any_of(llvm::seq(steps_), [&](int64_t step) {
-        return llvm::cast<ir::SliceOp>(op(step, place)).getStarts()[axis] != slice.getStarts()[axis];
-      });
-    });
+    return llvm::filter_to_vector<4>(
+        llvm::seq(slice ? slice.getType().getRank() : 0), [&](int64_t axis) {
+          return llvm::any_of(llvm::seq(steps_), [&](int64_t step) {
+            return llvm::cast<ir::SliceOp>(op(step, place)).getStarts()[axis] !=
+                   slice.getStarts()[axis];
+          });
+        });
   }
 
   Val startsOf(Builder& b, int64_t place, int64_t axis) const {
@@ -337,7 +352,8 @@ private:
   ir::Values buildStep(Builder& b, mlir::ValueRange carries, mlir::ValueRange slices) const {
     std::vector<Operation*> copies;
     auto carry = carries.begin(), slice = slices.begin();
-    auto start = slices.begin() + llvm::count_if(uses_, [&](const Use& use) { return varies(use); });
+    auto start =
+        slices.begin() + llvm::count_if(uses_, [&](const Use& use) { return varies(use); });
     const Use* use = uses_.begin();
     for (const int64_t place : llvm::seq(period_)) {
       b.setLoc(op(0, place)->getLoc());
@@ -346,7 +362,9 @@ private:
         if (!use->origin)
           operands.push_back(varies(*use) ? *slice++ : operandOf(0, *use));
         else
-          operands.push_back(distanceOf(*use) > 0 ? *carry : copies[use->origin->offset]->getResult(use->origin->result));
+          operands.push_back(distanceOf(*use) > 0
+                                 ? *carry
+                                 : copies[use->origin->offset]->getResult(use->origin->result));
       }
       if (const ir::Axes moving = movingAxes(place); !moving.empty()) {
         auto first = llvm::cast<ir::SliceOp>(op(0, place));
@@ -364,7 +382,8 @@ private:
       const int64_t distance = distanceOf(each);
       if (!each.origin || distance == 0) continue;
       llvm::append_range(yielded, carries.slice(yielded.size() + 1, distance - 1));
-      yielded.push_back(copies[each.origin->offset + distance * period_]->getResult(each.origin->result));
+      yielded.push_back(
+          copies[each.origin->offset + distance * period_]->getResult(each.origin->result));
     }
     for (const auto [place, number] : finals_)
       if (!carryOf(place, number)) yielded.push_back(copies[place]->getResult(number));
@@ -385,7 +404,9 @@ private:
 void sumWindowsInPlace(mlir::func::FuncOp function) {
   bool changed = false;
   function.walk([&](ir::ElementwiseOp op) {
-    if (llvm::none_of(op->getOperands(), [](Value operand) { return operand.getDefiningOp<ir::DynamicUpdateSliceOp>(); }))
+    if (llvm::none_of(op->getOperands(), [](Value operand) {
+          return operand.getDefiningOp<ir::DynamicUpdateSliceOp>();
+        }))
       return;
     Builder builder(op.getLoc(), op);
     if (const Val sum = asWindowSum(builder, op)) {
@@ -394,6 +415,19 @@ void sumWindowsInPlace(mlir::func::FuncOp function) {
     }
   });
   if (changed) eraseUnused(function);
+}
+
+/// Each step is a pass over memory. So a step of pointwise ops on large arrays, which fuse, takes
+/// several periods of a stretch of `length` ops.
+int64_t periodsPerStep(llvm::ArrayRef<Operation*> period, int64_t length) {
+  constexpr int64_t opsPerPass = 32;
+  const bool fuses = llvm::all_of(period, [](Operation* op) {
+    return ir::has<ir::trait::Pointwise>(op) && !isSmall(op->getResult(0));
+  });
+  // Trimming may take a step from each end.
+  return fuses ? std::max<int64_t>(1, std::min(opsPerPass, length / (fewestSteps + 2)) /
+                                          std::ssize(period))
+               : 1;
 }
 
 /// Leaves the ops that it has replaced without uses.
@@ -405,12 +439,16 @@ bool rerollBlock(mlir::Block& block) {
   for (int64_t begin = 0; begin < sequence.size();) {
     const int64_t period = sequence.periodAt(begin);
     int64_t end = begin + period;
-    while (period > 0 && end < sequence.size() && sequence.tokens[end] == sequence.tokens[end - period]) ++end;
+    while (period > 0 && end < sequence.size() &&
+           sequence.tokens[end] == sequence.tokens[end - period])
+      ++end;
     if (period == 0 || end - begin < fewestSteps * period) {
       ++begin;
       continue;
     }
-    Stretch stretch(sequence, rows, begin, period, (end - begin) / period);
+    const int64_t step =
+        period * periodsPerStep(llvm::ArrayRef(sequence.ops).slice(begin, period), end - begin);
+    Stretch stretch(sequence, rows, begin, step, (end - begin) / step);
     if (stretch.trim()) {
       stretch.roll();
       changed = true;

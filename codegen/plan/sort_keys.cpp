@@ -26,12 +26,14 @@ bool isApplied(Value value, Elementwise kind, Value a, Value b) {
 bool mirrors(Value first, Value second) {
   llvm::DenseSet<std::pair<Value, Value>> seen;
   for (llvm::SmallVector<std::pair<Value, Value>> pending{{first, second}}; !pending.empty();) {
-    const auto [a, b] = pending.pop_back_val();
+    auto [a, b] = pending.pop_back_val();
     if (!seen.insert({a, b}).second) continue;
     Operation *left = a.getDefiningOp(), *right = b.getDefiningOp();
     if (left == nullptr && right == nullptr) {
       const unsigned number = llvm::cast<mlir::BlockArgument>(a).getArgNumber();
-      if (number % 2 != 0 || llvm::cast<mlir::BlockArgument>(b).getArgNumber() != number + 1)
+      if (!llvm::isa<ir::SortOp>(a.getParentBlock()->getParentOp()) ||
+          b.getParentBlock() != a.getParentBlock() || number % 2 != 0 ||
+          llvm::cast<mlir::BlockArgument>(b).getArgNumber() != number + 1)
         return false;
       continue;
     }
@@ -68,7 +70,8 @@ Value beforeCanonical(Value canonical) {
   const mlir::ValueRange inner = outer.empty() ? outer : operandsOf(outer[2], Elementwise::select);
   if (inner.empty()) return {};
   const Value x = inner[2];
-  const double nan = ir::splatValue(outer[1]).value_or(0), zero = ir::splatValue(inner[1]).value_or(1);
+  const double nan = ir::splatValue(outer[1]).value_or(0),
+               zero = ir::splatValue(inner[1]).value_or(1);
   return isApplied(outer[0], Elementwise::ne, x, x) && std::isnan(nan) && !std::signbit(nan) &&
                  isApplied(inner[0], Elementwise::eq, x, inner[1]) && zero == 0
              ? x

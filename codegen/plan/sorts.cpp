@@ -1,6 +1,6 @@
 // Calls of the runtime's sort, which <top/runtime/sort.h> describes. It sorts the elements
-// themselves where they are their own keys. Otherwise it finds their order, 32 bits of the keys at a
-// time, and gathers do the rest.
+// themselves where they are their own keys. Otherwise it finds their order, 32 bits of the keys at
+// a time, and gathers do the rest.
 #include "plan/sorts.h"
 
 #include "kernel/index.h"
@@ -20,6 +20,8 @@ using Order = SortKey::Order;
 
 /// The runtime pads a row to at least 32 elements, and up to 128.
 constexpr int64_t longestMerged = 12;
+/// The first few of a short row, as in routing to experts, are found faster by insertion.
+constexpr int64_t mostInserted = 4, longestInserted = 64;
 
 /// Keys as the runtime takes them: rows of `i32` or `i64`.
 struct Bits {
@@ -54,7 +56,8 @@ Val fromBits(Val bits, DType dtype) {
 void appendWords(llvm::SmallVectorImpl<Bits>& words, Val x, const SortKey& key) {
   if (itemsize(x.dtype()) < 8) return words.push_back({toBits(x), key.order, key.descending});
   Builder& b = x.builder();
-  Val wide = toBits(ir::totalOrderKey(key.order == Order::nanLast ? b.select(eq(x, x.like(0)), x.like(0), x) : x));
+  Val wide = toBits(ir::totalOrderKey(
+      key.order == Order::nanLast ? b.select(eq(x, x.like(0)), x.like(0), x) : x));
   if (key.order == Order::nanLast) wide = b.select(ne(x, x), ~signBit(wide), wide);
   const Val high = b.convert(ir::apply(Elementwise::ashr, wide, wide.like(32)), i32);
   words.push_back({high, Order::integer, key.descending});
@@ -79,6 +82,7 @@ public:
   }
 
   ir::Values run(llvm::ArrayRef<SortKey> keys) {
+    if (last_ <= mostInserted && length_ <= longestInserted && leads()) return {};
     const mlir::Value first = op_.getInputs()[0];
     const bool isOwnKey = keys.size() == 1 && keys[0].value == op_.getBody().getArgument(0) &&
                           llvm::all_of(op_.getResults().drop_front(),
@@ -93,7 +97,8 @@ public:
 
     llvm::SmallVector<Bits> words;
     for (const SortKey& key : keys) appendWords(words, asRows(keysInArray(b_, op_, key)), key);
-    // All passes but the last must sort whole rows, which is slower than keeping a few by insertion.
+    // All passes but the last must sort whole rows, which is slower than keeping a few by
+    // insertion.
     if (words.size() > 1 && leads()) return {};
     // Each pass is stable, so the least significant goes first.
     Val positions;
@@ -140,7 +145,8 @@ private:
   /// Only the last pass may leave out what is not wanted.
   Val call(const Bits& keys, DType dtype, bool isLast) {
     const bool keepsFew = isLast && leads();
-    const auto chunkBytes = sorting::workspace_bytes_per_chunk(static_cast<int64_t>(itemsize(dtype)));
+    const auto chunkBytes =
+        sorting::workspace_bytes_per_chunk(static_cast<int64_t>(itemsize(dtype)));
     const Dim workspace = keepsFew || length_ <= sorting::longest_whole
                               ? Dim(0)
                               : Dim::ceil_div(length_, sorting::chunk) * chunkBytes + 64;

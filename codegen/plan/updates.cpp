@@ -17,8 +17,8 @@ using mlir::Value;
 
 /// Bounds the search from each op, and so the size of the kernels that read windows through it.
 constexpr size_t mostOps = 48;
-/// Pieces among zeros are added in the same pass as whatever is beside them, unless they are this
-/// much smaller than any small part.
+/// A sum with pieces among zeros fuses with its neighbours, and an update does not. So the pieces
+/// become updates only if they would still be a small part at this many times their size.
 constexpr double sparsity = 4;
 
 bool is(Operation* op, Elementwise kind) {
@@ -28,14 +28,27 @@ bool is(Operation* op, Elementwise kind) {
 
 bool isZero(Value value) { return ir::splatValue(value) == 0.0; }
 
+bool isPositiveZero(Value value) {
+  return isZero(value) && !std::signbit(ir::splatValue(value).value_or(0));
+}
+
 Value windowsOf(Operation* update) {
   auto scatter = llvm::dyn_cast<ir::ScatterOp>(update);
   return scatter ? scatter.getUpdates() : llvm::cast<ir::DynamicUpdateSliceOp>(update).getUpdate();
 }
 
+double elementsOf(Operation* update) {
+  return estimate(ir::typeOf(windowsOf(update)).getNumElements());
+}
+
+double windowCountOf(Operation* update) {
+  auto scatter = llvm::dyn_cast<ir::ScatterOp>(update);
+  return scatter ? estimate(product(scatter.getIndices().getType().getShape().drop_back())) : 1;
+}
+
 bool isSmallUpdate(Operation* op) {
   return llvm::isa_and_present<ir::DynamicUpdateSliceOp, ir::ScatterOp>(op) &&
-         isSmallPart(estimate(ir::typeOf(windowsOf(op)).getNumElements()), op->getResult(0));
+         isSmallPart(elementsOf(op), op->getResult(0));
 }
 
 /// The elements of `array` at the places that `update` writes.
@@ -45,8 +58,9 @@ Val read(Builder& builder, Value array, Operation* update) {
   if (!scatter)
     return builder.dynamicSlice(array, llvm::cast<ir::DynamicUpdateSliceOp>(update).getStarts(),
                                 shape);
-  return builder.gather(array, scatter.getIndices(), ir::Indexing::of(scatter.getIndexing()),
-                        ir::sliceSizesOf(scatter.getIndexing(), scatter.getType().getRank(), shape));
+  return builder.gather(
+      array, scatter.getIndices(), ir::Indexing::of(scatter.getIndexing()),
+      ir::sliceSizesOf(scatter.getIndexing(), scatter.getType().getRank(), shape));
 }
 
 /// `array` with `windows` combined into the places that `update` writes.
@@ -125,7 +139,8 @@ private:
       condition = condition.getDefiningOp()->getOperand(0);
       std::swap(ifTrue, ifFalse);
     }
-    const size_t number = conditions_.try_emplace({condition, axes}, conditions_.size()).first->second;
+    const size_t number =
+        conditions_.try_emplace({condition, axes}, conditions_.size()).first->second;
     if (number >= std::size(truths)) return std::nullopt;
     return (truths[number] & ifTrue.value()) | (~truths[number] & ifFalse.value());
   }
@@ -136,21 +151,36 @@ private:
   llvm::SmallDenseMap<std::pair<Value, mlir::Attribute>, size_t> conditions_;
 };
 
+/// Each element of each window is tested against all the windows, which for many of them costs more
+/// than a pass over the array.
+bool repaysReadingThrough(llvm::ArrayRef<Operation*> updates, Value array) {
+  constexpr double elementsPerTest = 8;
+  double elements = 0, windows = 0;
+  for (Operation* update : updates) {
+    elements += elementsOf(update);
+    windows += windowCountOf(update);
+  }
+  return windows <= 2 ||
+         elementsPerTest * elements * windows <= estimate(ir::typeOf(array).getNumElements());
+}
+
 /// The windows are read through the op itself, which `chooseMaterialized` then never computes
 /// whole. They are its final values, so they can be written in any order.
 Val asPatches(Builder& builder, Operation* op) {
   const Value result = op->getResult(0);
   llvm::SetVector<Value> reach, bases;
   bases.insert(result);
-  bool hasUpdate = false; // Or choices that may add up to the whole.
+  bool mayMatch = false;
   for (size_t next = 0; next < bases.size() && reach.size() < mostOps; ++next) {
     Operation* inner = bases[next].getDefiningOp();
     if (inner == nullptr || loopAround(inner) != loopAround(op)) continue;
     reach.insert(bases[next]);
     bases.insert_range(passedOperands(inner));
-    hasUpdate |= isSmallUpdate(inner) || (next == 2 && is(inner, Elementwise::select));
+    // With no update at all, `select(p, x, 0) + select(p, 0, x)` still equals `x`.
+    mayMatch |= isSmallUpdate(inner) ||
+                (bases[next] == op->getOperands().back() && is(inner, Elementwise::select));
   }
-  if (!hasUpdate) return {};
+  if (!mayMatch) return {};
 
   // The nearest base leaves the fewest windows to write.
   Value base;
@@ -162,10 +192,10 @@ Val asPatches(Builder& builder, Operation* op) {
     base = candidate;
     updates = std::move(comparison.updates);
   }
-  if (!base) return {};
+  if (!base || !repaysReadingThrough(updates.getArrayRef(), base)) return {};
   const Value whole = builder.clone(*op)->getResult(0);
-  const auto windows = llvm::map_to_vector(
-      updates, [&](Operation* update) { return read(builder, whole, update); });
+  const auto windows =
+      llvm::map_to_vector(updates, [&](Operation* update) { return read(builder, whole, update); });
   for (auto [update, window] : llvm::zip_equal(updates, windows))
     base = write(builder, base, window, update);
   return builder(base);
@@ -191,8 +221,38 @@ Val asOneScatter(Builder& builder, Operation* op) {
     else
       unchanged = builder.identity(combiner, updates.dtype());
     const Val condition = read(builder, op->getOperand(0), scatter);
-    return write(builder, other, builder.select(isFirst ? condition : ~condition, updates, unchanged),
-                 scatter, combiner);
+    return write(builder, other,
+                 builder.select(isFirst ? condition : ~condition, updates, unchanged), scatter,
+                 combiner);
+  }
+  return {};
+}
+
+/// Writes a choice between an array and a chain of at least `fewest` updates of it as those
+/// updates, which are then taken back, the last first, wherever the array was chosen.
+Val asUndone(Builder& builder, Operation* op, size_t fewest) {
+  if (!is(op, Elementwise::select)) return {};
+  for (const bool isFirst : {true, false}) {
+    const Value updated = op->getOperand(isFirst ? 1 : 2), other = op->getOperand(isFirst ? 2 : 1);
+    llvm::SmallVector<Operation*> chain;
+    double elements = 0;
+    Value array = updated;
+    while (array != other && isSmallUpdate(array.getDefiningOp()) &&
+           array.getParentBlock() == op->getBlock()) {
+      elements += elementsOf(chain.emplace_back(array.getDefiningOp()));
+      array = chain.back()->getOperand(0);
+    }
+    if (array != other || chain.size() < fewest || !isSmallPart(2 * elements, other)) continue;
+    Val result = builder(updated);
+    for (Operation* update : chain) {
+      Builder before(update->getLoc(), update);
+      const Value old = read(before, update->getOperand(0), update);
+      const Val condition = read(builder, op->getOperand(0), update);
+      const Val kept =
+          builder.select(isFirst ? condition : ~condition, read(builder, result, update), old);
+      result = write(builder, result, kept, update);
+    }
+    return result;
   }
   return {};
 }
@@ -216,7 +276,8 @@ struct Piece {
 
   [[nodiscard]] ir::Values starts(Builder& builder) const {
     return llvm::map_to_vector(start, [&](Dim at) -> Value {
-      return at.is_static() ? builder.fullInteger(builder.arrayType(i64), at.value()) : builder.size(at);
+      return at.is_static() ? builder.fullInteger(builder.arrayType(i64), at.value())
+                            : builder.size(at);
     });
   }
 };
@@ -227,19 +288,22 @@ llvm::SmallVector<Piece, 1> piecesOf(Value array) {
   llvm::SmallVector<Piece, 1> pieces;
   if (auto pad = array.getDefiningOp<ir::PadOp>()) {
     const auto isEdge = [](Dim width) { return width >= 0; };
-    if (isZero(pad.getFill()) && llvm::all_of(pad.getLow(), isEdge) && llvm::all_of(pad.getHigh(), isEdge))
+    if (isPositiveZero(pad.getFill()) && llvm::all_of(pad.getLow(), isEdge) &&
+        llvm::all_of(pad.getHigh(), isEdge))
       pieces.push_back({pad.getInput(), pad.getLow().vec(), ir::Axes(pad.getInterior())});
-  } else if (auto joined = array.getDefiningOp<ir::ConcatenateOp>(); joined && joined.getInputs().size() <= mostInputs) {
+  } else if (auto joined = array.getDefiningOp<ir::ConcatenateOp>();
+             joined && joined.getInputs().size() <= mostInputs) {
     Shape start(joined.getType().getRank());
     for (const Value input : joined.getInputs()) {
-      if (!isZero(input)) pieces.push_back({input, start});
+      if (!isPositiveZero(input)) pieces.push_back({input, start});
       start[joined.getAxis()] += ir::typeOf(input).getShape()[joined.getAxis()];
     }
   }
   double elements = 0;
   for (const Piece& piece : pieces) elements += estimate(piece.size());
   // Against a size that is only a guess, a piece is small only if it has a known one.
-  const bool isKnown = llvm::all_of(pieces, [](const Piece& piece) { return ir::typeOf(piece.array).isStatic(); });
+  const bool isKnown =
+      llvm::all_of(pieces, [](const Piece& piece) { return ir::typeOf(piece.array).isStatic(); });
   if (pieces.empty() || !isKnown || !isSmallPart(sparsity * elements, array)) pieces.clear();
   return pieces;
 }
@@ -257,16 +321,19 @@ bool dependsOn(Operation* op, Operation* earlier) {
   sources.insert(op);
   for (size_t next = 0; next < sources.size() && next < mostOps; ++next)
     for (const Value operand : sources[next]->getOperands())
-      if (Operation* source = operand.getDefiningOp();
-          source != nullptr && source->getBlock() == earlier->getBlock() && !source->isBeforeInBlock(earlier))
+      if (Operation* source = operand.getDefiningOp(); source != nullptr &&
+                                                       source->getBlock() == earlier->getBlock() &&
+                                                       !source->isBeforeInBlock(earlier))
         sources.insert(source);
   return sources.contains(earlier);
 }
 
-/// The lasting update of `array` that comes before `reader`, if no order of steps can change that.
+/// A lasting update of `array` that `reader` cannot be moved ahead of, since it needs the update's
+/// result or lies in a later branch or loop.
 Operation* updateBefore(Value array, Operation* reader) {
   for (Operation* update : array.getUsers()) {
-    if (!isSmallUpdate(update) || !canReadThrough(update) || update->getOperand(0) != array) continue;
+    if (!isSmallUpdate(update) || !canReadThrough(update) || update->getOperand(0) != array)
+      continue;
     Operation* place = update->getBlock()->findAncestorOpInBlock(*reader);
     if (place != nullptr && update->isBeforeInBlock(place) && lasts(update->getResult(0)) &&
         (place != reader || dependsOn(reader, update)))
@@ -280,7 +347,8 @@ Operation* updateBefore(Value array, Operation* reader) {
 ir::Values withoutBranching(Builder& builder, ir::CondOp op) {
   constexpr int mostCost = 16;
   constexpr int64_t mostElements = 4;
-  if (op.getBranches().size() != 2 || op.getNumResults() == 0 || loopAround(op) == nullptr) return {};
+  if (op.getBranches().size() != 2 || op.getNumResults() == 0 || loopAround(op) == nullptr)
+    return {};
   int cost = 0;
   for (mlir::Region& branch : op.getBranches())
     for (Operation& inner : branch.front().without_terminator()) {
@@ -313,7 +381,8 @@ ir::Values withoutBranching(Builder& builder, ir::CondOp op) {
   const Val takesSecond = index.dtype() == bool_ ? index : ne(index, index.like(0));
   const ir::Values first = builder.inlineBlock(op.getBranches()[0].front(), {});
   ir::Values results = builder.inlineBlock(op.getBranches()[1].front(), {});
-  for (auto [result, other] : llvm::zip_equal(results, first)) result = builder.select(takesSecond, result, other);
+  for (auto [result, other] : llvm::zip_equal(results, first))
+    result = builder.select(takesSecond, result, other);
   return results;
 }
 
@@ -321,14 +390,17 @@ Val asUpdatedZeros(Builder& builder, Operation* op) {
   const llvm::SmallVector<Piece, 1> pieces = piecesOf(op->getResult(0));
   if (pieces.empty() || loopAround(op) == nullptr) return {};
   Val array = builder.zeros(op->getResult(0).getType());
-  for (const Piece& piece : pieces) array = builder.dynamicUpdateSlice(array, piece.window(builder), piece.starts(builder));
+  for (const Piece& piece : pieces)
+    array = builder.dynamicUpdateSlice(array, piece.window(builder), piece.starts(builder));
   return array;
 }
 
 void readAfterUpdates(mlir::func::FuncOp function) {
   function.walk([](Operation* reader) {
-    if (!llvm::isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(reader) || loopAround(reader) == nullptr ||
-        !isSmallPart(estimate(ir::typeOf(reader->getResult(0)).getNumElements()), reader->getOperand(0)))
+    if (!llvm::isa<ir::SliceOp, ir::DynamicSliceOp, ir::GatherOp>(reader) ||
+        loopAround(reader) == nullptr ||
+        !isSmallPart(estimate(ir::typeOf(reader->getResult(0)).getNumElements()),
+                     reader->getOperand(0)))
       return;
     Builder builder(reader->getLoc(), reader);
     mlir::OpOperand* source = &reader->getOpOperand(0);
@@ -336,7 +408,8 @@ void readAfterUpdates(mlir::func::FuncOp function) {
       Operation* update = updateBefore(source->get(), reader);
       if (update == nullptr) return;
       Builder before(update->getLoc(), update);
-      const Val restored = write(builder, update->getResult(0), read(before, source->get(), update), update);
+      const Val restored =
+          write(builder, update->getResult(0), read(before, source->get(), update), update);
       source->set(restored);
       source = &restored.getDefiningOp()->getOpOperand(0);
       builder.setInsertionPoint(restored.getDefiningOp());
@@ -353,7 +426,8 @@ Val asWindowSum(Builder& builder, ir::ElementwiseOp op) {
     for (const Piece& piece : pieces) {
       const ir::Values starts = piece.starts(builder);
       const Val window = piece.window(builder);
-      array = builder.dynamicUpdateSlice(array, builder.dynamicSlice(array, starts, window.shape()) + window, starts);
+      array = builder.dynamicUpdateSlice(
+          array, builder.dynamicSlice(array, starts, window.shape()) + window, starts);
     }
     return array;
   }
@@ -381,15 +455,21 @@ bool mayBeOverwritten(Value array, Operation* within) {
     if (auto scan = llvm::dyn_cast<ir::ScanOp>(user))
       return use.getOperandNumber() < scan.getNumCarries();
     if (llvm::isa<ir::YieldOp>(user))
-      return llvm::isa<ir::CondOp>(user->getParentOp()) && user->getBlock() != array.getParentBlock();
+      return llvm::isa<ir::CondOp>(user->getParentOp()) &&
+             user->getBlock() != array.getParentBlock();
     return llvm::isa<ir::WhileOp>(user) || use.getOperandNumber() < updatedOperands(user).size();
   });
 }
 
 Val asUpdates(Builder& builder, ir::ElementwiseOp op) {
-  if (passedOperands(op).empty() || !isSmallPart(1, op->getResult(0)) || loopAround(op) == nullptr) return {};
-  const Val patched = asPatches(builder, op);
-  return patched ? patched : asOneScatter(builder, op);
+  if (passedOperands(op).empty() || !isSmallPart(1, op->getResult(0)) || loopAround(op) == nullptr)
+    return {};
+  // Patches write each window once, but their code grows with the square of the updates.
+  constexpr size_t longChain = 8;
+  if (const Val undone = asUndone(builder, op, longChain)) return undone;
+  if (const Val patched = asPatches(builder, op)) return patched;
+  if (const Val scattered = asOneScatter(builder, op)) return scattered;
+  return asUndone(builder, op, 1);
 }
 
 } // namespace top::codegen

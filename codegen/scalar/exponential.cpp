@@ -122,7 +122,8 @@ Lanes exp2(const Lanes& x) {
   const Lanes clamped = atMost(atLeast(x, -limit), limit);
   const double offset = shifter(x) + 2 * x.bias();
   const Lanes shifted = clamped + offset;
-  return scaleInTwoSteps(expNearZero((clamped - (shifted - offset)) * ln2Parts[0]), shifted, x < -limit);
+  return scaleInTwoSteps(expNearZero((clamped - (shifted - offset)) * ln2Parts[0]), shifted,
+                         x < -limit);
 }
 
 Lanes expm1(const Lanes& x) {

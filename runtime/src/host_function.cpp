@@ -16,10 +16,8 @@ struct Family {
 };
 
 constexpr Family families[] = {
-    {"top.lapack.", find_lapack_function},
-    {"top.fft.", find_fft_function},
-    {"top.sort", find_sort_function},
-    {"top.mpi.", find_mpi_function},
+    {"top.lapack.", find_lapack_function}, {"top.fft.", find_fft_function},
+    {"top.sort", find_sort_function},      {"top.mpi.", find_mpi_function},
     {"top.", find_report_function},
 };
 

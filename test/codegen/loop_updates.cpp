@@ -43,8 +43,11 @@ private:
       return Values{counter + 1, statements(b_(carries[1]), counter, depth + 1)};
     };
     const Values inits{b_.scalar(i32, 0), array};
-    const auto test = [&](mlir::ValueRange carries) { return Values{b_(carries[0]) < static_cast<double>(steps)}; };
-    return b_(depth > 0 || random_.chance(0.7) ? b_.scan(inits, {}, steps, false, step)[1] : b_.whileLoop(inits, test, step)[1]);
+    const auto test = [&](mlir::ValueRange carries) {
+      return Values{b_(carries[0]) < static_cast<double>(steps)};
+    };
+    return b_(depth > 0 || random_.chance(0.7) ? b_.scan(inits, {}, steps, false, step)[1]
+                                               : b_.whileLoop(inits, test, step)[1]);
   }
 
   /// Few places, so that windows often meet. Some lie before the array.
@@ -55,7 +58,8 @@ private:
 
   Val read(Val array, Val counter, int64_t rows) {
     if (random_.chance(0.15)) return b_.sliceAxis(array, 0, 2, 2 + rows);
-    if (random_.chance(0.5)) return b_.dynamicSlice(array, {place(counter), b_.scalar(i32, 0)}, {rows, width_});
+    if (random_.chance(0.5))
+      return b_.dynamicSlice(array, {place(counter), b_.scalar(i32, 0)}, {rows, width_});
     return b_.gather(array, places(counter, rows), rowIndexing, {1, width_});
   }
 
@@ -73,8 +77,10 @@ private:
   Val update(Val array, Val before, Val counter) {
     const int64_t rows = random_.integer(1, 3);
     const Val first = ir::apply(ir::Elementwise::sin, read(array, counter, rows));
-    const Val window = first * ir::apply(ir::Elementwise::tanh, read(before, counter, rows)) / 2 - 0.25;
-    if (random_.chance(0.4)) return b_.dynamicUpdateSlice(array, window, {place(counter), b_.scalar(i32, 0)});
+    const Val window =
+        first * ir::apply(ir::Elementwise::tanh, read(before, counter, rows)) / 2 - 0.25;
+    if (random_.chance(0.4))
+      return b_.dynamicUpdateSlice(array, window, {place(counter), b_.scalar(i32, 0)});
     const Combiner combiner = random_.chance(0.5) ? Combiner::set : Combiner::add;
     return b_.scatter(combiner, array, places(counter, rows), window, rowIndexing);
   }
@@ -83,7 +89,9 @@ private:
     const Val before = array;
     for (int64_t count = random_.integer(1, depth == 1 ? 3 : 2); count > 0; --count) {
       const Val now = array;
-      const auto updated = [&] { return update(now, count == 1 && depth > 1 ? before : now, counter); };
+      const auto updated = [&] {
+        return update(now, count == 1 && depth > 1 ? before : now, counter);
+      };
       switch (random_.integer(0, depth < 3 ? 5 : 3)) {
       case 0: array = updated(); break;
       case 1: array = update(updated(), now, counter); break;
@@ -99,7 +107,8 @@ private:
       }
       case 4:
         array = b_(b_.cond(condition(now, counter), 2, [&](size_t branch) {
-          return Values{branch == 0 && random_.chance(0.6) ? now : statements(now, counter, depth + 1)};
+          return Values{branch == 0 && random_.chance(0.6) ? now
+                                                           : statements(now, counter, depth + 1)};
         })[0]);
         break;
       default: array = loop(now, 2, depth);
@@ -127,7 +136,8 @@ double workInLoops(const BlockPlan& block, const MemoryPlan& memory, bool repeat
     add(its.before);
     for (const Carry& carry : its.carries)
       if (carry.moves()) own += estimate(carry.current->bytes);
-    if (auto push = llvm::dyn_cast_if_present<ir::PushOp>(step.op)) own += estimate(bytesOf(push.getElement().getType()));
+    if (auto push = llvm::dyn_cast_if_present<ir::PushOp>(step.op))
+      own += estimate(bytesOf(push.getElement().getType()));
     for (const Nest& nest : step.kernel.nests) own += estimate(product(nest.extents));
     for (const BlockPlan& region : step.regions)
       inner += workInLoops(region, memory, repeats || !llvm::isa<ir::CondOp>(step.op));
@@ -156,7 +166,7 @@ TEST_CASE("the work of a step does not grow with the array") {
   const bool differentiates = GENERATE(false, true);
   for (const uint64_t seed : randomSeeds(60)) {
     INFO("TOP_RANDOM_SEED=" << seed << (differentiates ? ", the gradient" : ""));
-    CHECK(workOfStep(seed, 4000, differentiates) == workOfStep(seed, 40'000, differentiates));
+    CHECK(workOfStep(seed, 400'000, differentiates) == workOfStep(seed, 4'000'000, differentiates));
   }
 }
 
@@ -166,10 +176,12 @@ TEST_CASE("loops of updates agree with the interpreter") {
   for (const uint64_t seed : randomSeeds(device == Device() ? 25 : 2)) {
     INFO("TOP_RANDOM_SEED=" << seed << (differentiates ? ", the gradient" : ""));
     const auto context = ir::makeContext();
-    RandomLoop program(context.get(), seed, 600);
+    // Only a long array repays reading through many updates.
+    RandomLoop program(context.get(), seed, seed % 2 == 0 ? 600 : 20'000);
     if (differentiates) transforms::valueAndGrad(program.function, {0});
     Random random(seed);
-    const std::vector<Buffer> arguments{random_buffer(random, ir::typeOf(program.function.getArgument(0)).getSpec())};
+    const std::vector<Buffer> arguments{
+        random_buffer(random, ir::typeOf(program.function.getArgument(0)).getSpec())};
     const std::vector<Buffer> expected = ir::interpret(program.function, arguments);
     const std::vector<Buffer> actual = compileFor(*program.module, device)(arguments);
     for (auto [got, wanted] : llvm::zip_equal(actual, expected))

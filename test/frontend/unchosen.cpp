@@ -143,3 +143,14 @@ TEST_CASE("an element that is overwritten has no slope") {
   const auto by_indices = [](const Array& x, const Array& i) { return sum(sqrt(x).at(i).set(0)); };
   CHECK_CLOSE(jit(grad(by_indices))(doubles({-4, 4, -1}), array({0, 2})), doubles({0, 0.25, 0}));
 }
+
+TEST_CASE("a choice over a whole large carry is followed element by element") {
+  const auto picked = [](const Array& x) {
+    const auto step = [](const Array& carry, const Array& i) {
+      return std::pair(carry, where(carry >= 0, sqrt(carry), carry)[i + 1]);
+    };
+    return sum(scan(step, x, arange(2)).second);
+  };
+  const Array x = full({600}, 4.0, f64).at(0).set(0);
+  CHECK_CLOSE(jit(grad(picked))(x), zeros({600}, f64).at(1).set(0.25).at(2).set(0.25));
+}

@@ -1,4 +1,4 @@
-"""Top, JAX, IREE and PyTorch, each able to answer a workload and to time one round of it."""
+"""Top and its peers, each able to answer a workload and to time one round of it."""
 
 import ctypes
 import hashlib
@@ -70,14 +70,15 @@ class Jax:
 class Top:
     """Gets the forward function only, and differentiates it itself."""
 
-    def __init__(
-        self, toptool: Path, program: Program, inputs: Sequence[Path], folder: Path
-    ) -> None:
+    def __init__(self, toptool: Path, program: Program, folder: Path) -> None:
+        self.inputs = [folder / f"arg{index}.npy" for index in range(len(program.args))]
+        for path, array in zip(self.inputs, program.args, strict=True):
+            np.save(path, array)
         self.toptool = toptool
         self.output = folder / "top.npz"
         source = folder / "forward.mlir"
         source.write_text(program.forward().as_text())
-        self.words: list[str | Path] = [source, "--input", *inputs, *program.gradient_flags()]
+        self.words: list[str | Path] = [source, "--input", *self.inputs, *program.gradient_flags()]
 
     def answer(self, figures: Figures) -> list[np.ndarray]:
         execute([self.toptool, "run", *self.words, "--output", self.output], TOP_TIMEOUT)
@@ -92,7 +93,9 @@ class Top:
         figures.temp_mb = report["temp_bytes"] / 1e6
 
 
-class Torch:
+class Library:
+    """A call of PyTorch, ONNX Runtime or NumPy."""
+
     def __init__(self, call: Callable[[], list[np.ndarray]]) -> None:
         self.call = call
 
@@ -101,7 +104,7 @@ class Torch:
 
     def time_round(self, figures: Figures, seconds: float) -> None:
         figures.run_ms.append(median_ms(self.call, seconds))
-        # OpenMP's threads spin this long before they sleep, and would slow the next contestant.
+        # Their threads spin this long before they sleep, and would slow the next contestant.
         time.sleep(0.2)
 
 

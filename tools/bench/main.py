@@ -1,4 +1,4 @@
-"""Races Top against JAX, IREE and PyTorch, after checking that their answers agree."""
+"""Races Top against JAX and other peers, after checking that their answers agree."""
 
 import argparse
 import datetime
@@ -7,7 +7,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict
 from importlib import metadata
 from pathlib import Path
@@ -19,15 +19,34 @@ import numpy as np
 import orders
 import report
 import symbolic
-from contestants import Contestant, Iree, Jax, Top, Torch
+from contestants import Contestant, Iree, Jax, Library, Top
+from libraries import LIBRARIES
 from measure import Failure, Figures, Race, Row, Timeout, compare, execute
 from numerics import NUMERICS
-from workloads import WORKLOADS
+from numpy.random import Generator
+from specialists import SPECIALISTS
+from workloads import WORKLOADS, Program
 
 ROOT = Path(__file__).resolve().parents[2]
-PARTS = ("race", "growth", "symbolic", "numerics", "orders", "overheads", "replicas")
+PARTS = (
+    "race",
+    "libraries",
+    "specialists",
+    "growth",
+    "symbolic",
+    "numerics",
+    "orders",
+    "overheads",
+    "replicas",
+)
 OWN_PROGRAMS = ("orders", "overheads", "replicas")
-PACKAGES = {"JAX": "jax", "IREE": "iree-base-compiler", "PyTorch": "torch"}
+PACKAGES = {
+    "JAX": "jax",
+    "IREE": "iree-base-compiler",
+    "PyTorch": "torch",
+    "ONNX Runtime": "onnxruntime",
+    "NumPy": "numpy",
+}
 OP_COUNTS = (1_000, 10_000, 100_000)
 
 
@@ -44,7 +63,7 @@ def parse_options() -> argparse.Namespace:
     add("--parts", nargs="*", choices=PARTS, default=PARTS, help="what to measure (default: all)")
     add("--without", nargs="+", choices=["IREE", "PyTorch"], default=[], help="peers to leave out")
     add("--scale", type=positive, default=10, help="the size for `growth` (default: 10)")
-    add("--rounds", type=int, default=3, help="turns for each contestant in `race` (default: 3)")
+    add("--rounds", type=int, default=3, help="turns for each contestant (default: 3)")
     add("--seconds", type=positive, default=0.15, help="the length of a turn (default: 0.15)")
     add("--timeout", type=positive, default=15, help="seconds for a step of IREE or `overheads`")
     add("--recompile", action="store_true", help="forget IREE's compiled modules first")
@@ -52,7 +71,7 @@ def parse_options() -> argparse.Namespace:
     add("--bin", type=Path, default=ROOT / "build/bin", help="the folder of toptool")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    known = [*symbolic.NAMES, *NUMERICS]
+    known = [*symbolic.NAMES, *NUMERICS, *LIBRARIES, *SPECIALISTS]
     if unknown := [name for name in options.names if name not in known]:
         parser.error(f"no workload {unknown[0]}; choose from {', '.join(known)}")
     if options.rounds < 1:
@@ -73,55 +92,83 @@ def installed_version(peer: str) -> str | None:
         return None
 
 
+def take_turns(field: dict[str, Contestant], rounds: int, seconds: float) -> Row:
+    """The first contestant's answer is the reference."""
+    first = next(iter(field))
+    row = {first: Figures()}
+    expected = field[first].answer(row[first])
+    for turn in range(rounds):
+        for who, contestant in list(field.items()):
+            try:
+                if who not in row:
+                    row[who] = Figures()
+                    compare(contestant.answer(row[who]), expected)
+                # IREE can take seconds for a call, and then more rounds would tell nothing new.
+                if turn and who == "IREE" and row[who].run_ms[0] > 10 * row[first].run_ms[0]:
+                    continue
+                contestant.time_round(row[who], seconds)
+            except Failure as failure:
+                row[who] = Figures(failure=str(failure))
+                del field[who]
+    return row
+
+
 def race_one(
-    name: str, scale: float, peers: Collection[str], rounds: int, options: argparse.Namespace
+    name: str, program: Program, peers: Collection[str], rounds: int, options: argparse.Namespace
 ) -> Row:
-    rng = np.random.default_rng(0)
-    program = WORKLOADS[name](rng, scale) if name in WORKLOADS else NUMERICS[name](rng)
     whole = program.whole()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        inputs = [folder / f"arg{index}.npy" for index in range(len(program.args))]
-        for path, arg in zip(inputs, program.args, strict=True):
-            np.save(path, arg)
-        row = {"JAX": Figures()}
-        field: dict[str, Contestant] = {"JAX": Jax(whole, program)}
-        expected = field["JAX"].answer(row["JAX"])
-        field["Top"] = Top(options.bin / "toptool", program, inputs, folder)
+        top = Top(options.bin / "toptool", program, folder)
+        field: dict[str, Contestant] = {"JAX": Jax(whole, program), "Top": top}
         if "IREE" in peers:
-            cache = options.cache / "iree"
-            text = whole.as_text()
-            field["IREE"] = Iree(text, inputs, len(expected), folder, cache, options.timeout)
+            cache, results = options.cache / "iree", len(jax.tree.leaves(whole.out_info))
+            field["IREE"] = Iree(
+                whole.as_text(), top.inputs, results, folder, cache, options.timeout
+            )
         if "PyTorch" in peers:
             import dense  # It imports PyTorch, which may be missing.
 
             if name in dense.TWINS:
-                field["PyTorch"] = Torch(dense.bind(name, program))
-        for turn in range(rounds):
-            for who, contestant in list(field.items()):
-                try:
-                    if who not in row:
-                        row[who] = Figures()
-                        compare(contestant.answer(row[who]), expected)
-                    # IREE can take seconds for a call, and then more rounds would tell nothing new.
-                    if turn and who == "IREE" and row[who].run_ms[0] > 10 * row["JAX"].run_ms[0]:
-                        continue
-                    contestant.time_round(row[who], options.seconds)
-                except Failure as failure:
-                    row[who] = Figures(failure=str(failure))
-                    del field[who]
-    print(report.progress(name, scale, row), file=sys.stderr, flush=True)
+                field["PyTorch"] = Library(dense.bind(name, program))
+        row = take_turns(field, rounds, options.seconds)
+    print(report.progress(name, row), file=sys.stderr, flush=True)
     return row
 
 
+def chosen(names: Collection[str], options: argparse.Namespace) -> list[str]:
+    return [name for name in options.names or names if name in names]
+
+
 def race(scale: float, peers: Collection[str], rounds: int, options: argparse.Namespace) -> Race:
-    names = [name for name in options.names or WORKLOADS if name in WORKLOADS]
-    return {name: race_one(name, scale, peers, rounds, options) for name in names}
+    return {
+        name: race_one(
+            name, WORKLOADS[name](np.random.default_rng(0), scale), peers, rounds, options
+        )
+        for name in chosen(WORKLOADS, options)
+    }
 
 
-def numerics(options: argparse.Namespace) -> Race:
-    names = [name for name in options.names or NUMERICS if name in NUMERICS]
-    return {name: race_one(name, 1, [], options.rounds, options) for name in names}
+def against_jax(
+    makers: Mapping[str, Callable[[Generator], Program]], options: argparse.Namespace
+) -> Race:
+    return {
+        name: race_one(name, makers[name](np.random.default_rng(0)), [], options.rounds, options)
+        for name in chosen(makers, options)
+    }
+
+
+def against_specialists(options: argparse.Namespace) -> Race:
+    rows = {}
+    for name in chosen(SPECIALISTS, options):
+        program, peer, call = SPECIALISTS[name](np.random.default_rng(0))
+        with tempfile.TemporaryDirectory() as scratch:
+            top = Top(options.bin / "toptool", program, Path(scratch))
+            rows[name] = take_turns(
+                {peer: Library(call), "Top": top}, options.rounds, options.seconds
+            )
+        print(report.progress(name, rows[name]), file=sys.stderr, flush=True)
+    return rows
 
 
 def overheads(options: argparse.Namespace) -> dict[str, Any]:
@@ -168,11 +215,13 @@ def main() -> int:
         shutil.rmtree(options.cache / "iree", ignore_errors=True)
     absent = {peer: "left out" for peer in options.without}
     absent |= {peer: "not installed" for peer in PACKAGES if not installed_version(peer)}
-    peers = [peer for peer in PACKAGES if peer not in absent]
+    peers = [peer for peer in report.PEERS if peer not in absent]
     if options.parts and os.getloadavg()[0] > 0.5 * contestants.CORES:
         print("The machine has been busy in the last minute; times may be noisy.", file=sys.stderr)
     # XLA's start-up is not a part of any workload's compile time.
     jax.jit(lambda x: x + 1)(1.0)
+    # Otherwise JAX would turn large constants into arguments that the text does not give.
+    jax.config.update("jax_embedded_constants_max_bytes", -1)
 
     saved = options.cache / "results"
     saved.mkdir(parents=True, exist_ok=True)
@@ -186,10 +235,20 @@ def main() -> int:
 
     small: Race = {}
     large: Race = {}
-    routines: Race = {}
+    others: list[Race] = []
+
+    def finish_race(part: str, rows: Race, *against: str) -> None:
+        others.append(rows)
+        if rows:
+            finish(part, {"setting": describe(against), "rows": rows})
+
     if "race" in options.parts:
         small = race(1, peers, options.rounds, options)
         finish("race", {"setting": describe(peers), "absent": absent, "rows": small})
+    if "libraries" in options.parts:
+        finish_race("libraries", against_jax(LIBRARIES, options), "JAX")
+    if "specialists" in options.parts:
+        finish_race("specialists", against_specialists(options), "ONNX Runtime", "NumPy")
     if "growth" in options.parts:
         small = small or race(1, [], 1, options)
         large = race(options.scale, [], 1, options)
@@ -208,8 +267,8 @@ def main() -> int:
             )
         if speeds:
             finish("symbolic", {"setting": describe([]), "rows": speeds})
-    if "numerics" in options.parts and (routines := numerics(options)):
-        finish("numerics", {"setting": describe(["JAX"]), "rows": routines})
+    if "numerics" in options.parts:
+        finish_race("numerics", against_jax(NUMERICS, options), "JAX")
     if "orders" in options.parts:
         finish("orders", orders.measure(options.bin / "bench_orders"))
     if "overheads" in options.parts:
@@ -219,7 +278,7 @@ def main() -> int:
     print("\n\n".join(sections))
     if options.write:
         report.write_page(ROOT / "docs/performance.md", saved)
-    rows = [row for part in (small, large, routines) for row in part.values()]
+    rows = [row for part in (small, large, *others) for row in part.values()]
     return int(any(row["Top"].failure for row in rows))
 
 

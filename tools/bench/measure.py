@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 # Relative to a result's largest value, by the bytes of a float. Long sums may be ordered freely.
-TOLERANCES = {4: 1e-3, 8: 5e-10}
+TOLERANCES = {2: 2e-2, 4: 1e-3, 8: 5e-10}
 
 
 class Failure(Exception):
@@ -66,10 +66,14 @@ def median_ms(call: Callable[[], object], seconds: float) -> float:
 
 def compare(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> None:
     if len(actual) != len(expected):
-        raise Failure(f"{len(actual)} results, and JAX has {len(expected)}")
+        raise Failure(f"{len(actual)} results, not {len(expected)}")
     for index, (got, want) in enumerate(zip(actual, expected, strict=True)):
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             raise Failure(f"result {index} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}")
-        error = np.abs(got - want).max() / np.abs(want).max()
+        if want.dtype.kind not in "fc":
+            if not np.array_equal(got, want):
+                raise Failure(f"result {index} differs from the reference")
+            continue
+        error = np.abs(got - want).max() / max(np.abs(want).max(), np.finfo(want.dtype).tiny)
         if not error <= TOLERANCES[want.real.dtype.itemsize]:  # NaN fails too.
-            raise Failure(f"result {index} differs from JAX's by {error:.2g} of its largest value")
+            raise Failure(f"result {index} is off by {error:.2g} of its largest value")

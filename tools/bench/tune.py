@@ -38,10 +38,7 @@ def parse_options() -> argparse.Namespace:
 def bench_command(name: str, folder: Path, options: argparse.Namespace) -> list[str | Path]:
     """Writes the workload's files, and returns the command that times it."""
     program = WORKLOADS[name](np.random.default_rng(0), 1)
-    inputs = [folder / f"arg{index}.npy" for index in range(len(program.args))]
-    for path, array in zip(inputs, program.args, strict=True):
-        np.save(path, array)
-    top = Top(options.bin / "toptool", program, inputs, folder)
+    top = Top(options.bin / "toptool", program, folder)
     flags = ["--json", f"--device={options.device}", f"--seconds={options.seconds}"]
     return [top.toptool, "bench", *top.words, *flags]
 

@@ -1,8 +1,7 @@
 #include "differentiate/masking.h"
 
-#include "differentiate/stages.h"
-
 #include "common/dependence.h"
+#include "differentiate/stages.h"
 #include "rules/rules.h"
 
 #include <top/ir/constants.h>

@@ -145,9 +145,9 @@ private:
       if (picksFromCarried(&op)) {
         effort = Effort::costly;
       } else if (effort <= (inLoop ? Effort::costly : Effort::cheap) &&
-          llvm::all_of(inputsOf(&op), [&](Value input) {
-            return constants_.contains(input) || (inLoop && isOutside(input));
-          })) {
+                 llvm::all_of(inputsOf(&op), [&](Value input) {
+                   return constants_.contains(input) || (inLoop && isOutside(input));
+                 })) {
         effort = Effort::none;
         constants_.insert_range(op.getResults());
       }
@@ -274,28 +274,39 @@ private:
   ValueSet constants_;
 };
 
+/// True of a loop's own carry, and of what a branch or an inner loop makes in it.
+bool startsAsCarry(Value array) {
+  if (Operation* op = array.getDefiningOp())
+    return isControlFlow(op) &&
+           (op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>());
+  Operation* parent = array.getParentBlock()->getParentOp();
+  auto scan = dyn_cast<ir::ScanOp>(parent);
+  return scan ? cast<mlir::BlockArgument>(array).getArgNumber() < scan.getNumCarries()
+              : isLoop(parent);
+}
+
 } // namespace
 
 bool isCarried(Value array) {
-  constexpr int mostUpdates = 64;
-  for (int updates = 0; updates < mostUpdates; ++updates) {
-    Operation* op = array.getDefiningOp();
-    if (op == nullptr) {
-      Operation* parent = array.getParentBlock()->getParentOp();
-      auto scan = dyn_cast<ir::ScanOp>(parent);
-      return scan ? cast<mlir::BlockArgument>(array).getArgNumber() < scan.getNumCarries()
-                  : isLoop(parent);
+  constexpr size_t mostUpdates = 64;
+  llvm::SmallSetVector<Value, 8> sources;
+  sources.insert(array);
+  bool reachesCarry = false;
+  for (size_t next = 0; next < sources.size(); ++next) {
+    if (next == mostUpdates) return true;
+    const Value source = sources[next];
+    Operation* op = source.getDefiningOp();
+    auto elementwise = llvm::dyn_cast_if_present<ir::ElementwiseOp>(op);
+    if (elementwise && elementwise.getKind() == ir::Elementwise::select) {
+      sources.insert_range(op->getOperands().drop_front());
+    } else if (llvm::isa_and_present<ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ReshapeOp>(op)) {
+      sources.insert(op->getOperand(0));
+    } else if (!ir::splatValue(source)) {
+      if (!startsAsCarry(source)) return false;
+      reachesCarry = true;
     }
-    auto elementwise = dyn_cast<ir::ElementwiseOp>(op);
-    if (elementwise && elementwise.getKind() == ir::Elementwise::select)
-      array = op->getOperand(2);
-    else if (isa<ir::DynamicUpdateSliceOp, ir::ScatterOp, ir::ReshapeOp>(op))
-      array = op->getOperand(0);
-    else
-      return isControlFlow(op) &&
-             (op->getParentOfType<ir::ScanOp>() || op->getParentOfType<ir::WhileOp>());
   }
-  return true;
+  return reachesCarry;
 }
 
 double roughBytes(Value value) {

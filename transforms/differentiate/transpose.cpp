@@ -161,8 +161,9 @@ private:
   /// non-finite derivative, the branch also yields a flag that says whether it added anything.
   void visit(ir::CondOp op) {
     const Values captures = linearCapturesOf(op);
-    const Values flagged = llvm::filter_to_vector<6>(
-        captures, [&](Value value) { return masking_.isExposed(value) && !isStack(value) && !isLargeCarry(value); });
+    const Values flagged = llvm::filter_to_vector<6>(captures, [&](Value value) {
+      return masking_.isExposed(value) && !isStack(value) && !isLargeCarry(value);
+    });
     const auto given = llvm::map_to_vector(join({captures, op.getResults()}),
                                            [&](Value value) { return t_.takeSupported(value); });
     ValueRange results = buildCond(b_, op, op.getIndex(), [&](Block& branch) {

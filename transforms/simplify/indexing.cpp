@@ -68,8 +68,8 @@ Value rewrite(Builder& /*builder*/, ir::DynamicUpdateSliceOp op) {
   return op.getUpdate().getType() == op.getType() ? op.getUpdate() : Value();
 }
 
-/// Reads what updates at known indices wrote, or what they left alone. It passes over all of them or
-/// none: stopping between two would keep the array of that moment alive, and force a copy.
+/// Reads what updates at known indices wrote, or what they left alone. It passes over all of them
+/// or none: stopping between two would keep the array of that moment alive, and force a copy.
 Value rewrite(Builder& builder, ir::SliceOp op) {
   constexpr int mostUpdates = 32;
   Value array = op.getInput();
@@ -79,7 +79,8 @@ Value rewrite(Builder& builder, ir::SliceOp op) {
     const std::optional<Shape> offsets =
         update ? knownStarts(update.getStarts(), shapeOf(update), window) : std::nullopt;
     if (!offsets)
-      return passed > 0 ? builder.slice(array, op.getStarts(), op.getLimits(), op.getStrides()) : Value();
+      return passed > 0 ? builder.slice(array, op.getStarts(), op.getLimits(), op.getStrides())
+                        : Value();
     Shape starts;
     Shape limits;
     bool inside = true, apart = false;
@@ -90,9 +91,11 @@ Value rewrite(Builder& builder, ir::SliceOp op) {
       starts.push_back(start - offset);
       limits.push_back(limit - offset);
     }
-    // Nor does a branch or a loop look back past an update that comes before it.
+    // A read of the older array from inside a later branch or loop would force the update to copy
+    // it.
     if (apart && update->getBlock() != op->getBlock()) return {};
-    if (!apart) return inside ? builder.slice(update.getUpdate(), starts, limits, op.getStrides()) : Value();
+    if (!apart)
+      return inside ? builder.slice(update.getUpdate(), starts, limits, op.getStrides()) : Value();
     array = update.getInput();
   }
   return {};

@@ -50,8 +50,9 @@ private:
     Box tile = grid.box(context_, result_.tiles, first + result_.tiles.counter);
     if (kernel_.nests.front().runKey == nullptr || tiles == 1) return tile;
     const Range within{0, grid.extents[0]};
-    const auto& runs = result_.runs.emplace(KernelSchedule::Runs{
-        tile.begins[0], tile.begins[0] + tile.counts[0], context_.symbol(within), context_.symbol(within)});
+    const auto& runs = result_.runs.emplace(
+        KernelSchedule::Runs{tile.begins[0], tile.begins[0] + tile.counts[0],
+                             context_.symbol(within), context_.symbol(within)});
     tile.begins[0] = runs.begin;
     tile.counts[0] = runs.end - runs.begin;
     return tile;
@@ -71,9 +72,11 @@ private:
           const Dim offset = linearize(index, storageShape(array));
           const auto size = static_cast<int64_t>(itemsize(storageDtype(array)));
           const std::optional<Dim> stride = strideAlong(offset, loopSymbol(0));
-          if (product->stream || kernel_.localFor(array) != nullptr || !stride || !pool_.nodesIn(index).empty() ||
+          if (product->stream || kernel_.localFor(array) != nullptr || !stride ||
+              !pool_.nodesIn(index).empty() ||
               !(*stride * result_.extents[0] * size >= machine_.l2Bytes) ||
-              !(*stride * result_.tileSizes[0] * size <= machine_.l2Bytes / 2) || !taken.insert(array).second)
+              !(*stride * result_.tileSizes[0] * size <= machine_.l2Bytes / 2) ||
+              !taken.insert(array).second)
             return;
           Index point(kernel_.nests[other % count].extents.size());
           point[0] = first;
@@ -142,7 +145,9 @@ private:
   void scheduleNest(const Nest& nest, const Box& box) {
     auto& body = result_.nests.emplace_back(NestSchedule{.box = box}).body;
     if (nest.contraction() != nullptr) {
-      body = scheduleProduct(nest, box, isSplit(nest.outputs[0]), kernel_.localFor(nest.outputs[0].array) != nullptr, context_, result_.layouts);
+      body = scheduleProduct(nest, box, isSplit(nest.outputs[0]),
+                             kernel_.localFor(nest.outputs[0].array) != nullptr, context_,
+                             result_.layouts);
     } else if (nest.blocks) {
       const Dim rows = nest.blocks->row ? box.counts[*nest.blocks->row] : 1;
       body = QuantizedSchedule{machine_.quantizedTileRows, context_.boundOf(rows),

@@ -12,7 +12,8 @@ using Loop = Loops::Loop;
 /// Reductions no longer than this run innermost, in registers, whatever their stride.
 constexpr int shortReduction = 32;
 /// Shares of `unrollNodes`: what a nest may grow to by unrolling only its inner loops, and by
-/// running as many iterations of the innermost as a transposed load takes, or a whole short reduction.
+/// running as many iterations of the innermost as a transposed load takes, or a whole short
+/// reduction.
 constexpr double partialUnrolling = 0.4, transposedUnrolling = 2, windowUnrolling = 1.5;
 /// A loop of more iterations is unrolled only with the whole of its nest.
 constexpr double mostPartTrips = 4;
@@ -346,7 +347,8 @@ private:
     for (const LoopSet counters : reduced_) reduced &= counters;
     for (LoopSchedule::Loop& loop : llvm::reverse(result_.loops)) {
       size *= tripsOf(loop);
-      // The taps of a window then share their addresses' arithmetic with those of the next.
+      // Unrolled, the taps of a window have constant offsets from one address, so those get more
+      // room.
       const bool isWindow = result_.lanes > 1 && contains(reduced, loop.counter) &&
                             !contains(reduced, result_.vectorCounter);
       if (whole > budget() && (size > (isWindow ? windowUnrolling : partialUnrolling) * budget() ||

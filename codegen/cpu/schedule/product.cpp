@@ -14,7 +14,8 @@ using Operand = ProductSchedule::Operand;
 constexpr double fewTiles = 4;
 /// A left operand whose rows are adjacent in memory is packed this many rows at once, in vectors.
 constexpr int64_t rowsPackedTogether = 48;
-/// Up to this K, reading the result takes a register tile so long that one without is worth compiling.
+/// Up to this K, reading the result takes a register tile so long that one without is worth
+/// compiling.
 constexpr int64_t shortK = 64;
 
 class ProductScheduler {
@@ -37,7 +38,8 @@ public:
     chooseColumnBlocks();
     chooseRhs();
     chooseLhs();
-    result_.onlyStores = !continues && result_.kBlocks.count == 1 && result_.k.is_static() && result_.k <= shortK && isLocal;
+    result_.onlyStores = !continues && result_.kBlocks.count == 1 && result_.k.is_static() &&
+                         result_.k <= shortK && isLocal;
     result_.strips = blocksOf(result_.rowBlocks.size, tile_.rows);
 
     const Output& output = nest_.outputs[0];
@@ -121,7 +123,8 @@ private:
 
   /// The operand where it is, if it is an array whose elements lie at even strides along `free`
   /// and along K. With `mayBeUneven`, it is enough that they are contiguous along K.
-  [[nodiscard]] std::optional<Operand> inPlace(const Node& operand, LoopList free, bool mayBeUneven = false) const {
+  [[nodiscard]] std::optional<Operand> inPlace(const Node& operand, LoopList free,
+                                               bool mayBeUneven = false) const {
     if (!operand.isLoad() || operand.guard() != nullptr ||
         !context_.pool.nodesIn(operand.index).empty())
       return std::nullopt;
@@ -139,7 +142,10 @@ private:
                              down = strideAlong(offset, step);
     if (!along && down == Dim(1) && mayBeUneven) {
       const Dim row = context_.symbol(Range{0, context_.boundOf(result_.rows)});
-      return Operand{.array = operand.array, .origin = replace(offset - step, position, row), .kStride = 1, .row = row};
+      return Operand{.array = operand.array,
+                     .origin = replace(offset - step, position, row),
+                     .kStride = 1,
+                     .row = row};
     }
     if (!along || !down) return std::nullopt;
     return Operand{operand.array, offset - *along * position - *down * step, *along, *down};
@@ -177,7 +183,8 @@ private:
 
   /// An operand that the caches may not hold is fetched one block ahead, while this one is used.
   void fetchAhead(const Operand& rhs) {
-    if (estimate(product(storageShape(rhs.array)) * bytes_) < estimate(2 * machine_.l1Bytes)) return;
+    if (estimate(product(storageShape(rhs.array)) * bytes_) < estimate(2 * machine_.l1Bytes))
+      return;
     const Dim isLast = (result_.kBlocks.counter + 1) / Dim::max(result_.kBlocks.count, 1);
     const Dim toNextColumns = result_.columnBlocks.size * rhs.stride - result_.k * rhs.kStride;
     result_.ahead = rhs;
@@ -207,8 +214,7 @@ private:
     result_.clearsLastPanel = !wholeVectors || !result_.columns.is_static();
     result_.rhs = {.stride = length,
                    .kStride = tile_.columns,
-                   .packing =
-                       packing(dot_.rhs, dot_.columns, result_.columnBlocks, width, packed),
+                   .packing = packing(dot_.rhs, dot_.columns, result_.columnBlocks, width, packed),
                    .packedBytes = length * width * bytes_};
   }
 
@@ -262,7 +268,8 @@ private:
 RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine) {
   const Contraction& dot = *nest.contraction();
   return chooseRegisterTile(estimate(product(pick(nest.extents, dot.rows))),
-                            estimate(product(pick(nest.extents, dot.columns))), dot.lhs->dtype, machine);
+                            estimate(product(pick(nest.extents, dot.columns))), dot.lhs->dtype,
+                            machine);
 }
 
 RegisterTile chooseRegisterTile(double rows, double columns, DType dtype, const Machine& machine) {
@@ -278,8 +285,7 @@ RegisterTile chooseRegisterTile(double rows, double columns, DType dtype, const 
       if (!isAllowed(height, machine.registerRows) || !isAllowed(vectors, machine.registerVectors))
         continue;
       // Registers hold the sums, one row of the right operand, and an element of the left.
-      if (!isFixed && (height + 1) * vectors + (fuses ? 1 : 2) > machine.vectorRegisters)
-        continue;
+      if (!isFixed && (height + 1) * vectors + (fuses ? 1 : 2) > machine.vectorRegisters) continue;
       // Two multiply-adds and two loads in a cycle, with a latency of four; a tile with less
       // slack than that loses a little to each stall.
       const auto step = [&](double width) {
@@ -298,8 +304,8 @@ RegisterTile chooseRegisterTile(double rows, double columns, DType dtype, const 
   return best;
 }
 
-ProductSchedule scheduleProduct(const Nest& nest, const Box& box, bool continues, bool isLocal, Context& context,
-                                const Layouts& layouts) {
+ProductSchedule scheduleProduct(const Nest& nest, const Box& box, bool continues, bool isLocal,
+                                Context& context, const Layouts& layouts) {
   return ProductScheduler(nest, box, context, layouts).run(continues, isLocal);
 }
 

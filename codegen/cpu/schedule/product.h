@@ -10,7 +10,7 @@ RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine);
 
 /// For the part of a contraction that `box` covers. If it `continues`, it adds to the result.
 /// `isLocal` says that the result is one of the kernel's locals.
-ProductSchedule scheduleProduct(const Nest& nest, const Box& box, bool continues, bool isLocal, Context& context,
-                                const Layouts& layouts);
+ProductSchedule scheduleProduct(const Nest& nest, const Box& box, bool continues, bool isLocal,
+                                Context& context, const Layouts& layouts);
 
 } // namespace top::codegen::cpu

@@ -143,7 +143,8 @@ struct ProductSchedule {
   OuterLoop kBlocks;
   Blocks rowBlocks, strips;
   Operand lhs, rhs;
-  /// Where the right operand's next block is before any packing, for the register tiles to prefetch.
+  /// Where the right operand's next block is before any packing, for the register tiles to
+  /// prefetch.
   std::optional<Operand> ahead;
   /// If there is none, they may instead prefetch a stretch that another nest is about to pass over.
   struct Stream {

@@ -115,7 +115,8 @@ Sides shrunk(Sides sides, const Nest& nest, bool cutsColumns, double work, const
   const double rows = sizeOf(dot.rows), columns = sizeOf(dot.columns);
   // Tiles of this much work run at full speed.
   constexpr double tasksOfWork = 5;
-  const double wanted = std::min(work / tasksOfWork / estimate(machine.taskWork), estimate(machine.busyTasks));
+  const double wanted =
+      std::min(work / tasksOfWork / estimate(machine.taskWork), estimate(machine.busyTasks));
   const bool isLhsPacked = !dot.lhs->isLoad() || dot.lhs->guard() != nullptr ||
                            dot.lhs->index.empty() || dot.contracted.empty() ||
                            dot.lhs->index.back() != loopSymbol(dot.contracted.back());
@@ -152,7 +153,8 @@ Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Machine& mach
       });
   const auto cutColumns = [&](int64_t width) {
     if (!cutsColumns) return Grid();
-    return cutLeading(columns, kernel.tiledLoops - firstColumn, std::max(width, registers.columns), registers.columns);
+    return cutLeading(columns, kernel.tiledLoops - firstColumn, std::max(width, registers.columns),
+                      registers.columns);
   };
 
   // Columns are cut first, since tiles side by side pack nothing twice but a few rows.
@@ -164,7 +166,8 @@ Grid gridForProducts(const Kernel& kernel, const Nest& nest, const Machine& mach
   }
   const double wide = estimate(cutColumns(sides.width).tileCount());
   sides.height = std::min(
-      {sides.height, static_cast<int64_t>(estimate(machine.productElements) * wide / widthBeyond(kernel, rows)),
+      {sides.height,
+       static_cast<int64_t>(estimate(machine.productElements) * wide / widthBeyond(kernel, rows)),
        static_cast<int64_t>(estimate(product(rows)) / std::ceil(wanted / wide))});
   if (product(nest.extents).is_static()) sides = shrunk(sides, nest, cutsColumns, work, machine);
   const Grid across = cutColumns(sides.width);
@@ -352,7 +355,8 @@ Tiling chooseTiling(const Kernel& kernel, const NodePool& pool, const Machine& m
         const Dim bytes = product(storageShape(output.array)) * itemsize(output.value->dtype);
         // The terms of a product are never in memory, so its left operand stands for them.
         const Dim read = product(footprintOf(nest)) * itemsize(output.value->dtype);
-        const Dim room = read.is_static() ? Dim::max(partialBytes, read / termsPerPartial) : partialBytes;
+        const Dim room =
+            read.is_static() ? Dim::max(partialBytes, read / termsPerPartial) : partialBytes;
         most = Dim::min(most, Dim::max(room / Dim::max(bytes, 1), fewestSplitTasks));
         if (!bytes.is_static())
           most = Dim::min(most, Dim::max(mostPartialBytes / Dim::max(bytes, 1), 2));

@@ -166,7 +166,8 @@ struct Row {
   /// Collects the keys that are less than the last of the leading ones so far. Most are not.
   void keep_leading() const {
     alignas(64) Key kept[2 * most_leading];
-    const auto room = static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * std::max<int64_t>(last, 32)));
+    const auto room =
+        static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * std::max<int64_t>(last, 32)));
     int64_t count = std::min(room, length);
     bool has_ties = encode(kept, 0, count);
     Bits bound = 0;
@@ -258,7 +259,8 @@ void sort_rows(char letter, int64_t first, int64_t last, const Buffer& input, Bu
   if (descends) letter += 'a' - 'A';
   const Order<Bits> order{.magnitude = letter == 'i' ? 0 : largest,
                           .flip = descends ? -1 : 0,
-                          .infinity = letter == 'n' ? largest >> fraction_bits << fraction_bits : 0};
+                          .infinity =
+                              letter == 'n' ? largest >> fraction_bits << fraction_bits : 0};
 
   const int64_t rows = input.shape()[0].value(), length = input.shape()[1].value();
   const int64_t kept = outputs[0].shape()[1].value();

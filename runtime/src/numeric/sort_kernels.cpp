@@ -216,10 +216,10 @@ struct Network {
 };
 
 template <class Bits, int bytes, template <auto> class Target>
-constexpr Kernels<Bits> kernels{
-    Target<Loops<Bits>::encode>::run, Target<Loops<Bits>::decode>::run,
-    Target<Loops<Bits>::find_less>::run, Target<Loops<Bits>::quantize>::run,
-    Target<Network<Bits, bytes>::sort>::run};
+constexpr Kernels<Bits> kernels{Target<Loops<Bits>::encode>::run, Target<Loops<Bits>::decode>::run,
+                                Target<Loops<Bits>::find_less>::run,
+                                Target<Loops<Bits>::quantize>::run,
+                                Target<Network<Bits, bytes>::sort>::run};
 
 template <auto function>
 struct Baseline {

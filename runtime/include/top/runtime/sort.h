@@ -1,8 +1,8 @@
 // What the compiler must know of the runtime's host function `top.sort`.
 //
-// It sorts each row of an `i32` or `i64` array [rows, length], which holds the bits of the elements.
-// The results are the sorted rows and a workspace. Its configuration is "ORDER FIRST LAST", where
-// only the places from FIRST up to LAST are wanted, and ORDER is one of the letters
+// It sorts each row of an `i32` or `i64` array [rows, length], which holds the bits of the
+// elements. The results are the sorted rows and a workspace. Its configuration is "ORDER FIRST
+// LAST", where only the places from FIRST up to LAST are wanted, and ORDER is one of the letters
 //
 //   i  signed integers
 //   t  floats in IEEE 754's total order

@@ -80,3 +80,26 @@ func.func @late_use(%x: !top<f32[1000,1000]>) -> !top<f32[1000,1000]> {
   %5 = top.mul %4, %1 : f32[1000,1000]
   return %5 : !top<f32[1000,1000]>
 }
+
+// A result of symbolic size may be huge, so it gets no copy for each task.
+// OPS-LABEL: @histogram
+// OPS-NOT:   top.reduce add
+// OPS:       return
+func.func @histogram(%x: !top<f32[n]>, %at: !top<i32[2000000,1]>, %u: !top<f32[2000000]>) -> !top<f32[n]> {
+  %0 = top.scatter add %x[%at], %u <collapsed [0] indexed [0]> : f32[n], i32[2000000,1], f32[2000000] -> f32[n]
+  return %0 : !top<f32[n]>
+}
+
+// Both products read one set of panels, made before the loop.
+// OPS-LABEL: @shared_weight
+// OPS:       top.scan
+// OPS:       top.transpose %[[PANELS:[0-9]+]] [0, 2, 1, 3]
+// OPS:       top.transpose %[[PANELS]] [0, 2, 1, 3]
+func.func @shared_weight(%x: !top<f32[32,256]>, %w: !top<f32[256,256]>) -> !top<f32[32,256]> {
+  %0 = top.scan 9 carry(%c = %x : f32[32,256]) {
+    %1 = top.dot_general %c, %w contract [1] with [1] : f32[32,256], f32[256,256] -> f32[32,256]
+    %2 = top.dot_general %1, %w contract [1] with [1] : f32[32,256], f32[256,256] -> f32[32,256]
+    top.yield %2 : f32[32,256]
+  }
+  return %0 : !top<f32[32,256]>
+}
