@@ -147,10 +147,10 @@ TEST_CASE("an element that is overwritten has no slope") {
 TEST_CASE("a choice over a whole large carry is followed element by element") {
   const auto picked = [](const Array& x) {
     const auto step = [](const Array& carry, const Array& i) {
-      return std::pair(carry, where(carry >= 0, sqrt(carry), carry)[i + 1]);
+      return std::pair(4 * carry, where(carry >= 0, sqrt(carry), carry)[i + 1]);
     };
     return sum(scan(step, x, arange(2)).second);
   };
   const Array x = full({600}, 4.0, f64).at(0).set(0);
-  CHECK_CLOSE(jit(grad(picked))(x), zeros({600}, f64).at(1).set(0.25).at(2).set(0.25));
+  CHECK_CLOSE(jit(grad(picked))(x), zeros({600}, f64).at(1).set(0.25).at(2).set(0.5));
 }

@@ -86,7 +86,7 @@ func.func @late_use(%x: !top<f32[1000,1000]>) -> !top<f32[1000,1000]> {
 // OPS-NOT:   top.reduce add
 // OPS:       return
 func.func @histogram(%x: !top<f32[n]>, %at: !top<i32[2000000,1]>, %u: !top<f32[2000000]>) -> !top<f32[n]> {
-  %0 = top.scatter add %x[%at], %u <collapsed [0] indexed [0]> : f32[n], i32[2000000,1], f32[2000000] -> f32[n]
+  %0 = top.scatter add %x[%at], %u <collapsed [0] indexed [0]> : f32[n], i32[2000000,1], f32[2000000]
   return %0 : !top<f32[n]>
 }
 
@@ -96,7 +96,7 @@ func.func @histogram(%x: !top<f32[n]>, %at: !top<i32[2000000,1]>, %u: !top<f32[2
 // OPS:       top.transpose %[[PANELS:[0-9]+]] [0, 2, 1, 3]
 // OPS:       top.transpose %[[PANELS]] [0, 2, 1, 3]
 func.func @shared_weight(%x: !top<f32[32,256]>, %w: !top<f32[256,256]>) -> !top<f32[32,256]> {
-  %0 = top.scan 9 carry(%c = %x : f32[32,256]) {
+  %0 = top.scan 9 carry(%c = %x : f32[32,256]) -> f32[32,256] {
     %1 = top.dot_general %c, %w contract [1] with [1] : f32[32,256], f32[256,256] -> f32[32,256]
     %2 = top.dot_general %1, %w contract [1] with [1] : f32[32,256], f32[256,256] -> f32[32,256]
     top.yield %2 : f32[32,256]
