@@ -39,8 +39,8 @@ std::vector<T> make(Data data, int64_t length) {
     const double any = random.real(-1e9, 1e9), at = static_cast<double>(i);
     const double choices[] = {
         any, at, -at, std::round(any / 3e8), 7, i % 50 == 0 ? any : 1000 + any / 1e7, any};
-    const bool isSpecial = data == Data::special && random.chance(0.3);
-    values.push_back(isSpecial ? specials[random.integer(0, 9)]
+    const bool is_special = data == Data::special && random.chance(0.3);
+    values.push_back(is_special ? specials[random.integer(0, 9)]
                                : static_cast<T>(choices[static_cast<int>(data)]));
   }
   return values;
@@ -54,16 +54,16 @@ bool precedes(T a, T b, char order) {
 
 /// Checks the places from `first` up to `last`, of which the result has `kept`.
 template <class T>
-void check(const std::vector<T>& values, char order, bool wantsPositions, int64_t first,
+void check(const std::vector<T>& values, char order, bool wants_positions, int64_t first,
            int64_t last, int64_t kept) {
   using Bits = std::conditional_t<sizeof(T) == 4, int32_t, int64_t>;
   const int64_t length = std::ssize(values);
   INFO(length << " elements of " << sizeof(T) << " bytes in order " << order << " from " << first
-              << " to " << last << (wantsPositions ? ", with positions" : ""));
+              << " to " << last << (wants_positions ? ", with positions" : ""));
   const DType bits = sizeof(T) == 4 ? i32 : i64;
   const Buffer input = Buffer::copy_of(spec(bits, {1, length}), values.data());
   const int64_t room = (length / sorting::chunk + 1) * sorting::workspace_bytes_per_chunk(8) + 64;
-  const Buffer outputs[] = {Buffer::zeros(spec(wantsPositions ? i64 : bits, {1, kept})),
+  const Buffer outputs[] = {Buffer::zeros(spec(wants_positions ? i64 : bits, {1, kept})),
                             Buffer::zeros(spec(u8, {room}))};
   find_host_function("top.sort")(fmt::format("{} {} {}", order, first, last), {&input, 1}, outputs);
 
@@ -75,7 +75,7 @@ void check(const std::vector<T>& values, char order, bool wantsPositions, int64_
             });
   int64_t wrong = 0;
   for (int64_t i = first; i < last; ++i)
-    wrong += wantsPositions
+    wrong += wants_positions
                  ? (reinterpret_cast<int64_t*>(outputs[0].data())[i] & 0xffffffff) != positions[i]
                  : reinterpret_cast<Bits*>(outputs[0].data())[i] !=
                        std::bit_cast<Bits>(values[positions[i]]);
@@ -90,12 +90,12 @@ TEMPLATE_TEST_CASE("short rows of every length are sorted", "", float, int64_t) 
 
 TEMPLATE_TEST_CASE("each order keeps ties and their bits", "", float, double, int32_t) {
   for (const char order : std::string_view(std::is_integral_v<TestType> ? "iI" : "nNtT"))
-    for (const bool wantsPositions : {false, true}) {
-      if (wantsPositions && sizeof(TestType) == 8) continue;
+    for (const bool wants_positions : {false, true}) {
+      if (wants_positions && sizeof(TestType) == 8) continue;
       const auto values = make<TestType>(Data::special, 3001);
-      check(values, order, wantsPositions, 0, 3001, 3001);
+      check(values, order, wants_positions, 0, 3001, 3001);
       for (const int64_t last : {int64_t{1}, int64_t{40}, sorting::most_leading})
-        check(values, order, wantsPositions, 0, last, last);
+        check(values, order, wants_positions, 0, last, last);
     }
 }
 

@@ -309,9 +309,8 @@ void call(std::string_view config, Buffers inputs, Buffers outputs) {
 
   const DType from = inputs[0].dtype(), to = outputs[0].dtype();
   expect((from == i32 || from == i64) && (to == from || to == i64));
-  const auto sort = to == i32     ? sort_rows<int32_t, int32_t>
-                    : from == i32 ? sort_rows<int32_t, int64_t>
-                                  : sort_rows<int64_t, int64_t>;
+  const auto wide = from == i32 ? sort_rows<int32_t, int64_t> : sort_rows<int64_t, int64_t>;
+  const auto sort = to == i32 ? sort_rows<int32_t, int32_t> : wide;
   sort(config[0], first, last, inputs[0], outputs);
 }
 
