@@ -24,11 +24,13 @@ if(NOT TOP_RUNTIME_ONLY)
 endif()
 include(TopInstall)
 
-# Nothing links the plug-in, so the build of a single program would leave it out.
+# Nothing links the plug-ins, so the build of a single program would leave them out.
 foreach(user top toprun toptool)
-  if(TARGET top_mpi AND TARGET ${user})
-    add_dependencies(${user} top_mpi)
-  endif()
+  foreach(plugin top_mpi top_sparse)
+    if(TARGET ${plugin} AND TARGET ${user})
+      add_dependencies(${user} ${plugin})
+    endif()
+  endforeach()
 endforeach()
 
 if(TOP_BUILD_TESTS AND NOT TOP_RUNTIME_ONLY)

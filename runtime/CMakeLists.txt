@@ -22,8 +22,12 @@ set_source_files_properties(${cold_sources} src/c_api.cpp src/device.cpp src/rep
   src/files/assignment.cpp src/files/inputs.cpp src/files/safetensors.cpp src/files/shards.cpp
   src/buffer_text.cpp src/files/literal.cpp src/files/array_file.cpp src/files/gguf.cpp
   src/files/npz.cpp src/dim/text.cpp src/replicas/launcher.cpp src/module/host_cpu.cpp
-  src/module/archive.cpp src/module/image.cpp PROPERTIES COMPILE_OPTIONS -Oz)
+  src/module/archive.cpp src/module/image.cpp src/plugin.cpp src/module/library.cpp
+  src/files/outputs.cpp src/files/npy.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 
 if(TOP_MPI AND MPI_C_FOUND)
   add_subdirectory(mpi)
+endif()
+if(TARGET Eigen3::Eigen)
+  add_subdirectory(sparse)
 endif()

@@ -111,3 +111,8 @@ top_add_conformance_test(vulkan vulkan)
 top_use_test_gpus(conformance/vulkan)
 top_add_conformance_test(interp interp)
 top_add_conformance_test(round_trip interp --round-trip)
+
+add_executable(test_nist conformance/nist.cpp)
+target_link_libraries(test_nist PRIVATE top)
+add_test(NAME conformance/nist COMMAND test_nist)
+set_tests_properties(conformance/nist PROPERTIES SKIP_RETURN_CODE 77)

@@ -21,6 +21,25 @@ namespace scf = mlir::scf;
 constexpr int64_t stackHeader = sizeof(int64_t);
 constexpr int64_t failedWord = offsetof(abi::Call, failed) / sizeof(int64_t);
 
+/// Whether the block pushes, and yields no stack that may hold anything that it has pushed.
+bool usesUpItsPushes(mlir::Block& block) {
+  if (!block.walk([](ir::PushOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted()) return false;
+  llvm::SetVector<mlir::Value> stacks;
+  const auto follow = [&](mlir::Operation* op) {
+    for (const mlir::Value operand : op->getOperands())
+      if (llvm::isa<ir::StackType>(operand.getType())) stacks.insert(operand);
+  };
+  follow(block.getTerminator());
+  for (size_t next = 0; next < stacks.size(); ++next) {
+    mlir::Operation* source = stacks[next].getDefiningOp();
+    if (source == nullptr || block.findAncestorOpInBlock(*source) == nullptr) continue;
+    if (llvm::isa<ir::PushOp>(source)) return false;
+    follow(source);
+    for (mlir::Region& region : source->getRegions()) follow(region.front().getTerminator());
+  }
+  return true;
+}
+
 /// What the functions of one entry point share.
 struct Entry {
   Unit& unit;
@@ -243,6 +262,15 @@ private:
       if (carry.moves()) copyAll(Copy{carry.current, carry.result});
   }
 
+  /// An iteration frees the stacks that it has made and used up. That is what bounds the memory of a
+  /// checkpointed `while`.
+  void emitIteration(const BlockPlan& body) {
+    if (!usesUpItsPushes(*body.block)) return emitBlock(body);
+    const mlir::Value position = caller_.callService(offsetof(abi::Services, position), {}, builder_.getI64Type());
+    emitBlock(body);
+    caller_.callService(offsetof(abi::Services, rewind), position);
+  }
+
   void emitScan(ir::ScanOp scan, const BlockPlan& body, const StepMemory& memory) {
     const Dim length = scan.getLength();
     const auto iteration = [&](Dim counter, mlir::ValueRange addresses) {
@@ -255,7 +283,7 @@ private:
       for (auto [slice, xs] : llvm::zip_equal(scan.getSliceArgs(), scan.getXs()))
         bindSlice(memory_.slotOf(slice), xs);
       for (auto [slice, ys] : llvm::zip_equal(memory.ys, scan.getYs())) bindSlice(slice, ys);
-      emitBlock(body);
+      emitIteration(body);
       return advanceCarries(memory);
     };
     finishCarries(memory, emitter_.loop(length, firstAddresses(memory), iteration));
@@ -276,7 +304,7 @@ private:
     });
     emitter_.inside(loop, loop.getAfterBody(), [&] {
       bindCarries(memory, loop.getAfterArguments());
-      emitBlock(body);
+      emitIteration(body);
       scf::YieldOp::create(builder_, advanceCarries(memory));
     });
     finishCarries(memory, loop.getResults());
@@ -321,7 +349,7 @@ private:
                                 LLVM::ZeroOp::create(builder_, emitter_.pointerType()));
   }
 
-  // Nothing is freed before the call ends, so older stacks stay valid, as values must.
+  // A pop frees nothing, so older stacks stay valid, as values must.
   void emitPush(ir::PushOp push) {
     const Dim bytes = bytesOf(push.getElement().getType());
     const mlir::Value top =

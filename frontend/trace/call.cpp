@@ -10,16 +10,19 @@ struct Current {
 };
 constinit thread_local Current current;
 
+} // namespace
+
 // A library function that is passed by name is called from one of Top's own templates.
-bool is_users(Where where) {
+bool Call::is_users(Where where) {
   constexpr std::string_view self = __FILE__;
   constexpr std::string_view sources = self.substr(0, self.rfind("trace/"));
   const std::string_view file = where.file_name();
   if (where.line() == 0 || (!sources.empty() && file.starts_with(sources))) return false;
+  // The line that called into Eigen or the standard library says more than one within them.
+  if (file.find("Eigen/src/") != std::string_view::npos || file.find("include/c++/") != std::string_view::npos)
+    return false;
   return !file.ends_with(".h") || file.find("include/top/") == std::string_view::npos;
 }
-
-} // namespace
 
 Call::Call(const char* name, Where where) : outer_(current.where) {
   if (current.depth++ > 0) return;

@@ -18,6 +18,8 @@ public:
   static Where where();
   /// The line of the latest call on this thread, even if it has returned.
   static Where last_where();
+  /// Whether the line is the user's, rather than in Top or a library.
+  static bool is_users(Where where);
   /// How many calls are open, not counting those around the user's innermost function.
   static int depth();
 

@@ -31,22 +31,10 @@ TreeFunction as_function(const TreeMap<Tree>& map) {
           const_cast<TreeMap<Tree>*>(&map)};
 }
 
-Tree unknown_like(TreeView tree) {
-  Arrays leaves = copy_arguments({&tree, 1})[0].leaves();
-  for (Array& leaf : leaves) {
-    if (!is_inexact(leaf.dtype())) {
-      fail(ErrorKind::dtype_mismatch, "cannot solve for {}; it must be floating-point or complex",
-           leaf.spec());
-    }
-    leaf = Access::with_weak(leaf, false);
-  }
-  return {tree, leaves};
-}
-
 /// A user's function, held to return what it takes.
 TreeMap<Tree> checked(const TreeMap<Tree>& f) {
   return [&f](const Tree& x) {
-    const Tree y = call_user(as_function(f), {x})[0];
+    const Tree y = call_user(f, x);
     return Tree(x, conform("the function's result", y, x));
   };
 }
@@ -54,7 +42,7 @@ TreeMap<Tree> checked(const TreeMap<Tree>& f) {
 /// Calls a user's solver, and checks that its result starts with a solution.
 Tree solved(const Solver& solve, const TreeMap<Tree>& map, const Tree& rhs) {
   const TreeMap<Tree> bound = [&](const Tree& b) { return solve(map, b); };
-  const Tree result = call_user(as_function(bound), {rhs})[0];
+  const Tree result = call_user(bound, rhs);
   Arrays leaves = result.leaves();
   const Arrays expected = rhs.leaves();
   if (leaves.size() < expected.size()) {
@@ -197,6 +185,20 @@ struct Callee {
 bool is_differentiated() { return Scope::current()->settings().derivatives > 0; }
 
 } // namespace
+
+Tree unknown_like(TreeView tree) {
+  Arrays leaves = copy_arguments({&tree, 1})[0].leaves();
+  for (Array& leaf : leaves) {
+    if (!is_inexact(leaf.dtype())) {
+      fail(ErrorKind::dtype_mismatch, "cannot solve for {}; it must be floating-point or complex",
+           leaf.spec());
+    }
+    leaf = Access::with_weak(leaf, false);
+  }
+  return {tree, leaves};
+}
+
+Tree call_user(const TreeMap<Tree>& f, const Tree& x) { return call_user(as_function(f), {x})[0]; }
 
 // A x = b, so dx = A⁻¹ (db - dA x), and the transpose of A⁻¹ is the solve with Aᵀ.
 Tree linear_solve(const TreeMap<Tree>& matvec, TreeView b, const Solver& first_solve,

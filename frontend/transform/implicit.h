@@ -5,6 +5,10 @@
 
 namespace top::detail {
 
+/// A copy of the tree, checked to be floating-point or complex, and with no weak leaf.
+Tree unknown_like(TreeView tree);
+Tree call_user(const TreeMap<Tree>& f, const Tree& x);
+
 /// As `custom_linear_solve`, but a `first_solve` finds the solution itself, and leaves the other
 /// two to its derivatives.
 Tree linear_solve(const TreeMap<Tree>& matvec, TreeView b, const Solver& first_solve,

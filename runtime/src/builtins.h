@@ -16,6 +16,8 @@ HostFunction find_report_function(std::string_view name);
 HostFunction find_lapack_function(std::string_view name);
 HostFunction find_fft_function(std::string_view name);
 HostFunction find_sort_function(std::string_view name);
+/// `top.sparse.*`, which are in a plug-in.
+HostFunction find_sparse_function(std::string_view name);
 /// `top.mpi.collective`, `top.mpi.replica_id` and `top.mpi.require_count`.
 HostFunction find_mpi_function(std::string_view name);
 

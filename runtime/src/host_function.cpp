@@ -17,7 +17,8 @@ struct Family {
 
 constexpr Family families[] = {
     {"top.lapack.", find_lapack_function}, {"top.fft.", find_fft_function},
-    {"top.sort", find_sort_function},      {"top.mpi.", find_mpi_function},
+    {"top.sort", find_sort_function},      {"top.sparse.", find_sparse_function},
+    {"top.mpi.", find_mpi_function},
     {"top.", find_report_function},
 };
 

@@ -202,7 +202,7 @@ TEST_CASE("indexing is NumPy's") {
   CHECK_FAILS(invalid_argument, "2 is out of range for axis 0 of i32[2,3,4]", x[2]);
   CHECK_FAILS(rank_mismatch, "too many", x(0, 0, 0, 0));
   CHECK_FAILS(dtype_mismatch, "integers", x[ones({1})]);
-  CHECK_FAILS(tracer_misuse, "top::where", jit([](Array a) { return a[a > 0]; })(x));
+  CHECK(test::show(jit([](Array a) { return a[a > 0]; })(x)) == test::show(x[x > 0]));
 }
 
 TEST_CASE("updates make copies") {

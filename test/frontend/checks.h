@@ -30,6 +30,11 @@ inline std::string differs(const Array& actual, const Array& expected, double to
   return differs(actual, expected.to_vector<double>(), tolerance);
 }
 
+/// One number in braces could otherwise be a weak array too.
+inline std::string differs(const Array& actual, std::initializer_list<double> expected, double tolerance = 1e-12) {
+  return differs(actual, std::vector(expected), tolerance);
+}
+
 inline Array doubles(const std::vector<double>& elements) { return array(elements); }
 
 /// Empty if `work` throws this kind of error, with `text` in it, for the caller's line.

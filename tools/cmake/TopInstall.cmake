@@ -46,10 +46,12 @@ endfunction()
 
 top_install(runtime runtime toprun top_runtime)
 top_pkg_config(runtime top-runtime top_runtime runtime fmt "Runs programs that Top has compiled")
-if(TARGET top_mpi)
-  top_search_path("$ORIGIN" top_mpi)
-  install(TARGETS top_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
-endif()
+foreach(plugin top_mpi top_sparse)
+  if(TARGET ${plugin})
+    top_search_path("$ORIGIN" ${plugin})
+    install(TARGETS ${plugin} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} COMPONENT runtime)
+  endif()
+endforeach()
 
 # Under other names until installed, so that `find_package` never takes them from the build tree.
 configure_file(tools/cmake/TopConfig.cmake.in ${staging}/config.out @ONLY)

@@ -23,8 +23,10 @@ using Where = std::source_location;
 
 class Array;
 class ArrayAt;
+class Condition;
 class Index;
 class Operand;
+class Scalar;
 /// A list of arrays, such as the leaves of a tree or the results of a `Graph`.
 using Arrays = std::vector<Array>;
 
@@ -213,6 +215,10 @@ public:
   /// A weakly typed scalar.
   template <Element T>
   Operand(T value, Where where = Where::current()) : Array(value), where_(where) {}
+  /// The array of a `Scalar`, or of a comparison of two.
+  template <class T>
+    requires(std::same_as<T, Scalar> || std::same_as<T, Condition>)
+  Operand(const T& number, Where where = Where::current()) : Array(number.array()), where_(where) {}
   /// The size as a weakly typed integer. A symbolic one has a value only inside a trace.
   Operand(Dim size, Where where = Where::current());
 
@@ -289,7 +295,7 @@ inline constexpr struct All {
 } all; ///< The value to write in an index, or to call.
 
 /// One entry of an index. An integer out of range throws. The elements of an integer array are
-/// clamped when reading and dropped when updating. A boolean array must be concrete.
+/// clamped when reading and dropped when updating. A traced mask gives a size from data.
 class Index {
 public:
   /// Which sort of entry it is, and so which member holds it.

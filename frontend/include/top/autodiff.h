@@ -72,6 +72,9 @@ auto take_one_or_all(Tree* trees) {
   return take_all<First, Second, Rest...>(trees);
 }
 
+template <class T>
+concept OneArray = std::same_as<T, Array> || std::same_as<T, Scalar>;
+
 template <class F, bool WithValue, bool WithAux, std::size_t... Positions>
 struct Gradient {
   template <class... Args>
@@ -85,21 +88,24 @@ struct Gradient {
   template <class Partial, class... Args>
   auto of(Partial& partial, const Args&... args) const {
     if constexpr (WithAux) {
+      using Value = Halves<Partial, Args...>::first_type;
       using Aux = Halves<Partial, Args...>::second_type;
+      static_assert(OneArray<Value>, "the function's first result must be one scalar");
       Trees all = value_and_grad(erased_pair<Args...>(partial), views(args...), options, where);
       auto grads = take_one_or_all<Args...>(all.data() + 2);
       if constexpr (WithValue) {
-        return std::pair(std::pair(all[0].take<Array>(), all[1].take<Aux>()), std::move(grads));
+        return std::pair(std::pair(all[0].take<Value>(), all[1].take<Aux>()), std::move(grads));
       } else {
         return std::pair(std::move(grads), all[1].take<Aux>());
       }
     } else {
-      static_assert(std::is_same_v<Result<Partial, Args...>, Array>,
+      using Value = Result<Partial, Args...>;
+      static_assert(OneArray<Value>,
                     "the function must return one scalar Array; for more, pass top::has_aux");
       Trees all = value_and_grad(erased<Args...>(partial), views(args...), options, where);
       auto grads = take_one_or_all<Args...>(all.data() + 1);
       if constexpr (WithValue) {
-        return std::pair(all[0].take<Array>(), std::move(grads));
+        return std::pair(all[0].take<Value>(), std::move(grads));
       } else {
         return grads;
       }

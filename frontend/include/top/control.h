@@ -21,6 +21,14 @@ struct ScanOptions {
   bool reverse = false;
 };
 
+/// The direction and the axis of an `associative_scan`.
+struct AssociativeScanOptions {
+  /// Combines from the last element to the first.
+  bool reverse = false;
+  /// The axis of each leaf along which the elements lie.
+  std::int64_t axis = 0;
+};
+
 /// What an iteration does when it ends short of its goal.
 enum class OnFailure : std::uint8_t {
   /// Throws an `Error` of kind `check_failed`. StableHLO has no errors, so there it is `nan`.
@@ -45,6 +53,7 @@ struct WhileOptions {
 namespace detail {
 Trees scan(const TreeFunction& f, TreeView init, TreeView xs, const ScanOptions& options,
            Where where);
+Tree associative_scan(const TreeFunction& f, TreeView xs, const AssociativeScanOptions& options, Where where);
 Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, TreeView init);
 Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init,
                 const WhileOptions& options, Where where);
@@ -70,6 +79,14 @@ template <class F, class Init, class Xs>
   Trees both = detail::scan(erased_pair<Carry, Xs>(f), TreeView::of(traceable(init)),
                             TreeView::of(xs), options, where);
   return std::pair<Carry, Y>(both[0].take<Carry>(), both[1].take<Y>());
+}
+
+/// The running results of the associative function `f(earlier, later)`, in logarithmic depth. `f` gets
+/// and returns trees like `xs`, with many elements along the axis.
+template <class F = Array (*)(const Operand&, const Operand&), class Xs>
+[[nodiscard]] Xs associative_scan(F f, const Xs& xs, const AssociativeScanOptions& options = {}, Where where = Where::current()) {
+  using namespace detail;
+  return detail::associative_scan(erased<Xs, Xs>(f), TreeView::of(xs), options, where).template take<Xs>();
 }
 
 /// `carry = f(i, carry)` for each integer `i` from `low` up to but not including `high`.

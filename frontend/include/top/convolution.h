@@ -49,6 +49,23 @@ struct ConvOptions {
 /// JAX's `conv_general_dilated`: a cross-correlation, which does not flip the kernel.
 Array conv(const Operand& input, const Operand& kernel, const ConvOptions& options = {});
 
+/// Lists have an entry for each axis of space, in the kernel's order.
+struct ConvTransposeOptions {
+  /// How far apart the inputs land.
+  Axes strides = {};
+  /// A rule names that of the convolution that this transposes. Pairs go around the spread input.
+  WindowPadding padding = {};
+  /// Spreads the kernel out.
+  Axes kernel_dilation = {};
+  /// By default as in JAX, and unlike in `conv`: `{"NHWC", "HWIO", "NHWC"}`.
+  ConvLayout layout = {};
+  /// Flips the kernel and swaps its I and O, which gives the gradient of `conv` with that kernel.
+  bool transpose_kernel = false;
+};
+
+/// JAX's `conv_transpose`: a convolution of the input spread out by the strides.
+Array conv_transpose(const Operand& input, const Operand& kernel, const ConvTransposeOptions& options = {});
+
 /// Lists have an entry for every axis, the batch and the channels too.
 struct PoolOptions {
   /// By default the window, so that windows do not overlap.

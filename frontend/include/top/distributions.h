@@ -54,6 +54,10 @@ Array lognormal(const Operand& key, const Operand& sigma = 1, const Shape& shape
 Array truncated_normal(const Operand& key, const Operand& low, const Operand& high,
                        const Shape& shape = {}, DType dtype = f32);
 
+/// Normal vectors along a last axis, which follows `shape` in the result. They are NaN unless the
+/// covariance is positive definite. By default their dtype is that of the parameters.
+Array multivariate_normal(const Operand& key, const Operand& mean, const Operand& covariance, const Shape& shape = {}, std::optional<DType> dtype = {});
+
 /// With shape parameter `a` and scale 1. The derivative in `a` is that of the sample at a fixed
 /// quantile.
 Array gamma(const Operand& key, const Operand& a, const Shape& shape = {}, DType dtype = f32);

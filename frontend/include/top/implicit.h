@@ -30,7 +30,7 @@ struct SolveInfo {
   Array residual; ///< The Euclidean norm of the last residual.
 };
 
-/// What `cg` and `newton` return.
+/// What a solver returns.
 template <class T>
 struct Solution {
   T x;            ///< The unknown. If the solver failed, `OnFailure` says what it holds.
@@ -51,6 +51,25 @@ struct CgOptions {
   /// The first `x`, unless zeros leave a smaller residual.
   std::optional<T> guess = {};
   /// Roughly the inverse of the matrix, and also positive definite.
+  TreeMap<T> preconditioner = {};
+  /// The solves of derivatives have no `info`, so for them `keep` is `nan`.
+  OnFailure on_failure = OnFailure::error;
+};
+
+/// When `gmres` stops and restarts, where it starts, and how it is preconditioned.
+template <class T>
+struct GmresOptions {
+  /// As for `cg`. @{
+  std::optional<double> tolerance = {};
+  double absolute_tolerance = 0;
+  /// @}
+  /// The most products with the matrix. By default, ten for each unknown.
+  Slice::End max_steps = {};
+  /// How many vectors it keeps before it restarts from what it has.
+  std::int64_t restart = 64;
+  /// The first `x`, unless zeros leave a smaller residual.
+  std::optional<T> guess = {};
+  /// A linear map that is roughly the inverse of the matrix.
   TreeMap<T> preconditioner = {};
   /// The solves of derivatives have no `info`, so for them `keep` is `nan`.
   OnFailure on_failure = OnFailure::error;
@@ -86,13 +105,25 @@ Tree custom_root(const TreeMap<Tree>& f, TreeView guess, const Solver& solve,
                  const Solver& tangent_solve, Where where);
 Solution<Tree> cg(const TreeMap<Tree>& matvec, TreeView b, const CgOptions<Tree>& options,
                   Where where);
+Solution<Tree> gmres(const TreeMap<Tree>& matvec, TreeView b, const GmresOptions<Tree>& options, Where where);
 Solution<Tree> newton(const TreeMap<Tree>& f, TreeView guess, const NewtonOptions<Tree>& options,
                       Where where);
 
 template <class T, class F>
 TreeMap<Tree> erased_map(F& f) {
-  static_assert(std::is_same_v<Result<F, T>, T>, "the function must return the type that it takes");
+  static_assert(std::is_convertible_v<Result<F, T>, T>, "the function must return the type that it takes");
+  return [&f](const Tree& x) { return Tree::make<T>(result_of(f, x.get<T>())); };
+}
+
+/// For a function that may return any tree.
+template <class T, class F>
+TreeMap<Tree> erased_function(F& f) {
   return [&f](const Tree& x) { return Tree::make(result_of(f, x.get<T>())); };
+}
+
+template <class T>
+std::optional<Tree> erased_tree(const std::optional<T>& tree) {
+  return tree ? std::optional(Tree::make(*tree)) : std::nullopt;
 }
 
 template <class T, class Solve>
@@ -158,9 +189,21 @@ template <class F, class T, class X = detail::Traceable<T>>
   using namespace detail;
   CgOptions<Tree> plain{options.tolerance, options.absolute_tolerance, options.max_steps};
   plain.on_failure = options.on_failure;
-  if (options.guess) plain.guess = Tree::make(*options.guess);
+  plain.guess = erased_tree(options.guess);
   if (options.preconditioner) plain.preconditioner = erased_map<X>(options.preconditioner);
   auto [x, info] = detail::cg(erased_map<X>(matvec), TreeView::of(traceable(b)), plain, where);
+  return {x.template take<X>(), std::move(info)};
+}
+
+/// Solves `matvec(x) = b` for any linear map, by restarted GMRES with the preconditioner on the right.
+template <class F, class T, class X = detail::Traceable<T>>
+[[nodiscard]] Solution<X> gmres(F matvec, const T& b, const GmresOptions<std::type_identity_t<X>>& options = {},
+                                Where where = Where::current()) {
+  using namespace detail;
+  GmresOptions<Tree> plain{options.tolerance, options.absolute_tolerance, options.max_steps, options.restart, erased_tree(options.guess)};
+  plain.on_failure = options.on_failure;
+  if (options.preconditioner) plain.preconditioner = erased_map<X>(options.preconditioner);
+  auto [x, info] = detail::gmres(erased_map<X>(matvec), TreeView::of(traceable(b)), plain, where);
   return {x.template take<X>(), std::move(info)};
 }
 

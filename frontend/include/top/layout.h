@@ -71,6 +71,8 @@ Array stack(const Arrays& parts, std::int64_t axis = 0, Where where = Where::cur
 Array hstack(const Arrays& parts, Where where = Where::current());
 /// Joins along axis 0, taking each vector as a row.
 Array vstack(const Arrays& parts, Where where = Where::current());
+/// A matrix from rows of blocks. A scalar counts as 1 by 1, and a vector as a row.
+Array block(const std::vector<Arrays>& rows, Where where = Where::current());
 /// Cuts into `count` equal parts.
 [[nodiscard]] Arrays split(const Operand& x, std::int64_t count, std::int64_t axis = 0);
 /// Cuts before each of the positions. @{
@@ -95,6 +97,8 @@ Array triu(const Operand& x, std::int64_t offset);
 Array extract_diag(const Operand& x);
 Array extract_diag(const Operand& x, std::int64_t offset);
 /// @}
+/// NumPy's: the diagonal of two axes, by default the first, as a new last axis.
+Array diagonal(const Operand& x, std::int64_t offset = 0, std::int64_t axis1 = 0, std::int64_t axis2 = 1);
 /// `[..., k]` to square matrices with that as their main diagonal, or as the one `offset` above
 /// it. @{
 Array embed_diag(const Operand& x);

@@ -168,6 +168,10 @@ Array triangular_solve(const Operand& a, const Operand& b,
 Array tridiagonal_solve(const Operand& lower, const Operand& diagonal, const Operand& upper,
                         const Operand& b);
 
+/// x with a x + x b = c, by the method of Bartels and Stewart. It is infinite or NaN if `a` and `-b`
+/// share an eigenvalue. It does not run on a GPU.
+Array solve_sylvester(const Operand& a, const Operand& b, const Operand& c);
+
 /// A least-squares solution.
 struct Lstsq {
   Array x;         ///< The shortest of the vectors that minimise |a x - b|.
@@ -216,6 +220,31 @@ Array expm(const Operand& a);
 Array expm(const Operand& a, std::int64_t max_squarings);
 /// @}
 
+/// The principal square root. That of a real matrix is real, and NaN if an eigenvalue is negative:
+/// pass a complex matrix for its complex root. It does not run on a GPU.
+Array sqrtm(const Operand& a);
+
+/// Whether a = u p, or a = p u.
+enum class PolarSide : std::uint8_t { right, left };
+/// The factors of the polar decomposition.
+struct Polar {
+  /// The nearest matrix with orthonormal rows or columns, and a positive semidefinite one. @{
+  Array u, p;
+  /// @}
+};
+/// The polar decomposition, by the SVD.
+[[nodiscard]] Polar polar(const Operand& a, PolarSide side = PolarSide::right);
+
+/// The main diagonal of each matrix, or the one `offset` above it.
+Array diagonal(const Operand& a, std::int64_t offset = 0);
+/// The matrix with these on its diagonal, and zeros elsewhere. A vector counts as a row. @{
+Array block_diag(const Arrays& blocks, Where where = Where::current());
+template <std::convertible_to<Array>... Rest>
+Array block_diag(const Operand& first, const Operand& second, const Rest&... rest) {
+  return block_diag(Arrays{first, second, rest...}, first.where());
+}
+/// @}
+
 /// The root of the sum of squared magnitudes, or the sum of the singular values.
 enum class MatrixNorm : std::uint8_t { frobenius, nuclear };
 /// The norm of each matrix: by default, Frobenius's. @{
@@ -225,5 +254,10 @@ Array matrix_norm(const Operand& a, MatrixNorm kind);
 /// The largest absolute column sum for order 1, singular value for 2, or absolute row sum for
 /// infinity. The negative of an order gives the smallest.
 Array matrix_norm(const Operand& a, double order);
+/// The condition number: the norm of each matrix times that of its inverse, or for the orders ±2 the
+/// ratio of its extreme singular values. It is infinite for a singular matrix. @{
+Array cond(const Operand& a, double order = 2);
+Array cond(const Operand& a, MatrixNorm kind);
+/// @}
 
 } // namespace top::linalg

@@ -20,6 +20,11 @@ Array sort(const Operand& x, std::int64_t axis, Order order = Order::ascending);
 Array argsort(const Operand& x);
 Array argsort(const Operand& x, std::int64_t axis, Order order = Order::ascending);
 /// @}
+/// An order in which the `kth` element is in its sorted place, with none larger before it and none
+/// smaller after it, and the positions that give that. Both sort the whole axis. @{
+Array partition(const Operand& x, std::int64_t kth, std::int64_t axis = -1);
+Array argpartition(const Operand& x, std::int64_t kth, std::int64_t axis = -1);
+/// @}
 /// The sorted keys, and the values moved with them.
 [[nodiscard]] std::pair<Array, Array> sort_key_val(const Operand& keys, const Operand& values,
                                                    std::int64_t axis = -1);

@@ -1,5 +1,5 @@
 /// @file
-/// Sparse Jacobians and Hessians. The pattern is read from the program and coloured, and one
+/// Sparse matrices, and sparse Jacobians and Hessians. The pattern of those is read from the program and coloured, and one
 /// derivative for each colour gives all entries. Rows and columns are in the order of `ravel`.
 #pragma once
 
@@ -79,6 +79,22 @@ struct SparseMatrix {
 private:
   [[nodiscard]] const void* elements(DType dtype, Where where) const;
 };
+
+/// The matrix that has `values[k]` at (`rows[k]`, `columns[k]`). Entries at one place are added. The
+/// places must be concrete, and the values may be traced.
+[[nodiscard]] SparseMatrix sparse_matrix(const Operand& values, const Operand& rows, const Operand& columns, const Shape& shape);
+/// The transpose, without conjugation.
+[[nodiscard]] SparseMatrix transpose(const SparseMatrix& a, Where where = Where::current());
+/// The product with a vector or a matrix, on either side. @{
+Array matmul(const SparseMatrix& a, const Operand& x);
+Array matmul(const Operand& x, const SparseMatrix& a);
+/// @}
+
+namespace linalg {
+/// x with a x = b, for a vector or a matrix `b`, by a sparse LU factorisation with pivoting. A
+/// singular matrix gives infinities or NaN.
+Array solve(const SparseMatrix& a, const Operand& b);
+} // namespace linalg
 
 namespace detail {
 

@@ -90,8 +90,48 @@ Array cumlogsumexp(const Operand& x);
 Array cumlogsumexp(const Operand& x, std::int64_t axis, bool reverse = false);
 /// @}
 
+/// The reductions of the elements that are not NaN. If there are none, the product is 1, a position is
+/// -1, and the others are NaN. @{
+Array nanprod(const Operand& x);
+Array nanprod(const Operand& x, const Axes& axes, bool keepdims = false);
+Array nanmax(const Operand& x);
+Array nanmax(const Operand& x, const Axes& axes, bool keepdims = false);
+Array nanmin(const Operand& x);
+Array nanmin(const Operand& x, const Axes& axes, bool keepdims = false);
+Array nanmedian(const Operand& x);
+Array nanmedian(const Operand& x, const Axes& axes, bool keepdims = false);
+Array nanvar(const Operand& x);
+Array nanvar(const Operand& x, const Axes& axes, bool keepdims = false);
+Array nanvar(const Operand& x, Ddof ddof);
+Array nanvar(const Operand& x, const Axes& axes, Ddof ddof, bool keepdims = false);
+Array nanstd(const Operand& x);
+Array nanstd(const Operand& x, const Axes& axes, bool keepdims = false);
+Array nanstd(const Operand& x, Ddof ddof);
+Array nanstd(const Operand& x, const Axes& axes, Ddof ddof, bool keepdims = false);
+Array nanquantile(const Operand& x, const Operand& q);
+Array nanquantile(const Operand& x, const Operand& q, const Axes& axes, bool keepdims = false);
+Array nanpercentile(const Operand& x, const Operand& q);
+Array nanpercentile(const Operand& x, const Operand& q, const Axes& axes, bool keepdims = false);
+Array nanargmax(const Operand& x);
+Array nanargmax(const Operand& x, std::int64_t axis, bool keepdims = false);
+Array nanargmin(const Operand& x);
+Array nanargmin(const Operand& x, std::int64_t axis, bool keepdims = false);
+/// @}
+/// Running results that pass over NaN. @{
+Array nancumsum(const Operand& x);
+Array nancumsum(const Operand& x, std::int64_t axis);
+Array nancumprod(const Operand& x);
+Array nancumprod(const Operand& x, std::int64_t axis);
+/// @}
+
 /// Row i of the result sums the rows of `data` whose id is i. Ids out of range are dropped.
 Array segment_sum(const Operand& data, const Operand& ids, Dim count);
+/// The same for the product, the largest and the smallest. An id without rows gets 1, the dtype's least
+/// value or its greatest, which for floats are infinite. @{
+Array segment_prod(const Operand& data, const Operand& ids, Dim count);
+Array segment_max(const Operand& data, const Operand& ids, Dim count);
+Array segment_min(const Operand& data, const Operand& ids, Dim count);
+/// @}
 /// How often each integer from 0 up to `length` occurs.
 Array bincount(const Operand& x, Dim length);
 /// `{counts, edges}`, for the given edges or for a number of equal bins that span `x`. Only the

@@ -10,6 +10,7 @@
 #include <top/creation.h>
 #include <top/custom.h>
 #include <top/debug.h>
+#include <top/densities.h>
 #include <top/distributions.h>
 #include <top/einsum.h>
 #include <top/elementwise.h>
@@ -18,12 +19,15 @@
 #include <top/implicit.h>
 #include <top/indexing.h>
 #include <top/interop.h>
+#include <top/interpolation.h>
 #include <top/jacobian.h>
 #include <top/jit.h>
 #include <top/layout.h>
 #include <top/linalg.h>
 #include <top/nn.h>
 #include <top/numeric.h>
+#include <top/ode.h>
+#include <top/optimize.h>
 #include <top/optimizers.h>
 #include <top/prepared_call.h>
 #include <top/primitive.h>
@@ -31,9 +35,11 @@
 #include <top/quantized.h>
 #include <top/random.h>
 #include <top/reductions.h>
+#include <top/sets.h>
 #include <top/shapes.h>
 #include <top/sorting.h>
 #include <top/sparse.h>
+#include <top/special.h>
 #include <top/statistics.h>
 #include <top/tree.h>
 #include <top/tree_file.h>

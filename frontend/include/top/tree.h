@@ -284,11 +284,17 @@ using TreeFunction = FunctionRef<Trees, const Trees&>;
 /// What an overloaded library function, such as `top::sum`, is taken to be when passed by name.
 using Unary = Array (*)(const Operand&);
 
-/// A C++ scalar as a weakly typed array; anything else as it is.
+/// With a member `Type`, the tree that a `T` is converted to in order to be traced.
+template <class T>
+struct TracedAs {};
+
+/// A C++ scalar as a weakly typed array; any tree as it is.
 template <class T>
 decltype(auto) traceable(const T& value) {
   if constexpr (Element<T> || std::is_same_v<T, Operand>) {
     return Array(value);
+  } else if constexpr (requires { typename TracedAs<T>::Type; }) {
+    return typename TracedAs<T>::Type(value);
   } else if constexpr (std::is_array_v<T>) {
     return std::string(value);
   } else {

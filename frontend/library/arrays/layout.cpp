@@ -331,6 +331,18 @@ Arrays split(const Operand& x, std::int64_t count, std::int64_t axis) {
   });
 }
 
+Array block(const std::vector<Arrays>& rows, Where where) {
+  return operation("block", where, [&] {
+    Arrays bands;
+    for (Arrays row : rows) {
+      for (Array& part : row)
+        if (part.rank() < 2) part = reshape(part, {1, part.size()});
+      bands.push_back(concatenate(row, -1));
+    }
+    return concatenate(bands, -2);
+  });
+}
+
 Arrays unstack(const Operand& x, std::int64_t axis) {
   return operations("unstack", x.where(), [&] {
     axis = axis_of(axis, rank_of(x));
@@ -343,6 +355,15 @@ Arrays unstack(const Operand& x, std::int64_t axis) {
 }
 
 //===--- Triangles and diagonals ---===//
+
+Array diagonal(const Operand& x, std::int64_t offset, std::int64_t axis1, std::int64_t axis2) {
+  return operation("diagonal", x.where(), [&] {
+    const ir::Axes pair = axes_of({axis1, axis2}, rank_of(x));
+    Axes order = llvm::ArrayRef(ir::otherAxes(rank_of(x), pair)).vec();
+    llvm::append_range(order, pair);
+    return extract_diag(transpose(x, order), offset);
+  });
+}
 
 Array tril(const Operand& x, std::int64_t offset) {
   return operation("tril", x.where(), [&] {

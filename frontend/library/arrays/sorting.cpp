@@ -33,6 +33,11 @@ Arrays sort_with_positions(const Array& x, std::int64_t axis, Order order) {
   return sort_together({x, iota(i64, x.shape(), axis_of(axis, rank_of(x)))}, axis, order);
 }
 
+Array with_place(const Array& x, std::int64_t kth, std::int64_t axis) {
+  if (kth >= x.shape(axis) || kth < -x.shape(axis)) fail(ErrorKind::invalid_argument, "{} is out of range for axis {} of {}", kth, axis, x.spec());
+  return x;
+}
+
 /// The elements of a vector at positions that are clamped into it.
 Array elements_at(const Array& vector, const Array& positions) {
   return gather(vector, expand_dims(positions, -1), {{}, 0, 0}, {1});
@@ -68,6 +73,14 @@ Array sort(const Operand& x, std::int64_t axis, Order order) {
   return operation("sort", x.where(), [&] { return sort_together({x}, axis, order)[0]; });
 }
 Array sort(const Operand& x) { return sort(x, -1); }
+
+Array partition(const Operand& x, std::int64_t kth, std::int64_t axis) {
+  return operation("partition", x.where(), [&] { return sort(with_place(x, kth, axis), axis); });
+}
+
+Array argpartition(const Operand& x, std::int64_t kth, std::int64_t axis) {
+  return operation("argpartition", x.where(), [&] { return argsort(with_place(x, kth, axis), axis); });
+}
 
 Array argsort(const Operand& x, std::int64_t axis, Order order) {
   return operation("argsort", x.where(),

@@ -82,6 +82,25 @@ Array running(const char* name, Combiner combiner, const Operand& x,
   });
 }
 
+Array by_segment(const char* name, Combiner combiner, const Operand& data, const Array& ids, Dim count) {
+  return operation(name, data.where(), [&] {
+    if (!is_integer(ids.dtype())) fail(ErrorKind::dtype_mismatch, "needs integers, but got {}", ids.spec());
+    if (data.rank() == 0 || ids.shape() != Shape{data.shape(0)})
+      fail(ErrorKind::shape_mismatch, "needs an id for each row of {}, but got {}", data.spec(), ids.spec());
+    Shape shape = data.shape();
+    shape[0] = count;
+    Array rows = data;
+    if (data.dtype() == bool_ && (combiner == Combiner::max || combiner == Combiner::min))
+      combiner = combiner == Combiner::max ? Combiner::any : Combiner::all;
+    else if (data.dtype() == bool_)
+      rows = convert(data, i64);
+    const Array start = broadcast_to(wrap(builder().identity(combiner, rows.dtype())), shape);
+    const ir::Values operands = values(Arrays{start, expand_dims(ids, 1), rows});
+    return wrap(builder().scatter(combiner, operands[0], operands[1], operands[2],
+                                  {.window = ir::otherAxes(rank_of(data), 0), .collapsed = {0}, .indexed = {0}}));
+  });
+}
+
 Arrays count_in_bins(const Array& x, const Array& edges) {
   if (edges.rank() != 1 || edges.size() < 2) {
     fail(ErrorKind::shape_mismatch, "the edges must be a vector of at least 2, not {}",
@@ -147,71 +166,10 @@ Array average(const Operand& x, const Operand& weights) {
   });
 }
 
-Array nansum(const Operand& x, const Axes& axes, bool keepdims) {
-  return operation("nansum", x.where(), [&] { return sum(where(isnan(x), 0, x), axes, keepdims); });
-}
-Array nansum(const Operand& x) { return nansum(x, every_axis(x)); }
-
-Array nanmean(const Operand& x, const Axes& axes, bool keepdims) {
-  return operation("nanmean", x.where(), [&] {
-    const Array numbers = to_single_or_wider(where(isnan(x), 0, x));
-    const Array unit = unit_above_one(numbers, axes);
-    const Array total = sum(scaled(numbers, 1 / unit), axes, true);
-    const Array kept = scaled(total / cast(sum(!isnan(x), axes, true), Type::of(total)), unit);
-    return cast(keepdims ? kept : squeeze(kept, axes), inexact(Type::of(x)));
-  });
-}
-Array nanmean(const Operand& x) { return nanmean(x, every_axis(x)); }
-
 Array count_nonzero(const Operand& x, const Axes& axes, bool keepdims) {
   return operation("count_nonzero", x.where(), [&] { return sum(x != 0, axes, keepdims); });
 }
 Array count_nonzero(const Operand& x) { return count_nonzero(x, every_axis(x)); }
-
-Array quantile(const Operand& x, const Operand& q, const Axes& axes, bool keepdims) {
-  return operation("quantile", x.where(), [&] {
-    const ir::Axes reduced = axes_of(axes, rank_of(x));
-    const Dim count = count_along(x, axes);
-    if (count == 0)
-      fail(ErrorKind::shape_mismatch, "{} has no elements along those axes", x.spec());
-    if (is_complex(x.dtype())) fail(ErrorKind::dtype_mismatch, "not defined for {}", x.dtype());
-    Axes order;
-    Shape rows;
-    Shape result = q.shape();
-    for (std::int64_t axis = 0; axis < rank_of(x); ++axis) {
-      const bool kept = !llvm::is_contained(reduced, axis);
-      if (kept) order.push_back(axis);
-      if (kept) rows.push_back(x.shape(axis));
-      if (kept || keepdims) result.push_back(kept ? x.shape(axis) : 1);
-    }
-    llvm::append_range(order, reduced);
-    Shape weight_shape = q.shape();
-    weight_shape.resize(q.rank() + rows.size(), 1);
-    rows.push_back(count);
-    const Array sorted = moveaxis(sort(reshape(transpose(to_inexact(x), order), rows)), -1, 0);
-
-    const Array position = convert(q, f64) * (count - 1);
-    const Array low = take(sorted, convert(floor(position), i64), 0);
-    const Array high = take(sorted, convert(ceil(position), i64), 0);
-    const Array weight = cast(reshape(position - floor(position), weight_shape), Type::of(sorted));
-    // A weight of zero must not meet an infinite neighbour.
-    const Array between = where(weight == 0, low, low * (1 - weight) + high * weight);
-    const Array defined = reshape((q >= 0) & (q <= 1), weight_shape) & !isnan(sorted[-1]);
-    return reshape(where(defined, between, NAN), result);
-  });
-}
-Array quantile(const Operand& x, const Operand& q) { return quantile(x, q, every_axis(x)); }
-
-Array percentile(const Operand& x, const Operand& q, const Axes& axes, bool keepdims) {
-  return operation("percentile", x.where(),
-                   [&] { return quantile(x, convert(q, f64) / 100, axes, keepdims); });
-}
-Array percentile(const Operand& x, const Operand& q) { return percentile(x, q, every_axis(x)); }
-
-Array median(const Operand& x, const Axes& axes, bool keepdims) {
-  return operation("median", x.where(), [&] { return quantile(x, 0.5, axes, keepdims); });
-}
-Array median(const Operand& x) { return median(x, every_axis(x)); }
 
 Array cov(const Operand& x, Ddof ddof) {
   return operation("cov", x.where(), [&] {
@@ -264,22 +222,10 @@ TOP_RUNNING(cummin, min)
 TOP_RUNNING(cumlogsumexp, logaddexp)
 #undef TOP_RUNNING
 
-Array segment_sum(const Operand& data, const Operand& ids, Dim count) {
-  return operation("segment_sum", data.where(), [&] {
-    if (!is_integer(ids.dtype()))
-      fail(ErrorKind::dtype_mismatch, "needs integers, but got {}", ids.spec());
-    if (data.rank() == 0 || ids.shape() != Shape{data.shape(0)}) {
-      fail(ErrorKind::shape_mismatch, "needs an id for each row of {}, but got {}", data.spec(),
-           ids.spec());
-    }
-    Shape shape = data.shape();
-    shape[0] = count;
-    Axes row = all_axes(rank_of(data));
-    row.erase(row.begin());
-    return scatter_add(zeros(shape, data.dtype() == bool_ ? i64 : data.dtype()),
-                       expand_dims(ids, 1), data, {row, 0, 0});
-  });
-}
+Array segment_sum(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_sum", Combiner::add, data, ids, count); }
+Array segment_prod(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_prod", Combiner::mul, data, ids, count); }
+Array segment_max(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_max", Combiner::max, data, ids, count); }
+Array segment_min(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_min", Combiner::min, data, ids, count); }
 
 Array bincount(const Operand& x, Dim length) {
   return operation("bincount", x.where(),

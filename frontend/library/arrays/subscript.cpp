@@ -5,6 +5,7 @@
 #include <top/elementwise.h>
 #include <top/indexing.h>
 #include <top/layout.h>
+#include <top/sets.h>
 
 namespace top {
 using namespace detail;
@@ -43,10 +44,7 @@ Pick pick_range(const Slice& range, Dim size) {
 /// The positions of the true elements, as an array of integers for each axis of the mask.
 Arrays positions_in(const Array& mask) {
   const Buffer elements = try_evaluate(mask);
-  if (!elements) {
-    fail(ErrorKind::tracer_misuse,
-         "the result's size would depend on a traced {}; use top::where instead", mask.spec());
-  }
+  if (!elements) return nonzero(mask);
   const Buffer flags = elements.to({});
   std::vector<std::vector<std::int64_t>> positions(mask.rank());
   for (auto [flat, chosen] : llvm::enumerate(flags.elements<bool>())) {
@@ -289,7 +287,7 @@ private:
 Array update(const char* name, ir::Combiner combiner, const Array& x,
              std::span<const Index> indices, const Operand& values) {
   return operation(name, values.where(), [&] {
-    // One value under a mask needs no list of positions, so the mask may be traced.
+    // One value under a mask needs no list of positions, and so no size from data.
     if (indices.size() == 1 && indices[0].kind == Kind::array && values.rank() == 0 &&
         indices[0].array.spec() == spec(bool_, x.shape())) {
       return where(indices[0].array, Selection(x, {}).update(combiner, values), x);

@@ -157,6 +157,35 @@ Array conv(const Operand& input, const Operand& kernel, const ConvOptions& optio
   });
 }
 
+Array conv_transpose(const Operand& input, const Operand& kernel, const ConvTransposeOptions& options) {
+  return operation("conv_transpose", input.where(), [&] {
+    if (kernel.rank() < 2) fail(ErrorKind::rank_mismatch, "the kernel {} needs a rank of 2 or more", kernel.spec());
+    const std::size_t count = kernel.rank() - 2;
+    ConvLayout layout = options.layout;
+    if (layout.input.empty() && layout.kernel.empty() && layout.output.empty()) {
+      std::string space;
+      while (space.size() < count) space += static_cast<char>('a' + space.size());
+      layout = {"N" + space + "C", space + "IO", "N" + space + "C"};
+    }
+    const Axes order = permutations_of(layout, kernel.rank()).kernel;
+    const ir::Axes strides = steps_of("strides", options.strides, count);
+    const ir::Axes dilations = steps_of("kernel dilation", options.kernel_dilation, count);
+    WindowPadding padding = options.padding;
+    if (const bool same = padding.rule == "SAME"; same || padding.rule == "VALID") {
+      padding.rule.clear();
+      for (auto [axis, stride, dilation] : llvm::zip(order, strides, dilations)) {
+        const Dim span = ir::dilatedSize(kernel.shape(axis), dilation);
+        const Dim total = span + stride - 2 + (same ? 0 : Dim::max(span - stride, 0));
+        const Dim low = same ? Dim::min(span - 1, Dim::ceil_div(total, 2)) : span - 1;
+        padding.edges.push_back({low, total - low});
+      }
+    }
+    const Array w = options.transpose_kernel
+        ? swapaxes(flip(kernel, llvm::ArrayRef<std::int64_t>(order).take_front(count).vec()), order[count], order[count + 1]) : Array(kernel);
+    return conv(input, w, {.padding = padding, .input_dilation = options.strides, .kernel_dilation = options.kernel_dilation, .layout = layout});
+  });
+}
+
 Array max_pool(const Operand& x, const Axes& window, const PoolOptions& options) {
   return operation("max_pool", x.where(), [&] { return pool(Combiner::max, x, window, options); });
 }

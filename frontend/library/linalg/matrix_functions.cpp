@@ -161,6 +161,11 @@ Arrays lstsq_with(const System& system, const Cutoff& cutoff) {
           rank_from(s, cutoff.rtol), convert(s * squeeze(unit, -1), real_dtype(dtype))};
 }
 
+/// A condition number that is NaN for a matrix without one comes from dividing by a zero pivot.
+Array unless_singular(const Array& a, const Array& condition) {
+  return where(isnan(condition) & ~any(isnan(a), {-2, -1}), INFINITY, condition);
+}
+
 } // namespace
 
 Svd truncated_svd(const Operand& a, const Operand& threshold, const TruncationOptions& options) {
@@ -251,6 +256,51 @@ Array matrix_norm(const Operand& a, double order) {
       fail(ErrorKind::invalid_argument, "the order must be ±1, ±2 or ±infinity, not {}", order);
     const Array sizes = size == 2 ? svdvals(a) : sum(abs(as_matrices(a)), size == 1 ? -2 : -1);
     return order > 0 ? largest_of(sizes) : min(sizes, -1);
+  });
+}
+
+Array cond(const Operand& a, double order) {
+  return operation("linalg::cond", a.where(), [&] {
+    if (std::abs(order) != 2) return unless_singular(a, matrix_norm(as_square(a), order) * matrix_norm(inv(a), order));
+    const Array s = svdvals(InRange(a).matrices), largest = s(ellipsis, 0), least = s(ellipsis, -1);
+    return unless_singular(a, convert(order > 0 ? largest / least : least / largest, real_dtype(as_matrices(a).dtype())));
+  });
+}
+
+Array cond(const Operand& a, MatrixNorm kind) {
+  return operation("linalg::cond", a.where(), [&] { return unless_singular(a, matrix_norm(as_square(a), kind) * matrix_norm(inv(a), kind)); });
+}
+
+Polar polar(const Operand& a, PolarSide side) {
+  const Arrays both = operations("linalg::polar", a.where(), [&] {
+    const auto [u, s, vh] = svd(a, Mode::reduced);
+    // Through the unitary factor alone, the derivative exists at repeated singular values.
+    const Array unitary = matmul(u, vh);
+    const Array p = side == PolarSide::right ? matmul(adjoint(unitary), a) : matmul(a, adjoint(unitary));
+    return Arrays{unitary, (p + adjoint(p)) / 2};
+  });
+  return {both[0], both[1]};
+}
+
+Array diagonal(const Operand& a, std::int64_t offset) {
+  return operation("linalg::diagonal", a.where(), [&] { return extract_diag(a, offset); });
+}
+
+Array block_diag(const Arrays& blocks, Where where) {
+  return operation("linalg::block_diag", where, [&] {
+    Arrays rows;
+    Dim width = 0, before = 0;
+    for (const Array& block : blocks) {
+      if (block.rank() > 2) fail(ErrorKind::rank_mismatch, "a block has at most two axes, but one is {}", block.spec());
+      rows.push_back(block.rank() == 2 ? block : reshape(block, {1, block.size()}));
+      width += rows.back().shape(1);
+    }
+    for (Array& row : rows) {
+      const Dim own = row.shape(1);
+      row = pad(row, {{}, {before, width - before - own}});
+      before += own;
+    }
+    return rows.empty() ? zeros({0, 0}) : concatenate(rows);
   });
 }
 

@@ -1,10 +1,13 @@
 #include "library/solvers/solvers.h"
 
 #include "core/floats.h"
+#include "transform/implicit.h"
 #include "transform/staging.h"
 
 #include <top/collectives.h>
+#include <top/creation.h>
 #include <top/elementwise.h>
+#include <top/layout.h>
 #include <top/numeric.h>
 #include <top/products.h>
 #include <top/reductions.h>
@@ -54,6 +57,49 @@ Array Space::largest(const Array& v) const {
 Array Space::all(const Array& flags) const {
   const Array own = top::all(flags);
   return spans_replicas_ ? top::all_reduce(own, Reduction::all) : own;
+}
+
+Box::Box(const std::optional<Tree>& lower, const std::optional<Tree>& upper, const Tree& like) {
+  if (!lower && !upper) return;
+  const auto coordinates = [&](const std::optional<Tree>& bound, const char* what, double open) {
+    if (!bound) return full_like(coordinates_of(like), open);
+    check_structure(what, *bound, "the guess", like, Statics::ignored);
+    Arrays leaves = bound->leaves();
+    for (auto [leaf, model] : llvm::zip_equal(leaves, like.leaves())) {
+      if (is_complex(model.dtype())) fail(ErrorKind::dtype_mismatch, "a complex unknown cannot have bounds");
+      leaf = broadcast_to(convert(leaf, model.dtype()), model.shape());
+    }
+    return coordinates_of(Tree(like, leaves));
+  };
+  lower_ = coordinates(lower, "the lower bound", -INFINITY);
+  upper_ = coordinates(upper, "the upper bound", INFINITY);
+}
+
+// Bounds that cross hold no point, and the NaN fails the solve.
+Array Box::clip(const Array& x) const {
+  return is_bounded() ? where(lower_ <= upper_, top::clip(x, lower_, upper_), NAN) : x;
+}
+
+Array Box::blocks(const Array& x, const Array& direction) const {
+  if (!is_bounded()) return zeros(x.shape(), bool_);
+  return ((x <= lower_) & (direction <= 0)) | ((x >= upper_) & (direction >= 0));
+}
+
+Array Box::optimality(const VectorMap& gradient, const Array& x) const {
+  if (!is_bounded()) return gradient(x);
+  const Array is_low = x <= lower_, is_held = is_low | (x >= upper_);
+  const Array pinned = where(is_held, where(is_low, lower_, upper_), x);
+  return where(is_held, x - pinned, gradient(pinned));
+}
+
+Array scattered(const Array& like, std::int64_t seed) {
+  // The fractional parts of the multiples of an irrational number spread evenly.
+  const Array turns = (top::arange(like.size(), f64) + 1) * std::sqrt(2.0 + static_cast<double>(4 * seed));
+  return convert(reshape(turns - floor(turns) + 0.5, like.shape()), like.dtype());
+}
+
+Solution<Tree> solver_call(const char* name, TreeView like, Where where, llvm::function_ref<Tree()> body) {
+  return unpacked(like, transformation(name, where, [&] { return trees_of(body()); }).front());
 }
 
 OnFailure action_for(OnFailure option) {

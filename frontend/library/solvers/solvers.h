@@ -3,6 +3,8 @@
 
 #include <top/implicit.h>
 
+#include <llvm/ADT/STLFunctionalExtras.h>
+
 namespace top::detail {
 
 using VectorMap = TreeMap<Array>;
@@ -19,7 +21,8 @@ class Space {
 public:
   Space(const TreeMap<Tree>& f, const Tree& like);
 
-  /// The sum of the replicas' scalars.
+  [[nodiscard]] bool spans_replicas() const { return spans_replicas_; }
+  /// The sum over the replicas.
   [[nodiscard]] Array total(const Array& scalar) const;
   [[nodiscard]] Array dot(const Array& a, const Array& b) const; ///< Its real part.
   [[nodiscard]] Array length(const Array& v) const;
@@ -29,6 +32,28 @@ public:
 private:
   bool spans_replicas_ = false;
 };
+
+/// The bounds on an unknown, in its coordinates.
+class Box {
+public:
+  Box(const std::optional<Tree>& lower, const std::optional<Tree>& upper, const Tree& like);
+
+  [[nodiscard]] bool is_bounded() const { return !lower_.is_null(); }
+  [[nodiscard]] Array clip(const Array& x) const;
+  /// True where a bound keeps `x` from moving in `direction`.
+  [[nodiscard]] Array blocks(const Array& x, const Array& direction) const;
+  /// An equation whose root is the minimum: the gradient, or for an unknown that is at a bound, its
+  /// distance from that. Its Jacobian is symmetric.
+  [[nodiscard]] Array optimality(const VectorMap& gradient, const Array& x) const;
+
+private:
+  Array lower_, upper_;
+};
+
+/// Numbers of about 1 in size, without a pattern that an equation might be blind to.
+Array scattered(const Array& like, std::int64_t seed);
+/// Runs a solver's body, which returns what `packed` makes, in a trace.
+Solution<Tree> solver_call(const char* name, TreeView like, Where where, llvm::function_ref<Tree()> body);
 
 /// What a solver with this option does, here in the trace.
 OnFailure action_for(OnFailure option);

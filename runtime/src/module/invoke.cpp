@@ -202,22 +202,25 @@ private:
     return buffers;
   }
 
-  // Nothing is freed before the call ends, so requests are cut from blocks of growing size.
+  // Requests are cut from blocks of growing size. A position counts the bytes as if those lay end to end.
   void* allocate(std::int64_t bytes) noexcept {
     void* memory = nullptr;
     if (executor_ != nullptr && failed != 0) return memory;
     keeping_errors([&] {
       if (bytes < 0) throw Error(ErrorKind::out_of_memory, "a loop's memory overflows 64 bits");
       const std::size_t size = aligned(std::max<std::int64_t>(bytes, 1));
-      if (heap_.size() < size) {
-        const std::size_t next =
-            std::max(size, std::clamp(2 * last_block_, min_heap_block, max_heap_block));
-        void* block =
-            executor_ != nullptr ? executor_->temporary(next) : blocks_.emplace_back(next).data();
-        heap_ = {static_cast<std::byte*>(block), last_block_ = next};
+      std::size_t start = 0;
+      for (std::size_t number = 0; memory == nullptr; start += heap_[number++].size()) {
+        if (number == heap_.size()) {
+          const std::size_t next = std::max(size, std::clamp(start, min_heap_block, max_heap_block));
+          void* block = executor_ != nullptr ? executor_->temporary(next) : blocks_.emplace_back(next).data();
+          heap_.emplace_back(static_cast<std::byte*>(block), next);
+        }
+        const std::size_t offset = std::max(position_, start) - start;
+        if (offset + size > heap_[number].size()) continue;
+        memory = heap_[number].data() + offset;
+        position_ = start + offset + size;
       }
-      memory = heap_.data();
-      heap_ = heap_.subspan(size);
     });
     return memory;
   }
@@ -240,8 +243,8 @@ private:
   std::exception_ptr error_;
   std::vector<Buffer> overwritten_;
   std::vector<Block> blocks_;
-  std::span<std::byte> heap_; ///< What is left of the last block.
-  std::size_t last_block_ = 0;
+  std::vector<std::span<std::byte>> heap_;
+  std::size_t position_ = 0;
   std::span<KernelTime> profile_;
   KernelTime* running_ = nullptr;
   Clock::time_point started_;
@@ -284,6 +287,8 @@ constinit const abi::Services Invocation::table = {
       on_device(call, [&](Executor& gpu) { done = gpu.multiply(*product); });
       return done ? 1 : 0;
     },
+    .position = [](abi::Call* call) { return static_cast<std::int64_t>(of(call).position_); },
+    .rewind = [](abi::Call* call, std::int64_t position) { of(call).position_ = position; },
 };
 
 } // namespace

@@ -346,6 +346,8 @@ constinit const abi::Services PreparedCall::State::table = {
                     void* const* arrays) { of(call).host_call(index, arrays); },
     .allocate = [](abi::Call* call, std::int64_t bytes) { return of(call).allocate(bytes); },
     .mark = [](abi::Call*, std::int64_t) {},
+    .position = [](abi::Call* call) { return static_cast<std::int64_t>(of(call).heap_used_); },
+    .rewind = [](abi::Call* call, std::int64_t position) { of(call).heap_used_ = position; },
 };
 
 PreparedCall Entry::prepare(const std::vector<SizeValue>& sizes,

@@ -1,4 +1,5 @@
 // Runs collectives: by copying if this process is alone, and otherwise through the MPI plug-in.
+#include "src/plugin.h"
 #include "src/builtins.h"
 #include "src/replicas/communicator.h"
 #include "src/replicas/launcher.h"
@@ -15,7 +16,6 @@
 #include <array>
 #include <charconv>
 #include <cstring>
-#include <dlfcn.h>
 #include <map>
 #include <mutex>
 #include <utility>
@@ -58,18 +58,7 @@ State& state() {
 }
 
 Communicator* open_plugin(const int* handle) {
-  Dl_info runtime = {};
-  dladdr(reinterpret_cast<const void*>(&open_plugin), &runtime);
-  std::string path = runtime.dli_fname;
-  path.replace(path.rfind('/') + 1, std::string::npos, "libtop_mpi.so");
-  // Global, since some builds of MPI have plug-ins of their own that do not link it.
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* open = library != nullptr ? dlsym(library, "top_mpi_open") : nullptr;
-  if (open == nullptr) {
-    throw Error(
-        ErrorKind::unsupported,
-        fmt::format("several replicas need MPI, and a Top that was built with it: {}", dlerror()));
-  }
+  void* open = plugin_function("libtop_mpi.so", "top_mpi_open", "several replicas need MPI, and a Top that was built with it");
   return reinterpret_cast<decltype(&top_mpi_open)>(open)(handle);
 }
 

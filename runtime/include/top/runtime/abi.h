@@ -31,7 +31,7 @@ struct Services {
   /// Calls the entry's `index`th host function on its inputs, then outputs. On failure it sets
   /// `Call::failed`; once that is set it only zeroes the outputs.
   void (*host_call)(Call* call, std::int64_t index, void* const* arrays);
-  /// Aligned memory that lasts until the call ends. On failure it sets `Call::failed` and
+  /// Aligned memory that lasts until the call ends or rewinds. On failure it sets `Call::failed` and
   /// returns null.
   void* (*allocate)(Call* call, std::int64_t bytes);
   /// Called with a kernel's index before it starts, and with -1 after it, in profiled builds.
@@ -49,6 +49,12 @@ struct Services {
   void (*write)(Call* call, void* to, const void* host, std::int64_t bytes);
   /// Runs the product in the vendor's library and returns 1, or returns 0 if there is none.
   std::int64_t (*multiply)(Call* call, const Product* product);
+
+  // For all code again.
+
+  /// How far `allocate` has got. `rewind` to that frees all that was allocated since.
+  std::int64_t (*position)(Call* call);
+  void (*rewind)(Call* call, std::int64_t position);
 };
 
 /// Every field is one 64-bit word.
