@@ -23,7 +23,8 @@ constexpr int64_t failedWord = offsetof(abi::Call, failed) / sizeof(int64_t);
 
 /// Whether the block pushes, and yields no stack that may hold anything that it has pushed.
 bool usesUpItsPushes(mlir::Block& block) {
-  if (!block.walk([](ir::PushOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted()) return false;
+  if (!block.walk([](ir::PushOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted())
+    return false;
   llvm::SetVector<mlir::Value> stacks;
   const auto follow = [&](mlir::Operation* op) {
     for (const mlir::Value operand : op->getOperands())
@@ -262,11 +263,12 @@ private:
       if (carry.moves()) copyAll(Copy{carry.current, carry.result});
   }
 
-  /// An iteration frees the stacks that it has made and used up. That is what bounds the memory of a
-  /// checkpointed `while`.
+  /// An iteration frees the stacks that it has made and used up. That is what bounds the memory of
+  /// a checkpointed `while`.
   void emitIteration(const BlockPlan& body) {
     if (!usesUpItsPushes(*body.block)) return emitBlock(body);
-    const mlir::Value position = caller_.callService(offsetof(abi::Services, position), {}, builder_.getI64Type());
+    const mlir::Value position =
+        caller_.callService(offsetof(abi::Services, position), {}, builder_.getI64Type());
     emitBlock(body);
     caller_.callService(offsetof(abi::Services, rewind), position);
   }

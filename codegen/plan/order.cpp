@@ -12,7 +12,8 @@ namespace {
 
 llvm::SmallVector<mlir::Value> overwrittenBy(const Step& step) {
   if (step.regions.empty())
-    return llvm::filter_to_vector<6>(step.updated, [](mlir::Value array) { return array != nullptr; });
+    return llvm::filter_to_vector<6>(step.updated,
+                                     [](mlir::Value array) { return array != nullptr; });
   if (auto scan = llvm::dyn_cast<ir::ScanOp>(step.op)) return scan.getInits();
   if (llvm::isa<ir::WhileOp>(step.op)) return step.op->getOperands();
   return llvm::filter_to_vector<6>(

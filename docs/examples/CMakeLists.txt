@@ -3,7 +3,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE Top::top)
+  target_link_libraries(${name} PRIVATE Top::top Eigen3::Eigen)
   add_test(NAME examples/${name} COMMAND ${name})
 endforeach()
 

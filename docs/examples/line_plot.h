@@ -31,7 +31,7 @@ public:
   }
 
   void add(const std::string& name, const std::string& colour, const Points& curve,
-           const Points& data) {
+           const Points& data = {}) {
     std::string path;
     for (std::size_t i = 0; i < curve.x.size(); ++i) {
       path +=
@@ -39,8 +39,8 @@ public:
     }
     write(R"(<path d="{}" fill="none" stroke="{}" stroke-width="2"/>)", path, colour);
     for (std::size_t i = 0; i < data.x.size(); ++i) {
-      write(R"(<circle cx="{}" cy="{:.1f}" r="4" fill="{}"/>)", across(data.x[i]), down(data.y[i]),
-            colour);
+      write(R"(<circle cx="{:.1f}" cy="{:.1f}" r="4" fill="{}"/>)", across(data.x[i]),
+            down(data.y[i]), colour);
     }
     write(R"(<text x="{}" y="{}" fill="{}">{}</text>)", right + 12, top + 20 * series_++ + 4,
           colour, name);
@@ -53,6 +53,7 @@ public:
          << R"(<rect width="780" height="420" fill="white"/>)" << '\n'
          << body_ << "</svg>\n";
     if (!file.flush()) throw std::runtime_error("cannot write " + path);
+    fmt::print("wrote {}\n", path);
   }
 
 private:

@@ -19,7 +19,8 @@ bool Call::is_users(Where where) {
   const std::string_view file = where.file_name();
   if (where.line() == 0 || (!sources.empty() && file.starts_with(sources))) return false;
   // The line that called into Eigen or the standard library says more than one within them.
-  if (file.find("Eigen/src/") != std::string_view::npos || file.find("include/c++/") != std::string_view::npos)
+  if (file.find("Eigen/src/") != std::string_view::npos ||
+      file.find("include/c++/") != std::string_view::npos)
     return false;
   return !file.ends_with(".h") || file.find("include/top/") == std::string_view::npos;
 }

@@ -2,7 +2,6 @@
 
 #include <Eigen/OrderingMethods>
 #include <Eigen/SparseCore>
-
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -18,10 +17,12 @@ constexpr std::int32_t most_width = 48;
 std::vector<Panel> groups_of(const Pattern& pattern) {
   std::vector<Panel> groups;
   for (std::int32_t i = 0; i < pattern.rows(); ++i) {
-    if (i > 0 && groups.back().width < most_width && std::ranges::equal(pattern.row(i), pattern.row(i - 1)))
+    if (i > 0 && groups.back().width < most_width &&
+        std::ranges::equal(pattern.row(i), pattern.row(i - 1)))
       ++groups.back().width;
     else
-      groups.push_back({.first = i, .width = 1, .height = static_cast<std::int32_t>(pattern.row(i).size())});
+      groups.push_back(
+          {.first = i, .width = 1, .height = static_cast<std::int32_t>(pattern.row(i).size())});
   }
   return groups;
 }
@@ -58,7 +59,8 @@ List minimum_degree_order(const std::vector<List>& neighbours) {
 
 /// For each column of the factor, its rows below the diagonal. The first is its parent in the
 /// elimination tree, which inherits the others.
-std::vector<List> fill_of(const std::vector<List>& neighbours, const List& order, const List& place_of) {
+std::vector<List> fill_of(const std::vector<List>& neighbours, const List& order,
+                          const List& place_of) {
   std::vector<List> below(order.size());
   for (std::int32_t j = 0; j < std::ssize(order); ++j) {
     List& rows = below[j];
@@ -76,18 +78,23 @@ std::vector<List> fill_of(const std::vector<List>& neighbours, const List& order
   return below;
 }
 
-/// Lists the blocks of the lower triangle of the product of a panel with its transpose. `rows` ascend,
-/// and say where in the factor the panel's rows from `skipped` on belong.
-void add_updates(Analysis& analysis, std::span<const std::int32_t> rows, std::int32_t skipped, const List& supernode_of) {
+/// Lists the blocks of the lower triangle of the product of a panel with its transpose. `rows`
+/// ascend, and say where in the factor the panel's rows from `skipped` on belong.
+void add_updates(Analysis& analysis, std::span<const std::int32_t> rows, std::int32_t skipped,
+                 const List& supernode_of) {
   const auto count = static_cast<std::int32_t>(rows.size());
   for (std::int32_t j = 0, columns = 1; j < count; j += std::exchange(columns, 1)) {
     const Panel& target = analysis.supernodes[supernode_of[rows[j]]];
-    while (j + columns < count && rows[j + columns] == rows[j] + columns && rows[j + columns] < target.first + target.width) ++columns;
+    while (j + columns < count && rows[j + columns] == rows[j] + columns &&
+           rows[j + columns] < target.first + target.width)
+      ++columns;
     const auto own = std::span(analysis.places).subspan(target.places, target.height);
     for (std::int32_t i = j, length = 1; i < count; i += std::exchange(length, 1)) {
       const std::int64_t at = std::ranges::lower_bound(own, rows[i]) - own.begin();
       while (i + length < count && own[at + length] == rows[i + length]) ++length;
-      analysis.updates.push_back({target.values + std::int64_t{rows[j] - target.first} * target.height + at, target.height, skipped + i, length, skipped + j, columns});
+      analysis.updates.push_back(
+          {target.values + std::int64_t{rows[j] - target.first} * target.height + at, target.height,
+           skipped + i, length, skipped + j, columns});
     }
   }
 }
@@ -105,12 +112,14 @@ Analysis::Analysis(const Pattern& pattern) : groups(groups_of(pattern)) {
   // A column joins its child's supernode if that gains few rows of zeros by it.
   const auto joins_previous = [&](std::int32_t j) {
     const List& previous = below[j - 1];
-    return !previous.empty() && previous[0] == j && below[j].size() + 1 - previous.size() <= 1 + previous.size() / 16;
+    return !previous.empty() && previous[0] == j &&
+           below[j].size() + 1 - previous.size() <= 1 + previous.size() / 16;
   };
   for (std::int32_t first = 0, width = 1; first < n; first += std::exchange(width, 1)) {
     while (first + width < n && width < most_width && joins_previous(first + width)) ++width;
     const List& rest = below[first + width - 1];
-    const Panel& panel = supernodes.emplace_back(Panel{first, width, width + static_cast<std::int32_t>(rest.size()), std::ssize(places), size});
+    const Panel& panel = supernodes.emplace_back(Panel{
+        first, width, width + static_cast<std::int32_t>(rest.size()), std::ssize(places), size});
     size += std::int64_t{panel.height} * width;
     for (std::int32_t j = first; j < first + width; ++j) {
       places.push_back(j);

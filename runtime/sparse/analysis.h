@@ -1,5 +1,5 @@
-// What the Cholesky factorisation of AᵀA needs to know of the pattern of A. It is worked out once, so
-// that each factorisation is only a list of small dense products.
+// What the Cholesky factorisation of AᵀA needs to know of the pattern of A. It is worked out once,
+// so that each factorisation is only a list of small dense products.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,9 @@ struct Pattern {
   std::int32_t columns = 0;
 
   [[nodiscard]] std::int32_t rows() const { return static_cast<std::int32_t>(starts.size()) - 1; }
-  [[nodiscard]] std::span<const std::int32_t> row(std::int32_t i) const { return indices.subspan(starts[i], starts[i + 1] - starts[i]); }
+  [[nodiscard]] std::span<const std::int32_t> row(std::int32_t i) const {
+    return indices.subspan(starts[i], starts[i + 1] - starts[i]);
+  }
 };
 
 /// Adds to a block of the factor the product of some rows of a panel with the transpose of others.
@@ -37,8 +39,8 @@ struct Analysis {
   explicit Analysis(const Pattern& pattern);
 
   std::vector<std::int32_t> order; ///< The column of A at each place of the elimination.
-  /// The transposes of runs of rows of A that have one pattern. Their places say which entry of such a
-  /// row each row of the panel is.
+  /// The transposes of runs of rows of A that have one pattern. Their places say which entry of
+  /// such a row each row of the panel is.
   std::vector<Panel> groups;
   /// Runs of columns of the factor that have one pattern. Their places are rows of the factor.
   std::vector<Panel> supernodes;

@@ -1,6 +1,6 @@
 // A supernodal Cholesky factorisation that looks right. Forming AᵀA is the same kind of update as
-// eliminating a supernode. The blocks of least-squares problems are mostly a few rows each, for which a
-// call of BLAS would cost more than the product.
+// eliminating a supernode. The blocks of least-squares problems are mostly a few rows each, for
+// which a call of BLAS would cost more than the product.
 #include "cholesky.h"
 
 #include <algorithm>
@@ -29,7 +29,9 @@ struct Product {
 
 /// The last vector may reach past the block, where it adds zeros.
 template <int Vectors, int Columns>
-[[gnu::always_inline]] inline void add_tile(const Product& p, const double* left, const double* right, double* target, std::int64_t stride, std::int64_t rows) {
+[[gnu::always_inline]] inline void add_tile(const Product& p, const double* left,
+                                            const double* right, double* target,
+                                            std::int64_t stride, std::int64_t rows) {
   Vector sums[Columns][Vectors] = {};
   for (std::int64_t k = 0; k < p.depth; ++k, left += p.height, right += p.height)
     for (int i = 0; i < Vectors; ++i) {
@@ -50,9 +52,12 @@ template <int Vectors, int Columns>
 }
 
 template <int Columns>
-[[gnu::always_inline]] inline void add_columns(const Product& p, const double* left, const double* right, double* target, std::int64_t stride, std::int64_t rows) {
+[[gnu::always_inline]] inline void add_columns(const Product& p, const double* left,
+                                               const double* right, double* target,
+                                               std::int64_t stride, std::int64_t rows) {
   constexpr int tile = tile_vectors * lanes;
-  for (; rows > 2 * lanes; rows -= tile, left += tile, target += tile) add_tile<tile_vectors, Columns>(p, left, right, target, stride, rows);
+  for (; rows > 2 * lanes; rows -= tile, left += tile, target += tile)
+    add_tile<tile_vectors, Columns>(p, left, right, target, stride, rows);
   if (rows > lanes)
     add_tile<2, Columns>(p, left, right, target, stride, rows);
   else if (rows > 0)
@@ -75,14 +80,17 @@ template <int Columns>
   }
 }
 
-TOP_FOR_EACH_CPU void apply_all(const Product& p, const Update* first, const Update* last, double* factor) {
+TOP_FOR_EACH_CPU void apply_all(const Product& p, const Update* first, const Update* last,
+                                double* factor) {
   for (; first != last; ++first) apply(p, *first, factor);
 }
 
-TOP_FOR_EACH_CPU bool factor_panel(double* panel, std::int32_t height, std::int32_t width, double damping) {
+TOP_FOR_EACH_CPU bool factor_panel(double* panel, std::int32_t height, std::int32_t width,
+                                   double damping) {
   for (std::int32_t j = 0; j < width; ++j) {
     double* column = panel + std::int64_t{j} * height;
-    if (j > 0) add_columns<1>({panel, height, j, -1}, panel + j, panel + j, column + j, 0, height - j);
+    if (j > 0)
+      add_columns<1>({panel, height, j, -1}, panel + j, panel + j, column + j, 0, height - j);
     const double pivot = column[j] + damping;
     if (!(pivot > 0)) return false;
     const double inverse = 1 / std::sqrt(pivot);
@@ -115,7 +123,8 @@ void substitute(const Analysis& analysis, const double* factor, double* x) {
 
 } // namespace
 
-bool solve_normal_equations(const Analysis& analysis, const Pattern& pattern, const double* values, double damping, const double* b, double* x) {
+bool solve_normal_equations(const Analysis& analysis, const Pattern& pattern, const double* values,
+                            double damping, const double* b, double* x) {
   // Kept between calls, which spares them the page faults.
   thread_local std::vector<double> storage;
   storage.assign(analysis.size + lanes, 0);
@@ -131,7 +140,8 @@ bool solve_normal_equations(const Analysis& analysis, const Pattern& pattern, co
     work.resize(std::max(work.size(), std::size_t{1} * group.height * group.width + lanes));
     const std::int32_t* entries = analysis.places.data() + group.places;
     const double* row = values + pattern.starts[group.first];
-    for (std::int64_t first = 0; first < std::int64_t{group.width} * group.height; first += group.height)
+    for (std::int64_t first = 0; first < std::int64_t{group.width} * group.height;
+         first += group.height)
       for (std::int32_t i = 0; i < group.height; ++i) work[first + i] = row[first + entries[i]];
     update_from(group, work.data(), 1);
   }

@@ -1,13 +1,12 @@
-// The host functions for sparse matrices. Each takes the starts of the rows, the columns and the values
-// of the entries, and lastly a right side, which its result is like. A matrix that it cannot factor
-// gives NaN.
+// The host functions for sparse matrices. Each takes the starts of the rows, the columns and the
+// values of the entries, and lastly a right side, which its result is like. A matrix that it cannot
+// factor gives NaN.
 #include "cholesky.h"
 
 #include <top/error.h>
 #include <top/host_function.h>
 
 #include <Eigen/SparseLU>
-
 #include <list>
 
 namespace top::sparse {
@@ -16,21 +15,27 @@ namespace {
 using Buffers = std::span<const Buffer>;
 
 void expect(bool holds) {
-  if (!holds) throw Error(ErrorKind::invalid_program, "the operands of a sparse solve do not fit each other");
+  if (!holds)
+    throw Error(ErrorKind::invalid_program, "the operands of a sparse solve do not fit each other");
 }
 
 Pattern pattern_of(Buffers inputs, Buffers outputs, std::size_t count) {
-  expect(inputs.size() == count && outputs.size() == 1 && outputs[0].spec() == inputs.back().spec() && !outputs[0].shape().empty());
+  expect(inputs.size() == count && outputs.size() == 1 &&
+         outputs[0].spec() == inputs.back().spec() && !outputs[0].shape().empty());
   const std::int64_t columns = outputs[0].shape()[0].value();
-  expect(inputs[0].size() > 0 && inputs[2].size() == inputs[1].size() && std::in_range<std::int32_t>(columns));
-  return {inputs[0].elements<const std::int32_t>(), inputs[1].elements<const std::int32_t>(), static_cast<std::int32_t>(columns)};
+  expect(inputs[0].size() > 0 && inputs[2].size() == inputs[1].size() &&
+         std::in_range<std::int32_t>(columns));
+  return {inputs[0].elements<const std::int32_t>(), inputs[1].elements<const std::int32_t>(),
+          static_cast<std::int32_t>(columns)};
 }
 
 void check(const Pattern& pattern) {
-  expect(pattern.starts.front() == 0 && std::ranges::is_sorted(pattern.starts) && pattern.starts.back() == std::ssize(pattern.indices));
+  expect(pattern.starts.front() == 0 && std::ranges::is_sorted(pattern.starts) &&
+         pattern.starts.back() == std::ssize(pattern.indices));
   for (std::int32_t i = 0; i < pattern.rows(); ++i) {
     std::int32_t previous = -1;
-    for (const std::int32_t column : pattern.row(i)) expect(column > std::exchange(previous, column) && column < pattern.columns);
+    for (const std::int32_t column : pattern.row(i))
+      expect(column > std::exchange(previous, column) && column < pattern.columns);
   }
 }
 
@@ -44,15 +49,19 @@ const Analysis& analysis_of(const Pattern& pattern) {
   thread_local std::list<Known> recent;
   const auto found = std::ranges::find_if(recent, [&](const Known& known) {
     return std::ssize(known.analysis.order) == pattern.columns &&
-           std::equal(known.starts.begin(), known.starts.end(), pattern.starts.begin(), pattern.starts.end()) &&
-           std::equal(known.indices.begin(), known.indices.end(), pattern.indices.begin(), pattern.indices.end());
+           std::equal(known.starts.begin(), known.starts.end(), pattern.starts.begin(),
+                      pattern.starts.end()) &&
+           std::equal(known.indices.begin(), known.indices.end(), pattern.indices.begin(),
+                      pattern.indices.end());
   });
   if (found != recent.end()) {
     recent.splice(recent.begin(), recent, found);
   } else {
     check(pattern);
     if (recent.size() == most_kept) recent.pop_back();
-    recent.push_front({{pattern.starts.begin(), pattern.starts.end()}, {pattern.indices.begin(), pattern.indices.end()}, Analysis(pattern)});
+    recent.push_front({{pattern.starts.begin(), pattern.starts.end()},
+                       {pattern.indices.begin(), pattern.indices.end()},
+                       Analysis(pattern)});
   }
   return recent.front().analysis;
 }
@@ -62,15 +71,20 @@ void normal(std::string_view, Buffers inputs, Buffers outputs) {
   const Pattern pattern = pattern_of(inputs, outputs, 5);
   const std::span x = outputs[0].elements<double>();
   expect(inputs[3].size() == 1 && std::ssize(x) == pattern.columns);
-  const auto numbers = [&](std::size_t input) { return inputs[input].elements<const double>().data(); };
-  if (!solve_normal_equations(analysis_of(pattern), pattern, numbers(2), *numbers(3), numbers(4), x.data())) std::ranges::fill(x, NAN);
+  const auto numbers = [&](std::size_t input) {
+    return inputs[input].elements<const double>().data();
+  };
+  if (!solve_normal_equations(analysis_of(pattern), pattern, numbers(2), *numbers(3), numbers(4),
+                              x.data()))
+    std::ranges::fill(x, NAN);
 }
 
 template <class T>
 void solve_by_lu(const Pattern& pattern, bool transposed, Buffers inputs, const Buffer& output) {
   const Eigen::Index n = pattern.columns, count = output.size() / n;
-  const Eigen::Map<const Eigen::SparseMatrix<T, Eigen::RowMajor>> rows(n, n, std::ssize(pattern.indices), pattern.starts.data(),
-      pattern.indices.data(), inputs[2].elements<const T>().data());
+  const Eigen::Map<const Eigen::SparseMatrix<T, Eigen::RowMajor>> rows(
+      n, n, std::ssize(pattern.indices), pattern.starts.data(), pattern.indices.data(),
+      inputs[2].elements<const T>().data());
   using Sides = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
   using Columns = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
   Eigen::Map<Sides> x(output.elements<T>().data(), n, count);
@@ -80,7 +94,9 @@ void solve_by_lu(const Pattern& pattern, bool transposed, Buffers inputs, const 
   Eigen::SparseMatrix<T> matrix = rows;
   if (transposed) matrix = rows.transpose();
   const Eigen::SparseLU<Eigen::SparseMatrix<T>> factors(matrix);
-  if (factors.info() == Eigen::Success) x = Columns(factors.solve(Columns(Eigen::Map<const Sides>(inputs[3].elements<const T>().data(), n, count))));
+  if (factors.info() == Eigen::Success)
+    x = Columns(factors.solve(
+        Columns(Eigen::Map<const Sides>(inputs[3].elements<const T>().data(), n, count))));
 }
 
 /// A x = b, or with the config `transposed` Aᵀ x = b.
@@ -89,7 +105,9 @@ void lu(std::string_view config, Buffers inputs, Buffers outputs) {
   check(pattern);
   expect(pattern.rows() == pattern.columns);
   if (outputs[0].size() == 0) return;
-  (outputs[0].dtype() == c128 ? solve_by_lu<std::complex<double>> : solve_by_lu<double>)(pattern, config == "transposed", inputs, outputs[0]);
+  (outputs[0].dtype() == c128
+       ? solve_by_lu<std::complex<double>>
+       : solve_by_lu<double>)(pattern, config == "transposed", inputs, outputs[0]);
 }
 
 } // namespace

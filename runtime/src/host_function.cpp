@@ -18,8 +18,7 @@ struct Family {
 constexpr Family families[] = {
     {"top.lapack.", find_lapack_function}, {"top.fft.", find_fft_function},
     {"top.sort", find_sort_function},      {"top.sparse.", find_sparse_function},
-    {"top.mpi.", find_mpi_function},
-    {"top.", find_report_function},
+    {"top.mpi.", find_mpi_function},       {"top.", find_report_function},
 };
 
 using Registry = std::map<std::string, HostFunction, std::less<>>;

@@ -16,12 +16,14 @@ void* plugin_function(const char* file, const char* symbol, const char* needs) {
   // Global, since some builds of MPI have plug-ins of their own that do not link it.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* function = library != nullptr ? dlsym(library, symbol) : nullptr;
-  if (function == nullptr) throw Error(ErrorKind::unsupported, std::string(needs) + ": " + dlerror());
+  if (function == nullptr)
+    throw Error(ErrorKind::unsupported, std::string(needs) + ": " + dlerror());
   return function;
 }
 
 HostFunction find_sparse_function(std::string_view name) {
-  void* find = plugin_function("libtop_sparse.so", "top_sparse_find", "sparse solves need a Top that was built with Eigen");
+  void* find = plugin_function("libtop_sparse.so", "top_sparse_find",
+                               "sparse solves need a Top that was built with Eigen");
   HostFunction function;
   reinterpret_cast<void (*)(std::string_view, HostFunction*)>(find)(name, &function);
   return function;

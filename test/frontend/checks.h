@@ -31,7 +31,8 @@ inline std::string differs(const Array& actual, const Array& expected, double to
 }
 
 /// One number in braces could otherwise be a weak array too.
-inline std::string differs(const Array& actual, std::initializer_list<double> expected, double tolerance = 1e-12) {
+inline std::string differs(const Array& actual, std::initializer_list<double> expected,
+                           double tolerance = 1e-12) {
   return differs(actual, std::vector(expected), tolerance);
 }
 

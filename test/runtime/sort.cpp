@@ -41,7 +41,7 @@ std::vector<T> make(Data data, int64_t length) {
         any, at, -at, std::round(any / 3e8), 7, i % 50 == 0 ? any : 1000 + any / 1e7, any};
     const bool is_special = data == Data::special && random.chance(0.3);
     values.push_back(is_special ? specials[random.integer(0, 9)]
-                               : static_cast<T>(choices[static_cast<int>(data)]));
+                                : static_cast<T>(choices[static_cast<int>(data)]));
   }
   return values;
 }

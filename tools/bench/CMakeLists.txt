@@ -5,3 +5,5 @@ target_link_libraries(bench_orders PRIVATE Top::top)
 
 add_executable(bench_replicas EXCLUDE_FROM_ALL replicas.cpp)
 target_link_libraries(bench_replicas PRIVATE Top::top)
+
+add_subdirectory(solvers)

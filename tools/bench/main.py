@@ -18,6 +18,7 @@ import jax
 import numpy as np
 import orders
 import report
+import solver_peers
 import symbolic
 from contestants import Contestant, Iree, Jax, Library, Top
 from libraries import LIBRARIES
@@ -32,6 +33,7 @@ PARTS = (
     "race",
     "libraries",
     "specialists",
+    "solvers",
     "growth",
     "symbolic",
     "numerics",
@@ -46,6 +48,8 @@ PACKAGES = {
     "PyTorch": "torch",
     "ONNX Runtime": "onnxruntime",
     "NumPy": "numpy",
+    "Diffrax": "diffrax",
+    "CasADi": "casadi",
 }
 OP_COUNTS = (1_000, 10_000, 100_000)
 
@@ -249,6 +253,9 @@ def main() -> int:
         finish_race("libraries", against_jax(LIBRARIES, options), "JAX")
     if "specialists" in options.parts:
         finish_race("specialists", against_specialists(options), "ONNX Runtime", "NumPy")
+    if "solvers" in options.parts:
+        setting = describe(["Diffrax", "CasADi"])
+        finish("solvers", {"setting": setting, "rows": solver_peers.measure(options.bin)})
     if "growth" in options.parts:
         small = small or race(1, [], 1, options)
         large = race(options.scale, [], 1, options)

@@ -161,6 +161,38 @@ def specialists_section(results: Results) -> str:
     return "\n\n".join(["## Specialists", results["setting"], figures, *failures(race, {})])
 
 
+def solvers_section(results: Results) -> str:
+    def line(name: str, group: Sequence[Results]) -> list[str]:
+        top, peer, compiling = (
+            geometric_mean(row[key] for row in group) for key in ("top_ms", "peer_ms", "compile_ms")
+        )
+        return [
+            name,
+            group[0]["peer"],
+            number(1e3 * peer),
+            number(1e3 * top),
+            times(peer / top),
+            number(compiling),
+        ]
+
+    nist = [row for row in results["rows"] if row["name"].startswith("nist/")]
+    others = [row for row in results["rows"] if row not in nist]
+    lines = [line(f"`{row['name']}`", [row]) for row in others]
+    ratios = [row["peer_ms"] / row["top_ms"] for row in others]
+    if nist:
+        worst = min(nist, key=lambda row: row["peer_ms"] / row["top_ms"])
+        lines[:0] = [
+            line(f"NIST's {len(nist)}, geometric mean", nist),
+            line(f"The worst, `{worst['name'][5:]}`", [worst]),
+        ]
+        ratios.append(geometric_mean(row["peer_ms"] / row["top_ms"] for row in nist))
+    figures = table(
+        ["Problem", "Peer", "Its time, µs", "Top, µs", "Speed-up", "Top compiles in, ms"], lines
+    )
+    mean = f"The geometric mean is {times(geometric_mean(ratios))}, with NIST's problems as one."
+    return "\n\n".join(["## Solvers and Eigen code", results["setting"], figures, mean])
+
+
 def growth_section(results: Results) -> str:
     small, large = load_race(results["small"]), load_race(results["large"])
     ratios = speedups(large, "JAX")
@@ -262,6 +294,7 @@ SECTIONS: dict[str, Callable[[Results], str]] = {
     "race": race_section,
     "libraries": libraries_section,
     "specialists": specialists_section,
+    "solvers": solvers_section,
     "growth": growth_section,
     "symbolic": symbolic_section,
     "numerics": numerics_section,

@@ -9,8 +9,8 @@ cache=${TOP_BENCH_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/top-bench}
 peers=$cache/peers
 jax=(jax==0.12.2 jaxlib==0.12.2)
 libraries=(
-  absl-py blackjax==1.7.1 diffrax==0.7.2 equinox==0.13.8 flax==0.12.12 mujoco-mjx==4.2.0
-  numpyro==0.22.0 onnx==1.24.0 onnxruntime==1.32.0 optax==0.2.9 optimistix==0.1.0
+  absl-py blackjax==1.7.1 casadi==3.8.2 diffrax==0.7.2 equinox==0.13.8 flax==0.12.12
+  mujoco-mjx==4.2.0 numpyro==0.22.0 onnx==1.24.0 onnxruntime==1.32.0 optax==0.2.9 optimistix==0.1.0
 )
 iree=(iree-base-compiler==3.14.0 iree-base-runtime==3.14.0)
 torch=pytorch-cpu=2.14.1

@@ -53,7 +53,8 @@ struct WhileOptions {
 namespace detail {
 Trees scan(const TreeFunction& f, TreeView init, TreeView xs, const ScanOptions& options,
            Where where);
-Tree associative_scan(const TreeFunction& f, TreeView xs, const AssociativeScanOptions& options, Where where);
+Tree associative_scan(const TreeFunction& f, TreeView xs, const AssociativeScanOptions& options,
+                      Where where);
 Tree fori_loop(const Operand& low, const Operand& high, const TreeFunction& f, TreeView init);
 Tree while_loop(const TreeFunction& test, const TreeFunction& f, TreeView init,
                 const WhileOptions& options, Where where);
@@ -81,12 +82,14 @@ template <class F, class Init, class Xs>
   return std::pair<Carry, Y>(both[0].take<Carry>(), both[1].take<Y>());
 }
 
-/// The running results of the associative function `f(earlier, later)`, in logarithmic depth. `f` gets
-/// and returns trees like `xs`, with many elements along the axis.
+/// The running results of the associative function `f(earlier, later)`, in logarithmic depth. `f`
+/// gets and returns trees like `xs`, with many elements along the axis.
 template <class F = Array (*)(const Operand&, const Operand&), class Xs>
-[[nodiscard]] Xs associative_scan(F f, const Xs& xs, const AssociativeScanOptions& options = {}, Where where = Where::current()) {
+[[nodiscard]] Xs associative_scan(F f, const Xs& xs, const AssociativeScanOptions& options = {},
+                                  Where where = Where::current()) {
   using namespace detail;
-  return detail::associative_scan(erased<Xs, Xs>(f), TreeView::of(xs), options, where).template take<Xs>();
+  return detail::associative_scan(erased<Xs, Xs>(f), TreeView::of(xs), options, where)
+      .template take<Xs>();
 }
 
 /// `carry = f(i, carry)` for each integer `i` from `low` up to but not including `high`.

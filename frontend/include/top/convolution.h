@@ -64,7 +64,8 @@ struct ConvTransposeOptions {
 };
 
 /// JAX's `conv_transpose`: a convolution of the input spread out by the strides.
-Array conv_transpose(const Operand& input, const Operand& kernel, const ConvTransposeOptions& options = {});
+Array conv_transpose(const Operand& input, const Operand& kernel,
+                     const ConvTransposeOptions& options = {});
 
 /// Lists have an entry for every axis, the batch and the channels too.
 struct PoolOptions {

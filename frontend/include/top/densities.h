@@ -1,6 +1,7 @@
 /// @file
-/// The logarithms of the densities of the distributions that `top::random` samples, with the names and the
-/// arguments of `scipy.stats`. They are -∞ outside the support, and NaN for impossible parameters.
+/// The logarithms of the densities of the distributions that `top::random` samples, with the names
+/// and the arguments of `scipy.stats`. They are -∞ outside the support, and NaN for impossible
+/// parameters.
 #pragma once
 
 #include <top/array.h>
@@ -65,7 +66,8 @@ Array logpdf(const Operand& x, const Operand& s, const Operand& loc = 0, const O
 /// The standard normal between `a` and `b`, which are in units of `scale` from `loc`.
 namespace truncnorm {
 /// The logarithm of the density.
-Array logpdf(const Operand& x, const Operand& a, const Operand& b, const Operand& loc = 0, const Operand& scale = 1);
+Array logpdf(const Operand& x, const Operand& a, const Operand& b, const Operand& loc = 0,
+             const Operand& scale = 1);
 } // namespace truncnorm
 
 /// The gamma distribution of shape `a`.
@@ -83,10 +85,12 @@ Array logpdf(const Operand& x, const Operand& c, const Operand& loc = 0, const O
 /// The beta distribution.
 namespace beta {
 /// The logarithm of the density.
-Array logpdf(const Operand& x, const Operand& a, const Operand& b, const Operand& loc = 0, const Operand& scale = 1);
+Array logpdf(const Operand& x, const Operand& a, const Operand& b, const Operand& loc = 0,
+             const Operand& scale = 1);
 } // namespace beta
 
-/// The distribution of vectors that sum to 1. As in `random::dirichlet`, they lie along the last axis.
+/// The distribution of vectors that sum to 1. As in `random::dirichlet`, they lie along the last
+/// axis.
 namespace dirichlet {
 /// The logarithm of the density.
 Array logpdf(const Operand& x, const Operand& alpha);

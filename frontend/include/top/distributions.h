@@ -56,7 +56,8 @@ Array truncated_normal(const Operand& key, const Operand& low, const Operand& hi
 
 /// Normal vectors along a last axis, which follows `shape` in the result. They are NaN unless the
 /// covariance is positive definite. By default their dtype is that of the parameters.
-Array multivariate_normal(const Operand& key, const Operand& mean, const Operand& covariance, const Shape& shape = {}, std::optional<DType> dtype = {});
+Array multivariate_normal(const Operand& key, const Operand& mean, const Operand& covariance,
+                          const Shape& shape = {}, std::optional<DType> dtype = {});
 
 /// With shape parameter `a` and scale 1. The derivative in `a` is that of the sample at a fixed
 /// quantile.

@@ -105,13 +105,15 @@ Tree custom_root(const TreeMap<Tree>& f, TreeView guess, const Solver& solve,
                  const Solver& tangent_solve, Where where);
 Solution<Tree> cg(const TreeMap<Tree>& matvec, TreeView b, const CgOptions<Tree>& options,
                   Where where);
-Solution<Tree> gmres(const TreeMap<Tree>& matvec, TreeView b, const GmresOptions<Tree>& options, Where where);
+Solution<Tree> gmres(const TreeMap<Tree>& matvec, TreeView b, const GmresOptions<Tree>& options,
+                     Where where);
 Solution<Tree> newton(const TreeMap<Tree>& f, TreeView guess, const NewtonOptions<Tree>& options,
                       Where where);
 
 template <class T, class F>
 TreeMap<Tree> erased_map(F& f) {
-  static_assert(std::is_convertible_v<Result<F, T>, T>, "the function must return the type that it takes");
+  static_assert(std::is_convertible_v<Result<F, T>, T>,
+                "the function must return the type that it takes");
   return [&f](const Tree& x) { return Tree::make<T>(result_of(f, x.get<T>())); };
 }
 
@@ -195,12 +197,15 @@ template <class F, class T, class X = detail::Traceable<T>>
   return {x.template take<X>(), std::move(info)};
 }
 
-/// Solves `matvec(x) = b` for any linear map, by restarted GMRES with the preconditioner on the right.
+/// Solves `matvec(x) = b` for any linear map, by restarted GMRES with the preconditioner on the
+/// right.
 template <class F, class T, class X = detail::Traceable<T>>
-[[nodiscard]] Solution<X> gmres(F matvec, const T& b, const GmresOptions<std::type_identity_t<X>>& options = {},
+[[nodiscard]] Solution<X> gmres(F matvec, const T& b,
+                                const GmresOptions<std::type_identity_t<X>>& options = {},
                                 Where where = Where::current()) {
   using namespace detail;
-  GmresOptions<Tree> plain{options.tolerance, options.absolute_tolerance, options.max_steps, options.restart, erased_tree(options.guess)};
+  GmresOptions<Tree> plain{options.tolerance, options.absolute_tolerance, options.max_steps,
+                           options.restart, erased_tree(options.guess)};
   plain.on_failure = options.on_failure;
   if (options.preconditioner) plain.preconditioner = erased_map<X>(options.preconditioner);
   auto [x, info] = detail::gmres(erased_map<X>(matvec), TreeView::of(traceable(b)), plain, where);

@@ -98,7 +98,8 @@ Array extract_diag(const Operand& x);
 Array extract_diag(const Operand& x, std::int64_t offset);
 /// @}
 /// NumPy's: the diagonal of two axes, by default the first, as a new last axis.
-Array diagonal(const Operand& x, std::int64_t offset = 0, std::int64_t axis1 = 0, std::int64_t axis2 = 1);
+Array diagonal(const Operand& x, std::int64_t offset = 0, std::int64_t axis1 = 0,
+               std::int64_t axis2 = 1);
 /// `[..., k]` to square matrices with that as their main diagonal, or as the one `offset` above
 /// it. @{
 Array embed_diag(const Operand& x);

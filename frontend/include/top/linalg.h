@@ -168,8 +168,8 @@ Array triangular_solve(const Operand& a, const Operand& b,
 Array tridiagonal_solve(const Operand& lower, const Operand& diagonal, const Operand& upper,
                         const Operand& b);
 
-/// x with a x + x b = c, by the method of Bartels and Stewart. It is infinite or NaN if `a` and `-b`
-/// share an eigenvalue. It does not run on a GPU.
+/// x with a x + x b = c, by the method of Bartels and Stewart. It is infinite or NaN if `a` and
+/// `-b` share an eigenvalue. It does not run on a GPU.
 Array solve_sylvester(const Operand& a, const Operand& b, const Operand& c);
 
 /// A least-squares solution.
@@ -254,8 +254,8 @@ Array matrix_norm(const Operand& a, MatrixNorm kind);
 /// The largest absolute column sum for order 1, singular value for 2, or absolute row sum for
 /// infinity. The negative of an order gives the smallest.
 Array matrix_norm(const Operand& a, double order);
-/// The condition number: the norm of each matrix times that of its inverse, or for the orders ±2 the
-/// ratio of its extreme singular values. It is infinite for a singular matrix. @{
+/// The condition number: the norm of each matrix times that of its inverse, or for the orders ±2
+/// the ratio of its extreme singular values. It is infinite for a singular matrix. @{
 Array cond(const Operand& a, double order = 2);
 Array cond(const Operand& a, MatrixNorm kind);
 /// @}

@@ -30,15 +30,15 @@ Array diff(const Operand& x, std::int64_t order, std::int64_t axis = -1);
 Array trapezoid(const Operand& y);
 Array trapezoid(const Operand& y, const Operand& x, std::int64_t axis = -1);
 /// @}
-/// The derivative from samples, by central differences, and by one-sided ones at the ends. `x` is the
-/// spacing, or the positions of the samples. Only a vector needs no axis. @{
+/// The derivative from samples, by central differences, and by one-sided ones at the ends. `x` is
+/// the spacing, or the positions of the samples. Only a vector needs no axis. @{
 Array gradient(const Operand& y, const Operand& x = 1);
 Array gradient(const Operand& y, const Operand& x, std::int64_t axis);
 /// @}
 /// Adds multiples of `period`, by default 2π, so that no neighbours differ by more than half of it.
 Array unwrap(const Operand& angles, std::int64_t axis = -1, double period = 2 * std::numbers::pi);
-/// The coefficients, for `polyval`, of the polynomial of this degree that fits `y` at `x` best. `y` may have
-/// a column for each of several fits. `weights` multiply the residuals.
+/// The coefficients, for `polyval`, of the polynomial of this degree that fits `y` at `x` best. `y`
+/// may have a column for each of several fits. `weights` multiply the residuals.
 Array polyfit(const Operand& x, const Operand& y, std::int64_t degree, const Operand& weights = 1);
 /// A polynomial's value at each `x`. The coefficients start at the highest power.
 Array polyval(const Operand& coefficients, const Operand& x);

@@ -1,6 +1,7 @@
 /// @file
-/// Nonlinear least squares, and minimisation with bounds and constraints. The unknown is a tree. As in
-/// implicit.h, a solution is differentiable in all that its functions capture, and in its bounds.
+/// Nonlinear least squares, and minimisation with bounds and constraints. The unknown is a tree. As
+/// in implicit.h, a solution is differentiable in all that its functions capture, and in its
+/// bounds.
 #pragma once
 
 #include <top/implicit.h>
@@ -70,21 +71,28 @@ struct MinimizeOptions {
 // NOLINTEND(readability-redundant-member-init)
 
 namespace detail {
-Solution<Tree> least_squares(const TreeMap<Tree>& f, TreeView guess, const LeastSquaresOptions<Tree>& options, Where where);
-Solution<Tree> minimize(const TreeMap<Tree>& f, TreeView guess, const MinimizeOptions<Tree>& options, Where where);
+Solution<Tree> least_squares(const TreeMap<Tree>& f, TreeView guess,
+                             const LeastSquaresOptions<Tree>& options, Where where);
+Solution<Tree> minimize(const TreeMap<Tree>& f, TreeView guess,
+                        const MinimizeOptions<Tree>& options, Where where);
 Array covariance(const TreeMap<Tree>& f, TreeView x, Where where);
 Tree standard_errors(const TreeMap<Tree>& f, TreeView x, Where where);
 } // namespace detail
 
 /// The `x` near `guess` with the least sum of squares of `f(x)`, which is any tree of residuals. It
-/// uses the method of Levenberg and Marquardt, whose steps do not depend on the units of the unknowns.
+/// uses the method of Levenberg and Marquardt, whose steps do not depend on the units of the
+/// unknowns.
 template <class F, class T, class X = detail::Traceable<T>>
-[[nodiscard]] Solution<X> least_squares(F f, const T& guess, const LeastSquaresOptions<std::type_identity_t<X>>& options = {},
-                                        Where where = Where::current()) {
+[[nodiscard]] Solution<X>
+least_squares(F f, const T& guess, const LeastSquaresOptions<std::type_identity_t<X>>& options = {},
+              Where where = Where::current()) {
   using namespace detail;
-  const LeastSquaresOptions<Tree> plain{erased_tree(options.lower), erased_tree(options.upper), options.loss, options.loss_scale,
-      options.tolerance, options.max_steps, options.sparse, options.progress, options.on_failure};
-  auto [x, info] = detail::least_squares(erased_function<X>(f), TreeView::of(traceable(guess)), plain, where);
+  const LeastSquaresOptions<Tree> plain{
+      erased_tree(options.lower), erased_tree(options.upper), options.loss,   options.loss_scale,
+      options.tolerance,          options.max_steps,          options.sparse, options.progress,
+      options.on_failure};
+  auto [x, info] =
+      detail::least_squares(erased_function<X>(f), TreeView::of(traceable(guess)), plain, where);
   return {x.template take<X>(), std::move(info)};
 }
 
@@ -101,22 +109,33 @@ Array covariance(F f, const T& x, Where where = Where::current()) {
 template <class F, class T, class X = detail::Traceable<T>>
 [[nodiscard]] X standard_errors(F f, const T& x, Where where = Where::current()) {
   using namespace detail;
-  return detail::standard_errors(erased_function<X>(f), TreeView::of(traceable(x)), where).template take<X>();
+  return detail::standard_errors(erased_function<X>(f), TreeView::of(traceable(x)), where)
+      .template take<X>();
 }
 
 /// A local minimum of the smooth scalar function `f`, by L-BFGS, and with constraints an augmented
-/// Lagrangian. `info.residual` is the norm of the gradient that bounds and constraints do not balance.
+/// Lagrangian. `info.residual` is the norm of the gradient that bounds and constraints do not
+/// balance.
 template <class F, class T, class X = detail::Traceable<T>>
-[[nodiscard]] Solution<X> minimize(F f, const T& guess, const MinimizeOptions<std::type_identity_t<X>>& options = {},
+[[nodiscard]] Solution<X> minimize(F f, const T& guess,
+                                   const MinimizeOptions<std::type_identity_t<X>>& options = {},
                                    Where where = Where::current()) {
   using namespace detail;
   const auto erase = [](const auto& constraints) -> std::function<Array(const Tree&)> {
     if (!constraints) return {};
     return [&constraints](const Tree& x) { return constraints(x.get<X>()); };
   };
-  const MinimizeOptions<Tree> plain{erased_tree(options.lower), erased_tree(options.upper), erase(options.equalities), erase(options.inequalities),
-      options.tolerance, options.max_steps, options.history, options.progress, options.on_failure};
-  auto [x, info] = detail::minimize(erased_function<X>(f), TreeView::of(traceable(guess)), plain, where);
+  const MinimizeOptions<Tree> plain{erased_tree(options.lower),
+                                    erased_tree(options.upper),
+                                    erase(options.equalities),
+                                    erase(options.inequalities),
+                                    options.tolerance,
+                                    options.max_steps,
+                                    options.history,
+                                    options.progress,
+                                    options.on_failure};
+  auto [x, info] =
+      detail::minimize(erased_function<X>(f), TreeView::of(traceable(guess)), plain, where);
   return {x.template take<X>(), std::move(info)};
 }
 

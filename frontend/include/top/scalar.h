@@ -1,6 +1,6 @@
 /// @file
-/// `Scalar`, a traced real number for code that is a template on its number type. <top/eigen.h> makes
-/// it a scalar of Eigen's. docs/eigen.md is the reference.
+/// `Scalar`, a traced real number for code that is a template on its number type. <top/eigen.h>
+/// makes it a scalar of Eigen's. docs/eigen.md is the reference.
 #pragma once
 
 #include <top/elementwise.h>
@@ -34,7 +34,8 @@ Tree every_path(const std::function<Tree()>& f, Where where);
 Array numbers_as_array(const Arrays& numbers, const Shape& shape, Where where);
 Arrays array_as_numbers(const Operand& array, std::int64_t axes);
 /// The rows and columns of an array as an Eigen type with these, which are negative if dynamic.
-std::pair<std::int64_t, std::int64_t> eigen_size(const Operand& array, bool is_vector, int rows, int columns);
+std::pair<std::int64_t, std::int64_t> eigen_size(const Operand& array, bool is_vector, int rows,
+                                                 int columns);
 
 /// Builds a `Scalar` without the check that it has rank 0.
 struct Unchecked {};
@@ -47,7 +48,8 @@ public:
   /// A truth value that is known.
   explicit Condition(bool value = false) : flag_(value) {}
   /// A scalar of bools, and the line that an error about a branch on it names.
-  explicit Condition(Array flag, Where where = Where::current()) : flag_(std::move(flag)), where_(where) {}
+  explicit Condition(Array flag, Where where = Where::current())
+      : flag_(std::move(flag)), where_(where) {}
 
   /// Throws if the value is traced, except within `branching`. Use `where` instead of `if`.
   operator bool() const;
@@ -57,9 +59,15 @@ public:
   /// @}
 
   /// Logic that needs no branch, and so evaluates both sides. @{
-  friend Condition operator!(const Condition& a) { return Condition(logical_not({a, a.where_}), a.where_); }
-  friend Condition operator&&(const Condition& a, const Condition& b) { return Condition(logical_and({a, b.where_}, b), b.where_); }
-  friend Condition operator||(const Condition& a, const Condition& b) { return Condition(logical_or({a, b.where_}, b), b.where_); }
+  friend Condition operator!(const Condition& a) {
+    return Condition(logical_not({a, a.where_}), a.where_);
+  }
+  friend Condition operator&&(const Condition& a, const Condition& b) {
+    return Condition(logical_and({a, b.where_}, b), b.where_);
+  }
+  friend Condition operator||(const Condition& a, const Condition& b) {
+    return Condition(logical_or({a, b.where_}, b), b.where_);
+  }
   friend Condition operator&(const Condition& a, const Condition& b) { return a && b; }
   friend Condition operator|(const Condition& a, const Condition& b) { return a || b; }
   /// @}
@@ -76,7 +84,8 @@ public:
   /// A weakly typed number, which takes the precision of the arrays that it meets.
   Scalar(double value = 0) : array_(value) {}
   /// Throws unless the array is real and of rank 0. Integers become floats.
-  Scalar(Array array, Where where = Where::current()) : array_(detail::as_number({std::move(array), where})) {}
+  Scalar(Array array, Where where = Where::current())
+      : array_(detail::as_number({std::move(array), where})) {}
   /// 1 if the condition holds, and otherwise 0.
   explicit Scalar(const Condition& condition) : array_(where(condition, 1.0, 0.0)) {}
   /// For Top's own use.
@@ -87,7 +96,9 @@ public:
   operator Array() const { return array_; }
   /// @}
   /// The number. Throws if it is traced. @{
-  [[nodiscard]] double value(Where where = Where::current()) const { return array_.item<double>(where); }
+  [[nodiscard]] double value(Where where = Where::current()) const {
+    return array_.item<double>(where);
+  }
   template <class T>
     requires std::is_arithmetic_v<T>
   explicit operator T() const {
@@ -98,32 +109,64 @@ public:
   /// Arithmetic, also with C++ numbers. With an `Array`, the result is an `Array`. @{
   friend Scalar operator+(const Scalar& a) { return a; }
   friend Scalar operator-(const Scalar& a) { return {{}, negative(a)}; }
-  friend Scalar operator+(const detail::Number& a, const detail::Number& b) { return {{}, add(a, b)}; }
-  friend Scalar operator-(const detail::Number& a, const detail::Number& b) { return {{}, subtract(a, b)}; }
-  friend Scalar operator*(const detail::Number& a, const detail::Number& b) { return {{}, multiply(a, b)}; }
-  friend Scalar operator/(const detail::Number& a, const detail::Number& b) { return {{}, divide(a, b)}; }
-  Scalar& operator+=(const detail::Number& b) { return *this = detail::Number(*this, b.where()) + b; }
-  Scalar& operator-=(const detail::Number& b) { return *this = detail::Number(*this, b.where()) - b; }
-  Scalar& operator*=(const detail::Number& b) { return *this = detail::Number(*this, b.where()) * b; }
-  Scalar& operator/=(const detail::Number& b) { return *this = detail::Number(*this, b.where()) / b; }
+  friend Scalar operator+(const detail::Number& a, const detail::Number& b) {
+    return {{}, add(a, b)};
+  }
+  friend Scalar operator-(const detail::Number& a, const detail::Number& b) {
+    return {{}, subtract(a, b)};
+  }
+  friend Scalar operator*(const detail::Number& a, const detail::Number& b) {
+    return {{}, multiply(a, b)};
+  }
+  friend Scalar operator/(const detail::Number& a, const detail::Number& b) {
+    return {{}, divide(a, b)};
+  }
+  Scalar& operator+=(const detail::Number& b) {
+    return *this = detail::Number(*this, b.where()) + b;
+  }
+  Scalar& operator-=(const detail::Number& b) {
+    return *this = detail::Number(*this, b.where()) - b;
+  }
+  Scalar& operator*=(const detail::Number& b) {
+    return *this = detail::Number(*this, b.where()) * b;
+  }
+  Scalar& operator/=(const detail::Number& b) {
+    return *this = detail::Number(*this, b.where()) / b;
+  }
   /// @}
   /// Comparisons, also with C++ numbers. @{
-  friend Condition operator==(const detail::Number& a, const detail::Number& b) { return detail::compare_numbers(a, b, Comparison::eq); }
-  friend Condition operator!=(const detail::Number& a, const detail::Number& b) { return detail::compare_numbers(a, b, Comparison::ne); }
-  friend Condition operator<(const detail::Number& a, const detail::Number& b) { return detail::compare_numbers(a, b, Comparison::lt); }
-  friend Condition operator<=(const detail::Number& a, const detail::Number& b) { return detail::compare_numbers(a, b, Comparison::le); }
-  friend Condition operator>(const detail::Number& a, const detail::Number& b) { return detail::compare_numbers(a, b, Comparison::gt); }
-  friend Condition operator>=(const detail::Number& a, const detail::Number& b) { return detail::compare_numbers(a, b, Comparison::ge); }
+  friend Condition operator==(const detail::Number& a, const detail::Number& b) {
+    return detail::compare_numbers(a, b, Comparison::eq);
+  }
+  friend Condition operator!=(const detail::Number& a, const detail::Number& b) {
+    return detail::compare_numbers(a, b, Comparison::ne);
+  }
+  friend Condition operator<(const detail::Number& a, const detail::Number& b) {
+    return detail::compare_numbers(a, b, Comparison::lt);
+  }
+  friend Condition operator<=(const detail::Number& a, const detail::Number& b) {
+    return detail::compare_numbers(a, b, Comparison::le);
+  }
+  friend Condition operator>(const detail::Number& a, const detail::Number& b) {
+    return detail::compare_numbers(a, b, Comparison::gt);
+  }
+  friend Condition operator>=(const detail::Number& a, const detail::Number& b) {
+    return detail::compare_numbers(a, b, Comparison::ge);
+  }
   /// @}
 
   /// @cond
-#define TOP_UNARY(name, function) \
-  friend Scalar name(const Scalar& x, Where at = Where::current()) { return {{}, function(Operand(x, at))}; }
-#define TOP_BINARY_OF(name, function, A, B) \
-  friend Scalar name(A a, B b, Where at = Where::current()) { return {{}, function(Operand(a, at), Operand(b))}; }
-#define TOP_BINARY(name, function) \
-  TOP_BINARY_OF(name, function, const Scalar&, const Scalar&) \
-  TOP_BINARY_OF(name, function, const Scalar&, double) \
+#define TOP_UNARY(name, function)                                                                  \
+  friend Scalar name(const Scalar& x, Where at = Where::current()) {                               \
+    return {{}, function(Operand(x, at))};                                                         \
+  }
+#define TOP_BINARY_OF(name, function, A, B)                                                        \
+  friend Scalar name(A a, B b, Where at = Where::current()) {                                      \
+    return {{}, function(Operand(a, at), Operand(b))};                                             \
+  }
+#define TOP_BINARY(name, function)                                                                 \
+  TOP_BINARY_OF(name, function, const Scalar&, const Scalar&)                                      \
+  TOP_BINARY_OF(name, function, const Scalar&, double)                                             \
   TOP_BINARY_OF(name, function, double, const Scalar&)
   TOP_UNARY(abs, top::abs)
   TOP_UNARY(sqrt, top::sqrt)
@@ -173,14 +216,30 @@ public:
 #undef TOP_BINARY
 #undef TOP_BINARY_OF
 #undef TOP_UNARY
-  friend Scalar hypot(const Scalar& x, const Scalar& y, const Scalar& z) { return hypot(hypot(x, y), z); }
-  friend Scalar clamp(const Scalar& x, const Scalar& low, const Scalar& high) { return min(max(x, low), high); }
-  friend Scalar fma(const Scalar& a, const Scalar& b, const Scalar& c) { return {{}, top::fma(a.array_, b.array_, c.array_)}; }
-  friend Scalar ldexp(const Scalar& x, int exponent) { return x * std::ldexp(1.0, exponent / 2) * std::ldexp(1.0, exponent - exponent / 2); }
-  friend Condition isnan(const Scalar& x, Where at = Where::current()) { return Condition(top::isnan(Operand(x, at)), at); }
-  friend Condition isinf(const Scalar& x, Where at = Where::current()) { return Condition(top::isinf(Operand(x, at)), at); }
-  friend Condition isfinite(const Scalar& x, Where at = Where::current()) { return Condition(top::isfinite(Operand(x, at)), at); }
-  friend Condition signbit(const Scalar& x, Where at = Where::current()) { return Condition(top::signbit(Operand(x, at)), at); }
+  friend Scalar hypot(const Scalar& x, const Scalar& y, const Scalar& z) {
+    return hypot(hypot(x, y), z);
+  }
+  friend Scalar clamp(const Scalar& x, const Scalar& low, const Scalar& high) {
+    return min(max(x, low), high);
+  }
+  friend Scalar fma(const Scalar& a, const Scalar& b, const Scalar& c) {
+    return {{}, top::fma(a.array_, b.array_, c.array_)};
+  }
+  friend Scalar ldexp(const Scalar& x, int exponent) {
+    return x * std::ldexp(1.0, exponent / 2) * std::ldexp(1.0, exponent - exponent / 2);
+  }
+  friend Condition isnan(const Scalar& x, Where at = Where::current()) {
+    return Condition(top::isnan(Operand(x, at)), at);
+  }
+  friend Condition isinf(const Scalar& x, Where at = Where::current()) {
+    return Condition(top::isinf(Operand(x, at)), at);
+  }
+  friend Condition isfinite(const Scalar& x, Where at = Where::current()) {
+    return Condition(top::isfinite(Operand(x, at)), at);
+  }
+  friend Condition signbit(const Scalar& x, Where at = Where::current()) {
+    return Condition(top::signbit(Operand(x, at)), at);
+  }
   friend int fpclassify(const Scalar& x, Where at = Where::current()) { return x.classify(at); }
   /// @endcond
 
@@ -188,10 +247,18 @@ private:
   friend struct tree_traits<Scalar>;
 
   // As in the standard library, a tie gives the first operand, and so its derivative.
-  static Array larger(const Operand& a, const Operand& b) { return where((a < b) | top::isnan(b), b, a); }
-  static Array smaller(const Operand& a, const Operand& b) { return where((a > b) | top::isnan(b), b, a); }
-  static Array larger_number(const Operand& a, const Operand& b) { return where((a < b) | top::isnan(a), b, a); }
-  static Array smaller_number(const Operand& a, const Operand& b) { return where((a > b) | top::isnan(a), b, a); }
+  static Array larger(const Operand& a, const Operand& b) {
+    return where((a < b) | top::isnan(b), b, a);
+  }
+  static Array smaller(const Operand& a, const Operand& b) {
+    return where((a > b) | top::isnan(b), b, a);
+  }
+  static Array larger_number(const Operand& a, const Operand& b) {
+    return where((a < b) | top::isnan(a), b, a);
+  }
+  static Array smaller_number(const Operand& a, const Operand& b) {
+    return where((a > b) | top::isnan(a), b, a);
+  }
   static Array excess(const Operand& a, const Operand& b) { return where(a <= b, 0, a - b); }
   [[nodiscard]] int classify(Where where) const;
 
@@ -206,7 +273,9 @@ Scalar where(const C& condition, const A& if_true, const B& if_false, Where at =
 }
 
 /// Writes the number, or that it is traced.
-std::ostream& operator<<(std::ostream& out, const std::same_as<Scalar> auto& x) { return out << x.array(); }
+std::ostream& operator<<(std::ostream& out, const std::same_as<Scalar> auto& x) {
+  return out << x.array();
+}
 
 /// Makes a `Scalar` a leaf of a tree.
 template <>
@@ -228,9 +297,9 @@ inline Number::Number(const Condition& value, Where where) : Operand(Scalar(valu
 
 } // namespace detail
 
-/// `f`, in which `if` may test a traced `Condition`. It is traced once for each way through it, up to
-/// 256, and the results are joined by `where`. So it must give all that it computes as its result,
-/// and have no other effect.
+/// `f`, in which `if` may test a traced `Condition`. It is traced once for each way through it, up
+/// to 256, and the results are joined by `where`. So it must give all that it computes as its
+/// result, and have no other effect.
 template <class F>
 [[nodiscard]] auto branching(F f, Where where = Where::current()) {
   return [f = std::move(f), where](const auto&... args) {
@@ -244,16 +313,19 @@ template <class F>
 /// function from an array for each block of parameters to the vector of its `count` residuals. It
 /// may branch, as in `branching`. Where it returns false, the residuals are NaN.
 template <class Functor>
-[[nodiscard]] auto from_functor(Functor functor, std::size_t count, Where where = Where::current()) {
+[[nodiscard]] auto from_functor(Functor functor, std::size_t count,
+                                Where where = Where::current()) {
   const auto call = [functor = std::move(functor), count, where](const auto&... blocks) {
     const auto numbers = [&](const Array& block) {
       std::vector<Scalar> all;
-      for (Array& each : detail::array_as_numbers({block, where}, static_cast<std::int64_t>(block.rank(where))))
+      for (Array& each :
+           detail::array_as_numbers({block, where}, static_cast<std::int64_t>(block.rank(where))))
         all.emplace_back(std::move(each), where);
       return all;
     };
     std::vector<Scalar> residuals(count, NAN);
-    if (!functor(static_cast<const Scalar*>(numbers(blocks).data())..., residuals.data())) residuals.assign(count, NAN);
+    if (!functor(static_cast<const Scalar*>(numbers(blocks).data())..., residuals.data()))
+      residuals.assign(count, NAN);
     return detail::numbers_as_array({residuals.begin(), residuals.end()}, {count}, where);
   };
   return branching(call, where);

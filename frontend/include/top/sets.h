@@ -1,6 +1,6 @@
 /// @file
-/// Positions and distinct values. How many there are depends on the data, so in a trace it is a size from
-/// data: see docs/shapes.md. Positions are `i64`.
+/// Positions and distinct values. How many there are depends on the data, so in a trace it is a
+/// size from data: see docs/shapes.md. Positions are `i64`.
 #pragma once
 
 #include <top/array.h>
@@ -30,13 +30,17 @@ struct Unique {
 /// `unique`, with where and how often its values occur.
 [[nodiscard]] Unique unique_all(const Operand& x);
 
-/// For each axis of `shape`, the positions that row-major `indices` stand for. A negative index counts
-/// from the back, and one out of range is clamped.
+/// For each axis of `shape`, the positions that row-major `indices` stand for. A negative index
+/// counts from the back, and one out of range is clamped.
 [[nodiscard]] Arrays unravel_index(const Operand& indices, const Shape& shape);
-/// The rows and the columns of the elements that `triu` and `tril` keep, for a matrix of `n` by `m`, which
-/// by default is square. @{
-[[nodiscard]] std::pair<Array, Array> triu_indices(std::int64_t n, std::int64_t offset = 0, std::optional<std::int64_t> m = {}, Where where = Where::current());
-[[nodiscard]] std::pair<Array, Array> tril_indices(std::int64_t n, std::int64_t offset = 0, std::optional<std::int64_t> m = {}, Where where = Where::current());
+/// The rows and the columns of the elements that `triu` and `tril` keep, for a matrix of `n` by
+/// `m`, which by default is square. @{
+[[nodiscard]] std::pair<Array, Array> triu_indices(std::int64_t n, std::int64_t offset = 0,
+                                                   std::optional<std::int64_t> m = {},
+                                                   Where where = Where::current());
+[[nodiscard]] std::pair<Array, Array> tril_indices(std::int64_t n, std::int64_t offset = 0,
+                                                   std::optional<std::int64_t> m = {},
+                                                   Where where = Where::current());
 /// @}
 
 } // namespace top

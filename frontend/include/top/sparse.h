@@ -1,6 +1,7 @@
 /// @file
-/// Sparse matrices, and sparse Jacobians and Hessians. The pattern of those is read from the program and coloured, and one
-/// derivative for each colour gives all entries. Rows and columns are in the order of `ravel`.
+/// Sparse matrices, and sparse Jacobians and Hessians. The pattern of those is read from the
+/// program and coloured, and one derivative for each colour gives all entries. Rows and columns are
+/// in the order of `ravel`.
 #pragma once
 
 #include <top/detail/choose.h>
@@ -80,9 +81,10 @@ private:
   [[nodiscard]] const void* elements(DType dtype, Where where) const;
 };
 
-/// The matrix that has `values[k]` at (`rows[k]`, `columns[k]`). Entries at one place are added. The
-/// places must be concrete, and the values may be traced.
-[[nodiscard]] SparseMatrix sparse_matrix(const Operand& values, const Operand& rows, const Operand& columns, const Shape& shape);
+/// The matrix that has `values[k]` at (`rows[k]`, `columns[k]`). Entries at one place are added.
+/// The places must be concrete, and the values may be traced.
+[[nodiscard]] SparseMatrix sparse_matrix(const Operand& values, const Operand& rows,
+                                         const Operand& columns, const Shape& shape);
 /// The transpose, without conjugation.
 [[nodiscard]] SparseMatrix transpose(const SparseMatrix& a, Where where = Where::current());
 /// The product with a vector or a matrix, on either side. @{

@@ -1,6 +1,6 @@
 /// @file
-/// The integrals of the normal, gamma and beta distributions, with SciPy's names. They are differentiable
-/// in all their arguments, and NaN outside their domains.
+/// The integrals of the normal, gamma and beta distributions, with SciPy's names. They are
+/// differentiable in all their arguments, and NaN outside their domains.
 #pragma once
 
 #include <top/array.h>
@@ -14,7 +14,8 @@ Array log_ndtr(const Operand& x);
 /// The inverse of `ndtr`.
 Array ndtri(const Operand& p);
 
-/// The regularised incomplete gamma function: the mass of the gamma distribution of shape `a` below `x`.
+/// The regularised incomplete gamma function: the mass of the gamma distribution of shape `a` below
+/// `x`.
 Array gammainc(const Operand& a, const Operand& x);
 /// `1 - gammainc(a, x)`, without cancellation in the upper tail.
 Array gammaincc(const Operand& a, const Operand& x);

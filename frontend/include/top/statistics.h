@@ -90,8 +90,8 @@ Array cumlogsumexp(const Operand& x);
 Array cumlogsumexp(const Operand& x, std::int64_t axis, bool reverse = false);
 /// @}
 
-/// The reductions of the elements that are not NaN. If there are none, the product is 1, a position is
-/// -1, and the others are NaN. @{
+/// The reductions of the elements that are not NaN. If there are none, the product is 1, a position
+/// is -1, and the others are NaN. @{
 Array nanprod(const Operand& x);
 Array nanprod(const Operand& x, const Axes& axes, bool keepdims = false);
 Array nanmax(const Operand& x);
@@ -126,8 +126,8 @@ Array nancumprod(const Operand& x, std::int64_t axis);
 
 /// Row i of the result sums the rows of `data` whose id is i. Ids out of range are dropped.
 Array segment_sum(const Operand& data, const Operand& ids, Dim count);
-/// The same for the product, the largest and the smallest. An id without rows gets 1, the dtype's least
-/// value or its greatest, which for floats are infinite. @{
+/// The same for the product, the largest and the smallest. An id without rows gets 1, the dtype's
+/// least value or its greatest, which for floats are infinite. @{
 Array segment_prod(const Operand& data, const Operand& ids, Dim count);
 Array segment_max(const Operand& data, const Operand& ids, Dim count);
 Array segment_min(const Operand& data, const Operand& ids, Dim count);

@@ -10,20 +10,24 @@ namespace {
 /// Works on leaves whose elements lie along their first axes.
 class Scanner {
 public:
-  Scanner(const TreeFunction& f, TreeView like, std::int64_t axis) : f_(f), like_(like), axis_(axis) {}
+  Scanner(const TreeFunction& f, TreeView like, std::int64_t axis)
+      : f_(f), like_(like), axis_(axis) {}
 
   [[nodiscard]] Arrays run(const Arrays& xs) const {
     const Dim length = xs[0].shape(0);
     if (!length.is_static()) return in_sequence(xs);
     if (length < 2) return xs;
     const Arrays odd = run(combine(part(xs, slice(0, -1, 2)), part(xs, slice(1, none, 2))));
-    const Arrays even = length == 2 ? part(xs, slice(0)) : combine(part(odd, slice((length - 1) / 2)), part(xs, slice(2, none, 2)));
+    const Arrays even =
+        length == 2 ? part(xs, slice(0))
+                    : combine(part(odd, slice((length - 1) / 2)), part(xs, slice(2, none, 2)));
     Arrays all;
     for (auto [x, at_odd, at_even] : llvm::zip_equal(xs, odd, even)) {
       const Array evens = concatenate({x[slice(1)], at_even});
       Shape paired = x.shape();
       paired[0] = length / 2 * 2;
-      all.push_back(concatenate({reshape(stack({evens[slice(length / 2)], at_odd}, 1), paired), evens[slice(length / 2, none)]}));
+      all.push_back(concatenate({reshape(stack({evens[slice(length / 2)], at_odd}, 1), paired),
+                                 evens[slice(length / 2, none)]}));
     }
     return all;
   }
@@ -40,7 +44,9 @@ private:
     check_structure("the function's result", result, "its argument", like_, Statics::ignored);
     Arrays leaves = result.leaves();
     for (auto [leaf, given] : llvm::zip_equal(leaves, later)) {
-      if (leaf.shape() != given.shape()) fail(ErrorKind::shape_mismatch, "the function must return {}, but returns {}", given.spec(), leaf.spec());
+      if (leaf.shape() != given.shape())
+        fail(ErrorKind::shape_mismatch, "the function must return {}, but returns {}", given.spec(),
+             leaf.spec());
       leaf = moveaxis(leaf, axis_, 0);
     }
     return leaves;
@@ -64,19 +70,27 @@ private:
 
 } // namespace
 
-Tree associative_scan(const TreeFunction& f, TreeView xs, const AssociativeScanOptions& options, Where where) {
-  return transformation("associative_scan", where, [&] {
-    Arrays leaves = copy_arguments({&xs, 1})[0].leaves();
-    if (leaves.empty()) return trees_of(Tree(xs));
-    for (Array& leaf : leaves) {
-      leaf = moveaxis(options.reverse ? flip(leaf, options.axis) : leaf, options.axis, 0);
-      if (leaf.shape(0) != leaves[0].shape(0))
-        fail(ErrorKind::shape_mismatch, "one leaf has {} elements along the axis, and another {}", leaves[0].shape(0), leaf.shape(0));
-    }
-    leaves = Scanner(f, xs, options.axis).run(leaves);
-    for (Array& leaf : leaves) leaf = moveaxis(options.reverse ? flip(leaf, 0) : leaf, 0, options.axis);
-    return trees_of(Tree(xs, leaves));
-  }).front();
+Tree associative_scan(const TreeFunction& f, TreeView xs, const AssociativeScanOptions& options,
+                      Where where) {
+  return transformation("associative_scan", where,
+                        [&] {
+                          Arrays leaves = copy_arguments({&xs, 1})[0].leaves();
+                          if (leaves.empty()) return trees_of(Tree(xs));
+                          for (Array& leaf : leaves) {
+                            leaf = moveaxis(options.reverse ? flip(leaf, options.axis) : leaf,
+                                            options.axis, 0);
+                            if (leaf.shape(0) != leaves[0].shape(0))
+                              fail(ErrorKind::shape_mismatch,
+                                   "one leaf has {} elements along the axis, and another {}",
+                                   leaves[0].shape(0), leaf.shape(0));
+                          }
+                          leaves = Scanner(f, xs, options.axis).run(leaves);
+                          for (Array& leaf : leaves)
+                            leaf =
+                                moveaxis(options.reverse ? flip(leaf, 0) : leaf, 0, options.axis);
+                          return trees_of(Tree(xs, leaves));
+                        })
+      .front();
 }
 
 } // namespace top::detail

@@ -117,30 +117,39 @@ Array gradient(const Operand& y, const Operand& x, std::int64_t axis) {
     const Array samples = moveaxis(to_inexact(y), axis, -1);
     const Dim n = samples.shape(-1);
     if (n < 2 || (x.rank() != 0 && x.shape() != Shape{n}))
-      fail(ErrorKind::shape_mismatch, "needs two samples or more, and a spacing or their positions, but got {} and {}", y.spec(), x.spec());
-    const Array widths = x.rank() == 0 ? Array(x) : diff(cast(x, {real_dtype(promote({x, samples}).dtype), false}));
+      fail(ErrorKind::shape_mismatch,
+           "needs two samples or more, and a spacing or their positions, but got {} and {}",
+           y.spec(), x.spec());
+    const Array widths =
+        x.rank() == 0 ? Array(x) : diff(cast(x, {real_dtype(promote({x, samples}).dtype), false}));
     const Array slopes = diff(samples) / widths;
     const auto [before, after] = neighbours(slopes, -1);
     Array share = 0.5;
     if (x.rank() != 0) share = widths[slice(-1)] / (widths[slice(-1)] + widths[slice(1, none)]);
     const Array inner = (1 - share) * before + share * after;
-    return moveaxis(concatenate({slopes(ellipsis, slice(1)), inner, slopes(ellipsis, slice(-1, none))}, -1), -1, axis);
+    return moveaxis(
+        concatenate({slopes(ellipsis, slice(1)), inner, slopes(ellipsis, slice(-1, none))}, -1), -1,
+        axis);
   });
 }
 
 Array gradient(const Operand& y, const Operand& x) {
   return operation("gradient", y.where(), [&] {
-    if (y.rank() != 1) fail(ErrorKind::rank_mismatch, "{} is no vector; give a spacing and an axis", y.spec());
+    if (y.rank() != 1)
+      fail(ErrorKind::rank_mismatch, "{} is no vector; give a spacing and an axis", y.spec());
     return gradient(y, x, 0);
   });
 }
 
 Array unwrap(const Operand& angles, std::int64_t axis, double period) {
   return operation("unwrap", angles.where(), [&] {
-    if (!(period > 0)) fail(ErrorKind::invalid_argument, "the period must be positive, but is {}", period);
+    if (!(period > 0))
+      fail(ErrorKind::invalid_argument, "the period must be positive, but is {}", period);
     const Array x = moveaxis(to_inexact(angles), axis, -1), jumps = diff(x) / period;
     const Array turns = cumsum(sign(jumps) * ceil(abs(jumps) - 0.5), -1);
-    return moveaxis(concatenate({x(ellipsis, slice(1)), x(ellipsis, slice(1, none)) - period * turns}, -1), -1, axis);
+    return moveaxis(
+        concatenate({x(ellipsis, slice(1)), x(ellipsis, slice(1, none)) - period * turns}, -1), -1,
+        axis);
   });
 }
 
@@ -148,12 +157,15 @@ Array polyfit(const Operand& x, const Operand& y, std::int64_t degree, const Ope
   return operation("polyfit", x.where(), [&] {
     if (degree < 0) fail(ErrorKind::invalid_argument, "the degree {} is negative", degree);
     if (x.rank() != 1 || (y.rank() != 1 && y.rank() != 2) || y.shape(0) != x.size())
-      fail(ErrorKind::shape_mismatch, "needs a row of {} for each element of the vector {}", y.spec(), x.spec());
-    const Array at = cast(x, inexact(promote({x, y}))), w = broadcast_to(cast(weights, Type::of(at)), x.shape());
+      fail(ErrorKind::shape_mismatch, "needs a row of {} for each element of the vector {}",
+           y.spec(), x.spec());
+    const Array at = cast(x, inexact(promote({x, y}))),
+                w = broadcast_to(cast(weights, Type::of(at)), x.shape());
     Arrays powers{w};
     while (std::ssize(powers) <= degree) powers.push_back(powers.back() * at);
     // Columns of one length keep the high powers from hiding the low ones.
-    const Array columns = flip(stack(powers, 1), 1), lengths = stop_gradient(linalg::norm(columns, 0));
+    const Array columns = flip(stack(powers, 1), 1),
+                lengths = stop_gradient(linalg::norm(columns, 0));
     const Array units = where(lengths > 0, lengths, 1);
     const auto by_row = [&](const Array& v) { return y.rank() == 1 ? v : expand_dims(v, 1); };
     return linalg::lstsq(columns / units, by_row(w) * y).x / by_row(units);

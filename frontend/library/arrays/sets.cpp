@@ -14,7 +14,8 @@ using namespace detail;
 
 namespace {
 
-/// How many of the bools are true. One mask always gives one size, so that `x[mask] + y[mask]` fits.
+/// How many of the bools are true. One mask always gives one size, so that `x[mask] + y[mask]`
+/// fits.
 Dim count_of(const Array& mask) {
   if (const Buffer known = try_evaluate(mask)) {
     const Buffer flags = known.to({});
@@ -24,10 +25,12 @@ Dim count_of(const Array& mask) {
   Scope& home = Scope::of(tracer);
   const auto total = [&]() -> mlir::Value {
     for (mlir::Operation* user : tracer.value.getUsers()) {
-      if (!llvm::isa<ir::ConvertOp>(user) || user->getBlock() != home.builder().getInsertionBlock()) continue;
+      if (!llvm::isa<ir::ConvertOp>(user) || user->getBlock() != home.builder().getInsertionBlock())
+        continue;
       for (mlir::Operation* next : user->getUsers())
-        if (auto sum = llvm::dyn_cast<ir::ReduceOp>(next); sum && sum.getCombiner() == ir::Combiner::add &&
-            sum.getType().getSpec() == spec(i64) && next->getBlock() == user->getBlock())
+        if (auto sum = llvm::dyn_cast<ir::ReduceOp>(next);
+            sum && sum.getCombiner() == ir::Combiner::add && sum.getType().getSpec() == spec(i64) &&
+            next->getBlock() == user->getBlock())
           return sum;
     }
     ir::Builder& b = home.builder();
@@ -53,7 +56,8 @@ void check_has_axes(const Array& x) {
   if (x.rank() == 0) fail(ErrorKind::rank_mismatch, "a scalar has no positions");
 }
 
-std::pair<Array, Array> triangle_indices(const char* name, bool upper, std::int64_t n, std::int64_t offset, std::int64_t m, Where where) {
+std::pair<Array, Array> triangle_indices(const char* name, bool upper, std::int64_t n,
+                                         std::int64_t offset, std::int64_t m, Where where) {
   const Call call(name, where);
   if (n < 0 || m < 0) fail(ErrorKind::invalid_argument, "a matrix cannot be {} by {}", n, m);
   std::vector<std::int64_t> rows, columns;
@@ -100,9 +104,11 @@ Unique unique_all(const Operand& x) {
     if (n == 0) return Arrays{flat, zeros({0}, i64), zeros(x.shape(), i64), zeros({0}, i64)};
     const auto [sorted, order] = sort_key_val(flat, arange(n));
     const Array before = sorted[maximum(arange(n) - 1, 0)];
-    const Array is_first = (arange(n) == 0) | ((sorted != before) & ~(isnan(sorted) & isnan(before)));
+    const Array is_first =
+        (arange(n) == 0) | ((sorted != before) & ~(isnan(sorted) & isnan(before)));
     const Array starts = all_positions_in(is_first), places = cumsum(is_first) - 1;
-    return Arrays{sorted[starts], order[starts], reshape(zeros({n}, i64).at(order).set(places), x.shape()),
+    return Arrays{sorted[starts], order[starts],
+                  reshape(zeros({n}, i64).at(order).set(places), x.shape()),
                   slice(bincount(places, n), {0}, starts.shape())};
   });
   return {all[0], all[1], all[2], all[3]};
@@ -112,21 +118,26 @@ Array unique(const Operand& x) { return unique_all(x).values; }
 
 Arrays unravel_index(const Operand& indices, const Shape& shape) {
   return operations("unravel_index", indices.where(), [&] {
-    if (!is_integer(indices.dtype())) fail(ErrorKind::dtype_mismatch, "needs integers, but got {}", indices.spec());
+    if (!is_integer(indices.dtype()))
+      fail(ErrorKind::dtype_mismatch, "needs integers, but got {}", indices.spec());
     check_shape(shape);
     const Array wide = convert(indices, i64);
-    Array rest = clip(where(wide < 0, wide + element_count(shape), wide), 0, element_count(shape) - 1);
+    Array rest =
+        clip(where(wide < 0, wide + element_count(shape), wide), 0, element_count(shape) - 1);
     Arrays all(shape.size());
-    for (std::size_t axis = shape.size(); axis-- > 0; rest = div(rest, shape[axis])) all[axis] = axis == 0 ? rest : rem(rest, shape[axis]);
+    for (std::size_t axis = shape.size(); axis-- > 0; rest = div(rest, shape[axis]))
+      all[axis] = axis == 0 ? rest : rem(rest, shape[axis]);
     return all;
   });
 }
 
-std::pair<Array, Array> triu_indices(std::int64_t n, std::int64_t offset, std::optional<std::int64_t> m, Where where) {
+std::pair<Array, Array> triu_indices(std::int64_t n, std::int64_t offset,
+                                     std::optional<std::int64_t> m, Where where) {
   return triangle_indices("triu_indices", true, n, offset, m.value_or(n), where);
 }
 
-std::pair<Array, Array> tril_indices(std::int64_t n, std::int64_t offset, std::optional<std::int64_t> m, Where where) {
+std::pair<Array, Array> tril_indices(std::int64_t n, std::int64_t offset,
+                                     std::optional<std::int64_t> m, Where where) {
   return triangle_indices("tril_indices", false, n, offset, m.value_or(n), where);
 }
 

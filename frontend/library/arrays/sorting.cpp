@@ -34,7 +34,8 @@ Arrays sort_with_positions(const Array& x, std::int64_t axis, Order order) {
 }
 
 Array with_place(const Array& x, std::int64_t kth, std::int64_t axis) {
-  if (kth >= x.shape(axis) || kth < -x.shape(axis)) fail(ErrorKind::invalid_argument, "{} is out of range for axis {} of {}", kth, axis, x.spec());
+  if (kth >= x.shape(axis) || kth < -x.shape(axis))
+    fail(ErrorKind::invalid_argument, "{} is out of range for axis {} of {}", kth, axis, x.spec());
   return x;
 }
 
@@ -79,7 +80,8 @@ Array partition(const Operand& x, std::int64_t kth, std::int64_t axis) {
 }
 
 Array argpartition(const Operand& x, std::int64_t kth, std::int64_t axis) {
-  return operation("argpartition", x.where(), [&] { return argsort(with_place(x, kth, axis), axis); });
+  return operation("argpartition", x.where(),
+                   [&] { return argsort(with_place(x, kth, axis), axis); });
 }
 
 Array argsort(const Operand& x, std::int64_t axis, Order order) {

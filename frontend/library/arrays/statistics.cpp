@@ -82,11 +82,14 @@ Array running(const char* name, Combiner combiner, const Operand& x,
   });
 }
 
-Array by_segment(const char* name, Combiner combiner, const Operand& data, const Array& ids, Dim count) {
+Array by_segment(const char* name, Combiner combiner, const Operand& data, const Array& ids,
+                 Dim count) {
   return operation(name, data.where(), [&] {
-    if (!is_integer(ids.dtype())) fail(ErrorKind::dtype_mismatch, "needs integers, but got {}", ids.spec());
+    if (!is_integer(ids.dtype()))
+      fail(ErrorKind::dtype_mismatch, "needs integers, but got {}", ids.spec());
     if (data.rank() == 0 || ids.shape() != Shape{data.shape(0)})
-      fail(ErrorKind::shape_mismatch, "needs an id for each row of {}, but got {}", data.spec(), ids.spec());
+      fail(ErrorKind::shape_mismatch, "needs an id for each row of {}, but got {}", data.spec(),
+           ids.spec());
     Shape shape = data.shape();
     shape[0] = count;
     Array rows = data;
@@ -96,8 +99,9 @@ Array by_segment(const char* name, Combiner combiner, const Operand& data, const
       rows = convert(data, i64);
     const Array start = broadcast_to(wrap(builder().identity(combiner, rows.dtype())), shape);
     const ir::Values operands = values(Arrays{start, expand_dims(ids, 1), rows});
-    return wrap(builder().scatter(combiner, operands[0], operands[1], operands[2],
-                                  {.window = ir::otherAxes(rank_of(data), 0), .collapsed = {0}, .indexed = {0}}));
+    return wrap(builder().scatter(
+        combiner, operands[0], operands[1], operands[2],
+        {.window = ir::otherAxes(rank_of(data), 0), .collapsed = {0}, .indexed = {0}}));
   });
 }
 
@@ -222,10 +226,18 @@ TOP_RUNNING(cummin, min)
 TOP_RUNNING(cumlogsumexp, logaddexp)
 #undef TOP_RUNNING
 
-Array segment_sum(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_sum", Combiner::add, data, ids, count); }
-Array segment_prod(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_prod", Combiner::mul, data, ids, count); }
-Array segment_max(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_max", Combiner::max, data, ids, count); }
-Array segment_min(const Operand& data, const Operand& ids, Dim count) { return by_segment("segment_min", Combiner::min, data, ids, count); }
+Array segment_sum(const Operand& data, const Operand& ids, Dim count) {
+  return by_segment("segment_sum", Combiner::add, data, ids, count);
+}
+Array segment_prod(const Operand& data, const Operand& ids, Dim count) {
+  return by_segment("segment_prod", Combiner::mul, data, ids, count);
+}
+Array segment_max(const Operand& data, const Operand& ids, Dim count) {
+  return by_segment("segment_max", Combiner::max, data, ids, count);
+}
+Array segment_min(const Operand& data, const Operand& ids, Dim count) {
+  return by_segment("segment_min", Combiner::min, data, ids, count);
+}
 
 Array bincount(const Operand& x, Dim length) {
   return operation("bincount", x.where(),

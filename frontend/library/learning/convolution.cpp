@@ -157,9 +157,11 @@ Array conv(const Operand& input, const Operand& kernel, const ConvOptions& optio
   });
 }
 
-Array conv_transpose(const Operand& input, const Operand& kernel, const ConvTransposeOptions& options) {
+Array conv_transpose(const Operand& input, const Operand& kernel,
+                     const ConvTransposeOptions& options) {
   return operation("conv_transpose", input.where(), [&] {
-    if (kernel.rank() < 2) fail(ErrorKind::rank_mismatch, "the kernel {} needs a rank of 2 or more", kernel.spec());
+    if (kernel.rank() < 2)
+      fail(ErrorKind::rank_mismatch, "the kernel {} needs a rank of 2 or more", kernel.spec());
     const std::size_t count = kernel.rank() - 2;
     ConvLayout layout = options.layout;
     if (layout.input.empty() && layout.kernel.empty() && layout.output.empty()) {
@@ -180,9 +182,16 @@ Array conv_transpose(const Operand& input, const Operand& kernel, const ConvTran
         padding.edges.push_back({low, total - low});
       }
     }
-    const Array w = options.transpose_kernel
-        ? swapaxes(flip(kernel, llvm::ArrayRef<std::int64_t>(order).take_front(count).vec()), order[count], order[count + 1]) : Array(kernel);
-    return conv(input, w, {.padding = padding, .input_dilation = options.strides, .kernel_dilation = options.kernel_dilation, .layout = layout});
+    const Array w =
+        options.transpose_kernel
+            ? swapaxes(flip(kernel, llvm::ArrayRef<std::int64_t>(order).take_front(count).vec()),
+                       order[count], order[count + 1])
+            : Array(kernel);
+    return conv(input, w,
+                {.padding = padding,
+                 .input_dilation = options.strides,
+                 .kernel_dilation = options.kernel_dilation,
+                 .layout = layout});
   });
 }
 

@@ -261,14 +261,18 @@ Array matrix_norm(const Operand& a, double order) {
 
 Array cond(const Operand& a, double order) {
   return operation("linalg::cond", a.where(), [&] {
-    if (std::abs(order) != 2) return unless_singular(a, matrix_norm(as_square(a), order) * matrix_norm(inv(a), order));
+    if (std::abs(order) != 2)
+      return unless_singular(a, matrix_norm(as_square(a), order) * matrix_norm(inv(a), order));
     const Array s = svdvals(InRange(a).matrices), largest = s(ellipsis, 0), least = s(ellipsis, -1);
-    return unless_singular(a, convert(order > 0 ? largest / least : least / largest, real_dtype(as_matrices(a).dtype())));
+    return unless_singular(a, convert(order > 0 ? largest / least : least / largest,
+                                      real_dtype(as_matrices(a).dtype())));
   });
 }
 
 Array cond(const Operand& a, MatrixNorm kind) {
-  return operation("linalg::cond", a.where(), [&] { return unless_singular(a, matrix_norm(as_square(a), kind) * matrix_norm(inv(a), kind)); });
+  return operation("linalg::cond", a.where(), [&] {
+    return unless_singular(a, matrix_norm(as_square(a), kind) * matrix_norm(inv(a), kind));
+  });
 }
 
 Polar polar(const Operand& a, PolarSide side) {
@@ -276,7 +280,8 @@ Polar polar(const Operand& a, PolarSide side) {
     const auto [u, s, vh] = svd(a, Mode::reduced);
     // Through the unitary factor alone, the derivative exists at repeated singular values.
     const Array unitary = matmul(u, vh);
-    const Array p = side == PolarSide::right ? matmul(adjoint(unitary), a) : matmul(a, adjoint(unitary));
+    const Array p =
+        side == PolarSide::right ? matmul(adjoint(unitary), a) : matmul(a, adjoint(unitary));
     return Arrays{unitary, (p + adjoint(p)) / 2};
   });
   return {both[0], both[1]};
@@ -291,7 +296,8 @@ Array block_diag(const Arrays& blocks, Where where) {
     Arrays rows;
     Dim width = 0, before = 0;
     for (const Array& block : blocks) {
-      if (block.rank() > 2) fail(ErrorKind::rank_mismatch, "a block has at most two axes, but one is {}", block.spec());
+      if (block.rank() > 2)
+        fail(ErrorKind::rank_mismatch, "a block has at most two axes, but one is {}", block.spec());
       rows.push_back(block.rank() == 2 ? block : reshape(block, {1, block.size()}));
       width += rows.back().shape(1);
     }

@@ -9,8 +9,8 @@ namespace top::detail {
 Array columns_of(const Sparsity& pattern);
 /// The rows of `x` at `places`, which are in range.
 Array entries_of(const Array& x, const Array& places);
-/// x with (AᵀA + damping I) x = b, for a real A. It is NaN unless that is positive definite, and has no
-/// derivative.
+/// x with (AᵀA + damping I) x = b, for a real A. It is NaN unless that is positive definite, and
+/// has no derivative.
 Array solve_normal_equations(const SparseMatrix& a, const Array& damping, const Array& b);
 
 } // namespace top::detail

@@ -304,15 +304,22 @@ Array cauchy(const Operand& key, const Shape& shape, DType dtype) {
   });
 }
 
-Array multivariate_normal(const Operand& key, const Operand& mean, const Operand& covariance, const Shape& shape, std::optional<DType> dtype) {
+Array multivariate_normal(const Operand& key, const Operand& mean, const Operand& covariance,
+                          const Shape& shape, std::optional<DType> dtype) {
   return operation("random::multivariate_normal", key.where(), [&] {
-    const DType type = dtype.value_or(inexact(promote({mean, covariance})).dtype), wide = drawn_in(type);
-    const Array root = linalg::cholesky(convert(covariance, promote_types(wide, to_inexact(covariance).dtype())));
+    const DType type = dtype.value_or(inexact(promote({mean, covariance})).dtype),
+                wide = drawn_in(type);
+    const Array root =
+        linalg::cholesky(convert(covariance, promote_types(wide, to_inexact(covariance).dtype())));
     if (mean.rank() == 0 || mean.shape(-1) != root.shape(-1))
-      fail(ErrorKind::shape_mismatch, "the mean {} does not fit the covariance {}", mean.spec(), covariance.spec());
-    Shape sample = sample_shape(shape, broadcast_shapes(ir::ShapeRef(mean.shape()).drop_back().vec(), ir::ShapeRef(root.shape()).drop_back(2).vec()));
+      fail(ErrorKind::shape_mismatch, "the mean {} does not fit the covariance {}", mean.spec(),
+           covariance.spec());
+    Shape sample =
+        sample_shape(shape, broadcast_shapes(ir::ShapeRef(mean.shape()).drop_back().vec(),
+                                             ir::ShapeRef(root.shape()).drop_back(2).vec()));
     sample.push_back(mean.shape(-1));
-    return convert(mean + squeeze(matmul(root, expand_dims(normal(key, sample, wide), -1)), -1), type);
+    return convert(mean + squeeze(matmul(root, expand_dims(normal(key, sample, wide), -1)), -1),
+                   type);
   });
 }
 

@@ -15,11 +15,13 @@ bool is_in(Where where, std::string_view file, std::string_view function) {
 /// A few `if`s in Eigen only guard a local variable, and are in members that cannot be specialised.
 /// For those, this gives the variable a value with which one side is right for both, and returns
 /// that side.
-std::optional<bool> without_branch(const Number& a, const Number& b, Comparison comparison, const Array& holds) {
+std::optional<bool> without_branch(const Number& a, const Number& b, Comparison comparison,
+                                   const Array& holds) {
   const auto assign = [&](const Array& value) { *a.variable = Scalar({}, value); };
   const Where at = a.where();
   // `if (z > 0) divide by z`
-  if (comparison == Comparison::gt && (is_in(at, "Core/Dot.h", "::normalize") || is_in(at, "Geometry/Quaternion.h", "::inverse("))) {
+  if (comparison == Comparison::gt && (is_in(at, "Core/Dot.h", "::normalize") ||
+                                       is_in(at, "Geometry/Quaternion.h", "::inverse("))) {
     assign(where(holds, a, 1));
     return true;
   }
@@ -42,8 +44,10 @@ Where last_line() { return Call::last_where(); }
 
 Array as_number(const Operand& array) {
   return operation("Scalar", array.where(), [&] {
-    if (array.rank() != 0) fail(ErrorKind::rank_mismatch, "needs an array of rank 0, but got {}", array.spec());
-    if (is_complex(array.dtype())) fail(ErrorKind::dtype_mismatch, "is real, but got {}", array.spec());
+    if (array.rank() != 0)
+      fail(ErrorKind::rank_mismatch, "needs an array of rank 0, but got {}", array.spec());
+    if (is_complex(array.dtype()))
+      fail(ErrorKind::dtype_mismatch, "is real, but got {}", array.spec());
     return to_inexact(array);
   });
 }
@@ -51,18 +55,21 @@ Array as_number(const Operand& array) {
 Condition compare_numbers(const Number& a, const Number& b, Comparison comparison) {
   const Array holds = compare(a, b, comparison);
   if (a.variable != nullptr && holds.is_traced())
-    if (const std::optional<bool> side = without_branch(a, b, comparison, holds)) return Condition(*side);
+    if (const std::optional<bool> side = without_branch(a, b, comparison, holds))
+      return Condition(*side);
   return Condition(holds, a.where());
 }
 
 Array round_away(const Operand& x) {
-  return operation("round", x.where(), [&] { return apply(ir::Elementwise::round_away, x, Type::of(x)); });
+  return operation("round", x.where(),
+                   [&] { return apply(ir::Elementwise::round_away, x, Type::of(x)); });
 }
 
 Array gamma_function(const Operand& x) {
   return operation("tgamma", x.where(), [&] {
     const Array size = exp(lgamma(x)), is_negative = (x < 0) & (floor(x) % 2 == 1);
-    return where((x < 0) & (x == floor(x)), NAN, where(is_negative | ((x == 0) & signbit(x)), -size, size));
+    return where((x < 0) & (x == floor(x)), NAN,
+                 where(is_negative | ((x == 0) & signbit(x)), -size, size));
   });
 }
 
@@ -71,7 +78,8 @@ Array ieee_remainder(const Operand& a, const Operand& b) {
     // Taking an even number of periods away first is exact, and keeps the parity that breaks ties.
     const Array period = abs(b), rest = rem(a, 2 * period), size = abs(rest);
     const Array step = sign(rest) * period;
-    return where(2 * size <= period, rest, where(2 * (size - period) < period, rest - step, rest - step - step));
+    return where(2 * size <= period, rest,
+                 where(2 * (size - period) < period, rest - step, rest - step - step));
   });
 }
 
@@ -90,7 +98,8 @@ Array numbers_as_array(const Arrays& numbers, const Shape& shape, Where where) {
 
 Arrays array_as_numbers(const Operand& array, std::int64_t axes) {
   return operations("to_eigen", array.where(), [&] {
-    if (is_complex(array.dtype())) fail(ErrorKind::dtype_mismatch, "a Scalar is real, but got {}", array.spec());
+    if (is_complex(array.dtype()))
+      fail(ErrorKind::dtype_mismatch, "a Scalar is real, but got {}", array.spec());
     const ir::ShapeRef sizes = array.shape();
     Shape shape = sizes.drop_back(axes).vec();
     shape.push_back(element_count(sizes.take_back(axes)));
@@ -98,15 +107,19 @@ Arrays array_as_numbers(const Operand& array, std::int64_t axes) {
   });
 }
 
-std::pair<std::int64_t, std::int64_t> eigen_size(const Operand& array, bool is_vector, int rows, int columns) {
+std::pair<std::int64_t, std::int64_t> eigen_size(const Operand& array, bool is_vector, int rows,
+                                                 int columns) {
   const Call call("to_eigen", array.where());
   if (rank_of(array) < (is_vector ? 1 : 2))
-    fail(ErrorKind::rank_mismatch, "{} has too few axes for a {}", array.spec(), is_vector ? "vector" : "matrix");
+    fail(ErrorKind::rank_mismatch, "{} has too few axes for a {}", array.spec(),
+         is_vector ? "vector" : "matrix");
   Shape sizes{array.shape(is_vector ? -1 : -2), array.shape(-1)};
   if (is_vector) sizes[columns == 1 ? 1 : 0] = 1;
-  if (!is_static(sizes) || (rows >= 0 && sizes[0] != rows) || (columns >= 0 && sizes[1] != columns)) {
+  if (!is_static(sizes) || (rows >= 0 && sizes[0] != rows) ||
+      (columns >= 0 && sizes[1] != columns)) {
     const auto text = [](int size) { return size < 0 ? "any number" : std::to_string(size); };
-    fail(ErrorKind::shape_mismatch, "{} does not fit a matrix of {} by {}", array.spec(), text(rows), text(columns));
+    fail(ErrorKind::shape_mismatch, "{} does not fit a matrix of {} by {}", array.spec(),
+         text(rows), text(columns));
   }
   return {sizes[0].value(), sizes[1].value()};
 }

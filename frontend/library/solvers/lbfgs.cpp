@@ -1,9 +1,9 @@
-// The two-loop recursion runs on the unknowns that no bound holds, and the line search follows the path
-// that the bounds bend. It takes Wolfe's weak conditions, and where the values differ by no more than
-// their rounding, Hager and Zhang's approximate ones, which need only slopes.
+// The two-loop recursion runs on the unknowns that no bound holds, and the line search follows the
+// path that the bounds bend. It takes Wolfe's weak conditions, and where the values differ by no
+// more than their rounding, Hager and Zhang's approximate ones, which need only slopes.
 //
-// Steps also dwindle at a kink, or at the edge of the function's domain. So a minimum counts only if the
-// gradient there is far smaller than a short way off.
+// Steps also dwindle at a kink, or at the edge of the function's domain. So a minimum counts only
+// if the gradient there is far smaller than a short way off.
 #include "library/solvers/lbfgs.h"
 
 #include "core/operation.h"
@@ -42,7 +42,8 @@ struct Bracket {
 };
 
 Point choose(const Array& condition, const Point& a, const Point& b) {
-  return top::tree_map([&](const Array& x, const Array& y) { return where(condition, x, y); }, a, b);
+  return top::tree_map([&](const Array& x, const Array& y) { return where(condition, x, y); }, a,
+                       b);
 }
 
 class Lbfgs {
@@ -52,12 +53,24 @@ public:
 
   [[nodiscard]] Descent run(const Array& start) const {
     const Point first = evaluate(box_.clip(start));
-    const Array none = zeros({}, i64), rings = zeros({options_.history, start.size()}, start.dtype());
+    const Array none = zeros({}, i64),
+                rings = zeros({options_.history, start.size()}, start.dtype());
     const Array slope = space_.largest(projected(first));
-    const State end = top::while_loop(
-        [&](const State& s) { return ~s.ended & (s.steps < options_.max_steps); }, [&](const State& s) { return advance(s); },
-        State{first, {rings, rings, none}, options_.steps, ~is_finite(first) | (slope <= 0), none, none, first.value, slope, slope, space_.largest(first.x)});
-    return {end.at.x, projected(end.at), end.steps, end.ended & is_finite(end.at) & is_minimum(end)};
+    const State end =
+        top::while_loop([&](const State& s) { return ~s.ended & (s.steps < options_.max_steps); },
+                        [&](const State& s) { return advance(s); },
+                        State{first,
+                              {rings, rings, none},
+                              options_.steps,
+                              ~is_finite(first) | (slope <= 0),
+                              none,
+                              none,
+                              first.value,
+                              slope,
+                              slope,
+                              space_.largest(first.x)});
+    return {end.at.x, projected(end.at), end.steps,
+            end.ended & is_finite(end.at) & is_minimum(end)};
   }
 
 private:
@@ -65,8 +78,12 @@ private:
     const auto [value, gradient] = top::value_and_grad(f_)(x);
     return {x, convert(value, x.dtype()), gradient};
   }
-  [[nodiscard]] Array projected(const Point& p) const { return where(box_.blocks(p.x, -p.gradient), 0, p.gradient); }
-  [[nodiscard]] Array is_finite(const Point& p) const { return isfinite(p.value) & space_.all(isfinite(p.gradient) & isfinite(p.x)); }
+  [[nodiscard]] Array projected(const Point& p) const {
+    return where(box_.blocks(p.x, -p.gradient), 0, p.gradient);
+  }
+  [[nodiscard]] Array is_finite(const Point& p) const {
+    return isfinite(p.value) & space_.all(isfinite(p.gradient) & isfinite(p.x));
+  }
 
   [[nodiscard]] Array direction(const State& s) const {
     const Array is_held = box_.blocks(s.at.x, -s.at.gradient), gradient = projected(s.at);
@@ -76,7 +93,8 @@ private:
     };
     const auto recall = [&](const Array& age) {
       const Array place = (history.count - 1 - age) % options_.history;
-      const Array step = where(is_held, 0, history.steps[place]), change = where(is_held, 0, history.changes[place]);
+      const Array step = where(is_held, 0, history.steps[place]),
+                  change = where(is_held, 0, history.changes[place]);
       const Array curvature = space_.dot(step, change);
       return Pair{step, change, where((age < history.count) & (curvature > 0), 1 / curvature, 0)};
     };
@@ -92,8 +110,10 @@ private:
     };
     const auto [q, parts] = top::scan(subtract, gradient, top::arange(options_.history));
     const Pair last = recall(zeros({}, i64));
-    const Array size = space_.largest(s.at.x), blind = where(size > 0, size / 10, 1) / space_.largest(gradient);
-    const Array scale = where(last.weight > 0, 1 / (last.weight * space_.dot(last.change, last.change)), blind);
+    const Array size = space_.largest(s.at.x),
+                blind = where(size > 0, size / 10, 1) / space_.largest(gradient);
+    const Array scale =
+        where(last.weight > 0, 1 / (last.weight * space_.dot(last.change, last.change)), blind);
     const Array d = -top::scan(add, scale * q, parts, {.reverse = true}).first;
     return where(box_.blocks(s.at.x, d), 0, d);
   }
@@ -108,15 +128,21 @@ private:
       const Array slope = space_.dot(where(box_.blocks(p.x, d), 0, p.gradient), d);
       const Array promised = space_.dot(from.gradient, p.x - from.x), rise = p.value - from.value;
       const Array is_lower = is_finite(p) & (promised <= 0) &
-          where(abs(rise) <= noise, slope <= -most_slope * first_slope, rise <= least_decrease * promised);
+                             where(abs(rise) <= noise, slope <= -most_slope * first_slope,
+                                   rise <= least_decrease * promised);
       const Array low = where(is_lower, b.next, b.low), high = where(is_lower, b.high, b.next);
       const Array vertex = -first_slope * b.next / (2 * (rise - first_slope * b.next));
       const Array shorter = b.next * where(vertex > 0.1, minimum(vertex, 0.5), 0.1);
-      return Bracket{low, high, where(isinf(high), growth * low, where(low > 0, (low + high) / 2, shorter)), b.tries + 1,
-                     is_lower & (slope >= most_slope * first_slope), choose(is_lower, p, b.best)};
+      return Bracket{low,
+                     high,
+                     where(isinf(high), growth * low, where(low > 0, (low + high) / 2, shorter)),
+                     b.tries + 1,
+                     is_lower & (slope >= most_slope * first_slope),
+                     choose(is_lower, p, b.best)};
     };
-    return top::while_loop([&](const Bracket& b) { return ~b.found & (b.tries < most_tries) & (first_slope < 0); }, attempt,
-                           Bracket{zero, zero + INFINITY, zero + 1, zeros({}, i64), zeros({}, bool_), from});
+    return top::while_loop(
+        [&](const Bracket& b) { return ~b.found & (b.tries < most_tries) & (first_slope < 0); },
+        attempt, Bracket{zero, zero + INFINITY, zero + 1, zeros({}, i64), zeros({}, bool_), from});
   }
 
   [[nodiscard]] State advance(const State& s) const {
@@ -126,26 +152,44 @@ private:
     const Array step = next.x - s.at.x, change = next.gradient - s.at.gradient;
     const Array is_stuck = space_.all(step == 0), is_curved = space_.dot(step, change) > 0;
     const Array place = s.history.count % options_.history;
-    const auto remembered = [&](const Array& ring, const Array& row) { return ring.at(place).set(where(is_curved, row, ring[place])); };
+    const auto remembered = [&](const Array& ring, const Array& row) {
+      return ring.at(place).set(where(is_curved, row, ring[place]));
+    };
     // After a failed search, the steepest descent gets one more.
-    const History history{remembered(s.history.steps, step), remembered(s.history.changes, change), where(is_stuck, 0, s.history.count + is_curved)};
+    const History history{remembered(s.history.steps, step), remembered(s.history.changes, change),
+                          where(is_stuck, 0, s.history.count + is_curved)};
 
-    const Array slope = space_.largest(projected(next)), extent = maximum(s.extent, space_.largest(next.x));
-    const Array is_short = space_.all(abs(step) <= options_.tolerance * (abs(next.x) + sqrt(options_.tolerance) * extent));
+    const Array slope = space_.largest(projected(next)),
+                extent = maximum(s.extent, space_.largest(next.x));
+    const Array is_short = space_.all(
+        abs(step) <= options_.tolerance * (abs(next.x) + sqrt(options_.tolerance) * extent));
     const Array short_steps = where(is_short, s.short_steps + 1, 0);
-    const Array idle_steps = where((next.value < s.lowest) | (slope < s.least_slope), 0, s.idle_steps + 1);
-    if (options_.progress) debug_print("minimize: step {}, value {:.9g}, slope {:.2g}", s.steps + 1, next.value, slope);
-    return {next, history, s.steps + 1,
-            (slope <= 0) | (is_stuck & (s.history.count == 0)) | (short_steps >= enough_short_steps) | (idle_steps >= patience),
-            short_steps, idle_steps, minimum(s.lowest, next.value), minimum(s.least_slope, slope), maximum(s.largest_slope, slope), extent};
+    const Array idle_steps =
+        where((next.value < s.lowest) | (slope < s.least_slope), 0, s.idle_steps + 1);
+    if (options_.progress)
+      debug_print("minimize: step {}, value {:.9g}, slope {:.2g}", s.steps + 1, next.value, slope);
+    return {next,
+            history,
+            s.steps + 1,
+            (slope <= 0) | (is_stuck & (s.history.count == 0)) |
+                (short_steps >= enough_short_steps) | (idle_steps >= patience),
+            short_steps,
+            idle_steps,
+            minimum(s.lowest, next.value),
+            minimum(s.least_slope, slope),
+            maximum(s.largest_slope, slope),
+            extent};
   }
 
   [[nodiscard]] Array is_minimum(const State& s) const {
-    const Array gradient = projected(s.at), slope = space_.largest(gradient), part = sqrt(options_.tolerance);
+    const Array gradient = projected(s.at), slope = space_.largest(gradient),
+                part = sqrt(options_.tolerance);
     const Array size = where(s.extent > 0, maximum(space_.largest(s.at.x), part * s.extent), 1);
     const Point near = evaluate(box_.clip(s.at.x - part * size * gradient / slope));
-    const Array change = where(box_.blocks(s.at.x, -s.at.gradient), 0, near.gradient - s.at.gradient);
-    return (slope <= 16 * epsilon_of(slope) * s.largest_slope) | (slope * size <= options_.tolerance * abs(s.at.value)) |
+    const Array change =
+        where(box_.blocks(s.at.x, -s.at.gradient), 0, near.gradient - s.at.gradient);
+    return (slope <= 16 * epsilon_of(slope) * s.largest_slope) |
+           (slope * size <= options_.tolerance * abs(s.at.value)) |
            (10 * slope <= space_.largest(change));
   }
 
@@ -157,7 +201,8 @@ private:
 
 } // namespace
 
-Descent descend(const VectorMap& f, const Array& start, const Box& box, const Space& space, const DescentOptions& options) {
+Descent descend(const VectorMap& f, const Array& start, const Box& box, const Space& space,
+                const DescentOptions& options) {
   return Lbfgs(f, box, space, options).run(start);
 }
 

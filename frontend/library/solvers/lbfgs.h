@@ -18,6 +18,7 @@ struct DescentOptions {
 };
 
 /// Minimises the scalar function `f` of a real vector.
-Descent descend(const VectorMap& f, const Array& start, const Box& box, const Space& space, const DescentOptions& options);
+Descent descend(const VectorMap& f, const Array& start, const Box& box, const Space& space,
+                const DescentOptions& options);
 
 } // namespace top::detail

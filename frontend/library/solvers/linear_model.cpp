@@ -20,7 +20,8 @@ LinearModel::LinearModel(const VectorMap& f, const Array& x, std::optional<Spars
 
 Array LinearModel::column_lengths() const {
   if (!pattern_) return linalg::norm(values_, 1);
-  const Array squares = segment_sum(square(convert(values_, f64)), columns_of(*pattern_), pattern_->columns());
+  const Array squares =
+      segment_sum(square(convert(values_, f64)), columns_of(*pattern_), pattern_->columns());
   return convert(sqrt(squares), values_.dtype());
 }
 
@@ -36,12 +37,14 @@ Array LinearModel::transposed_times(const Array& v) const {
   return pattern_ ? matmul(v, SparseMatrix{values_, *pattern_}) : matmul(values_, v);
 }
 
-LinearModel::Step LinearModel::step(const Array& residuals, const Array& gradient, const Array& damping) const {
+LinearModel::Step LinearModel::step(const Array& residuals, const Array& gradient,
+                                    const Array& damping) const {
   if (pattern_) return {-solve_normal_equations({values_, *pattern_}, damping, gradient)};
-  // A QR factorisation keeps the digits that the normal equations would lose. With the residuals as a
-  // last column, R holds their product with Q too.
+  // A QR factorisation keeps the digits that the normal equations would lose. With the residuals as
+  // a last column, R holds their product with Q too.
   const Dim n = values_.shape(0);
-  const Array columns = hstack({vstack({values_, residuals}), sqrt(damping) * eye(n + 1, n, values_.dtype())});
+  const Array columns =
+      hstack({vstack({values_, residuals}), sqrt(damping) * eye(n + 1, n, values_.dtype())});
   const Array r = linalg::qr(top::transpose(columns)).r;
   const Array triangle = r(slice(n), slice(n));
   return {-linalg::triangular_solve(triangle, r(slice(n), n)), triangle};

@@ -23,7 +23,8 @@ public:
     Array triangle; ///< For a dense J, the R with RᵀR = JᵀJ + damping I.
   };
   /// The s with the least |J s + residuals|² + damping |s|². `gradient` is Jᵀ residuals.
-  [[nodiscard]] Step step(const Array& residuals, const Array& gradient, const Array& damping) const;
+  [[nodiscard]] Step step(const Array& residuals, const Array& gradient,
+                          const Array& damping) const;
   /// The same for other residuals, less accurately, from the triangle of a dense step.
   [[nodiscard]] Array step_like(const Step& earlier, const Array& residuals) const;
 

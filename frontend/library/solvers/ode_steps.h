@@ -9,6 +9,9 @@ namespace top::detail {
 
 using Field = std::function<Array(const Array& y, const Array& t)>;
 
+/// Whether each stage has its own copy of the equation, which keeps a small state in registers.
+enum class Stages : std::uint8_t { rolled, unrolled };
+
 /// The solution over a step, as a polynomial in the part θ of it that has passed:
 ///   y + θ (change + (1 - θ) (bend[0] + θ (bend[1] + (1 - θ) bend[2])))
 struct Segment {
@@ -24,7 +27,9 @@ struct OdeStep {
   Array stiffness; ///< An estimate of the step times the Jacobian's largest eigenvalue.
 };
 
-OdeStep dormand_prince(const Field& f, const Array& y, const Array& slope, const Array& t, const Array& h);
-OdeStep rodas(const Field& f, const Array& y, const Array& slope, const Array& t, const Array& h);
+OdeStep dormand_prince(const Field& f, const Array& y, const Array& slope, const Array& t,
+                       const Array& h, Stages form);
+OdeStep rodas(const Field& f, const Array& y, const Array& slope, const Array& t, const Array& h,
+              Stages form);
 
 } // namespace top::detail

@@ -66,7 +66,8 @@ Box::Box(const std::optional<Tree>& lower, const std::optional<Tree>& upper, con
     check_structure(what, *bound, "the guess", like, Statics::ignored);
     Arrays leaves = bound->leaves();
     for (auto [leaf, model] : llvm::zip_equal(leaves, like.leaves())) {
-      if (is_complex(model.dtype())) fail(ErrorKind::dtype_mismatch, "a complex unknown cannot have bounds");
+      if (is_complex(model.dtype()))
+        fail(ErrorKind::dtype_mismatch, "a complex unknown cannot have bounds");
       leaf = broadcast_to(convert(leaf, model.dtype()), model.shape());
     }
     return coordinates_of(Tree(like, leaves));
@@ -94,11 +95,13 @@ Array Box::optimality(const VectorMap& gradient, const Array& x) const {
 
 Array scattered(const Array& like, std::int64_t seed) {
   // The fractional parts of the multiples of an irrational number spread evenly.
-  const Array turns = (top::arange(like.size(), f64) + 1) * std::sqrt(2.0 + static_cast<double>(4 * seed));
+  const Array turns =
+      (top::arange(like.size(), f64) + 1) * std::sqrt(2.0 + static_cast<double>(4 * seed));
   return convert(reshape(turns - floor(turns) + 0.5, like.shape()), like.dtype());
 }
 
-Solution<Tree> solver_call(const char* name, TreeView like, Where where, llvm::function_ref<Tree()> body) {
+Solution<Tree> solver_call(const char* name, TreeView like, Where where,
+                           llvm::function_ref<Tree()> body) {
   return unpacked(like, transformation(name, where, [&] { return trees_of(body()); }).front());
 }
 

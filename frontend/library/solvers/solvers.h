@@ -53,7 +53,8 @@ private:
 /// Numbers of about 1 in size, without a pattern that an equation might be blind to.
 Array scattered(const Array& like, std::int64_t seed);
 /// Runs a solver's body, which returns what `packed` makes, in a trace.
-Solution<Tree> solver_call(const char* name, TreeView like, Where where, llvm::function_ref<Tree()> body);
+Solution<Tree> solver_call(const char* name, TreeView like, Where where,
+                           llvm::function_ref<Tree()> body);
 
 /// What a solver with this option does, here in the trace.
 OnFailure action_for(OnFailure option);

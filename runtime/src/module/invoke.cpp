@@ -202,7 +202,8 @@ private:
     return buffers;
   }
 
-  // Requests are cut from blocks of growing size. A position counts the bytes as if those lay end to end.
+  // Requests are cut from blocks of growing size. A position counts the bytes as if those lay end
+  // to end.
   void* allocate(std::int64_t bytes) noexcept {
     void* memory = nullptr;
     if (executor_ != nullptr && failed != 0) return memory;
@@ -212,8 +213,10 @@ private:
       std::size_t start = 0;
       for (std::size_t number = 0; memory == nullptr; start += heap_[number++].size()) {
         if (number == heap_.size()) {
-          const std::size_t next = std::max(size, std::clamp(start, min_heap_block, max_heap_block));
-          void* block = executor_ != nullptr ? executor_->temporary(next) : blocks_.emplace_back(next).data();
+          const std::size_t next =
+              std::max(size, std::clamp(start, min_heap_block, max_heap_block));
+          void* block =
+              executor_ != nullptr ? executor_->temporary(next) : blocks_.emplace_back(next).data();
           heap_.emplace_back(static_cast<std::byte*>(block), next);
         }
         const std::size_t offset = std::max(position_, start) - start;

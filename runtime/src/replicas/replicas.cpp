@@ -1,6 +1,6 @@
 // Runs collectives: by copying if this process is alone, and otherwise through the MPI plug-in.
-#include "src/plugin.h"
 #include "src/builtins.h"
+#include "src/plugin.h"
 #include "src/replicas/communicator.h"
 #include "src/replicas/launcher.h"
 
@@ -58,7 +58,8 @@ State& state() {
 }
 
 Communicator* open_plugin(const int* handle) {
-  void* open = plugin_function("libtop_mpi.so", "top_mpi_open", "several replicas need MPI, and a Top that was built with it");
+  void* open = plugin_function("libtop_mpi.so", "top_mpi_open",
+                               "several replicas need MPI, and a Top that was built with it");
   return reinterpret_cast<decltype(&top_mpi_open)>(open)(handle);
 }
 

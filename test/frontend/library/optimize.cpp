@@ -34,7 +34,9 @@ TEST_CASE("least_squares fits a tree whatever its units") {
 
 TEST_CASE("least_squares does not stop on the floor of a narrow valley") {
   // The first steps are short only because they are damped.
-  const auto narrow = [](const Array& x) { return stack({x[0] + x[1] - 2, 1e-7 * (x[0] - x[1] - 1)}); };
+  const auto narrow = [](const Array& x) {
+    return stack({x[0] + x[1] - 2, 1e-7 * (x[0] - x[1] - 1)});
+  };
   CHECK_CLOSE(least_squares(narrow, doubles({1, 1})).x, {1.5, 0.5}, 1e-7);
   // With fewer residuals than unknowns, any zero will do.
   const auto circle = [](const Array& x) { return sum(square(x)) - 4; };
@@ -45,7 +47,9 @@ TEST_CASE("least_squares does not stop on the floor of a narrow valley") {
 TEST_CASE("a fit has the derivative of its optimum") {
   const Array t = doubles({1, 2, 3});
   // The best slope through the origin is t·y / t·t, and this fits its logarithm.
-  const auto slope = [&](const Array& y) { return least_squares([&](const Array& p) { return exp(p) * t - y; }, 0.0).x; };
+  const auto slope = [&](const Array& y) {
+    return least_squares([&](const Array& p) { return exp(p) * t - y; }, 0.0).x;
+  };
   const auto exact = [&](const Array& y) { return log(dot(t, y) / 14); };
   const Array y = doubles({2, 3, 7});
   CHECK_CLOSE(grad(slope)(y), grad(exact)(y), 1e-8);
@@ -54,8 +58,12 @@ TEST_CASE("a fit has the derivative of its optimum") {
 }
 
 TEST_CASE("bounds hold, and pass on their derivatives") {
-  const auto fitted = [](const Array& top) { return least_squares(valley, doubles({-1.2, 1}), {.upper = stack({top, 9})}).x; };
-  const auto minimized = [](const Array& top) { return minimize(rosenbrock, doubles({-1.2, 1}), {.lower = -5, .upper = stack({top, 9})}).x; };
+  const auto fitted = [](const Array& top) {
+    return least_squares(valley, doubles({-1.2, 1}), {.upper = stack({top, 9})}).x;
+  };
+  const auto minimized = [](const Array& top) {
+    return minimize(rosenbrock, doubles({-1.2, 1}), {.lower = -5, .upper = stack({top, 9})}).x;
+  };
   for (const auto solve : {+fitted, +minimized}) {
     const auto [x, slope] = jvp(solve, std::tuple(0.5), std::tuple(1.0));
     CHECK_CLOSE(x, {0.5, 0.25}, 1e-7);
@@ -75,7 +83,9 @@ TEST_CASE("a robust loss shrugs off an outlier") {
   CHECK_CLOSE(square(robust(r, Loss::arctan)), atan(s));
   CHECK_CLOSE(square(robust(r, Loss::soft_l1)), 2 * (sqrt(1 + s) - 1));
   CHECK_CLOSE(sum(square(robust(doubles({3, 4}), Loss::huber, 1, 0))), {9});
-  CHECK_CLOSE(grad([](const Array& x) { return robust(x, Loss::cauchy) + robust(x, Loss::huber); })(0.0), {2});
+  CHECK_CLOSE(
+      grad([](const Array& x) { return robust(x, Loss::cauchy) + robust(x, Loss::huber); })(0.0),
+      {2});
 }
 
 TEST_CASE("the covariance is that of linear regression") {
@@ -90,13 +100,19 @@ TEST_CASE("the covariance is that of linear regression") {
 
 TEST_CASE("a sparse fit agrees with a dense one, and so do their derivatives") {
   constexpr int n = 70;
-  const Array from = concatenate({arange(n), arange(n)}), to = concatenate({(arange(n) + 1) % n, (7 * arange(n) + 3) % n});
+  const Array from = concatenate({arange(n), arange(n)}),
+              to = concatenate({(arange(n) + 1) % n, (7 * arange(n) + 3) % n});
   const auto fit = [&](bool sparse, const Array& offsets) {
-    const auto residuals = [&](const Array& x) { return std::pair(x[to] - x[from] + sin(x[from](all, slice(1))) / 4 - offsets, x[0]); };
+    const auto residuals = [&](const Array& x) {
+      return std::pair(x[to] - x[from] + sin(x[from](all, slice(1))) / 4 - offsets, x[0]);
+    };
     return least_squares(residuals, zeros({n, 3}, f64), {.sparse = sparse}).x;
   };
   const Array offsets = test::ramp({2 * n, 3}) / 4;
-  const auto both = [&](bool sparse) { return jit(value_and_grad([&](const Array& o) { return sum(square(fit(sparse, o))); }))(offsets); };
+  const auto both = [&](bool sparse) {
+    return jit(value_and_grad([&](const Array& o) { return sum(square(fit(sparse, o))); }))(
+        offsets);
+  };
   const auto [dense, sparse] = std::pair(both(false), both(true));
   CHECK_CLOSE(sparse.first, dense.first, 1e-6);
   CHECK(allclose(sparse.second, dense.second, 1e-5, 1e-6));
@@ -109,10 +125,15 @@ TEST_CASE("a fit that fails says so") {
   const auto nowhere = [](const Array& x) { return sqrt(x) + 1; };
   CHECK_FAILS(check_failed, "found no minimum", least_squares(nowhere, -1.0));
   CHECK_FAILS(check_failed, "found no minimum", least_squares(nowhere, 1.0));
-  CHECK_FAILS(check_failed, "after 3 steps", least_squares(valley, doubles({-9, 1}), {.max_steps = 3}));
-  CHECK_FAILS(check_failed, "found no minimum", least_squares(nowhere, 1.0, {.lower = 3, .upper = 2}));
+  CHECK_FAILS(check_failed, "after 3 steps",
+              least_squares(valley, doubles({-9, 1}), {.max_steps = 3}));
+  CHECK_FAILS(check_failed, "found no minimum",
+              least_squares(nowhere, 1.0, {.lower = 3, .upper = 2}));
   CHECK_FAILS(dtype_mismatch, "cannot solve for i64", least_squares(nowhere, 1));
-  const auto root = [](const Array& x) { return least_squares([](const Array& v) { return log(v); }, x, {.on_failure = OnFailure::nan}).x; };
+  const auto root = [](const Array& x) {
+    return least_squares([](const Array& v) { return log(v); }, x, {.on_failure = OnFailure::nan})
+        .x;
+  };
   test::expect(vmap(root)(doubles({3, -1})), "2xf64=1,nan");
 }
 
@@ -121,10 +142,15 @@ TEST_CASE("minimize finds the bottom of curved and of badly scaled valleys") {
   CHECK_CLOSE(minimize(rosenbrock, zeros({100}, f64)).x, ones({100}, f64), 1e-6);
   CHECK_CLOSE(minimize(rosenbrock, array({-1.2F, 1.0F})).x, {1, 1}, 1e-3);
   CHECK_CLOSE(minimize(rosenbrock, doubles({1, 1})).x, {1, 1});
-  const auto brown = [](const Array& x) { return square(x[0] - 1e6) + square(x[1] - 2e-6) + square(x[0] * x[1] - 2); };
+  const auto brown = [](const Array& x) {
+    return square(x[0] - 1e6) + square(x[1] - 2e-6) + square(x[0] * x[1] - 2);
+  };
   CHECK_CLOSE(minimize(brown, doubles({1, 1})).x * doubles({1e-6, 1e6}), {1, 2}, 1e-6);
   for (const double unit : {1e-20, 1e20})
-    CHECK_CLOSE(minimize([&](const Array& x) { return unit * (1e6 + rosenbrock(x)); }, doubles({-1.2, 1})).x, {1, 1}, 1e-7);
+    CHECK_CLOSE(
+        minimize([&](const Array& x) { return unit * (1e6 + rosenbrock(x)); }, doubles({-1.2, 1}))
+            .x,
+        {1, 1}, 1e-7);
   CHECK(abs(minimize([](const Array& x) { return 1 + pow(x, 4); }, 3.0).x) < 1e-3);
   CHECK_CLOSE(minimize([](const Array& x) { return x - log(x); }, 40.0).x, {1}, 1e-8);
 }
@@ -132,12 +158,17 @@ TEST_CASE("minimize finds the bottom of curved and of badly scaled valleys") {
 TEST_CASE("minimize meets constraints, and differentiates through them") {
   // Problem 71 of Hock and Schittkowski.
   const auto cost = [](const Array& x) { return x[0] * x[3] * sum(x[slice(3)]) + x[2]; };
-  const MinimizeOptions<Array> options{.lower = 1, .upper = 5, .equalities = [](const Array& x) { return sum(x * x) - 40; },
+  const MinimizeOptions<Array> options{.lower = 1,
+                                       .upper = 5,
+                                       .equalities = [](const Array& x) { return sum(x * x) - 40; },
                                        .inequalities = [](const Array& x) { return prod(x) - 25; }};
-  CHECK_CLOSE(minimize(cost, doubles({1, 5, 5, 1}), options).x, {1, 4.74299963, 3.82114998, 1.37940829}, 1e-6);
+  CHECK_CLOSE(minimize(cost, doubles({1, 5, 5, 1}), options).x,
+              {1, 4.74299963, 3.82114998, 1.37940829}, 1e-6);
 
   const auto nearest = [](const Array& p) {
-    return minimize([&](const Array& x) { return sum(square(x - p)); }, doubles({0, 0}), {.inequalities = [](const Array& x) { return 1 - sum(x * x); }}).x;
+    return minimize([&](const Array& x) { return sum(square(x - p)); }, doubles({0, 0}),
+                    {.inequalities = [](const Array& x) { return 1 - sum(x * x); }})
+        .x;
   };
   const auto exact = [](const Array& p) { return p / maximum(linalg::norm(p), 1); };
   const Array points = array({{3.0, 4.0}, {0.3, -0.2}});
@@ -146,7 +177,11 @@ TEST_CASE("minimize meets constraints, and differentiates through them") {
 }
 
 TEST_CASE("a large minimum has a derivative without its Hessian") {
-  const auto total = [](const Array& b) { return sum(minimize([&](const Array& x) { return sum(exp(x) - b * x); }, zeros_like(b), {.lower = 0.5}).x); };
+  const auto total = [](const Array& b) {
+    return sum(
+        minimize([&](const Array& x) { return sum(exp(x) - b * x); }, zeros_like(b), {.lower = 0.5})
+            .x);
+  };
   const Array b = linspace(1.0, 3.0, 2000);
   CHECK_CLOSE(grad(total)(b), where(log(b) > 0.5, 1 / b, 0), 1e-6);
 }

@@ -24,7 +24,8 @@ template <class Rhs>
 using SolutionFor = Eigen::Matrix<Scalar, Rhs::RowsAtCompileTime, Rhs::ColsAtCompileTime>;
 
 /// A view with which Eigen takes its own algorithm rather than the one here.
-using OwnRotation = Eigen::Map<const Eigen::Matrix<Scalar, 3, 3>, Eigen::Unaligned, Eigen::Stride<3, 1>>;
+using OwnRotation =
+    Eigen::Map<const Eigen::Matrix<Scalar, 3, 3>, Eigen::Unaligned, Eigen::Stride<3, 1>>;
 
 } // namespace top::detail
 
@@ -41,7 +42,9 @@ public:
   PartialPivLU() = default;
   explicit PartialPivLU(Index) {}
   template <class Input>
-  explicit PartialPivLU(const MatrixBase<Input>& matrix) { compute(matrix); }
+  explicit PartialPivLU(const MatrixBase<Input>& matrix) {
+    compute(matrix);
+  }
 
   template <class Input>
   PartialPivLU& compute(const MatrixBase<Input>& matrix) {
@@ -51,9 +54,11 @@ public:
   }
   template <class Rhs>
   auto solve(const MatrixBase<Rhs>& b) const {
-    return top::detail::from_matrix<top::detail::SolutionFor<Rhs>>(top::linalg::lu_solve(factors_, top::detail::as_matrix(b)));
+    return top::detail::from_matrix<top::detail::SolutionFor<Rhs>>(
+        top::linalg::lu_solve(factors_, top::detail::as_matrix(b)));
   }
-  /// Constant, since Eigen holds a pointer into the matrix that it assigns this to, which a move would free.
+  /// Constant, since Eigen holds a pointer into the matrix that it assigns this to, which a move
+  /// would free.
   // NOLINTNEXTLINE(readability-const-return-type)
   const M inverse() const { return solve(M::Identity(rows(), cols())); }
   Scalar determinant() const { return top::linalg::det(matrix_); }
@@ -76,11 +81,14 @@ public:
   LDLT() = default;
   explicit LDLT(Index) {}
   template <class Input>
-  explicit LDLT(const MatrixBase<Input>& matrix) { compute(matrix); }
+  explicit LDLT(const MatrixBase<Input>& matrix) {
+    compute(matrix);
+  }
 
   template <class Input>
   LDLT& compute(const MatrixBase<Input>& matrix) {
-    const top::Array whole = top::detail::as_matrix(Factors(matrix.eval().template selfadjointView<UpLo>()));
+    const top::Array whole =
+        top::detail::as_matrix(Factors(matrix.eval().template selfadjointView<UpLo>()));
     order_ = top::argsort(top::abs(top::extract_diag(whole)), 0, top::Order::descending);
     Factors& a = factors_ = top::to_eigen(top::take(top::take(whole, order_, 0), order_, 1));
     for (Index k = 0; k < rows(); ++k) {
@@ -105,7 +113,8 @@ public:
       x.row(i) *= where(factors_(i, i) == 0, 0, 1 / factors_(i, i));
       if (later > 0) x.row(i) -= factors_.col(i).tail(later).transpose() * x.bottomRows(later);
     }
-    return top::detail::from_matrix<top::detail::SolutionFor<Rhs>>(top::take(top::to_array(x), top::argsort(order_), 0));
+    return top::detail::from_matrix<top::detail::SolutionFor<Rhs>>(
+        top::take(top::to_array(x), top::argsort(order_), 0));
   }
   Matrix<Scalar, M::RowsAtCompileTime, 1> vectorD() const { return factors_.diagonal(); }
   ComputationInfo info() const { return Success; }
@@ -121,18 +130,22 @@ private:
 namespace internal {
 
 /// Eigen's own skips the zeros of the right side.
-#define TOP_SUBSTITUTION(order) \
-  template <class Size, int Mode, bool Conjugate> \
-  struct triangular_solve_vector<top::Scalar, top::Scalar, Size, OnTheLeft, Mode, Conjugate, order> { \
-    static void run(Size size, const top::Scalar* lhs, Size stride, top::Scalar* x) { \
-      substitute(Mode, size, lhs, (order) == RowMajor ? stride : 1, (order) == RowMajor ? 1 : stride, x); \
-    } \
+#define TOP_SUBSTITUTION(order)                                                                    \
+  template <class Size, int Mode, bool Conjugate>                                                  \
+  struct triangular_solve_vector<top::Scalar, top::Scalar, Size, OnTheLeft, Mode, Conjugate,       \
+                                 order> {                                                          \
+    static void run(Size size, const top::Scalar* lhs, Size stride, top::Scalar* x) {              \
+      substitute(Mode, size, lhs, (order) == RowMajor ? stride : 1,                                \
+                 (order) == RowMajor ? 1 : stride, x);                                             \
+    }                                                                                              \
   };
-inline void substitute(int mode, Index size, const top::Scalar* a, Index down, Index across, top::Scalar* x) {
+inline void substitute(int mode, Index size, const top::Scalar* a, Index down, Index across,
+                       top::Scalar* x) {
   const auto place = [&](Index step) { return (mode & Lower) != 0 ? step : size - 1 - step; };
   for (Index step = 0; step < size; ++step) {
     const Index i = place(step);
-    for (Index known = 0; known < step; ++known) x[i] -= a[i * down + place(known) * across] * x[place(known)];
+    for (Index known = 0; known < step; ++known)
+      x[i] -= a[i * down + place(known) * across] * x[place(known)];
     if ((mode & UnitDiag) == 0) x[i] /= a[i * (down + across)];
   }
 }
@@ -146,7 +159,8 @@ struct quaternionbase_assign_impl<Rotation, 3, 3> {
   template <class Derived>
   static void run(QuaternionBase<Derived>& q, const Rotation& rotation) {
     const Matrix<top::Scalar, 3, 3> plain = rotation;
-    q = top::branching([&] { return Quaternion<top::Scalar>(top::detail::OwnRotation(plain.data())); })();
+    q = top::branching(
+        [&] { return Quaternion<top::Scalar>(top::detail::OwnRotation(plain.data())); })();
   }
 };
 
@@ -159,18 +173,23 @@ AngleAxis<top::Scalar>& AngleAxis<top::Scalar>::operator=(const QuaternionBase<D
   const top::Condition turns = sine != 0;
   // The axis of no rotation is a convention, so `angle() * axis()` has no derivative there.
   m_angle = 2 * atan2(sine, abs(q.w()));
-  for (Index i = 0; i < 3; ++i) m_axis[i] = where(turns, q.vec()[i] / where(q.w() < 0, -sine, sine), i == 0 ? 1 : 0);
+  for (Index i = 0; i < 3; ++i)
+    m_axis[i] = where(turns, q.vec()[i] / where(q.w() < 0, -sine, sine), i == 0 ? 1 : 0);
   return *this;
 }
 
 template <>
 template <class Derived>
-Quaternion<top::Scalar> QuaternionBase<Quaternion<top::Scalar>>::slerp(const Scalar& t, const QuaternionBase<Derived>& other) const {
+Quaternion<top::Scalar>
+QuaternionBase<Quaternion<top::Scalar>>::slerp(const Scalar& t,
+                                               const QuaternionBase<Derived>& other) const {
   const Scalar cosine = dot(other), angle = acos(abs(cosine));
   const auto weight = [&](const Scalar& part) {
-    return where(abs(cosine) >= 1 - NumTraits<double>::epsilon(), part, sin(part * angle) / sin(angle));
+    return where(abs(cosine) >= 1 - NumTraits<double>::epsilon(), part,
+                 sin(part * angle) / sin(angle));
   };
-  return Quaternion<Scalar>(weight(1 - t) * coeffs() + where(cosine < 0, -1, 1) * weight(t) * other.coeffs());
+  return Quaternion<Scalar>(weight(1 - t) * coeffs() +
+                            where(cosine < 0, -1, 1) * weight(t) * other.coeffs());
 }
 
 } // namespace Eigen

@@ -8,9 +8,10 @@
 namespace top::detail {
 
 template <class T, class Element>
-concept DenseOf = requires { requires std::same_as<typename T::Scalar, Element>; } &&
-                  std::is_base_of_v<Eigen::DenseBase<typename T::PlainObject>, typename T::PlainObject> &&
-                  requires(const T& expression) { expression.eval(); };
+concept DenseOf =
+    requires { requires std::same_as<typename T::Scalar, Element>; } &&
+    std::is_base_of_v<Eigen::DenseBase<typename T::PlainObject>, typename T::PlainObject> &&
+    requires(const T& expression) { expression.eval(); };
 template <class T, class Element>
 concept PlainOf = DenseOf<T, Element> && std::same_as<T, typename T::PlainObject>;
 /// For an expression that may still be incomplete.
@@ -21,7 +22,8 @@ concept HasScalars = std::same_as<typename Eigen::internal::traits<T>::Scalar, S
 template <class T>
   requires(DenseOf<T, double> || (DenseOf<T, Scalar> && !PlainOf<T, Scalar>))
 struct TracedAs<T> {
-  using Type = std::decay_t<decltype(std::declval<const T&>().template cast<Scalar>())>::PlainObject;
+  using Type =
+      std::decay_t<decltype(std::declval<const T&>().template cast<Scalar>())>::PlainObject;
 };
 
 } // namespace top::detail
@@ -55,7 +57,8 @@ namespace internal {
 
 /// Every product is a plain loop. The blocked ones gain nothing in a trace, and cannot mix types.
 template <class Lhs, class Rhs>
-  requires(top::detail::HasScalars<typename remove_all<Lhs>::type> || top::detail::HasScalars<typename remove_all<Rhs>::type>)
+  requires(top::detail::HasScalars<typename remove_all<Lhs>::type> ||
+           top::detail::HasScalars<typename remove_all<Rhs>::type>)
 struct product_type<Lhs, Rhs> {
   enum {
     is_inner = traits<typename remove_all<Lhs>::type>::RowsAtCompileTime == 1 &&
@@ -66,10 +69,11 @@ struct product_type<Lhs, Rhs> {
 };
 
 /// Comparing arrays gives conditions, between which `select` then chooses without a branch.
-#define TOP_COMPARISON(name, op) \
-  template <> \
-  struct scalar_cmp_op<top::Scalar, top::Scalar, name> : binary_op_base<top::Scalar, top::Scalar> { \
-    using result_type = top::Condition; \
+#define TOP_COMPARISON(name, op)                                                                   \
+  template <>                                                                                      \
+  struct scalar_cmp_op<top::Scalar, top::Scalar, name>                                             \
+      : binary_op_base<top::Scalar, top::Scalar> {                                                 \
+    using result_type = top::Condition;                                                            \
     top::Condition operator()(const top::Scalar& a, const top::Scalar& b) const { return a op b; } \
   };
 TOP_COMPARISON(cmp_EQ, ==)
@@ -85,12 +89,21 @@ template <class If, class Then, class Else>
 struct evaluator<Select<If, Then, Else>> : evaluator_base<Select<If, Then, Else>> {
   using XprType = Select<If, Then, Else>;
   using CoeffReturnType = top::Scalar;
-  enum { CoeffReadCost = HugeCost, Flags = int{traits<XprType>::Flags} & RowMajorBit, Alignment = 0 };
+  enum {
+    CoeffReadCost = HugeCost,
+    Flags = int{traits<XprType>::Flags} & RowMajorBit,
+    Alignment = 0
+  };
 
   explicit evaluator(const XprType& select)
-      : conditions(select.conditionMatrix()), if_true(select.thenMatrix()), if_false(select.elseMatrix()) {}
-  top::Scalar coeff(Index i, Index j) const { return where(conditions.coeff(i, j), if_true.coeff(i, j), if_false.coeff(i, j)); }
-  top::Scalar coeff(Index i) const { return XprType::RowsAtCompileTime == 1 ? coeff(0, i) : coeff(i, 0); }
+      : conditions(select.conditionMatrix()), if_true(select.thenMatrix()),
+        if_false(select.elseMatrix()) {}
+  top::Scalar coeff(Index i, Index j) const {
+    return where(conditions.coeff(i, j), if_true.coeff(i, j), if_false.coeff(i, j));
+  }
+  top::Scalar coeff(Index i) const {
+    return XprType::RowsAtCompileTime == 1 ? coeff(0, i) : coeff(i, 0);
+  }
 
   evaluator<If> conditions;
   evaluator<Then> if_true;

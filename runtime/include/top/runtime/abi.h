@@ -31,8 +31,8 @@ struct Services {
   /// Calls the entry's `index`th host function on its inputs, then outputs. On failure it sets
   /// `Call::failed`; once that is set it only zeroes the outputs.
   void (*host_call)(Call* call, std::int64_t index, void* const* arrays);
-  /// Aligned memory that lasts until the call ends or rewinds. On failure it sets `Call::failed` and
-  /// returns null.
+  /// Aligned memory that lasts until the call ends or rewinds. On failure it sets `Call::failed`
+  /// and returns null.
   void* (*allocate)(Call* call, std::int64_t bytes);
   /// Called with a kernel's index before it starts, and with -1 after it, in profiled builds.
   void (*mark)(Call* call, std::int64_t kernel);

@@ -10,14 +10,14 @@ def recurrence(steps=400):
         for name, at in (("before", i - 1), ("here", i)):
             print(
                 f"%{name}{i} = top.slice %a{i - 1} from [{at}] to [{at + 1}] by [1]",
-                f": {array} -> f32[1]"
+                f": {array} -> f32[1]",
             )
         print(f"%sine{i} = top.sin %before{i} : f32[1]")
         print(f"%new{i} = top.mul %sine{i}, %here{i} : f32[1]")
         print(f"%at{i} = top.constant {i} : i32[]")
         print(
             f"%a{i} = top.dynamic_update_slice %a{i - 1}[%at{i}], %new{i}",
-            f": {array} at(i32[]), f32[1]"
+            f": {array} at(i32[]), f32[1]",
         )
     print(f"%sum = top.reduce add %a{steps - 1} axes [0] : {array} -> f32[]")
     print("return %sum : !top<f32[]>\n}")

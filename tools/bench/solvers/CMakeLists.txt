@@ -1,0 +1,10 @@
+find_package(Ceres QUIET)
+if(NOT Ceres_FOUND)
+  return()
+endif()
+foreach(name arm fits odes)
+  add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.cpp)
+  target_link_libraries(bench_${name} PRIVATE Top::top Ceres::ceres nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+endforeach()
+# Jets are only headers, so they can have this CPU's vectors, as Top's code does.
+target_compile_options(bench_arm PRIVATE -march=native -ffp-contract=fast)
