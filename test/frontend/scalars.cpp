@@ -111,6 +111,20 @@ TEST_CASE("Eigen's vectors and rotations trace") {
       points());
 }
 
+TEST_CASE("views, constant rotations and flags mix with Scalars") {
+  const auto turned = [](const Eigen::Vector4<Scalar>& x, bool flag) {
+    const Eigen::Map<const Eigen::Quaternion<Scalar>> q(x.data());
+    const Eigen::Quaterniond half_turn(0, 0, 0, 1);
+    Scalar y = (half_turn * q.slerp(0.5, Eigen::Quaternion<Scalar>::Identity()).vec()).x();
+    const Condition is_behind = flag && y < 0;
+    return where(is_behind, ++y, 7);
+  };
+  for (const bool flag : {false, true}) {
+    const auto f = jit([&](const Eigen::Vector4<Scalar>& x) { return turned(x, flag); });
+    CHECK_CLOSE(f(Eigen::Vector4d(1, 0, 0, 0)).array(), {flag ? 1 - std::sqrt(0.5) : 7}, 1e-12);
+  }
+}
+
 TEST_CASE("Eigen's factorisations trace") {
   check_as_double(
       OF_X(const Eigen::MatrixX<T> a = matrix_of(x, 5); const Eigen::Matrix3<T> b = matrix_of(x, 3);

@@ -20,8 +20,8 @@ enum class OdeMethod : std::uint8_t {
 struct OdeOptions {
   // NOLINTBEGIN(readability-redundant-member-init): spares users a warning for what they leave out.
   /// A step's error is at most `absolute_tolerance + tolerance |y|`. By default these are about
-  /// 4e-11 and 1e-8 in `f64`, and both 2e-5 in `f32`. The first shrinks with a start that is
-  /// smaller than 1. @{
+  /// 4e-11 and 1e-8 in `f64`, and both 2e-5 in `f32`. The first shrinks with a solution
+  /// that has so far been smaller than 1. @{
   std::optional<double> tolerance = {}, absolute_tolerance = {};
   /// @}
   // NOLINTEND(readability-redundant-member-init)

@@ -8,6 +8,7 @@
 
 #include <cmath>
 #include <functional>
+#include <utility>
 
 namespace top {
 
@@ -68,6 +69,14 @@ public:
   friend Condition operator||(const Condition& a, const Condition& b) {
     return Condition(logical_or({a, b.where_}, b), b.where_);
   }
+  friend Condition operator&&(std::same_as<bool> auto a, const Condition& b) {
+    return Condition(a) && b;
+  }
+  friend Condition operator&&(const Condition& a, std::same_as<bool> auto b) { return b && a; }
+  friend Condition operator||(std::same_as<bool> auto a, const Condition& b) {
+    return Condition(a) || b;
+  }
+  friend Condition operator||(const Condition& a, std::same_as<bool> auto b) { return b || a; }
   friend Condition operator&(const Condition& a, const Condition& b) { return a && b; }
   friend Condition operator|(const Condition& a, const Condition& b) { return a || b; }
   /// @}
@@ -133,6 +142,10 @@ public:
   Scalar& operator/=(const detail::Number& b) {
     return *this = detail::Number(*this, b.where()) / b;
   }
+  Scalar& operator++() { return *this += 1; }
+  Scalar& operator--() { return *this -= 1; }
+  Scalar operator++(int) { return std::exchange(*this, *this + 1); }
+  Scalar operator--(int) { return std::exchange(*this, *this - 1); }
   /// @}
   /// Comparisons, also with C++ numbers. @{
   friend Condition operator==(const detail::Number& a, const detail::Number& b) {

@@ -76,7 +76,10 @@ Array incomplete_gamma(bool upper, const Array& a, const Array& given) {
   const Array tail = exp(log_gamma_term(a, x)) * where(by_series, sum / a, 1 / sum);
   const Array mass = where(is_edge, convert((given == 0) == upper, f64),
                            where(by_series == upper, 1 - tail, tail));
-  return mass * where((a > 0) & (a <= largest_parameter) & (given >= 0), 1.0, NAN);
+  const Array is_limit =
+      ((a == 0) & (given > 0)) | ((a == INFINITY) & (given >= 0) & ~isinf(given));
+  return where(is_limit, (a == 0) != upper,
+               mass * where((a > 0) & (a <= largest_parameter) & (given >= 0), 1.0, NAN));
 }
 
 Array gamma_mass(const char* name, bool upper, const Operand& shape, const Operand& point) {

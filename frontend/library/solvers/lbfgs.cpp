@@ -2,8 +2,11 @@
 // path that the bounds bend. It takes Wolfe's weak conditions, and where the values differ by no
 // more than their rounding, Hager and Zhang's approximate ones, which need only slopes.
 //
-// Steps also dwindle at a kink, or at the edge of the function's domain. So a minimum counts only
-// if the gradient there is far smaller than a short way off.
+// Steps dwindle near a minimum, but also elsewhere. In a narrow valley the value still falls, so
+// such steps do not count as short. Where the unknowns differ much in size, the large ones hardly
+// move, so the last step is a probe: steepest descent in units of each unknown's own size. And at a
+// kink or the edge of the domain the gradient stays large, so a minimum counts only if the gradient
+// there is far smaller than a short way off.
 #include "library/solvers/lbfgs.h"
 
 #include "core/operation.h"
@@ -32,8 +35,9 @@ struct State {
   History history;
   Array steps, ended;
   Array short_steps; ///< In a row.
+  Array probes;      ///< Whether the next step is the probe.
   Array idle_steps;  ///< Since the value or the gradient was last lower than ever.
-  Array lowest, least_slope, largest_slope, extent;
+  Array lowest, least_slope, largest_slope, extent; ///< The last is the largest |x| so far.
 };
 
 struct Bracket {
@@ -64,13 +68,15 @@ public:
                               options_.steps,
                               ~is_finite(first) | (slope <= 0),
                               none,
+                              zeros({}, bool_),
                               none,
                               first.value,
                               slope,
                               slope,
                               space_.largest(first.x)});
+    const Array has_run_off = isinf(2 * space_.largest(end.at.x));
     return {end.at.x, projected(end.at), end.steps,
-            end.ended & is_finite(end.at) & is_minimum(end)};
+            end.ended & is_finite(end.at) & ~has_run_off & is_minimum(end)};
   }
 
 private:
@@ -110,12 +116,18 @@ private:
     };
     const auto [q, parts] = top::scan(subtract, gradient, top::arange(options_.history));
     const Pair last = recall(zeros({}, i64));
+    // Before any curvature is known, the first try changes the unknowns by a tenth.
     const Array size = space_.largest(s.at.x),
                 blind = where(size > 0, size / 10, 1) / space_.largest(gradient);
     const Array scale =
         where(last.weight > 0, 1 / (last.weight * space_.dot(last.change, last.change)), blind);
     const Array d = -top::scan(add, scale * q, parts, {.reverse = true}).first;
     return where(box_.blocks(s.at.x, d), 0, d);
+  }
+
+  [[nodiscard]] Array probe(const State& s) const {
+    const Array units = abs(s.at.x), slopes = units * projected(s.at);
+    return -units * (slopes / space_.largest(slopes)) / 10;
   }
 
   [[nodiscard]] Bracket search(const Point& from, const Array& d) const {
@@ -147,7 +159,7 @@ private:
 
   [[nodiscard]] State advance(const State& s) const {
     constexpr int enough_short_steps = 3, patience = 60;
-    const Bracket found = search(s.at, direction(s));
+    const Bracket found = search(s.at, where(s.probes, probe(s), direction(s)));
     const Point& next = found.best;
     const Array step = next.x - s.at.x, change = next.gradient - s.at.gradient;
     const Array is_stuck = space_.all(step == 0), is_curved = space_.dot(step, change) > 0;
@@ -161,8 +173,13 @@ private:
 
     const Array slope = space_.largest(projected(next)),
                 extent = maximum(s.extent, space_.largest(next.x));
-    const Array is_short = space_.all(
-        abs(step) <= options_.tolerance * (abs(next.x) + sqrt(options_.tolerance) * extent));
+    const Array& tolerance = options_.tolerance;
+    const Array is_level = s.at.value - next.value <= square(tolerance) * abs(next.value);
+    // At a minimum of 0 the value goes on falling by large parts, so the size of x decides there.
+    const Array has_vanished = space_.largest(next.x) <= tolerance * sqrt(tolerance) * extent;
+    const Array is_short =
+        space_.all(abs(step) <= tolerance * (abs(next.x) + sqrt(tolerance) * extent)) &
+        (is_level | has_vanished);
     const Array short_steps = where(is_short, s.short_steps + 1, 0);
     const Array idle_steps =
         where((next.value < s.lowest) | (slope < s.least_slope), 0, s.idle_steps + 1);
@@ -171,9 +188,9 @@ private:
     return {next,
             history,
             s.steps + 1,
-            (slope <= 0) | (is_stuck & (s.history.count == 0)) |
-                (short_steps >= enough_short_steps) | (idle_steps >= patience),
+            (slope <= 0) | (s.probes & is_short) | (idle_steps >= patience),
             short_steps,
+            (is_stuck & (s.history.count == 0)) | (short_steps >= enough_short_steps),
             idle_steps,
             minimum(s.lowest, next.value),
             minimum(s.least_slope, slope),
@@ -188,6 +205,7 @@ private:
     const Point near = evaluate(box_.clip(s.at.x - part * size * gradient / slope));
     const Array change =
         where(box_.blocks(s.at.x, -s.at.gradient), 0, near.gradient - s.at.gradient);
+    // The gradient is all rounding, or too small to matter to the value, or smooth about a zero.
     return (slope <= 16 * epsilon_of(slope) * s.largest_slope) |
            (slope * size <= options_.tolerance * abs(s.at.value)) |
            (10 * slope <= space_.largest(change));

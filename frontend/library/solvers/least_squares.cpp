@@ -80,7 +80,13 @@ public:
       const auto& [s, earlier] = now;
       LinearModel model(f_, s.x, pattern_);
       const Array lengths = model.column_lengths(), lately = maximum(earlier / 2, lengths);
-      return Scaled(advance(s, model, lengths, lately), lately);
+      State after = advance(s, model, lengths, lately);
+      // A scale that is far beyond its column's length holds that unknown still, as a minimum
+      // would.
+      const Array is_stale = after.converged & any((lately > 16 * lengths) & (lengths > 0));
+      after.finished = after.finished & ~is_stale;
+      after.converged = after.converged & ~is_stale;
+      return Scaled(after, where(is_stale, 0, lately));
     };
     const State end =
         top::while_loop([&](const Scaled& now) { return goes_on(now.first); }, iterate,
@@ -105,8 +111,9 @@ private:
     const Array largest = reduce_max(abs(from.residuals), 0), unit = where(largest > 0, largest, 1);
     const Array r = from.residuals / unit, cost = dot(r, r);
     Array scales = lately;
-    // An unknown whose column is all but zero would be flung far from its guess by the shortest of
-    // steps.
+    // Dividing by the length of a column that is nearly zero would turn a short scaled step into a
+    // huge change of its unknown. So a scale is at least what keeps that change near the guess's
+    // size.
     if (!model.is_sparse()) {
       const Array guarded = largest / maximum(abs(x), abs(start_));
       scales =
@@ -118,11 +125,18 @@ private:
     const Array gradient = model.transposed_times(r);
     const Array size = linalg::norm(where(weights > 0, lengths, 0) * x) / unit;
     const Array slope = reduce_max(where(lengths > 0, abs(gradient) * scales / lengths, 0), 0);
+    // The slope that noise in the residuals can explain. The powers are loose on purpose, since
+    // this is asked only once longer steps have failed.
     const Array is_level =
         slope <= std::pow(tolerance_, 0.4) * sqrt(cost) + std::pow(tolerance_, 0.75) * size;
-    // No step is short beside an answer of 0.
+    // The tolerance is relative to x, which an answer of 0 never meets. So x counts as 0 once it is
+    // far below the guess. A singular Jacobian stalls it sooner, with residuals that are all
+    // rounding.
     const Array has_vanished =
         top::all(abs(x) <= epsilon_ * epsilon_ * abs(start_)) & any(start_ != 0);
+    const Array is_near_zero =
+        top::all(abs(x) <= std::sqrt(tolerance_) * reduce_max(abs(start_), 0)) &
+        (sqrt(cost) <= epsilon_ * linalg::norm(lengths * start_) / unit);
     const Array is_broken = ~top::all(isfinite(lengths));
 
     const auto attempt = [&](const State& s) {
@@ -154,7 +168,8 @@ private:
       const Array moved = (ratio > 1e-3) & (predicted >= -noise) & top::all(isfinite(next)) &
                           (dot(bend, bend) <= most_bend * most_bend * length);
 
-      const Array is_short = (sqrt(length) <= tolerance_ * size) |
+      const Array has_stalled = is_near_zero & (actual < cost / 10);
+      const Array is_short = has_stalled | (sqrt(length) <= tolerance_ * size) |
                              (abs(promised) <= tolerance_ * tolerance_ * cost) | has_vanished;
       const Array is_free = (damped <= promised / 100) | (s.damping <= least_damping_);
       const Array has_failed = ~moved | (s.growth > 2);

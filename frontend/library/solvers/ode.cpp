@@ -51,8 +51,8 @@ public:
 
   Arrays parameters;
   int ops = 0;
-  bool is_plain =
-      true; ///< It has no custom rule, which might lack the derivatives that a stiff step takes.
+  /// It has no custom rule, which might lack the derivatives that a stiff step takes.
+  bool is_plain = true;
 
 private:
   std::unique_ptr<Program> program_;
@@ -77,6 +77,7 @@ struct State {
   Segment segment; ///< Of the last step that was taken.
   Array from, to;  ///< Its times, as constants.
   Array size;      ///< Of the next step.
+  Array peak;      ///< The largest |y| so far.
   Array steps, failed;
   Array stiffness, is_stiff;
   Array signs, crossed; ///< Of the event's elements, at the start of the segment and within it.
@@ -97,18 +98,13 @@ public:
         last_(stop_gradient(times[-1])), shift_(times[0] - first_),
         direction_(where(last_ < first_, -1, ones_like(last_))),
         span_(where(last_ == first_, 1, abs(last_ - first_))), epsilon_(epsilon_of(y0)),
-        nudge_(std::pow(epsilon_, 0.25)) {
-    std::tie(y0_, guards_) = watched(y0, join(equation_.parameters, Arrays{times}));
-    const double finest = std::pow(epsilon_, 2.0 / 3);
-    tolerance_ = options.tolerance.value_or(std::max(1e-8, finest));
+        finest_(std::pow(epsilon_, 2.0 / 3)), nudge_(std::pow(epsilon_, 0.25)) {
+    std::tie(y0_, is_differentiated_) = watched(y0, join(equation_.parameters, Arrays{times}));
+    tolerance_ = options.tolerance.value_or(std::max(1e-8, finest_));
     check_tolerances(tolerance_, options.absolute_tolerance.value_or(0));
     if (!(options.max_step_size > 0))
       fail(ErrorKind::invalid_argument, "max_step_size must be positive, but is {}",
            options.max_step_size);
-    const Array size = space_.largest(stop_gradient(y0));
-    absolute_ = options.absolute_tolerance
-                    ? full_like(size, *options.absolute_tolerance)
-                    : std::min(tolerance_, finest) * where(size > 0, minimum(size, 1), 1);
     may_be_stiff_ = options.method == OdeMethod::stiff ||
                     (options.method == OdeMethod::automatic && equation_.is_plain &&
                      y0.size().is_static() && y0.size() <= most_stiff_unknowns);
@@ -143,7 +139,9 @@ public:
               "odeint: stopped at t = {{:.6g}}, after {{}} steps and with one of {{:.3g}}; see "
               "that the solution stays finite, "
               "{}raise max_steps or the tolerance, or set on_failure to handle that yourself",
-              may_be_stiff_ ? "" : "try OdeMethod::stiff, "),
+              options_.method == OdeMethod::stiff ? "as must the Jacobian; "
+              : may_be_stiff_                     ? ""
+                                                  : "try OdeMethod::stiff, "),
           {end.to, end.steps, end.size});
     }
     const Array valid = where(is_ordered(), ones_like(last_), NAN);
@@ -170,23 +168,29 @@ private:
     return sqrt(space_.dot(ratio, ratio) /
                 space_.total(maximum(full({}, Operand(x.size()), x.dtype()), 1)));
   }
+  [[nodiscard]] Array absolute_tolerance(const Array& peak) const {
+    if (options_.absolute_tolerance) return full_like(peak, *options_.absolute_tolerance);
+    const double least = dtypes::limits(peak.dtype()).smallest / (epsilon_ * epsilon_);
+    return std::min(tolerance_, finest_) * where(peak > 0, clip(peak, least, 1), 1);
+  }
   /// What counts as a large change of each unknown.
-  [[nodiscard]] Array scale_of(const Array& y) const {
-    return abs(y) + absolute_ / std::max(tolerance_, epsilon_);
+  [[nodiscard]] Array scale_of(const Array& y, const Array& absolute) const {
+    return abs(y) + absolute / std::max(tolerance_, epsilon_);
   }
 
   [[nodiscard]] State start() const {
     const Array y = stop_gradient(y0_), slope = f_(y0_, times_[0]), no = zeros({}, bool_);
-    const Array allowed = absolute_ + tolerance_ * abs(y),
+    const Array peak = space_.largest(y), absolute = absolute_tolerance(peak);
+    const Array allowed = absolute + tolerance_ * abs(y),
                 natural = norm(y, allowed) / norm(stop_gradient(slope), allowed);
     const Array size =
         maximum(where(natural > 0, minimum(natural / 100, span_ / 1000), 1e-6 * span_),
                 16 * shortest_step(first_));
-    const Array nearby = y + nudge_ * scattered(y, 0) * scale_of(y);
+    const Array nearby = y + nudge_ * scattered(y, 0) * scale_of(y, absolute);
     // The signs are those of a moment later, since rounding leaves a start at an event on either
     // side.
     const Array moment =
-        direction_ * maximum(std::pow(epsilon_, 0.75) * span_, shortest_step(first_));
+        direction_ * maximum(std::pow(epsilon_, 0.75) * 100 * size, shortest_step(first_));
     const Array signs = event_ ? sign(stop_gradient(event_(y + moment * slope, first_ + moment)))
                                : zeros({0}, y.dtype());
     return {{y0_, slope},
@@ -195,6 +199,7 @@ private:
             first_,
             first_,
             size,
+            peak,
             zeros({}, i64),
             ~is_ordered() | ~space_.all(isfinite(y) & isfinite(slope)),
             zeros_like(size),
@@ -227,7 +232,10 @@ private:
     constexpr double safety = 0.9, least_factor = 0.2, slack = 100, boundary = 1.5,
                      many_steps = 1000;
     const auto method = stiff ? rodas : dormand_prince;
-    const Array left = abs(last_ - s.to), size = minimum(s.size, options_.max_step_size);
+    // At rest any step has no error, and one that is too long would pass over what happens next.
+    const Array longest = maximum(span_ / 16, 16 * shortest_step(s.to));
+    const Array left = abs(last_ - s.to),
+                size = minimum(minimum(s.size, longest), options_.max_step_size);
     const Array end = where(size >= left, last_, s.to + direction_ * size);
     const Array h = where(active, end - s.to, epsilon_ * span_);
     const Stages form =
@@ -237,12 +245,17 @@ private:
 
     const Array y = stop_gradient(step.y), own_error = stop_gradient(step.error);
     const Array reach = maximum(abs(stop_gradient(s.path.y)), abs(y)), apart = beside.y - y;
+    // Beside a solution that is just leaving 0, no step's error is small. So the first attempt that
+    // leaves it sets the scale, even if that attempt is rejected.
+    const Array largest = space_.largest(y),
+                peak = where((s.peak == 0) & isfinite(largest), largest, s.peak),
+                absolute = absolute_tolerance(peak);
     const Array difference =
-        norm(beside.error - own_error, slack * (nudge_ * (absolute_ + tolerance_ * reach) +
+        norm(beside.error - own_error, slack * (nudge_ * (absolute + tolerance_ * reach) +
                                                 tolerance_ * abs(apart) + epsilon_ * reach));
     // A neighbour that has left the equation's domain has no say.
-    const Array error = maximum(norm(own_error, absolute_ + tolerance_ * reach),
-                                where(guards_ & isfinite(difference), difference, 0));
+    const Array error = maximum(norm(own_error, absolute + tolerance_ * reach),
+                                where(is_differentiated_ & isfinite(difference), difference, 0));
     const Array is_finite = space_.all(isfinite(y)) & isfinite(error),
                 accepted = is_finite & (error <= 1);
     const Array factor = where(
@@ -250,9 +263,10 @@ private:
         least_factor);
 
     // A neighbour that drifts away is pulled back, or it would tell nothing about derivatives.
-    const Array pull = 1 / maximum(space_.largest(where(apart == 0, 0, apart / scale_of(reach))) /
-                                       (slack * nudge_),
-                                   1);
+    const Array pull =
+        1 / maximum(space_.largest(where(apart == 0, 0, apart / scale_of(reach, absolute))) /
+                        (slack * nudge_),
+                    1);
     const auto pulled = [&](const Array& other, const Array& own) {
       return where(isfinite(difference), own + pull * (other - own), own);
     };
@@ -265,6 +279,7 @@ private:
     next.from = where(accepted, s.to, s.from);
     next.to = where(accepted, end, s.to);
     next.size = abs(h) * factor;
+    next.peak = where(accepted, maximum(peak, largest), peak);
     next.steps = s.steps + 1;
     if (event_) {
       const Array signs = sign(stop_gradient(event_(y, end)));
@@ -320,13 +335,28 @@ private:
   Array first_, last_;
   Array shift_; ///< Zero, with the derivative of the first time, which all later steps inherit.
   Array direction_, span_;
-  double epsilon_, nudge_;
-  Array guards_;
+  double epsilon_, finest_, nudge_;
+  Array is_differentiated_;
   double tolerance_;
-  Array absolute_;
   bool may_be_stiff_;
   Field f_, nudged_;
 };
+
+/// The times in the state's precision, or NaN if that moves them by much of their span.
+Array rounded(const Array& times, DType dtype, OnFailure action) {
+  Array t = convert(times, dtype);
+  if (times.dtype() == dtype) return t;
+  const Array exact = stop_gradient(convert(times, f64)), span = abs(exact[-1] - exact[0]);
+  const Array moved = reduce_max(abs(convert(stop_gradient(t), f64) - exact), 0);
+  const Array is_close = ~(moved > std::sqrt(epsilon_of(t)) * span) | (span == 0);
+  if (action == OnFailure::error) {
+    check_unless_exported(is_close,
+                          "odeint: rounding to the state's precision moves a time by {:.3g}; "
+                          "count time from the start, or give the state more precision",
+                          {moved});
+  }
+  return t * where(is_close, ones({}, dtype), NAN);
+}
 
 Tree call_at(const OdeFunction& f, const Tree& y, const Array& t) {
   const TreeMap<Tree> at_time = [&](const Tree& state) { return f(state, t); };
@@ -343,7 +373,8 @@ OdeSolution<Tree> odeint(const OdeFunction& f, const OdeFunction& event, TreeVie
       fail(ErrorKind::shape_mismatch,
            "the times must be a real vector that is not empty, but are {}", times.spec());
     const Tree like = unknown_like(y0);
-    const Array start = coordinates_of(like), t = convert(times, start.dtype());
+    const OnFailure action = action_for(options.on_failure);
+    const Array start = coordinates_of(like), t = rounded(times, start.dtype(), action);
     const TreeMap<Tree> at_start = [&](const Tree& y) { return call_at(f, y, t[0]); };
     const Field field = [&](const Array& y, const Array& time) {
       const Tree state = from_coordinates(like, y);
@@ -355,8 +386,7 @@ OdeSolution<Tree> odeint(const OdeFunction& f, const OdeFunction& event, TreeVie
     };
     const Space space(at_start, like);
     const OdeSolution<Array> solution =
-        Integrator(field, event ? event_field : Field(), space, start, t, options)
-            .solve(action_for(options.on_failure));
+        Integrator(field, event ? event_field : Field(), space, start, t, options).solve(action);
     const Arrays stacked = top::vmap(
         [&](const Array& y) { return from_coordinates(like, y).leaves(); })(solution.states);
     return Trees{Tree(like, stacked), from_coordinates(like, solution.state),

@@ -144,3 +144,20 @@ TEST_CASE("an integration that fails says so") {
   const Array states = odeint(blows_up, 1.0, doubles({0, 0.5, 2}), {.on_failure = OnFailure::nan});
   CHECK_CLOSE(nan_to_num(states, -1), {1, 2, -1}, 1e-7);
 }
+
+TEST_CASE("an early event is found however far the end is") {
+  const auto falls = [](const Array& y, const Array&) { return -y; };
+  const auto level = [](const Array& y, const Array&) { return y - 0.95; };
+  CHECK_CLOSE(odeint_until(falls, array({1.0F}), doubles({0, 1e4}), level).time, {0.0512933}, 1e-5);
+  CHECK_CLOSE(odeint_until(falls, 1.0, doubles({0, 1e11}), level).time, {0.0512933}, 1e-6);
+}
+
+TEST_CASE("a solution that starts at zero is followed at its own scale") {
+  const auto faint = [](const Array&, const Array& t) { return 1e-12 * cos(t); };
+  CHECK_CLOSE(1e12 * odeint(faint, 0.0, doubles({0, 10}))[1], {std::sin(10.0)}, 1e-7);
+  const auto pulse = [](const Array& y, const Array& t) {
+    return where((t > 5) & (t < 6), 1, zeros_like(y));
+  };
+  CHECK_CLOSE(odeint(pulse, 0.0, doubles({0, 10}))[1], {1}, 1e-5);
+  CHECK_FAILS(check_failed, "moves a time", odeint(faint, ones({}, f32), 2e9 + doubles({0, 2})));
+}

@@ -194,3 +194,29 @@ TEST_CASE("a minimum that is not found is an error") {
   CHECK_FAILS(check_failed, "constraint is off by 1", minimize(square, 1.0, impossible));
   CHECK_FAILS(shape_mismatch, "one real scalar", minimize(valley, doubles({0, 0})));
 }
+
+TEST_CASE("short steps far from a minimum do not end minimize") {
+  const auto lowest = jit([](const Array& x) { return minimize(rosenbrock, x).x; });
+  for (const float x : {-5.0F, -2.0F, 4.0F})
+    for (const float y : {-5.0F, 8.0F, 10.0F}) CHECK_CLOSE(lowest(array({x, y})), {1, 1}, 1e-3);
+  CHECK_CLOSE(lowest(doubles({-1.2e5, 1e5})), {1, 1}, 1e-8);
+  const Array units = array({1000.0F, 0.01F});
+  const auto bowl = [&](const Array& x) { return sum(square(x / units - 1)); };
+  CHECK_CLOSE(minimize(bowl, 2 * units).x / units, {1, 1}, 1e-4);
+  CHECK_FAILS(check_failed, "no minimum", minimize([](const Array& x) { return -log(x); }, 1.0));
+}
+
+TEST_CASE("least_squares copes with columns that collapse") {
+  const Array t = linspace(0.0, 10.0, 20);
+  const auto growth = [&](const Array& x) { return x[0] * exp(x[1] * t) - 2 * exp(t / 2); };
+  for (const double rate : {4, 8})
+    CHECK_CLOSE(least_squares(growth, doubles({1, rate})).x, {2, 0.5}, 1e-8);
+  const auto singular = [](const Array& x) {
+    return stack({x[0] + 10 * x[1], x[2] - x[3], square(x[1] - 2 * x[2]), square(x[0] - x[3])});
+  };
+  for (const bool sparse : {false, true}) {
+    const auto [x, info] = least_squares(singular, doubles({3, -1, 0, 1}), {.sparse = sparse});
+    CHECK(max(abs(x)) < 1e-6);
+    CHECK(info.steps < 300);
+  }
+}

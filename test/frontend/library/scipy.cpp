@@ -207,6 +207,7 @@ TEST_CASE("the integrals of distributions") {
       "6xf64=0.99950333546,0.39346934029,0.97036383612,0.34908387202,0.99894067675,0.30854634038");
   expect(log(gammaincc(3, doubles({0, 300}))), "2xf64=0,-289.27891561");
   expect(gammainc(doubles({2, -1, 2}), doubles({INFINITY, 1, -1})), "3xf64=1,nan,nan");
+  expect(gammainc(doubles({0, INFINITY, 0}), doubles({1, 1, 0})), "3xf64=1,0,nan");
   expect(betainc(a, b, p),
          "6xf64=0.90466408561,0.9,0.32343186197,0.021757384931,0.010861082631,0.72985712555");
   expect(betainc(2, 3, doubles({0, 1, 2})), "3xf64=0,1,nan");

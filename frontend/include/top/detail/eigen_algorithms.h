@@ -27,6 +27,17 @@ using SolutionFor = Eigen::Matrix<Scalar, Rhs::RowsAtCompileTime, Rhs::ColsAtCom
 using OwnRotation =
     Eigen::Map<const Eigen::Matrix<Scalar, 3, 3>, Eigen::Unaligned, Eigen::Stride<3, 1>>;
 
+inline Eigen::Quaternion<Scalar> slerp(const Eigen::Vector4<Scalar>& from,
+                                       const Eigen::Vector4<Scalar>& to, const Scalar& t) {
+  const Scalar cosine = from.dot(to), angle = acos(abs(cosine));
+  const auto weight = [&](const Scalar& part) {
+    return where(abs(cosine) >= 1 - std::numeric_limits<double>::epsilon(), part,
+                 sin(part * angle) / sin(angle));
+  };
+  return Eigen::Quaternion<Scalar>(weight(1 - t) * from +
+                                   where(cosine < 0, -1, 1) * weight(t) * to);
+}
+
 } // namespace top::detail
 
 // NOLINTBEGIN(readability-identifier-naming): the names are Eigen's.
@@ -71,7 +82,8 @@ private:
   top::linalg::LuFactors factors_;
 };
 
-/// Eigen pivots on the diagonal as it is given, so the order is one sort.
+/// Eigen chooses its pivots among the diagonal's original values, not the updated ones. So sorting
+/// the diagonal once gives the same order, and the elimination needs no branch.
 template <top::detail::HasScalars M, int UpLo>
 class LDLT<M, UpLo> {
 public:
@@ -129,7 +141,7 @@ private:
 
 namespace internal {
 
-/// Eigen's own skips the zeros of the right side.
+/// Eigen's substitution skips the zeros of the right side, which is a branch on their values.
 #define TOP_SUBSTITUTION(order)                                                                    \
   template <class Size, int Mode, bool Conjugate>                                                  \
   struct triangular_solve_vector<top::Scalar, top::Scalar, Size, OnTheLeft, Mode, Conjugate,       \
@@ -178,18 +190,23 @@ AngleAxis<top::Scalar>& AngleAxis<top::Scalar>::operator=(const QuaternionBase<D
   return *this;
 }
 
-template <>
-template <class Derived>
-Quaternion<top::Scalar>
-QuaternionBase<Quaternion<top::Scalar>>::slerp(const Scalar& t,
-                                               const QuaternionBase<Derived>& other) const {
-  const Scalar cosine = dot(other), angle = acos(abs(cosine));
-  const auto weight = [&](const Scalar& part) {
-    return where(abs(cosine) >= 1 - NumTraits<double>::epsilon(), part,
-                 sin(part * angle) / sin(angle));
-  };
-  return Quaternion<Scalar>(weight(1 - t) * coeffs() +
-                            where(cosine < 0, -1, 1) * weight(t) * other.coeffs());
+#define TOP_SLERP(...)                                                                             \
+  template <>                                                                                      \
+  template <class Derived>                                                                         \
+  Quaternion<top::Scalar> QuaternionBase<__VA_ARGS__>::slerp(                                      \
+      const Scalar& t, const QuaternionBase<Derived>& other) const {                               \
+    return top::detail::slerp(coeffs(), other.coeffs(), t);                                        \
+  }
+TOP_SLERP(Quaternion<top::Scalar>)
+TOP_SLERP(Map<Quaternion<top::Scalar>>)
+TOP_SLERP(Map<const Quaternion<top::Scalar>>)
+#undef TOP_SLERP
+
+/// Eigen's own product takes only a vector of the quaternion's number type.
+template <std::same_as<Quaterniond> Rotation, top::detail::DenseOf<top::Scalar> Vector>
+  requires(Vector::RowsAtCompileTime == 3 && Vector::ColsAtCompileTime == 1)
+Vector3<top::Scalar> operator*(const Rotation& q, const Vector& v) {
+  return q.toRotationMatrix() * v;
 }
 
 } // namespace Eigen
