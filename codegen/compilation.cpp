@@ -2,6 +2,9 @@
 
 #include "cpu/backend.h"
 #include "cpu/linker.h"
+#include "object/functions.h"
+#include "object/header.h"
+#include "object/limits.h"
 #include "plan/print.h"
 #include "plan/sizes.h"
 #include "plan/verify.h"
@@ -43,6 +46,11 @@ Compilation::Compilation(mlir::ModuleOp module, const Options& options)
     : module(module), machine(Machine::of(options)), options_(options),
       target_(cpu::Target::named(options.arch)) {
   image = {.triple = target_.triple, .cpu = target_.cpu, .features = target_.features};
+  if (options.object && machine.gpu)
+    throw Error(ErrorKind::unsupported, "an object runs on a CPU; for a GPU, compile a module");
+  if (!options.object && machine.is32Bit)
+    throw Error(ErrorKind::unsupported,
+                fmt::format("{} has no runtime to load a module; use --emit object, or compile_object", options.arch));
 }
 
 void Compilation::inlineCalls() {
@@ -55,6 +63,13 @@ void Compilation::inlineCalls() {
 void Compilation::placeChecks() {
   for (mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>())
     if (function.isPublic()) image.entries.push_back(describeEntry(function, image.entries.size()));
+  if (machine.isObject) object::requireStaticSizes(module);
+}
+
+void Compilation::leaveRuntime() {
+  if (!options_.object) return;
+  for (const mlir::func::FuncOp function : module.getOps<mlir::func::FuncOp>())
+    object::leaveRuntime(function, *options_.object);
 }
 
 void Compilation::materialize() {
@@ -102,9 +117,17 @@ void Compilation::schedule() {
 
 void Compilation::emit() {
   loadLlvmDialects(module.getContext());
+  const std::vector<EntryInfo> blank = image.entries;
+  if (emitWith(target_.pointerBits)) return;
+  llvm::copy(blank, image.entries.begin());
+  emitWith(64);
+}
+
+bool Compilation::emitWith(unsigned indexBits) {
   hostModule_ = mlir::ModuleOp::create(module.getLoc());
-  cpu::Unit unit(*hostModule_, target_, pool_);
-  cpu::ConstantPool constants;
+  cpu::Unit unit(*hostModule_, target_, pool_, indexBits);
+  cpu::ConstantPool constants(target_.alignment());
+  if (options_.object) object::emitServices(unit, *options_.object);
   for (Entry& entry : entries_) {
     const auto launch = [&](const Kernel& kernel, cpu::Caller& caller) {
       if (device_)
@@ -117,6 +140,11 @@ void Compilation::emit() {
   }
   image.constants = constants.finish();
   constantOffsets = constants.offsets();
+  if (options_.object) {
+    interface_ = object::describe(image, target_, *options_.object);
+    object::emitFunctions(unit, interface_, image.constants);
+  }
+  return !unit.mayOverflow;
 }
 
 void Compilation::lower() {
@@ -125,9 +153,16 @@ void Compilation::lower() {
     device_->code = gpu::lower(device_->unit, device_->launcher.functions());
   }
   hostCode_ = cpu::lower(*hostModule_, target_);
+  if (machine.isObject) object::exportFunctions(*hostCode_, interface_, target_);
 }
 
 void Compilation::generateMachineCode() {
+  if (machine.isObject) {
+    object.code = hostCode_->object();
+    object::requireSelfContained(hostCode_->frames());
+    object.header = object::headerFor(interface_, target_, hostCode_->frames());
+    return;
+  }
   if (device_) device_->code->addTo(image.gpu.value());
   image.library = cpu::linkSharedObject(hostCode_->objects());
 }
@@ -137,6 +172,7 @@ std::string Compilation::assembly() const {
 }
 
 std::string Compilation::binary() {
+  if (machine.isObject) return hostCode_->object();
   return device_ ? device_->code->binary() : cpu::linkSharedObject(hostCode_->objects());
 }
 

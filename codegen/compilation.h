@@ -5,6 +5,7 @@
 #include "cpu/entry.h"
 #include "gpu/host.h"
 #include "gpu/lowering.h"
+#include "object/interface.h"
 
 namespace top::codegen {
 
@@ -16,9 +17,11 @@ public:
   const Machine machine;
   ModuleImage image;
   std::vector<int64_t> constantOffsets; ///< Where each starts in `image.constants`, in order.
+  Object object; ///< In place of `image.library`, if the options ask for it.
 
   void inlineCalls();
   void placeChecks();
+  void leaveRuntime();
   void materialize();
   /// Runs a stage of plan/plan.h on each entry point.
   void rewritePlans(void (*stage)(BlockPlan&, const NodePool&, const Machine&));
@@ -58,12 +61,15 @@ private:
     std::unique_ptr<gpu::DeviceCode> code;
   };
 
+  /// False if the indices need more bits.
+  bool emitWith(unsigned indexBits);
   [[nodiscard]] std::string printPlan(const Entry& entry) const;
 
   const Options& options_;
   const cpu::Target target_;
   NodePool pool_;
   std::deque<Entry> entries_;
+  object::Interface interface_;
   bool isScheduled_ = false;
   std::optional<DeviceSide> device_;
   mlir::OwningOpRef<mlir::ModuleOp> hostModule_;

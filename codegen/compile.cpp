@@ -45,6 +45,7 @@ constexpr Stage pipeline[] = {
     {"expand-fma", eachFunction<expandFma>},
     {"widen-halves", eachFunction<widenHalves>},
     {"simplify", eachFunction<transforms::simplify>},
+    {"leave-runtime", [](Compilation& c) { c.leaveRuntime(); }},
     {"merge-loops", eachFunction<transforms::mergeLoops>},
     {"reroll-loops", eachFunction<rerollLoops>},
     {"choose-forms", eachFunction<chooseForms>},
@@ -117,6 +118,12 @@ ModuleImage compile(mlir::ModuleOp module, const Options& options) {
   Compilation compilation(module, options);
   runAllStages(compilation, options.watcher);
   return std::move(compilation.image);
+}
+
+Object compileObject(mlir::ModuleOp module, const Options& options) {
+  Compilation compilation(module, options);
+  runAllStages(compilation, options.watcher);
+  return std::move(compilation.object);
 }
 
 std::string emit(mlir::ModuleOp module, Artifact artifact, const Options& options) {

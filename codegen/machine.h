@@ -2,6 +2,8 @@
 // A CPU's number of cores is not among them, so neither a schedule nor a result depends on it.
 #pragma once
 
+#include "scalar/arithmetic.h"
+
 #include <top/codegen/compile.h>
 
 namespace top::codegen {
@@ -19,7 +21,10 @@ struct Machine {
   struct {
     DType left, right;
   } byteDot = {i16, i16};
-  bool hasFma = false; ///< Whether kernels have a fused multiply-add.
+  Arithmetic arithmetic;  ///< Of the kernels.
+  bool isObject = false;  ///< If so, the code cannot call the runtime.
+  bool is32Bit = false, isSmall = false; ///< As in `cpu::Target`.
+  int64_t alignment = 0;
 
 #define PARAMETER(member, ...) int64_t member = 0;
 #include "parameters.def"

@@ -40,6 +40,8 @@ std::string portableHost() {
 
 } // namespace
 
+bool takesOnlyObjects(std::string_view arch) { return cpu::Target::named(arch).pointerBits == 32; }
+
 Options optionsFor(Device device) {
   DeviceTarget target = target_of(device);
   return {.arch = std::move(target.cpu_arch), .gpu = std::move(target.gpu)};

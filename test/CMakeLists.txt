@@ -60,6 +60,8 @@ top_add_tests(ir top_test_ir_header top_ir)
 top_add_tests(transforms top_test_ir_header top_transforms top_test_programs)
 top_add_tests(codegen top_test_ir_header
   top_codegen top_transforms top_test_codegen_headers top_test_programs)
+target_compile_definitions(test_codegen PRIVATE TOP_C_COMPILER="${CMAKE_C_COMPILER}"
+  TOP_QEMU_AARCH64="${TOP_QEMU_AARCH64}" TOP_QEMU_ARM="${TOP_QEMU_ARM}")
 top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
 target_compile_definitions(test_frontend PRIVATE
   TOP_JAX_FILES="${CMAKE_CURRENT_SOURCE_DIR}/lit/jax/Inputs")

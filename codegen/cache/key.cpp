@@ -41,11 +41,12 @@ private:
 
 // The structs are taken apart by structured bindings, so that a new field cannot be overlooked.
 void addOptions(const Options& options, HashStream& out) {
-  const auto& [arch, gpu, profile, tuning, watcher, useCache] = options;
+  const auto& [arch, gpu, profile, tuning, watcher, useCache, object] = options;
   // `native` is another CPU on each of the machines that share a home.
-  const auto [triple, cpu, features, vectorBytes, registers, hasFma] = cpu::Target::named(arch);
-  out.fields(triple, cpu, features, vectorBytes, registers, hasFma);
-  out.fields(profile, tuning.size(), gpu.has_value());
+  // The rest of a CPU's description follows from these.
+  const cpu::Target target = cpu::Target::named(arch);
+  out.fields(target.triple, target.cpu, target.features);
+  out.fields(profile, tuning.size(), gpu.has_value(), object.has_value());
   for (const auto& [name, value, kernel] : tuning)
     out.fields(name, value, kernel.has_value(), kernel.value_or(0));
   if (!gpu) return;

@@ -18,18 +18,22 @@ LlvmTarget machineOf(const Target& target) {
   const bool isX86 = target.triple.starts_with("x86_64");
   LlvmTarget machine{
       .triple = target.triple, .cpu = isX86 ? "x86-64" : "generic", .isOutOfOrder = isX86};
+  if (target.isSmall) machine = {.triple = target.triple, .cpu = target.cpu, .isPositionIndependent = false};
+  // LLVM's baseline for ARMv7-A has more than every such CPU does.
+  if (target.pointerBits == 32) machine.features = "-neon,-d32";
   for (const std::string& feature : target.features)
     machine.features += (machine.features.empty() ? "+" : ",+") + feature;
   return machine;
 }
 
 void configure(llvm::Module& module, const Target& target) {
-  module.setPICLevel(llvm::PICLevel::BigPIC);
+  if (!target.isSmall) module.setPICLevel(llvm::PICLevel::BigPIC);
   const std::string vectorBits = std::to_string(target.vectorBytes * 8);
   for (llvm::Function& function : module) {
     if (function.isDeclaration()) continue;
     function.addFnAttr("tune-cpu", target.cpu);
     function.addFnAttr("prefer-vector-width", vectorBits);
+    if (target.isSmall) function.addFnAttr(llvm::Attribute::OptimizeForSize);
   }
 }
 

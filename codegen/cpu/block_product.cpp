@@ -66,7 +66,7 @@ public:
   ProductFunction(Emitter& emitter, const BlockProduct& product, const Geometry& sizes,
                   const Operands& given)
       : emitter_(emitter), builder_(emitter.builder),
-        math_{builder_, emitter.unit.module, emitter.unit.target.hasFma}, product_(product),
+        math_{builder_, emitter.unit.module, emitter.unit.target.arithmetic}, product_(product),
         sizes_(sizes), given_(given), weights_(ir::typeOf(product.weights).getDtype()),
         prepared_(emitter.address(given.scratch, sizes.inputOffset())) {}
 

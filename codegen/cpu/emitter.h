@@ -8,14 +8,20 @@ namespace top::codegen::cpu {
 
 /// What the functions of one module share.
 struct Unit {
-  Unit(mlir::ModuleOp module, const Target& target, NodePool& pool)
-      : module(module), target(target), scalar(module, target.hasFma), pool(pool) {}
+  Unit(mlir::ModuleOp module, const Target& target, NodePool& pool, unsigned indexBits)
+      : module(module), target(target), scalar(module, target.arithmetic), pool(pool), indexBits(indexBits) {
+    scalar.callScalarFunctions = target.isSmall;
+  }
 
   mlir::ModuleOp module;
   const Target& target;
   ScalarLowering scalar;
   NodePool& pool;
+  const unsigned indexBits;
+  bool mayOverflow = false; ///< Whether any function's indices need more bits.
   llvm::StringMap<mlir::LLVM::LLVMFuncOp> functions;
+  /// In an object, the functions that stand in for the `abi::Services`, by their offsets there.
+  llvm::DenseMap<size_t, mlir::LLVM::LLVMFuncOp> services;
   mlir::LLVM::GlobalOp zeroPage;
 
   /// A name for a new function.
@@ -32,6 +38,7 @@ private:
 class Emitter : public codegen::Emitter {
 public:
   Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported = false);
+  ~Emitter() override { unit.mayOverflow |= mayOverflow(); }
 
   Unit& unit;
 

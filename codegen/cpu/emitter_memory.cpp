@@ -10,8 +10,9 @@ namespace vector = mlir::vector;
 
 /// Up to this stride it is faster to load all that lies between and shuffle.
 constexpr int64_t widestShuffledStride = 4;
+
 /// Enough for any vector.
-constexpr int64_t pageBytes = mostLanes * sizeof(int64_t);
+int64_t pageBytes(const Target& target) { return int64_t{sizeof(int64_t)} * (target.pointerBits == 32 ? 8 : mostLanes); }
 
 mlir::Type withLanes(mlir::Type element, int lanes) {
   return lanes == 1 ? element : mlir::VectorType::get(lanes, element);
@@ -43,7 +44,7 @@ LLVM::LLVMFuncOp Unit::shared(LLVM::LLVMFuncOp function) {
 }
 
 Emitter::Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported)
-    : codegen::Emitter(unit.module, unit.pool, unit.scalar, name, arguments, exported), unit(unit) {
+    : codegen::Emitter(unit.module, unit.pool, unit.scalar, name, arguments, exported, unit.indexBits), unit(unit) {
   // LLVM's time on a function grows faster than its size, and a call costs next to nothing.
   function().setNoInline(true);
   unit.functions[name] = function();
@@ -91,9 +92,9 @@ mlir::Value Emitter::zeroPage() {
   if (!unit.zeroPage) {
     builder.setInsertionPointToStart(unit.module.getBody());
     unit.zeroPage =
-        LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), pageBytes),
+        LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), pageBytes(unit.target)),
                                true, LLVM::Linkage::Internal, "zero_page",
-                               builder.getStringAttr(std::string(pageBytes, '\0')), 64);
+                               builder.getStringAttr(std::string(pageBytes(unit.target), '\0')), unit.target.alignment());
   }
   builder.setInsertionPointToStart(&function().front());
   return zeroPage_ = LLVM::AddressOfOp::create(builder, unit.zeroPage);
@@ -116,7 +117,7 @@ void Emitter::storeVector(mlir::Value address, DType dtype, mlir::Value value, m
     return;
   }
   if (guard) {
-    if (!sink_) sink_ = allocateInFrame(pageBytes);
+    if (!sink_) sink_ = allocateInFrame(pageBytes(unit.target));
     address = LLVM::SelectOp::create(builder, guard, address, sink_);
   }
   LLVM::StoreOp::create(builder, value, address, itemsize(dtype));
@@ -225,7 +226,8 @@ mlir::Value Emitter::allocateInFrame(int64_t bytes) {
   builder.setInsertionPointToStart(&function().front());
   const mlir::Value one = arith::ConstantOp::create(builder, builder.getI32IntegerAttr(1));
   const auto type = LLVM::LLVMArrayType::get(builder.getI8Type(), std::max<int64_t>(bytes, 1));
-  return LLVM::AllocaOp::create(builder, pointerType(), type, one, bytes < 32 ? 8 : 32);
+  const bool holdsVectors = bytes >= 32 && unit.target.pointerBits == 64;
+  return LLVM::AllocaOp::create(builder, pointerType(), type, one, holdsVectors ? 32 : 8);
 }
 
 void Emitter::copy(mlir::Value to, mlir::Value from, Dim bytes) {

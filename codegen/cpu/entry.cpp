@@ -394,9 +394,7 @@ private:
 
 int64_t ConstantPool::offsetOf(mlir::ElementsAttr value, Dim bytes) {
   const auto [entry, isNew] = offsets_.try_emplace(value, size_);
-  if (isNew) {
-    size_ += roundUp(bytes, abi::alignment).value();
-  }
+  if (isNew) size_ += roundUp(bytes, alignment_).value();
   return entry->second;
 }
 

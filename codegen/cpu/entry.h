@@ -10,6 +10,8 @@ namespace top::codegen::cpu {
 /// The bytes of a module's constants, each stored once.
 class ConstantPool {
 public:
+  explicit ConstantPool(int64_t alignment) : alignment_(alignment) {}
+
   int64_t offsetOf(mlir::ElementsAttr value, Dim bytes);
   /// Null if there are none.
   [[nodiscard]] Buffer finish() const;
@@ -18,7 +20,7 @@ public:
 
 private:
   llvm::MapVector<mlir::Attribute, int64_t> offsets_;
-  int64_t size_ = 0;
+  int64_t alignment_, size_ = 0;
 };
 
 /// How an entry point starts its kernels.

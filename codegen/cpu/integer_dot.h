@@ -38,6 +38,7 @@ private:
     halfPairs, ///< `pmaddwd`
     sdot,
     sadalp,
+    scalars, ///< Plain arithmetic, which LLVM does lane by lane.
   };
 
   Kind kind_ = Kind::halfPairs;

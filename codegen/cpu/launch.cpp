@@ -112,7 +112,7 @@ private:
     const Dim extent = nest.extents[0];
     // The first place from `start` on whose key differs from the one before, or else `limit`.
     const auto nextChange = [&](Dim start, Dim limit) {
-      const mlir::Value place = emitter.advanceWhile(emitter.index(start), [&](mlir::Value value) {
+      const mlir::Value place = emitter.advanceWhile(emitter.index(start, emitter.indexBits), [&](mlir::Value value) {
         const Dim at = emitter.name(value, Range{0, extent});
         Values keys;
         for (const Dim position : {Dim::max(at - 1, 0), Dim::min(at, extent - 1)})
@@ -186,10 +186,11 @@ mlir::Value Caller::field(size_t offset) const {
 
 mlir::Value Caller::callService(size_t offset, mlir::ValueRange arguments,
                                 mlir::Type result) const {
-  Values operands{
-      emitter.loadPointer(field(offsetof(abi::Call, services)), offset / sizeof(int64_t)),
-      emitter.argument(0)};
+  Values operands{emitter.argument(0)};
   llvm::append_range(operands, arguments);
+  if (const LLVM::LLVMFuncOp own = emitter.unit.services.lookup(offset))
+    return LLVM::CallOp::create(emitter.builder, own, operands).getResult();
+  operands.insert(operands.begin(), emitter.loadPointer(field(offsetof(abi::Call, services)), offset / sizeof(int64_t)));
   const auto type = LLVM::LLVMFunctionType::get(
       result ? result : emitter.builder.getType<LLVM::LLVMVoidType>(),
       llvm::to_vector(mlir::ValueRange(operands).drop_front().getTypes()));

@@ -2,8 +2,6 @@
 
 #include "cpu/emitter.h"
 
-#include <top/runtime/abi.h>
-
 namespace top::codegen::cpu {
 
 /// Hands out the running thread's scratch memory like a stack, and notes the most in use.
@@ -15,7 +13,7 @@ public:
   /// `bytes` depends on sizes alone. A copy of this object gives back what it took when it ends.
   mlir::Value take(Dim bytes) {
     const mlir::Value memory = emitter_.address(base_, used_);
-    used_ += roundUp(bytes, abi::alignment);
+    used_ += roundUp(bytes, emitter_.unit.target.alignment());
     peak_ = Dim::max(peak_, used_);
     return memory;
   }

@@ -33,7 +33,7 @@ Target x86(llvm::StringRef cpu, const FeatureSet& has) {
     target.vectorBytes = 64;
     target.vectorRegisters = 32;
   }
-  target.hasFma = has.lookup("fma");
+  target.arithmetic = {.hasFma = has.lookup("fma"), .hasRounding = has.lookup("sse4.1")};
   return target;
 }
 
@@ -43,9 +43,29 @@ Target aarch64(llvm::StringRef cpu, bool hasDot) {
                 .features = {"neon"},
                 .vectorBytes = 16,
                 .vectorRegisters = 32,
-                .hasFma = true};
+                .arithmetic = {.hasFma = true}};
   if (hasDot) target.features.emplace_back("dotprod");
   return target;
+}
+
+/// As Debian's armhf asks for: VFPv3 with 16 registers.
+Target armv7() {
+  return {.triple = "armv7a-unknown-linux-gnueabihf",
+          .cpu = "generic",
+          .features = {"vfp3d16"},
+          .arithmetic = {.hasRounding = false, .hasMaximum = false},
+          .pointerBits = 32};
+}
+
+Target cortexM(std::string_view cpu) {
+  const bool isM7 = cpu == "cortex-m7";
+  // With GNU's variant of the ABI, LLVM calls `memcpy` and not `__aeabi_memcpy`.
+  return {.triple = "thumbv7em-unknown-none-gnueabihf",
+          .cpu = std::string(cpu),
+          .features = {isM7 ? "fp-armv8d16" : "vfp4d16sp"},
+          .arithmetic = {.hasFma = true, .hasRounding = isM7, .hasMaximum = false, .hasDouble = isM7, .staysSingle = true},
+          .pointerBits = 32,
+          .isSmall = true};
 }
 
 Target host() {
@@ -79,13 +99,15 @@ Target Target::named(std::string_view arch) {
     return native;
   }
   if (arch == "aarch64") return aarch64("generic", false);
+  if (arch == "armv7-a") return armv7();
+  if (arch == "cortex-m4" || arch == "cortex-m7") return cortexM(arch);
   if (llvm::X86::parseArchX86(arch, /*Only64Bit=*/true) != llvm::X86::CK_None)
     return x86(arch, featuresOfX86(arch));
   if (const auto cpu = llvm::AArch64::parseCpu(arch))
     return aarch64(arch, cpu->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD));
   throw Error(ErrorKind::invalid_argument,
               fmt::format("unknown CPU '{}': use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
-                          "or a name such as znver4 or neoverse-n1",
+                          "a name such as znver4 or neoverse-n1, or for an object armv7-a, cortex-m4 or cortex-m7",
                           arch));
 }
 

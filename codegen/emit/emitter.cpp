@@ -33,8 +33,9 @@ Emitter::Emitter(mlir::ModuleOp module, NodePool& pool, ScalarLowering& scalar,
   builder.setInsertionPointToEnd(function_.addEntryBlock(builder));
 }
 
-LLVM::LLVMFuncOp Emitter::finish() {
-  LLVM::ReturnOp::create(builder, mlir::ValueRange());
+LLVM::LLVMFuncOp Emitter::finish(mlir::Value result) {
+  if (result) function_.setFunctionType(LLVM::LLVMFunctionType::get(result.getType(), function_.getArgumentTypes()));
+  LLVM::ReturnOp::create(builder, result);
   return function_;
 }
 

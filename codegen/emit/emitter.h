@@ -14,12 +14,12 @@ using Values = llvm::SmallVector<mlir::Value, 4>;
 /// on, and remembered there. So invariants are hoisted, and what folds away is never emitted.
 class Emitter {
 public:
-  /// Starts a function that returns nothing. Index arithmetic is done in `indexBits` bits.
+  /// Starts a function. Index arithmetic is done in `indexBits` bits.
   Emitter(mlir::ModuleOp module, NodePool& pool, ScalarLowering& scalar, const std::string& name,
           mlir::TypeRange arguments, bool exported, unsigned indexBits = 64);
   virtual ~Emitter() = default;
-  /// Ends the function.
-  mlir::LLVM::LLVMFuncOp finish();
+  /// Ends the function. It returns `result`, unless that is null.
+  mlir::LLVM::LLVMFuncOp finish(mlir::Value result = {});
 
   NodePool& pool;
   ScalarLowering& scalar;

@@ -162,7 +162,7 @@ Owned<LLVMOpaqueTargetMachine> makeMachine(const LlvmTarget& machine) {
   if (LLVMGetTargetFromTriple(machine.triple.c_str(), &backend, &message) != 0)
     throwLlvmMessage(message);
   return {LLVMCreateTargetMachine(backend, machine.triple.c_str(), machine.cpu.c_str(),
-                                  machine.features.c_str(), LLVMCodeGenLevelDefault, LLVMRelocPIC,
+                                  machine.features.c_str(), LLVMCodeGenLevelDefault, machine.isPositionIndependent ? LLVMRelocPIC : LLVMRelocStatic,
                                   LLVMCodeModelSmall),
           LLVMDisposeTargetMachine};
 }
@@ -325,6 +325,7 @@ std::string LlvmCode::generate(bool asObject) {
     config->addISelPasses();
     config->addMachinePasses();
     config->setInitialized();
+    passes.add(createFrameRecorder(frames_));
     const auto kind =
         asObject ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
     if (machine.addAsmPrinter(passes, stream, nullptr, kind, information->getMMI().getContext())) {

@@ -1,6 +1,8 @@
 // From upstream MLIR dialects through LLVM, for the CPU, CUDA and ROCm alike.
 #pragma once
 
+#include "emit/frames.h"
+
 #include <llvm/ADT/STLFunctionalExtras.h>
 #include <mlir/IR/BuiltinOps.h>
 
@@ -30,6 +32,7 @@ struct LlvmTarget {
   /// Whether it reorders instructions itself. LLVM then need not, which takes it a time that is
   /// quadratic in a block's loads and stores.
   bool isOutOfOrder = false;
+  bool isPositionIndependent = true;
 };
 
 /// A module of LLVM IR. Whatever LLVM cannot do with it throws, even what LLVM holds to be fatal.
@@ -50,6 +53,8 @@ public:
   std::string assembly();
   /// Uses the module up.
   std::string object() { return generate(true); }
+  /// After `object`, those of the functions, by name.
+  [[nodiscard]] const Frames& frames() const { return frames_; }
   /// The same as several objects to link, made on several threads if the module is large. They do
   /// not depend on the number of threads.
   std::vector<std::string> objects();
@@ -67,6 +72,7 @@ private:
   std::unique_ptr<llvm::LLVMContext> context_;
   std::unique_ptr<llvm::Module> module_;
   std::string error_;
+  Frames frames_;
 };
 
 } // namespace top::codegen

@@ -1,4 +1,4 @@
-// Complex functions as formulas in real ops on `f64`. They keep each part accurate where it is
+// Complex functions as formulas in real ops, on `f64` unless the target stays in `f32`. They keep each part accurate where it is
 // tiny beside the other, overflow only when the result does, and let the sign of a zero choose the
 // side of a branch cut. The inverse functions follow Kahan, "Branch Cuts for Complex Elementary
 // Functions" (1987).
@@ -18,8 +18,12 @@ using std::numbers::ln2;
 using std::numbers::pi;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
+
+double byWidth(Val x, double single, double full) { return x.dtype() == f32 ? single : full; }
 /// Below this a square cannot overflow, and above its reciprocal it cannot underflow.
-constexpr double huge = 0x1p500;
+double huge(Val x) { return byWidth(x, 0x1p60, 0x1p500); }
+/// The binary exponent that brings any size within those limits.
+double rescalingPlaces(Val x) { return byWidth(x, 90, 600); }
 
 /// A real function, by its row of the table.
 struct Real {
@@ -44,11 +48,11 @@ constexpr Real abs{Elementwise::abs}, max{Elementwise::max}, sqrt{Elementwise::s
 struct Base {
   Real power, log;
   double ln;
-  /// An exponent whose power is still finite.
-  double largest;
+  /// Exponents whose powers are still finite.
+  double largestSingle, largest;
 };
-constexpr Base natural{real::exp, real::log, 1, 700};
-constexpr Base binary{real::exp2, real::log2, ln2, 1023};
+constexpr Base natural{real::exp, real::log, 1, 85, 700};
+constexpr Base binary{real::exp2, real::log2, ln2, 127, 1023};
 
 Val where(Val condition, Val a, Val b) { return a.builder().select(condition, a, b); }
 Val where(Val condition, double a, Val b) { return where(condition, b.like(a), b); }
@@ -61,7 +65,7 @@ Val isFinite(Complex z) { return real::isFinite(z.re) & real::isFinite(z.im); }
 Val largerPart(Complex z) { return real::max(real::abs(z.re), real::abs(z.im)); }
 
 /// `x`, negated if `sign` has its sign bit set.
-Val flip(Val x, Val sign) { return where(x.builder().bitcast(sign, i64) < 0, -x, x); }
+Val flip(Val x, Val sign) { return where(x.builder().bitcast(sign, sign.dtype() == f32 ? i32 : i64) < 0, -x, x); }
 /// `factor * x`, where an `x` of zero wins over infinity and NaN.
 Val times(Val factor, Val x) { return where(is(x, 0) & ~real::isFinite(factor), x, factor * x); }
 
@@ -72,10 +76,10 @@ Complex operator-(double x, Complex z) { return {x - z.re, -z.im}; }
 Complex one(Complex z) { return {z.re.like(1), z.re.like(0)}; }
 Val norm(Complex z) { return z.re * z.re + z.im * z.im; }
 
-/// 2^-exponent, 1 or 2^exponent: whichever brings `size` to where it can be squared.
-Val rescaling(Val size, int exponent) {
-  return where(size > huge, std::ldexp(1.0, -exponent),
-               where(size < 1 / huge, std::ldexp(1.0, exponent), size.like(1)));
+/// The power of two that brings `size` to where it can be squared, raised to `power`.
+Val rescaling(Val size, double power = 1) {
+  const double factor = std::exp2(power * rescalingPlaces(size));
+  return where(size > huge(size), 1 / factor, where(size < 1 / huge(size), factor, size.like(1)));
 }
 
 /// A sum or product as its rounded value and the exact error.
@@ -90,7 +94,7 @@ Exact exactSum(Val a, Val b) {
 }
 
 Exact exactSquare(Val x) {
-  const Val spread = x * (0x1p27 + 1);
+  const Val spread = x * (byWidth(x, 0x1p12, 0x1p27) + 1);
   const Val high = spread - (spread - x);
   const Val low = x - high;
   const Val square = x * x;
@@ -107,7 +111,7 @@ Val normPlus(Complex z, Val offset) {
 }
 
 Val abs(Complex z) {
-  const Val scale = rescaling(largerPart(z), 600);
+  const Val scale = rescaling(largerPart(z));
   return where(isInfinite(z), infinity, real::sqrt(norm(z * scale)) / scale);
 }
 
@@ -119,7 +123,7 @@ Complex direction(Complex z) {
 // Smith's method, with C's rules for zeros and infinities.
 Complex divide(Complex a, Complex b) {
   const auto quarterIfLarge = [](Complex z) {
-    return where(largerPart(z) > 0x1p1021, 0.25, z.re.like(1));
+    return where(largerPart(z) > byWidth(z.re, 0x1p125, 0x1p1021), 0.25, z.re.like(1));
   };
   const Val aScale = quarterIfLarge(a);
   const Val bScale = quarterIfLarge(b);
@@ -139,12 +143,12 @@ Complex divide(Complex a, Complex b) {
 }
 
 Complex sign(Complex z) {
-  const Complex scaled = z * rescaling(largerPart(z), 600);
+  const Complex scaled = z * rescaling(largerPart(z));
   return select(isZero(z), z, scaled / real::sqrt(norm(scaled)));
 }
 
 Complex sqrt(Complex z) {
-  const Val rootScale = rescaling(largerPart(z), 300);
+  const Val rootScale = rescaling(largerPart(z), 0.5);
   const Complex scaled = z * (rootScale * rootScale);
   Val large = real::sqrt(0.5 * (real::abs(scaled.re) + real::sqrt(norm(scaled)))) / rootScale;
   large = where(isInfinite(z), infinity, large);
@@ -158,7 +162,7 @@ Complex rsqrt(Complex z) {
   const Val size = abs(root);
   const Val scale = abs(z);
   const Complex finite =
-      select((scale < huge) & (scale > 1 / huge), root / scale, root / size / size);
+      select((scale < huge(scale)) & (scale > 1 / huge(scale)), root / scale, root / size / size);
   const Complex pole{z.re.like(infinity), z.re.like(std::numeric_limits<double>::quiet_NaN())};
   return select(isZero(z), pole, select(isInfinite(z), direction(root) * z.re.like(0), finite));
 }
@@ -167,7 +171,7 @@ Complex turn(Val angle) { return {real::cos(angle), real::sin(angle)}; }
 
 /// `z e^x`, even where `e^x` alone overflows.
 Complex timesExp(Complex z, Val x, const Base& base = natural) {
-  const Val large = x > base.largest;
+  const Val large = x > byWidth(x, base.largestSingle, base.largest);
   const Val first = base.power(where(large, 0.5 * x, x));
   const Val second = where(large, first, x.like(1));
   return z.map([&](Val part) { return times(second, times(first, part)); });
@@ -192,8 +196,8 @@ Complex expm1(Complex z) {
 
 /// `log |z|`, given `|z|² - 1` for where that is small.
 Val logAbs(Complex z, Val excess, const Base& base = natural) {
-  const Val scale = rescaling(largerPart(z), 600);
-  const double step = 600 * (ln2 / base.ln);
+  const Val scale = rescaling(largerPart(z));
+  const double step = rescalingPlaces(scale) * (ln2 / base.ln);
   const Val shift = where(scale < 1, step, where(scale > 1, -step, scale.like(0)));
   const Val far = 0.5 * base.log(norm(z * scale)) + shift;
   return where(isInfinite(z), infinity,
@@ -234,7 +238,7 @@ Complex hyperbolic(Complex z, bool isSinh) {
   const Complex signs =
       isSinh ? Complex{flip(unit.re, z.re), unit.im} : Complex{unit.re, flip(unit.im, z.re)};
   const Val size = real::abs(z.re);
-  return select(size > 700, timesExp(signs * size.like(0.5), size), near);
+  return select(size > byWidth(size, natural.largestSingle, natural.largest), timesExp(signs * size.like(0.5), size), near);
 }
 
 Complex tanh(Complex z) {
@@ -261,7 +265,7 @@ struct Arc {
 Arc arc(Complex z) {
   const Complex a = sqrt(1 - z);
   const Complex b = sqrt(1 + z);
-  const Val isFar = (largerPart(z) > huge) | isInfinite(z);
+  const Val isFar = (largerPart(z) > huge(z.re)) | isInfinite(z);
   const Val far = flip(logAbs(z, z.re.like(infinity)) + ln2, z.im);
   return {where(isFar, real::abs(z.im), a.re * b.re - a.im * b.im),
           where(isFar, far, real::asinh(a.re * b.im - a.im * b.re))};
@@ -289,10 +293,10 @@ Complex atanh(Complex z) {
   // Right beside the pole at 1 the square of the distance underflows.
   const Val atPole = 0.5 * (ln2 - real::log(real::abs(y)));
   const Val re =
-      where(is(x, 1) & (real::abs(y) < 1 / huge), atPole, 0.25 * real::log1p(4 * x / norm(gap)));
+      where(is(x, 1) & (real::abs(y) < 1 / huge(y)), atPole, 0.25 * real::log1p(4 * x / norm(gap)));
   const Val im = 0.5 * real::atan2(2 * y, 0 - normPlus(z, x.like(-1)));
 
-  const Val isFar = (largerPart(z) > huge) | isInfinite(z);
+  const Val isFar = (largerPart(z) > huge(z.re)) | isInfinite(z);
   const Val size = abs(z * x.like(0.5));
   const Val fading = where(isInfinite(z), 0, 0.25 * (x / size) / size);
   return {where(is(x, 0), z.re, flip(where(isFar, fading, re), z.re)),
@@ -312,7 +316,7 @@ Complex atan2(Complex y, Complex x) {
   return {result.im, -result.re};
 }
 
-Complex inDoublePrecision(Elementwise kind, llvm::ArrayRef<Complex> operands) {
+Complex byFormula(Elementwise kind, llvm::ArrayRef<Complex> operands) {
   const Complex z = operands[0];
   const auto sinh = [](Complex w) { return hyperbolic(w, /*isSinh=*/true); };
   switch (kind) {
@@ -356,7 +360,7 @@ Val compare(Elementwise kind, Complex a, Complex b) {
 
 } // namespace
 
-Complex applyComplex(Elementwise kind, llvm::ArrayRef<Complex> operands) {
+Complex applyComplex(Elementwise kind, llvm::ArrayRef<Complex> operands, bool staysSingle) {
   const Complex a = operands.front();
   const Complex b = operands.back();
   switch (kind) {
@@ -377,11 +381,12 @@ Complex applyComplex(Elementwise kind, llvm::ArrayRef<Complex> operands) {
   case Elementwise::ge: return {compare(kind, a, b), {}};
   default: break;
   }
+  if (staysSingle) return byFormula(kind, operands);
   const auto convert = [](Complex z, DType dtype) {
     return z.map([&](Val part) { return part ? z.builder().convert(part, dtype) : part; });
   };
   const auto wide = llvm::map_to_vector(operands, [&](Complex z) { return convert(z, f64); });
-  return convert(inDoublePrecision(kind, wide), a.re.dtype());
+  return convert(byFormula(kind, wide), a.re.dtype());
 }
 
 } // namespace top::codegen

@@ -46,6 +46,6 @@ inline ir::Val stack(Complex z, int64_t axis) {
 
 /// An elementwise op, other than `select`, on complex operands. A result that is real or boolean
 /// has a null `im`.
-Complex applyComplex(ir::Elementwise kind, llvm::ArrayRef<Complex> operands);
+Complex applyComplex(ir::Elementwise kind, llvm::ArrayRef<Complex> operands, bool staysSingle);
 
 } // namespace top::codegen

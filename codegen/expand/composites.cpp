@@ -17,18 +17,13 @@ using mlir::Operation;
 bool isEmpty(mlir::Value value) { return llvm::is_contained(ir::typeOf(value).getShape(), Dim(0)); }
 
 /// Up to these sizes, generated code is quicker than a call.
-constexpr int64_t largestUnrolled = 8, longestInlineFft = 16, mostInlineFftPoints = 256;
-
-bool isSmall(Val matrix) {
-  return llvm::all_of(matrix.shape().take_back(2),
-                      [](Dim size) { return size.is_static() && size <= largestUnrolled; });
-}
+constexpr int64_t longestInlineFft = 16, mostInlineFftPoints = 256;
 
 /// Whether rotating all the matrices at once is quicker than a call for each, compiling included.
-bool suitsJacobi(Val matrices) {
+bool suitsJacobi(Val matrices, const Machine& machine) {
   constexpr int64_t largest = 4;
   constexpr double fewest = 64;
-  return is_floating(matrices.dtype()) &&
+  return !machine.isSmall && is_floating(matrices.dtype()) &&
          estimate(product(matrices.shape().drop_back(2))) >= fewest &&
          llvm::all_of(matrices.shape().take_back(2),
                       [](Dim size) { return size.is_static() && size <= largest; });
@@ -43,7 +38,7 @@ ir::Values valuesOf(llvm::ArrayRef<Val> results) {
 class Expander {
 public:
   Expander(Operation* op, const Machine& machine)
-      : builder_(op->getLoc(), op), op_(op), hasHostRoutines_(!machine.gpu) {}
+      : builder_(op->getLoc(), op), op_(op), machine_(machine), hasHostRoutines_(!machine.gpu && !machine.isObject) {}
 
   ir::Values run() {
     if (llvm::any_of(op_->getOperands(), isEmpty) && ir::has<ir::trait::Factorization>(op_))
@@ -63,11 +58,22 @@ private:
     return itemsize(value.dtype()) < 4 ? builder_.convert(value, f32) : value;
   }
 
+  [[nodiscard]] bool isSmall(Val matrix) const {
+    return llvm::all_of(matrix.shape().take_back(2), [&](Dim size) { return size.is_static() && size <= machine_.unrolledMatrix; });
+  }
+
   void requireLapack() const {
     if (!hasHostRoutines_)
-      ir::fail(op_->getLoc(), ErrorKind::unsupported,
-               "{} needs LAPACK, so it cannot be compiled for a GPU; run that step on the CPU",
-               op_->getName().stripDialect().str());
+      ir::fail(op_->getLoc(), ErrorKind::unsupported, "{} needs LAPACK, so it cannot be compiled {}",
+               op_->getName().stripDialect().str(),
+               machine_.gpu ? "for a GPU; run that step on the CPU"
+                            : "to an object; use eigh or svd, or compile a module");
+  }
+
+  /// Whether the op is to run as plain loops, which would take a GPU a launch for each rotation.
+  [[nodiscard]] bool rotates() const {
+    if (!machine_.isObject) requireLapack();
+    return machine_.isObject;
   }
 
   Val expand(ir::ConvolutionOp op) { return expandConvolution(builder_, op); }
@@ -109,17 +115,17 @@ private:
   }
 
   std::array<Val, 2> expand(ir::EighOp op) {
-    requireLapack();
-    if (op.getVectors().use_empty() && suitsJacobi(operand(0)))
+    const auto general = rotates() ? eighByRotations : callEigh;
+    if (op.getVectors().use_empty() && suitsJacobi(operand(0), machine_))
       return {jacobiEigenvalues(operand(0))};
-    return callEigh(operand(0), !op.getVectors().use_empty());
+    return general(operand(0), !op.getVectors().use_empty());
   }
 
   std::array<Val, 3> expand(ir::SvdOp op) {
-    requireLapack();
+    const auto general = rotates() ? svdByRotations : callSvd;
     const bool wantsVectors = !op.getU().use_empty() || !op.getVh().use_empty();
-    if (!wantsVectors && suitsJacobi(operand(0))) return {Val(), jacobiSingularValues(operand(0))};
-    return callSvd(operand(0), op.getFull(), wantsVectors);
+    if (!wantsVectors && suitsJacobi(operand(0), machine_)) return {Val(), jacobiSingularValues(operand(0))};
+    return general(operand(0), op.getFull(), wantsVectors);
   }
 
   std::array<Val, 3> expand(ir::HouseholderOp op) {
@@ -138,6 +144,7 @@ private:
 
   ir::Builder builder_;
   Operation* op_;
+  const Machine& machine_;
   bool hasHostRoutines_; ///< Whether arrays are where the runtime's LAPACK and FFT can reach them.
 };
 

@@ -25,6 +25,13 @@ std::array<ir::Val, 3> unrollLu(ir::Val input);
 ir::Val jacobiEigenvalues(ir::Val input);
 ir::Val jacobiSingularValues(ir::Val input);
 
+/// A normal power of two near `size`, by which matrices are divided without rounding.
+ir::Val exactScale(ir::Val size);
+
+// As loops over pairs of rows, for any size. Vectors that are not wanted are null.
+std::array<ir::Val, 2> eighByRotations(ir::Val input, bool wantsVectors);
+std::array<ir::Val, 3> svdByRotations(ir::Val input, bool full, bool wantsVectors);
+
 // As calls into the runtime. Vectors that are not wanted are not computed, and are null.
 ir::Val callFft(ir::FftKind kind, ir::Val input, ir::ArrayType result);
 ir::Val callCholesky(ir::Val input);

@@ -7,7 +7,7 @@
 namespace top::codegen {
 
 /// Rewrites convolutions, Fourier transforms, solves and factorisations in terms of other ops, and
-/// the large ones on a CPU as calls into the runtime.
+/// the large ones as calls into the runtime, where the code has one and runs on the CPU.
 void expandComposites(mlir::func::FuncOp function, const Machine& machine);
 
 /// Rewrites `quantize` as ops that make bytes, and a `bitcast` of those.
@@ -16,7 +16,7 @@ void expandQuantize(mlir::func::FuncOp function);
 /// Replaces each complex array by its real and imaginary arrays, which vectorise as they are.
 /// Complex types remain only where memory is shared with others: arguments, results and host
 /// calls. There a `bitcast` joins them to real arrays with a last axis of 2.
-void splitComplex(mlir::func::FuncOp function);
+void splitComplex(mlir::func::FuncOp function, const Machine& machine);
 
 /// Rewrites `fma` as other ops with the same result: always on floats narrower than `f32`, and on
 /// the others unless the target has the instruction.

@@ -45,12 +45,7 @@ struct Scaled {
     Val largest = magnitude(b(elements[0]));
     for (const mlir::Value element : llvm::drop_begin(elements))
       largest = ir::apply(Elementwise::max, largest, magnitude(b(element)));
-    // A power of two, which scales exactly.
-    const int fraction = dtypes::info(input.dtype()).fraction_bits;
-    const Val bits = b.bitcast(largest, input.dtype() == f32 ? i32 : i64);
-    const Val power =
-        b.bitcast(bits & b.fullInteger(bits.type(), -(int64_t{1} << fraction)), input.dtype());
-    scale = ir::apply(Elementwise::max, power, power.like(dtypes::limits(input.dtype()).smallest));
+    scale = exactScale(largest);
     for (mlir::Value& element : elements) element = b(element) / scale * headroom(input.dtype());
   }
 };
@@ -114,6 +109,14 @@ Val ordered(llvm::SmallVector<Val> values, Val scale, bool descending) {
 }
 
 } // namespace
+
+Val exactScale(Val size) {
+  Builder& b = size.builder();
+  const int fraction = dtypes::info(size.dtype()).fraction_bits;
+  const Val bits = b.bitcast(size, size.dtype() == f32 ? i32 : i64);
+  const Val power = b.bitcast(bits & b.fullInteger(bits.type(), -(int64_t{1} << fraction)), size.dtype());
+  return ir::apply(Elementwise::max, power, power.like(dtypes::limits(size.dtype()).smallest));
+}
 
 // One-sided: the rotations make the columns orthogonal, and their lengths are the values.
 Val jacobiSingularValues(Val input) {

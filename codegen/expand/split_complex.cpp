@@ -72,7 +72,7 @@ Value withBody(Builder& builder, Operation* op) {
 
 class Splitter {
 public:
-  explicit Splitter(mlir::func::FuncOp function) : builder_(function.getLoc(), function) {}
+  Splitter(mlir::func::FuncOp function, bool staysSingle) : builder_(function.getLoc(), function), staysSingle_(staysSingle) {}
 
   void run(mlir::Block& entry) {
     const auto ops = llvm::to_vector(llvm::make_pointer_range(entry));
@@ -294,10 +294,11 @@ private:
     if (op.getKind() == Elementwise::select)
       return select(real(0), partsOf(op->getOperand(1)), partsOf(op->getOperand(2)));
     return applyComplex(
-        op.getKind(), llvm::map_to_vector(op->getOperands(), [&](Value z) { return partsOf(z); }));
+        op.getKind(), llvm::map_to_vector(op->getOperands(), [&](Value z) { return partsOf(z); }), staysSingle_);
   }
 
   Builder builder_;
+  bool staysSingle_;
   llvm::DenseMap<Value, Complex> parts_;
   /// The values that are in memory already, and so can go to others as they are.
   llvm::DenseSet<Value> received_;
@@ -307,7 +308,7 @@ private:
 
 } // namespace
 
-void splitComplex(mlir::func::FuncOp function) {
+void splitComplex(mlir::func::FuncOp function, const Machine& machine) {
   bool found = false;
   function.getBody().walk([&](Operation* op) {
     if (!touchesComplex(op)) return;
@@ -318,7 +319,7 @@ void splitComplex(mlir::func::FuncOp function) {
       op->erase();
     }
   });
-  if (found) Splitter(function).run(function.front());
+  if (found) Splitter(function, machine.arithmetic.staysSingle).run(function.front());
 }
 
 } // namespace top::codegen

@@ -49,7 +49,7 @@ LoopSet varyingLoops(const Points& points) {
 } // namespace
 
 DeviceUnit::DeviceUnit(mlir::ModuleOp module, const GpuTarget& target, NodePool& pool)
-    : module(module), target(target), pool(pool), scalar(module, hasFma(target)) {
+    : module(module), target(target), pool(pool), scalar(module, {.hasFma = hasFma(target)}) {
   scalar.dotInstruction = byteDotOf(target);
   module.getContext()
       ->loadDialect<mlir::func::FuncDialect, scf::SCFDialect, arith::ArithDialect,

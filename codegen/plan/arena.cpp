@@ -1,7 +1,6 @@
 #include "plan/memory.h"
 
 #include <top/ir/sizes.h>
-#include <top/runtime/abi.h>
 
 #include <map>
 #include <numeric>
@@ -66,22 +65,24 @@ struct Request {
   Dim unit;
   int64_t count = 0;
 
-  explicit Request(Dim bytes) : count(bytes.constant()) {
+  Request(Dim bytes, int64_t alignment) : count(bytes.constant()) {
     for (const Dim::Term& term : bytes.terms()) count = std::gcd(count, term.coefficient);
     count = std::max<int64_t>(std::abs(count), 1);
     unit = bytes / count;
     // Every offset must be aligned. Rounding up the larger of the two wastes less.
-    constexpr int64_t largeCount = 8 * abi::alignment;
-    if (bytes.is_static() || count >= largeCount || count % abi::alignment == 0)
-      count = roundUp(count, abi::alignment).value();
+    const int64_t largeCount = 8 * alignment;
+    if (bytes.is_static() || count >= largeCount || count % alignment == 0)
+      count = roundUp(count, alignment).value();
     else
-      unit = roundUp(unit, abi::alignment);
+      unit = roundUp(unit, alignment);
   }
 };
 
 } // namespace
 
 void lodgeInResults(std::deque<Slot>& slots, const Machine& machine) {
+  // A result is aligned only for its own dtype, and ARMv7 cannot load a float from just anywhere.
+  if (machine.is32Bit) return;
   struct Host {
     Slot* result;
     llvm::SmallVector<const Slot*, 2> guests;
@@ -118,7 +119,7 @@ void lodgeInResults(std::deque<Slot>& slots, const Machine& machine) {
   }
 }
 
-Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData) {
+Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData, int64_t alignment) {
   std::vector<Slot*> order;
   for (Slot& slot : slots)
     if (slot.kind == Slot::Kind::arena && slot.merged == nullptr && slot.bytes != 0)
@@ -138,7 +139,7 @@ Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData) {
       const Placed dead = live.extract(live.begin()).mapped();
       heaps[dead.heap].release(dead.offset, dead.count);
     }
-    const Request request(fromData.bound(slot->bytes));
+    const Request request(fromData.bound(slot->bytes), alignment);
     const size_t heap = llvm::find(units, request.unit) - units.begin();
     if (heap == units.size()) {
       units.push_back(request.unit);

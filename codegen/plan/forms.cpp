@@ -1,13 +1,12 @@
 #include "plan/forms.h"
 
-#include "cpu/schedule/tiling.h"
-#include "kernel/kernel.h"
 #include "plan/arg_reductions.h"
 #include "plan/layouts.h"
 #include "plan/panels.h"
 #include "plan/products.h"
 #include "plan/scatters.h"
 #include "plan/sorts.h"
+#include "plan/sums.h"
 #include "plan/updates.h"
 
 #include <top/ir/builder.h>
@@ -18,69 +17,8 @@ namespace top::codegen {
 namespace {
 
 using ir::Axes;
-using ir::AxesRef;
 using ir::Builder;
-using ir::Combiner;
 using ir::Val;
-
-/// The error of an f32 sum grows with its length.
-constexpr int64_t longestSum = 512;
-
-bool wouldDrift(Val input, Combiner combiner, AxesRef axes, int64_t longest) {
-  return combiner == Combiner::add && input.dtype() == f32 &&
-         !(product(pick(input.shape(), axes)) <= longest);
-}
-
-Val widenedSum(Builder& builder, ir::ReduceOp sum) {
-  const Val input = builder(sum.getInput());
-  const bool alongRows = llvm::is_contained(sum.getAxes(), input.rank() - 1);
-  if (!wouldDrift(input, sum.getCombiner(), sum.getAxes(), alongRows ? longestRowSum : longestSum))
-    return {};
-  const Val wide = builder.reduce(Combiner::add, builder.convert(input, f64), sum.getAxes());
-  if (alongRows && sum.getAxes().size() == 1 && input.rank() > 1 &&
-      !input.shape().back().is_static())
-    wide.getDefiningOp()->setAttr(mayBeShortAttribute, builder.getUnitAttr());
-  return builder.convert(wide, f32);
-}
-
-/// A very long running sum or extremum with nothing beside it runs in blocks, which threads can
-/// share. Each block is then combined with the total of those before it.
-Val inBlocks(Builder& builder, ir::CumulativeOp op, const Machine& machine) {
-  const Val input = builder(op.getInput());
-  const Combiner combiner = op.getCombiner();
-  const Dim length = input.shape()[op.getAxis()];
-  const bool isAssociative =
-      combiner == Combiner::add || combiner == Combiner::max || combiner == Combiner::min;
-  if (!isAssociative || !length.is_static() || length != input.type().getNumElements() ||
-      length < 4 * machine.taskWork)
-    return {};
-  const int64_t size =
-      cpu::evenSize(length, std::min<int64_t>(machine.l1Bytes / 8, length.value() / 2), 1);
-  const Dim blocks = Dim::ceil_div(length, size);
-  const DType dtype = combiner == Combiner::add && input.dtype() == f32 ? f64 : input.dtype();
-  const auto inOrder = [&](Val x) { return op.getReverse() ? builder.reverse(x, 0) : x; };
-  const Val identity = builder.identity(combiner, dtype);
-  const auto rows = [&] {
-    const Val flat = builder.convert(inOrder(builder.reshape(input, length)), dtype);
-    return builder.reshape(builder.pad(flat, identity, Dim(0), blocks * size - length),
-                           {blocks, size});
-  };
-  const Val totals = builder.cumulative(combiner, builder.reduce(combiner, rows(), 1), 0);
-  const Val before =
-      builder.broadcast(builder.pad(totals, identity, Dim(1), Dim(-1)), {blocks, size}, 0);
-  const Val all = builder.convert(
-      builder.combine(combiner, before, builder.cumulative(combiner, rows(), 1)), input.dtype());
-  return builder.reshape(
-      inOrder(builder.sliceAxis(builder.reshape(all, blocks * size), 0, 0, length)), input.shape());
-}
-
-Val widenedRunningSum(Builder& builder, ir::CumulativeOp sum) {
-  const Val input = builder(sum.getInput());
-  const auto axis = static_cast<int64_t>(sum.getAxis());
-  if (!wouldDrift(input, sum.getCombiner(), axis, longestSum)) return {};
-  return builder.convert(
-      builder.cumulative(Combiner::add, builder.convert(input, f64), axis, sum.getReverse()), f32);
-}
 
 /// Windows that cover an array exactly once are only a change of layout.
 Val asLayout(Builder& builder, ir::OverlapAddOp op) {
@@ -160,7 +98,7 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   if (!machine.gpu) {
     eraseUnused(function);
     rewriteAll<ir::ScatterOp>(function, onMachine(inParallel));
-    rewriteAll<ir::SortOp>(function, sortedByRuntime);
+    if (!machine.isObject) rewriteAll<ir::SortOp>(function, sortedByRuntime);
     rewriteAll<ir::DotOp>(function, onMachine(withWords));
     eraseUnused(function);
     rewriteAll<ir::DotOp>(function, onMachine(withSplitK));
@@ -168,9 +106,9 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
     rewriteAll<ir::DotOp>(function, [&](Builder& builder, ir::DotOp dot) {
       return withPanels(builder, dot, machine, hoisted);
     });
-    rewriteAll<ir::ReduceOp>(function, widenedSum);
+    rewriteAll<ir::ReduceOp>(function, onMachine(withoutDrift));
     rewriteAll<ir::CumulativeOp>(function, onMachine(inBlocks));
-    rewriteAll<ir::CumulativeOp>(function, widenedRunningSum);
+    rewriteAll<ir::CumulativeOp>(function, onMachine(runningWithoutDrift));
   }
   separateFills(function);
   eraseUnused(function);

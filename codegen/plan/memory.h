@@ -93,6 +93,6 @@ void lodgeInResults(std::deque<Slot>& slots, const Machine& machine);
 
 /// Sets the offsets of the arena's slots, overlapping those that are never in use together, and
 /// returns its size. A slot whose size comes from data gets room for its bound.
-Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData);
+Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData, int64_t alignment);
 
 } // namespace top::codegen

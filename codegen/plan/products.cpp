@@ -75,7 +75,7 @@ Val asSumOfProducts(Builder& builder, ir::DotOp dot, const Machine& machine) {
   const Index kSizes = pick(lhs.shape(), dot.getLhsContracting());
   const double m = estimate(product(pick(lhs.shape(), rows))),
                n = estimate(product(pick(rhs.shape(), columns))), k = estimate(product(kSizes));
-  if (std::min(m, n) >= fewestRows && k >= shortestK &&
+  if (!machine.is32Bit && std::min(m, n) >= fewestRows && k >= shortestK &&
       m * n * k >= estimate(machine.minProductWork))
     return {};
 

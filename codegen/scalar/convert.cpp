@@ -17,7 +17,7 @@ namespace {
 int widthOf(DType dtype) { return dtype == bool_ ? 1 : 8 * static_cast<int>(itemsize(dtype)); }
 
 /// Every target with fused multiply-add also converts between `f16` and `f32`.
-bool convertsF16(const Lanes& x) { return x.emitter().hasFma; }
+bool convertsF16(const Lanes& x) { return x.emitter().arithmetic.hasFma; }
 
 /// `bits` plus what carries into bit `dropped` if rounding to even should go up.
 Lanes withRoundingCarry(const Lanes& bits, int dropped) {
@@ -109,11 +109,12 @@ Lanes toSingleRoundingToOdd(const Lanes& x) {
   return fromBits((bitsOf(nearest) - resize(above, 32)) | resize(above | (back < abs(x)), 32));
 }
 
-/// A 64-bit integer cut so that an `f64` holds it.
+/// An integer of 32 or 64 bits, cut so that a float of its own width holds it.
 Lanes roundToOdd(const Lanes& x, bool isSigned) {
-  constexpr int64_t exact = int64_t{1} << 53;
+  const int64_t exact = int64_t{2} << x.mantissaBits();
+  const int64_t step = int64_t{1} << (x.width() - 1 - x.mantissaBits());
   const Lanes fits = isSigned ? below(x + exact, 2 * exact) : below(x, exact);
-  return select(fits, x, (x | ((x & 0x7ff) + 0x7ff)) & -0x800);
+  return select(fits, x, (x | ((x & (step - 1)) + (step - 1))) & -step);
 }
 
 Lanes integerToFloat(const Lanes& x, bool isSigned, int width) {
@@ -151,8 +152,8 @@ Lanes converted(const Lanes& x, DType from, DType to) {
     return resize(singleToNarrow(single, to), widthOf(to));
   }
   if (dtypes::is_narrow(to)) {
-    const DType exact = x.width() < 32 ? f32 : f64;
-    const Lanes cut = x.width() == 64 ? roundToOdd(x, is_signed(from)) : x;
+    const DType exact = x.width() < 64 ? f32 : f64;
+    const Lanes cut = x.width() >= 32 ? roundToOdd(x, is_signed(from)) : x;
     return converted(converted(cut, from, exact), exact, to);
   }
   if (is_floating(from)) return is_floating(to) ? toFloat(x, widthOf(to)) : floatToInteger(x, to);
@@ -171,14 +172,14 @@ mlir::Type registerType(mlir::MLIRContext* context, DType dtype) {
 
 mlir::Value ScalarLowering::convert(mlir::ImplicitLocOpBuilder& builder, mlir::Value input,
                                     DType from, DType to) {
-  const scalar::Emitter emitter{builder, module_, hasFma_};
+  const scalar::Emitter emitter{builder, module_, arithmetic_};
   return converted({emitter, input}, from, to).value();
 }
 
 mlir::Value ScalarLowering::reducePrecision(mlir::ImplicitLocOpBuilder& builder, mlir::Value input,
                                             DType dtype, int64_t exponentBits,
                                             int64_t mantissaBits) {
-  const scalar::Emitter emitter{builder, module_, hasFma_, dtype == f32};
+  const scalar::Emitter emitter{builder, module_, arithmetic_, dtype == f32};
   const Lanes x(emitter, input);
   Lanes a = abs(x);
   if (mantissaBits < x.mantissaBits()) {

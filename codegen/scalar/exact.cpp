@@ -19,10 +19,10 @@ mlir::Value safeDivisor(const Lanes& x, const Lanes& y, bool isSigned) {
 
 /// Long division of two scalars' mantissas, for finite operands with a >= b > 0.
 Lanes longRemainder(llvm::ArrayRef<Lanes> operands) {
-  const Lanes a = bitsOf(toFloat(operands[0], 64));
-  const Lanes b = bitsOf(toFloat(operands[1], 64));
-  const auto exponent = [](const Lanes& bits) { return atLeast(bits >> 52, 1); };
-  const auto mantissa = [&](const Lanes& bits) { return bits - ((exponent(bits) - 1) << 52); };
+  const Lanes a = bitsOf(operands[0]), b = bitsOf(operands[1]);
+  const int places = a.mantissaBits();
+  const auto exponent = [&](const Lanes& bits) { return atLeast(bits >> places, 1); };
+  const auto mantissa = [&](const Lanes& bits) { return bits - ((exponent(bits) - 1) << places); };
   const Lanes divisor = atLeast(mantissa(b), 1);
   const auto reduce = [&](const Lanes& x) {
     return x.emit<arith::RemUIOp>(x.value(), divisor.value());
@@ -31,11 +31,10 @@ Lanes longRemainder(llvm::ArrayRef<Lanes> operands) {
       {reduce(mantissa(a)), exponent(a) - exponent(b)},
       [](llvm::ArrayRef<Lanes> now) { return now[1] > 0; },
       [&](llvm::ArrayRef<Lanes> now) {
-        const Lanes step = atMost(now[1], 11);
+        const Lanes step = atMost(now[1], a.width() - 1 - places);
         return LanesList{reduce(now[0] << step), now[1] - step};
       });
-  return toFloat(toFloat(state[0], 64) * 0x1p-52 * fromBits(exponent(b) << 52),
-                 operands[0].width());
+  return toFloat(state[0], a.width()) * std::ldexp(1.0, -places) * fromBits(exponent(b) << places);
 }
 
 } // namespace
@@ -74,7 +73,7 @@ Lanes floatRemainder(const Lanes& x, const Lanes& y) {
   const Lanes quotient = trunc(a / b);
   const Lanes left = mulAdd(-quotient, b, a);
   const Lanes usual = select(a < b, a, select(left < 0, left + b, left));
-  const double limit = x.emitter().hasFma ? std::ldexp(1.0, x.mantissaBits()) : 2;
+  const double limit = x.hasFma() ? std::ldexp(1.0, x.mantissaBits()) : 2;
   const Lanes hard = (quotient >= limit) & (a < infinity) & (b > 0);
   return flipSign(
       rarely(hard, [&] { return laneByLane("long_rem", {a, b}, longRemainder); }, usual), x);

@@ -48,7 +48,7 @@ Lanes scaleInTwoSteps(const Lanes& x, const Lanes& shifted, const Lanes& vanishe
 }
 
 /// Beyond this, exp is infinite or zero.
-double expLimit(const Lanes& x) { return x.width() == 32 ? 104 : 746; }
+double expLimit(const Lanes& x) { return byWidth(x, 104, 746); }
 
 Lanes expOfNegative(const Lanes& x) {
   const Reduced reduced = reduce(atLeast(x, -expLimit(x)), x.bias() + 100);
@@ -128,7 +128,7 @@ Lanes exp2(const Lanes& x) {
 
 Lanes expm1(const Lanes& x) {
   // With h = 2^(n-1), which cannot overflow, the result is 2 (h r + (h - 1/2) + h (expm1(r) - r)).
-  const Lanes clamped = atMost(atLeast(x, -50), x.width() == 32 ? 89 : 710);
+  const Lanes clamped = atMost(atLeast(x, -50), byWidth(x, 89, 710));
   const Reduced reduced = reduce(clamped, x.bias() - 1);
   const Lanes exact = mulAdd(reduced.n, -ln2For(x)[0], clamped);
   const Lanes& r = reduced.r;
@@ -192,7 +192,7 @@ Lanes tanh(const Lanes& x) {
 
 Lanes pow(const Lanes& x, const Lanes& y) {
   const Lanes a = abs(x);
-  const Lanes usual = toFloat(wideExp(wideLog(toFloat(a, 64)) * toFloat(y, 64)), x.width());
+  const Lanes usual = toFloat(wideExp(wideLog(widened(a)) * widened(y)), x.width());
   const Lanes limit = select((a < 1) ^ (y < 0), x.like(0), infinity);
   Lanes power = select((a == 0) | (a == infinity), limit, usual);
 
@@ -233,7 +233,7 @@ Lanes atanh(const Lanes& x) {
 } // namespace
 
 Decomposed decompose(const Lanes& x) {
-  if (x.emitter().single && x.width() == 64) return decomposeNormal(x, x.bias());
+  if (x.emitter().widens() && x.width() == 64) return decomposeNormal(x, x.bias());
   const Lanes subnormal = x < std::ldexp(1.0, 1 - x.bias());
   return decomposeNormal(select(subnormal, x * 0x1p60, x),
                          select(subnormal, x.like(x.bias() + 60), x.bias()));
@@ -252,27 +252,27 @@ Wide wideLog(const Wide& x) {
   const Wide terms =
       addSmaller({2 * third[0], 2 * third[1]}, z.hi * polynomial(z.hi, wideLogTerms));
   const Lanes& k = parts.exponent;
-  if (k.emitter().single) return mulAdd(k, ln2Parts[0], s.hi * mulAdd(z.hi, terms.hi, 2));
+  if (k.emitter().widens()) return mulAdd(k, ln2Parts[0], s.hi * mulAdd(z.hi, terms.hi, 2));
   const Wide fraction = addSmaller(scale(s, 2), s * z * terms);
-  const Wide sum = addSmaller(k * ln2Double[0], fraction);
-  Lanes low = mulAdd(k, ln2Double[1], sum.lo);
+  const Wide sum = addSmaller(k * ln2For(k)[0], fraction);
+  Lanes low = mulAdd(k, ln2For(k)[1], sum.lo);
   if (!x.lo.isLiteralZero()) low = low + x.lo / x.hi;
   return addSmaller(sum.hi, low);
 }
 
 Lanes wideExp(const Wide& x, const std::optional<Wide>& factor) {
-  const bool single = x.hi.emitter().single;
-  const double limit = single ? 700 : 800;
+  const bool widens = x.hi.emitter().widens();
+  const double limit = widens ? 700 : byWidth(x.hi, 112, 800);
   const Lanes high = atMost(atLeast(x.hi, -limit), limit);
-  const Reduced reduced = reduce(high, (single ? 1 : 2) * high.bias());
-  if (single) {
+  const Reduced reduced = reduce(high, (widens ? 1 : 2) * high.bias());
+  if (widens) {
     const Lanes r = mulAdd(reduced.n, -ln2Parts[0], high);
     const Lanes power =
         mulAdd(mulAdd(polynomial(r, wideExpTerms), r, 1), r, 1) * powerOfTwo(reduced.shifted);
     return factor ? power * factor->hi : power;
   }
-  const Lanes exact = mulAdd(reduced.n, -ln2Double[0], high);
-  const Lanes low = mulAdd(reduced.n, -ln2Double[1], select(high == x.hi, x.lo, 0));
+  const Lanes exact = mulAdd(reduced.n, -ln2For(high)[0], high);
+  const Lanes low = mulAdd(reduced.n, -ln2For(high)[1], select(high == x.hi, x.lo, 0));
   const Lanes r = exact + low;
   const Wide sum = addSmaller(1.0, exact);
   const Lanes rest = mulAdd(r * r, polynomial(r, wideExpTerms), sum.lo + low);
@@ -293,12 +293,12 @@ Function exponentialFunction(ir::Elementwise kind) {
   case E::logaddexp: return binary<logaddexp>;
   case E::tanh: return unary<tanh>;
   case E::pow: return binary<pow>;
-  case E::cbrt: return inDouble<unary<cbrt>>;
-  case E::sinh: return inDouble<unary<sinh>>;
-  case E::cosh: return inDouble<unary<cosh>>;
-  case E::asinh: return inDouble<unary<asinh>>;
-  case E::acosh: return inDouble<unary<acosh>>;
-  case E::atanh: return inDouble<unary<atanh>>;
+  case E::cbrt: return wide<unary<cbrt>>;
+  case E::sinh: return wide<unary<sinh>>;
+  case E::cosh: return wide<unary<cosh>>;
+  case E::asinh: return wide<unary<asinh>>;
+  case E::acosh: return wide<unary<acosh>>;
+  case E::atanh: return wide<unary<atanh>>;
   default: return nullptr;
   }
 }

@@ -25,12 +25,15 @@ Lanes binary(llvm::ArrayRef<Lanes> x) {
   return F(x[0], x[1]);
 }
 
-/// For a function that takes and gives `f64`, and is as accurate as `Emitter::single` asks.
+/// For a function that computes in `Wide`s, and is as accurate as `Emitter::single` asks.
 template <Function F>
-Lanes inDouble(llvm::ArrayRef<Lanes> operands) {
-  LanesList widened;
-  for (const Lanes& x : operands) widened.push_back(toFloat(x, 64));
-  return toFloat(F(widened), operands[0].width());
+Lanes wide(llvm::ArrayRef<Lanes> operands) {
+  return toFloat(F(llvm::map_to_vector(operands, widened)), operands[0].width());
+}
+
+/// Whichever of two constants suits the width of `x`.
+inline double byWidth(const Lanes& x, double single, double full) {
+  return x.width() == 32 ? single : full;
 }
 
 // What the functions of several files are made of.

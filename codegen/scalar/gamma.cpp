@@ -6,7 +6,7 @@ namespace top::codegen::scalar {
 namespace {
 
 /// Above this, the recurrence from x + 1 serves for negative x too.
-constexpr double reflectBelow = -0x1p-70;
+double reflectBelow(const Lanes& x) { return byWidth(x, -0x1p-35, -0x1p-70); }
 /// From here on, the asymptotic series are good to the full width.
 constexpr int asymptotic = 24;
 
@@ -107,7 +107,7 @@ Lanes positiveZeta(const Lanes& s, const Wide& q, const Wide& logFactor) {
   const LanesList direct =
       repeat(count, {zero, zero, s.like(1)}, [&](const Lanes& k, llvm::ArrayRef<Lanes> now) {
         const Wide sum = Wide(now[0], now[1]) + now[2];
-        const Wide logRatio = wideLog(q + s.like(toFloat(k + 1, 64))) - logQ;
+        const Wide logRatio = wideLog(q + s.like(widened(k + 1))) - logQ;
         return LanesList{sum.hi, s.like(sum.lo), wideExp(logRatio * -s)};
       });
   const Wide end = q + static_cast<double>(count);
@@ -116,7 +116,7 @@ Lanes positiveZeta(const Lanes& s, const Wide& q, const Wide& logFactor) {
   const Lanes t = 1 / end.hi;
   const LanesList tail =
       repeat(count, {last * 0.5, last * s * t}, [&](const Lanes& k, llvm::ArrayRef<Lanes> now) {
-        const Lanes next = s + s.like(toFloat(k + k + 1, 64));
+        const Lanes next = s + s.like(widened(k + k + 1));
         return LanesList{mulAdd(now[1], s.like(lookUp(eulerMaclaurinTerms, k)), now[0]),
                          now[1] * t * next * t * (next + 1)};
       });
@@ -127,7 +127,7 @@ Lanes positiveZeta(const Lanes& s, const Wide& q, const Wide& logFactor) {
 /// exp(logFactor) zeta(s, q), where `s` is an integer if `q` is negative.
 Lanes scaledZeta(const Lanes& s, const Lanes& q, const Wide& logFactor) {
   const auto from = [&](const Wide& start) {
-    const LanesList operands{atMost(s, 0x1p100), start.hi, s.like(start.lo), s.like(logFactor.hi),
+    const LanesList operands{atMost(s, byWidth(s, 0x1p32, 0x1p100)), start.hi, s.like(start.lo), s.like(logFactor.hi),
                              s.like(logFactor.lo)};
     return outlined("positive_zeta", operands, [](llvm::ArrayRef<Lanes> x) {
       return positiveZeta(x[0], {x[1], x[2]}, {x[3], x[4]});
@@ -138,7 +138,9 @@ Lanes scaledZeta(const Lanes& s, const Lanes& q, const Wide& logFactor) {
     const Lanes sign = select(isOdd(s), s.like(-1), 1);
     const Lanes whole = floor(q);
     const Lanes both = from(Wide(q) - whole) + sign * from(Wide(whole + 1) - q);
-    return both - sign * from(1.0 - Wide(q));
+    // Where the terms overflow, the nearer pole decides the sign.
+    const Lanes side = select(isOdd(s), 0.5 - (q - whole), 1);
+    return select(isFinite(both), both - sign * from(1.0 - Wide(q)), side * infinity);
   };
   const Lanes usual = rarely(q < 0, negative, select(q == infinity, 0, from(q)));
   const Lanes atPole = select(isOdd(s), s.like(notANumber), infinity);
@@ -147,19 +149,19 @@ Lanes scaledZeta(const Lanes& s, const Lanes& q, const Wide& logFactor) {
 
 Lanes lgamma(const Lanes& x) {
   // Near overflow, only the leading term matters. Adding 0 makes the zeros positive.
-  const Lanes huge = x > 0x1p1000;
+  const Lanes huge = x > byWidth(x, 0x1p110, 0x1p1000);
   const Lanes usual = select(huge, x * rounded(wideLog(x) - 1.0), rounded(positiveLgamma(x)) + 0);
   const auto reflected = [&] {
     return outlined("negative_lgamma", x, negativeLgamma, Use::seldom);
   };
-  return select(isPole(x), infinity, rarely(x < reflectBelow, reflected, usual));
+  return select(isPole(x), infinity, rarely(x < reflectBelow(x), reflected, usual));
 }
 
 Lanes digamma(const Lanes& x) {
   const auto reflected = [&] {
     return outlined("negative_digamma", x, negativeDigamma, Use::seldom);
   };
-  return select(isPole(x), notANumber, rarely(x < reflectBelow, reflected, positiveDigamma(x)));
+  return select(isPole(x), notANumber, rarely(x < reflectBelow(x), reflected, positiveDigamma(x)));
 }
 
 Lanes polygamma(const Lanes& order, const Lanes& x) {
@@ -180,10 +182,10 @@ Lanes zeta(const Lanes& s, const Lanes& q) {
 Function gammaFunction(ir::Elementwise kind) {
   using E = ir::Elementwise;
   switch (kind) {
-  case E::lgamma: return inDouble<unary<lgamma>>;
-  case E::digamma: return inDouble<unary<digamma>>;
-  case E::polygamma: return inDouble<binary<polygamma>>;
-  case E::zeta: return inDouble<binary<zeta>>;
+  case E::lgamma: return wide<unary<lgamma>>;
+  case E::digamma: return wide<unary<digamma>>;
+  case E::polygamma: return wide<binary<polygamma>>;
+  case E::zeta: return wide<binary<zeta>>;
   default: return nullptr;
   }
 }

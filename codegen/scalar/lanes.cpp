@@ -1,5 +1,7 @@
 #include "scalar/lanes.h"
 
+#include "scalar/missing.h"
+
 #include <mlir/Dialect/Arith/IR/Arith.h>
 #include <mlir/Dialect/Math/IR/Math.h>
 #include <mlir/Dialect/Vector/IR/VectorOps.h>
@@ -42,6 +44,10 @@ mlir::Type floatType(const Lanes& x, int width) {
   if (width == 16) return builder.getF16Type();
   return width == 32 ? builder.getF32Type() : builder.getF64Type();
 }
+
+int widestBits(const Lanes& x) { return x.emitter().pairsSingles() ? 32 : 64; }
+bool isNative(const Lanes& x) { return x.width() < 64 || x.emitter().arithmetic.hasDouble; }
+bool rounds(const Lanes& x) { return x.emitter().arithmetic.hasRounding; }
 
 Lanes horner(const Lanes& x, llvm::ArrayRef<Lanes> terms, size_t first, size_t stride) {
   size_t index = first + (terms.size() - 1 - first) / stride * stride;
@@ -136,9 +142,8 @@ Lanes below(const Lanes& a, const Lanes& b) {
 Lanes select(const Lanes& condition, const Lanes& a, const Lanes& b) {
   Lanes model = typed(a, b);
   if (model.isLiteral()) {
-    mlir::Builder& builder = condition.emitter().builder;
-    const mlir::Type type = condition.typeWith(builder.getF64Type());
-    model = condition.emit<arith::ConstantOp>(builder.getZeroAttr(type));
+    const mlir::Type type = condition.typeWith(floatType(condition, widestBits(condition)));
+    model = condition.emit<arith::ConstantOp>(condition.emitter().builder.getZeroAttr(type));
   }
   const mlir::Value x = model.like(a).value();
   return model.emit<arith::SelectOp>(condition.value(), x, model.like(b).value());
@@ -151,15 +156,16 @@ Lanes mulAdd(const Lanes& a, const Lanes& b, const Lanes& c) {
   const Lanes model = typed(a, typed(b, c));
   const Lanes x = model.like(a);
   const Lanes y = model.like(b);
-  if (!model.emitter().hasFma) return x * y + c;
+  if (!model.hasFma()) return x * y + c;
   return model.emit<math::FmaOp>(x.value(), y.value(), model.like(c).value());
 }
 
 Lanes abs(const Lanes& x) { return x.emit<math::AbsFOp>(x.value()); }
-Lanes sqrt(const Lanes& x) { return x.emit<math::SqrtOp>(x.value()); }
-Lanes floor(const Lanes& x) { return x.emit<math::FloorOp>(x.value()); }
-Lanes trunc(const Lanes& x) { return x.emit<math::TruncOp>(x.value()); }
-Lanes roundEven(const Lanes& x) { return x.emit<math::RoundEvenOp>(x.value()); }
+Lanes sqrt(const Lanes& x) { return isNative(x) ? x.emit<math::SqrtOp>(x.value()) : sqrtByDigits(x); }
+Lanes floor(const Lanes& x) { return rounds(x) ? x.emit<math::FloorOp>(x.value()) : floorByAdding(x); }
+Lanes ceil(const Lanes& x) { return rounds(x) ? x.emit<math::CeilOp>(x.value()) : -floor(-x); }
+Lanes trunc(const Lanes& x) { return rounds(x) ? x.emit<math::TruncOp>(x.value()) : flipSign(floor(abs(x)), x); }
+Lanes roundEven(const Lanes& x) { return rounds(x) ? x.emit<math::RoundEvenOp>(x.value()) : roundByAdding(x); }
 Lanes isNan(const Lanes& x) { return x != x; } // NOLINT(misc-redundant-expression)
 Lanes isFinite(const Lanes& x) { return abs(x) < infinity; }
 Lanes isNegative(const Lanes& x) { return bitsOf(x) < 0; }
@@ -186,6 +192,8 @@ Lanes toFloat(const Lanes& x, int width) {
                            : castTo<arith::TruncFOp>(x, element);
 }
 
+Lanes widened(const Lanes& x) { return toFloat(x, widestBits(x)); }
+
 Lanes resize(const Lanes& x, int width, bool isSigned) {
   if (width == x.width()) return x;
   const mlir::Type element = x.emitter().builder.getIntegerType(width);
@@ -208,7 +216,9 @@ Lanes polynomial(const Lanes& x, const Polynomial& table) {
 }
 
 Lanes lookUp(llvm::ArrayRef<double> table, const Lanes& index) {
-  return extract(table, index.emitter().builder.getF64Type(), index);
+  if (widestBits(index) == 64) return extract(table, floatType(index, 64), index);
+  const auto singles = llvm::map_to_vector(table, [](double x) { return static_cast<float>(x); });
+  return extract<float>(singles, floatType(index, 32), index);
 }
 
 Lanes lookUp(llvm::ArrayRef<uint64_t> table, const Lanes& index) {

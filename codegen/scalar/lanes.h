@@ -1,6 +1,7 @@
 // A scalar or vector SSA value with operators, so that an expansion reads like its mathematics.
 #pragma once
 
+#include "scalar/arithmetic.h"
 #include "scalar/tables.h"
 
 #include <llvm/ADT/STLFunctionalExtras.h>
@@ -19,9 +20,14 @@ inline constexpr double notANumber = std::numeric_limits<double>::quiet_NaN();
 struct Emitter {
   mlir::ImplicitLocOpBuilder& builder;
   mlir::ModuleOp module;
-  bool hasFma = false;
+  Arithmetic arithmetic;
   /// Whether the result is an `f32`, even if the work is done in `f64`.
   bool single = false;
+
+  /// Whether extra precision for an `f32` result comes from `f64`, or else from pairs of `f32`. @{
+  [[nodiscard]] bool widens() const { return single && !arithmetic.staysSingle; }
+  [[nodiscard]] bool pairsSingles() const { return single && arithmetic.staysSingle; }
+  /// @}
 };
 
 /// A value in each lane, or a C++ number, which takes the type of the value that it meets.
@@ -36,11 +42,13 @@ public:
 
   [[nodiscard]] bool isLiteral() const { return emitter_ == nullptr; }
   [[nodiscard]] bool isLiteralZero() const { return isLiteral() && real_ == 0; }
+  [[nodiscard]] double literal() const { return real_; }
   [[nodiscard]] const Emitter& emitter() const { return *emitter_; }
   [[nodiscard]] mlir::Value value() const { return value_; }
   [[nodiscard]] mlir::Type element() const;
   [[nodiscard]] bool isFloat() const { return element().isFloat(); }
   [[nodiscard]] int width() const { return static_cast<int>(element().getIntOrFloatBitWidth()); }
+  [[nodiscard]] bool hasFma() const { return emitter_->arithmetic.fuses(width()); }
   /// The stored bits of an `f32` or `f64`'s significand, and the bias of its exponent.
   [[nodiscard]] int mantissaBits() const { return width() == 32 ? 23 : 52; }
   [[nodiscard]] int bias() const { return width() == 32 ? 127 : 1023; }
@@ -88,7 +96,7 @@ Lanes operator>=(const Lanes& a, const Lanes& b);
 Lanes below(const Lanes& a, const Lanes& b);
 Lanes shiftRightSigned(const Lanes& a, const Lanes& b);
 
-/// A choice between two literals is an `f64`.
+/// A choice between two literals has the type that `widened` gives.
 Lanes select(const Lanes& condition, const Lanes& a, const Lanes& b);
 /// These keep a NaN in `x`, and are one instruction each.
 Lanes atLeast(const Lanes& x, const Lanes& low);
@@ -99,6 +107,7 @@ Lanes mulAdd(const Lanes& a, const Lanes& b, const Lanes& c);
 Lanes abs(const Lanes& x);
 Lanes sqrt(const Lanes& x);
 Lanes floor(const Lanes& x);
+Lanes ceil(const Lanes& x);
 Lanes trunc(const Lanes& x);
 Lanes roundEven(const Lanes& x);
 Lanes isNan(const Lanes& x);
@@ -111,6 +120,8 @@ Lanes bitsOf(const Lanes& x);
 Lanes fromBits(const Lanes& bits);
 /// A float, or a signed integer, as the nearest float of `width` bits.
 Lanes toFloat(const Lanes& x, int width);
+/// As an `f64`, unless the expansion stays in `f32`.
+Lanes widened(const Lanes& x);
 /// An integer cut or extended to `width` bits.
 Lanes resize(const Lanes& x, int width, bool isSigned = false);
 

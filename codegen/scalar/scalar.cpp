@@ -3,6 +3,7 @@
 
 #include "scalar/exact.h"
 #include "scalar/functions.h"
+#include "scalar/missing.h"
 
 #include <top/error.h>
 
@@ -46,11 +47,13 @@ Lanes maximum(const Lanes& x, const Lanes& y, DType dtype) {
   // With a constant operand, as in max(x, 0), the order of -0 and +0 takes no extra instructions.
   if (mlir::matchPattern(y.value(), mlir::m_PosZeroFloat())) return select(x <= y, y, x);
   if (mlir::matchPattern(x.value(), mlir::m_PosZeroFloat())) return select(y <= x, x, y);
+  if (!x.emitter().arithmetic.hasMaximum) return maximumByComparing(x, y);
   return x.emit<arith::MaximumFOp>(x.value(), y.value());
 }
 
 Lanes minimum(const Lanes& x, const Lanes& y, DType dtype) {
   if (!is_floating(dtype)) return select(less(y, x, dtype), y, x);
+  if (!x.emitter().arithmetic.hasMaximum) return -maximumByComparing(-x, -y);
   return x.emit<arith::MinimumFOp>(x.value(), y.value());
 }
 
@@ -75,7 +78,7 @@ std::optional<Lanes> expandSimple(Elementwise kind, DType dtype, Operands operan
   case Elementwise::mul: return x * y;
   case Elementwise::fma:
     // `expandFma` leaves none for a target without the instruction.
-    return x.emitter().hasFma ? std::optional(mulAdd(x, operands[1], y)) : std::nullopt;
+    return x.hasFma() ? std::optional(mulAdd(x, operands[1], y)) : std::nullopt;
   case Elementwise::div: return x.isFloat() ? x / y : integerQuotient(x, y, isSigned);
   case Elementwise::rem:
     return x.isFloat() ? floatRemainder(x, y) : integerRemainder(x, y, isSigned);
@@ -108,7 +111,7 @@ std::optional<Lanes> expandSimple(Elementwise kind, DType dtype, Operands operan
   case Elementwise::clz: return x.emit<math::CountLeadingZerosOp>(x.value());
 
   case Elementwise::floor: return floor(x);
-  case Elementwise::ceil: return x.emit<math::CeilOp>(x.value());
+  case Elementwise::ceil: return ceil(x);
   case Elementwise::round_even: return roundEven(x);
   case Elementwise::round_away: return roundAway(x);
   case Elementwise::next_after: return nextAfter(x, y);
@@ -122,7 +125,7 @@ std::optional<Lanes> expandSimple(Elementwise kind, DType dtype, Operands operan
 
 mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwise kind,
                                   DType dtype, mlir::ValueRange operands) {
-  const scalar::Emitter emitter{builder, module_, hasFma_, dtype == f32};
+  const scalar::Emitter emitter{builder, module_, arithmetic_, dtype == f32};
   scalar::LanesList lanes;
   for (const mlir::Value operand : operands) lanes.emplace_back(emitter, operand);
   const llvm::StringRef name = ir::stringifyElementwise(kind);
@@ -143,7 +146,7 @@ mlir::Value ScalarLowering::apply(mlir::ImplicitLocOpBuilder& builder, Elementwi
 mlir::Value ScalarLowering::byteDot(mlir::ImplicitLocOpBuilder& builder, mlir::Value a,
                                     mlir::Value b, mlir::Value c) const {
   if (dotInstruction != nullptr) return dotInstruction(builder, a, b, c);
-  const scalar::Emitter emitter{builder, module_, hasFma_};
+  const scalar::Emitter emitter{builder, module_, arithmetic_};
   Lanes sum(emitter, c);
   for (const int above : {24, 16, 8, 0}) {
     const auto byte = [&](mlir::Value word) {
@@ -157,7 +160,7 @@ mlir::Value ScalarLowering::byteDot(mlir::ImplicitLocOpBuilder& builder, mlir::V
 
 mlir::Value ScalarLowering::multiplyAdd(mlir::ImplicitLocOpBuilder& builder, mlir::Value a,
                                         mlir::Value b, mlir::Value c) const {
-  const scalar::Emitter emitter{builder, module_, hasFma_};
+  const scalar::Emitter emitter{builder, module_, arithmetic_};
   return scalar::mulAdd({emitter, a}, {emitter, b}, {emitter, c}).value();
 }
 

@@ -2,6 +2,8 @@
 // All targets share it. No result depends on the vector's length, and nothing calls a library.
 #pragma once
 
+#include "scalar/arithmetic.h"
+
 #include <top/ir/ops.h>
 
 #include <mlir/IR/Builders.h>
@@ -16,7 +18,7 @@ mlir::Type registerType(mlir::MLIRContext* context, DType dtype);
 class ScalarLowering {
 public:
   /// Long expansions become private functions of `module`, one for each op and type.
-  ScalarLowering(mlir::ModuleOp module, bool hasFma) : module_(module), hasFma_(hasFma) {}
+  ScalarLowering(mlir::ModuleOp module, Arithmetic arithmetic) : module_(module), arithmetic_(arithmetic) {}
 
   /// `dtype` is the one that the operands share. It is not complex, and is a narrow one only
   /// for `select`.
@@ -44,7 +46,7 @@ public:
 
 private:
   mlir::ModuleOp module_;
-  bool hasFma_;
+  Arithmetic arithmetic_;
 };
 
 } // namespace top::codegen

@@ -40,7 +40,40 @@ Turns reduceSplit(const Lanes& a) {
 }
 constexpr double splitLimit = 0x1p20;
 
-/// Payne and Hanek's reduction of a scalar `f64` of at least 1. Of 2/pi, it takes the 192 bits
+/// To twice the precision, as the tangent needs beside its poles.
+Turns reduceWide(const Lanes& a) {
+  if (a.width() == 64) return reduceSplit(a);
+  const Lanes shifted = mulAdd(a, twoOverPi, shifter(a));
+  const Lanes n = shifted - shifter(a);
+  const Wide rest = Wide(mulAdd(n, -halfPiSingle[0], a)) - Wide(n) * halfPiSingle[1];
+  return {bitsOf(shifted), rest - n * halfPiSingle[2]};
+}
+
+/// Payne and Hanek's reduction of a scalar `f32` beyond `fusedLimit`, with 96 bits of 2/pi.
+Turns reduceHugeSingle(const Lanes& a) {
+  const Lanes mantissa = resize((bitsOf(a) & ((1 << 23) - 1)) | (1 << 23), 64);
+  const Lanes first = (bitsOf(a) >> 23) - (150 + 2 - 32), shift = first & 31;
+  const auto word = [&](int offset) {
+    const auto half = [](int i) { return twoOverPiBits[(i + 1) / 2] >> (i % 2 == 0 ? 0 : 32); };
+    Lanes bits = first.like(half(offset));
+    for (int start = 1; start <= 4; ++start) bits = select(first >= 32 * start, half(start + offset), bits);
+    return bits;
+  };
+  const auto product = [&](int offset) {
+    return mantissa * resize((word(offset) << shift) | ((word(offset + 1) >> 1) >> (31 - shift)), 64);
+  };
+  // The angle, in units of 2^-62 quarter turns.
+  const Lanes angle = (product(0) << 32) + product(1) + (product(2) >> 32);
+  const Lanes n = (angle + (int64_t{1} << 61)) >> 62, rest = angle - (n << 62);
+  const auto part = [](const Lanes& integer, double unit) {
+    return Wide(toFloat(resize(integer, 32), 32) * unit);
+  };
+  const Wide fraction = part(shiftRightSigned(rest, 38), 0x1p-24) +
+                        part((rest >> 14) & 0xffffff, 0x1p-48) + part(rest & 0x3fff, 0x1p-62);
+  return {resize(n, 32), fraction * halfPi};
+}
+
+/// The same for a scalar `f64` of at least 1. Of 2/pi, it takes the 192 bits
 /// whose products with the mantissa are neither whole turns nor negligible.
 Turns reduceHuge(const Lanes& a) {
   const Lanes mantissa = (bitsOf(a) & ((int64_t{1} << 52) - 1)) | (int64_t{1} << 52);
@@ -88,7 +121,7 @@ Lanes tangentOf(const Turns& angle) {
   const Wide z = r * r;
   const Wide sine = addSmaller(r, r * z * polynomial(z.hi, sinTerms));
   const Wide cosine = addSmaller(1.0, z * addSmaller(-0.5, z.hi * polynomial(z.hi, cosTerms)));
-  const Lanes odd = (angle.n << 63) < 0;
+  const Lanes odd = (angle.n << (z.hi.width() - 1)) < 0;
   return rounded(select(odd, -cosine, sine) / select(odd, sine, cosine));
 }
 
@@ -96,7 +129,8 @@ Lanes tangentOf(const Turns& angle) {
 Lanes withHugeAngles(llvm::StringRef name, const Lanes& a, double limit, const Lanes& usual,
                      llvm::function_ref<Lanes(const Turns&)> function) {
   const auto exactly = [&](llvm::ArrayRef<Lanes> x) {
-    const Lanes result = toFloat(function(reduceHuge(toFloat(x[0], 64))), a.width());
+    const Turns angle = a.emitter().pairsSingles() ? reduceHugeSingle(x[0]) : reduceHuge(widened(x[0]));
+    const Lanes result = toFloat(function(angle), a.width());
     return select(x[0] == infinity, notANumber, result);
   };
   return rarely(a > limit, [&] { return laneByLane(name, a, exactly); }, usual);
@@ -104,7 +138,7 @@ Lanes withHugeAngles(llvm::StringRef name, const Lanes& a, double limit, const L
 
 Lanes shiftedSine(llvm::StringRef name, const Lanes& a, int quarters) {
   const auto function = [&](const Turns& angle) { return sineOf(angle, quarters); };
-  if (a.emitter().hasFma)
+  if (a.hasFma())
     return withHugeAngles(name, a, fusedLimit(a), function(reduceFused(a)), function);
   const Lanes usual = toFloat(function(reduceSplit(toFloat(a, 64))), a.width());
   return withHugeAngles(name, a, splitLimit, usual, function);
@@ -135,7 +169,7 @@ Lanes cos(const Lanes& x) { return shiftedSine("huge_cos", abs(x), 1); }
 Lanes tan(const Lanes& x) {
   const Lanes a = abs(x);
   const Lanes magnitude =
-      withHugeAngles("huge_tan", a, splitLimit, tangentOf(reduceSplit(a)), tangentOf);
+      withHugeAngles("huge_tan", a, byWidth(a, fusedLimit(a), splitLimit), tangentOf(reduceWide(a)), tangentOf);
   return flipSign(magnitude, x);
 }
 
@@ -149,7 +183,7 @@ Lanes atan2(const Lanes& y, const Lanes& x) {
   const Lanes larger = atLeast(up, across);
   // Scaling keeps sums finite and rounding errors representable. Beside an infinity, all else is 0.
   const Lanes factor =
-      select(larger < 0x1p700, 0x1p200, select(larger < infinity, x.like(0x1p-100), 0));
+      select(larger < byWidth(x, 0x1p70, 0x1p700), byWidth(x, 0x1p50, 0x1p200), select(larger < infinity, x.like(byWidth(x, 0x1p-10, 0x1p-100)), 0));
   const Lanes scaledY = select(up == infinity, 1, up * factor);
   const Lanes scaledX = select((across == infinity) | ((up + across) == 0), 1, across * factor);
   return flipSign(angleOf(scaledY, scaledX, isNegative(x)), y);
@@ -162,11 +196,11 @@ Function trigonometricFunction(ir::Elementwise kind) {
   switch (kind) {
   case E::sin: return unary<sin>;
   case E::cos: return unary<cos>;
-  case E::tan: return inDouble<unary<tan>>;
-  case E::asin: return inDouble<unary<asin>>;
-  case E::acos: return inDouble<unary<acos>>;
-  case E::atan: return inDouble<unary<atan>>;
-  case E::atan2: return inDouble<binary<atan2>>;
+  case E::tan: return wide<unary<tan>>;
+  case E::asin: return wide<unary<asin>>;
+  case E::acos: return wide<unary<acos>>;
+  case E::atan: return wide<unary<atan>>;
+  case E::atan2: return wide<binary<atan2>>;
   default: return nullptr;
   }
 }

@@ -4,7 +4,18 @@ namespace top::codegen::scalar {
 namespace {
 
 const Lanes& modelOf(const Wide& a, const Wide& b) { return a.hi.isLiteral() ? b.hi : a.hi; }
-bool isSingle(const Wide& a, const Wide& b) { return modelOf(a, b).emitter().single; }
+bool isSingle(const Wide& a, const Wide& b) { return modelOf(a, b).emitter().widens(); }
+
+/// A constant is given as two `f64`s, and is split anew for a pair of `f32`s.
+Wide fitted(const Wide& x, const Lanes& model) {
+  if (!x.hi.isLiteral() || !model.emitter().pairsSingles()) return x;
+  const double high = static_cast<float>(x.hi.literal());
+  return {high, (x.hi.literal() - high) + x.lo.literal()};
+}
+
+std::pair<Wide, Wide> fitted(const Wide& a, const Wide& b, const Lanes& model) {
+  return {fitted(a, model), fitted(b, model)};
+}
 
 // Most low parts are absent, and these emit nothing for them.
 Lanes plus(const Lanes& a, const Lanes& b) { return b.isLiteralZero() ? a : a + b; }
@@ -34,7 +45,7 @@ Wide halves(const Lanes& x) {
 
 Wide exactProduct(const Lanes& a, const Lanes& b) {
   const Lanes product = a * b;
-  if (product.emitter().hasFma) return {product, mulAdd(a, b, -product)};
+  if (product.hasFma()) return {product, mulAdd(a, b, -product)};
   const Wide x = halves(product.like(a));
   const Wide y = halves(product.like(b));
   return {product, (((x.hi * y.hi - product) + x.hi * y.lo) + x.lo * y.hi) + x.lo * y.lo};
@@ -42,7 +53,7 @@ Wide exactProduct(const Lanes& a, const Lanes& b) {
 
 /// `c - a * b`, where the two nearly cancel.
 Lanes residual(const Lanes& c, const Lanes& a, const Lanes& b) {
-  if (a.emitter().hasFma) return mulAdd(-a, b, c);
+  if (a.hasFma()) return mulAdd(-a, b, c);
   const Wide product = exactProduct(a, b);
   return (c - product.hi) - product.lo;
 }
@@ -51,7 +62,8 @@ Lanes residual(const Lanes& c, const Lanes& a, const Lanes& b) {
 
 Wide operator-(const Wide& x) { return {-x.hi, -x.lo}; }
 
-Wide operator+(const Wide& a, const Wide& b) {
+Wide operator+(const Wide& x, const Wide& y) {
+  const auto [a, b] = fitted(x, y, modelOf(x, y));
   if (isSingle(a, b)) return a.hi + b.hi;
   const Wide sum = exactSum(a.hi, b.hi);
   if (a.lo.isLiteralZero() && b.lo.isLiteralZero()) return sum;
@@ -60,47 +72,53 @@ Wide operator+(const Wide& a, const Wide& b) {
 
 Wide operator-(const Wide& a, const Wide& b) { return a + -b; }
 
-Wide addSmaller(const Wide& a, const Wide& b) {
+Wide addSmaller(const Wide& x, const Wide& y) {
+  const auto [a, b] = fitted(x, y, modelOf(x, y));
   if (isSingle(a, b)) return a.hi + b.hi;
   const Wide sum = orderedSum(a.hi, b.hi);
   return {sum.hi, plus(plus(sum.lo, a.lo), b.lo)};
 }
 
-Wide operator*(const Wide& a, const Wide& b) {
+Wide operator*(const Wide& x, const Wide& y) {
+  const auto [a, b] = fitted(x, y, modelOf(x, y));
   if (isSingle(a, b)) return a.hi * b.hi;
   const Wide product = exactProduct(a.hi, b.hi);
   return {product.hi, plusProduct(plusProduct(product.lo, a.hi, b.lo), b.hi, a.lo)};
 }
 
-Wide operator/(const Wide& a, const Wide& b) {
+Wide operator/(const Wide& x, const Wide& y) {
+  const auto [a, b] = fitted(x, y, modelOf(x, y));
   const Lanes quotient = a.hi / b.hi;
   if (isSingle(a, b)) return quotient;
   const Lanes left = plusProduct(plus(residual(a.hi, quotient, b.hi), a.lo), quotient, -b.lo);
   return {quotient, left / b.hi};
 }
 
-Wide scale(const Wide& x, const Lanes& factor) {
+Wide scale(const Wide& given, const Lanes& factor) {
+  const Wide x = fitted(given, modelOf(given, factor));
   const Lanes high = x.hi * factor;
-  if (x.lo.isLiteralZero() || high.emitter().single) return high;
+  if (x.lo.isLiteralZero() || high.emitter().widens()) return high;
   return {high, x.lo * factor};
 }
 
 Wide sqrt(const Wide& x) {
   const Lanes root = sqrt(x.hi);
-  if (root.emitter().single) return root;
+  if (root.emitter().widens()) return root;
   return {root, select(root == 0, 0, plus(residual(x.hi, root, root), x.lo) / (root + root))};
 }
 
-Wide select(const Lanes& condition, const Wide& a, const Wide& b) {
+Wide select(const Lanes& condition, const Wide& x, const Wide& y) {
+  const auto [a, b] = fitted(x, y, condition);
   const Lanes high = select(condition, a.hi, b.hi);
-  if (high.emitter().single || (a.lo.isLiteralZero() && b.lo.isLiteralZero())) return high;
+  if (high.emitter().widens() || (a.lo.isLiteralZero() && b.lo.isLiteralZero())) return high;
   return {high, select(condition, a.lo, b.lo)};
 }
 
-Lanes rounded(const Wide& x) { return x.hi.emitter().single ? x.hi : plus(x.hi, x.lo); }
+Lanes rounded(const Wide& x) { return x.hi.emitter().widens() ? x.hi : plus(x.hi, x.lo); }
 
 Wide piecewise(const Wide& x, const Piecewise& table) {
-  const llvm::ArrayRef<Piece> pieces = x.hi.emitter().single ? table.single : table.full;
+  // The pieces for `f32` results are too long to be evaluated in `f32`.
+  const llvm::ArrayRef<Piece> pieces = x.hi.emitter().widens() ? table.single : table.full;
   LanesList reached;
   size_t count = 0;
   for (const Piece& piece : pieces) {
@@ -119,7 +137,7 @@ Wide piecewise(const Wide& x, const Piecewise& table) {
         choose([k](const Piece& p) { return k < p.terms.size() ? p.terms.begin()[k] : 0.0; }));
 
   const Lanes t = rounded({x.hi - choose([](const Piece& p) { return p.center; }), x.lo});
-  const Wide constant(terms[0], choose([](const Piece& p) { return p.remainder; }));
+  const Wide constant(terms[0], choose([&](const Piece& p) { return fitted({*p.terms.begin(), p.remainder}, x.hi).lo; }));
   const Lanes curve = t * polynomial(t, llvm::ArrayRef(terms).drop_front(2));
   return addSmaller(constant, addSmaller(terms[1], curve) * t);
 }
@@ -127,10 +145,15 @@ Wide piecewise(const Wide& x, const Piecewise& table) {
 Wide sumSeries(const Wide& x, Series series) {
   const auto size = static_cast<int64_t>(series.size());
   const Lanes zero = x.hi.like(0);
+  llvm::SmallVector<double> parts;
+  for (const double* part = series.begin(); part != series.end(); part += 2) {
+    const Wide term = fitted({part[0], part[1]}, zero);
+    parts.append({term.hi.literal(), term.lo.literal()});
+  }
   const LanesList sum =
       repeat(size / 2, {zero, zero}, [&](const Lanes& i, llvm::ArrayRef<Lanes> now) {
         const Lanes at = (size - 2) - (i + i);
-        const Wide term(zero.like(lookUp(series, at)), zero.like(lookUp(series, at + 1)));
+        const Wide term(zero.like(lookUp(parts, at)), zero.like(lookUp(parts, at + 1)));
         const Wide next = Wide(now[0], now[1]) * x + term;
         return LanesList{next.hi, zero.like(next.lo)};
       });

@@ -6,8 +6,9 @@
 
 namespace top::codegen::scalar {
 
-/// For an `f64` result, the unevaluated sum of two `f64`s. For an `f32` result, just `hi`: one
-/// `f64`, whose operators are single instructions. Sums and products must stay finite.
+/// The unevaluated sum of two floats of the result's type. Where an `f32` result may be widened, it
+/// is just `hi`: one `f64`, whose operators are single instructions. Sums and products must stay
+/// finite.
 struct Wide {
   // NOLINTBEGIN(google-explicit-constructor)
   Wide(const Lanes& high, const Lanes& low = 0) : hi(high), lo(low) {}
@@ -31,7 +32,7 @@ Wide addSmaller(const Wide& a, const Wide& b);
 Wide scale(const Wide& x, const Lanes& factor);
 Wide sqrt(const Wide& x);
 Wide select(const Lanes& condition, const Wide& a, const Wide& b);
-/// The nearest `f64`.
+/// The nearest float of the type of `hi`.
 Lanes rounded(const Wide& x);
 
 /// Good to a fraction of the result's last place.

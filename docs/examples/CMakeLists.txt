@@ -8,6 +8,7 @@ foreach(source IN LISTS sources)
 endforeach()
 
 add_subdirectory(gpt2)
+add_subdirectory(kalman)
 
 # The loss starts near 2.
 set_tests_properties(examples/quick_start PROPERTIES

@@ -99,7 +99,7 @@ Closure simplified(const Program& program) {
   return closure;
 }
 
-void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const CompileOptions& options) {
+void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const std::vector<std::size_t>& donate) {
   if (entry.name.empty() || module.lookupSymbol(entry.name))
     fail(ErrorKind::invalid_argument, "the name '{}' is empty, or is given twice", entry.name);
   Closure closure = stand_alone(GraphAccess::program(entry.graph));
@@ -108,26 +108,46 @@ void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const CompileOpti
   function->remove();
   function.setSymName(entry.name);
   module.push_back(function);
-  for (const std::size_t position : join(entry.donate, options.donate))
+  for (const std::size_t position : join(entry.donate, donate))
     transforms::donate(function, position);
+}
+
+/// Hands `work` one program with all the entry points.
+template <class Work>
+auto with_entries(const std::vector<EntryPoint>& entries, const std::vector<std::size_t>& donate, Where where, Work work) {
+  if (entries.empty()) fail(ErrorKind::invalid_argument, "a module needs an entry point");
+  const std::shared_ptr<Workspace> workspace = Workspace::get();
+  const mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(workspace->location(where));
+  for (const EntryPoint& entry : entries) add_entry(*module, entry, donate);
+  workspace->charge(std::size_t{256} << 10);
+  return work(*module);
 }
 
 } // namespace
 
 Module compile(const std::vector<EntryPoint>& entries, const CompileOptions& options, Where where) {
   return located("compile", where, [&] {
-    if (entries.empty()) fail(ErrorKind::invalid_argument, "a module needs an entry point");
     const std::vector<codegen::Options> targets =
         options.arch.empty() && options.target.empty()
             ? std::vector{codegen::optionsFor(options.device)}
             : codegen::parseTargets(options.target, options.arch);
-    const std::shared_ptr<Workspace> workspace = Workspace::get();
-    const mlir::OwningOpRef<mlir::ModuleOp> module =
-        mlir::ModuleOp::create(workspace->location(where));
-    for (const EntryPoint& entry : entries) add_entry(*module, entry, options);
-    workspace->charge(std::size_t{256} << 10);
-    return Module(codegen::compileAll(*module, targets), options.device);
+    return with_entries(entries, options.donate, where, [&](mlir::ModuleOp module) {
+      return Module(codegen::compileAll(module, targets), options.device);
+    });
   });
+}
+
+ObjectFile compile_object(const std::vector<EntryPoint>& entries, const ObjectOptions& options, Where where) {
+  return located("compile_object", where, [&] {
+    return with_entries(entries, options.donate, where, [&](mlir::ModuleOp module) {
+      auto [code, header] = codegen::compileObject(module, {.arch = options.arch, .object = {{options.name, options.loop_bytes}}});
+      return ObjectFile{std::move(code), std::move(header)};
+    });
+  });
+}
+
+void ObjectFile::save(const Path& path, Where where) const {
+  located("save", where, [&] { codegen::Object{code, header}.save(path.text); });
 }
 
 Graph Graph::load(const Path& path, std::string_view entry, Where where) {
@@ -194,6 +214,18 @@ Graph Graph::specialize(const std::vector<SymbolValue>& values, Where where) con
   });
 }
 
+Graph Graph::named(const std::vector<std::string>& arguments, const std::vector<std::string>& results, Where where) const {
+  return located("named", where, [&] {
+    Signature renamed = signature();
+    if (arguments.size() != renamed.arguments.size() || results.size() != renamed.results.size())
+      fail(ErrorKind::invalid_argument, "the graph has {} arguments and {} results, but got {} and {} names", renamed.arguments.size(), renamed.results.size(), arguments.size(), results.size());
+    for (auto [parameter, name] : llvm::zip(renamed.arguments, arguments)) parameter.name = name;
+    for (auto [parameter, name] : llvm::zip(renamed.results, results)) parameter.name = name;
+    Closure closure = program_->open();
+    return Graph(std::make_shared<const Program>(closure, renamed));
+  });
+}
+
 std::string Graph::to_string() const { return ir::printProgram(*simplified(*program_).module); }
 
 std::string Graph::to_stablehlo(Where where) const {
@@ -203,6 +235,10 @@ std::string Graph::to_stablehlo(Where where) const {
 
 Module Graph::compile(const CompileOptions& options, Where where) const {
   return top::compile({{"main", *this}}, options, where);
+}
+
+ObjectFile Graph::compile_object(const ObjectOptions& options, Where where) const {
+  return top::compile_object({{"main", *this}}, options, where);
 }
 
 std::ostream& operator<<(std::ostream& out, const Graph& graph) { return out << graph.to_string(); }

@@ -51,13 +51,17 @@ void check(std::string_view text, Buffers inputs, Buffers) {
               std::move(where));
 }
 
-void report_nan(std::string_view text, Buffers inputs, Buffers) {
-  const char* what = first_flag(inputs, reports::nan) ? "a NaN" : "an infinity";
-  SourceLocation where = take_place(text);
+std::string with_gap_filled(std::string_view text, std::string_view what) {
   std::string message(text);
   if (const std::size_t gap = message.rfind("{}"); gap != std::string::npos)
     message.replace(gap, 2, what);
-  throw Error(ErrorKind::check_failed, std::move(message), std::move(where));
+  return message;
+}
+
+void report_nan(std::string_view text, Buffers inputs, Buffers) {
+  const char* what = first_flag(inputs, reports::nan) ? "a NaN" : "an infinity";
+  SourceLocation where = take_place(text);
+  throw Error(ErrorKind::check_failed, with_gap_filled(text, what), std::move(where));
 }
 
 } // namespace
@@ -76,6 +80,20 @@ std::string reports::without_folders(std::string_view name, std::string_view tex
   SourceLocation where = take_place(text);
   where.file = std::string(without_folders(where.file));
   return placed(where, text);
+}
+
+std::string reports::without_values(std::string_view name, std::string_view text) {
+  const SourceLocation where = take_place(text);
+  std::string message = where.file.empty() ? "" : fmt::format("{}:{}: ", without_folders(where.file), where.line);
+  if (name == nan) return message + with_gap_filled(text, "a NaN or an infinity");
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool is_doubled = text.substr(i, 2) == "{{" || text.substr(i, 2) == "}}";
+    const bool is_field = text[i] == '{' && !is_doubled;
+    message += is_field ? '?' : text[i];
+    if (is_doubled) ++i;
+    if (is_field) i = std::min(text.find('}', i), text.size());
+  }
+  return message;
 }
 
 std::string reports::format_values(std::string_view format, std::span<const Buffer> values) {

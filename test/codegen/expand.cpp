@@ -75,7 +75,7 @@ std::string change(const std::vector<Buffer>& arguments, Tolerance tolerance,
 
   const std::vector<Buffer> expected = ir::interpret(function, arguments);
   expandComposites(function, Machine::of({.gpu = gpuTarget(Backend::cuda)}));
-  splitComplex(function);
+  splitComplex(function, Machine::of({}));
   widenHalves(function);
   ir::verifyProgram(*module);
   std::string left;

@@ -1,5 +1,7 @@
 #include "op_batch.h"
 
+#include "object_runner.h"
+
 #include <top/codegen/compile.h>
 #include <top/error.h>
 #include <top/ir/interpreter.h>
@@ -76,6 +78,8 @@ Device testGpu() {
 Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch,
                     const std::vector<codegen::Setting>& tuning) {
   codegen::Options options{.arch = arch, .tuning = tuning};
+  if (const char* other = std::getenv("TOP_TEST_OBJECT"); other != nullptr && device == Device()) // NOLINT(concurrency-mt-unsafe)
+    return asObject(module, {.arch = other});
   if (device != Device()) options.gpu = device.driver().target().gpu;
   const Entry entry =
       Module(codegen::compile(*mlir::OwningOpRef(module.clone()), options), device).entry();
@@ -119,11 +123,15 @@ bool OpBatch::contains(llvm::StringRef opName) {
 }
 
 void OpBatch::check(llvm::ArrayRef<int64_t> sizes, Device device, const std::string& arch) {
+  checkWith(sizes, [&](mlir::ModuleOp module) { return compileFor(module, device, arch, tuning); });
+}
+
+void OpBatch::checkWith(llvm::ArrayRef<int64_t> sizes, const Compiler& compile) {
   mlir::func::ReturnOp::create(*this, results_);
   main_.setType(
       getFunctionType(main_.front().getArgumentTypes(), mlir::ValueRange(results_).getTypes()));
   ir::verifyProgram(*module_);
-  const Callable entry = compileFor(*module_, device, arch, tuning);
+  const Callable entry = compile(*module_);
 
   Random random(1);
   std::vector<bool> reported(results_.size());

@@ -24,8 +24,11 @@ Buffer edgeData(Random& random, const Spec& spec);
 /// The GPU that tests run on: the one that TOP_TEST_GPU names, or else Vulkan's first.
 Device testGpu();
 
-/// Compiles `@main` for the device, and returns a function of arrays in main memory.
 using Callable = std::function<std::vector<Buffer>(std::span<const Buffer>)>;
+using Compiler = std::function<Callable(mlir::ModuleOp)>;
+
+/// Compiles `@main` for the device, and returns a function of arrays in main memory. If
+/// TOP_TEST_OBJECT names a CPU, an object for that takes the place of a module for this one.
 Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch = "native",
                     const std::vector<codegen::Setting>& tuning = {});
 
@@ -47,6 +50,7 @@ public:
     check(sizes, Device(), arch);
   }
   void check(llvm::ArrayRef<int64_t> sizes, Device device, const std::string& arch);
+  void checkWith(llvm::ArrayRef<int64_t> sizes, const Compiler& compile);
   void checkOnGpu(llvm::ArrayRef<int64_t> sizes) { check(sizes, testGpu(), "native"); }
 
 private:

@@ -1,7 +1,8 @@
 // Compiled code against the interpreter, on random programs. To try others, or to try one again:
 //   TOP_RANDOM_SEED=1000 TOP_RANDOM_COUNT=20000 build/bin/test_codegen "[random]"
 // "[random-gpu]" runs them on the device that TOP_TEST_GPU names, or else on Vulkan.
-#include "op_batch.h"
+// "[random-objects]" runs them as object files, for this CPU and under QEMU for others.
+#include "object_runner.h"
 #include "support/programs/random_program.h"
 
 #include <top/error.h>
@@ -16,12 +17,14 @@
 namespace top::test {
 namespace {
 
+Compiler on(Device device) { return [=](mlir::ModuleOp module) { return compileFor(module, device); }; }
+
 /// What is wrong with the compiled program, or nothing.
-std::string fault(const RandomProgram& program, Device device) {
+std::string fault(const RandomProgram& program, const Compiler& compile) {
   const std::vector<Buffer> expected = ir::interpret(program.function(), program.arguments);
   std::vector<Buffer> actual;
   try {
-    actual = compileFor(*program.module, device)(program.arguments);
+    actual = compile(*program.module)(program.arguments);
   } catch (const Error& error) {
     return error.what();
   }
@@ -42,7 +45,7 @@ std::string describe(const RandomProgram& program) {
   return text;
 }
 
-void checkPrograms(uint64_t count, Device device) {
+void checkPrograms(uint64_t count, const Compiler& compile) {
   for (const uint64_t seed : randomSeeds(count)) {
     const auto context = ir::makeContext();
     RandomProgram program = randomProgram(context.get(), seed);
@@ -50,23 +53,29 @@ void checkPrograms(uint64_t count, Device device) {
       // Catch2 prints this if the process crashes.
       INFO("TOP_RANDOM_SEED=" << seed << "\n" << describe(program));
       REQUIRE_NOTHROW(ir::verifyProgram(*program.module));
-      if (fault(program, device).empty()) continue;
+      if (fault(program, compile).empty()) continue;
       program = shrink(std::move(program), [&](const RandomProgram& smaller) {
-        return !fault(smaller, device).empty();
+        return !fault(smaller, compile).empty();
       });
     }
-    FAIL_CHECK("TOP_RANDOM_SEED=" << seed << ": " << fault(program, device));
+    FAIL_CHECK("TOP_RANDOM_SEED=" << seed << ": " << fault(program, compile));
     // Catch2 would wrap the lines, and the text would no longer parse.
     std::cout << describe(program) << std::flush;
   }
 }
 
 TEST_CASE("random programs give what the interpreter gives", "[random]") {
-  checkPrograms(100, Device());
+  checkPrograms(100, on(Device()));
 }
 
 TEST_CASE("random programs give the same on a GPU", "[random-gpu]") {
-  checkPrograms(25, testGpu());
+  checkPrograms(25, on(testGpu()));
+}
+
+TEST_CASE("random programs give the same as objects", "[random-objects]") {
+  const std::string arch = GENERATE(from_range(objectArchs()));
+  CAPTURE(arch);
+  checkPrograms(40, [&](mlir::ModuleOp module) { return asObject(module, {.arch = arch}); });
 }
 
 TEST_CASE("random programs vary in ops, dtypes and sizes") {

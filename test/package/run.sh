@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# run.sh SOURCE BUILD PART: builds users' projects, in a folder outside both trees.
+# run.sh SOURCE BUILD PART [ARG...]: builds users' projects, in a folder outside both trees.
 set -euo pipefail
 
 source=$1 build=$2
@@ -35,6 +35,7 @@ part_installed() {
   quietly cmake --build cpp/build
   check_module "$prefix/bin/toprun" cpp/build/traced.topx
   check_module "$prefix/bin/toprun" cpp/build/modules/imported.topx
+  [[ $(cpp/build/call_objects) == "14: 2 4 6; 1 8 27" ]] || fail "call_objects is wrong"
 
   mv "$prefix" whole
   # shellcheck disable=SC2046
@@ -61,6 +62,31 @@ part_installed() {
   for program in c/build/run_module ./run_module; do
     [[ $($program linked.topx) == "14: 2 4 6" ]] || fail "$program is wrong"
   done
+}
+
+# part_firmware CPU [EMULATOR]
+part_firmware() {
+  local project=$source/docs/examples/kalman/firmware options=() command=("${@:2}")
+  case $1 in
+  cortex-m*)
+    options=(-DCMAKE_TOOLCHAIN_FILE="$project/cortex_m.cmake" -DCPU="$1")
+    local -A boards=([cortex-m4]=mps2-an386 [cortex-m7]=mps2-an500)
+    command+=(-machine "${boards[$1]}" -display none -nic none -semihosting -kernel)
+    ;;
+  aarch64 | armv7l)
+    local -A triples=([aarch64]=aarch64-linux-gnu [armv7l]=arm-linux-gnueabihf)
+    options=(-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR="$1"
+      -DCMAKE_C_COMPILER="$(setting CMAKE_C_COMPILER)" -DCMAKE_C_COMPILER_TARGET="${triples[$1]}"
+      -DCMAKE_EXE_LINKER_FLAGS="-static -fuse-ld=lld")
+    ;;
+  esac
+  quietly cmake --install "$build" --prefix top
+  quietly "$build/bin/kalman" .
+  quietly cmake -S "$project" -B firmware -G Ninja -DCMAKE_PREFIX_PATH="$work/top" \
+    -DFILTER_DIR="$work" "${options[@]}"
+  quietly cmake --build firmware
+  quietly timeout 60 "${command[@]}" firmware/firmware
+  grep -q "agrees with the interpreter" log || fail "it printed: $(<log)"
 }
 
 part_tutorial() {
@@ -108,4 +134,4 @@ for entry in json.load(sys.stdin): print(*shlex.split(entry["command"]))' \
   check_module cpp/build/_deps/top-build/bin/toprun cpp/build/modules/imported.topx
 }
 
-"part_$3"
+"part_$3" "${@:4}"

@@ -16,6 +16,7 @@ from typing import Any
 import contestants
 import jax
 import numpy as np
+import objects
 import orders
 import report
 import solver_peers
@@ -34,6 +35,7 @@ PARTS = (
     "libraries",
     "specialists",
     "solvers",
+    "objects",
     "growth",
     "symbolic",
     "numerics",
@@ -256,6 +258,8 @@ def main() -> int:
     if "solvers" in options.parts:
         setting = describe(["Diffrax", "CasADi"])
         finish("solvers", {"setting": setting, "rows": solver_peers.measure(options.bin)})
+    if "objects" in options.parts:
+        finish("objects", {"setting": describe(["CasADi"]), **objects.measure(options.bin)})
     if "growth" in options.parts:
         small = small or race(1, [], 1, options)
         large = race(options.scale, [], 1, options)

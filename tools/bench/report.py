@@ -193,6 +193,22 @@ def solvers_section(results: Results) -> str:
     return "\n\n".join(["## Solvers and Eigen code", results["setting"], figures, mean])
 
 
+def objects_section(results: Results) -> str:
+    time, size, memory = results["microseconds"], results["bytes"], results["memory"]
+    lines = [
+        ["Top's object", number(time["object"]), f"{size['filter']:,}", f"{size['small']:,}"],
+        ["Top's module, as a prepared call", number(time["module"]), "", ""],
+        ["CasADi's C at `-O2`", number(time["peer"]), f"{size['peer']:,}", f"{size['small_peer']:,}"],
+    ]
+    columns = ["A step of the Kalman filter", "Time, µs", "Code, bytes", "Code for a Cortex-M4"]
+    method = (
+        "The times are the least of 2,000 flights of 100 steps. Clang compiles CasADi's C, in `float` and for "
+        "this CPU's instructions. Its sizes leave out the C library's `sin`, `cos` and `tanh`, which Top's "
+        f"include. On the Cortex-M4, Top's workspace has {memory['workspace']:,} bytes and its stack {memory['stack']:,}."
+    )
+    return "\n\n".join(["## Object files", results["setting"], table(columns, lines), method])
+
+
 def growth_section(results: Results) -> str:
     small, large = load_race(results["small"]), load_race(results["large"])
     ratios = speedups(large, "JAX")
@@ -295,6 +311,7 @@ SECTIONS: dict[str, Callable[[Results], str]] = {
     "libraries": libraries_section,
     "specialists": specialists_section,
     "solvers": solvers_section,
+    "objects": objects_section,
     "growth": growth_section,
     "symbolic": symbolic_section,
     "numerics": numerics_section,

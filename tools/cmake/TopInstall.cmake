@@ -55,7 +55,9 @@ endforeach()
 
 # Under other names until installed, so that `find_package` never takes them from the build tree.
 configure_file(tools/cmake/TopConfig.cmake.in ${staging}/config.out @ONLY)
-write_basic_package_version_file(${staging}/version.out COMPATIBILITY SameMinorVersion)
+# A project for a 32-bit CPU can use the component `objects`.
+write_basic_package_version_file(${staging}/version.out
+  COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
 install(FILES ${staging}/config.out RENAME TopConfig.cmake
   DESTINATION ${config_folder} COMPONENT runtime)
 install(FILES ${staging}/version.out RENAME TopConfigVersion.cmake
@@ -66,7 +68,7 @@ if(NOT TOP_RUNTIME_ONLY)
   top_install(compiler frontend toptool top top_codegen top_ir top_transforms)
   top_pkg_config(compiler top top frontend top-runtime "${PROJECT_DESCRIPTION}")
   install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATAROOTDIR}/doc/top COMPONENT compiler
-    PATTERN CMakeLists.txt EXCLUDE PATTERN Doxyfile EXCLUDE PATTERN *.dox EXCLUDE)
+    REGEX "examples(/gpt2|/kalman)?/CMakeLists.txt" EXCLUDE PATTERN Doxyfile EXCLUDE PATTERN *.dox EXCLUDE)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

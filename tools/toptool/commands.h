@@ -21,6 +21,7 @@ inline constexpr int exitUsage = 2;
 
 enum class Emit : std::uint8_t {
   module,
+  object,
   top,
   stablehlo,
   dot,
@@ -48,6 +49,9 @@ struct CompileOptions {
   std::string output; ///< Empty to keep no module, and only watch the stages.
   std::vector<std::string> printAfter;
   bool timeStages = false;
+  /// Of an object. With either, the other kinds of `emit` show an object too.
+  std::optional<std::string> name;
+  std::optional<int64_t> loopBytes;
 };
 
 struct CallOptions {

@@ -10,12 +10,50 @@
 namespace top::tool {
 namespace {
 
-std::string artifactOf(mlir::ModuleOp module, Emit emit, llvm::ArrayRef<codegen::Options> targets) {
-  if (emit == Emit::top) return ir::printProgram(module);
-  emit == Emit::stablehlo ? transforms::inlinePlainCalls(module) : transforms::inlineCalls(module);
+codegen::Options onlyTarget(const Program& program, const CompileOptions& wanted) {
+  const std::vector<codegen::Options> targets = program.targets();
   if (targets.size() > 1)
     throw Error(ErrorKind::invalid_argument, "--emit shows one target, and several are named");
-  const codegen::Options& options = targets.front();
+  codegen::Options options = targets.front();
+  if (wanted.emit != Emit::object && !wanted.name && !wanted.loopBytes && !codegen::takesOnlyObjects(options.arch))
+    return options;
+  const std::string stem = codegen::identifierFor(std::filesystem::path(wanted.output).stem().string());
+  options.object = {wanted.name.value_or(stem.empty() ? "model" : stem), wanted.loopBytes.value_or(0)};
+  return options;
+}
+
+/// Gives the results of `--grad` the names that an object's header shows.
+void nameGradients(mlir::func::FuncOp function, const Transformation& grad) {
+  const Signature signature = ir::signatureOf(function);
+  if (signature.results.size() != 1 + grad.arguments.size()) return;
+  const auto name = [&](size_t result, const std::string& text) {
+    function.setResultAttr(result, ir::nameAttribute, mlir::StringAttr::get(function.getContext(), text));
+  };
+  name(0, "value");
+  for (const auto [number, argument] : llvm::enumerate(grad.arguments)) {
+    const std::string& own = signature.arguments[argument].name;
+    name(1 + number, grad.arguments.size() == 1 ? "gradient" : "gradient_" + (own.empty() ? std::to_string(argument) : own));
+  }
+}
+
+void writeObject(Program& program, const ProgramOptions& source, const CompileOptions& wanted) {
+  if (!source.entry.empty()) program.keepOnlyEntry();
+  const mlir::ModuleOp module = program.text("compiling");
+  const auto steps = llvm::reverse(source.transformations);
+  const auto last = llvm::find_if(steps, [](const Transformation& each) {
+    return each.kind != Transformation::Kind::bind && each.kind != Transformation::Kind::vmap;
+  });
+  if (last != steps.end() && last->kind == Transformation::Kind::grad)
+    nameGradients(ir::findFunction(module, program.entryName()), *last);
+  codegen::compileObject(module, onlyTarget(program, wanted)).save(wanted.output);
+}
+
+std::string artifactOf(const Program& program, const CompileOptions& wanted) {
+  const mlir::ModuleOp module = program.text("compiling");
+  const Emit emit = wanted.emit;
+  if (emit == Emit::top) return ir::printProgram(module);
+  emit == Emit::stablehlo ? transforms::inlinePlainCalls(module) : transforms::inlineCalls(module);
+  const codegen::Options options = onlyTarget(program, wanted);
   switch (emit) {
   case Emit::stablehlo: return ir::exportStablehlo(module);
   case Emit::dot: return toDot(module);
@@ -121,9 +159,11 @@ int compile(ProgramOptions source, const CompileOptions& options) {
                     }};
   if (options.timeStages) source.watcher.time = std::bind_front(&StageTimes::add, &times);
   Program program(read_file(source.file), source);
-  const mlir::ModuleOp module = program.text("compiling");
-  if (options.emit != Emit::module)
-    write_file(options.output, artifactOf(module, options.emit, program.targets()));
+  program.text("compiling");
+  if (options.emit == Emit::object)
+    writeObject(program, source, options);
+  else if (options.emit != Emit::module)
+    write_file(options.output, artifactOf(program, options));
   else if (const Module compiled = program.compile(); !options.output.empty())
     compiled.save(options.output);
   if (options.timeStages) times.print();

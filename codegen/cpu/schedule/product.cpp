@@ -275,7 +275,7 @@ RegisterTile chooseRegisterTile(const Nest& nest, const Machine& machine) {
 RegisterTile chooseRegisterTile(double rows, double columns, DType dtype, const Machine& machine) {
   const int lanes = machine.vectorBytes / static_cast<int>(itemsize(dtype));
   // A product that is not fused with its sum needs a register of its own.
-  const bool fuses = is_floating(dtype) ? machine.hasFma : machine.byteDot.left == i8;
+  const bool fuses = is_floating(dtype) ? machine.arithmetic.hasFma : machine.byteDot.left == i8;
   const auto isAllowed = [](int64_t size, int64_t tuned) { return tuned == 0 || size == tuned; };
   const bool isFixed = machine.registerRows != 0 && machine.registerVectors != 0;
   RegisterTile best;

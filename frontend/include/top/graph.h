@@ -36,6 +36,30 @@ struct CompileOptions {
   std::vector<std::size_t> donate;
 };
 
+/// What to compile an object file for. docs/objects.md is the reference.
+struct ObjectOptions {
+  /// A C identifier. The functions are `NAME_ENTRY`.
+  std::string name = "model";
+  /// One CPU, as in `CompileOptions`, or `armv7-a`, `cortex-m4` or `cortex-m7`.
+  std::string arch = "native";
+  // NOLINTBEGIN(readability-redundant-member-init): spares users a warning for what they leave out.
+  /// The arguments that a caller may also pass as results, to update them in place.
+  std::vector<std::size_t> donate = {};
+  // NOLINTEND(readability-redundant-member-init)
+  /// Room in the workspace for what the gradient of a `while_loop` or of `odeint` stores.
+  std::int64_t loop_bytes = 0;
+};
+
+/// Code that links into any C program, and needs nothing of Top's.
+struct ObjectFile {
+  std::string code;   ///< The bytes of an ELF object.
+  std::string header; ///< The C header that declares its functions.
+
+  /// Writes the code to `path`, and the header beside it with the extension `.h`. Throws rather than
+  /// replace a header that Top has not written.
+  void save(const Path& path, Where where = Where::current()) const;
+};
+
 /// How `Graph::load` and `Graph::parse` read a program.
 struct LoadOptions {
   /// The name of the function to read.
@@ -92,6 +116,9 @@ public:
   [[nodiscard]] Graph specialize(const std::vector<SymbolValue>& values,
                                  Where where = Where::current()) const;
 
+  /// The graph with names for its arguments and its results, which an object's header shows.
+  [[nodiscard]] Graph named(const std::vector<std::string>& arguments, const std::vector<std::string>& results, Where where = Where::current()) const;
+
   /// `top` text, which `load` and `toptool` read. Both forms keep the derivative rules.
   [[nodiscard]] std::string to_string() const;
   /// StableHLO text, for XLA and other tools. Throws for what that cannot express, such as sizes
@@ -100,6 +127,8 @@ public:
   /// Native code with the entry point `main`, to call or to save.
   [[nodiscard]] Module compile(const CompileOptions& options = {},
                                Where where = Where::current()) const;
+  /// An object file with the C function `NAME_main`. The sizes must be static.
+  [[nodiscard]] ObjectFile compile_object(const ObjectOptions& options = {}, Where where = Where::current()) const;
 
 private:
   friend struct detail::GraphAccess;
@@ -118,6 +147,9 @@ struct EntryPoint {
 /// One module with several entry points, which share their constants.
 [[nodiscard]] Module compile(const std::vector<EntryPoint>& entries,
                              const CompileOptions& options = {}, Where where = Where::current());
+
+/// One object file with a C function for each entry point.
+[[nodiscard]] ObjectFile compile_object(const std::vector<EntryPoint>& entries, const ObjectOptions& options = {}, Where where = Where::current());
 
 /// An array with a spec and no values, for a leaf of a tree that is given to `trace`.
 Array placeholder(Spec spec, Where where = Where::current());

@@ -24,7 +24,12 @@ namespace cpu = codegen::cpu;
 std::vector<Machine> machines() {
   std::vector<Machine> all{{"native", 8}};
   if (cpu::Target::named("native").triple.starts_with("x86_64")) all.push_back({"x86-64-v2", 2});
+  all.push_back({"native", 0, "cortex-m4"});
   return all;
+}
+
+codegen::Arithmetic Machine::arithmetic() const {
+  return cpu::Target::named(imitates.empty() ? arch : imitates).arithmetic;
 }
 
 ScalarKernels::ScalarKernels(Machine machine) : machine_(std::move(machine)) {
@@ -59,7 +64,7 @@ size_t ScalarKernels::add(std::vector<DType> operands, DType result, const Body&
     values.push_back(mlir::arith::BitcastOp::create(
         builder, shaped(codegen::registerType(&context_, dtype)), value));
   }
-  codegen::ScalarLowering lowering(*module_, cpu::Target::named(machine_.arch).hasFma);
+  codegen::ScalarLowering lowering(*module_, machine_.arithmetic());
   mlir::Value value = body(lowering, builder, values);
   REQUIRE(value.getType() == shaped(codegen::registerType(&context_, result)));
   value = mlir::arith::BitcastOp::create(builder, integers(result), value);

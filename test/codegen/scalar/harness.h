@@ -13,9 +13,13 @@ namespace top::test {
 struct Machine {
   std::string arch;
   int lanes; ///< 0 for scalars.
+  /// A CPU whose choice of expansions to take instead, though the code runs on `arch`.
+  std::string imitates;
+
+  [[nodiscard]] codegen::Arithmetic arithmetic() const;
 };
 
-/// This CPU, and on x86 also one without fused multiply-add.
+/// This CPU, on x86 also one without fused multiply-add, and this CPU with a Cortex-M4's expansions.
 std::vector<Machine> machines();
 
 class ScalarKernels {

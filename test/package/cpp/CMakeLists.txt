@@ -15,3 +15,12 @@ target_link_libraries(write_module PRIVATE Top::top)
 
 top_add_module(traced GENERATOR write_module)
 top_add_module(imported SOURCE squares.mlir OPTIONS --grad=0 OUTPUT modules/imported.topx)
+
+add_executable(write_object write_object.cpp)
+target_link_libraries(write_object PRIVATE Top::top)
+top_add_library(cubes GENERATOR write_object)
+top_add_library(squares SOURCE squares.mlir OPTIONS --grad=0)
+
+add_executable(call_objects call_objects.c)
+set_source_files_properties(call_objects.c PROPERTIES LANGUAGE CXX)
+target_link_libraries(call_objects PRIVATE cubes squares)

@@ -9,8 +9,17 @@
 
 namespace top::codegen {
 
+/// What makes code an object file, which needs no runtime.
+struct ObjectOptions {
+  /// A C identifier, with which each function's name starts.
+  std::string name = "model";
+  /// Room in the workspace for the stacks of a `while` loop's gradient. With none, those are refused.
+  int64_t loopBytes = 0;
+};
+
 struct Options {
-  /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, or a CPU that LLVM knows.
+  /// `native`, `x86-64-v2`, `x86-64-v3`, `x86-64-v4`, `aarch64`, or a CPU that LLVM knows. An
+  /// object may also be for `armv7-a`, `cortex-m4` or `cortex-m7`.
   std::string arch = "native";
   /// Where the kernels run, if not on the CPU.
   std::optional<GpuTarget> gpu;
@@ -21,6 +30,16 @@ struct Options {
   Watcher watcher;
   /// False makes `compileCached` neither read nor write the cache.
   bool useCache = true;
+  std::optional<ObjectOptions> object;
+};
+
+/// An ELF object with a C function for each entry point, and the header that declares those.
+struct Object {
+  std::string code, header;
+
+  /// Writes the header beside the code, with the extension `.h`. Throws rather than replace one that
+  /// Top has not written.
+  void save(const std::filesystem::path& path) const;
 };
 
 /// The GPU that `arch` names, such as `sm_90`, `gfx942` or `vulkan1.2`. An empty name means
@@ -35,6 +54,12 @@ ModuleImage compile(mlir::ModuleOp module, const Options& options = {});
 /// As `compile`, but takes the result from the disk cache if it is there, and otherwise leaves it
 /// there. A compilation that is watched bypasses the cache. docs/cache.md has its settings.
 ModuleImage compileCached(mlir::ModuleOp module, const Options& options = {});
+/// Like `compile`, for options that have an `object`.
+Object compileObject(mlir::ModuleOp module, const Options& options);
+/// Whether `arch` names a CPU for which there is no runtime.
+bool takesOnlyObjects(std::string_view arch);
+/// The text, changed as little as it takes to make it a C identifier. It is empty if it has no letter or digit.
+std::string identifierFor(std::string_view text);
 /// The options for code that runs on `device`, which this opens.
 Options optionsFor(Device device);
 /// The options for each target in two lists with commas, such as `cpu,cuda` and

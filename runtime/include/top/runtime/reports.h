@@ -20,6 +20,8 @@ std::string placed(const SourceLocation& where, std::string_view message);
 std::string_view without_folders(std::string_view path);
 /// The text of a call of the host function `name`, with any place in it shortened in that way.
 std::string without_folders(std::string_view name, std::string_view text);
+/// The message of a call of `check` or `nan`, with its short place, and `?` for each of its values.
+std::string without_values(std::string_view name, std::string_view text);
 /// Says that a call with collectives has failed, so that this replica's later ones are not paired
 /// with those that it skipped.
 void note_skipped_collectives();
