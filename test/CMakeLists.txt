@@ -64,7 +64,7 @@ target_compile_definitions(test_codegen PRIVATE TOP_C_COMPILER="${CMAKE_C_COMPIL
   TOP_QEMU_AARCH64="${TOP_QEMU_AARCH64}" TOP_QEMU_ARM="${TOP_QEMU_ARM}")
 top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
 target_compile_definitions(test_frontend PRIVATE
-  TOP_JAX_FILES="${CMAKE_CURRENT_SOURCE_DIR}/lit/jax/Inputs")
+  TOP_C_COMPILER="${CMAKE_C_COMPILER}" TOP_JAX_FILES="${CMAKE_CURRENT_SOURCE_DIR}/lit/jax/Inputs")
 if(TARGET gpt2_model)
   top_add_tests(examples top_test_header gpt2_model)
 endif()

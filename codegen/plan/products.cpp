@@ -82,7 +82,7 @@ Val asSumOfProducts(Builder& builder, ir::DotOp dot, const Machine& machine) {
   // With few rows, their loop goes inside that of the columns, so that a right operand which
   // would fill half the cache as f32 is read only once.
   const double cachedElements = estimate(machine.l2Bytes / 2 / 4);
-  if (m > 1 && m < fewestRows && n * k > cachedElements &&
+  if (m > 1 && m < fewestRows && n > m && n * k > cachedElements &&
       llvm::is_contained(dot.getRhsContracting(), rhs.rank() - 1)) {
     const Val swapped = builder.dot(rhs, lhs,
                                     {Axes(dot.getRhsContracting()), Axes(dot.getLhsContracting()),

@@ -1,6 +1,7 @@
 """Configures lit. Run it on the build folder's copy of this tree: `lit build/test/lit/ir`."""
 
 import os
+import shutil
 from typing import Any
 
 import lit.formats
@@ -17,3 +18,5 @@ config.environment["TOP_CACHE_DIR"] = ""
 config.environment["PATH"] = os.pathsep.join(
     [config.top_tools_dir, config.llvm_tools_dir, config.environment["PATH"]]
 )
+if shutil.which("clang-22"):
+    config.available_features.add("clang")
