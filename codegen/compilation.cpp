@@ -49,8 +49,10 @@ Compilation::Compilation(mlir::ModuleOp module, const Options& options)
   if (options.object && machine.gpu)
     throw Error(ErrorKind::unsupported, "an object runs on a CPU; for a GPU, compile a module");
   if (!options.object && machine.is32Bit)
-    throw Error(ErrorKind::unsupported,
-                fmt::format("{} has no runtime to load a module; use --emit object, or compile_object", options.arch));
+    throw Error(
+        ErrorKind::unsupported,
+        fmt::format("{} has no runtime to load a module; use --emit object, or compile_object",
+                    options.arch));
 }
 
 void Compilation::inlineCalls() {

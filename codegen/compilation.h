@@ -17,7 +17,7 @@ public:
   const Machine machine;
   ModuleImage image;
   std::vector<int64_t> constantOffsets; ///< Where each starts in `image.constants`, in order.
-  Object object; ///< In place of `image.library`, if the options ask for it.
+  Object object;                        ///< In place of `image.library`, if the options ask for it.
 
   void inlineCalls();
   void placeChecks();

@@ -94,7 +94,8 @@ Machine Machine::of(const Options& options, std::optional<size_t> kernel) {
   Machine machine{.gpu = options.gpu,
                   .vectorBytes = target.vectorBytes,
                   .vectorRegisters = target.vectorRegisters,
-                  .arithmetic = options.gpu ? Arithmetic{.hasFma = gpu::hasFma(*options.gpu)} : target.arithmetic,
+                  .arithmetic = options.gpu ? Arithmetic{.hasFma = gpu::hasFma(*options.gpu)}
+                                            : target.arithmetic,
                   .isObject = options.object.has_value(),
                   .is32Bit = target.pointerBits == 32,
                   .isSmall = target.isSmall,
@@ -112,7 +113,8 @@ Machine Machine::of(const Options& options, std::optional<size_t> kernel) {
         if (setting.name == row.name && setting.kernel == scope)
           machine.*row.member = setting.value;
   }
-  if (machine.is32Bit && machine.maxLanes > 1) refuse(options.arch + " has no vectors, so max-lanes must be 1");
+  if (machine.is32Bit && machine.maxLanes > 1)
+    refuse(options.arch + " has no vectors, so max-lanes must be 1");
   return machine;
 }
 
@@ -120,13 +122,15 @@ std::string describeMachine(const Options& options) {
   const Machine machine = Machine::of(options);
   std::string text;
   if (machine.gpu)
-    text = fmt::format("# {} {}: subgroups of {}, {} bytes of shared memory\n", machine.gpu->backend,
-                       machine.gpu->arch, machine.gpu->subgroup_size, machine.gpu->max_shared_bytes);
+    text =
+        fmt::format("# {} {}: subgroups of {}, {} bytes of shared memory\n", machine.gpu->backend,
+                    machine.gpu->arch, machine.gpu->subgroup_size, machine.gpu->max_shared_bytes);
   else if (machine.is32Bit)
     text = fmt::format("# cpu {}: no vectors\n", options.arch);
   else
-    text = fmt::format("# cpu {}: {} vector registers of {} bytes\n", cpu::Target::named(options.arch).cpu,
-                       machine.vectorRegisters, machine.vectorBytes);
+    text = fmt::format("# cpu {}: {} vector registers of {} bytes\n",
+                       cpu::Target::named(options.arch).cpu, machine.vectorRegisters,
+                       machine.vectorBytes);
   for (const Tunable& row : tunables())
     if (row.appliesTo(machine))
       text += fmt::format("{:<28} # {} ({} to {})\n",

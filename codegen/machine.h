@@ -21,8 +21,8 @@ struct Machine {
   struct {
     DType left, right;
   } byteDot = {i16, i16};
-  Arithmetic arithmetic;  ///< Of the kernels.
-  bool isObject = false;  ///< If so, the code cannot call the runtime.
+  Arithmetic arithmetic;                 ///< Of the kernels.
+  bool isObject = false;                 ///< If so, the code cannot call the runtime.
   bool is32Bit = false, isSmall = false; ///< As in `cpu::Target`.
   int64_t alignment = 0;
 

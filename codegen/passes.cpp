@@ -8,7 +8,9 @@ namespace top::codegen {
 namespace {
 
 template <auto Rewrite>
-void onThisCpu(mlir::func::FuncOp function) { Rewrite(function, Machine::of({})); }
+void onThisCpu(mlir::func::FuncOp function) {
+  Rewrite(function, Machine::of({}));
+}
 
 } // namespace
 
@@ -16,8 +18,8 @@ void registerPasses() {
   using mlir::func::FuncOp;
   ir::RewritePass<FuncOp, onThisCpu<expandComposites>>::add(
       "expand-composites", "Write convolutions, transforms and factorisations with simpler ops");
-  ir::RewritePass<FuncOp, onThisCpu<splitComplex>>::add("split-complex",
-                                             "Replace complex arrays by their two parts");
+  ir::RewritePass<FuncOp, onThisCpu<splitComplex>>::add(
+      "split-complex", "Replace complex arrays by their two parts");
   ir::RewritePass<FuncOp, widenHalves>::add(
       "widen-halves", "Do arithmetic on halves and narrower dtypes in f32 or in bytes");
   ir::RewritePass<FuncOp, onThisCpu<chooseForms>>::add(

@@ -18,7 +18,8 @@ LlvmTarget machineOf(const Target& target) {
   const bool isX86 = target.triple.starts_with("x86_64");
   LlvmTarget machine{
       .triple = target.triple, .cpu = isX86 ? "x86-64" : "generic", .isOutOfOrder = isX86};
-  if (target.isSmall) machine = {.triple = target.triple, .cpu = target.cpu, .isPositionIndependent = false};
+  if (target.isSmall)
+    machine = {.triple = target.triple, .cpu = target.cpu, .isPositionIndependent = false};
   // LLVM's baseline for ARMv7-A has more than every such CPU does.
   if (target.pointerBits == 32) machine.features = "-neon,-d32";
   for (const std::string& feature : target.features)

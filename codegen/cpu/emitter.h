@@ -9,7 +9,8 @@ namespace top::codegen::cpu {
 /// What the functions of one module share.
 struct Unit {
   Unit(mlir::ModuleOp module, const Target& target, NodePool& pool, unsigned indexBits)
-      : module(module), target(target), scalar(module, target.arithmetic), pool(pool), indexBits(indexBits) {
+      : module(module), target(target), scalar(module, target.arithmetic), pool(pool),
+        indexBits(indexBits) {
     scalar.callScalarFunctions = target.isSmall;
   }
 

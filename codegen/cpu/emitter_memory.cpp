@@ -12,7 +12,9 @@ namespace vector = mlir::vector;
 constexpr int64_t widestShuffledStride = 4;
 
 /// Enough for any vector.
-int64_t pageBytes(const Target& target) { return int64_t{sizeof(int64_t)} * (target.pointerBits == 32 ? 8 : mostLanes); }
+int64_t pageBytes(const Target& target) {
+  return int64_t{sizeof(int64_t)} * (target.pointerBits == 32 ? 8 : mostLanes);
+}
 
 mlir::Type withLanes(mlir::Type element, int lanes) {
   return lanes == 1 ? element : mlir::VectorType::get(lanes, element);
@@ -44,7 +46,9 @@ LLVM::LLVMFuncOp Unit::shared(LLVM::LLVMFuncOp function) {
 }
 
 Emitter::Emitter(Unit& unit, const std::string& name, mlir::TypeRange arguments, bool exported)
-    : codegen::Emitter(unit.module, unit.pool, unit.scalar, name, arguments, exported, unit.indexBits), unit(unit) {
+    : codegen::Emitter(unit.module, unit.pool, unit.scalar, name, arguments, exported,
+                       unit.indexBits),
+      unit(unit) {
   // LLVM's time on a function grows faster than its size, and a call costs next to nothing.
   function().setNoInline(true);
   unit.functions[name] = function();
@@ -91,10 +95,10 @@ mlir::Value Emitter::zeroPage() {
   const mlir::OpBuilder::InsertionGuard guard(builder);
   if (!unit.zeroPage) {
     builder.setInsertionPointToStart(unit.module.getBody());
-    unit.zeroPage =
-        LLVM::GlobalOp::create(builder, LLVM::LLVMArrayType::get(builder.getI8Type(), pageBytes(unit.target)),
-                               true, LLVM::Linkage::Internal, "zero_page",
-                               builder.getStringAttr(std::string(pageBytes(unit.target), '\0')), unit.target.alignment());
+    unit.zeroPage = LLVM::GlobalOp::create(
+        builder, LLVM::LLVMArrayType::get(builder.getI8Type(), pageBytes(unit.target)), true,
+        LLVM::Linkage::Internal, "zero_page",
+        builder.getStringAttr(std::string(pageBytes(unit.target), '\0')), unit.target.alignment());
   }
   builder.setInsertionPointToStart(&function().front());
   return zeroPage_ = LLVM::AddressOfOp::create(builder, unit.zeroPage);

@@ -87,7 +87,9 @@ void IntegerDot::add(Emitter& emitter, Sum& sum, mlir::Value weight, mlir::Value
   const mlir::Value start = sum.words ? sum.words : filled(emitter, input, 0);
   const mlir::Value a = as(emitter, weight, width), b = as(emitter, input, width);
   switch (kind_) {
-  case Kind::scalars: sum.words = emitter.scalar.byteDot(emitter.builder, weight, input, start); break;
+  case Kind::scalars:
+    sum.words = emitter.scalar.byteDot(emitter.builder, weight, input, start);
+    break;
   case Kind::vnni: sum.words = call(emitter, vpdpbusd, 32, {start, a, b}); break;
   case Kind::sdot: sum.words = call(emitter, "llvm.aarch64.neon.sdot", 32, {start, a, b}); break;
   case Kind::halfPairs: accumulate(emitter, sum.words, call(emitter, pmaddwd, 32, {a, b})); break;

@@ -112,19 +112,20 @@ private:
     const Dim extent = nest.extents[0];
     // The first place from `start` on whose key differs from the one before, or else `limit`.
     const auto nextChange = [&](Dim start, Dim limit) {
-      const mlir::Value place = emitter.advanceWhile(emitter.index(start, emitter.indexBits), [&](mlir::Value value) {
-        const Dim at = emitter.name(value, Range{0, extent});
-        Values keys;
-        for (const Dim position : {Dim::max(at - 1, 0), Dim::min(at, extent - 1)})
-          emitter.isolated([&] {
-            emitter.define(loopSymbol(0), position);
-            keys.push_back(Body(emitter, layouts, nest.forwarded)(nest.runKey));
+      const mlir::Value place =
+          emitter.advanceWhile(emitter.index(start, emitter.indexBits), [&](mlir::Value value) {
+            const Dim at = emitter.name(value, Range{0, extent});
+            Values keys;
+            for (const Dim position : {Dim::max(at - 1, 0), Dim::min(at, extent - 1)})
+              emitter.isolated([&] {
+                emitter.define(loopSymbol(0), position);
+                keys.push_back(Body(emitter, layouts, nest.forwarded)(nest.runKey));
+              });
+            const mlir::Value repeats =
+                unit_.scalar.apply(emitter.builder, ir::Elementwise::eq, nest.runKey->dtype, keys);
+            return mlir::arith::AndIOp::create(
+                emitter.builder, repeats, emitter.isNonNegative(Dim::min(at - 1, limit - 1 - at)));
           });
-        const mlir::Value repeats =
-            unit_.scalar.apply(emitter.builder, ir::Elementwise::eq, nest.runKey->dtype, keys);
-        return mlir::arith::AndIOp::create(emitter.builder, repeats,
-                                           emitter.isNonNegative(Dim::min(at - 1, limit - 1 - at)));
-      });
       return emitter.name(place, Range{0, extent});
     };
     // A tile within one long run is empty, and does not search to the end of the run.
@@ -190,7 +191,8 @@ mlir::Value Caller::callService(size_t offset, mlir::ValueRange arguments,
   llvm::append_range(operands, arguments);
   if (const LLVM::LLVMFuncOp own = emitter.unit.services.lookup(offset))
     return LLVM::CallOp::create(emitter.builder, own, operands).getResult();
-  operands.insert(operands.begin(), emitter.loadPointer(field(offsetof(abi::Call, services)), offset / sizeof(int64_t)));
+  operands.insert(operands.begin(), emitter.loadPointer(field(offsetof(abi::Call, services)),
+                                                        offset / sizeof(int64_t)));
   const auto type = LLVM::LLVMFunctionType::get(
       result ? result : emitter.builder.getType<LLVM::LLVMVoidType>(),
       llvm::to_vector(mlir::ValueRange(operands).drop_front().getTypes()));

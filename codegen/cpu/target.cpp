@@ -63,7 +63,11 @@ Target cortexM(std::string_view cpu) {
   return {.triple = "thumbv7em-unknown-none-gnueabihf",
           .cpu = std::string(cpu),
           .features = {isM7 ? "fp-armv8d16" : "vfp4d16sp"},
-          .arithmetic = {.hasFma = true, .hasRounding = isM7, .hasMaximum = false, .hasDouble = isM7, .staysSingle = true},
+          .arithmetic = {.hasFma = true,
+                         .hasRounding = isM7,
+                         .hasMaximum = false,
+                         .hasDouble = isM7,
+                         .staysSingle = true},
           .pointerBits = 32,
           .isSmall = true};
 }
@@ -105,10 +109,12 @@ Target Target::named(std::string_view arch) {
     return x86(arch, featuresOfX86(arch));
   if (const auto cpu = llvm::AArch64::parseCpu(arch))
     return aarch64(arch, cpu->getImpliedExtensions().test(llvm::AArch64::AEK_DOTPROD));
-  throw Error(ErrorKind::invalid_argument,
-              fmt::format("unknown CPU '{}': use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
-                          "a name such as znver4 or neoverse-n1, or for an object armv7-a, cortex-m4 or cortex-m7",
-                          arch));
+  throw Error(
+      ErrorKind::invalid_argument,
+      fmt::format(
+          "unknown CPU '{}': use native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, "
+          "a name such as znver4 or neoverse-n1, or for an object armv7-a, cortex-m4 or cortex-m7",
+          arch));
 }
 
 } // namespace top::codegen::cpu

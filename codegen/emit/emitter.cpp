@@ -34,7 +34,9 @@ Emitter::Emitter(mlir::ModuleOp module, NodePool& pool, ScalarLowering& scalar,
 }
 
 LLVM::LLVMFuncOp Emitter::finish(mlir::Value result) {
-  if (result) function_.setFunctionType(LLVM::LLVMFunctionType::get(result.getType(), function_.getArgumentTypes()));
+  if (result)
+    function_.setFunctionType(
+        LLVM::LLVMFunctionType::get(result.getType(), function_.getArgumentTypes()));
   LLVM::ReturnOp::create(builder, result);
   return function_;
 }

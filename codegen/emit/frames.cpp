@@ -20,14 +20,17 @@ public:
 protected:
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     const llvm::MachineFrameInfo& info = function.getFrameInfo();
-    // x86 pushes the return address and further arguments, and has 128 bytes below its stack pointer.
-    const uint64_t unlisted = function.getTarget().getTargetTriple().isX86() ? 8 + 128 + info.getMaxCallFrameSize() : 0;
+    // x86 pushes the return address and further arguments, and has 128 bytes below its stack
+    // pointer.
+    const uint64_t unlisted =
+        function.getTarget().getTargetTriple().isX86() ? 8 + 128 + info.getMaxCallFrameSize() : 0;
     Frame& frame = frames_[function.getName().str()];
     frame = {.bytes = info.getStackSize() + info.getMaxAlign().value() + unlisted};
     for (const llvm::MachineBasicBlock& block : function)
       for (const llvm::MachineInstr& instruction : block.instrs())
         for (const llvm::MachineOperand& operand : instruction.operands()) {
-          if (operand.isSymbol() && !instruction.isInlineAsm()) frame.callees.emplace(operand.getSymbolName());
+          if (operand.isSymbol() && !instruction.isInlineAsm())
+            frame.callees.emplace(operand.getSymbolName());
           if (operand.isGlobal() && llvm::isa<llvm::Function>(operand.getGlobal()))
             frame.callees.emplace(operand.getGlobal()->getName());
         }

@@ -162,7 +162,8 @@ Owned<LLVMOpaqueTargetMachine> makeMachine(const LlvmTarget& machine) {
   if (LLVMGetTargetFromTriple(machine.triple.c_str(), &backend, &message) != 0)
     throwLlvmMessage(message);
   return {LLVMCreateTargetMachine(backend, machine.triple.c_str(), machine.cpu.c_str(),
-                                  machine.features.c_str(), LLVMCodeGenLevelDefault, machine.isPositionIndependent ? LLVMRelocPIC : LLVMRelocStatic,
+                                  machine.features.c_str(), LLVMCodeGenLevelDefault,
+                                  machine.isPositionIndependent ? LLVMRelocPIC : LLVMRelocStatic,
                                   LLVMCodeModelSmall),
           LLVMDisposeTargetMachine};
 }

@@ -1,7 +1,7 @@
-// Complex functions as formulas in real ops, on `f64` unless the target stays in `f32`. They keep each part accurate where it is
-// tiny beside the other, overflow only when the result does, and let the sign of a zero choose the
-// side of a branch cut. The inverse functions follow Kahan, "Branch Cuts for Complex Elementary
-// Functions" (1987).
+// Complex functions as formulas in real ops, on `f64` unless the target stays in `f32`. They keep
+// each part accurate where it is tiny beside the other, overflow only when the result does, and let
+// the sign of a zero choose the side of a branch cut. The inverse functions follow Kahan, "Branch
+// Cuts for Complex Elementary Functions" (1987).
 #include "expand/complex.h"
 
 #include <top/ir/diagnostics.h>
@@ -65,7 +65,9 @@ Val isFinite(Complex z) { return real::isFinite(z.re) & real::isFinite(z.im); }
 Val largerPart(Complex z) { return real::max(real::abs(z.re), real::abs(z.im)); }
 
 /// `x`, negated if `sign` has its sign bit set.
-Val flip(Val x, Val sign) { return where(x.builder().bitcast(sign, sign.dtype() == f32 ? i32 : i64) < 0, -x, x); }
+Val flip(Val x, Val sign) {
+  return where(x.builder().bitcast(sign, sign.dtype() == f32 ? i32 : i64) < 0, -x, x);
+}
 /// `factor * x`, where an `x` of zero wins over infinity and NaN.
 Val times(Val factor, Val x) { return where(is(x, 0) & ~real::isFinite(factor), x, factor * x); }
 
@@ -238,7 +240,8 @@ Complex hyperbolic(Complex z, bool isSinh) {
   const Complex signs =
       isSinh ? Complex{flip(unit.re, z.re), unit.im} : Complex{unit.re, flip(unit.im, z.re)};
   const Val size = real::abs(z.re);
-  return select(size > byWidth(size, natural.largestSingle, natural.largest), timesExp(signs * size.like(0.5), size), near);
+  return select(size > byWidth(size, natural.largestSingle, natural.largest),
+                timesExp(signs * size.like(0.5), size), near);
 }
 
 Complex tanh(Complex z) {

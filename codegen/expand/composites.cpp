@@ -38,7 +38,8 @@ ir::Values valuesOf(llvm::ArrayRef<Val> results) {
 class Expander {
 public:
   Expander(Operation* op, const Machine& machine)
-      : builder_(op->getLoc(), op), op_(op), machine_(machine), hasHostRoutines_(!machine.gpu && !machine.isObject) {}
+      : builder_(op->getLoc(), op), op_(op), machine_(machine),
+        hasHostRoutines_(!machine.gpu && !machine.isObject) {}
 
   ir::Values run() {
     if (llvm::any_of(op_->getOperands(), isEmpty) && ir::has<ir::trait::Factorization>(op_))
@@ -59,13 +60,15 @@ private:
   }
 
   [[nodiscard]] bool isSmall(Val matrix) const {
-    return llvm::all_of(matrix.shape().take_back(2), [&](Dim size) { return size.is_static() && size <= machine_.unrolledMatrix; });
+    return llvm::all_of(matrix.shape().take_back(2), [&](Dim size) {
+      return size.is_static() && size <= machine_.unrolledMatrix;
+    });
   }
 
   void requireLapack() const {
     if (!hasHostRoutines_)
-      ir::fail(op_->getLoc(), ErrorKind::unsupported, "{} needs LAPACK, so it cannot be compiled {}",
-               op_->getName().stripDialect().str(),
+      ir::fail(op_->getLoc(), ErrorKind::unsupported,
+               "{} needs LAPACK, so it cannot be compiled {}", op_->getName().stripDialect().str(),
                machine_.gpu ? "for a GPU; run that step on the CPU"
                             : "to an object; use eigh or svd, or compile a module");
   }
@@ -124,7 +127,8 @@ private:
   std::array<Val, 3> expand(ir::SvdOp op) {
     const auto general = rotates() ? svdByRotations : callSvd;
     const bool wantsVectors = !op.getU().use_empty() || !op.getVh().use_empty();
-    if (!wantsVectors && suitsJacobi(operand(0), machine_)) return {Val(), jacobiSingularValues(operand(0))};
+    if (!wantsVectors && suitsJacobi(operand(0), machine_))
+      return {Val(), jacobiSingularValues(operand(0))};
     return general(operand(0), op.getFull(), wantsVectors);
   }
 

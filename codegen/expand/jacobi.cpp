@@ -114,7 +114,8 @@ Val exactScale(Val size) {
   Builder& b = size.builder();
   const int fraction = dtypes::info(size.dtype()).fraction_bits;
   const Val bits = b.bitcast(size, size.dtype() == f32 ? i32 : i64);
-  const Val power = b.bitcast(bits & b.fullInteger(bits.type(), -(int64_t{1} << fraction)), size.dtype());
+  const Val power =
+      b.bitcast(bits & b.fullInteger(bits.type(), -(int64_t{1} << fraction)), size.dtype());
   return ir::apply(Elementwise::max, power, power.like(dtypes::limits(size.dtype()).smallest));
 }
 

@@ -42,7 +42,11 @@ Val line(Val matrix, int64_t axis, Val number) {
   return matrix.builder().dynamicSlice(matrix, placeOf(matrix, axis, number), sizes);
 }
 
-/// Finite matrices whose largest elements are about 1, so that no square overflows.
+/// What the largest element is scaled to. Sums of squares stay finite, and small elements have the
+/// most room.
+double headroom(Val x) { return real_dtype(x.dtype()) == f32 ? 0x1p50 : 0x1p498; }
+
+/// Finite matrices, each at the scale of the headroom.
 struct Normalized {
   Val finite, scale, matrix;
 
@@ -51,10 +55,15 @@ struct Normalized {
     const int64_t last = input.rank() - 1;
     matrix = zeroUnless(alongBatch(finite, input), input);
     scale = exactScale(b.reduce(ir::Combiner::max, pivotSize(matrix), {last - 1, last}));
-    matrix = times(1 / scale, matrix);
+    matrix = times(1 / scale, matrix) * headroom(input);
     if (!withIdentity) return;
-    const Val square = b.zeros(b.arrayType(input.dtype(), batched(input, {rowsOf(input), rowsOf(input)})));
+    const Val square =
+        b.zeros(b.arrayType(input.dtype(), batched(input, {rowsOf(input), rowsOf(input)})));
     matrix = b.concatenate({matrix, identityLike(square)}, last);
+  }
+
+  [[nodiscard]] Val restored(Val values) const {
+    return notANumberUnless(finite, times(scale, values / headroom(values)));
   }
 };
 
@@ -64,11 +73,14 @@ struct Rotation {
 
   Rotation(Val first, Val second, Val both, double tolerance) {
     Builder& b = both.builder();
-    const double epsilon = dtypes::limits(first.dtype()).epsilon;
+    const dtypes::Limits limits = dtypes::limits(first.dtype());
     const Val size = magnitude(both), ratio = (second - first) / (2 * size);
-    needed = size > tolerance * epsilon * root(magnitude(first * second)) + epsilon * epsilon;
-    const Val length = root(1 + ratio * ratio);
-    const Val tangent = zeroUnless(needed, 1 / (ratio + b.select(ratio < 0, -length, length)));
+    const Val noise = tolerance * limits.epsilon * root(magnitude(first)) * root(magnitude(second));
+    const Val length =
+        b.select(magnitude(ratio) * limits.epsilon > 1, magnitude(ratio), root(1 + ratio * ratio));
+    const Val tangent = zeroUnless(size > noise + limits.smallest / limits.epsilon,
+                                   1 / (ratio + b.select(ratio < 0, -length, length)));
+    needed = magnitude(tangent) > 0;
     cosine = 1 / root(1 + tangent * tangent);
     sine = times(cosine * tangent, phaseOf(both));
   }
@@ -78,13 +90,16 @@ struct Rotation {
     Builder& b = matrix.builder();
     const Val x = line(matrix, axis, p), y = line(matrix, axis, q);
     const Val s = axis == matrix.rank() - 1 ? conjugate(sine) : sine;
-    const Val half = b.dynamicUpdateSlice(matrix, times(cosine, x) - times(s, y), placeOf(matrix, axis, p));
-    return b.dynamicUpdateSlice(half, times(conjugate(s), x) + times(cosine, y), placeOf(matrix, axis, q));
+    const Val half =
+        b.dynamicUpdateSlice(matrix, times(cosine, x) - times(s, y), placeOf(matrix, axis, p));
+    return b.dynamicUpdateSlice(half, times(conjugate(s), x) + times(cosine, y),
+                                placeOf(matrix, axis, q));
   }
 };
 
 /// Rotates each pair of rows, and with `bothSides` of columns, until no matrix needs it.
-Val sweep(Val matrix, bool bothSides, llvm::function_ref<Rotation(Val matrix, Val p, Val q)> rotationFor) {
+Val sweep(Val matrix, bool bothSides,
+          llvm::function_ref<Rotation(Val matrix, Val p, Val q)> rotationFor) {
   Builder& b = matrix.builder();
   const Dim n = rowsOf(matrix);
   const auto visitPair = [&](mlir::ValueRange state) -> Values {
@@ -92,13 +107,18 @@ Val sweep(Val matrix, bool bothSides, llvm::function_ref<Rotation(Val matrix, Va
     const Rotation rotation = rotationFor(b(state[0]), p, q);
     Val turned = rotation.turn(b(state[0]), matrix.rank() - 2, p, q);
     if (bothSides) turned = rotation.turn(turned, matrix.rank() - 1, p, q);
-    const Val changed = b.reduce(ir::Combiner::any, rotation.needed, ir::otherAxes(matrix.rank() - 2, {}));
+    const Val changed =
+        b.reduce(ir::Combiner::any, rotation.needed, ir::otherAxes(matrix.rank() - 2, {}));
     const Val isInRow = q + 1 < b.size(n, i32);
-    return {turned, b(state[1]) | changed, b.select(isInRow, p, p + 1), b.select(isInRow, q + 1, p + 2)};
+    return {turned, b(state[1]) | changed, b.select(isInRow, p, p + 1),
+            b.select(isInRow, q + 1, p + 2)};
   };
-  const auto goesOn = [&](mlir::ValueRange state) -> Values { return {b(state[1]) & (b(state[2]) < mostSweeps)}; };
+  const auto goesOn = [&](mlir::ValueRange state) -> Values {
+    return {b(state[1]) & (b(state[2]) < mostSweeps)};
+  };
   const auto visitAll = [&](mlir::ValueRange state) -> Values {
-    const Values after = b.scan({state[0], b.scalar(bool_, 0), b.scalar(i32, 0), b.scalar(i32, 1)}, {}, n * (n - 1) / 2, /*reverse=*/false, visitPair);
+    const Values after = b.scan({state[0], b.scalar(bool_, 0), b.scalar(i32, 0), b.scalar(i32, 1)},
+                                {}, n * (n - 1) / 2, /*reverse=*/false, visitPair);
     return {after[0], after[1], b(state[2]) + 1};
   };
   return b(b.whileLoop({matrix, b.scalar(bool_, 1), b.scalar(i32, 0)}, goesOn, visitAll)[0]);
@@ -108,9 +128,9 @@ Val sweep(Val matrix, bool bothSides, llvm::function_ref<Rotation(Val matrix, Va
 std::pair<Val, Val> ordered(Val values, Val rows, Elementwise comesBefore) {
   Builder& b = values.builder();
   const int64_t axis = values.rank() - 1;
-  const Values sorted = b.sort({values, b.iota(i32, values.shape(), axis)}, axis, [&](mlir::ValueRange x) {
-    return Values{b.apply(comesBefore, {x[0], x[1]})};
-  });
+  const Values sorted =
+      b.sort({values, b.iota(i32, values.shape(), axis)}, axis,
+             [&](mlir::ValueRange x) { return Values{b.apply(comesBefore, {x[0], x[1]})}; });
   return {b(sorted[0]), pickRows(rows, b(sorted[1]))};
 }
 
@@ -121,13 +141,16 @@ std::array<Val, 2> eighByRotations(Val input, bool wantsVectors) {
   const Normalized given(hermitianFromLower(input), wantsVectors);
   const Val diagonal = sweep(given.matrix, /*bothSides=*/true, [](Val matrix, Val p, Val q) {
     const auto element = [&](Val i, Val j) {
-      return matrix.builder().reshape(line(line(matrix, matrix.rank() - 2, i), matrix.rank() - 1, j), batched(matrix, {}));
+      return matrix.builder().reshape(
+          line(line(matrix, matrix.rank() - 2, i), matrix.rank() - 1, j), batched(matrix, {}));
     };
     return Rotation(realPart(element(p, p)), realPart(element(q, q)), element(p, q), 2);
   });
-  const auto [values, rows] = ordered(realPart(diagonalAt(columnRange(diagonal, 0, n), 0)), diagonal, Elementwise::lt);
-  return {notANumberUnless(given.finite, times(given.scale, values)),
-          wantsVectors ? notANumberUnless(given.finite, adjoint(columnRange(rows, n, 2 * n))) : Val()};
+  const auto [values, rows] =
+      ordered(realPart(diagonalAt(columnRange(diagonal, 0, n), 0)), diagonal, Elementwise::lt);
+  return {given.restored(values),
+          wantsVectors ? notANumberUnless(given.finite, adjoint(columnRange(rows, n, 2 * n)))
+                       : Val()};
 }
 
 // One-sided: the rotations make the rows orthogonal, and their lengths are the values.
@@ -139,19 +162,26 @@ std::array<Val, 3> svdByRotations(Val input, bool full, bool wantsVectors) {
   }
   Builder& b = input.builder();
   const Normalized given(input, wantsVectors);
-  const auto inner = [&](Val x, Val y) { return sumOfRows(columnRange(x, 0, m) * conjugate(columnRange(y, 0, m))); };
+  const auto inner = [&](Val x, Val y) {
+    return sumOfRows(columnRange(x, 0, m) * conjugate(columnRange(y, 0, m)));
+  };
   const Val orthogonal = sweep(given.matrix, /*bothSides=*/false, [&](Val matrix, Val p, Val q) {
     const auto gram = [&](Val i, Val j) {
-      return b.reshape(inner(line(matrix, matrix.rank() - 2, i), line(matrix, matrix.rank() - 2, j)), batched(matrix, {}));
+      return b.reshape(
+          inner(line(matrix, matrix.rank() - 2, i), line(matrix, matrix.rank() - 2, j)),
+          batched(matrix, {}));
     };
-    return Rotation(realPart(gram(p, p)), realPart(gram(q, q)), gram(p, q), 2 * std::sqrt(estimate(m)));
+    return Rotation(realPart(gram(p, p)), realPart(gram(q, q)), gram(p, q),
+                    2 * std::sqrt(estimate(m)));
   });
-  const auto [lengths, rows] = ordered(root(realPart(inner(orthogonal, orthogonal))), orthogonal, Elementwise::gt);
-  const Val values = notANumberUnless(given.finite, times(given.scale, lengths));
+  const auto [lengths, rows] =
+      ordered(root(realPart(inner(orthogonal, orthogonal))), orthogonal, Elementwise::gt);
+  const Val values = given.restored(lengths);
   if (!wantsVectors) return {Val(), values, Val()};
 
   // Dividing by the lengths would leave no direction for a value of 0. Reflections find one.
-  const auto [q, r] = qrByReflections(adjoint(columnRange(rows, 0, m)), full ? m : k);
+  const auto [q, r] =
+      qrByReflections(adjoint(columnRange(rows, 0, m)) * (1 / headroom(input)), full ? m : k);
   const Val phases = phaseOf(diagonalAt(r, 0));
   const Val u = adjoint(times(phases, columnRange(rows, m, m + k)));
   return {notANumberUnless(given.finite, u), values, notANumberUnless(given.finite, adjoint(q))};

@@ -72,7 +72,8 @@ Value withBody(Builder& builder, Operation* op) {
 
 class Splitter {
 public:
-  Splitter(mlir::func::FuncOp function, bool staysSingle) : builder_(function.getLoc(), function), staysSingle_(staysSingle) {}
+  Splitter(mlir::func::FuncOp function, bool staysSingle)
+      : builder_(function.getLoc(), function), staysSingle_(staysSingle) {}
 
   void run(mlir::Block& entry) {
     const auto ops = llvm::to_vector(llvm::make_pointer_range(entry));
@@ -293,8 +294,9 @@ private:
     if (op.getKind() == Elementwise::complex) return {real(0), real(1)};
     if (op.getKind() == Elementwise::select)
       return select(real(0), partsOf(op->getOperand(1)), partsOf(op->getOperand(2)));
-    return applyComplex(
-        op.getKind(), llvm::map_to_vector(op->getOperands(), [&](Value z) { return partsOf(z); }), staysSingle_);
+    return applyComplex(op.getKind(),
+                        llvm::map_to_vector(op->getOperands(), [&](Value z) { return partsOf(z); }),
+                        staysSingle_);
   }
 
   Builder builder_;

@@ -1,6 +1,6 @@
-// The code that an object has in place of the runtime. An entry point is emitted as for a module, and
-// gets its `abi::Call` from a C function that builds one on the stack. LLVM inlines the one into the
-// other, and then the `Call` is mostly gone.
+// The code that an object has in place of the runtime. An entry point is emitted as for a module,
+// and gets its `abi::Call` from a C function that builds one on the stack. LLVM inlines the one
+// into the other, and then the `Call` is mostly gone.
 #pragma once
 
 #include "cpu/emitter.h"

@@ -16,11 +16,17 @@ constexpr std::string_view firstWords = "/* Written by Top.";
 void Object::save(const std::filesystem::path& path) const {
   const auto headerPath = std::filesystem::path(path).replace_extension(".h");
   if (path == "-" || path == headerPath)
-    throw Error(ErrorKind::invalid_argument, fmt::format("an object and its header are two files, so '{}' will not do; use a name such as model.o", path.string()));
+    throw Error(ErrorKind::invalid_argument,
+                fmt::format("an object and its header are two files, so '{}' will not do; use a "
+                            "name such as model.o",
+                            path.string()));
   if (std::error_code unreadable; std::filesystem::exists(headerPath, unreadable)) {
     const std::string old = decode_text(read_file(headerPath));
     if (!old.empty() && !old.starts_with(firstWords))
-      throw Error(ErrorKind::file_error, "Top did not write this header, and will not replace it; remove it, or give the object another name", {headerPath.string()});
+      throw Error(ErrorKind::file_error,
+                  "Top did not write this header, and will not replace it; remove it, or give the "
+                  "object another name",
+                  {headerPath.string()});
   }
   write_file(path, code);
   write_file(headerPath, header);
@@ -57,12 +63,14 @@ std::string elementType(DType dtype) {
   return fmt::format("{}int{}_t", isSigned ? "" : "u", 8 * itemsize(dtype));
 }
 
-std::string describeArray(const Parameter& array, const std::string& name, const std::string& macro, std::string_view role) {
+std::string describeArray(const Parameter& array, const std::string& name, const std::string& macro,
+                          std::string_view role) {
   const DType dtype = array.spec.dtype;
   const auto unit = static_cast<int64_t>(is_quantized(dtype) ? 1 : itemsize(real_dtype(dtype)));
-  return fmt::format("/* {} {}{}: {} */\n#define {macro}_LENGTH {}\n#define {macro}_ALIGNMENT {}\n", role, name,
-                     array.name.empty() || array.name == name ? "" : " " + literal(array.name), array.spec,
-                     byte_count(array.spec) / unit, alignment_of(dtype), fmt::arg("macro", macro));
+  return fmt::format(
+      "/* {} {}{}: {} */\n#define {macro}_LENGTH {}\n#define {macro}_ALIGNMENT {}\n", role, name,
+      array.name.empty() || array.name == name ? "" : " " + literal(array.name), array.spec,
+      byte_count(array.spec) / unit, alignment_of(dtype), fmt::arg("macro", macro));
 }
 
 std::string statusText(const Function& function, bool hasLoopMemory) {
@@ -71,33 +79,48 @@ std::string statusText(const Function& function, bool hasLoopMemory) {
   llvm::MapVector<std::string, std::vector<int64_t>, std::map<std::string, unsigned>> cases;
   cases["success"] = {succeeded};
   cases["an argument that is not donated was also passed as a result"] = {arraysOverlap};
-  if (hasLoopMemory) cases["a loop's gradient has used up its room; compile with a larger --loop-bytes"] = {loopMemoryFull};
+  if (hasLoopMemory)
+    cases["a loop's gradient has used up its room; compile with a larger --loop-bytes"] = {
+        loopMemoryFull};
   for (const auto& [number, call] : llvm::enumerate(function.info->host_calls))
-    cases[reports::without_values(call.name, call.config)].push_back(firstCheck + static_cast<int64_t>(number));
+    cases[reports::without_values(call.name, call.config)].push_back(firstCheck +
+                                                                     static_cast<int64_t>(number));
   for (const auto& [number, assumption] : llvm::enumerate(function.info->assumptions))
-    cases["a size that comes from data does not suit " + assumption.op].push_back(-1 - static_cast<int64_t>(number));
-  std::string text = fmt::format("static inline const char* {}_status_text(int status) {{\n  switch (status) {{\n", function.symbol);
+    cases["a size that comes from data does not suit " + assumption.op].push_back(
+        -1 - static_cast<int64_t>(number));
+  std::string text =
+      fmt::format("static inline const char* {}_status_text(int status) {{\n  switch (status) {{\n",
+                  function.symbol);
   for (const auto& [message, statuses] : cases)
-    text += fmt::format("  case {}: return {};\n", fmt::join(statuses, ": case "), literal(message.substr(0, longest)));
+    text += fmt::format("  case {}: return {};\n", fmt::join(statuses, ": case "),
+                        literal(message.substr(0, longest)));
   return text + "  default: return \"not a status of this function\";\n  }\n}\n";
 }
 
-std::string declaration(const Function& function, const ObjectOptions& options, const Frames& frames) {
+std::string declaration(const Function& function, const ObjectOptions& options,
+                        const Frames& frames) {
   const Signature& signature = function.info->signature;
   std::string text = fmt::format("/* The entry point {} */\n\n", literal(function.info->name));
   std::vector<std::string> parameters;
-  for (const Parameter& array : llvm::concat<const Parameter>(signature.arguments, signature.results)) {
+  for (const Parameter& array :
+       llvm::concat<const Parameter>(signature.arguments, signature.results)) {
     const size_t number = parameters.size();
     const bool isArgument = number < signature.arguments.size();
-    const bool isDonated = std::ranges::count(function.info->donations, static_cast<int64_t>(number), &Donation::argument) > 0;
+    const bool isDonated =
+        std::ranges::count(function.info->donations, static_cast<int64_t>(number),
+                           &Donation::argument) > 0;
     const char* role = isDonated ? "Donated argument" : "Argument";
-    text += describeArray(array, function.parameters[number], function.parameterMacros[number], isArgument ? role : "Result");
-    parameters.push_back(fmt::format("{}{}* {}", isArgument ? "const " : "", elementType(array.spec.dtype), function.parameters[number]));
+    text += describeArray(array, function.parameters[number], function.parameterMacros[number],
+                          isArgument ? role : "Result");
+    parameters.push_back(fmt::format("{}{}* {}", isArgument ? "const " : "",
+                                     elementType(array.spec.dtype), function.parameters[number]));
   }
   parameters.emplace_back("void* workspace");
-  text += fmt::format("\n#define {0}_WORKSPACE_BYTES {1}\n#define {0}_STACK_BYTES {2}\n\n", function.macro, function.workspaceBytes,
+  text += fmt::format("\n#define {0}_WORKSPACE_BYTES {1}\n#define {0}_STACK_BYTES {2}\n\n",
+                      function.macro, function.workspaceBytes,
                       llvm::alignTo(stackBytes(frames, function.symbol, libraryStackBytes), 16));
-  text += fmt::format("int {}({}{});\n\n", function.symbol, parameters.size() > 4 ? "\n    " : "", fmt::join(parameters, parameters.size() > 4 ? ",\n    " : ", "));
+  text += fmt::format("int {}({}{});\n\n", function.symbol, parameters.size() > 4 ? "\n    " : "",
+                      fmt::join(parameters, parameters.size() > 4 ? ",\n    " : ", "));
   return text + statusText(function, options.loopBytes > 0) + "\n";
 }
 
@@ -105,7 +128,8 @@ std::string declaration(const Function& function, const ObjectOptions& options, 
 
 std::string headerFor(const Interface& interface, const cpu::Target& target, const Frames& frames) {
   std::string functions;
-  for (const Function& function : interface.functions) functions += declaration(function, interface.options, frames);
+  for (const Function& function : interface.functions)
+    functions += declaration(function, interface.options, frames);
   return fmt::format(R"({first} Compiling again replaces this file.
  *
  * The code is for {triple}, and needs: {features}.
@@ -137,9 +161,13 @@ extern "C" {{
 
 #endif
 )",
-                     fmt::arg("first", firstWords), fmt::arg("triple", target.isSmall ? target.cpu : target.triple),
-                     fmt::arg("features", target.features.empty() ? "nothing more" : fmt::to_string(fmt::join(target.features, " "))),
-                     fmt::arg("library", libraryStackBytes), fmt::arg("name", interface.options.name), fmt::arg("functions", functions));
+                     fmt::arg("first", firstWords),
+                     fmt::arg("triple", target.isSmall ? target.cpu : target.triple),
+                     fmt::arg("features", target.features.empty()
+                                              ? "nothing more"
+                                              : fmt::to_string(fmt::join(target.features, " "))),
+                     fmt::arg("library", libraryStackBytes),
+                     fmt::arg("name", interface.options.name), fmt::arg("functions", functions));
 }
 
 } // namespace object

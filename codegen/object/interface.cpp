@@ -28,15 +28,21 @@ namespace {
 /// The keywords of C and C++, and the lower-case macros of compilers and of the C library.
 constexpr llvm::StringLiteral reservedWords =
     "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await "
-    "co_return co_yield compl complex concept const const_cast consteval constexpr constinit continue "
-    "decltype default delete do double dynamic_cast else enum errno explicit export extern false float "
-    "for friend goto i386 if imaginary inline int linux long math_errhandling mutable namespace new noexcept noreturn not not_eq nullptr "
+    "co_return co_yield compl complex concept const const_cast consteval constexpr constinit "
+    "continue "
+    "decltype default delete do double dynamic_cast else enum errno explicit export extern false "
+    "float "
+    "for friend goto i386 if imaginary inline int linux long math_errhandling mutable namespace "
+    "new noexcept noreturn not not_eq nullptr "
     "operator or or_eq private protected public register reinterpret_cast requires restrict return "
-    "short signed sizeof static static_assert static_cast stderr stdin stdout struct switch template "
-    "this thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned using virtual void "
+    "short signed sizeof static static_assert static_cast stderr stdin stdout struct switch "
+    "template "
+    "this thread_local throw true try typedef typeid typename typeof typeof_unqual union unix "
+    "unsigned using virtual void "
     "volatile while xor xor_eq";
 
-/// Hands out identifiers that differ from each other in more than case, since macros are made of them.
+/// Hands out identifiers that differ from each other in more than case, since macros are made of
+/// them.
 class Names {
 public:
   Names() {
@@ -46,7 +52,8 @@ public:
   std::string claim(const std::string& wanted) {
     std::string name = wanted;
     // The types of <stdint.h> end in `_t`.
-    const bool isType = name.ends_with("_t") && (llvm::StringRef(name).contains("int") || llvm::StringRef(name).contains("char"));
+    const bool isType = name.ends_with("_t") && (llvm::StringRef(name).contains("int") ||
+                                                 llvm::StringRef(name).contains("char"));
     if (isType) name += "_1";
     for (int number = 2; !taken_.insert(llvm::StringRef(name).lower()).second; ++number)
       name = fmt::format("{}_{}", wanted, number);
@@ -66,7 +73,8 @@ void nameParameters(Function& function, Names& globals) {
       const std::string own = llvm::StringRef(identifierFor(parameter.name)).lower();
       const std::string name = locals.claim(own.empty() ? fmt::format("{}{}", kind, index) : own);
       function.parameters.push_back(name);
-      function.parameterMacros.push_back(llvm::StringRef(globals.claim(function.symbol + "_" + name)).upper());
+      function.parameterMacros.push_back(
+          llvm::StringRef(globals.claim(function.symbol + "_" + name)).upper());
     }
   };
   add(function.info->signature.arguments, "argument");
@@ -76,33 +84,45 @@ void nameParameters(Function& function, Names& globals) {
 void layOutWorkspace(Function& function, int64_t alignment, int64_t loopBytes) {
   const EntryInfo& info = *function.info;
   Dim end;
-  const auto take = [&](Dim bytes) { return std::exchange(end, end + roundUp(bytes, alignment)).value(); };
+  const auto take = [&](Dim bytes) {
+    return std::exchange(end, end + roundUp(bytes, alignment)).value();
+  };
   take(info.arena_bytes);
   function.scratch = take(info.scratch_bytes);
   for (const auto [argument, result] : info.donations)
-    if (result < 0) function.copies[argument] = take(byte_count(info.signature.arguments[argument].spec));
+    if (result < 0)
+      function.copies[argument] = take(byte_count(info.signature.arguments[argument].spec));
   function.loops = take(loopBytes);
   // C has no array of no bytes.
   function.workspaceBytes = end == 0 ? 1 : (end + alignment).value();
 }
 
-void requireAddressable(const Function& function, const ModuleImage& image, const cpu::Target& target) {
+void requireAddressable(const Function& function, const ModuleImage& image,
+                        const cpu::Target& target) {
   const Signature& signature = function.info->signature;
-  Dim bytes = Dim(function.workspaceBytes) + (image.constants ? static_cast<int64_t>(image.constants.byte_size()) : 0);
-  for (const Parameter& each : llvm::concat<const Parameter>(signature.arguments, signature.results))
+  Dim bytes = Dim(function.workspaceBytes) +
+              (image.constants ? static_cast<int64_t>(image.constants.byte_size()) : 0);
+  for (const Parameter& each :
+       llvm::concat<const Parameter>(signature.arguments, signature.results))
     bytes += byte_count(each.spec);
   if (bytes > llvm::maxIntN(target.pointerBits))
-    throw Error(ErrorKind::out_of_memory, fmt::format("{} needs {} bytes, which is too many for a CPU of {} bits", function.info->name, bytes, target.pointerBits));
+    throw Error(ErrorKind::out_of_memory,
+                fmt::format("{} needs {} bytes, which is too many for a CPU of {} bits",
+                            function.info->name, bytes, target.pointerBits));
 }
 
 } // namespace
 
-Interface describe(const ModuleImage& image, const cpu::Target& target, const ObjectOptions& options) {
+Interface describe(const ModuleImage& image, const cpu::Target& target,
+                   const ObjectOptions& options) {
   if (options.name.empty() || identifierFor(options.name) != options.name)
     throw Error(ErrorKind::invalid_argument,
-                fmt::format("an object's name must be a letter, and then letters, digits and single underscores between them; '{}' is not", options.name));
+                fmt::format("an object's name must be a letter, and then letters, digits and "
+                            "single underscores between them; '{}' is not",
+                            options.name));
   if (options.loopBytes < 0)
-    throw Error(ErrorKind::invalid_argument, fmt::format("the room for loops cannot be {} bytes", options.loopBytes));
+    throw Error(ErrorKind::invalid_argument,
+                fmt::format("the room for loops cannot be {} bytes", options.loopBytes));
   Interface interface{options};
   Names globals;
   for (const EntryInfo& info : image.entries) {

@@ -34,6 +34,7 @@ struct Interface {
 };
 
 /// For entries that have been emitted. Throws if their names or their sizes will not do.
-Interface describe(const ModuleImage& image, const cpu::Target& target, const ObjectOptions& options);
+Interface describe(const ModuleImage& image, const cpu::Target& target,
+                   const ObjectOptions& options);
 
 } // namespace top::codegen::object

@@ -11,10 +11,15 @@ namespace {
 
 [[noreturn]] void refuse(ir::HostCallOp call) {
   const llvm::StringRef name = call.getCallee();
-  std::string what = fmt::format("call the host function {}; compute its inputs and its outputs' uses in two entry points, and call it between them", name.str());
-  if (name == reports::print) what = "print; remove the debug_print or the progress option, and return the values";
-  if (name.starts_with("top.sparse")) what = "solve a sparse system; use a dense matrix, or set sparse to false in least_squares";
-  if (name.starts_with("top.fft")) what = "transform a length that comes from data; pad the signal to a static one";
+  std::string what = fmt::format("call the host function {}; compute its inputs and its outputs' "
+                                 "uses in two entry points, and call it between them",
+                                 name.str());
+  if (name == reports::print)
+    what = "print; remove the debug_print or the progress option, and return the values";
+  if (name.starts_with("top.sparse"))
+    what = "solve a sparse system; use a dense matrix, or set sparse to false in least_squares";
+  if (name.starts_with("top.fft"))
+    what = "transform a length that comes from data; pad the signal to a static one";
   if (name.starts_with("top.mpi")) what = "take part in a collective; compile a module";
   ir::fail(call.getLoc(), ErrorKind::unsupported, "an object cannot {}", what);
 }
@@ -28,12 +33,14 @@ void requireStaticSizes(mlir::ModuleOp module) {
     for (const auto& [index, argument] : llvm::enumerate(signature.arguments))
       if (!is_static(argument.spec.shape))
         ir::fail(function.getLoc(), ErrorKind::unsupported,
-                 "an object needs static sizes, but {} is {}; fix them with --bind, or Graph::specialize",
+                 "an object needs static sizes, but {} is {}; fix them with --bind, or "
+                 "Graph::specialize",
                  describe_argument(signature, index), argument.spec);
     for (const mlir::Value result : function.front().getTerminator()->getOperands())
       if (!ir::typeOf(result).isStatic())
         ir::fail(result.getLoc(), ErrorKind::unsupported,
-                 "an object cannot return {}, whose size comes from data; pad it to its bound, and return the size too",
+                 "an object cannot return {}, whose size comes from data; pad it to its bound, and "
+                 "return the size too",
                  ir::typeOf(result).getSpec());
   }
 }
@@ -42,11 +49,15 @@ void leaveRuntime(mlir::func::FuncOp function, const ObjectOptions& options) {
   bool hasChecks = false;
   function.walk([&](ir::HostCallOp call) {
     if (call.getCallee() != reports::check && call.getCallee() != reports::nan) refuse(call);
-    if (call.getNumOperands() == 0 || call.getNumResults() != 0 || ir::typeOf(call.getOperand(0)).getDtype() != bool_ || ir::typeOf(call.getOperand(0)).getNumElements() != 1)
-      ir::fail(call.getLoc(), ErrorKind::invalid_program, "malformed call of {}", call.getCallee().str());
+    if (call.getNumOperands() == 0 || call.getNumResults() != 0 ||
+        ir::typeOf(call.getOperand(0)).getDtype() != bool_ ||
+        ir::typeOf(call.getOperand(0)).getNumElements() != 1)
+      ir::fail(call.getLoc(), ErrorKind::invalid_program, "malformed call of {}",
+               call.getCallee().str());
     // A status has no room for the values that a message would show.
     ir::Builder builder(call.getLoc(), call);
-    const mlir::Value fails = call.getCallee() == reports::nan ? builder.scalar(bool_, 1) : call.getOperand(0);
+    const mlir::Value fails =
+        call.getCallee() == reports::nan ? builder.scalar(bool_, 1) : call.getOperand(0);
     call->setOperands(fails);
     hasChecks = true;
   });
@@ -55,7 +66,8 @@ void leaveRuntime(mlir::func::FuncOp function, const ObjectOptions& options) {
   function.walk([](ir::PushOp push) {
     mlir::Operation* loop = push->getParentOfType<ir::WhileOp>();
     ir::fail((loop != nullptr ? loop : push)->getLoc(), ErrorKind::unsupported,
-             "the gradient of this loop stores each step, and an object has no heap; give the while_loop a max_steps, "
+             "the gradient of this loop stores each step, and an object has no heap; give the "
+             "while_loop a max_steps, "
              "or reserve room with --loop-bytes, or loop_bytes in C++");
   });
 }
@@ -63,7 +75,9 @@ void leaveRuntime(mlir::func::FuncOp function, const ObjectOptions& options) {
 void requireSelfContained(const Frames& frames) {
   for (const Frame& frame : llvm::make_second_range(frames))
     for (const std::string& callee : frame.callees)
-      if (!frames.contains(callee) && !callee.starts_with("__aeabi_") && !llvm::is_contained<std::string_view>({"memcpy", "memmove", "memset"}, std::string_view(callee)))
+      if (!frames.contains(callee) && !callee.starts_with("__aeabi_") &&
+          !llvm::is_contained<std::string_view>({"memcpy", "memmove", "memset"},
+                                                std::string_view(callee)))
         throw Error(ErrorKind::internal, "the object would need the function " + callee);
 }
 

@@ -10,8 +10,8 @@ namespace top::codegen::object {
 /// Throws unless each entry point's arguments and results have static sizes.
 void requireStaticSizes(mlir::ModuleOp module);
 
-/// Leaves only host calls that take one flag and fail if it is set. Throws for any other need of the
-/// runtime.
+/// Leaves only host calls that take one flag and fail if it is set. Throws for any other need of
+/// the runtime.
 void leaveRuntime(mlir::func::FuncOp function, const ObjectOptions& options);
 
 /// Throws if the machine code calls more than an object may, which would be a fault of Top's.

@@ -23,7 +23,8 @@ public:
         deliver(function, value, external(Slot::Kind::result, value, position));
     evictSharedSlots();
     lodgeInResults(plan_.slots, machine_);
-    plan_.arenaBytes = layOutArena(plan_.slots, ir::DataSizes(block.getParentOp()), machine_.alignment);
+    plan_.arenaBytes =
+        layOutArena(plan_.slots, ir::DataSizes(block.getParentOp()), machine_.alignment);
     return std::move(plan_);
   }
 

@@ -29,32 +29,41 @@ Val cutUp(Val input, Combiner combiner, int64_t size) {
   high.back() = blocks * size - shape.back();
   shape.back() = blocks;
   shape.emplace_back(size);
-  return builder.reshape(builder.pad(input, builder.identity(combiner, input.dtype()), low, high), shape);
+  return builder.reshape(builder.pad(input, builder.identity(combiner, input.dtype()), low, high),
+                         shape);
 }
 
 /// Whether an axis of totals is worth cutting up again. A symbolic one is cut only once.
-bool isStillLong(Val totals) { return totals.shape().back().is_static() && totals.shape().back() > longestSum; }
+bool isStillLong(Val totals) {
+  return totals.shape().back().is_static() && totals.shape().back() > longestSum;
+}
 
 Val sumOfSums(Val input) {
   Builder& builder = input.builder();
-  const Val totals = builder.reduce(Combiner::add, cutUp(input, Combiner::add, blockTerms), input.rank());
-  return isStillLong(totals) ? sumOfSums(totals) : builder.reduce(Combiner::add, totals, input.rank() - 1);
+  const Val totals =
+      builder.reduce(Combiner::add, cutUp(input, Combiner::add, blockTerms), input.rank());
+  return isStillLong(totals) ? sumOfSums(totals)
+                             : builder.reduce(Combiner::add, totals, input.rank() - 1);
 }
 
-/// Runs along the last axis in blocks, each of which is then combined with the total of those before it.
+/// Runs along the last axis in blocks, each of which is then combined with the total of those
+/// before it.
 Val runInBlocks(llvm::function_ref<Val()> makeInput, Combiner combiner, int64_t size, bool nests) {
   // Each pass has an input of its own, so that neither has to be kept in memory.
   const Val input = makeInput(), rows = cutUp(input, combiner, size);
   Builder& builder = input.builder();
   const int64_t axis = input.rank() - 1;
   const Val sums = builder.reduce(combiner, cutUp(makeInput(), combiner, size), axis + 1);
-  const Val totals = nests && isStillLong(sums) ? runInBlocks([&] { return sums; }, combiner, size, nests)
-                                                : builder.cumulative(combiner, sums, axis);
+  const Val totals = nests && isStillLong(sums)
+                         ? runInBlocks([&] { return sums; }, combiner, size, nests)
+                         : builder.cumulative(combiner, sums, axis);
   Shape low(input.rank()), high(input.rank()), flat = input.shape();
   low.back() = 1;
   high.back() = -1;
   flat.back() = totals.shape().back() * size;
-  const Val before = builder.broadcast(builder.pad(totals, builder.identity(combiner, input.dtype()), low, high), rows.shape(), ir::otherAxes(input.rank(), {}));
+  const Val before =
+      builder.broadcast(builder.pad(totals, builder.identity(combiner, input.dtype()), low, high),
+                        rows.shape(), ir::otherAxes(input.rank(), {}));
   const Val all = builder.combine(combiner, before, builder.cumulative(combiner, rows, axis + 1));
   return builder.sliceAxis(builder.reshape(all, flat), axis, 0, input.shape().back());
 }
@@ -84,10 +93,13 @@ Val runningWithoutDrift(Builder& builder, ir::CumulativeOp sum, const Machine& m
   const auto axis = static_cast<int64_t>(sum.getAxis());
   if (!wouldDrift(input, sum.getCombiner(), axis, longestSum)) return {};
   if (!machine.arithmetic.staysSingle)
-    return builder.convert(builder.cumulative(Combiner::add, builder.convert(input, f64), axis, sum.getReverse()), f32);
+    return builder.convert(
+        builder.cumulative(Combiner::add, builder.convert(input, f64), axis, sum.getReverse()),
+        f32);
   const auto inOrder = [&](Val x) { return sum.getReverse() ? builder.reverse(x, axis) : x; };
   const int64_t last = input.rank() - 1;
-  const Val sums = runInBlocks([&] { return builder.moveAxis(inOrder(input), axis, last); }, Combiner::add, blockTerms, /*nests=*/true);
+  const Val sums = runInBlocks([&] { return builder.moveAxis(inOrder(input), axis, last); },
+                               Combiner::add, blockTerms, /*nests=*/true);
   return inOrder(builder.moveAxis(sums, last, axis));
 }
 
@@ -105,7 +117,8 @@ Val inBlocks(Builder& builder, ir::CumulativeOp op, const Machine& machine) {
   const DType dtype = combiner == Combiner::add && input.dtype() == f32 ? f64 : input.dtype();
   const auto inOrder = [&](Val x) { return op.getReverse() ? builder.reverse(x, 0) : x; };
   const auto flat = [&] { return builder.convert(inOrder(builder.reshape(input, length)), dtype); };
-  const Val all = builder.convert(runInBlocks(flat, combiner, size, /*nests=*/false), input.dtype());
+  const Val all =
+      builder.convert(runInBlocks(flat, combiner, size, /*nests=*/false), input.dtype());
   return builder.reshape(inOrder(all), input.shape());
 }
 

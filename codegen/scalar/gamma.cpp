@@ -127,8 +127,8 @@ Lanes positiveZeta(const Lanes& s, const Wide& q, const Wide& logFactor) {
 /// exp(logFactor) zeta(s, q), where `s` is an integer if `q` is negative.
 Lanes scaledZeta(const Lanes& s, const Lanes& q, const Wide& logFactor) {
   const auto from = [&](const Wide& start) {
-    const LanesList operands{atMost(s, byWidth(s, 0x1p32, 0x1p100)), start.hi, s.like(start.lo), s.like(logFactor.hi),
-                             s.like(logFactor.lo)};
+    const LanesList operands{atMost(s, byWidth(s, 0x1p32, 0x1p100)), start.hi, s.like(start.lo),
+                             s.like(logFactor.hi), s.like(logFactor.lo)};
     return outlined("positive_zeta", operands, [](llvm::ArrayRef<Lanes> x) {
       return positiveZeta(x[0], {x[1], x[2]}, {x[3], x[4]});
     });

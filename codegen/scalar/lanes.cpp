@@ -161,11 +161,19 @@ Lanes mulAdd(const Lanes& a, const Lanes& b, const Lanes& c) {
 }
 
 Lanes abs(const Lanes& x) { return x.emit<math::AbsFOp>(x.value()); }
-Lanes sqrt(const Lanes& x) { return isNative(x) ? x.emit<math::SqrtOp>(x.value()) : sqrtByDigits(x); }
-Lanes floor(const Lanes& x) { return rounds(x) ? x.emit<math::FloorOp>(x.value()) : floorByAdding(x); }
+Lanes sqrt(const Lanes& x) {
+  return isNative(x) ? x.emit<math::SqrtOp>(x.value()) : sqrtByDigits(x);
+}
+Lanes floor(const Lanes& x) {
+  return rounds(x) ? x.emit<math::FloorOp>(x.value()) : floorByAdding(x);
+}
 Lanes ceil(const Lanes& x) { return rounds(x) ? x.emit<math::CeilOp>(x.value()) : -floor(-x); }
-Lanes trunc(const Lanes& x) { return rounds(x) ? x.emit<math::TruncOp>(x.value()) : flipSign(floor(abs(x)), x); }
-Lanes roundEven(const Lanes& x) { return rounds(x) ? x.emit<math::RoundEvenOp>(x.value()) : roundByAdding(x); }
+Lanes trunc(const Lanes& x) {
+  return rounds(x) ? x.emit<math::TruncOp>(x.value()) : flipSign(floor(abs(x)), x);
+}
+Lanes roundEven(const Lanes& x) {
+  return rounds(x) ? x.emit<math::RoundEvenOp>(x.value()) : roundByAdding(x);
+}
 Lanes isNan(const Lanes& x) { return x != x; } // NOLINT(misc-redundant-expression)
 Lanes isFinite(const Lanes& x) { return abs(x) < infinity; }
 Lanes isNegative(const Lanes& x) { return bitsOf(x) < 0; }

@@ -1,5 +1,5 @@
-// Stand-ins for instructions that some CPUs lack, where LLVM would call the C library or give up. Each gives
-// the same bits as the instruction.
+// Stand-ins for instructions that some CPUs lack, where LLVM would call the C library or give up.
+// Each gives the same bits as the instruction.
 #pragma once
 
 #include "scalar/lanes.h"

@@ -18,7 +18,8 @@ mlir::Type registerType(mlir::MLIRContext* context, DType dtype);
 class ScalarLowering {
 public:
   /// Long expansions become private functions of `module`, one for each op and type.
-  ScalarLowering(mlir::ModuleOp module, Arithmetic arithmetic) : module_(module), arithmetic_(arithmetic) {}
+  ScalarLowering(mlir::ModuleOp module, Arithmetic arithmetic)
+      : module_(module), arithmetic_(arithmetic) {}
 
   /// `dtype` is the one that the operands share. It is not complex, and is a narrow one only
   /// for `select`.

@@ -74,9 +74,7 @@ Lanes erfInv(const Lanes& x) {
   // Unfused, that cancels near 1. The factored form does not, but rounds three times further in.
   const Lanes gap = x.hasFma() ? plain : select(a < 0.5, plain, (1 - x) * (1 + x));
   const Lanes middle = flipSign(mulAdd(a, polynomial(-2.5 - logOfNormal(gap), erfInvTerms), a), x);
-  const auto tails = [](llvm::ArrayRef<Lanes> y) {
-    return toFloat(wideErfInv(widened(y[0])), 32);
-  };
+  const auto tails = [](llvm::ArrayRef<Lanes> y) { return toFloat(wideErfInv(widened(y[0])), 32); };
   return rarely(
       gap < std::exp(-5.0), [&] { return outlined("erf_inv_tails", x, tails, Use::seldom); },
       middle);

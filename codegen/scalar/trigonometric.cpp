@@ -56,11 +56,13 @@ Turns reduceHugeSingle(const Lanes& a) {
   const auto word = [&](int offset) {
     const auto half = [](int i) { return twoOverPiBits[(i + 1) / 2] >> (i % 2 == 0 ? 0 : 32); };
     Lanes bits = first.like(half(offset));
-    for (int start = 1; start <= 4; ++start) bits = select(first >= 32 * start, half(start + offset), bits);
+    for (int start = 1; start <= 4; ++start)
+      bits = select(first >= 32 * start, half(start + offset), bits);
     return bits;
   };
   const auto product = [&](int offset) {
-    return mantissa * resize((word(offset) << shift) | ((word(offset + 1) >> 1) >> (31 - shift)), 64);
+    return mantissa *
+           resize((word(offset) << shift) | ((word(offset + 1) >> 1) >> (31 - shift)), 64);
   };
   // The angle, in units of 2^-62 quarter turns.
   const Lanes angle = (product(0) << 32) + product(1) + (product(2) >> 32);
@@ -129,7 +131,8 @@ Lanes tangentOf(const Turns& angle) {
 Lanes withHugeAngles(llvm::StringRef name, const Lanes& a, double limit, const Lanes& usual,
                      llvm::function_ref<Lanes(const Turns&)> function) {
   const auto exactly = [&](llvm::ArrayRef<Lanes> x) {
-    const Turns angle = a.emitter().pairsSingles() ? reduceHugeSingle(x[0]) : reduceHuge(widened(x[0]));
+    const Turns angle =
+        a.emitter().pairsSingles() ? reduceHugeSingle(x[0]) : reduceHuge(widened(x[0]));
     const Lanes result = toFloat(function(angle), a.width());
     return select(x[0] == infinity, notANumber, result);
   };
@@ -138,8 +141,7 @@ Lanes withHugeAngles(llvm::StringRef name, const Lanes& a, double limit, const L
 
 Lanes shiftedSine(llvm::StringRef name, const Lanes& a, int quarters) {
   const auto function = [&](const Turns& angle) { return sineOf(angle, quarters); };
-  if (a.hasFma())
-    return withHugeAngles(name, a, fusedLimit(a), function(reduceFused(a)), function);
+  if (a.hasFma()) return withHugeAngles(name, a, fusedLimit(a), function(reduceFused(a)), function);
   const Lanes usual = toFloat(function(reduceSplit(toFloat(a, 64))), a.width());
   return withHugeAngles(name, a, splitLimit, usual, function);
 }
@@ -168,8 +170,8 @@ Lanes cos(const Lanes& x) { return shiftedSine("huge_cos", abs(x), 1); }
 
 Lanes tan(const Lanes& x) {
   const Lanes a = abs(x);
-  const Lanes magnitude =
-      withHugeAngles("huge_tan", a, byWidth(a, fusedLimit(a), splitLimit), tangentOf(reduceWide(a)), tangentOf);
+  const Lanes magnitude = withHugeAngles("huge_tan", a, byWidth(a, fusedLimit(a), splitLimit),
+                                         tangentOf(reduceWide(a)), tangentOf);
   return flipSign(magnitude, x);
 }
 
@@ -182,8 +184,8 @@ Lanes atan2(const Lanes& y, const Lanes& x) {
   const Lanes across = abs(x);
   const Lanes larger = atLeast(up, across);
   // Scaling keeps sums finite and rounding errors representable. Beside an infinity, all else is 0.
-  const Lanes factor =
-      select(larger < byWidth(x, 0x1p70, 0x1p700), byWidth(x, 0x1p50, 0x1p200), select(larger < infinity, x.like(byWidth(x, 0x1p-10, 0x1p-100)), 0));
+  const Lanes factor = select(larger < byWidth(x, 0x1p70, 0x1p700), byWidth(x, 0x1p50, 0x1p200),
+                              select(larger < infinity, x.like(byWidth(x, 0x1p-10, 0x1p-100)), 0));
   const Lanes scaledY = select(up == infinity, 1, up * factor);
   const Lanes scaledX = select((across == infinity) | ((up + across) == 0), 1, across * factor);
   return flipSign(angleOf(scaledY, scaledX, isNegative(x)), y);

@@ -137,7 +137,9 @@ Wide piecewise(const Wide& x, const Piecewise& table) {
         choose([k](const Piece& p) { return k < p.terms.size() ? p.terms.begin()[k] : 0.0; }));
 
   const Lanes t = rounded({x.hi - choose([](const Piece& p) { return p.center; }), x.lo});
-  const Wide constant(terms[0], choose([&](const Piece& p) { return fitted({*p.terms.begin(), p.remainder}, x.hi).lo; }));
+  const Wide constant(terms[0], choose([&](const Piece& p) {
+                        return fitted({*p.terms.begin(), p.remainder}, x.hi).lo;
+                      }));
   const Lanes curve = t * polynomial(t, llvm::ArrayRef(terms).drop_front(2));
   return addSmaller(constant, addSmaller(terms[1], curve) * t);
 }

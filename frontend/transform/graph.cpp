@@ -99,7 +99,8 @@ Closure simplified(const Program& program) {
   return closure;
 }
 
-void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const std::vector<std::size_t>& donate) {
+void add_entry(mlir::ModuleOp module, const EntryPoint& entry,
+               const std::vector<std::size_t>& donate) {
   if (entry.name.empty() || module.lookupSymbol(entry.name))
     fail(ErrorKind::invalid_argument, "the name '{}' is empty, or is given twice", entry.name);
   Closure closure = stand_alone(GraphAccess::program(entry.graph));
@@ -114,10 +115,12 @@ void add_entry(mlir::ModuleOp module, const EntryPoint& entry, const std::vector
 
 /// Hands `work` one program with all the entry points.
 template <class Work>
-auto with_entries(const std::vector<EntryPoint>& entries, const std::vector<std::size_t>& donate, Where where, Work work) {
+auto with_entries(const std::vector<EntryPoint>& entries, const std::vector<std::size_t>& donate,
+                  Where where, Work work) {
   if (entries.empty()) fail(ErrorKind::invalid_argument, "a module needs an entry point");
   const std::shared_ptr<Workspace> workspace = Workspace::get();
-  const mlir::OwningOpRef<mlir::ModuleOp> module = mlir::ModuleOp::create(workspace->location(where));
+  const mlir::OwningOpRef<mlir::ModuleOp> module =
+      mlir::ModuleOp::create(workspace->location(where));
   for (const EntryPoint& entry : entries) add_entry(*module, entry, donate);
   workspace->charge(std::size_t{256} << 10);
   return work(*module);
@@ -137,10 +140,12 @@ Module compile(const std::vector<EntryPoint>& entries, const CompileOptions& opt
   });
 }
 
-ObjectFile compile_object(const std::vector<EntryPoint>& entries, const ObjectOptions& options, Where where) {
+ObjectFile compile_object(const std::vector<EntryPoint>& entries, const ObjectOptions& options,
+                          Where where) {
   return located("compile_object", where, [&] {
     return with_entries(entries, options.donate, where, [&](mlir::ModuleOp module) {
-      auto [code, header] = codegen::compileObject(module, {.arch = options.arch, .object = {{options.name, options.loop_bytes}}});
+      auto [code, header] = codegen::compileObject(
+          module, {.arch = options.arch, .object = {{options.name, options.loop_bytes}}});
       return ObjectFile{std::move(code), std::move(header)};
     });
   });
@@ -214,11 +219,14 @@ Graph Graph::specialize(const std::vector<SymbolValue>& values, Where where) con
   });
 }
 
-Graph Graph::named(const std::vector<std::string>& arguments, const std::vector<std::string>& results, Where where) const {
+Graph Graph::named(const std::vector<std::string>& arguments,
+                   const std::vector<std::string>& results, Where where) const {
   return located("named", where, [&] {
     Signature renamed = signature();
     if (arguments.size() != renamed.arguments.size() || results.size() != renamed.results.size())
-      fail(ErrorKind::invalid_argument, "the graph has {} arguments and {} results, but got {} and {} names", renamed.arguments.size(), renamed.results.size(), arguments.size(), results.size());
+      fail(ErrorKind::invalid_argument,
+           "the graph has {} arguments and {} results, but got {} and {} names",
+           renamed.arguments.size(), renamed.results.size(), arguments.size(), results.size());
     for (auto [parameter, name] : llvm::zip(renamed.arguments, arguments)) parameter.name = name;
     for (auto [parameter, name] : llvm::zip(renamed.results, results)) parameter.name = name;
     Closure closure = program_->open();

@@ -84,7 +84,8 @@ std::string reports::without_folders(std::string_view name, std::string_view tex
 
 std::string reports::without_values(std::string_view name, std::string_view text) {
   const SourceLocation where = take_place(text);
-  std::string message = where.file.empty() ? "" : fmt::format("{}:{}: ", without_folders(where.file), where.line);
+  std::string message =
+      where.file.empty() ? "" : fmt::format("{}:{}: ", without_folders(where.file), where.line);
   if (name == nan) return message + with_gap_filled(text, "a NaN or an infinity");
   for (std::size_t i = 0; i < text.size(); ++i) {
     const bool is_doubled = text.substr(i, 2) == "{{" || text.substr(i, 2) == "}}";

@@ -77,25 +77,31 @@ Tools toolsFor(const std::string& arch) {
 /// Returns the standard output.
 std::string run(const std::vector<std::string>& command, const std::string& folder) {
   const std::string input = folder + "/input", output = folder + "/output", log = folder + "/log";
-  const int status = llvm::sys::ExecuteAndWait(command[0], llvm::to_vector_of<llvm::StringRef>(command), std::nullopt, {input, output, log}, /*SecondsToWait=*/300);
+  const int status =
+      llvm::sys::ExecuteAndWait(command[0], llvm::to_vector_of<llvm::StringRef>(command),
+                                std::nullopt, {input, output, log}, /*SecondsToWait=*/300);
   if (status != 0)
-    throw Error(ErrorKind::check_failed, fmt::format("{} ended with {}: {}", command[0], status, read_file(log).bytes));
+    throw Error(ErrorKind::check_failed,
+                fmt::format("{} ended with {}: {}", command[0], status, read_file(log).bytes));
   return std::string(read_file(output).bytes);
 }
 
 std::string driverFor(const Signature& signature) {
   std::string sizes, shifts, arguments = "arrays[0]";
   size_t count = 1;
-  for (const Parameter& each : llvm::concat<const Parameter>(signature.arguments, signature.results)) {
+  for (const Parameter& each :
+       llvm::concat<const Parameter>(signature.arguments, signature.results)) {
     sizes += fmt::format("{}, ", byte_count(each.spec));
     shifts += fmt::format("{}, ", alignment_of(each.spec.dtype));
     arguments += fmt::format(", arrays[{}]", count++);
   }
-  return fmt::format(driver, fmt::arg("inputs", signature.arguments.size()), fmt::arg("count", count),
-                     fmt::arg("sizes", sizes), fmt::arg("shifts", shifts), fmt::arg("arguments", arguments));
+  return fmt::format(driver, fmt::arg("inputs", signature.arguments.size()),
+                     fmt::arg("count", count), fmt::arg("sizes", sizes), fmt::arg("shifts", shifts),
+                     fmt::arg("arguments", arguments));
 }
 
-std::vector<Buffer> callObject(mlir::ModuleOp module, const codegen::Options& options, std::span<const Buffer> arguments) {
+std::vector<Buffer> callObject(mlir::ModuleOp module, const codegen::Options& options,
+                               std::span<const Buffer> arguments) {
   const mlir::func::FuncOp function = ir::findFunction(module, "main");
   const Bindings bindings(ir::signatureOf(function), arguments);
   std::vector<std::pair<Dim, Dim>> sizes;
@@ -111,15 +117,19 @@ std::vector<Buffer> callObject(mlir::ModuleOp module, const codegen::Options& op
   codegen::compileObject(module, options).save(folder + "/model.o");
   write_file(folder + "/main.c", driverFor(signature));
   std::string given;
-  for (const Buffer& argument : arguments) given.append(reinterpret_cast<const char*>(argument.data()), argument.byte_size());
+  for (const Buffer& argument : arguments)
+    given.append(reinterpret_cast<const char*>(argument.data()), argument.byte_size());
   write_file(folder + "/input", given);
 
   const Tools tools = toolsFor(options.arch);
   // Binding a symbol at its first call would take the dynamic linker's stack too.
-  std::vector<std::string> link{TOP_C_COMPILER, folder + "/main.c", folder + "/model.o", "-Wl,-z,now", "-o", program};
-  if (!tools.triple.empty()) link.insert(link.end(), {"--target=" + tools.triple, "-static", "-fuse-ld=lld"});
+  std::vector<std::string> link{
+      TOP_C_COMPILER, folder + "/main.c", folder + "/model.o", "-Wl,-z,now", "-o", program};
+  if (!tools.triple.empty())
+    link.insert(link.end(), {"--target=" + tools.triple, "-static", "-fuse-ld=lld"});
   run(link, folder);
-  const std::string output = run(tools.emulator.empty() ? std::vector{program} : std::vector{tools.emulator, program}, folder);
+  const std::string output = run(
+      tools.emulator.empty() ? std::vector{program} : std::vector{tools.emulator, program}, folder);
 
   if (!output.starts_with(given)) throw Error(ErrorKind::internal, "the call wrote to an argument");
   std::vector<Buffer> results;

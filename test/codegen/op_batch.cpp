@@ -78,7 +78,8 @@ Device testGpu() {
 Callable compileFor(mlir::ModuleOp module, Device device, const std::string& arch,
                     const std::vector<codegen::Setting>& tuning) {
   codegen::Options options{.arch = arch, .tuning = tuning};
-  if (const char* other = std::getenv("TOP_TEST_OBJECT"); other != nullptr && device == Device()) // NOLINT(concurrency-mt-unsafe)
+  if (const char* other = std::getenv("TOP_TEST_OBJECT");
+      other != nullptr && device == Device()) // NOLINT(concurrency-mt-unsafe)
     return asObject(module, {.arch = other});
   if (device != Device()) options.gpu = device.driver().target().gpu;
   const Entry entry =

@@ -17,7 +17,9 @@
 namespace top::test {
 namespace {
 
-Compiler on(Device device) { return [=](mlir::ModuleOp module) { return compileFor(module, device); }; }
+Compiler on(Device device) {
+  return [=](mlir::ModuleOp module) { return compileFor(module, device); };
+}
 
 /// What is wrong with the compiled program, or nothing.
 std::string fault(const RandomProgram& program, const Compiler& compile) {

@@ -32,7 +32,9 @@ def peer_filter() -> casadi.Function:
     symbol = casadi.SX.sym
     x, p, u, z = symbol("x", 9), symbol("p", 9, 9), symbol("u", 4), symbol("z", 5)
     s, c = casadi.sin(x[6:]), casadi.cos(x[6:])
-    up = casadi.vertcat(c[2] * s[1] * c[0] + s[2] * s[0], s[2] * s[1] * c[0] - c[2] * s[0], c[1] * c[0])
+    up = casadi.vertcat(
+        c[2] * s[1] * c[0] + s[2] * s[0], s[2] * s[1] * c[0] - c[2] * s[0], c[1] * c[0]
+    )
     turn = (u[1] * s[0] + u[2] * c[0]) / c[1]
     rates = casadi.vertcat(u[0] + turn * s[1], u[1] * c[0] - u[2] * s[0], turn)
     drag = weights(3, 16) @ casadi.tanh(weights(16, 16) @ casadi.tanh(weights(16, 3) @ x[3:6]))
@@ -45,7 +47,9 @@ def peer_filter() -> casadi.Function:
     factor = casadi.chol(cross @ h.T + 0.01 * casadi.DM.eye(5)).T
     half = casadi.solve(factor, cross)
     results = [predicted + half.T @ casadi.solve(factor, z - expected), spread - half.T @ half]
-    return casadi.Function("peer", [x, p, u, z], [casadi.densify(r) for r in results], {"cse": True})
+    return casadi.Function(
+        "peer", [x, p, u, z], [casadi.densify(r) for r in results], {"cse": True}
+    )
 
 
 def run(*words: str | Path) -> str:

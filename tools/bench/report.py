@@ -198,7 +198,12 @@ def objects_section(results: Results) -> str:
     lines = [
         ["Top's object", number(time["object"]), f"{size['filter']:,}", f"{size['small']:,}"],
         ["Top's module, as a prepared call", number(time["module"]), "", ""],
-        ["CasADi's C at `-O2`", number(time["peer"]), f"{size['peer']:,}", f"{size['small_peer']:,}"],
+        [
+            "CasADi's C at `-O2`",
+            number(time["peer"]),
+            f"{size['peer']:,}",
+            f"{size['small_peer']:,}",
+        ],
     ]
     columns = ["A step of the Kalman filter", "Time, µs", "Code, bytes", "Code for a Cortex-M4"]
     method = (

@@ -15,10 +15,13 @@ codegen::Options onlyTarget(const Program& program, const CompileOptions& wanted
   if (targets.size() > 1)
     throw Error(ErrorKind::invalid_argument, "--emit shows one target, and several are named");
   codegen::Options options = targets.front();
-  if (wanted.emit != Emit::object && !wanted.name && !wanted.loopBytes && !codegen::takesOnlyObjects(options.arch))
+  if (wanted.emit != Emit::object && !wanted.name && !wanted.loopBytes &&
+      !codegen::takesOnlyObjects(options.arch))
     return options;
-  const std::string stem = codegen::identifierFor(std::filesystem::path(wanted.output).stem().string());
-  options.object = {wanted.name.value_or(stem.empty() ? "model" : stem), wanted.loopBytes.value_or(0)};
+  const std::string stem =
+      codegen::identifierFor(std::filesystem::path(wanted.output).stem().string());
+  options.object = {wanted.name.value_or(stem.empty() ? "model" : stem),
+                    wanted.loopBytes.value_or(0)};
   return options;
 }
 
@@ -27,12 +30,15 @@ void nameGradients(mlir::func::FuncOp function, const Transformation& grad) {
   const Signature signature = ir::signatureOf(function);
   if (signature.results.size() != 1 + grad.arguments.size()) return;
   const auto name = [&](size_t result, const std::string& text) {
-    function.setResultAttr(result, ir::nameAttribute, mlir::StringAttr::get(function.getContext(), text));
+    function.setResultAttr(result, ir::nameAttribute,
+                           mlir::StringAttr::get(function.getContext(), text));
   };
   name(0, "value");
   for (const auto [number, argument] : llvm::enumerate(grad.arguments)) {
     const std::string& own = signature.arguments[argument].name;
-    name(1 + number, grad.arguments.size() == 1 ? "gradient" : "gradient_" + (own.empty() ? std::to_string(argument) : own));
+    name(1 + number, grad.arguments.size() == 1
+                         ? "gradient"
+                         : "gradient_" + (own.empty() ? std::to_string(argument) : own));
   }
 }
 

@@ -34,9 +34,10 @@ struct Options {
 constexpr int mostThreads = 1024;
 
 const std::map<std::string, Emit> artifacts{
-    {"module", Emit::module}, {"object", Emit::object}, {"top", Emit::top},         {"stablehlo", Emit::stablehlo},
-    {"dot", Emit::dot},       {"machine", Emit::machine}, {"kernels", Emit::kernels},
-    {"llvm", Emit::llvm},     {"asm", Emit::assembly},    {"binary", Emit::binary}};
+    {"module", Emit::module},       {"object", Emit::object}, {"top", Emit::top},
+    {"stablehlo", Emit::stablehlo}, {"dot", Emit::dot},       {"machine", Emit::machine},
+    {"kernels", Emit::kernels},     {"llvm", Emit::llvm},     {"asm", Emit::assembly},
+    {"binary", Emit::binary}};
 
 std::optional<unsigned> parseIndex(std::string_view text) {
   unsigned index = 0;
@@ -138,7 +139,8 @@ void addProgramOptions(CLI::App& command, ProgramOptions& program) {
       ->check(checkTargets)
       ->type_name("TARGET,...");
   list("--arch", program.arch,
-       "native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, the name of a CPU, for an object also armv7-a, cortex-m4 or cortex-m7, or a GPU such as "
+       "native, x86-64-v2, x86-64-v3, x86-64-v4, aarch64, the name of a CPU, for an object also "
+       "armv7-a, cortex-m4 or cortex-m7, or a GPU such as "
        "sm_80, gfx90a or vulkan1.2; several give code for each")
       ->type_name("ARCH,...");
   command
@@ -262,18 +264,19 @@ void addQuantize(CLI::App& app, QuantizeOptions& options) {
 }
 
 void addCompile(CLI::App& app, Options& options) {
-  CLI::App& command =
-      *app.add_subcommand("compile", "Write a module or an object file, or a stage on the way to one");
+  CLI::App& command = *app.add_subcommand(
+      "compile", "Write a module or an object file, or a stage on the way to one");
   command
       .add_option("-o,--output", options.compile.output,
                   "The file to write (default for text: standard output)")
       ->type_name("FILE");
-      command
-          .add_option("--emit", options.emit,
-                      "module (the default), object, top, stablehlo, dot, machine, kernels, llvm, asm or "
-                      "binary")
-          ->check(CLI::IsMember(artifacts).description(""))
-          ->type_name("STAGE");
+  command
+      .add_option(
+          "--emit", options.emit,
+          "module (the default), object, top, stablehlo, dot, machine, kernels, llvm, asm or "
+          "binary")
+      ->check(CLI::IsMember(artifacts).description(""))
+      ->type_name("STAGE");
   std::vector<std::string> stages = codegen::stageNames();
   const std::string help =
       fmt::format("Print the program to standard error after all stages, or some of: {}",
@@ -284,8 +287,15 @@ void addCompile(CLI::App& app, Options& options) {
       ->allow_extra_args(false)
       ->check(CLI::IsMember(stages).description(""))
       ->type_name("STAGE,...");
-  command.add_option("--name", options.compile.name, "What an object's C names start with (default: its file's name)")->type_name("NAME");
-  command.add_option("--loop-bytes", options.compile.loopBytes, "Room in an object's workspace for the gradients of while loops")->check(CLI::NonNegativeNumber.description(""))->type_name("N");
+  command
+      .add_option("--name", options.compile.name,
+                  "What an object's C names start with (default: its file's name)")
+      ->type_name("NAME");
+  command
+      .add_option("--loop-bytes", options.compile.loopBytes,
+                  "Room in an object's workspace for the gradients of while loops")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("N");
   command.add_flag("--time-stages", options.compile.timeStages,
                    "Print the time of each stage to standard error");
   addProgramOptions(command, options.program);
@@ -379,8 +389,8 @@ int dispatch(const std::string& command, Options& options) {
     throw CLI::ExcludesError("--emit", "--print-after");
   if (wanted.emit == Emit::module && (wanted.name || wanted.loopBytes))
     throw CLI::RequiresError(wanted.name ? "--name" : "--loop-bytes", "--emit object");
-  if (wanted.output.empty() &&
-      (wanted.emit == Emit::binary || wanted.emit == Emit::object || (wanted.emit == Emit::module && !watches)))
+  if (wanted.output.empty() && (wanted.emit == Emit::binary || wanted.emit == Emit::object ||
+                                (wanted.emit == Emit::module && !watches)))
     throw CLI::RequiredError("-o");
   if (wanted.output.empty() && wanted.emit != Emit::module) wanted.output = "-";
   return compile(options.program, wanted);

@@ -1,5 +1,5 @@
-// An extended Kalman filter for a small drone, to be compiled into firmware. It writes two files into
-// the folder that it is given: the filter as a program, and a made-up flight to test that on.
+// An extended Kalman filter for a small drone, to be compiled into firmware. It writes two files
+// into the folder that it is given: the filter as a program, and a made-up flight to test that on.
 //
 // The state is a position, a velocity, and roll, pitch and yaw. The gyroscopes and the thrust drive
 // it, a small network models the drag, and the readings are the distances to five beacons.
@@ -32,7 +32,8 @@ Array drag(const Array& velocity) {
 
 Array move(const Array& x, const Array& u) {
   const Array velocity = x[slice(3, 6)], s = sin(x[slice(6, 9)]), c = cos(x[slice(6, 9)]);
-  const Array up = top::stack({c[2] * s[1] * c[0] + s[2] * s[0], s[2] * s[1] * c[0] - c[2] * s[0], c[1] * c[0]});
+  const Array up =
+      top::stack({c[2] * s[1] * c[0] + s[2] * s[0], s[2] * s[1] * c[0] - c[2] * s[0], c[1] * c[0]});
   const Array turn = (u[1] * s[0] + u[2] * c[0]) / c[1];
   const Array rates = top::stack({u[0] + turn * s[1], u[1] * c[0] - u[2] * s[0], turn});
   const Array acceleration = u[3] * up - top::array({0.0F, 0.0F, 9.81F}) + drag(velocity);
@@ -40,7 +41,11 @@ Array move(const Array& x, const Array& u) {
 }
 
 Array ranges(const Array& x) {
-  const Array places = top::array({{5.0F, 0.0F, 0.0F}, {-5.0F, 1.0F, 3.0F}, {0.0F, 6.0F, 1.0F}, {1.0F, -6.0F, 4.0F}, {0.0F, 0.0F, 8.0F}});
+  const Array places = top::array({{5.0F, 0.0F, 0.0F},
+                                   {-5.0F, 1.0F, 3.0F},
+                                   {0.0F, 6.0F, 1.0F},
+                                   {1.0F, -6.0F, 4.0F},
+                                   {0.0F, 0.0F, 8.0F}});
   return sqrt(sum(square(places - x[slice(3)]), 1));
 }
 
@@ -48,16 +53,21 @@ std::pair<Array, Array> step(const Array& x, const Array& p, const Array& u, con
   const Array a = top::jacfwd(move)(x, u), predicted = move(x, u);
   const Array spread = matmul(matmul(a, p), transpose(a)) + 1e-4 * top::eye(states, f32);
   const Array h = top::jacfwd(ranges)(predicted), cross = matmul(h, spread);
-  const Array factor = top::linalg::cholesky(matmul(cross, transpose(h)) + 0.01 * top::eye(beacons, f32));
+  const Array factor =
+      top::linalg::cholesky(matmul(cross, transpose(h)) + 0.01 * top::eye(beacons, f32));
   top::check(top::all(isfinite(factor)), "the covariance is no longer positive definite");
   // With the gain in two halves, the covariance loses a product that is symmetric to the last bit.
-  const auto whiten = [&](const Array& b) { return top::linalg::triangular_solve(factor, b, {.lower = true}); };
+  const auto whiten = [&](const Array& b) {
+    return top::linalg::triangular_solve(factor, b, {.lower = true});
+  };
   const Array half = whiten(cross);
-  return {predicted + matmul(whiten(z - ranges(predicted)), half), spread - matmul(transpose(half), half)};
+  return {predicted + matmul(whiten(z - ranges(predicted)), half),
+          spread - matmul(transpose(half), half)};
 }
 
 std::string c_array(std::string_view name, const Array& values) {
-  return fmt::format("static const float {}[] = {{{:a}}};\n", name, fmt::join(values.to_vector<float>(), ", "));
+  return fmt::format("static const float {}[] = {{{:a}}};\n", name,
+                     fmt::join(values.to_vector<float>(), ", "));
 }
 
 /// The inputs and the readings, and where the reference interpreter ends up with them.
@@ -70,18 +80,23 @@ std::string flight() {
     const Array waves = sin(top::array({0.11F, 0.07F, 0.03F, 0.05F}) * i);
     all_inputs.push_back(0.3 * waves + top::array({0.0F, 0.0F, 0.0F, 9.81F}));
     truth = move(truth, all_inputs.back());
-    all_readings.push_back(ranges(truth) + 0.05 * top::random::normal(top::random::key(i), {beacons}, f32));
-    std::tie(x, p) = reference(x, p, all_inputs.back().to("interp"), all_readings.back().to("interp"));
+    all_readings.push_back(ranges(truth) +
+                           0.05 * top::random::normal(top::random::key(i), {beacons}, f32));
+    std::tie(x, p) =
+        reference(x, p, all_inputs.back().to("interp"), all_readings.back().to("interp"));
   }
-  return fmt::format("enum {{ steps = {} }};\n", steps) + c_array("inputs", top::stack(all_inputs)) +
-         c_array("readings", top::stack(all_readings)) + c_array("expected_state", x) + c_array("expected_covariance", p);
+  return fmt::format("enum {{ steps = {} }};\n", steps) +
+         c_array("inputs", top::stack(all_inputs)) + c_array("readings", top::stack(all_readings)) +
+         c_array("expected_state", x) + c_array("expected_covariance", p);
 }
 
 } // namespace
 
 int main(int argc, char** argv) {
   const std::string folder = argc > 1 ? argv[1] : ".";
-  const top::Graph graph = top::trace(step, top::spec(f32, {states}), top::spec(f32, {states, states}), top::spec(f32, {inputs}), top::spec(f32, {beacons}))
+  const top::Graph graph =
+      top::trace(step, top::spec(f32, {states}), top::spec(f32, {states, states}),
+                 top::spec(f32, {inputs}), top::spec(f32, {beacons}))
           .named({"state", "covariance", "input", "reading"}, {"next_state", "next_covariance"});
   fmt::output_file(folder + "/filter.mlir").print("{}", graph.to_string());
   fmt::output_file(folder + "/flight.h").print("{}", flight());

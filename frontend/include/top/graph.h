@@ -55,8 +55,8 @@ struct ObjectFile {
   std::string code;   ///< The bytes of an ELF object.
   std::string header; ///< The C header that declares its functions.
 
-  /// Writes the code to `path`, and the header beside it with the extension `.h`. Throws rather than
-  /// replace a header that Top has not written.
+  /// Writes the code to `path`, and the header beside it with the extension `.h`. Throws rather
+  /// than replace a header that Top has not written.
   void save(const Path& path, Where where = Where::current()) const;
 };
 
@@ -117,7 +117,9 @@ public:
                                  Where where = Where::current()) const;
 
   /// The graph with names for its arguments and its results, which an object's header shows.
-  [[nodiscard]] Graph named(const std::vector<std::string>& arguments, const std::vector<std::string>& results, Where where = Where::current()) const;
+  [[nodiscard]] Graph named(const std::vector<std::string>& arguments,
+                            const std::vector<std::string>& results,
+                            Where where = Where::current()) const;
 
   /// `top` text, which `load` and `toptool` read. Both forms keep the derivative rules.
   [[nodiscard]] std::string to_string() const;
@@ -128,7 +130,8 @@ public:
   [[nodiscard]] Module compile(const CompileOptions& options = {},
                                Where where = Where::current()) const;
   /// An object file with the C function `NAME_main`. The sizes must be static.
-  [[nodiscard]] ObjectFile compile_object(const ObjectOptions& options = {}, Where where = Where::current()) const;
+  [[nodiscard]] ObjectFile compile_object(const ObjectOptions& options = {},
+                                          Where where = Where::current()) const;
 
 private:
   friend struct detail::GraphAccess;
@@ -149,7 +152,9 @@ struct EntryPoint {
                              const CompileOptions& options = {}, Where where = Where::current());
 
 /// One object file with a C function for each entry point.
-[[nodiscard]] ObjectFile compile_object(const std::vector<EntryPoint>& entries, const ObjectOptions& options = {}, Where where = Where::current());
+[[nodiscard]] ObjectFile compile_object(const std::vector<EntryPoint>& entries,
+                                        const ObjectOptions& options = {},
+                                        Where where = Where::current());
 
 /// An array with a spec and no values, for a leaf of a tree that is given to `trace`.
 Array placeholder(Spec spec, Where where = Where::current());

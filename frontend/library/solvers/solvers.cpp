@@ -97,7 +97,8 @@ Array scattered(const Array& like, std::int64_t seed) {
   // The fractional parts of the multiples of an irrational number spread evenly. They are in fixed
   // point, so that a solver in `f32` needs no `f64`.
   const double step = std::fmod(std::sqrt(2.0 + static_cast<double>(4 * seed)), 1);
-  const Array fractions = (top::arange(like.size(), u32) + 1) * static_cast<std::uint32_t>(step * 0x1p32);
+  const Array fractions =
+      (top::arange(like.size(), u32) + 1) * static_cast<std::uint32_t>(step * 0x1p32);
   return convert(reshape(convert(fractions, f32) * 0x1p-32 + 0.5, like.shape()), like.dtype());
 }
 

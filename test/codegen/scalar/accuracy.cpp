@@ -251,7 +251,8 @@ void sweep(int count, bool print) {
           if (error > worst) std::tie(worst, at) = std::pair{error, i};
         }
         INFO(fmt::format("{} {} on {} at ({}, {}) gives {} for {}", row, to_string(dtype),
-                         machine.arch + " " + machine.imitates, static_cast<double>(decode(dtype, points[0][at])),
+                         machine.arch + " " + machine.imitates,
+                         static_cast<double>(decode(dtype, points[0][at])),
                          static_cast<double>(decode(dtype, points[1][at])),
                          static_cast<double>(decode(dtype, actual[at])),
                          static_cast<double>(exact[at])));

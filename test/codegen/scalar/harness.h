@@ -19,7 +19,8 @@ struct Machine {
   [[nodiscard]] codegen::Arithmetic arithmetic() const;
 };
 
-/// This CPU, on x86 also one without fused multiply-add, and this CPU with a Cortex-M4's expansions.
+/// This CPU, on x86 also one without fused multiply-add, and this CPU with a Cortex-M4's
+/// expansions.
 std::vector<Machine> machines();
 
 class ScalarKernels {

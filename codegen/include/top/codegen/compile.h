@@ -13,7 +13,8 @@ namespace top::codegen {
 struct ObjectOptions {
   /// A C identifier, with which each function's name starts.
   std::string name = "model";
-  /// Room in the workspace for the stacks of a `while` loop's gradient. With none, those are refused.
+  /// Room in the workspace for the stacks of a `while` loop's gradient. With none, those are
+  /// refused.
   int64_t loopBytes = 0;
 };
 
@@ -37,8 +38,8 @@ struct Options {
 struct Object {
   std::string code, header;
 
-  /// Writes the header beside the code, with the extension `.h`. Throws rather than replace one that
-  /// Top has not written.
+  /// Writes the header beside the code, with the extension `.h`. Throws rather than replace one
+  /// that Top has not written.
   void save(const std::filesystem::path& path) const;
 };
 
@@ -58,7 +59,8 @@ ModuleImage compileCached(mlir::ModuleOp module, const Options& options = {});
 Object compileObject(mlir::ModuleOp module, const Options& options);
 /// Whether `arch` names a CPU for which there is no runtime.
 bool takesOnlyObjects(std::string_view arch);
-/// The text, changed as little as it takes to make it a C identifier. It is empty if it has no letter or digit.
+/// The text, changed as little as it takes to make it a C identifier. It is empty if it has no
+/// letter or digit.
 std::string identifierFor(std::string_view text);
 /// The options for code that runs on `device`, which this opens.
 Options optionsFor(Device device);
