@@ -1,6 +1,6 @@
 // Each op of the dialect, compiled, against the interpreter, for each dtype that it takes. Sums
 // and products get small whole numbers, so that they are exact in any order.
-#include "op_batch.h"
+#include "object_runner.h"
 #include "support/programs/random_program.h"
 
 #include <top/host_function.h>
@@ -377,6 +377,22 @@ TEST_CASE("each other op gives what the interpreter gives", "[ops]") {
     if (dtype == f32 || dtype == i32) row.add(batch, dtype, 37);
   }
   batch.check({0, 1, 7, 16, 67});
+}
+
+TEST_CASE("each op that needs no runtime gives the same in the smallest object", "[ops]") {
+  const DType dtype = GENERATE(from_range(allDtypes));
+  INFO(to_string(dtype));
+  const auto context = ir::makeContext();
+  OpBatch batch(context.get());
+  for (const ir::ElementwiseInfo& info : ir::allElementwise()) addElementwise(batch, info, dtype, {"n"});
+  // An object refuses these, or cannot return what they give.
+  constexpr std::array refused{"top.schur", "top.define_size", "top.host_call", "top.collective"};
+  for (const Row& row : table)
+    if (takes(row.classes, dtype) && llvm::none_of(refused, [&](const char* op) { return row.op.contains(op); }))
+      row.add(batch, dtype, "n");
+  batch.checkWith(21, [](mlir::ModuleOp module) {
+    return asObject(module, {.arch = objectArchs().back(), .object = {{.loopBytes = 1 << 16}}});
+  });
 }
 
 TEST_CASE("each exact elementwise op gives on a GPU what the interpreter gives", "[ops][gpu]") {

@@ -145,7 +145,7 @@ std::vector<Buffer> callObject(mlir::ModuleOp module, const codegen::Options& op
 
 std::vector<std::string> objectArchs() {
   std::vector<std::string> archs{"native"};
-  for (const char* arch : {"aarch64", "armv7-a", "cortex-m4", "cortex-m7"})
+  for (const char* arch : {"aarch64", "armv7-a", "cortex-m7", "cortex-m4"})
     if (!toolsFor(arch).emulator.empty()) archs.emplace_back(arch);
   return archs;
 }

@@ -7,7 +7,8 @@
 
 namespace top::test {
 
-/// `native`, and each other kind of CPU that this machine has the tools to link and run.
+/// `native`, and each other kind of CPU that this machine has the tools to link and run. The
+/// smallest comes last.
 std::vector<std::string> objectArchs();
 
 /// Compiles `@main` at each call, for the sizes of its arguments. A call throws the text of a
