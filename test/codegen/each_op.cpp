@@ -384,11 +384,13 @@ TEST_CASE("each op that needs no runtime gives the same in the smallest object",
   INFO(to_string(dtype));
   const auto context = ir::makeContext();
   OpBatch batch(context.get());
-  for (const ir::ElementwiseInfo& info : ir::allElementwise()) addElementwise(batch, info, dtype, {"n"});
+  for (const ir::ElementwiseInfo& info : ir::allElementwise())
+    addElementwise(batch, info, dtype, {"n"});
   // An object refuses these, or cannot return what they give.
   constexpr std::array refused{"top.schur", "top.define_size", "top.host_call", "top.collective"};
   for (const Row& row : table)
-    if (takes(row.classes, dtype) && llvm::none_of(refused, [&](const char* op) { return row.op.contains(op); }))
+    if (takes(row.classes, dtype) &&
+        llvm::none_of(refused, [&](const char* op) { return row.op.contains(op); }))
       row.add(batch, dtype, "n");
   batch.checkWith(21, [](mlir::ModuleOp module) {
     return asObject(module, {.arch = objectArchs().back(), .object = {{.loopBytes = 1 << 16}}});
