@@ -31,6 +31,7 @@ bool usesUpItsPushes(mlir::Block& block) {
       if (llvm::isa<ir::StackType>(operand.getType())) stacks.insert(operand);
   };
   follow(block.getTerminator());
+  // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (size_t next = 0; next < stacks.size(); ++next) {
     mlir::Operation* source = stacks[next].getDefiningOp();
     if (source == nullptr || block.findAncestorOpInBlock(*source) == nullptr) continue;

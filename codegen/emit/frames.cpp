@@ -12,12 +12,12 @@ class FrameRecorder final : public llvm::MachineFunctionPass {
 public:
   explicit FrameRecorder(Frames& frames) : MachineFunctionPass(identity), frames_(frames) {}
 
+protected:
   void getAnalysisUsage(llvm::AnalysisUsage& usage) const override {
     usage.setPreservesAll();
     MachineFunctionPass::getAnalysisUsage(usage);
   }
 
-protected:
   bool runOnMachineFunction(llvm::MachineFunction& function) override {
     const llvm::MachineFrameInfo& info = function.getFrameInfo();
     // x86 pushes the return address and further arguments, and has 128 bytes below its stack

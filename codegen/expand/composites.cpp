@@ -88,7 +88,7 @@ private:
     const bool isTiny =
         length <= longestInlineFft && input.type().getNumElements() <= mostInlineFftPoints;
     return length.is_static() && (!hasHostRoutines_ || isTiny)
-               ? expandFft(op.getKind(), input, length)
+               ? expandFft(op.getKind(), input, length, machine_.isSmall ? 19 : 127)
                : callFft(op.getKind(), input, op.getType());
   }
 

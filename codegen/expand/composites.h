@@ -9,8 +9,9 @@ namespace top::codegen {
 /// As a product, a sum of products, or smaller convolutions. It takes any dtype.
 ir::Val expandConvolution(ir::Builder& builder, ir::ConvolutionOp op);
 
-/// As matrix products, for a static length.
-ir::Val expandFft(ir::FftKind kind, ir::Val input, Dim length);
+/// As matrix products, for a static length. A prime factor p up to `largestPrime` takes a table of
+/// 4p² floats.
+ir::Val expandFft(ir::FftKind kind, ir::Val input, Dim length, int64_t largestPrime);
 
 // As scans over rows, for any size.
 ir::Val expandCholesky(ir::Val input);

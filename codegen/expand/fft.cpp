@@ -19,7 +19,6 @@ using ir::Val;
 
 /// Small primes are grouped up to this radix. Matrix products make large ones cheap.
 constexpr int64_t groupedRadix = 16;
-constexpr int64_t largestPrimeRadix = 127;
 /// A larger table of twiddle factors is stored as the two whose product it is.
 constexpr int64_t largestTable = int64_t{1} << 16;
 
@@ -91,10 +90,10 @@ Complex join(Complex a, Complex b) {
 /// Exchanging the parts before and after a transform inverts it, but for the scale.
 Complex swapped(Complex z) { return {z.im, z.re}; }
 
-/// The radices whose product is `n`, or none if it has a large prime factor.
-ir::Axes radicesOf(int64_t n) {
+/// The radices whose product is `n`, or none if it has a prime factor above `largestPrime`.
+ir::Axes radicesOf(int64_t n, int64_t largestPrime) {
   ir::Axes radices;
-  for (int64_t prime = largestPrimeRadix; prime >= 2; --prime) {
+  for (int64_t prime = largestPrime; prime >= 2; --prime) {
     if (llvm::any_of(llvm::seq<int64_t>(2, prime), [&](int64_t d) { return prime % d == 0; }))
       continue;
     for (; n % prime == 0; n /= prime) {
@@ -167,7 +166,7 @@ Complex bluestein(Complex x, int64_t n) {
   const Complex filter =
       conj(join(zeroPadded(chirp, m - 2 * n + 1), backwards(columns(chirp, 1, n))));
 
-  const ir::Axes radices = radicesOf(m);
+  const ir::Axes radices = radicesOf(m, 2);
   const Complex response = mixedRadix(filter, radices).map([&](Val part) {
     return part * (1.0 / static_cast<double>(m));
   });
@@ -176,16 +175,16 @@ Complex bluestein(Complex x, int64_t n) {
   return columns(swapped(mixedRadix(swapped(y), radices)), 0, n) * chirps;
 }
 
-Complex forward(Complex x) {
+Complex forward(Complex x, int64_t largestPrime) {
   const Dim n = x.re.shape()[1];
   if (n == 1) return x;
-  const ir::Axes radices = radicesOf(n.value());
+  const ir::Axes radices = radicesOf(n.value(), largestPrime);
   return radices.empty() ? bluestein(x, n.value()) : mixedRadix(x, radices);
 }
 
-Complex inverse(Complex x) {
+Complex inverse(Complex x, int64_t largestPrime) {
   const Val n = x.builder().size(x.re.shape()[1], x.re.dtype());
-  return swapped(forward(swapped(x))).map([&](Val part) { return part / n; });
+  return swapped(forward(swapped(x), largestPrime)).map([&](Val part) { return part / n; });
 }
 
 /// A spectrum of length `n` whose inverse has the real part that `irfft` gives for `half`: each
@@ -200,7 +199,7 @@ Complex oneSided(Complex half, Dim n) {
 
 } // namespace
 
-Val expandFft(ir::FftKind kind, Val input, Dim length) {
+Val expandFft(ir::FftKind kind, Val input, Dim length, int64_t largestPrime) {
   Builder& builder = input.builder();
   Shape shape = input.shape();
   const Val signals =
@@ -209,10 +208,10 @@ Val expandFft(ir::FftKind kind, Val input, Dim length) {
                                         : Complex{ir::apply(Elementwise::real, signals),
                                                   ir::apply(Elementwise::imag, signals)};
   switch (kind) {
-  case ir::FftKind::fft: z = forward(z); break;
-  case ir::FftKind::ifft: z = inverse(z); break;
-  case ir::FftKind::rfft: z = columns(forward(z), 0, length / 2 + 1); break;
-  case ir::FftKind::irfft: z = inverse(oneSided(z, length)); break;
+  case ir::FftKind::fft: z = forward(z, largestPrime); break;
+  case ir::FftKind::ifft: z = inverse(z, largestPrime); break;
+  case ir::FftKind::rfft: z = columns(forward(z, largestPrime), 0, length / 2 + 1); break;
+  case ir::FftKind::irfft: z = inverse(oneSided(z, length), largestPrime); break;
   }
   shape.back() = z.re.shape()[1];
   return builder.reshape(

@@ -46,7 +46,8 @@ Val line(Val matrix, int64_t axis, Val number) {
 /// most room.
 double headroom(Val x) { return real_dtype(x.dtype()) == f32 ? 0x1p50 : 0x1p498; }
 
-/// Finite matrices, each at the scale of the headroom.
+/// Matrices scaled so that their largest element is near `headroom`. One that is not finite becomes
+/// zeros.
 struct Normalized {
   Val finite, scale, matrix;
 
@@ -85,7 +86,7 @@ struct Rotation {
     sine = times(cosine * tangent, phaseOf(both));
   }
 
-  /// Columns turn the other way round the complex plane.
+  /// Applies the rotation to the rows `p` and `q`, or its adjoint to those columns.
   [[nodiscard]] Val turn(Val matrix, int64_t axis, Val p, Val q) const {
     Builder& b = matrix.builder();
     const Val x = line(matrix, axis, p), y = line(matrix, axis, q);

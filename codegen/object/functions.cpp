@@ -134,14 +134,6 @@ private:
                                mlir::ValueRange(gap));
   }
 
-  /// A donated argument is copied before any result is written, except by such copies themselves.
-  [[nodiscard]] bool mayShare(int64_t argument, int64_t result) const {
-    const auto own = std::ranges::find(info_.donations, argument, &Donation::argument);
-    if (own == info_.donations.end()) return false;
-    return own->result < 0 || own->result == result ||
-           std::ranges::count(info_.donations, result, &Donation::result) == 0;
-  }
-
   /// Catches the likely mistake, which is to pass a state as its own successor. Comparing all with
   /// all would cost more than some programs do.
   mlir::Value anyOverlap() {
@@ -151,7 +143,8 @@ private:
       Values alike;
       for (const auto& [other, input] : llvm::enumerate(info_.signature.arguments))
         if (input.spec == output.spec && byte_count(input.spec) != 0 &&
-            !mayShare(static_cast<int64_t>(other), static_cast<int64_t>(number)))
+            std::ranges::count(info_.donations, static_cast<int64_t>(other), &Donation::argument) ==
+                0)
           alike.push_back(e_.argument(other));
       if (alike.size() > mostCompared) continue;
       for (const mlir::Value argument : alike)
@@ -174,8 +167,16 @@ private:
     };
     for (const auto [argument, offset] : function_.copies)
       move(argument, e_.address(workspace, offset));
-    for (const Donation& donation : info_.donations)
-      if (donation.result >= 0) move(donation.argument, result(donation.result));
+    for (const auto [argument, number] : info_.donations) {
+      if (!function_.stopovers.contains(argument)) continue;
+      const mlir::Value isInPlace =
+          compare(LLVM::ICmpPredicate::eq, arrays[argument], result(number));
+      move(argument,
+           LLVM::SelectOp::create(builder_, isInPlace, arrays[argument],
+                                  e_.address(workspace, function_.stopovers.at(argument))));
+    }
+    for (const auto [argument, number] : info_.donations)
+      if (number >= 0) move(argument, result(number));
     const mlir::Value table =
         e_.allocateInFrame(static_cast<int64_t>(arrays.size() * sizeof(int64_t)));
     for (auto [word, array] : llvm::enumerate(arrays)) e_.storePointer(table, word, array);
@@ -236,7 +237,10 @@ void exportFunctions(LlvmCode& code, const Interface& interface, const cpu::Targ
   for (const auto& [number, function] : llvm::enumerate(interface.functions))
     module.getFunction(temporaryName(number))->setName(function.symbol);
   // No float is passed to or from the object, so it links with callers of either convention.
-  if (target.pointerBits == 32) module.appendModuleInlineAsm(".eabi_attribute Tag_ABI_VFP_args, 3");
+  constexpr int eitherConvention = 3;
+  if (target.pointerBits == 32)
+    module.appendModuleInlineAsm(
+        fmt::format(".eabi_attribute Tag_ABI_VFP_args, {}", eitherConvention));
 }
 
 } // namespace top::codegen::object

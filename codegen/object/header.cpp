@@ -38,7 +38,7 @@ namespace {
 /// What the C library's `memcpy` or one of the compiler's helpers is taken to need.
 constexpr uint64_t libraryStackBytes = 128;
 
-/// A string literal that may also stand in a comment: it has no trigraph, and neither end of one.
+/// A string literal that may also stand in a comment: it has no `/*`, `*/` or trigraph.
 std::string literal(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {

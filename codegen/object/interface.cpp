@@ -87,11 +87,21 @@ void layOutWorkspace(Function& function, int64_t alignment, int64_t loopBytes) {
   const auto take = [&](Dim bytes) {
     return std::exchange(end, end + roundUp(bytes, alignment)).value();
   };
+  const auto bytesOf = [&](int64_t argument) {
+    return byte_count(info.signature.arguments[argument].spec);
+  };
+  for (const Donation& own : info.donations)
+    if (own.result >= 0 && llvm::any_of(info.donations, [&](const Donation& other) {
+          return &other != &own && other.result >= 0 &&
+                 bytesOf(other.argument) == bytesOf(own.argument);
+        }))
+      function.stopovers[own.argument] = take(bytesOf(own.argument));
+  const Dim stopoverBytes = std::exchange(end, 0);
   take(info.arena_bytes);
   function.scratch = take(info.scratch_bytes);
+  end = std::max(end.value(), stopoverBytes.value());
   for (const auto [argument, result] : info.donations)
-    if (result < 0)
-      function.copies[argument] = take(byte_count(info.signature.arguments[argument].spec));
+    if (result < 0) function.copies[argument] = take(bytesOf(argument));
   function.loops = take(loopBytes);
   // C has no array of no bytes.
   function.workspaceBytes = end == 0 ? 1 : (end + alignment).value();

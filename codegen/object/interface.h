@@ -25,6 +25,9 @@ struct Function {
   int64_t scratch = 0, loops = 0;
   /// For each donated argument that does not become a result, where its copy is.
   std::map<int64_t, int64_t> copies;
+  /// For one that does, where it waits on its way there, if the caller may have passed its array
+  /// as the result of another. The code has not started by then, so this is over the arena.
+  std::map<int64_t, int64_t> stopovers;
   int64_t workspaceBytes = 0; ///< With the room to align it.
 };
 

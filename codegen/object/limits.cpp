@@ -66,9 +66,9 @@ void leaveRuntime(mlir::func::FuncOp function, const ObjectOptions& options) {
   function.walk([](ir::PushOp push) {
     mlir::Operation* loop = push->getParentOfType<ir::WhileOp>();
     ir::fail((loop != nullptr ? loop : push)->getLoc(), ErrorKind::unsupported,
-             "the gradient of this loop stores each step, and an object has no heap; give the "
-             "while_loop a max_steps, "
-             "or reserve room with --loop-bytes, or loop_bytes in C++");
+             "the gradient of this loop stores each step, and an object has no heap; use a scan "
+             "or, in C++, a while_loop with max_steps; or reserve room with --loop-bytes, which is "
+             "loop_bytes in C++");
   });
 }
 

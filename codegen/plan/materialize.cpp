@@ -232,13 +232,17 @@ private:
         expression.sources.size() > mostSources)
       return true;
     if (expression.cost == 0 || (expression.sources.empty() && expression.cost <= 1)) return false;
+    double traffic = 0;
+    for (const mlir::Value source : expression.sources) traffic += bytesOf(source);
+    // A microcontroller keeps narrow weights in flash, and has no RAM for them in a wider dtype.
+    if (machine_.isSmall && expression.cost <= machine_.recomputeCost &&
+        bytesOf(value) > std::max(1.5 * traffic, estimate(machine_.l1Bytes)))
+      return false;
     if (demand.repeated || demand.captured) return true;
     if (demand.readers <= 1) return false;
 
     // A mask is narrow in memory, but packing and unpacking it costs what a wider array would.
     const double bytes = bytesOf(value) * (storageDtype(value) == bool_ ? 4 : 1);
-    double traffic = 0;
-    for (const mlir::Value source : expression.sources) traffic += bytesOf(source);
     if (bytes <= estimate(machine_.cachedBytes) || traffic > 1.25 * bytes) return true;
     return expression.cost >
            (4 * traffic < bytes ? machine_.expansionCost : machine_.recomputeCost);

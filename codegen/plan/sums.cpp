@@ -49,7 +49,8 @@ Val sumOfSums(Val input) {
 /// Runs along the last axis in blocks, each of which is then combined with the total of those
 /// before it.
 Val runInBlocks(llvm::function_ref<Val()> makeInput, Combiner combiner, int64_t size, bool nests) {
-  // Each pass has an input of its own, so that neither has to be kept in memory.
+  // The blocks' totals and the runs within them each compute the input anew, so that it is never
+  // stored.
   const Val input = makeInput(), rows = cutUp(input, combiner, size);
   Builder& builder = input.builder();
   const int64_t axis = input.rank() - 1;

@@ -5,7 +5,8 @@
 namespace top::codegen::scalar {
 namespace {
 
-/// The schoolbook method in base 2, for one bit more than the result has. No root is a tie.
+/// The schoolbook method in base 2, for one bit more than the result has. A square root is never
+/// exactly halfway between two floats, so that bit decides the rounding.
 Lanes longRoot(llvm::ArrayRef<Lanes> operands) {
   constexpr int64_t one = int64_t{1} << 52;
   const Lanes& x = operands[0];

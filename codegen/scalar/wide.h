@@ -22,16 +22,16 @@ struct Wide {
 };
 
 Wide operator-(const Wide& x);
-Wide operator+(const Wide& a, const Wide& b);
+Wide operator+(const Wide& x, const Wide& y);
 Wide operator-(const Wide& a, const Wide& b);
-Wide operator*(const Wide& a, const Wide& b);
-Wide operator/(const Wide& a, const Wide& b);
-/// `a + b`, at half the cost, where `a` is zero or no smaller than `b`.
-Wide addSmaller(const Wide& a, const Wide& b);
-/// `x` times a power of two.
-Wide scale(const Wide& x, const Lanes& factor);
+Wide operator*(const Wide& x, const Wide& y);
+Wide operator/(const Wide& x, const Wide& y);
+/// `x + y`, at half the cost, where `x` is zero or no smaller than `y`.
+Wide addSmaller(const Wide& x, const Wide& y);
+/// The product with a power of two.
+Wide scale(const Wide& given, const Lanes& factor);
 Wide sqrt(const Wide& x);
-Wide select(const Lanes& condition, const Wide& a, const Wide& b);
+Wide select(const Lanes& condition, const Wide& x, const Wide& y);
 /// The nearest float of the type of `hi`.
 Lanes rounded(const Wide& x);
 

@@ -5,6 +5,8 @@
 
 using top::Array;
 
+namespace {
+
 struct Populations {
   Array hare, lynx;
 };
@@ -14,17 +16,19 @@ struct Model {
   Populations start;
 };
 
-static Populations simulate(const Model& m, const Array& times) {
+Populations simulate(const Model& m, const Array& times) {
   const auto rates = [&](const Populations& p, const Array& /*time*/) {
     return Populations{(m.alpha - m.beta * p.lynx) * p.hare, (m.delta * p.hare - m.gamma) * p.lynx};
   };
   return top::odeint(rates, m.start, times);
 }
 
-static Array errors_in_logarithms(const Model& m) {
+Array errors_in_logarithms(const Model& m) {
   const auto [hare, lynx] = simulate(m, top::arange(years + 1));
   return top::log(top::stack({hare / top::array(hare_pelts), lynx / top::array(lynx_pelts)}));
 }
+
+} // namespace
 
 int main(int argc, char** argv) try {
   const Model guess{0.7, 0.03, 0.7, 0.03, {hare_pelts[0], lynx_pelts[0]}};

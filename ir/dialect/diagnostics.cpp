@@ -1,6 +1,7 @@
 #include <top/ir/diagnostics.h>
 
 #include <mlir/IR/Diagnostics.h>
+#include <mlir/IR/Operation.h>
 
 namespace top::ir {
 namespace {
@@ -24,6 +25,14 @@ SourceLocation sourceOf(mlir::Location location) {
   return {.file = place.getFilename().str(),
           .line = place.getStartLine(),
           .column = place.getStartColumn()};
+}
+
+void placeInlined(mlir::Operation* op, mlir::Location call) {
+  const auto hasLine = [](mlir::Location location) {
+    const auto place = location->findInstanceOf<mlir::FileLineColRange>();
+    return place && place.getStartLine() != 0;
+  };
+  if (!hasLine(op->getLoc()) && hasLine(call)) op->setLoc(call);
 }
 
 mlir::LogicalResult guarded(mlir::Location fallback, llvm::function_ref<void()> work) {

@@ -68,8 +68,8 @@ std::vector<List> fill_of(const std::vector<List>& neighbours, const List& order
     for (const std::int32_t column : neighbours[order[j]])
       if (place_of[column] > j) rows.push_back(place_of[column]);
     std::sort(rows.begin() + inherited, rows.end());
-    std::inplace_merge(rows.begin(), rows.begin() + inherited, rows.end());
-    rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
+    std::ranges::inplace_merge(rows, rows.begin() + inherited);
+    rows.erase(std::ranges::unique(rows).begin(), rows.end());
     if (rows.empty()) continue;
     List merged;
     std::ranges::set_union(below[rows[0]], std::span(rows).subspan(1), std::back_inserter(merged));

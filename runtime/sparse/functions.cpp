@@ -49,10 +49,8 @@ const Analysis& analysis_of(const Pattern& pattern) {
   thread_local std::list<Known> recent;
   const auto found = std::ranges::find_if(recent, [&](const Known& known) {
     return std::ssize(known.analysis.order) == pattern.columns &&
-           std::equal(known.starts.begin(), known.starts.end(), pattern.starts.begin(),
-                      pattern.starts.end()) &&
-           std::equal(known.indices.begin(), known.indices.end(), pattern.indices.begin(),
-                      pattern.indices.end());
+           std::ranges::equal(known.starts, pattern.starts) &&
+           std::ranges::equal(known.indices, pattern.indices);
   });
   if (found != recent.end()) {
     recent.splice(recent.begin(), recent, found);

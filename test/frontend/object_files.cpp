@@ -13,12 +13,19 @@ namespace {
 
 using Function = std::function<Array(const Array&)>;
 
-/// An object of a function from one array to one, in a shared library.
+std::size_t workspace_bytes(const std::string& header) {
+  std::smatch bytes;
+  REQUIRE(std::regex_search(header, bytes, std::regex("MODEL_MAIN_WORKSPACE_BYTES (\\d+)")));
+  return std::stoul(bytes[1]);
+}
+
+/// An object in a shared library.
 class Linked {
 public:
-  Linked(const Function& f, const Array& like, const ObjectOptions& options = {}) {
-    const Graph graph = trace(f, like);
-    result_ = graph.signature().results[0].spec;
+  Linked(const Function& f, const Array& like, const ObjectOptions& options = {})
+      : Linked(trace(f, like), options) {}
+  Linked(const Graph& graph, const ObjectOptions& options)
+      : result_(graph.signature().results[0].spec) {
     const ObjectFile file = graph.compile_object(options);
     header = file.header;
     static int count = 0;
@@ -26,11 +33,10 @@ public:
         std::filesystem::temp_directory_path() / fmt::format("top-object-{}-{}", getpid(), count++);
     std::filesystem::create_directory(folder);
     file.save(folder / "model.o");
-    // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): the words are the test's
-    // own.
-    REQUIRE(std::system(fmt::format("cd '{}' && '{}' -shared model.o -o model.so", folder.string(),
-                                    TOP_C_COMPILER)
-                            .c_str()) == 0);
+    const std::string link =
+        fmt::format("cd '{}' && '{}' -shared model.o -o model.so", folder.string(), TOP_C_COMPILER);
+    // NOLINTNEXTLINE(concurrency-mt-unsafe, bugprone-command-processor): the test's own words.
+    REQUIRE(std::system(link.c_str()) == 0);
     library_ = dlopen((folder / "model.so").c_str(), RTLD_NOW);
     std::filesystem::remove_all(folder);
     REQUIRE(library_ != nullptr);
@@ -39,12 +45,11 @@ public:
   Linked& operator=(const Linked&) = delete;
   ~Linked() { dlclose(library_); }
 
-  int call(const void* x, void* y) const {
-    std::smatch bytes;
-    REQUIRE(std::regex_search(header, bytes, std::regex("MODEL_MAIN_WORKSPACE_BYTES (\\d+)")));
-    std::vector<char> workspace(std::stoul(bytes[1]), -1);
-    return reinterpret_cast<int (*)(const void*, void*, void*)>(dlsym(library_, "model_main"))(
-        x, y, workspace.data());
+  template <class... Pointers>
+  int call(Pointers... arrays) const {
+    std::vector<char> workspace(workspace_bytes(header), -1);
+    return reinterpret_cast<int (*)(Pointers..., void*)>(dlsym(library_, "model_main"))(
+        arrays..., workspace.data());
   }
   [[nodiscard]] int status(const Array& x) const {
     return call(x.buffer().data(), Buffer::allocate(result_).data());
@@ -155,6 +160,41 @@ TEST_CASE("only a donated argument can be updated in place") {
   CHECK(array_equal(x, arange(300, f64)).item<bool>());
   CHECK(donating.call(state.data(), state.data()) == 0);
   CHECK(array_equal(Array(state), f(x)).item<bool>());
+}
+
+TEST_CASE("a donated argument may be passed as any result") {
+  const Array x = arange(1024, f32), v = cos(x);
+  const auto step = [](const Array& a, const Array& b) { return Arrays{a + b, a - 2 * b, a}; };
+  const Linked object(trace(step, x, v), {.donate = {0, 1}});
+  std::array order{0, 1, 2};
+  do {
+    const std::array arrays{Buffer::copy_of(x.spec(), x.buffer().data()),
+                            Buffer::copy_of(v.spec(), v.buffer().data()),
+                            Buffer::allocate(x.spec())};
+    REQUIRE(object.call(arrays[0].data(), arrays[1].data(), arrays[order[0]].data(),
+                        arrays[order[1]].data(), arrays[order[2]].data()) == 0);
+    for (int i = 0; i < 3; ++i)
+      CHECK(array_equal(Array(arrays[order[i]]), step(x, v)[i]).item<bool>());
+  } while (std::ranges::next_permutation(order).found);
+}
+
+TEST_CASE("a microcontroller does not widen its weights into RAM") {
+  const DType dtype = GENERATE(i8, f16);
+  const Array weights = convert(reshape(arange(128 * 128) % 9, {128, 128}), dtype);
+  const auto layer = [&](const Array& x) { return tanh(matmul(x, convert(weights, f32) * 0.01)); };
+  const auto recurrent = [&](const Array& x) {
+    return fori_loop(0, 50, [&](const Array&, const Array& state) { return layer(state); }, x);
+  };
+  for (const Function& f : {Function(layer), Function(recurrent)}) {
+    const std::string header =
+        trace(f, spec(f32, {2, 128})).compile_object({.arch = "cortex-m4"}).header;
+    CHECK(workspace_bytes(header) < 8192);
+  }
+}
+
+TEST_CASE("a transform of prime length fits a microcontroller") {
+  const Graph graph = trace([](const Array& x) { return fft::rfft(x); }, spec(f32, {127}));
+  CHECK(graph.compile_object({.arch = "cortex-m4"}).code.size() < 32 << 10);
 }
 
 TEST_CASE("the gradient of an unbounded loop needs room") {

@@ -68,7 +68,7 @@ def measure(programs: Path) -> dict[str, Any]:
         generator = casadi.CodeGenerator("peer.c", {"casadi_real": "float"})
         generator.add(peer_filter())
         source = generator.generate(f"{folder}/")
-        top = [programs / "toptool", "compile", folder / "filter.mlir"]
+        top: list[str | Path] = [programs / "toptool", "compile", folder / "filter.mlir"]
         run(*top, "-o", folder / "filter.topx")
         run(*top, "--emit=object", "-o", folder / "filter.o")
         run(*top, "--emit=object", "--arch=cortex-m4", "-o", folder / "small.o")

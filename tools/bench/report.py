@@ -207,9 +207,10 @@ def objects_section(results: Results) -> str:
     ]
     columns = ["A step of the Kalman filter", "Time, µs", "Code, bytes", "Code for a Cortex-M4"]
     method = (
-        "The times are the least of 2,000 flights of 100 steps. Clang compiles CasADi's C, in `float` and for "
-        "this CPU's instructions. Its sizes leave out the C library's `sin`, `cos` and `tanh`, which Top's "
-        f"include. On the Cortex-M4, Top's workspace has {memory['workspace']:,} bytes and its stack {memory['stack']:,}."
+        "The times are the least of 2,000 flights of 100 steps. Clang compiles CasADi's C, in "
+        "`float` and for this CPU's instructions. Its sizes leave out the C library's `sin`, `cos` "
+        "and `tanh`, which Top's include. On the Cortex-M4, Top's workspace has "
+        f"{memory['workspace']:,} bytes and its stack {memory['stack']:,}."
     )
     return "\n\n".join(["## Object files", results["setting"], table(columns, lines), method])
 

@@ -143,7 +143,10 @@ void Functions::inlineCallsIn(FuncOp function, bool openCheckpoints) {
                                       ? Values(buildCheckpoint(b, copyBody))
                                       : copyBody());
     for (Operation* op = call->getPrevNode(); op != before; op = op->getPrevNode())
-      op->walk(collect);
+      op->walk([&](Operation* copy) {
+        ir::placeInlined(copy, call.getLoc());
+        if (auto inner = llvm::dyn_cast<CallOp>(copy)) collect(inner);
+      });
     call.erase();
   }
 }

@@ -3,6 +3,7 @@
 
 #include "common/functions.h"
 
+#include <top/ir/diagnostics.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
@@ -20,7 +21,11 @@ void inlineInto(FuncOp root, const mlir::SymbolTable& functions) {
     mlir::OpBuilder builder(call);
     mlir::IRMapping mapping;
     mapping.map(body.getArguments(), call.getOperands());
-    for (mlir::Operation& op : body.without_terminator()) builder.clone(op, mapping)->walk(collect);
+    for (mlir::Operation& op : body.without_terminator())
+      builder.clone(op, mapping)->walk([&](mlir::Operation* copy) {
+        ir::placeInlined(copy, call.getLoc());
+        if (auto inner = llvm::dyn_cast<CallOp>(copy)) collect(inner);
+      });
     if (&body.front() != body.getTerminator())
       ir::renameDefinedSizes({mapping.lookup(&body.front())->getIterator(), call->getIterator()},
                              ir::sharedSymbols(body));

@@ -87,7 +87,7 @@ private:
 };
 
 /// A real number that may be traced. It is an `Array` of rank 0 that behaves as a `double` does: it
-/// starts as 0, and has the functions of <cmath>, which argument-dependent lookup finds.
+/// starts as 0, and has the functions of `<cmath>`, which argument-dependent lookup finds.
 class Scalar {
 public:
   /// A weakly typed number, which takes the precision of the arrays that it meets.

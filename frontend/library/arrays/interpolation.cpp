@@ -116,8 +116,7 @@ Array map_coordinates(const Operand& x, const Arrays& coordinates, int order, st
       const auto at = [&](const Array& whole) {
         const Array index = convert(whole, i64), place = within(index, x.shape()[axis], mode);
         places.emplace_back(place);
-        const Array value =
-            self(self, mode == "constant" ? is_inside & (place == index) : is_inside);
+        Array value = self(self, mode == "constant" ? is_inside & (place == index) : is_inside);
         places.pop_back();
         return value;
       };

@@ -131,6 +131,7 @@ public:
     };
     const auto [end, states] = top::scan(pass, start(), times_);
     if (action == OnFailure::error) {
+      const char* other_method = may_be_stiff_ ? "" : "try OdeMethod::stiff, ";
       check_unless_exported(is_ordered(), "odeint: the times must be finite, and ascend or descend",
                             {});
       check_unless_exported(
@@ -139,9 +140,7 @@ public:
               "odeint: stopped at t = {{:.6g}}, after {{}} steps and with one of {{:.3g}}; see "
               "that the solution stays finite, "
               "{}raise max_steps or the tolerance, or set on_failure to handle that yourself",
-              options_.method == OdeMethod::stiff ? "as must the Jacobian; "
-              : may_be_stiff_                     ? ""
-                                                  : "try OdeMethod::stiff, "),
+              options_.method == OdeMethod::stiff ? "as must the Jacobian; " : other_method),
           {end.to, end.steps, end.size});
     }
     const Array valid = where(is_ordered(), ones_like(last_), NAN);

@@ -17,8 +17,8 @@ template <class Work>
 double median_ms(Work work, double total_ms = 100) {
   static_cast<void>(work());
   std::vector<double> times;
-  for (double spent = 0; times.size() < 3 || spent < total_ms; spent += times.back())
-    times.push_back(milliseconds(work));
+  double spent = 0;
+  while (times.size() < 3 || spent < total_ms) spent += times.emplace_back(milliseconds(work));
   std::ranges::sort(times);
   return times[times.size() / 2];
 }

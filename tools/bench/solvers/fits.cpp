@@ -253,10 +253,9 @@ int main(int argc, char** argv) try {
       const nist::Problem problem(argv[1], name, unknowns);
       using Cost =
           ceres::AutoDiffCostFunction<Regression<Model>, ceres::DYNAMIC, decltype(unknowns)::value>;
-      race_regression(
-          name, problem, nist::residuals_of(problem, model),
-          new Cost(new Regression<Model>{problem, model}, static_cast<int>(problem.y.size())),
-          rows);
+      auto* regression = new Regression<Model>{problem, model};
+      race_regression(name, problem, nist::residuals_of(problem, model),
+                      new Cost(regression, static_cast<int>(problem.y.size())), rows);
     }
   });
   rows.push_back(race_links<Odometry>("pose_graph", pose_graph(), ceres::SPARSE_NORMAL_CHOLESKY));

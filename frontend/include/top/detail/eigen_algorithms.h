@@ -2,7 +2,7 @@
 // <top/eigen.h>, which includes it last.
 #pragma once
 
-#include <top/eigen.h>
+#include <top/eigen.h> // NOLINT(misc-header-include-cycle)
 #include <top/indexing.h>
 #include <top/layout.h>
 #include <top/sorting.h>

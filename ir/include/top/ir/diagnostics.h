@@ -12,6 +12,9 @@ namespace top::ir {
 
 /// The user's file and line within `location`.
 SourceLocation sourceOf(mlir::Location location);
+/// Gives an inlined op the place of its call, if it has no line of its own. The ops within JAX's
+/// library functions have none.
+void placeInlined(mlir::Operation* op, mlir::Location call);
 
 template <class... Args>
 [[noreturn]] void fail(mlir::Location location, ErrorKind kind, fmt::format_string<Args...> format,
