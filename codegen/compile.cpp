@@ -4,6 +4,7 @@
 #include "plan/forms.h"
 #include "plan/recompute.h"
 #include "plan/reroll.h"
+#include "plan/streaming.h"
 
 #include <top/codegen/compile.h>
 #include <top/ir/collectives.h>
@@ -48,6 +49,7 @@ constexpr Stage pipeline[] = {
     {"leave-runtime", [](Compilation& c) { c.leaveRuntime(); }},
     {"merge-loops", eachFunction<transforms::mergeLoops>},
     {"reroll-loops", eachFunction<rerollLoops>},
+    {"stream-products", eachFunction<streamProducts>},
     {"choose-forms", eachFunction<chooseForms>},
     {"recompute", eachFunction<recompute>},
     // It is a plan of kernels.
@@ -55,6 +57,7 @@ constexpr Stage pipeline[] = {
     {"fuse", [](Compilation& c) { c.rewritePlans(fuse); }},
     {"merge-nests", [](Compilation& c) { c.rewritePlans(mergeNests); }},
     {"release-early", [](Compilation& c) { c.rewritePlans(releaseEarly); }},
+    {"fuse-loops", [](Compilation& c) { c.rewritePlans(fuseLoops); }},
     {"outline", [](Compilation& c) { c.rewritePlans(outline); }},
     {"plan-memory", [](Compilation& c) { c.planMemory(); }},
     {"schedule", [](Compilation& c) { c.schedule(); }},

@@ -77,6 +77,8 @@ public:
   }
 
   void emitFunction(const BlockPlan& plan) {
+    for (Slot* bank : memory_.banks)
+      addresses_[bank] = caller_.callService(offsetof(abi::Services, allocate), emitter_.index(bank->bytes), emitter_.pointerType());
     emitBlock(plan);
     emitter_.finish();
   }
@@ -86,6 +88,7 @@ private:
 
   mlir::Value addressOf(Slot* slot) {
     slot = slot->root();
+    if (slot->bank != nullptr) return emitter_.address(addressOf(slot->bank), slot->offset - slot->bank->offset);
     if (slot->kind == Slot::Kind::arena) return emitter_.address(arena_, slot->offset);
     if (slot->kind == Slot::Kind::constant)
       return emitter_.address(constantBase_,
@@ -218,7 +221,7 @@ private:
   }
 
   void emitKernel(const Kernel& kernel) {
-    if (kernel.nests.empty()) return;
+    if (kernel.isEmpty()) return;
     const auto mark = [&](int64_t number) {
       if (entry_.launching.profile)
         caller_.callService(offsetof(abi::Services, mark), emitter_.integer(number));
@@ -421,9 +424,10 @@ void emitEntry(const BlockPlan& plan, const MemoryPlan& memory, Unit& unit, Cons
   entry.fromData = ir::DataSizes(function);
   llvm::append_range(info.symbols, entry.fromData.symbols());
   function->walk([&](ir::RequireOp) { entry.checksSizes = true; });
-  entry.needs.sharedOffset = entry.memory.arenaBytes;
+  entry.needs.sharedOffset = memory.banks.empty() ? memory.arenaBytes : memory.banks[0]->offset;
   HostEmitter(entry, info.function, false).emitFunction(plan);
-  info.arena_bytes = entry.memory.arenaBytes + entry.fromData.bound(entry.needs.sharedBytes);
+  info.bank_bytes = memory.arenaBytes - entry.needs.sharedOffset;
+  info.arena_bytes = entry.needs.sharedOffset + entry.fromData.bound(entry.needs.sharedBytes);
   info.scratch_bytes = entry.fromData.bound(entry.needs.scratchBytes);
   info.parallel = entry.needs.parallel;
   info.donations = entry.memory.donations;

@@ -91,6 +91,7 @@ Values Emitter::loop(Dim count, mlir::ValueRange carried, LoopBody body, bool un
   auto op = scf::ForOp::create(
       builder, integer(0, indexBits), index(count, indexBits), integer(1, indexBits), carried,
       [](mlir::OpBuilder&, mlir::Location, mlir::Value, mlir::ValueRange) {});
+  if (counts) mostTrips[op] = counts->high;
   inside(op, op.getBody(), [&] {
     const Dim counter = name(op.getInductionVar(),
                              counts ? std::optional(Range{0, counts->high - 1}) : std::nullopt);

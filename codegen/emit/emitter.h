@@ -86,6 +86,8 @@ protected:
   /// How much `resolved` grows from lane to lane, if evenly.
   [[nodiscard]] std::optional<Dim> laneStride(Dim resolved) const;
   [[nodiscard]] Dim inLane(Dim resolved, int lane) const;
+  /// The most iterations of each `scf.for`, where that is known.
+  llvm::DenseMap<mlir::Operation*, Dim> mostTrips;
   /// Signed.
   mlir::Value resized(mlir::Value value, unsigned bits);
 

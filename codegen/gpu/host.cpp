@@ -39,15 +39,17 @@ std::vector<uintptr_t> fingerprintOf(const DeviceFunction& device, mlir::ModuleO
   return words;
 }
 
+mlir::Value addressOf(cpu::Caller& caller, const Word& word) {
+  if (word.kind == Word::Kind::array) return caller.addressOf(word.array);
+  return caller.emitter.address(caller.field(offsetof(abi::Call, arena)), caller.needs.sharedOffset + word.value);
+}
+
 void storeWord(cpu::Caller& caller, mlir::Value table, size_t position, const Word& word,
                Dim step = 0) {
   cpu::Emitter& host = caller.emitter;
   switch (word.kind) {
-  case Word::Kind::array: return host.storePointer(table, position, caller.addressOf(word.array));
-  case Word::Kind::scratch:
-    return host.storePointer(table, position,
-                             host.address(caller.field(offsetof(abi::Call, arena)),
-                                          caller.needs.sharedOffset + word.value));
+  case Word::Kind::array:
+  case Word::Kind::scratch: return host.storePointer(table, position, addressOf(caller, word));
   case Word::Kind::size: return host.store(table, position, i64, host.index(word.value));
   case Word::Kind::step: return host.store(table, position, i64, host.index(step));
   }
@@ -56,7 +58,7 @@ void storeWord(cpu::Caller& caller, mlir::Value table, size_t position, const Wo
 /// Offers the product to the vendor's library, and gives whether that declined it.
 mlir::Value offer(const LibraryProduct& product, cpu::Caller& caller) {
   const auto size = [](Dim value) { return Word{.value = value}; };
-  const std::array fields{size(static_cast<int>(product.dtype)),
+  const std::array fields{size(static_cast<int>(product.dtype) + (product.keepsSums ? abi::Product::keeps_sums : 0)),
                           size(product.batch),
                           size(product.rows),
                           size(product.columns),
@@ -92,12 +94,20 @@ void HostLauncher::start(const Launch& launch, cpu::Caller& caller) {
   if (launch.blocks == 0 || launch.repeats == 0) return;
   cpu::Emitter& host = caller.emitter;
   const int64_t number = numberOf(launch.function);
-  host.loop(launch.repeats, [&](Dim step) {
+  const auto once = [&](Dim step) {
     const mlir::Value table = caller.parameters(launch.words.size());
     for (auto [position, word] : llvm::enumerate(launch.words))
       storeWord(caller, table, position, word, step);
     caller.callService(offsetof(abi::Services, launch),
                        {host.integer(number), host.index(launch.blocks), table});
+  };
+  if (!launch.unfinished) return host.loop(launch.repeats, once);
+  // A call that has failed reads zeros, which ends this loop.
+  host.advanceWhile(host.integer(0), [&](mlir::Value count) {
+    const mlir::Value flag = addressOf(caller, *launch.unfinished);
+    caller.clear(flag, 1);
+    once(Dim::min(host.name(count, std::nullopt), 1));
+    return caller.read(flag, bool_);
   });
 }
 

@@ -39,6 +39,13 @@ public:
   /// Whether the array is one of the kernel's locals, and only these nests use it.
   [[nodiscard]] bool isPrivate(mlir::Value array, llvm::ArrayRef<Nest> nests) const;
 
+  /// What a function would take, which is not kept.
+  Effort measure(int64_t threads, llvm::function_ref<void(Thread&)> body);
+  /// The most iterations of all loops in one evaluation of the nest's statements.
+  double tripsOf(const Nest& nest);
+  /// How many of its iterations a thread may run in one launch: at most `longestChain`.
+  int64_t chainOf(const Nest& nest);
+
   /// Emits a function. `body` may be called twice.
   Launch build(llvm::StringRef schedule, int64_t threads, Dim blocks,
                llvm::function_ref<void(Thread&)> body);
@@ -77,6 +84,9 @@ struct Access {
 };
 llvm::SmallVector<Access> accessesOf(llvm::ArrayRef<const Node*> nodes);
 llvm::SmallVector<Access> accessesOf(const Nest& nest, const NodePool& pool);
+/// Splits a nest whose reductions run along different loops. Its stores stay with the last part,
+/// since they may overwrite what it reads.
+void addByPattern(const Nest& nest, const NodePool& pool, std::vector<Nest>& nests);
 /// Roughly the instructions of one iteration.
 int costOf(const Nest& nest, const NodePool& pool);
 
@@ -99,5 +109,6 @@ void multiply(Launcher& launcher, llvm::ArrayRef<Nest> nests);
 /// The nest is a `BlockProduct`.
 void multiplyBlocks(Launcher& launcher, const Nest& nest);
 void sort(Launcher& launcher, const Nest& nest);
+void launchLoop(Launcher& launcher, const ResidentLoop& loop);
 
 } // namespace top::codegen::gpu

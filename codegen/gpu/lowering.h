@@ -84,8 +84,8 @@ private:
 /// narrows their divisions, which a GPU has no instruction for. A loop that tests at its top would
 /// keep two copies of a product's sums in registers.
 inline constexpr const char* devicePasses =
-    "cgscc(inline),globaldce,function(early-cse<memssa>,instcombine<no-verify-fixpoint>,"
+    "cgscc(inline),globaldce,function(sroa,early-cse<memssa>,instcombine<no-verify-fixpoint>,"
     "correlated-propagation,instcombine<no-verify-fixpoint>,simplifycfg,"
-    "loop-mssa(loop-rotate,licm),loop-unroll<O2>,instcombine<no-verify-fixpoint>,simplifycfg)";
+    "loop-mssa(loop-rotate,licm),loop-unroll<O2>,sroa,instcombine<no-verify-fixpoint>,simplifycfg)";
 
 } // namespace top::codegen::gpu

@@ -106,7 +106,7 @@ Mapping chooseMapping(const Launcher& launcher, const Nest& nest, int64_t thread
 }
 
 /// How many workgroups share each reduction: enough to fill the device and to keep sums short.
-Dim splitsFor(const Nest& nest, const Mapping& mapping, Dim tiles, const Launcher& launcher) {
+Dim splitsFor(const Nest& nest, const Mapping& mapping, Dim tiles, Launcher& launcher) {
   const Machine& machine = launcher.machine;
   if (reductionsOf(nest).empty()) return 1;
   const Dim steps =
@@ -118,7 +118,7 @@ Dim splitsFor(const Nest& nest, const Mapping& mapping, Dim tiles, const Launche
   const Dim filling =
       Dim::min(steps / fewestSteps, 2 * machine.busyWorkgroups / Dim::max(tiles, 1));
   // Two parts gain less than their second launch costs.
-  const Dim chains = Dim::ceil_div(steps, longestChain / mapping.innerWidth);
+  const Dim chains = Dim::ceil_div(steps, std::max<int64_t>(launcher.chainOf(nest) / mapping.innerWidth, 1));
   return Dim::max(filling <= 2 ? 1 : Dim::max(filling, 1), chains);
 }
 
@@ -159,7 +159,7 @@ llvm::SmallVector<RowsSchedule::Shared> chooseShared(const Launcher& launcher,
 
 } // namespace
 
-MapReduceSchedule scheduleMapReduce(const Launcher& launcher, const Nest& nest, bool maySplit) {
+MapReduceSchedule scheduleMapReduce(Launcher& launcher, const Nest& nest, bool maySplit) {
   const int64_t busy = launcher.machine.busyThreads;
   const Dim work = product(nest.extents), items = itemsOf(nest, 0, launcher.pool);
   const int64_t threads = launcher.threadsFor(work.is_static() ? estimate(work) : HUGE_VAL);
@@ -176,9 +176,17 @@ MapReduceSchedule scheduleMapReduce(const Launcher& launcher, const Nest& nest, 
   result.tiles = Dim::ceil_div(items / mapping.outerWidth, threads / mapping.team.size);
   if (maySplit) mapping.splits = splitsFor(nest, mapping, result.tiles, launcher);
   // A thread that ran for very long could trip a display's watchdog, or a driver's limit on loops.
-  const Dim steps = nest.sequential != 0 ? iterations(nest, mapping.inner) : 0;
-  result.repeats = steps <= longestChain ? 1 : Dim::ceil_div(steps, longestChain);
+  if (nest.sequential == 0) return result;
+  const Dim steps = iterations(nest, mapping.inner);
+  result.chain = launcher.chainOf(nest);
+  result.repeats = steps <= result.chain ? 1 : Dim::ceil_div(steps, result.chain);
   return result;
+}
+
+Mapping mappingWithin(const Launcher& launcher, const Nest& nest, int64_t threads) {
+  Mapping mapping = chooseMapping(launcher, nest, threads, estimate(threads), itemsOf(nest, 0, launcher.pool));
+  mapping.outerWidth = mapping.innerWidth = 1;
+  return mapping;
 }
 
 RowsSchedule scheduleRows(const Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned tiled) {

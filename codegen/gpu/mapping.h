@@ -26,8 +26,9 @@ struct MapReduceSchedule {
   int64_t stridedElements = 1;
   Dim tiles;       ///< The workgroups for each of the splits.
   Dim repeats = 1; ///< The launches that its sequential loops are spread over.
+  int64_t chain = 0; ///< The steps of those loops in each.
 };
-MapReduceSchedule scheduleMapReduce(const Launcher& launcher, const Nest& nest, bool maySplit);
+MapReduceSchedule scheduleMapReduce(Launcher& launcher, const Nest& nest, bool maySplit);
 
 /// A launch for several nests, each workgroup of which runs them all on a few rows.
 struct RowsSchedule {
@@ -46,6 +47,9 @@ struct RowsSchedule {
   std::vector<Mapping> mappings; ///< Of each nest, within a workgroup.
 };
 RowsSchedule scheduleRows(const Launcher& launcher, llvm::ArrayRef<Nest> nests, unsigned tiled);
+
+/// For one workgroup of `threads`, or one thread, that runs the whole nest without vectors.
+Mapping mappingWithin(const Launcher& launcher, const Nest& nest, int64_t threads);
 
 /// For `Launch::choices`.
 std::string describe(const Mapping& mapping);

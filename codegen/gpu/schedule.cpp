@@ -1,5 +1,6 @@
 // Cuts a kernel into launches, and picks a schedule for each.
 #include "gpu/launcher.h"
+#include "plan/resident.h"
 #include "plan/workgroups.h"
 
 #include <top/format.h>
@@ -18,20 +19,6 @@ bool uses(const Nest& nest, mlir::Value array, const NodePool& pool) {
          llvm::any_of(nest.nodes(pool), [&](const Node* node) { return node->array == array; });
 }
 
-/// Splits a nest whose reductions run along different loops. Its stores stay with the last part,
-/// since they may overwrite what it reads.
-void addByPattern(const Nest& nest, const NodePool& pool, std::vector<Nest>& nests) {
-  llvm::SmallSetVector<LoopSet, 2> patterns;
-  for (const Output& output : nest.outputs)
-    if (output.kind == Output::Kind::reduce) patterns.insert(reducedLoops(nest, output, pool));
-  if (patterns.size() <= 1) return nests.push_back(nest);
-  for (const LoopSet pattern : patterns)
-    std::erase_if(nests.emplace_back(nest).outputs, [&](const Output& output) {
-      return pattern != (output.kind == Output::Kind::reduce ? reducedLoops(nest, output, pool)
-                                                             : patterns.back());
-    });
-}
-
 /// Puts the contraction first if all the other nests are its epilogue.
 bool leadWithProduct(std::vector<Nest>& nests, unsigned tiled) {
   const auto product = llvm::find_if(nests, [](auto& nest) { return nest.contraction(); });
@@ -44,12 +31,16 @@ bool leadWithProduct(std::vector<Nest>& nests, unsigned tiled) {
 }
 
 /// How many of the first nests can share a launch that runs them row by row.
-size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned tiled, const NodePool& pool,
-                   const Machine& machine) {
+size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned tiled, Launcher& launcher) {
+  if (nests.size() == 1) return 1;
   llvm::DenseSet<mlir::Value> arrays;
+  double trips = 0;
   for (auto [count, nest] : llvm::enumerate(nests)) {
-    for (const Access& access : accessesOf(nest, pool)) arrays.insert(access.array);
-    if (!runsByRows(nest, tiled, pool, machine) || arrays.size() > mostArrays) return count;
+    for (const Access& access : accessesOf(nest, launcher.pool)) arrays.insert(access.array);
+    if (!runsByRows(nest, tiled, launcher.pool, launcher.machine) || arrays.size() > mostArrays) return count;
+    const double tile = std::max(estimate(product(llvm::ArrayRef(nest.extents).drop_front(tiled))), estimate(launcher.machine.workgroupWork));
+    trips += tile / estimate(launcher.threadsFor()) * (1 + launcher.tripsOf(nest));
+    if (trips > estimate(launcher.machine.launchTrips)) return count;
   }
   return nests.size();
 }
@@ -113,12 +104,39 @@ bool Launcher::isPrivate(mlir::Value array, llvm::ArrayRef<Nest> nests) const {
   });
 }
 
+Effort Launcher::measure(int64_t threads, llvm::function_ref<void(Thread&)> body) {
+  const auto anywhere = [](mlir::Value) { return Word(); };
+  Thread thread(unit_, unit_.module.getLoc(), threads, 64, anywhere);
+  thread.emit(1, body);
+  const Effort effort = thread.effort();
+  thread.discard();
+  return effort;
+}
+
+double Launcher::tripsOf(const Nest& nest) {
+  if (target.backend != Backend::vulkan) return 0;
+  const auto evaluate = [&](Thread& thread) {
+    // With constant indices, the terms that they rule out would not be emitted.
+    Points points = pointsOf(nest);
+    for (auto [index, extent] : llvm::zip_equal(points[0], nest.extents))
+      index = thread.read({.kind = Word::Kind::step}, extent - 1);
+    thread.visit(points, {}, nest.forwarded, Given(), [&](Body& body, size_t) {
+      for (const Node* node : nest.nodes(pool)) body(node);
+    });
+  };
+  return measure(threadsFor(1), evaluate).trips;
+}
+
+int64_t Launcher::chainOf(const Nest& nest) {
+  return std::min(longestChain, powerOfTwoAtMost(estimate(machine.launchTrips) / (1 + tripsOf(nest))));
+}
+
 Launch Launcher::build(llvm::StringRef schedule, int64_t threads, Dim blocks,
                        llvm::function_ref<void(Thread&)> body) {
-  const mlir::Location location = kernel.nests.back().outputs.front().array.getLoc();
+  const mlir::Location location = locationOf(kernel);
   const auto addresses = [&](mlir::Value array) { return addressOf(array); };
   // A GPU's integers have 32 bits, and it takes several instructions for each op on 64.
-  const bool isStatic =
+  const bool isStatic = kernel.loop ? kernel.loop->isStatic :
       llvm::all_of(kernel.nests, [](auto& nest) { return is_static(nest.extents); });
   for (unsigned indexBits = isStatic ? 32 : 64;; indexBits = 64) {
     Thread thread(unit_, location, threads, indexBits, addresses);
@@ -127,7 +145,7 @@ Launch Launcher::build(llvm::StringRef schedule, int64_t threads, Dim blocks,
       thread.discard();
       continue;
     }
-    unit_.functions.push_back({thread.function(), threads, thread.sharedBytes, schedule.str(),
+    unit_.functions.push_back({thread.function(), threads, thread.sharedBytes, thread.effort().instructions, schedule.str(),
                                fmt::format("{} of {}", schedule.str(), codegen::describe(kernel))});
     return {.function = unit_.functions.size() - 1, .blocks = blocks, .words = thread.words};
   }
@@ -181,6 +199,18 @@ llvm::SmallVector<Access> accessesOf(const Nest& nest, const NodePool& pool) {
   return accesses;
 }
 
+void addByPattern(const Nest& nest, const NodePool& pool, std::vector<Nest>& nests) {
+  llvm::SmallSetVector<LoopSet, 2> patterns;
+  for (const Output& output : nest.outputs)
+    if (output.kind == Output::Kind::reduce) patterns.insert(reducedLoops(nest, output, pool));
+  if (patterns.size() <= 1) return nests.push_back(nest);
+  for (const LoopSet pattern : patterns)
+    std::erase_if(nests.emplace_back(nest).outputs, [&](const Output& output) {
+      return pattern != (output.kind == Output::Kind::reduce ? reducedLoops(nest, output, pool)
+                                                             : patterns.back());
+    });
+}
+
 int costOf(const Nest& nest, const NodePool& pool) {
   int cost = 0;
   for (const Node* node : nest.nodes(pool)) cost += codegen::costOf(*node);
@@ -189,13 +219,14 @@ int costOf(const Nest& nest, const NodePool& pool) {
 
 Schedule schedule(const Kernel& kernel, DeviceUnit& unit, const Machine& machine) {
   Launcher launcher(kernel, unit, machine);
+  if (kernel.loop) launchLoop(launcher, *kernel.loop);
   std::vector<Nest> nests;
   for (const Nest& nest : kernel.nests) addByPattern(nest, unit.pool, nests);
   llvm::ArrayRef<Nest> rest = nests;
   if (leadWithProduct(nests, kernel.tiledLoops)) multiply(launcher, std::exchange(rest, {}));
   while (!rest.empty()) {
     const size_t count =
-        std::max<size_t>(leadingRows(rest, kernel.tiledLoops, unit.pool, machine), 1);
+        std::max<size_t>(leadingRows(rest, kernel.tiledLoops, launcher), 1);
     const llvm::ArrayRef<Nest> some = rest.take_front(count);
     const Dim together = count == 1 ? 0 : rowsAreShort(some, kernel.tiledLoops, machine);
     launcher.onlyIf(together, [&] { launchByRows(launcher, some, kernel.tiledLoops); });
@@ -219,6 +250,7 @@ Remarks describe(const Schedule& schedule, const DeviceUnit& unit) {
       std::string line = fmt::format("launch {} on {} x {} threads", function.schedule,
                                      launch.blocks, function.threads);
       if (function.sharedBytes > 0) line += fmt::format(" sharing {} bytes", function.sharedBytes);
+      if (launch.unfinished) line += ", until it ends";
       if (launch.repeats != 1) line += fmt::format(", {} times", launch.repeats);
       if (!launch.choices.empty()) line += ": " + launch.choices;
       lines.push_back(std::move(line));

@@ -17,6 +17,7 @@
 // - Global memory: `llvm.inttoptr` of a word to `!llvm.ptr<1>`.
 // - Shared memory: `llvm.mlir.addressof` an `llvm.mlir.global` of type `!llvm.array<N x T>` in
 //   address space 3, which one function alone uses, and only as elements of `T`.
+// - A thread's own memory: `llvm.alloca` of a constant number of scalars, in the entry block.
 // - `llvm.getelementptr` with a scalar element type and one signed `i32` or `i64` index, perhaps in
 //   a chain. Pointers are never selected, stored, yielded or passed.
 // - `llvm.load` and `llvm.store`, with their alignment, of a scalar other than `i1` or of a vector
@@ -64,6 +65,9 @@ struct Launch {
   Dim blocks;          ///< May be 0.
   llvm::SmallVector<Word, 8> words;
   Dim repeats = 1;     ///< How many times to launch it, one after the other. May be 0.
+  /// If there is one, this is a `bool` that the function sets to be launched again. The step is
+  /// then 0 the first time, and else 1.
+  std::optional<Word> unfinished;
   std::string choices; ///< What its schedule chose, in words.
 };
 
@@ -71,7 +75,7 @@ struct Launch {
 struct LibraryProduct {
   DType dtype = f32;
   Dim batch, rows, columns, k;
-  bool lhsTransposed = false, rhsTransposed = false;
+  bool lhsTransposed = false, rhsTransposed = false, keepsSums = false;
   Word lhs, rhs, result;
 };
 
@@ -92,12 +96,16 @@ struct DeviceFunction {
   mlir::LLVM::LLVMFuncOp function; ///< It has the location of an op that it computes.
   int64_t threads = 0;             ///< In each workgroup.
   int64_t sharedBytes = 0;
+  double instructions = 0; ///< Roughly, for each thread.
   std::string schedule;    ///< Its name.
   std::string description; ///< That and the ops, for errors.
 };
 
-/// Vulkan does not promise that its multiply-add rounds once.
-inline bool hasFma(const GpuTarget& target) { return target.backend != Backend::vulkan; }
+/// Vulkan does not promise that its multiply-add rounds once, or that its rounding keeps a NaN.
+inline Arithmetic arithmeticOf(const GpuTarget& target) {
+  const bool isExact = target.backend != Backend::vulkan;
+  return {.hasFma = isExact, .hasRounding = isExact};
+}
 
 /// What the device functions of one module share.
 struct DeviceUnit {

@@ -49,7 +49,7 @@ LoopSet varyingLoops(const Points& points) {
 } // namespace
 
 DeviceUnit::DeviceUnit(mlir::ModuleOp module, const GpuTarget& target, NodePool& pool)
-    : module(module), target(target), pool(pool), scalar(module, {.hasFma = hasFma(target)}) {
+    : module(module), target(target), pool(pool), scalar(module, arithmeticOf(target)) {
   scalar.dotInstruction = byteDotOf(target);
   module.getContext()
       ->loadDialect<mlir::func::FuncDialect, scf::SCFDialect, arith::ArithDialect,
@@ -184,6 +184,15 @@ mlir::Value Thread::shared(DType dtype, int64_t count) {
   sharedBytes += roundUp(count * itemsize(dtype), vectorBytes).value();
   builder.setInsertionPointToStart(&function().front());
   return LLVM::AddressOfOp::create(builder, globals_.back());
+}
+
+mlir::Value Thread::own(DType dtype, int64_t count) {
+  const mlir::Value elements = integer(count, 32);
+  const Guard guard(builder);
+  builder.setInsertionPointAfterValue(elements);
+  constexpr unsigned amdStack = 5;
+  return LLVM::AllocaOp::create(builder, builder.getType<LLVM::LLVMPointerType>(target.backend == Backend::rocm ? amdStack : 0),
+                                memoryType(builder, dtype), elements, vectorBytes);
 }
 
 mlir::Value Thread::address(mlir::Value base, Dim offset, DType dtype) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "emit/body.h"
+#include "gpu/effort.h"
 #include "gpu/schedule.h"
 
 namespace top::codegen::gpu {
@@ -31,6 +32,8 @@ public:
   /// Removes the function and its shared memory from the module.
   void discard();
   using Emitter::function;
+  using Emitter::mostTrips;
+  [[nodiscard]] Effort effort() const { return effortOf(function(), mostTrips); }
 
   const GpuTarget& target;
   const int64_t threads;
@@ -60,6 +63,8 @@ public:
   Layout layoutOf(mlir::Value array);
   void place(mlir::Value array, Layout layout) { layouts_[array] = std::move(layout); }
   mlir::Value shared(DType dtype, int64_t count);
+  /// Memory of this thread's own, which becomes registers if its indices are constants.
+  mlir::Value own(DType dtype, int64_t count);
   mlir::Value address(mlir::Value base, Dim offset, DType dtype);
   mlir::Value load(mlir::Value base, Dim offset, DType dtype, mlir::Value guard = {}) override;
   void store(mlir::Value address, DType dtype, mlir::Value value, mlir::Value guard = {});

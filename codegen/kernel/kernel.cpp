@@ -1,9 +1,5 @@
 #include "kernel/kernel.h"
 
-#include <top/format.h>
-#include <top/ir/diagnostics.h>
-#include <top/runtime/reports.h>
-
 namespace top::codegen {
 
 std::vector<const Node*> nodesOf(const NodePool& pool, llvm::ArrayRef<const Node*> roots,
@@ -43,24 +39,6 @@ std::vector<const Node*> Nest::nodes(const NodePool& pool) const {
 LoopSet reducedLoops(const Nest& nest, const Output& output, const NodePool& pool) {
   if (output.kind != Output::Kind::reduce) return 0;
   return (only(nest.extents.size()) - 1) & ~pool.loopsOf(output.index);
-}
-
-std::string describe(const Kernel& kernel) {
-  constexpr size_t mostNames = 6;
-  llvm::SmallSetVector<llvm::StringRef, 8> names;
-  const Nest* largest = &kernel.nests.front();
-  for (const Nest& nest : kernel.nests) {
-    if (estimate(product(nest.extents)) > estimate(product(largest->extents))) largest = &nest;
-    for (const Output& output : nest.outputs)
-      names.insert(output.array.getDefiningOp()->getName().stripDialect());
-  }
-  std::string text = llvm::join(names.getArrayRef().take_front(mostNames), "+");
-  if (names.size() > mostNames) text += "+...";
-  text += " " + to_string(largest->extents);
-  const SourceLocation where = ir::sourceOf(largest->outputs.front().array.getLoc());
-  if (where.known())
-    text += fmt::format(" at {}:{}", reports::without_folders(where.file), where.line);
-  return text;
 }
 
 } // namespace top::codegen

@@ -3,7 +3,7 @@
 
 #include "kernel/node.h"
 
-#include <string>
+#include <memory>
 #include <variant>
 
 namespace top::codegen {
@@ -130,6 +130,8 @@ struct Nest {
   [[nodiscard]] std::vector<const Node*> nodes(const NodePool& pool) const;
 };
 
+struct ResidentLoop;
+
 /// Nests that run tile by tile: all of them on one tile of their first loops, then on the next.
 struct Kernel {
   std::vector<Nest> nests;
@@ -145,7 +147,10 @@ struct Kernel {
     mlir::Value over;                    ///< Another local whose memory this one can have, or null.
   };
   std::vector<Local> locals;
+  /// On a GPU, a whole loop may stand in place of the nests.
+  std::shared_ptr<const ResidentLoop> loop;
 
+  [[nodiscard]] bool isEmpty() const { return nests.empty() && !loop; }
   [[nodiscard]] const Local* localFor(mlir::Value array) const {
     const auto found = llvm::find_if(locals, [&](auto& local) { return local.array == array; });
     return found == locals.end() ? nullptr : &*found;
@@ -158,8 +163,5 @@ LoopSet reducedLoops(const Nest& nest, const Output& output, const NodePool& poo
 /// The nodes that `roots` need, operands first.
 std::vector<const Node*> nodesOf(const NodePool& pool, llvm::ArrayRef<const Node*> roots,
                                  const Forwarded& forwarded = Forwarded());
-
-/// A few words on what the kernel computes, for profiles.
-std::string describe(const Kernel& kernel);
 
 } // namespace top::codegen

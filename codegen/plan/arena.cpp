@@ -2,6 +2,7 @@
 
 #include <top/ir/sizes.h>
 
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <set>
@@ -27,6 +28,12 @@ public:
     }
     size_ = (Dim(offset) + bytes).value();
     return offset;
+  }
+
+  /// What `size` would be after `take`, at most.
+  [[nodiscard]] double sizeWith(int64_t bytes) const {
+    const bool fits = bySize_.lower_bound({bytes, 0}) != bySize_.end();
+    return static_cast<double>(size_) + static_cast<double>(fits ? 0 : bytes);
   }
 
   void release(int64_t offset, int64_t bytes) {
@@ -119,9 +126,10 @@ void lodgeInResults(std::deque<Slot>& slots, const Machine& machine) {
   }
 }
 
-Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData, int64_t alignment) {
+void layOutArena(MemoryPlan& plan, const ir::DataSizes& fromData, const Machine& machine) {
+  const double mostBytes = machine.gpu ? estimate(machine.bankBytes) : HUGE_VAL;
   std::vector<Slot*> order;
-  for (Slot& slot : slots)
+  for (Slot& slot : plan.slots)
     if (slot.kind == Slot::Kind::arena && slot.merged == nullptr && slot.bytes != 0)
       order.push_back(&slot);
   llvm::stable_sort(order, [](Slot* a, Slot* b) { return a->begin < b->begin; });
@@ -139,8 +147,13 @@ Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData, int64_t 
       const Placed dead = live.extract(live.begin()).mapped();
       heaps[dead.heap].release(dead.offset, dead.count);
     }
-    const Request request(fromData.bound(slot->bytes), alignment);
-    const size_t heap = llvm::find(units, request.unit) - units.begin();
+    const Request request(fromData.bound(slot->bytes), machine.alignment);
+    const auto hasRoom = [&](size_t heap) {
+      const double size = heaps[heap].sizeWith(request.count);
+      return units[heap] == request.unit && (heaps[heap].size() == 0 || size == estimate(heaps[heap].size()) || size * estimate(request.unit) <= mostBytes);
+    };
+    size_t heap = 0;
+    while (heap < units.size() && !hasRoom(heap)) ++heap;
     if (heap == units.size()) {
       units.push_back(request.unit);
       heaps.emplace_back();
@@ -149,11 +162,21 @@ Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData, int64_t 
     live.emplace(slot->end, placed.back());
   }
   Shape starts{0};
-  for (auto [unit, heap] : llvm::zip_equal(units, heaps))
-    starts.push_back(starts.back() + unit * heap.size());
-  for (auto [slot, place] : llvm::zip_equal(order, placed))
+  std::vector<Slot*> banks;
+  for (auto [unit, heap] : llvm::zip_equal(units, heaps)) {
+    const Dim start = starts.back(), bytes = unit * heap.size();
+    const Dim taken = plan.banks.empty() ? start : plan.banks.back()->bytes;
+    if (taken != 0 && estimate(taken + bytes) > mostBytes)
+      plan.banks.push_back(&plan.slots.emplace_back(Slot{.kind = Slot::Kind::bound, .offset = start}));
+    banks.push_back(plan.banks.empty() ? nullptr : plan.banks.back());
+    if (banks.back() != nullptr) banks.back()->bytes += bytes;
+    starts.push_back(start + bytes);
+  }
+  for (auto [slot, place] : llvm::zip_equal(order, placed)) {
     slot->offset = starts[place.heap] + units[place.heap] * place.offset;
-  return starts.back();
+    slot->bank = banks[place.heap];
+  }
+  plan.arenaBytes = starts.back();
 }
 
 } // namespace top::codegen

@@ -23,8 +23,7 @@ public:
         deliver(function, value, external(Slot::Kind::result, value, position));
     evictSharedSlots();
     lodgeInResults(plan_.slots, machine_);
-    plan_.arenaBytes =
-        layOutArena(plan_.slots, ir::DataSizes(block.getParentOp()), machine_.alignment);
+    layOutArena(plan_, ir::DataSizes(block.getParentOp()), machine_);
     return std::move(plan_);
   }
 

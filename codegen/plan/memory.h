@@ -27,6 +27,8 @@ struct Slot {
   Dim bytes, offset;
   unsigned position = 0;
   ir::ConstantOp constant;
+  /// Null, or the bank that holds its part of the arena.
+  Slot* bank = nullptr;
 
   /// Set when the slot turned out to be another, so that its array is computed where it is wanted.
   Slot* merged = nullptr;
@@ -78,6 +80,8 @@ struct MemoryPlan {
   /// For yielded values that could not be computed in their final place.
   llvm::DenseMap<const BlockPlan*, llvm::SmallVector<Copy, 1>> atEnd;
   Dim arenaBytes;
+  /// The end of an arena that is too large for one allocation: `bound` slots, each with its offset.
+  std::vector<Slot*> banks;
   std::vector<Donation> donations;
 
   [[nodiscard]] Slot* slotOf(mlir::Value value) const { return arrays.lookup(value)->root(); }
@@ -91,8 +95,8 @@ MemoryPlan planMemory(const BlockPlan& function, const Machine& machine);
 /// Moves slots from the arena into the memory of results, for the time before those are written.
 void lodgeInResults(std::deque<Slot>& slots, const Machine& machine);
 
-/// Sets the offsets of the arena's slots, overlapping those that are never in use together, and
-/// returns its size. A slot whose size comes from data gets room for its bound.
-Dim layOutArena(std::deque<Slot>& slots, const ir::DataSizes& fromData, int64_t alignment);
+/// Sets the arena's size and banks, and the offsets of its slots, overlapping those that are never
+/// in use together. A slot whose size comes from data gets room for its bound.
+void layOutArena(MemoryPlan& plan, const ir::DataSizes& fromData, const Machine& machine);
 
 } // namespace top::codegen

@@ -102,7 +102,7 @@ BlockPlan materialize(mlir::func::FuncOp function, NodePool& pool, const Machine
 
 void numberKernels(BlockPlan& plan, std::vector<const Kernel*>& kernels) {
   for (Step& step : plan.steps) {
-    if (!step.kernel.nests.empty()) {
+    if (!step.kernel.isEmpty()) {
       step.kernel.number = kernels.size();
       kernels.push_back(&step.kernel);
     }

@@ -56,6 +56,8 @@ void fuse(BlockPlan& plan, const NodePool& pool, const Machine& machine);
 void mergeNests(BlockPlan& plan, const NodePool& pool, const Machine& machine);
 /// Runs a kernel as soon as it can, if that frees more memory than it takes.
 void releaseEarly(BlockPlan& plan, const NodePool& pool, const Machine& machine);
+/// On a GPU, makes one kernel of each loop over small arrays, or over a batch of them.
+void fuseLoops(BlockPlan& plan, const NodePool& pool, const Machine& machine);
 
 /// Cuts long blocks into parts.
 void outline(BlockPlan& plan, const NodePool& pool, const Machine& machine);

@@ -1,6 +1,12 @@
 #include "plan/print.h"
 
+#include "plan/resident.h"
+
 #include <top/format.h>
+#include <top/ir/diagnostics.h>
+#include <top/runtime/reports.h>
+
+#include <llvm/Support/SaveAndRestore.h>
 
 #include <bit>
 
@@ -108,10 +114,16 @@ private:
   }
 
   void print(const Kernel& kernel) {
-    Remarks remarks = schedule_ && !kernel.nests.empty() ? schedule_(kernel) : Remarks();
+    Remarks remarks = schedule_ && !kernel.isEmpty() ? schedule_(kernel) : Remarks();
     remarks.onLocals.resize(kernel.locals.size());
     remarks.onNests.resize(kernel.nests.size());
     for (const std::string& remark : remarks.onKernel) line(remark);
+    if (kernel.loop) {
+      // Its arrays have no slots, and its kernels no launches.
+      const llvm::SaveAndRestore<const MemoryPlan*> withoutSlots(memory_, nullptr);
+      const llvm::SaveAndRestore withoutLaunches(schedule_, {});
+      print(kernel.loop->step);
+    }
     for (auto [local, place] : llvm::zip_equal(kernel.locals, remarks.onLocals)) {
       const std::string declaration = declare(local.array);
       line(fmt::format("local {}{}{}{}", declaration, local.over ? " over " + name(local.over) : "",
@@ -190,7 +202,7 @@ private:
 
   const NodePool& pool_;
   const MemoryPlan* memory_;
-  const std::function<Remarks(const Kernel&)>& schedule_;
+  std::function<Remarks(const Kernel&)> schedule_;
   int indent_ = 1;
   const Nest* nest_ = nullptr;
   llvm::DenseMap<mlir::Value, size_t> arrays_;
@@ -199,6 +211,29 @@ private:
 };
 
 } // namespace
+
+mlir::Location locationOf(const Kernel& kernel) {
+  return kernel.loop ? kernel.loop->step.op->getLoc() : kernel.nests.back().outputs.front().array.getLoc();
+}
+
+std::string describe(const Kernel& kernel) {
+  const auto placed = [](const std::string& text, mlir::Location location) {
+    const SourceLocation where = ir::sourceOf(location);
+    return where.known() ? fmt::format("{} at {}:{}", text, reports::without_folders(where.file), where.line) : text;
+  };
+  if (kernel.loop) return placed(kernel.loop->step.op->getName().stripDialect().str(), locationOf(kernel));
+  constexpr size_t mostNames = 6;
+  llvm::SmallSetVector<llvm::StringRef, 8> names;
+  const Nest* largest = &kernel.nests.front();
+  for (const Nest& nest : kernel.nests) {
+    if (estimate(product(nest.extents)) > estimate(product(largest->extents))) largest = &nest;
+    for (const Output& output : nest.outputs)
+      names.insert(output.array.getDefiningOp()->getName().stripDialect());
+  }
+  std::string text = llvm::join(names.getArrayRef().take_front(mostNames), "+");
+  if (names.size() > mostNames) text += "+...";
+  return placed(text + " " + to_string(largest->extents), largest->outputs.front().array.getLoc());
+}
 
 std::string printPlan(const BlockPlan& plan, const NodePool& pool, const Decisions& decisions) {
   Printer printer(pool, decisions);

@@ -20,4 +20,9 @@ struct Decisions {
 /// The text that docs/stages.md explains.
 std::string printPlan(const BlockPlan& plan, const NodePool& pool, const Decisions& decisions = {});
 
+/// A few words on what the kernel computes, for profiles.
+std::string describe(const Kernel& kernel);
+/// That of one of its ops.
+mlir::Location locationOf(const Kernel& kernel);
+
 } // namespace top::codegen

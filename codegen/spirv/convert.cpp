@@ -39,6 +39,9 @@ constexpr auto capabilityOfFeature = std::to_array<std::pair<std::string_view, C
     {"subgroupShuffle", Capability::GroupNonUniformShuffle},
     {"shaderSignedZeroInfNanPreserveFloat32", Capability::SignedZeroInfNanPreserve},
     {"shaderSignedZeroInfNanPreserveFloat64", Capability::SignedZeroInfNanPreserve},
+    {"shaderRoundingModeRTEFloat32", Capability::RoundingModeRTE},
+    {"shaderRoundingModeRTEFloat64", Capability::RoundingModeRTE},
+    {"vulkanMemoryModel", Capability::VulkanMemoryModel},
     {"shaderDenormPreserveFloat32", Capability::DenormPreserve},
     {"shaderDenormPreserveFloat64", Capability::DenormPreserve},
 });
@@ -61,6 +64,28 @@ unsigned widthOf(mlir::Type type) {
   return mlir::getElementTypeOrSelf(type).getIntOrFloatBitWidth();
 }
 
+/// On arithmetic that a driver may fuse.
+constexpr llvm::StringLiteral mayFuseAttribute = "top.may_fuse";
+
+/// Whether a thread may pass a value to another through global memory. Only Vulkan's own memory
+/// model lets a barrier order accesses by address.
+bool sharesGlobalMemory(const gpu::DeviceFunction& device) {
+  llvm::SmallPtrSet<void*, 8> stored, loaded;
+  const auto note = [](Value pointer, auto& arrays) {
+    while (auto element = pointer.getDefiningOp<LLVM::GEPOp>()) pointer = element.getBase();
+    if (auto word = pointer.getDefiningOp<LLVM::IntToPtrOp>()) arrays.insert(word.getArg().getAsOpaquePointer());
+  };
+  bool hasBarrier = false, isStoredBeforeBarrier = false;
+  device.function->walk([&](mlir::Operation* op) {
+    if (auto store = llvm::dyn_cast<LLVM::StoreOp>(op)) note(store.getAddr(), stored);
+    if (auto load = llvm::dyn_cast<LLVM::LoadOp>(op)) note(load.getAddr(), loaded);
+    hasBarrier |= llvm::isa<mlir::gpu::BarrierOp>(op);
+    isStoredBeforeBarrier |= llvm::isa<mlir::gpu::BarrierOp>(op) && !stored.empty();
+  });
+  // In a loop, a store after the last barrier comes before the first.
+  return isStoredBeforeBarrier || (hasBarrier && llvm::any_of(stored, [&](void* array) { return loaded.contains(array); }));
+}
+
 /// Copies one device function, and what it calls, into the shader.
 class EntryPoint {
 public:
@@ -71,6 +96,7 @@ public:
 
   void build() {
     require("shaderInt64");
+    if (sharesGlobalMemory(device_)) require("vulkanMemoryModel");
     builder_.setInsertionPointToEnd(module_.getBody());
     auto entry =
         spv::FuncOp::create(builder_, function_.getName(), builder_.getFunctionType({}, {}));
@@ -78,6 +104,7 @@ public:
     mlir::IRMapping mapping;
     mapping.map(function_.getArguments(), loadWords());
     for (mlir::Operation& op : function_.front().without_terminator()) builder_.clone(op, mapping);
+    if (hasLoops(function_)) watchLoops();
     spv::ReturnOp::create(builder_);
     entry.walk([&](mlir::gpu::ShuffleOp) { shuffles_ = true; });
     rewriteFunction(entry);
@@ -95,6 +122,8 @@ public:
         setMode(spv::ExecutionMode::SignedZeroInfNanPreserve, width);
       if (use(fmt::format("shaderDenormPreserveFloat{}", width)))
         setMode(spv::ExecutionMode::DenormPreserve, width);
+      if (use(fmt::format("shaderRoundingModeRTEFloat{}", width)))
+        setMode(spv::ExecutionMode::RoundingModeRTE, width);
     }
   }
 
@@ -184,7 +213,52 @@ private:
     return words;
   }
 
+  bool hasLoops(mlir::Operation* function) const {
+    const auto visit = [&](mlir::Operation* op) {
+      auto call = llvm::dyn_cast<mlir::func::CallOp>(op);
+      const bool loops = call ? hasLoops(source_.lookup(call.getCallee())) : llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(op);
+      return loops ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
+    };
+    return function->walk(visit).wasInterrupted();
+  }
+
+  /// Once a driver's limit on iterations is used up, each loop ends after one. So a last loop of two
+  /// shows whether any was cut. Its bound is the grid's depth plus 1, which no driver can fold.
+  void watchLoops() {
+    namespace scf = mlir::scf;
+    constexpr llvm::StringLiteral name = "alarm";
+    if (module_.lookupSymbol(name) == nullptr) {
+      mlir::ImplicitLocOpBuilder top(builder_.getLoc(), module_.getRegion());
+      spv::SpecConstantOp::create(top, name, top.getI64IntegerAttr(0))->setAttr("spec_id", top.getI32IntegerAttr(GpuKernel::alarm_constant));
+    }
+    const Value alarm = spv::ReferenceOfOp::create(builder_, builder_.getI64Type(), name);
+    const auto whenUnequal = [&](Value a, Value b) {
+      const Value differ = arith::CmpIOp::create(builder_, arith::CmpIPredicate::ne, a, b);
+      builder_.setInsertionPointToStart(scf::IfOp::create(builder_, differ, false).thenBlock());
+    };
+    const mlir::OpBuilder::InsertionGuard guard(builder_);
+    whenUnequal(alarm, integer(0, 64));
+    const Value zero = integer(0, 32), one = integer(1, 32);
+    const Value two = arith::AddIOp::create(builder_, builtIn(spv::BuiltIn::NumWorkgroups, mlir::gpu::Dimension::z), one);
+    auto loop = scf::ForOp::create(builder_, zero, two, one, zero, [](mlir::OpBuilder& b, mlir::Location at, Value counter, mlir::ValueRange sum) {
+      scf::YieldOp::create(b, at, arith::AddIOp::create(b, at, sum[0], counter).getResult());
+    });
+    whenUnequal(loop.getResult(0), one);
+    store({{}, alarm}, one, 0);
+  }
+
   // Memory.
+
+  [[nodiscard]] bool hasMemoryModel() const { return spv::ModuleOp(module_).getMemoryModel() == spv::MemoryModel::Vulkan; }
+  /// The widest that needs no further feature. Top has one queue.
+  [[nodiscard]] spv::Scope deviceScope() const { return hasMemoryModel() ? spv::Scope::QueueFamily : spv::Scope::Device; }
+
+  Address addressOf(LLVM::AllocaOp memory) {
+    const auto count = memory.getArraySize().getDefiningOp<arith::ConstantIntOp>().value();
+    const auto type = spv::PointerType::get(spv::ArrayType::get(memory.getElemType(), count), StorageClass::Function);
+    requireType(memory.getElemType());
+    return {spv::VariableOp::create(builder_, type, StorageClass::Function, nullptr), integer(0, 32)};
+  }
 
   Address addressOf(LLVM::GlobalOp global) {
     const auto array = llvm::cast<LLVM::LLVMArrayType>(global.getGlobalType());
@@ -218,12 +292,15 @@ private:
         builder_, spv::PointerType::get(type, StorageClass::PhysicalStorageBuffer), address.offset);
   }
 
-  /// What an access to global memory must state. An `alignment` of 0 means the element's.
+  /// What an access must state. An `alignment` of 0 means the element's.
   std::pair<spv::MemoryAccessAttr, mlir::IntegerAttr> accessTo(Address address, mlir::Type type,
                                                                uint64_t alignment) {
-    if (address.array) return {};
-    return {builder_.getAttr<spv::MemoryAccessAttr>(spv::MemoryAccess::Aligned),
-            builder_.getI32IntegerAttr(std::max<uint64_t>(alignment, widthOf(type) / 8))};
+    using enum spv::MemoryAccess;
+    // Barriers order only the accesses that are marked as not private.
+    const bool isOrdered = hasMemoryModel() && !(address.array && address.array.getDefiningOp<spv::VariableOp>());
+    const spv::MemoryAccess access = (address.array ? None : Aligned) | (isOrdered ? NonPrivatePointer : None);
+    return {access == None ? nullptr : builder_.getAttr<spv::MemoryAccessAttr>(access),
+            address.array ? nullptr : builder_.getI32IntegerAttr(std::max<uint64_t>(alignment, widthOf(type) / 8))};
   }
 
   // An array in shared memory has one type, so a vector is its elements one by one.
@@ -263,9 +340,9 @@ private:
   Value update(LLVM::AtomicRMWOp op) {
     const Value pointer = atomicPointer(op.getPtr(), op.getType());
     if (op.getBinOp() == LLVM::AtomicBinOp::add)
-      return spv::AtomicIAddOp::create(builder_, pointer, spv::Scope::Device, relaxed, op.getVal());
+      return spv::AtomicIAddOp::create(builder_, pointer, deviceScope(), relaxed, op.getVal());
     if (op.getBinOp() == LLVM::AtomicBinOp::umax)
-      return spv::AtomicUMaxOp::create(builder_, pointer, spv::Scope::Device, relaxed, op.getVal());
+      return spv::AtomicUMaxOp::create(builder_, pointer, deviceScope(), relaxed, op.getVal());
     ir::fail(op.getLoc(), ErrorKind::internal, "no SPIR-V for the atomic {}",
              LLVM::stringifyAtomicBinOp(op.getBinOp()).str());
   }
@@ -273,7 +350,7 @@ private:
   Value exchange(LLVM::AtomicCmpXchgOp op) {
     const mlir::Type type = op.getVal().getType();
     return spv::AtomicCompareExchangeOp::create(builder_, type, atomicPointer(op.getPtr(), type),
-                                                spv::Scope::Device, relaxed, relaxed, op.getVal(),
+                                                deviceScope(), relaxed, relaxed, op.getVal(),
                                                 op.getCmp());
   }
 
@@ -315,7 +392,15 @@ private:
   void barrier() {
     using enum spv::MemorySemantics;
     spv::ControlBarrierOp::create(builder_, spv::Scope::Workgroup, spv::Scope::Workgroup,
-                                  AcquireRelease | WorkgroupMemory | UniformMemory);
+                                  AcquireRelease | WorkgroupMemory | UniformMemory | (hasMemoryModel() ? MakeAvailable | MakeVisible : None));
+  }
+
+  /// GLSL's own `Fma` need not keep a NaN.
+  Value multiplyAdd(mlir::math::FmaOp op) {
+    const Value product = spv::FMulOp::create(builder_, op.getA(), op.getB());
+    const Value sum = spv::FAddOp::create(builder_, product, op.getC());
+    for (const Value each : {product, sum}) each.getDefiningOp()->setAttr(mayFuseAttribute, builder_.getUnitAttr());
+    return sum;
   }
 
   /// Emits what replaces the op, and says whether there was anything to replace.
@@ -331,6 +416,8 @@ private:
         .Case([&](LLVM::AddressOfOp array) {
           giveAddress(addressOf(source_.lookup<LLVM::GlobalOp>(array.getGlobalName())));
         })
+        .Case([&](LLVM::AllocaOp memory) { giveAddress(addressOf(memory)); })
+        .Case([&](mlir::math::FmaOp fused) { give(multiplyAdd(fused)); })
         .Case([&](LLVM::GEPOp element) { giveAddress(addressOf(element)); })
         .Case([&](LLVM::LoadOp x) {
           give(load(addresses_.at(x.getAddr()), x.getType(), x.getAlignment().value_or(0)));
@@ -419,7 +506,7 @@ mlir::LogicalResult convertTheRest(spv::ModuleOp module, spv::VerCapExtAttr requ
 /// A driver may otherwise fuse and reorder arithmetic, which the math functions do not survive.
 void forbidContraction(spv::ModuleOp module) {
   module.walk([](mlir::Operation* op) {
-    if (llvm::isa<spv::FAddOp, spv::FSubOp, spv::FMulOp, spv::FDivOp, spv::FNegateOp>(op))
+    if (llvm::isa<spv::FAddOp, spv::FSubOp, spv::FMulOp, spv::FDivOp, spv::FNegateOp>(op) && !op->removeAttr(mayFuseAttribute))
       op->setAttr("no_contraction", mlir::UnitAttr::get(op->getContext()));
   });
 }
@@ -433,7 +520,7 @@ Shader convert(llvm::ArrayRef<gpu::DeviceFunction> functions, const mlir::Symbol
   mlir::OpBuilder builder(context);
   auto module = spv::ModuleOp::create(builder, symbols.getOp()->getLoc(),
                                       spv::AddressingModel::PhysicalStorageBuffer64,
-                                      spv::MemoryModel::GLSL450);
+                                      llvm::any_of(functions, sharesGlobalMemory) ? spv::MemoryModel::Vulkan : spv::MemoryModel::GLSL450);
   Shader shader{.module = module.getOperation()};
   for (const gpu::DeviceFunction& function : functions)
     EntryPoint(function, symbols, target, module, shader.features).build();

@@ -42,6 +42,30 @@ Lanes highProduct(const Lanes& a, const Lanes& b) {
   return (a >> 32) * (b >> 32) + (middle >> 32) + (carried >> 32);
 }
 
+// Vulkan promises the division and the square root of an `f64` only the precision of an `f32`. A
+// result that its residual shows to be so coarse gets two steps of Newton's method.
+
+using Residual = llvm::function_ref<Lanes(const Lanes&)>;
+
+Lanes refined(const Lanes& first, const Lanes& exact, Residual residual, Residual slope) {
+  const Lanes error = abs(residual(first)), size = abs(exact);
+  // A still greater error comes from an overflow or an underflow.
+  const Lanes isCoarse = (error > size * 0x1p-51) & (error < size * 0x1p-10) & (abs(first) >= 0x1p-1022);
+  const auto step = [&](const Lanes& x) { return x + residual(x) / slope(x); };
+  return rarely(isCoarse, [&] { return step(step(first)); }, first);
+}
+
+Lanes quotientOf(const Lanes& a, const Lanes& b) {
+  return refined(a / b, a, [&](const Lanes& x) { return a - x * b; }, [&](const Lanes&) { return b; });
+}
+
+Lanes rootOf(const Lanes& a) {
+  Lanes root = sqrt(a);
+  if (a.width() == 64)
+    root = refined(root, a, [&](const Lanes& x) { return a - x * x; }, [](const Lanes& x) { return x + x; });
+  return select((a > 0) & (a < scalar::infinity), root, select(a < 0, scalar::notANumber, a));
+}
+
 bool isArithmetic(mlir::Operation* op) {
   return llvm::isa<arith::ArithDialect, math::MathDialect>(op->getDialect());
 }
@@ -50,7 +74,9 @@ bool isArithmetic(mlir::Operation* op) {
 scalar::LanesList expand(mlir::Operation* op, Operands x) {
   if (llvm::isa<arith::MaximumFOp, arith::MinimumFOp>(op))
     return {extreme(x[0], x[1], llvm::isa<arith::MaximumFOp>(op))};
-  if (llvm::isa<math::TruncOp>(op)) return {flipSign(floor(abs(x[0])), x[0])};
+  if (llvm::isa<arith::DivFOp>(op) && x[0].width() == 64) return {quotientOf(x[0], x[1])};
+  // A promise to keep NaN and infinity does not cover the functions of GLSL.std.450.
+  if (llvm::isa<math::SqrtOp>(op)) return {rootOf(x[0])};
   if (llvm::isa<math::CtPopOp>(op)) return {populationOf(x[0])};
   if (llvm::isa<math::CountLeadingZerosOp>(op)) return {leadingZerosOf(x[0])};
   if (llvm::isa<arith::MulUIExtendedOp>(op) && x[0].width() == 64)
@@ -61,11 +87,6 @@ scalar::LanesList expand(mlir::Operation* op, Operands x) {
   if (llvm::isa<arith::ExtSIOp>(op) && x[0].width() == 32) {
     constexpr int64_t sign = int64_t{1} << 31;
     return {(resize(x[0], 64) ^ sign) - sign};
-  }
-  // Vulkan's own instruction loses the sign.
-  if (llvm::isa<math::RoundEvenOp>(op) && x[0].width() == 64) {
-    const Lanes a = abs(x[0]);
-    return {flipSign(select(a < 0x1p52, (a + 0x1p52) - 0x1p52, a), x[0])};
   }
   return {};
 }
@@ -108,21 +129,29 @@ void hideZeros(mlir::ModuleOp module) {
   });
 }
 
-} // namespace
-
-void legalize(mlir::ModuleOp module) {
-  module.walk(defineResultsOfEmptyLoop);
+void replaceEach(mlir::ModuleOp module, llvm::function_ref<scalar::LanesList(mlir::Operation*, Operands)> replacement) {
   module.walk([&](mlir::Operation* op) {
     if (!isArithmetic(op)) return;
     mlir::ImplicitLocOpBuilder builder(op->getLoc(), op);
     const scalar::Emitter emitter{builder, module};
     scalar::LanesList operands;
     for (const mlir::Value operand : op->getOperands()) operands.emplace_back(emitter, operand);
-    const scalar::LanesList results = expand(op, operands);
+    const scalar::LanesList results = replacement(op, operands);
     if (results.empty()) return;
     op->replaceAllUsesWith(
         llvm::map_to_vector(results, [](const Lanes& result) { return result.value(); }));
     op->erase();
+  });
+}
+
+} // namespace
+
+void legalize(mlir::ModuleOp module) {
+  module.walk(defineResultsOfEmptyLoop);
+  replaceEach(module, expand);
+  // Last, since the expansions take magnitudes too.
+  replaceEach(module, [](mlir::Operation* op, Operands x) {
+    return llvm::isa<math::AbsFOp>(op) ? scalar::LanesList{flipSign(x[0], x[0])} : scalar::LanesList();
   });
   hideZeros(module);
 }

@@ -22,6 +22,7 @@ constexpr std::array usualFeatures{"shaderInt8",
                                    "shaderBufferInt64Atomics",
                                    "shaderIntegerDotProduct",
                                    "subgroupShuffle",
+ "vulkanMemoryModel", "shaderRoundingModeRTEFloat32", "shaderRoundingModeRTEFloat64",
                                    "shaderSignedZeroInfNanPreserveFloat32",
                                    "shaderSignedZeroInfNanPreserveFloat64"};
 

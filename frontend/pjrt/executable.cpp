@@ -108,7 +108,7 @@ void describe_memory(const Program& program, PJRT_Executable_GetCompiledMemorySt
       .generated_code_size_in_bytes = code_bytes(program),
       .argument_size_in_bytes = total_bytes(info.signature.arguments),
       .output_size_in_bytes = total_bytes(info.signature.results),
-      .temp_size_in_bytes = info.arena_bytes.value() +
+      .temp_size_in_bytes = (info.arena_bytes + info.bank_bytes).value() +
                             info.scratch_bytes.value() * (info.parallel ? thread_count() : 1)};
   for (const Donation& donation : info.donations)
     if (donation.result >= 0)

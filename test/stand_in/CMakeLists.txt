@@ -29,6 +29,10 @@ endfunction()
 
 top_stand_in(CUDA cuda 1 libcublas.so.13 cuda.cpp cublas_declarations.cpp)
 top_stand_in(HIP amdhip64 7 librocblas.so.5 hip.cpp)
+# Of the stand-in's chips, rocBLAS has kernels for the first alone.
+foreach(chip gfx90a gfx11000)
+  file(WRITE ${folder}/rocblas/library/TensileLibrary_lazy_${chip}.dat "")
+endforeach()
 
 find_file(TOP_VULKAN_VALIDATION VkLayer_khronos_validation.json
   PATH_SUFFIXES share/vulkan/explicit_layer.d)

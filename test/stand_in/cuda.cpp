@@ -58,6 +58,12 @@ int attribute_of(CUdevice_attribute attribute, int index) {
   }
 }
 
+CUresult add_node(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const std::function<Status(Stream&)>& add) {
+  return call(Call::add_node, [&] {
+    return machine.add_node(out(node), graph, {reinterpret_cast<void* const*>(before), count}, add);
+  });
+}
+
 struct Handle {
   int device;
   CUstream stream = nullptr;
@@ -67,6 +73,7 @@ struct Handle {
 } // namespace
 
 #undef cuEventElapsedTime
+#undef cuGraphAddKernelNode
 
 // NOLINTBEGIN(readability-*)
 extern "C" {
@@ -172,7 +179,7 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 }
 
 CUresult cuStreamCreate(CUstream* stream, unsigned flags) {
-  require(flags == CU_STREAM_NON_BLOCKING, "any use of the default stream would break a capture");
+  require(flags == CU_STREAM_NON_BLOCKING, "the stream would wait for other libraries' work");
   return call(Call::other, [&] {
     *out(stream) = machine.create_stream(device());
     return success;
@@ -188,10 +195,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
                         CUstream stream, void** parameters, void** extra) {
   require(shared_bytes == 0 && extra == nullptr, "the stand-in does not know this form of launch");
   return call(Call::launch, [&] {
-    std::vector<std::int64_t> words(machine.kernel(function, device()).words);
-    for (std::size_t i = 0; i < words.size(); ++i) std::memcpy(&words[i], parameters[i], 8);
     return machine.launch(stream_of(stream), function, std::array{grid_x, grid_y, grid_z},
-                          std::array{block_x, block_y, block_z}, std::move(words));
+                          std::array{block_x, block_y, block_z}, words_at(parameters, machine.kernel(function, device())));
   });
 }
 
@@ -223,14 +228,40 @@ CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUevent end) {
   });
 }
 
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode mode) {
-  require(mode != CU_STREAM_CAPTURE_MODE_GLOBAL, "this mode breaks the calls of other threads");
-  return call(Call::other, [&] { return machine.begin_capture(stream_of(stream)); });
+CUresult cuStreamBeginCapture(CUstream, CUstreamCaptureMode) {
+  require(false, "a capture makes another thread's cudaDeviceSynchronize fail");
+  return CUDA_ERROR_NOT_SUPPORTED;
 }
 
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  return call(Call::end_capture,
-              [&] { return machine.end_capture(stream_of(stream), out(graph)); });
+CUresult cuGraphCreate(CUgraph* graph, unsigned) {
+  return call(Call::other, [&] {
+    *out(graph) = machine.create_graph(device());
+    return success;
+  });
+}
+
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const CUDA_KERNEL_NODE_PARAMS_v1* what) {
+  require(what->sharedMemBytes == 0 && what->extra == nullptr, "the stand-in does not know this form of launch");
+  return add_node(node, graph, before, count, [&](Stream& nodes) {
+    return machine.launch(nodes, what->func, std::array{what->gridDimX, what->gridDimY, what->gridDimZ},
+                          std::array{what->blockDimX, what->blockDimY, what->blockDimZ},
+                          words_at(what->kernelParams, machine.kernel(what->func, device())));
+  });
+}
+
+CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const CUDA_MEMCPY3D* what, CUcontext) {
+  require(what->srcMemoryType == CU_MEMORYTYPE_UNIFIED && what->dstMemoryType == CU_MEMORYTYPE_UNIFIED && what->Height == 1 && what->Depth == 1,
+          "the stand-in does not know this kind of copy");
+  return add_node(node, graph, before, count, [&](Stream& nodes) {
+    return machine.copy(nodes, pointer(what->dstDevice), pointer(what->srcDevice), what->WidthInBytes);
+  });
+}
+
+CUresult cuGraphAddMemsetNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const CUDA_MEMSET_NODE_PARAMS* what, CUcontext) {
+  require(what->elementSize == 1 && what->height == 1, "the stand-in does not know this kind of fill");
+  return add_node(node, graph, before, count, [&](Stream& nodes) {
+    return machine.fill(nodes, pointer(what->dst), what->value, what->width);
+  });
 }
 
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph, unsigned long long) {
@@ -282,14 +313,14 @@ int cublasGemmStridedBatchedEx(void* handle, int transa, int transb, int m, int 
                                long long stride_c, int batch, int compute_type, int) {
   namespace cublas = top::gpu::cublas;
   const Handle& blas = *static_cast<Handle*>(handle);
-  require(blas.device == device() && blas.has_workspace, "the handle is not set up for graphs");
+  require(blas.device == device() && blas.has_workspace, "the handle has no workspace of its own");
   top::DType dtype = top::f32;
   for (const top::DType each : {top::f16, top::bf16, top::f64})
     if (cublas::data_type(each) == a_type) dtype = each;
-  require(a_type == b_type && a_type == c_type &&
+  require(a_type == b_type && (a_type == c_type || (itemsize(dtype) == 2 && c_type == cublas::data_type(top::f32))) &&
               compute_type == (dtype == top::f64 ? cublas::compute_f64 : cublas::compute_f32),
           "cuBLAS does not have these types");
-  const Gemm gemm{dtype,
+  const Gemm gemm{dtype, a_type == c_type ? dtype : top::f32,
                   m,
                   n,
                   k,

@@ -41,6 +41,31 @@ std::string_view code_object_at(const void* image) {
   return {static_cast<const char*>(image), header.e_shoff + header.e_shnum * header.e_shentsize};
 }
 
+hipError_t add_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, const std::function<Status(Stream&)>& add) {
+  return call(Call::add_node, [&] {
+    return machine.add_node(out(node), graph, {reinterpret_cast<void* const*>(before), count}, add);
+  });
+}
+
+/// `hsa_amd_event_t`, for a memory fault.
+struct FaultEvent {
+  int type = 0;
+  std::uint64_t agent = 1, address = 0xdead000;
+  std::uint32_t reasons = 1;
+};
+int (*fault_handler)(const FaultEvent*, void*) = nullptr;
+void* fault_data = nullptr;
+
+void report_fault() {
+  const FaultEvent event;
+  require(fault_handler != nullptr && fault_handler(&event, fault_data) == 0, "no handler has claimed a memory fault");
+}
+
+struct Handle {
+  hipStream_t stream = nullptr;
+  bool allows_atomics = true;
+};
+
 top::DType dtype_of(int rocblas_type) {
   switch (rocblas_type) {
   case 150: return top::f16;
@@ -62,6 +87,7 @@ const char* hipGetErrorName(hipError_t error) {
 hipError_t hipGetLastError() { return hipSuccess; }
 hipError_t hipRuntimeGetVersion(int* version) { return answer(version, 70'000'000); }
 hipError_t hipGetDeviceCount(int* count) {
+  machine.on_fault = report_fault;
   return answer(count, machine.chips.size(), Call::start);
 }
 hipError_t hipGetDevice(int* index) { return answer(index, device); }
@@ -132,14 +158,14 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, con
 }
 
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned flags) {
-  require(flags == hipStreamNonBlocking, "any use of the default stream would break a capture");
+  require(flags == hipStreamNonBlocking, "the stream would wait for other libraries' work");
   return call(Call::other, [&] {
     *out(stream) = machine.create_stream(device);
     return success;
   });
 }
 
-hipError_t hipStreamSynchronize(hipStream_t stream) {
+hipError_t hipStreamQuery(hipStream_t stream) {
   return call(Call::synchronize, [&] { return machine.synchronize(stream_of(stream)); });
 }
 
@@ -193,14 +219,35 @@ hipError_t hipEventElapsedTime(float* milliseconds, hipEvent_t start, hipEvent_t
   });
 }
 
-hipError_t hipStreamBeginCapture(hipStream_t stream, hipStreamCaptureMode mode) {
-  require(mode != hipStreamCaptureModeGlobal, "this mode breaks the calls of other threads");
-  return call(Call::other, [&] { return machine.begin_capture(stream_of(stream)); });
+hipError_t hipStreamBeginCapture(hipStream_t, hipStreamCaptureMode) {
+  require(false, "another thread's hipMemcpy would spoil a capture");
+  return hipErrorNotSupported;
 }
 
-hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
-  return call(Call::end_capture,
-              [&] { return machine.end_capture(stream_of(stream), out(graph)); });
+hipError_t hipGraphCreate(hipGraph_t* graph, unsigned) {
+  return call(Call::other, [&] {
+    *out(graph) = machine.create_graph(device);
+    return success;
+  });
+}
+
+hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, const hipKernelNodeParams* what) {
+  require(what->sharedMemBytes == 0 && what->extra == nullptr, "the stand-in does not know this form of launch");
+  const auto sizes = [](dim3 size) { return std::array{size.x, size.y, size.z}; };
+  return add_node(node, graph, before, count, [&](Stream& nodes) {
+    return machine.launch(nodes, what->func, sizes(what->gridDim), sizes(what->blockDim),
+                          words_at(what->kernelParams, machine.kernel(what->func, device)));
+  });
+}
+
+hipError_t hipGraphAddMemcpyNode1D(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
+  require(kind == hipMemcpyDefault, "the stand-in does not know this kind of copy");
+  return add_node(node, graph, before, count, [&](Stream& nodes) { return machine.copy(nodes, to, from, bytes); });
+}
+
+hipError_t hipGraphAddMemsetNode(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, const hipMemsetParams* what) {
+  require(what->elementSize == 1 && what->height == 1, "the stand-in does not know this kind of fill");
+  return add_node(node, graph, before, count, [&](Stream& nodes) { return machine.fill(nodes, what->dst, what->value, what->width); });
 }
 
 hipError_t hipGraphInstantiate(hipGraphExec_t* executable, hipGraph_t graph, hipGraphNode_t*, char*,
@@ -220,24 +267,28 @@ hipError_t hipGraphExecDestroy(hipGraphExec_t executable) {
   return call(Call::other, [&] { return machine.destroy_graph(executable); });
 }
 
-// rocBLAS. A handle holds its stream.
+// The HSA runtime
 
-int rocblas_create_handle(void** handle) {
-  return machine.chips[device].has_blas ? answer(handle, static_cast<void*>(new hipStream_t())) : 1;
+int hsa_amd_register_system_event_handler(int (*handler)(const FaultEvent*, void*), void* data) {
+  fault_data = data;
+  return answer(&fault_handler, handler);
 }
 
+// rocBLAS. It starts on any chip.
+
+int rocblas_create_handle(void** handle) { return answer(handle, static_cast<void*>(new Handle)); }
+
 int rocblas_destroy_handle(void* handle) {
-  delete static_cast<hipStream_t*>(handle);
+  delete static_cast<Handle*>(handle);
   return 0;
 }
 
 int rocblas_set_stream(void* handle, hipStream_t stream) {
-  return answer(static_cast<hipStream_t*>(handle), stream);
+  return answer(&static_cast<Handle*>(handle)->stream, stream);
 }
 
-int rocblas_set_workspace(void*, void* workspace, size_t bytes) {
-  require(workspace != nullptr && bytes != 0, "rocBLAS would manage the workspace itself");
-  return call(Call::other, [] { return success; });
+int rocblas_set_atomics_mode(void* handle, int mode) {
+  return answer(&static_cast<Handle*>(handle)->allows_atomics, mode != 0);
 }
 
 int rocblas_gemm_strided_batched_ex(void* handle, int transa, int transb, int m, int n, int k,
@@ -247,14 +298,17 @@ int rocblas_gemm_strided_batched_ex(void* handle, int transa, int transb, int m,
                                     int c_type, int ldc, std::int64_t stride_c, void* d, int d_type,
                                     int ldd, std::int64_t stride_d, int batch, int compute_type,
                                     int algorithm, std::int32_t, std::uint32_t flags) {
+  const Handle& blas = *static_cast<Handle*>(handle);
+  require(machine.chips[device].has_blas, "Tensile has no library for this chip");
+  require(!blas.allows_atomics, "atomic sums differ from run to run");
   const top::DType dtype = dtype_of(a_type);
-  require(a_type == b_type && a_type == c_type && a_type == d_type &&
+  require(a_type == b_type && c_type == d_type && (c_type == a_type || c_type == compute_type) &&
               dtype_of(compute_type) == (dtype == top::f64 ? top::f64 : top::f32),
           "rocBLAS does not have these types");
   require(c == d && ldc == ldd && stride_c == stride_d && algorithm == 0 && flags == 0,
           "the stand-in does not know this form of product");
   constexpr int plain = 111, internal_error = 6;
-  const Gemm gemm{dtype,
+  const Gemm gemm{dtype, dtype_of(c_type),
                   m,
                   n,
                   k,
@@ -265,7 +319,7 @@ int rocblas_gemm_strided_batched_ex(void* handle, int transa, int transb, int m,
                   {b, transb != plain, ldb, stride_b},
                   {d, false, ldd, stride_d}};
   const auto multiply = [&] {
-    return machine.multiply(stream_of(*static_cast<hipStream_t*>(handle)), gemm);
+    return machine.multiply(stream_of(blas.stream), gemm);
   };
   return call(Call::multiply, multiply) == hipSuccess ? 0 : internal_error;
 }

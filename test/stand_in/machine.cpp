@@ -49,7 +49,7 @@ void compute(const Gemm& g) {
         for (int k = 0; k < g.k; ++k)
           sum += load_element(g.dtype, g.a.data, index_of(g.a, batch, row, k)) *
                  load_element(g.dtype, g.b.data, index_of(g.b, batch, k, column));
-        store_element(g.dtype, const_cast<void*>(g.c.data), index_of(g.c, batch, row, column), sum);
+        store_element(g.result_dtype, const_cast<void*>(g.c.data), index_of(g.c, batch, row, column), sum);
       }
     }
   }
@@ -61,6 +61,12 @@ void require(bool condition, std::string_view message) {
   if (condition) return;
   report(fmt::format("misuse: {}", message));
   std::abort();
+}
+
+std::vector<std::int64_t> words_at(void* const* parameters, const Kernel& kernel) {
+  std::vector<std::int64_t> words(kernel.words);
+  for (std::size_t i = 0; i < words.size(); ++i) std::memcpy(&words[i], parameters[i], 8);
+  return words;
 }
 
 Machine& cuda_machine() {
@@ -118,9 +124,6 @@ Status Machine::call(Call kind, const std::function<Status()>& body) {
     return body();
   --injected_.count;
   if (injected_.status == illegal_address) sticky_ = illegal_address;
-  for (Stream& each : streams_) each.capture_failed = each.capture.has_value();
-  // A capture ends even if that fails.
-  if (kind == Call::end_capture) body();
   return injected_.status;
 }
 
@@ -128,8 +131,6 @@ Status Machine::call(Call kind, const std::function<Status()>& body) {
 
 Status Machine::allocate(void** start, std::size_t bytes, Space space, int device) {
   require(bytes != 0, "an allocation is empty");
-  for (const Stream& each : streams_)
-    require(each.device != device || !each.capture, "memory is allocated during a capture");
   if (space != Space::pinned && allocated_bytes_ + bytes > limit_) return out_of_memory;
   void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -227,15 +228,16 @@ void Machine::require_idle(int device, std::string_view action) {
 }
 
 Status Machine::enqueue(Stream& stream, Work work) {
-  if (stream.capture_failed) return capture_invalidated;
-  (stream.capture ? stream.capture->nodes : stream.pending).push_back(std::move(work));
-  return stream.capture || stream.pending.size() < max_pending ? success : synchronize(stream);
+  stream.pending.push_back(std::move(work));
+  if (stream.is_graph || stream.pending.size() < max_pending) return success;
+  const Status status = synchronize(stream);
+  return status == not_ready ? success : status;
 }
 
 Status Machine::synchronize(Stream& stream) { return advance(stream, nullptr); }
 
 Status Machine::advance(Stream& stream, const Event* until) {
-  require(!stream.capture, "a stream is waited for during its capture");
+  if (hangs_) return not_ready;
   if (stream.pending.empty()) return success;
   protect(PROT_READ | PROT_WRITE);
   auto next = stream.pending.begin();
@@ -243,12 +245,16 @@ Status Machine::advance(Stream& stream, const Event* until) {
     const std::string fault = (*next++)();
     if (fault.empty()) continue;
     report(fault);
-    sticky_ = illegal_address;
+    hangs_ = on_fault != nullptr;
+    if (hangs_)
+      on_fault();
+    else
+      sticky_ = illegal_address;
     next = stream.pending.end();
   }
   stream.pending.erase(stream.pending.begin(), next);
   protect(PROT_NONE);
-  return sticky_;
+  return hangs_ ? not_ready : sticky_;
 }
 
 Status Machine::launch(Stream& stream, void* function, std::span<const unsigned, 3> grid,
@@ -298,16 +304,16 @@ Status Machine::multiply(Stream& stream, const Gemm& gemm) {
   require(load_element(scalars, gemm.alpha, 0) == 1 && load_element(scalars, gemm.beta, 0) == 0,
           "a product is scaled, or its scalars have the wrong type");
   return enqueue(stream, [this, gemm, device = stream.device] {
-    const auto check = [&](const Matrices& matrices, int rows, int columns) {
+    const auto check = [&](const Matrices& matrices, DType dtype, int rows, int columns) {
       require(matrices.leading >= (matrices.transposed ? columns : rows),
               "a leading dimension is too small");
       const long long count = index_of(matrices, gemm.batch - 1, rows - 1, columns - 1) + 1;
-      require(holds(matrices.data, count * itemsize(gemm.dtype), device),
+      require(holds(matrices.data, count * itemsize(dtype), device),
               "a matrix is out of bounds");
     };
-    check(gemm.a, gemm.m, gemm.k);
-    check(gemm.b, gemm.k, gemm.n);
-    check(gemm.c, gemm.m, gemm.n);
+    check(gemm.a, gemm.dtype, gemm.m, gemm.k);
+    check(gemm.b, gemm.dtype, gemm.k, gemm.n);
+    check(gemm.c, gemm.result_dtype, gemm.m, gemm.n);
     compute(gemm);
     return "";
   });
@@ -336,19 +342,16 @@ Status Machine::elapsed(float* milliseconds, const Event& start, const Event& en
 
 // Graphs
 
-Status Machine::begin_capture(Stream& stream) {
-  require(!stream.capture, "a capture begins within another");
-  stream.capture = Graph{stream.device};
-  return success;
-}
+Stream* Machine::create_graph(int device) { return &graphs_.emplace_back(Stream{device, {}, true}); }
 
-Status Machine::end_capture(Stream& stream, void** graph) {
-  require(stream.capture.has_value(), "a capture ends that has not begun");
-  Graph captured = *std::exchange(stream.capture, std::nullopt);
-  *graph = nullptr;
-  if (std::exchange(stream.capture_failed, false)) return capture_invalidated;
-  *graph = &graphs_.emplace_back(std::move(captured));
-  return success;
+// A node's handle is its position, from 1.
+Status Machine::add_node(void** node, void* graph, std::span<void* const> before, const std::function<Status(Stream&)>& add) {
+  Stream& nodes = *find(graphs_, graph);
+  const std::size_t count = nodes.pending.size();
+  require(count == 0 ? before.empty() : before.size() == 1 && std::bit_cast<std::size_t>(before[0]) == count,
+          "a node does not depend on the one before it");
+  *node = std::bit_cast<void*>(count + 1);
+  return add(nodes);
 }
 
 Status Machine::instantiate(void** executable, void* graph) {
@@ -359,7 +362,7 @@ Status Machine::instantiate(void** executable, void* graph) {
 Status Machine::replay(Stream& stream, void* executable) {
   require(find(graphs_, executable)->device == stream.device, "a graph is for another device");
   return enqueue(stream, [this, executable] {
-    for (const Work& node : find(graphs_, executable)->nodes)
+    for (const Work& node : find(graphs_, executable)->pending)
       if (std::string fault = node(); !fault.empty()) return fault;
     return std::string();
   });

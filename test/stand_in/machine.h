@@ -25,7 +25,6 @@ enum Status : std::uint16_t {
   not_ready = 600,
   illegal_address = 700,
   not_supported = 801,
-  capture_invalidated = 901,
   unknown = 999,
 };
 
@@ -39,7 +38,7 @@ enum class Call : std::uint8_t {
   launch,
   copy,
   multiply,
-  end_capture,
+  add_node,
   instantiate,
   replay,
   synchronize,
@@ -48,6 +47,9 @@ enum class Call : std::uint8_t {
 };
 
 enum class Space : std::uint8_t { device, pinned, managed };
+
+/// The words that a kernel's parameters point to.
+std::vector<std::int64_t> words_at(void* const* parameters, const Kernel& kernel);
 
 struct Chip {
   const char* arch;
@@ -59,16 +61,11 @@ struct Chip {
 /// Returns a fault, or nothing.
 using Work = std::function<std::string()>;
 
-struct Graph {
-  int device;
-  std::vector<Work> nodes;
-};
-
+/// A stream, or a graph, which must be a chain.
 struct Stream {
   int device;
   std::vector<Work> pending;
-  std::optional<Graph> capture;
-  bool capture_failed = false;
+  bool is_graph = false;
 };
 
 struct Module {
@@ -94,7 +91,7 @@ struct Matrices {
 };
 
 struct Gemm {
-  DType dtype;
+  DType dtype, result_dtype;
   int m, n, k, batch;
   const void *alpha, *beta;
   Matrices a, b, c;
@@ -123,6 +120,9 @@ public:
   int calls(Call kind);
   std::size_t allocated_bytes();
 
+  /// If set, a kernel's fault calls this and then hangs its stream, as on ROCm.
+  std::function<void()> on_fault;
+
   // For the drivers. All but `call` are for use within its body.
 
   Status call(Call kind, const std::function<Status()>& body);
@@ -147,8 +147,9 @@ public:
   Status elapsed(float* milliseconds, const Event& start, const Event& end);
   Status synchronize(Stream& stream);
 
-  Status begin_capture(Stream& stream);
-  Status end_capture(Stream& stream, void** graph);
+  Stream* create_graph(int device);
+  /// Checks that a node follows the last one, and has `add` put its work into the graph.
+  Status add_node(void** node, void* graph, std::span<void* const> before, const std::function<Status(Stream&)>& add);
   Status instantiate(void** executable, void* graph);
   Status replay(Stream& stream, void* executable);
   Status destroy_graph(void* graph);
@@ -176,14 +177,14 @@ private:
     Status status;
     int skipped, count;
   } injected_ = {};
-  bool kernel_fault_ = false;
+  bool kernel_fault_ = false, hangs_ = false;
   Status sticky_ = success;
 
   std::map<std::byte*, Allocation> allocations_;
   std::size_t allocated_bytes_ = 0, limit_ = memory_bytes;
   std::list<Stream> streams_;
   std::list<Module> modules_;
-  std::list<Graph> graphs_;
+  std::list<Stream> graphs_;
 };
 
 /// `cuda:0` is sm_90. `cuda:1` is sm_80, without cuBLAS, and folds grids of over three workgroups.

@@ -127,7 +127,7 @@ void printEntry(const EntryInfo& entry) {
   printParameters("argument", entry.signature.arguments);
   printParameters("result", entry.signature.results);
   printSymbols(entry);
-  fmt::print("  arena        {} bytes\n", entry.arena_bytes);
+  fmt::print("  arena        {} bytes\n", entry.arena_bytes + entry.bank_bytes);
   fmt::print("  scratch      {} bytes for each thread\n", entry.scratch_bytes);
   fmt::print("  threads      {}\n", entry.parallel ? "the pool" : "the caller alone");
   for (const auto [argument, result] : entry.donations)

@@ -195,7 +195,10 @@ private:
       v_.mapping.map(captures, ownCaptures);
       for (auto [carry, old] : llvm::zip_equal(next, state))
         carry = selectExamples(runs, b_(carry), b_(old));
-      return withTest(next);
+      Values tested = withTest(next);
+      // This changes no value, but shows a GPU that an example which has stopped stays so.
+      tested[0] = runs & b_(tested[0]);
+      return tested;
     };
     return buildWhile(b_, start, anyRuns, step).drop_front();
   }

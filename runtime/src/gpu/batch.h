@@ -4,6 +4,9 @@
 
 namespace top::gpu {
 
+/// Even a small GPU runs this many at once, so fewer take no less time.
+inline constexpr std::int64_t concurrent_workgroups = 16;
+
 /// A program's kernels on one device.
 struct Kernels {
   const GpuCode* code = nullptr;
@@ -17,7 +20,9 @@ public:
   explicit Batch(const Properties& properties, const Kernels* kernels = nullptr)
       : properties_(&properties), kernels_(kernels) {}
 
-  void launch(std::int64_t kernel, std::int64_t blocks, const std::int64_t* words);
+  /// Folds the workgroups into rows, each of which fits a submission if it can.
+  [[nodiscard]] Grid grid_for(std::int64_t kernel, std::int64_t blocks) const;
+  void launch(std::int64_t kernel, Grid grid, const std::int64_t* words);
   void copy(Address to, Address from, std::size_t bytes);
   void clear(Address to, std::size_t bytes);
   /// Keeps a copy of the bytes.

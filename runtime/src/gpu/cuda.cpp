@@ -22,16 +22,21 @@
 extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 #endif
 
+// The versioned symbol needs a driver for CUDA 12.
+#undef cuGraphAddKernelNode
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" CUresult cuGraphAddKernelNode(CUgraphNode*, CUgraph, const CUgraphNode*, size_t, const CUDA_KERNEL_NODE_PARAMS_v1*);
+
 // clang-format off
 #define TOP_CUDA_FUNCTIONS(X)                                                                      \
   X(cuCtxPopCurrent) X(cuCtxPushCurrent) X(cuDeviceGet) X(cuDeviceGetAttribute)                    \
   X(cuDeviceGetCount) X(cuDeviceGetName) X(cuDevicePrimaryCtxRetain) X(cuDeviceTotalMem)           \
   X(cuEventCreate) X(cuEventElapsedTime) X(cuEventQuery) X(cuEventRecord) X(cuGetErrorName)        \
-  X(cuGetErrorString) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphInstantiateWithFlags)       \
+  X(cuGetErrorString) X(cuGraphAddKernelNode) X(cuGraphAddMemcpyNode) X(cuGraphAddMemsetNode)      \
+  X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphExecDestroy) X(cuGraphInstantiateWithFlags)          \
   X(cuGraphLaunch) X(cuInit) X(cuLaunchKernel) X(cuMemAlloc) X(cuMemAllocManaged) X(cuMemFree)     \
   X(cuMemFreeHost) X(cuMemHostAlloc) X(cuMemcpyAsync) X(cuMemsetD8Async) X(cuModuleGetFunction)    \
-  X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuStreamBeginCapture) X(cuStreamCreate)                \
-  X(cuStreamEndCapture) X(cuStreamSynchronize)
+  X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuStreamCreate) X(cuStreamSynchronize)
 // clang-format on
 
 namespace top::gpu {
@@ -97,12 +102,50 @@ private:
   }
 };
 
-struct Graph final : Resource {
-  Graph(const Api& api, CUgraphExec handle) : api(api), handle(handle) {}
-  ~Graph() override { api.note(api.cuGraphExecDestroy(handle), "cuGraphExecDestroy"); }
+class CudaGraph final : public Graph<CUfunction> {
+public:
+  CudaGraph(const Api& api, CUcontext context, CUstream stream) : api_(api), context_(context), stream_(stream) {
+    TOP_CALL(cuGraphCreate, &nodes_, 0);
+  }
+  CudaGraph(const CudaGraph&) = delete;
+  ~CudaGraph() override {
+    if (executable_ != nullptr) api_.note(api_.cuGraphExecDestroy(executable_), "cuGraphExecDestroy");
+    api_.note(api_.cuGraphDestroy(nodes_), "cuGraphDestroy");
+  }
 
-  const Api& api;
-  CUgraphExec handle;
+  void add_launch(CUfunction function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
+    std::vector<void*> parameters = addresses_of(words);
+    const CUDA_KERNEL_NODE_PARAMS_v1 node{function, grid.width, grid.height, 1, threads, 1, 1, 0, parameters.data(), nullptr};
+    append(api_.cuGraphAddKernelNode, "cuGraphAddKernelNode", &node);
+  }
+
+  void add_copy(Address to, Address from, std::size_t bytes) override {
+    const CUDA_MEMCPY3D node{.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = from,
+                             .dstMemoryType = CU_MEMORYTYPE_UNIFIED, .dstDevice = to,
+                             .WidthInBytes = bytes, .Height = 1, .Depth = 1};
+    append(api_.cuGraphAddMemcpyNode, "cuGraphAddMemcpyNode", &node, context_);
+  }
+
+  void add_clear(Address to, std::size_t bytes) override {
+    const CUDA_MEMSET_NODE_PARAMS node{.dst = to, .elementSize = 1, .width = bytes, .height = 1};
+    append(api_.cuGraphAddMemsetNode, "cuGraphAddMemsetNode", &node, context_);
+  }
+
+  void instantiate() override { TOP_CALL(cuGraphInstantiateWithFlags, &executable_, nodes_, 0); }
+  void start() const override { TOP_CALL(cuGraphLaunch, executable_, stream_); }
+
+private:
+  void append(auto add, const char* name, auto... arguments) {
+    CUgraphNode before = last_;
+    api_.check(add(&last_, nodes_, before != nullptr ? &before : nullptr, before != nullptr ? 1 : 0, arguments...), name);
+  }
+
+  const Api& api_;
+  CUcontext context_;
+  CUstream stream_;
+  CUgraph nodes_ = nullptr;
+  CUgraphNode last_ = nullptr;
+  CUgraphExec executable_ = nullptr;
 };
 
 struct Blas {
@@ -172,37 +215,6 @@ public:
     return blas_->handle != nullptr && (dtype != bf16 || capability_ >= 80);
   }
 
-  void launch(const Resource& code, std::int64_t kernel, std::int64_t threads, Grid grid,
-              std::span<const std::int64_t> words) override {
-    parameters_.clear();
-    for (const std::int64_t& word : words) parameters_.push_back(const_cast<std::int64_t*>(&word));
-    TOP_CALL(cuLaunchKernel, function_of(code, kernel), grid.width, grid.height, 1, threads, 1, 1,
-             0, stream_, words.empty() ? nullptr : parameters_.data(), nullptr);
-  }
-
-  void copy(Address to, Address from, std::size_t bytes) override {
-    TOP_CALL(cuMemcpyAsync, to, from, bytes, stream_);
-  }
-
-  void clear(Address to, std::size_t bytes) override {
-    TOP_CALL(cuMemsetD8Async, to, 0, bytes, stream_);
-  }
-
-  void multiply(const abi::Product& product) override {
-    const Gemm g(product);
-    const int type = cublas::data_type(g.dtype);
-    const int status = blas_->multiply(
-        blas_->handle, g.transpose_a ? cublas::transpose : cublas::plain,
-        g.transpose_b ? cublas::transpose : cublas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
-        g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, type, g.m, g.stride_c, g.batch,
-        g.sum_dtype == f64 ? cublas::compute_f64 : cublas::compute_f32, cublas::default_algorithm);
-    if (status != 0) fail_blas("cublasGemmStridedBatchedEx", status, cublas::out_of_memory);
-  }
-
-  void replay(const Resource& recording) override {
-    TOP_CALL(cuGraphLaunch, static_cast<const Graph&>(recording).handle, stream_);
-  }
-
   bool is_set(Signal signal) override {
     const CUresult result = api_.cuEventQuery(static_cast<CUevent>(signal));
     if (result != CUDA_ERROR_NOT_READY) api_.check_wait(result, "cuEventQuery");
@@ -241,25 +253,29 @@ private:
     api_.note(api_.cuModuleUnload(module), "cuModuleUnload");
   }
 
-  void begin_capture() override {
-    TOP_CALL(cuStreamBeginCapture, stream_, CU_STREAM_CAPTURE_MODE_RELAXED);
+  void add_launch(CUfunction function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
+    TOP_CALL(cuLaunchKernel, function, grid.width, grid.height, 1, threads, 1, 1, 0, stream_, addresses_of(words).data(), nullptr);
   }
 
-  std::unique_ptr<Resource> end_capture() override {
-    CUgraph graph = nullptr;
-    TOP_CALL(cuStreamEndCapture, stream_, &graph);
-    CUgraphExec handle = nullptr;
-    const CUresult result = api_.cuGraphInstantiateWithFlags(&handle, graph, 0);
-    api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
-    api_.check(result, "cuGraphInstantiateWithFlags");
-    return std::make_unique<Graph>(api_, handle);
+  void add_copy(Address to, Address from, std::size_t bytes) override {
+    TOP_CALL(cuMemcpyAsync, to, from, bytes, stream_);
   }
 
-  void abandon_capture() noexcept override {
-    CUgraph graph = nullptr;
-    api_.note(api_.cuStreamEndCapture(stream_, &graph), "cuStreamEndCapture");
-    if (graph != nullptr) api_.note(api_.cuGraphDestroy(graph), "cuGraphDestroy");
+  void add_clear(Address to, std::size_t bytes) override {
+    TOP_CALL(cuMemsetD8Async, to, 0, bytes, stream_);
   }
+
+  void start_product(const Gemm& g) override {
+    const int type = cublas::data_type(g.dtype);
+    const int status = blas_->multiply(
+        blas_->handle, g.transpose_a ? cublas::transpose : cublas::plain,
+        g.transpose_b ? cublas::transpose : cublas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
+        g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, cublas::data_type(g.result_dtype), g.m, g.stride_c, g.batch,
+        g.sum_dtype == f64 ? cublas::compute_f64 : cublas::compute_f32, cublas::default_algorithm);
+    if (status != 0) fail_blas("cublasGemmStridedBatchedEx", status, cublas::out_of_memory);
+  }
+
+  OwnedGraph create_graph() override { return std::make_unique<CudaGraph>(api_, context_, stream_); }
 
   CUevent create_event() override {
     CUevent event = nullptr;
@@ -302,7 +318,7 @@ private:
     library.bind(set_workspace, "cublasSetWorkspace_v2");
     library.bind(set_math_mode, "cublasSetMathMode");
     library.bind(blas.multiply, "cublasGemmStridedBatchedEx");
-    // With a workspace of its own, cuBLAS would put an allocation into each graph.
+    // cuBLAS repeats its results bit for bit only with a workspace that it does not share.
     if (blas_workspace_ == 0) TOP_CALL(cuMemAlloc, &blas_workspace_, blas_workspace_bytes);
     if (create(&blas.handle) != 0) return {};
     // In this order, since setting the stream resets the workspace.
@@ -321,7 +337,6 @@ private:
   CUstream stream_ = nullptr;
   std::optional<Blas> blas_;
   CUdeviceptr blas_workspace_ = 0;
-  std::vector<void*> parameters_;
 };
 
 class CudaPlatform final : public Platform {

@@ -96,7 +96,7 @@ std::string GpuDevice::refusal(const ModuleImage& image) {
 Kernels GpuDevice::load(const GpuCode& code) {
   for (const GpuKernel& kernel : code.kernels) {
     if (kernel.binary < 0 || kernel.binary >= std::ssize(code.binaries) || kernel.threads < 1 ||
-        kernel.words < 0)
+        kernel.words < 0 || kernel.work < 0)
       throw Error(ErrorKind::file_error, "the module's table of kernels is damaged");
   }
   const Lock lock(*this);

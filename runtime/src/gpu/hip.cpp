@@ -3,23 +3,28 @@
 
 #ifdef TOP_HAS_HIP
 
+#include "src/gpu/rocblas.h"
 #include "src/gpu/stream_queue.h"
 
 #include <top/error.h>
 
 #include <fmt/core.h>
 
+#include <atomic>
+#include <functional>
 #include <hip/hip_runtime_api.h>
 #include <optional>
+#include <thread>
 
 // clang-format off
 #define TOP_HIP_FUNCTIONS(X)                                                                       \
   X(hipEventCreate) X(hipEventElapsedTime) X(hipEventQuery) X(hipEventRecord) X(hipFree)           \
-  X(hipGetDevice) X(hipGetDeviceCount) X(hipGetErrorName) X(hipGetLastError) X(hipGraphDestroy)    \
-  X(hipGraphExecDestroy) X(hipGraphInstantiate) X(hipGraphLaunch) X(hipHostFree) X(hipMemcpyAsync) \
-  X(hipMemsetAsync) X(hipModuleGetFunction) X(hipModuleLaunchKernel) X(hipModuleLoadData)          \
-  X(hipModuleUnload) X(hipRuntimeGetVersion) X(hipSetDevice) X(hipStreamBeginCapture)              \
-  X(hipStreamCreateWithFlags) X(hipStreamEndCapture) X(hipStreamSynchronize)
+  X(hipGetDevice) X(hipGetDeviceCount) X(hipGetErrorName) X(hipGetLastError)                       \
+  X(hipGraphAddKernelNode) X(hipGraphAddMemcpyNode1D) X(hipGraphAddMemsetNode) X(hipGraphCreate)   \
+  X(hipGraphDestroy) X(hipGraphExecDestroy) X(hipGraphInstantiate) X(hipGraphLaunch)               \
+  X(hipHostFree) X(hipMemcpyAsync) X(hipMemsetAsync) X(hipModuleGetFunction)                       \
+  X(hipModuleLaunchKernel) X(hipModuleLoadData) X(hipModuleUnload) X(hipRuntimeGetVersion)         \
+  X(hipSetDevice) X(hipStreamCreateWithFlags) X(hipStreamQuery)
 // clang-format on
 
 namespace top::gpu {
@@ -27,7 +32,39 @@ namespace {
 
 /// Graphs were a preview before this.
 constexpr int min_version_for_graphs = 60'000'000;
-constexpr std::size_t blas_workspace_bytes = 128 << 20;
+
+/// On a memory fault, the HSA runtime beneath HIP ends the process unless a handler claims the
+/// fault. If one does, the stream never ends, so waits poll and look here.
+class Faults {
+public:
+  /// The start of `hsa_amd_event_t`.
+  struct Event {
+    int type;
+    std::uint64_t agent, address;
+  };
+  using Register = int(int (*handler)(const Event*, void*), void* data);
+
+  /// The streams that may have work. With none, a fault is another library's.
+  std::atomic<int> busy_streams = 0;
+
+  static int handle(const Event* event, void* data) {
+    constexpr int memory_fault = 0, claimed = 0, declined = 0x1000;
+    Faults& faults = *static_cast<Faults*>(data);
+    if (event->type != memory_fault || faults.busy_streams == 0) return declined;
+    faults.address_ = event->address;
+    faults.seen_ = true;
+    return claimed;
+  }
+
+  void check(const char* function) const {
+    if (seen_)
+      poison(Backend::rocm, fmt::format("{} failed: the GPU used the illegal address {:#x}", function, address_.load()));
+  }
+
+private:
+  std::atomic<std::uint64_t> address_ = 0;
+  std::atomic<bool> seen_ = false;
+};
 
 struct Api final : DriverApi {
   Api() : DriverApi(Backend::rocm, hipErrorOutOfMemory) {
@@ -37,6 +74,7 @@ struct Api final : DriverApi {
     library.bind(allocate, "hipMalloc");
     library.bind(allocate_pinned, "hipHostMalloc");
     library.bind(allocate_managed, "hipMallocManaged");
+    library.bind(watch_faults, "hsa_amd_register_system_event_handler");
     // HIP 6 changed the struct, and has a symbol for each layout.
     if (HIP_VERSION_MAJOR >= 6)
       library.bind(properties, "hipGetDevicePropertiesR0600");
@@ -52,6 +90,7 @@ struct Api final : DriverApi {
   hipError_t (*allocate_pinned)(void**, std::size_t, unsigned) = nullptr;
   hipError_t (*allocate_managed)(void**, std::size_t, unsigned) = nullptr;
   hipError_t (*properties)(hipDeviceProp_t*, int) = nullptr;
+  Faults::Register* watch_faults = nullptr;
 
 private:
   /// Also clears the thread's last error, which another library would take for its own.
@@ -74,39 +113,53 @@ private:
   }
 };
 
-/// The little of rocBLAS that Top calls. Debian 12 does not have its headers.
-struct Blas {
-  static constexpr int out_of_memory = 5, done_slowly = 7;
-  static constexpr int plain = 111, transpose = 112;
-
-  static int data_type(DType dtype) { return dtypes::info(dtype).rocblas.value(); }
-
-  void* handle = nullptr;
-  int (*multiply)(void* handle, int transa, int transb, int m, int n, int k, const void* alpha,
-                  const void* a, int a_type, int lda, std::int64_t stride_a, const void* b,
-                  int b_type, int ldb, std::int64_t stride_b, const void* beta, const void* c,
-                  int c_type, int ldc, std::int64_t stride_c, void* d, int d_type, int ldd,
-                  std::int64_t stride_d, int batch, int compute_type, int algorithm,
-                  std::int32_t solution, std::uint32_t flags) = nullptr;
-};
-
 /// Some releases launch from the nodes of the graph that was instantiated, so both are kept.
-struct Graph final : Resource {
-  explicit Graph(const Api& api) : api(api) {}
-  ~Graph() override {
-    if (handle != nullptr) api.note(api.hipGraphExecDestroy(handle), "hipGraphExecDestroy");
-    if (nodes != nullptr) api.note(api.hipGraphDestroy(nodes), "hipGraphDestroy");
+class HipGraph final : public Graph<hipFunction_t> {
+public:
+  HipGraph(const Api& api, std::function<hipStream_t()> stream) : api_(api), stream_(std::move(stream)) {
+    TOP_CALL(hipGraphCreate, &nodes_, 0);
+  }
+  HipGraph(const HipGraph&) = delete;
+  ~HipGraph() override {
+    if (executable_ != nullptr) api_.note(api_.hipGraphExecDestroy(executable_), "hipGraphExecDestroy");
+    api_.note(api_.hipGraphDestroy(nodes_), "hipGraphDestroy");
   }
 
-  const Api& api;
-  hipGraph_t nodes = nullptr;
-  hipGraphExec_t handle = nullptr;
+  void add_launch(hipFunction_t function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
+    std::vector<void*> parameters = addresses_of(words);
+    const hipKernelNodeParams node{.blockDim = {threads, 1, 1}, .func = function, .gridDim = {grid.width, grid.height, 1}, .kernelParams = parameters.data()};
+    append(api_.hipGraphAddKernelNode, "hipGraphAddKernelNode", &node);
+  }
+
+  void add_copy(Address to, Address from, std::size_t bytes) override {
+    append(api_.hipGraphAddMemcpyNode1D, "hipGraphAddMemcpyNode1D", pointer_to(to), pointer_to(from), bytes, hipMemcpyDefault);
+  }
+
+  void add_clear(Address to, std::size_t bytes) override {
+    const hipMemsetParams node{.dst = pointer_to(to), .elementSize = 1, .height = 1, .width = bytes};
+    append(api_.hipGraphAddMemsetNode, "hipGraphAddMemsetNode", &node);
+  }
+
+  void instantiate() override { TOP_CALL(hipGraphInstantiate, &executable_, nodes_, nullptr, nullptr, 0); }
+  void start() const override { TOP_CALL(hipGraphLaunch, executable_, stream_()); }
+
+private:
+  void append(auto add, const char* name, auto... arguments) {
+    hipGraphNode_t before = last_;
+    api_.check(add(&last_, nodes_, before != nullptr ? &before : nullptr, before != nullptr ? 1 : 0, arguments...), name);
+  }
+
+  const Api& api_;
+  std::function<hipStream_t()> stream_;
+  hipGraph_t nodes_ = nullptr;
+  hipGraphNode_t last_ = nullptr;
+  hipGraphExec_t executable_ = nullptr;
 };
 
 class HipQueue final : public StreamQueue<hipModule_t, hipFunction_t, hipEvent_t> {
 public:
-  HipQueue(const Api& api, int index, GpuTarget target)
-      : api_(api), index_(index), target_(std::move(target)) {
+  HipQueue(const Api& api, Faults& faults, int index, GpuTarget target)
+      : api_(api), faults_(faults), index_(index), target_(std::move(target)) {
     TOP_CALL(hipRuntimeGetVersion, &version_);
     enter();
     const hipError_t result = api_.hipStreamCreateWithFlags(&stream_, hipStreamNonBlocking);
@@ -150,60 +203,24 @@ public:
   }
 
   bool can_multiply(DType /*dtype*/) override {
-    if (!blas_) blas_ = open_blas();
-    return blas_->handle != nullptr;
+    if (!blas_) blas_.emplace(version_ / 10'000'000, target_.arch, stream_);
+    return blas_->is_open();
   }
 
   bool can_record() const override { return version_ >= min_version_for_graphs; }
 
-  // HIP documents only this way to pass parameters.
-  void launch(const Resource& code, std::int64_t kernel, std::int64_t threads, Grid grid,
-              std::span<const std::int64_t> words) override {
-    std::size_t bytes = words.size_bytes();
-    // NOLINTBEGIN(performance-no-int-to-ptr)
-    void* packed[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::int64_t*>(words.data()),
-                      HIP_LAUNCH_PARAM_BUFFER_SIZE, &bytes, HIP_LAUNCH_PARAM_END};
-    // NOLINTEND(performance-no-int-to-ptr)
-    TOP_CALL(hipModuleLaunchKernel, function_of(code, kernel), grid.width, grid.height, 1, threads,
-             1, 1, 0, stream_, nullptr, words.empty() ? nullptr : packed);
-  }
-
-  void copy(Address to, Address from, std::size_t bytes) override {
-    TOP_CALL(hipMemcpyAsync, pointer_to(to), pointer_to(from), bytes, hipMemcpyDefault, stream_);
-  }
-
-  void clear(Address to, std::size_t bytes) override {
-    TOP_CALL(hipMemsetAsync, pointer_to(to), 0, bytes, stream_);
-  }
-
-  void multiply(const abi::Product& product) override {
-    const Gemm g(product);
-    const int type = Blas::data_type(g.dtype);
-    const int status = blas_->multiply(
-        blas_->handle, g.transpose_a ? Blas::transpose : Blas::plain,
-        g.transpose_b ? Blas::transpose : Blas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
-        g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, type, g.m, g.stride_c, g.c, type,
-        g.m, g.stride_c, g.batch, Blas::data_type(g.sum_dtype), 0, 0, 0);
-    if (status != 0 && status != Blas::done_slowly)
-      fail_blas("rocblas_gemm_strided_batched_ex", status, Blas::out_of_memory);
-  }
-
-  void replay(const Resource& recording) override {
-    TOP_CALL(hipGraphLaunch, static_cast<const Graph&>(recording).handle, stream_);
-  }
-
   bool is_set(Signal signal) override {
-    const hipError_t result = api_.hipEventQuery(static_cast<hipEvent_t>(signal));
-    // That answer is also left as the thread's last error, which another library might read.
-    if (result == hipErrorNotReady)
-      static_cast<void>(api_.hipGetLastError());
-    else
-      api_.check_wait(result, "hipEventQuery");
-    return result == hipSuccess;
+    return has_ended(api_.hipEventQuery(static_cast<hipEvent_t>(signal)), "hipEventQuery");
   }
 
   void wait() override {
-    api_.check_wait(api_.hipStreamSynchronize(stream_), "hipStreamSynchronize");
+    // Sleeping for a fraction of the time so far keeps both the delay and the load small.
+    const auto start = std::chrono::steady_clock::now();
+    while (!has_ended(api_.hipStreamQuery(stream_), "hipStreamQuery")) {
+      const auto waited = std::chrono::steady_clock::now() - start;
+      if (waited > std::chrono::milliseconds(2)) std::this_thread::sleep_for(waited / 64);
+    }
+    if (std::exchange(is_busy_, false)) --faults_.busy_streams;
   }
 
 private:
@@ -226,20 +243,48 @@ private:
     api_.note(api_.hipModuleUnload(module), "hipModuleUnload");
   }
 
-  void begin_capture() override {
-    TOP_CALL(hipStreamBeginCapture, stream_, hipStreamCaptureModeRelaxed);
+  bool has_ended(hipError_t result, const char* function) {
+    faults_.check(function);
+    // That answer is also left as the thread's last error, which another library might read.
+    if (result == hipErrorNotReady)
+      static_cast<void>(api_.hipGetLastError());
+    else
+      api_.check_wait(result, function);
+    return result == hipSuccess;
   }
 
-  std::unique_ptr<Resource> end_capture() override {
-    auto graph = std::make_unique<Graph>(api_);
-    TOP_CALL(hipStreamEndCapture, stream_, &graph->nodes);
-    TOP_CALL(hipGraphInstantiate, &graph->handle, graph->nodes, nullptr, nullptr, 0);
-    return graph;
+  hipStream_t busy_stream() {
+    if (!std::exchange(is_busy_, true)) ++faults_.busy_streams;
+    return stream_;
   }
 
-  void abandon_capture() noexcept override {
-    Graph graph(api_);
-    api_.note(api_.hipStreamEndCapture(stream_, &graph.nodes), "hipStreamEndCapture");
+  // HIP documents only this way to pass parameters.
+  void add_launch(hipFunction_t function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
+    std::size_t bytes = words.size_bytes();
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    void* packed[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::int64_t*>(words.data()),
+                      HIP_LAUNCH_PARAM_BUFFER_SIZE, &bytes, HIP_LAUNCH_PARAM_END};
+    // NOLINTEND(performance-no-int-to-ptr)
+    TOP_CALL(hipModuleLaunchKernel, function, grid.width, grid.height, 1, threads,
+             1, 1, 0, busy_stream(), nullptr, words.empty() ? nullptr : packed);
+  }
+
+  void add_copy(Address to, Address from, std::size_t bytes) override {
+    TOP_CALL(hipMemcpyAsync, pointer_to(to), pointer_to(from), bytes, hipMemcpyDefault, busy_stream());
+  }
+
+  void add_clear(Address to, std::size_t bytes) override {
+    TOP_CALL(hipMemsetAsync, pointer_to(to), 0, bytes, busy_stream());
+  }
+
+  void start_product(const Gemm& gemm) override {
+    busy_stream();
+    if (const int status = blas_->multiply(gemm); status != 0)
+      fail_blas("rocblas_gemm_strided_batched_ex", status, Rocblas::out_of_memory);
+  }
+
+  OwnedGraph create_graph() override {
+    return std::make_unique<HipGraph>(api_, [this] { return busy_stream(); });
   }
 
   hipEvent_t create_event() override {
@@ -256,46 +301,13 @@ private:
     return milliseconds;
   }
 
-  /// Only the rocBLAS of the same release uses this HIP, and so understands its stream.
-  Blas open_blas() {
-    const int major = version_ / 10'000'000;
-    const std::string name = fmt::format("librocblas.so.{}", major - 2);
-    int (*create)(void**) = nullptr;
-    int (*destroy)(void*) = nullptr;
-    int (*set_stream)(void*, hipStream_t) = nullptr;
-    int (*set_workspace)(void*, void*, std::size_t) = nullptr;
-    Region workspace;
-    Blas blas;
-    try {
-      const std::string path = "/opt/rocm/lib/" + name;
-      const VendorLibrary library(
-          {name.c_str(), path.c_str(), major == 5 ? "librocblas.so.0" : name.c_str()});
-      library.bind(create, "rocblas_create_handle");
-      library.bind(destroy, "rocblas_destroy_handle");
-      library.bind(set_stream, "rocblas_set_stream");
-      library.bind(blas.multiply, "rocblas_gemm_strided_batched_ex");
-      library.bind(set_workspace, "rocblas_set_workspace");
-      // rocBLAS reallocates its own workspace to grow it, which would invalidate recorded graphs.
-      workspace = allocate(blas_workspace_bytes, MemorySpace::gpu);
-    } catch (const Error&) {
-      return {};
-    }
-    if (create(&blas.handle) == 0) {
-      if (set_stream(blas.handle, stream_) == 0 &&
-          set_workspace(blas.handle, pointer_to(workspace.address), workspace.bytes) == 0)
-        return blas;
-      destroy(blas.handle);
-    }
-    wait();
-    free(workspace, MemorySpace::gpu);
-    return {};
-  }
-
   const Api& api_;
+  Faults& faults_;
   int index_, outer_index_ = 0, version_ = 0;
   GpuTarget target_;
   hipStream_t stream_ = nullptr;
-  std::optional<Blas> blas_;
+  bool is_busy_ = false;
+  std::optional<Rocblas> blas_;
 };
 
 class HipPlatform final : public Platform {
@@ -329,14 +341,16 @@ public:
            .max_row_threads = UINT32_MAX});
     }
     if (devices.empty()) throw Error(ErrorKind::device_error, "there is no device");
+    api_.check(api_.watch_faults(Faults::handle, &faults_), "hsa_amd_register_system_event_handler");
   }
 
   std::unique_ptr<Queue> open(int index) override {
-    return std::make_unique<HipQueue>(api_, index, devices[index].target);
+    return std::make_unique<HipQueue>(api_, faults_, index, devices[index].target);
   }
 
 private:
   Api api_;
+  Faults faults_;
 };
 
 } // namespace

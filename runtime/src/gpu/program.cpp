@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
 
 namespace top::gpu {
 namespace {
@@ -23,7 +24,9 @@ constexpr Address vector_bytes = 16;
 class GpuExecutor final : public Executor {
 public:
   GpuExecutor(GpuDevice& device, const Kernels& kernels, bool timed)
-      : device_(device), batch_(device.properties(), &kernels), timed_(timed) {}
+      : device_(device), batch_(device.properties(), &kernels), timed_(timed) {
+    if (const std::int64_t most = device.properties().max_submitted_work; most != 0) max_work_ = static_cast<double>(most);
+  }
 
   Buffer result(Spec spec) override {
     auto memory = device_.allocate(spec, MemorySpace::gpu);
@@ -36,14 +39,21 @@ public:
   }
 
   void launch(std::int64_t kernel, std::int64_t blocks, const std::int64_t* words) override {
-    batch().launch(kernel, blocks, words);
+    const Grid grid = batch_.grid_for(kernel, blocks);
+    const double row_work = static_cast<double>(batch_.kernels()->code->kernels[kernel].work) *
+                            static_cast<double>(std::max<std::int64_t>(grid.width, concurrent_workgroups));
+    const auto rows = static_cast<std::uint32_t>(std::clamp<double>(max_work_ / (row_work + 1), 1, grid.height));
+    for (std::uint32_t first = 0; first < grid.height; first += rows) {
+      const Grid part{grid.width, std::min(rows, grid.height - first), first};
+      batch(row_work * part.height).launch(kernel, part, words);
+    }
   }
 
   void copy(void* to, const void* from, std::size_t bytes) override {
-    batch().copy(address_of(to), address_of(from), bytes);
+    batch(static_cast<double>(bytes)).copy(address_of(to), address_of(from), bytes);
   }
 
-  void clear(void* to, std::size_t bytes) override { batch().clear(address_of(to), bytes); }
+  void clear(void* to, std::size_t bytes) override { batch(static_cast<double>(bytes)).clear(address_of(to), bytes); }
 
   void read(void* host, const void* from, std::size_t bytes) override {
     if (timed_) flush();
@@ -59,7 +69,7 @@ public:
   bool multiply(const abi::Product& product) override {
     const auto [least, most] =
         std::minmax({product.batch, product.rows, product.columns, product.k});
-    if (least < 1 || most > INT_MAX || !device_.can_multiply(static_cast<DType>(product.dtype)))
+    if (least < 1 || most > INT_MAX || !device_.can_multiply(dtype_of(product)))
       return false;
     batch().multiply(product);
     return true;
@@ -73,9 +83,10 @@ public:
   void finish() override { flush(); }
 
 private:
-  /// The current batch, which is submitted first if it is full.
-  Batch& batch() {
-    if (batch_.commands() >= max_batch_commands) flush();
+  /// The current batch, which is submitted first if it has no room for a command of this much work.
+  Batch& batch(double work = 0) {
+    if (batch_.commands() >= max_batch_commands || work_ + work > max_work_) flush();
+    work_ = (batch_.commands() == 0 ? 0 : work_) + work;
     return batch_;
   }
 
@@ -90,7 +101,7 @@ private:
   Batch batch_;
   std::vector<std::shared_ptr<driver::Memory>> temporaries_;
   bool timed_;
-  double seconds_ = 0;
+  double seconds_ = 0, work_ = 0, max_work_ = HUGE_VAL;
 };
 
 class GpuProgram final : public driver::Program {

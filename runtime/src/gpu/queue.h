@@ -20,6 +20,10 @@ inline void* pointer_to(Address address) {
   return reinterpret_cast<void*>(address); // NOLINT(performance-no-int-to-ptr)
 }
 
+inline DType dtype_of(const abi::Product& product) {
+  return static_cast<DType>(product.dtype & ~abi::Product::keeps_sums);
+}
+
 struct Region {
   Address address = 0;
   std::byte* host = nullptr; ///< Null unless this process can read it.
@@ -28,6 +32,7 @@ struct Region {
 
 struct Grid {
   std::uint32_t width, height;
+  std::uint32_t first_row = 0; ///< Only on a device with a `max_submitted_work`.
 };
 
 /// Loaded kernels, or recorded commands. No work that uses one is in flight when it is destroyed.
@@ -47,6 +52,9 @@ struct Properties {
   std::int64_t max_row_threads = INT64_MAX; ///< In one row of a grid.
   /// A kernel with more 64-bit parameters than this gets a pointer to them instead.
   std::int64_t max_direct_words = INT64_MAX;
+  /// If not 0, the driver resets a device that spends too long on one submission. In the units of
+  /// `GpuKernel::work`.
+  std::int64_t max_submitted_work = 0;
 };
 
 enum class Submission : std::uint8_t { once, timed, recorded };

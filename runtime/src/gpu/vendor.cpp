@@ -50,7 +50,8 @@ void DriverApi::note(int result, const char* function) const noexcept {
 }
 
 Gemm::Gemm(const abi::Product& product)
-    : dtype(static_cast<DType>(product.dtype)), sum_dtype(dtype == f64 ? f64 : f32),
+    : dtype(dtype_of(product)), sum_dtype(dtype == f64 ? f64 : f32),
+      result_dtype((product.dtype & abi::Product::keeps_sums) != 0 ? sum_dtype : dtype),
       transpose_a(product.rhs_transposed != 0), transpose_b(product.lhs_transposed != 0),
       m(static_cast<int>(product.columns)), n(static_cast<int>(product.rows)),
       k(static_cast<int>(product.k)), lda(transpose_a ? k : m), ldb(transpose_b ? n : k),

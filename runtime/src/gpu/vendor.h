@@ -66,7 +66,7 @@ private:
 struct Gemm {
   explicit Gemm(const abi::Product& product);
 
-  DType dtype, sum_dtype;
+  DType dtype, sum_dtype, result_dtype;
   bool transpose_a, transpose_b;
   int m, n, k, lda, ldb, batch;
   long long stride_a, stride_b, stride_c;

@@ -9,7 +9,7 @@
 // clang-format off
 #define TOP_VULKAN_FUNCTIONS(X)                                                                    \
   X(vkAllocateCommandBuffers) X(vkAllocateMemory) X(vkBeginCommandBuffer) X(vkBindBufferMemory)    \
-  X(vkCmdBindPipeline) X(vkCmdCopyBuffer) X(vkCmdDispatch) X(vkCmdFillBuffer)                      \
+  X(vkCmdBindPipeline) X(vkCmdCopyBuffer) X(vkCmdDispatchBase) X(vkCmdFillBuffer)                  \
   X(vkCmdPipelineBarrier) X(vkCmdPushConstants) X(vkCmdResetQueryPool) X(vkCmdWriteTimestamp)      \
   X(vkCreateBuffer) X(vkCreateCommandPool) X(vkCreateComputePipelines) X(vkCreateDevice)           \
   X(vkCreateFence) X(vkCreatePipelineLayout) X(vkCreateQueryPool) X(vkCreateShaderModule)          \
@@ -33,7 +33,10 @@ struct Api {
 struct Adapter {
   VkPhysicalDevice handle = VK_NULL_HANDLE;
   VkPhysicalDeviceMemoryProperties memory = {};
-  VkDeviceSize max_allocation = 0;
+  VkDeviceSize max_allocation = 0; ///< For both a buffer and its memory.
+  std::uint32_t max_allocations = 0;
+  /// lavapipe silently ends a shader's loops after 65,535 iterations in all.
+  bool may_cut_loops = false;
   std::uint32_t family = 0, timestamp_bits = 0;
   float timestamp_nanoseconds = 0;
   /// Whether a pipeline can demand full subgroups of a size of its choice.

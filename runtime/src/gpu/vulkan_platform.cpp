@@ -16,6 +16,9 @@ namespace top::gpu {
 namespace vulkan {
 namespace {
 
+/// Drivers reset a GPU after 2 seconds or more. A slow one runs 10¹¹ instructions in a second.
+constexpr std::int64_t max_submitted_work = std::int64_t{1} << 34;
+
 const char* describe(VkResult result) {
   switch (result) {
   case VK_ERROR_OUT_OF_HOST_MEMORY: return "out of host memory";
@@ -51,6 +54,7 @@ struct Features {
     if (extend(VK_EXT_SHADER_ATOMIC_FLOAT_EXTENSION_NAME)) link(atomics);
     if (extend(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) link(subgroups);
     if (extend(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME)) link(dots);
+    limits_buffers = extend(VK_KHR_MAINTENANCE_4_EXTENSION_NAME);
     api.vkGetPhysicalDeviceFeatures2(device, &core);
     // These can slow a device down.
     core.features.robustBufferAccess = VK_FALSE;
@@ -60,6 +64,7 @@ struct Features {
   Features(const Features&) = delete;
 
   std::vector<const char*> extensions;
+  bool limits_buffers = false; ///< Whether it has a `maxBufferSize`.
   VkPhysicalDeviceFeatures2 core = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features v11 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};
   VkPhysicalDeviceVulkan12Features v12 = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
@@ -96,6 +101,7 @@ std::vector<std::string> feature_names(const Features& features,
       TOP_FEATURE(features.v12, shaderSharedInt64Atomics),
       TOP_FEATURE(features.v12, shaderSubgroupExtendedTypes),
       TOP_FEATURE(features.v12, storageBuffer8BitAccess),
+      TOP_FEATURE(features.v12, vulkanMemoryModel),
       TOP_FEATURE(features.atomics, shaderBufferFloat32AtomicAdd),
       TOP_FEATURE(features.atomics, shaderBufferFloat64AtomicAdd),
       TOP_FEATURE(features.dots, shaderIntegerDotProduct),
@@ -212,12 +218,16 @@ private:
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, controls ? &sizes : nullptr};
     VkPhysicalDeviceVulkan11Properties v11 = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
+    VkPhysicalDeviceMaintenance4PropertiesKHR buffers = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR, &v11, UINT64_MAX};
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
+    if (features.limits_buffers) all.pNext = &buffers;
     api_.vkGetPhysicalDeviceProperties2(handle, &all);
 
     const VkPhysicalDeviceLimits& limits = core.limits;
     Adapter adapter = {.handle = handle,
-                       .max_allocation = v11.maxMemoryAllocationSize,
+                       .max_allocation = std::min(v11.maxMemoryAllocationSize, buffers.maxBufferSize),
+                       .max_allocations = limits.maxMemoryAllocationCount,
+                       .may_cut_loops = v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE,
                        .family = static_cast<std::uint32_t>(family - families.begin()),
                        .timestamp_bits = family->timestampValidBits,
                        .timestamp_nanoseconds = limits.timestampPeriod,
@@ -249,7 +259,8 @@ private:
                        .memory_bytes = bytes,
                        .max_grid_width = limits.maxComputeWorkGroupCount[0],
                        .max_grid_height = limits.maxComputeWorkGroupCount[1],
-                       .max_direct_words = GpuKernel::max_pushed_words});
+                       .max_direct_words = GpuKernel::max_pushed_words,
+ .max_submitted_work = max_submitted_work});
     return nullptr;
   }
 

@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <map>
 
@@ -86,9 +87,10 @@ public:
       slot.commands = new_command_buffer();
       slot.fence = new_fence();
     }
-    const Region zeros = allocate(Pool::alignment, MemorySpace::pinned);
+    const Region zeros = allocate(2 * Pool::alignment, MemorySpace::pinned);
     std::memset(zeros.host, 0, zeros.bytes);
     zeros_ = zeros.address;
+    alarm_ = {zeros.address + Pool::alignment, zeros.host + Pool::alignment};
   }
 
   std::string refusal(const GpuTarget& target) const override {
@@ -121,7 +123,9 @@ public:
   Region allocate(std::size_t bytes, MemorySpace space) override {
     // Vulkan promises little about the alignment of an address.
     const VkDeviceSize padded = bytes + Pool::alignment;
+    // Beyond these limits, a driver need not even report an error.
     if (padded > adapter_.max_allocation) check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "vkAllocateMemory");
+    if (segments_.size() >= adapter_.max_allocations) check(VK_ERROR_TOO_MANY_OBJECTS, "vkAllocateMemory");
     auto segment = std::make_unique<Segment>(api_, device_);
     const VkBufferCreateInfo buffer = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -200,7 +204,7 @@ public:
     std::ranges::copy(words, pushed.begin());
     api_.vkCmdPushConstants(commands_, layout_, VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof pushed,
                             pushed.data());
-    api_.vkCmdDispatch(commands_, grid.width, grid.height, 1);
+    api_.vkCmdDispatchBase(commands_, 0, grid.first_row, 0, grid.width, grid.height, 1);
   }
 
   void copy(Address to, Address from, std::size_t bytes) override {
@@ -252,6 +256,7 @@ public:
   bool is_set(Signal signal) override {
     const VkResult result = api_.vkGetFenceStatus(device_, static_cast<VkFence>(signal));
     if (result != VK_NOT_READY) check(result, "vkGetFenceStatus");
+    if (result == VK_SUCCESS) check_alarm();
     return result == VK_SUCCESS;
   }
 
@@ -259,6 +264,7 @@ public:
     if (!busy_) return;
     TOP_CALL(vkQueueWaitIdle, queue_);
     busy_ = false;
+    check_alarm();
   }
 
   double seconds() override {
@@ -279,6 +285,11 @@ private:
     bool pending = false;
   };
 
+  void check_alarm() const {
+    if (std::atomic_ref(*reinterpret_cast<std::uint32_t*>(alarm_.host)) != 0)
+      poison(Backend::vulkan, "lavapipe has ended a kernel's loops early, as it does after 65,535 iterations; use a GPU or the CPU");
+  }
+
   VkFence new_fence() {
     const VkFenceCreateInfo info = {VK_STRUCTURE_TYPE_FENCE_CREATE_INFO};
     VkFence fence = VK_NULL_HANDLE;
@@ -295,12 +306,16 @@ private:
   }
 
   VkPipeline new_pipeline(VkShaderModule module, const GpuKernel& kernel, std::int64_t subgroup) {
+    const VkSpecializationMapEntry entry = {GpuKernel::alarm_constant, 0, sizeof(Address)};
+    const VkSpecializationInfo constants = {1, &entry, sizeof(Address), &alarm_.address};
     VkComputePipelineCreateInfo info = {
         .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .flags = VK_PIPELINE_CREATE_DISPATCH_BASE,
         .stage = {.sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = module,
-                  .pName = kernel.function.c_str()},
+                  .pName = kernel.function.c_str(),
+ .pSpecializationInfo = adapter_.may_cut_loops ? &constants : nullptr},
         .layout = layout_};
     // Otherwise a driver may run a kernel in narrower subgroups than it reports.
     const VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT size = {
@@ -382,6 +397,7 @@ private:
   VkQueryPool stamps_ = VK_NULL_HANDLE;
   std::map<Address, std::unique_ptr<Segment>> segments_;
   Address zeros_ = 0;
+  Region alarm_; ///< See `GpuKernel::alarm_constant`.
   std::array<Slot, 16> slots_;
   std::size_t slot_ = 0;
   bool busy_ = false;

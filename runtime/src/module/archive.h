@@ -54,6 +54,7 @@ void list_fields(Fields& field, Record& record) {
     field(10, record.kernels);
     field(11, record.host_calls);
     field(12, record.donations);
+    field(13, record.bank_bytes);
   } else if constexpr (std::same_as<Plain, GpuTarget>) {
     field(1, record.backend);
     field(2, record.arch);
@@ -66,6 +67,7 @@ void list_fields(Fields& field, Record& record) {
     field(2, record.binary);
     field(3, record.threads);
     field(4, record.words);
+    field(5, record.work);
   } else if constexpr (std::same_as<Plain, GpuCode>) {
     field(1, record.target);
     field(2, record.kernels);

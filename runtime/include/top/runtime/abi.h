@@ -17,6 +17,9 @@ using Task = void (*)(const void* closure, std::int64_t index, void* scratch);
 
 /// `result[b] = lhs[b] x rhs[b]` on dense row-major matrices. Every field is one 64-bit word.
 struct Product {
+  /// Added to `dtype`, says that the result has the dtype of the sums.
+  static constexpr std::int64_t keeps_sums = 1 << 16;
+
   std::int64_t dtype; ///< A `DType`: f32 or f64, or f16 or bf16 summed in f32.
   std::int64_t batch, rows, columns, k;
   std::int64_t lhs_transposed, rhs_transposed;

@@ -36,6 +36,7 @@ struct EntryInfo {
   std::vector<Dim> symbols;
   std::vector<Assumption> assumptions;
   Dim arena_bytes;
+  Dim bank_bytes; ///< More temporaries, which the code allocates in several parts.
   Dim scratch_bytes;                ///< For each thread.
   bool parallel = false;            ///< Whether any kernel uses the thread pool.
   std::vector<std::string> kernels; ///< A short description of each.
@@ -51,11 +52,15 @@ struct EntryInfo {
 /// and a kernel must do nothing in workgroups past those that it asked for.
 struct GpuKernel {
   static constexpr std::int64_t max_pushed_words = 16;
+  /// A shader may have this specialisation constant. Unless that is 0, it is the address of a 32-bit
+  /// word, which the shader sets if the driver has cut its loops short.
+  static constexpr std::uint32_t alarm_constant = 0;
 
   std::string function;
   std::int64_t binary = 0;  ///< Which of `GpuCode::binaries` holds it.
   std::int64_t threads = 0; ///< In each workgroup, in one dimension.
   std::int64_t words = 0;
+  std::int64_t work = 0; ///< Roughly the instructions of all the threads of a workgroup, or 0.
 };
 
 struct GpuCode {
