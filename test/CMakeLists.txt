@@ -59,7 +59,7 @@ top_add_tests(runtime top_test_header top_runtime Threads::Threads)
 top_add_tests(ir top_test_ir_header top_ir)
 top_add_tests(transforms top_test_ir_header top_transforms top_test_programs)
 top_add_tests(codegen top_test_ir_header
-  top_codegen top_transforms top_test_codegen_headers top_test_programs)
+  top_codegen top_transforms top_test_codegen_headers top_test_programs ${TOP_SPIRV_TOOLS})
 target_compile_definitions(test_codegen PRIVATE TOP_C_COMPILER="${CMAKE_C_COMPILER}"
   TOP_QEMU_AARCH64="${TOP_QEMU_AARCH64}" TOP_QEMU_ARM="${TOP_QEMU_ARM}")
 top_add_tests(frontend top_test_header top Threads::Threads Eigen3::Eigen)
@@ -74,8 +74,9 @@ top_add_tests(drivers top_test_header top top_stand_in Threads::Threads)
 target_include_directories(test_drivers PRIVATE ${PROJECT_SOURCE_DIR}/runtime)
 target_compile_definitions(test_drivers PRIVATE TOP_TEST_VULKAN=$<BOOL:${TOP_VULKAN_VALIDATION}>)
 add_dependencies(test_drivers stand_ins)
-top_use_test_gpus(drivers/events drivers/faults drivers/memory drivers/programs
-  codegen/gpu_schedules codegen/quantized codegen/random_programs
+add_test(NAME codegen/cut_loops COMMAND test_codegen "[.cut]")
+top_use_test_gpus(drivers/events drivers/faults drivers/limits drivers/memory drivers/programs
+  codegen/cut_loops codegen/gpu_loops codegen/vulkan_rules codegen/gpu_schedules codegen/quantized codegen/random_programs
   codegen/loop_updates codegen/tuning codegen/each_op codegen/fma codegen/gpu_lowering codegen/narrow frontend/devices)
 if(TOP_VULKAN_VALIDATION AND TOP_VULKAN_INCLUDE_DIR)
   add_test(NAME drivers/validation_speaks COMMAND test_drivers "[.invalid]")
@@ -94,6 +95,8 @@ function(top_add_stand_in_test name device driver tests)
 endfunction()
 top_add_stand_in_test(schedules_on_cuda cuda cuda "[#gpu_schedules]")
 top_add_stand_in_test(schedules_on_rocm rocm amdhip64 "[#gpu_schedules]")
+top_add_stand_in_test(loops_on_cuda cuda cuda "[#gpu_loops]")
+top_add_stand_in_test(loops_on_rocm rocm amdhip64 "[#gpu_loops]")
 top_add_stand_in_test(products_on_rdna rocm:1 amdhip64 "[matrix]")
 
 add_subdirectory(distributed)

@@ -23,7 +23,7 @@ constexpr int64_t longestInlineFft = 16, mostInlineFftPoints = 256;
 bool suitsJacobi(Val matrices, const Machine& machine) {
   constexpr int64_t largest = 4;
   constexpr double fewest = 64;
-  return !machine.isSmall && is_floating(matrices.dtype()) &&
+  return !machine.isSmall && !machine.gpu && is_floating(matrices.dtype()) &&
          estimate(product(matrices.shape().drop_back(2))) >= fewest &&
          llvm::all_of(matrices.shape().take_back(2),
                       [](Dim size) { return size.is_static() && size <= largest; });
@@ -66,17 +66,15 @@ private:
   }
 
   void requireLapack() const {
-    if (!hasHostRoutines_)
+    if (machine_.isObject)
       ir::fail(op_->getLoc(), ErrorKind::unsupported,
-               "{} needs LAPACK, so it cannot be compiled {}", op_->getName().stripDialect().str(),
-               machine_.gpu ? "for a GPU; run that step on the CPU"
-                            : "to an object; use eigh or svd, or compile a module");
+               "{} needs LAPACK, so it cannot be compiled to an object; use eigh or svd, or compile a module", op_->getName().stripDialect().str());
   }
 
-  /// Whether the op is to run as plain loops, which would take a GPU a launch for each rotation.
+  /// Whether the op is to run as plain loops. A GPU gives each matrix a thread or a workgroup.
   [[nodiscard]] bool rotates() const {
-    if (!machine_.isObject) requireLapack();
-    return machine_.isObject;
+    constexpr int64_t largest = 32;
+    return machine_.isObject || (machine_.gpu && llvm::all_of(ir::typeOf(op_->getOperand(0)).getShape().take_back(2), [](Dim size) { return size.is_static() && size <= largest; }));
   }
 
   Val expand(ir::ConvolutionOp op) { return expandConvolution(builder_, op); }

@@ -108,21 +108,25 @@ Val sweep(Val matrix, bool bothSides,
     const Rotation rotation = rotationFor(b(state[0]), p, q);
     Val turned = rotation.turn(b(state[0]), matrix.rank() - 2, p, q);
     if (bothSides) turned = rotation.turn(turned, matrix.rank() - 1, p, q);
-    const Val changed =
-        b.reduce(ir::Combiner::any, rotation.needed, ir::otherAxes(matrix.rank() - 2, {}));
     const Val isInRow = q + 1 < b.size(n, i32);
-    return {turned, b(state[1]) | changed, b.select(isInRow, p, p + 1),
+    return {turned, b(state[1]) | rotation.needed, b.select(isInRow, p, p + 1),
             b.select(isInRow, q + 1, p + 2)};
   };
+  const Val never = b.zeros(b.arrayType(bool_, batched(matrix, {})));
   const auto goesOn = [&](mlir::ValueRange state) -> Values {
-    return {b(state[1]) & (b(state[2]) < mostSweeps)};
+    return {b.reduce(ir::Combiner::any, state[1], ir::otherAxes(never.rank(), {}))};
   };
+  // A matrix that has converged stays as it is, so that on a GPU it need not wait for the others.
   const auto visitAll = [&](mlir::ValueRange state) -> Values {
-    const Values after = b.scan({state[0], b.scalar(bool_, 0), b.scalar(i32, 0), b.scalar(i32, 1)},
-                                {}, n * (n - 1) / 2, /*reverse=*/false, visitPair);
-    return {after[0], after[1], b(state[2]) + 1};
+    const Values after = b.scan({state[0], never, b.scalar(i32, 0), b.scalar(i32, 1)}, {}, n * (n - 1) / 2, /*reverse=*/false, visitPair);
+    const Val runs = b(state[1]), sweeps = b(state[2]) + 1;
+    Values next{after[0], b(after[1]) & (sweeps < mostSweeps), sweeps};
+    if (never.type().getNumElements() != 1)
+      for (auto [value, old] : llvm::zip_equal(next, state))
+        value = b.select(b.broadcast(runs, b(old).shape(), ir::otherAxes(runs.rank(), {})), value, old);
+    return next;
   };
-  return b(b.whileLoop({matrix, b.scalar(bool_, 1), b.scalar(i32, 0)}, goesOn, visitAll)[0]);
+  return b(b.whileLoop({matrix, ~never, b.zeros(b.arrayType(i32, never.shape()))}, goesOn, visitAll)[0]);
 }
 
 /// The values in order, and the rows that belong to them.

@@ -113,12 +113,13 @@ Dim splitsFor(const Nest& nest, const Mapping& mapping, Dim tiles, Launcher& lau
       Dim::ceil_div(iterations(nest, mapping.inner) / mapping.innerWidth, mapping.team.size);
   const int64_t step =
       machine.loadCost + costOf(nest, launcher.pool) * mapping.innerWidth * mapping.outerWidth;
-  if (steps <= std::max<int64_t>(machine.launchCost / step, 1)) return 1;
+  const int64_t chain = std::max<int64_t>(launcher.chainOf(nest) / mapping.innerWidth, 1);
+  if (steps <= std::clamp<int64_t>(machine.launchCost / step, 1, chain)) return 1;
   const int64_t fewestSteps = std::max<int64_t>(machine.launchCost / 4 / step, 1);
   const Dim filling =
       Dim::min(steps / fewestSteps, 2 * machine.busyWorkgroups / Dim::max(tiles, 1));
   // Two parts gain less than their second launch costs.
-  const Dim chains = Dim::ceil_div(steps, std::max<int64_t>(launcher.chainOf(nest) / mapping.innerWidth, 1));
+  const Dim chains = Dim::ceil_div(steps, chain);
   return Dim::max(filling <= 2 ? 1 : Dim::max(filling, 1), chains);
 }
 

@@ -63,36 +63,60 @@ public:
       launchByRows(launcher_, nests, kept.size());
   }
 
-  /// The product in the library's terms, but for its result, if the schedule offers it and its
-  /// operands are dense arrays.
+  /// The product in the library's terms, but for its result, if the schedule offers it. An operand
+  /// that is not a dense array is first made one, if each of its elements is used often.
   std::optional<LibraryProduct> forLibrary() {
-    if (!schedule_.offersToLibrary) return std::nullopt;
-    const auto isDense = [&](mlir::Value array, llvm::ArrayRef<Dim> index, LoopList down,
-                             LoopList across) {
-      Loops loops(dot_.batch.begin(), dot_.batch.end());
-      llvm::append_range(loops, down);
-      llvm::append_range(loops, across);
+    constexpr double leastUses = 128, mostPackedBytes = 1 << 28;
+    struct Operand {
+      const Node* node;
+      Loops loops, swapped;
+      Dim uses;
+      Word& word;
+      bool& transposed;
+    };
+    const auto loopsOf = [&](LoopList down, LoopList across) {
+      return llvm::to_vector_of<unsigned, 4>(llvm::concat<const unsigned>(dot_.batch, down, across));
+    };
+    const auto isDense = [&](mlir::Value array, llvm::ArrayRef<Dim> index, LoopList loops) {
       return linearize(index, storageShape(array)) == flattened(nest_, loops);
     };
-    const auto operand = [&](const Node* node, LoopList down, LoopList across, Word& word,
-                             bool& transposed) {
-      if (schedule_.operands != dtype_) node = narrowed(node);
-      if (node->kind != Node::Kind::load || node->guard() != nullptr ||
-          node->dtype != storageDtype(node->array))
-        return false;
-      word = launcher_.addressOf(node->array);
-      transposed = !isDense(node->array, node->index, down, across);
-      return !transposed || isDense(node->array, node->index, across, down);
+    const auto isLoaded = [&](const Node* node, LoopList loops) {
+      return node->kind == Node::Kind::load && node->guard() == nullptr && node->dtype == storageDtype(node->array) && isDense(node->array, node->index, loops);
     };
+    if (!schedule_.offersToLibrary || !isDense(output_.array, output_.index, loopsOf(dot_.rows, dot_.columns))) return std::nullopt;
     LibraryProduct product{schedule_.operands, batch_, rows_, columns_, k_};
-    if (operand(dot_.lhs, dot_.rows, dot_.contracted, product.lhs, product.lhsTransposed) &&
-        operand(dot_.rhs, dot_.contracted, dot_.columns, product.rhs, product.rhsTransposed) &&
-        isDense(output_.array, output_.index, dot_.rows, dot_.columns))
-      return product;
-    return std::nullopt;
+    const auto staged = [&](const Node* node) { return schedule_.operands != dtype_ ? narrowed(node) : node; };
+    const std::array operands{
+        Operand{staged(dot_.lhs), loopsOf(dot_.rows, dot_.contracted), loopsOf(dot_.contracted, dot_.rows), columns_, product.lhs, product.lhsTransposed},
+        Operand{staged(dot_.rhs), loopsOf(dot_.contracted, dot_.columns), loopsOf(dot_.columns, dot_.contracted), rows_, product.rhs, product.rhsTransposed}};
+    const auto isReady = [&](const Operand& x) { return isLoaded(x.node, x.loops) || isLoaded(x.node, x.swapped); };
+    for (const Operand& x : operands)
+      if (!isReady(x) && (estimate(x.uses) < leastUses || estimate(iterations(nest_, x.loops) * itemsize(product.dtype)) > mostPackedBytes))
+        return std::nullopt;
+    for (const Operand& x : operands) {
+      x.transposed = isReady(x) && !isLoaded(x.node, x.loops);
+      x.word = launcher_.addressOf(isReady(x) ? x.node->array : pack(x.node, x.loops));
+    }
+    return product;
   }
 
 private:
+  /// A new array with the node's value in each iteration of the loops.
+  mlir::Value pack(const Node* node, LoopList loops) {
+    Nest copy;
+    copy.extents.assign(nest_.extents.size(), 1);
+    Index index;
+    for (const unsigned loop : loops) {
+      copy.extents[loop] = nest_.extents[loop];
+      copy.fastest = loop;
+      index.push_back(loopSymbol(loop));
+    }
+    const mlir::Value array = launcher_.temporary(node->dtype, pick(nest_.extents, loops));
+    copy.outputs.push_back({.array = array, .index = index, .value = node});
+    if (!transposeInTiles(launcher_, copy)) launchMapReduce(launcher_, copy);
+    return array;
+  }
+
   [[nodiscard]] Dim partOf(const Thread& thread) const {
     return splits_ == 1 ? 0 : thread.block / schedule_.tiles;
   }
@@ -342,15 +366,15 @@ void multiply(Launcher& launcher, llvm::ArrayRef<Nest> nests) {
   std::optional<LibraryProduct> library = product.forLibrary();
   if (!library) return product.launch(epilogue, isKept);
 
-  if (library->dtype == result.value->dtype) {
+  // The library can round its sums to the operands' dtype.
+  const Node* rounded = library->dtype == result.value->dtype || isKept || epilogue.empty()
+                            ? nullptr
+                            : soleRounding(result, epilogue, library->dtype, launcher.pool);
+  if (rounded == nullptr) {
+    library->keepsSums = library->dtype != result.value->dtype;
     library->result = launcher.addressOf(result.array);
     launcher.tryLibrary(*library, [&] { product.launch({}, true); });
   } else {
-    // The library rounds its sums to the operands' dtype.
-    const Node* rounded = isKept || epilogue.empty()
-                              ? nullptr
-                              : soleRounding(result, epilogue, library->dtype, launcher.pool);
-    if (rounded == nullptr) return product.launch(epilogue, isKept);
     Nest rounding = epilogue.front();
     const Output& first = rounding.outputs.front();
     if (epilogue.size() == 1 && rounding.outputs.size() == 1 && first.value == rounded &&

@@ -71,7 +71,8 @@ public:
       const Value leads = loop_.hasOneThread ? nullptr : thread_.below(thread_.id, 1);
       thread_.store(thread_.layoutOf(scratch_.unfinished()).base, bool_, thread_.integer(1, 1), thread_.both(goesOn, leads));
     }
-    thread_.when(goesOn, [&] {
+    // An example of a `while` that has ended is launched again with the others.
+    thread_.when(scan ? goesOn : thread_.integer(1, 1), [&] {
       for (const Value carry : carries)
         if (!inScratch_.contains(carry)) copy(thread_.layoutOf(carry), scratchFor(carry), carry);
     });

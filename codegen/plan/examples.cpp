@@ -79,6 +79,10 @@ public:
         };
         if (llvm::none_of(found, joins) && !clashes(fresh, found)) found.push_back(std::move(fresh));
       }
+    // With no example at all, nothing would compute a result that they share.
+    std::erase_if(found, [&](const ExampleAxis& example) {
+      return !(example.size >= 1) && llvm::any_of(results, [&](Value result) { return !result.use_empty() && !example.axes.contains(result); });
+    });
     return found;
   }
 
@@ -117,6 +121,7 @@ private:
       tie(argument, operand, number >= carries);
       if (number < carries) tie(argument, op->getResult(number));
     }
+    if (scan) stacked_.insert_range(scan.getYs());
     for (const Step& step : region.steps) collect(step);
     if (llvm::isa<ir::WhileOp>(op) && region.block == &op->getRegion(0).front()) return;
     for (auto [number, value] : llvm::enumerate(region.block->getTerminator()->getOperands()))
@@ -189,7 +194,7 @@ private:
       for (const auto& [nest, accesses] : accesses_)
         if (!follow(example, nest, accesses)) return false;
     }
-    return true;
+    return llvm::none_of(stacked_, [&](Value ys) { return example.axes.lookup_or(ys, ~0U) == 0; });
   }
 
   static bool clashes(const ExampleAxis& example, llvm::ArrayRef<ExampleAxis> others, const ExampleAxis* except = nullptr) {
@@ -202,7 +207,7 @@ private:
   }
 
   const NodePool& pool_;
-  llvm::DenseSet<Value> written_, ownTests_;
+  llvm::DenseSet<Value> written_, ownTests_, stacked_;
   std::vector<Tie> ties_;
   llvm::MapVector<const Nest*, llvm::SmallVector<Access>> accesses_;
 };

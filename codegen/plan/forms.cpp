@@ -1,6 +1,6 @@
 #include "plan/forms.h"
 
-#include "plan/arg_reductions.h"
+#include "plan/reductions.h"
 #include "plan/layouts.h"
 #include "plan/panels.h"
 #include "plan/products.h"
@@ -94,6 +94,7 @@ void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
   rewriteAll<ir::DotOp>(function, onMachine(asSumOfProducts));
   rewriteAll<ir::OverlapAddOp>(function, asLayout);
   rewriteAll<ir::ReduceWithOp>(function, asFirstPosition);
+  if (machine.gpu) rewriteAll<ir::ReduceWithOp>(function, asTrees);
   // A GPU packs no operands, and its threads share each long sum as a tree, which does not drift.
   if (!machine.gpu) {
     eraseUnused(function);

@@ -181,10 +181,12 @@ void hoistConstants(Step& step, std::vector<Step>& outside) {
   for (const Step& constant : llvm::drop_begin(outside, before)) step.captures.insert_range(constant.writes);
 }
 
-/// Leaves `step` as it is if this returns null.
-std::shared_ptr<ResidentLoop> asResident(Step& step, const NodePool& pool, const Machine& machine) {
+/// Moves from `step` only if this gives a loop. The steps for its constants are added to `before`.
+std::shared_ptr<ResidentLoop> asResident(Step& step, std::vector<Step>& before, const NodePool& pool, const Machine& machine) {
   if (step.kind != Step::Kind::host || !llvm::isa<ir::ScanOp, ir::WhileOp>(step.op) || step.writes.empty() || !needsNoHost(step, pool))
     return nullptr;
+  // First, since it moves the nests, which are known by their addresses from here on.
+  hoistConstants(step, before);
   auto loop = std::make_shared<ResidentLoop>();
   loop->step = std::move(step);
   loop->examples = findExampleAxes(loop->step, pool);
@@ -222,13 +224,12 @@ void fuseLoops(BlockPlan& plan, const NodePool& pool, const Machine& machine) {
   if (!machine.gpu) return;
   std::vector<Step> steps;
   for (Step& step : plan.steps) {
-    const std::shared_ptr<ResidentLoop> loop = asResident(step, pool, machine);
+    const std::shared_ptr<ResidentLoop> loop = asResident(step, steps, pool, machine);
     if (!loop) {
       for (BlockPlan& region : step.regions) fuseLoops(region, pool, machine);
       steps.push_back(std::move(step));
       continue;
     }
-    hoistConstants(loop->step, steps);
     Step& kernel = steps.emplace_back(Step{.kernel = {.loop = loop}, .writes = loop->step.writes});
     kernel.captures.insert_range(loop->step.reads());
   }

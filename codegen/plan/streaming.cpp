@@ -205,7 +205,7 @@ std::optional<Stream> longestStream(const LargeValues& large, llvm::ArrayRef<Ope
 bool streamOnce(mlir::Block& block, int64_t blockBytes) {
   LargeValues large;
   for (ir::DotOp dot : block.getOps<ir::DotOp>())
-    if (dot.getType().isStatic() && bytesOf(dot) > 2 * estimate(blockBytes) &&
+    if (dot.getType().isStatic() && bytesOf(dot) > 4 * estimate(blockBytes) &&
         elementsOf(dot) >= leastGrowth * (elementsOf(dot.getLhs()) + elementsOf(dot.getRhs())))
       addProduct(dot, large);
   auto sinks = llvm::filter_to_vector(large.sinks, [&](Operation* op) { return !large.values.contains(op->getResult(0)); });

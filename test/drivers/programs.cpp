@@ -118,6 +118,46 @@ TEST_CASE("a large plain product goes to the vendor's library") {
   }
 }
 
+TEST_CASE("graphs are built from nodes, with the library's products between them") {
+  const auto step = [](const Array& x) { return sum(matmul(x - max(x, 0), x), 0); };
+  const Array x = whole(spec(f32, {512, 512})), expected = jit(step)(x);
+  for (const Device device : devices({"cuda", "rocm"})) {
+    const auto f = jit(step);
+    const Array there = x.to(device);
+    for (int i = 0; i < 4; ++i) CHECK(difference(f(there), expected) == "");
+    stand_in::Machine& machine = machine_of(device);
+    const int replays = machine.calls(Call::replay), products = machine.calls(Call::multiply), launches = machine.calls(Call::launch);
+    CHECK(difference(f(there), expected) == "");
+    CHECK(machine.calls(Call::replay) == replays + 2);
+    CHECK(machine.calls(Call::multiply) == products + 1);
+    CHECK(machine.calls(Call::launch) == launches);
+  }
+}
+
+TEST_CASE("fitting an ODE takes a few launches, and a batch of while loops one") {
+  const auto misfit = [](const Array& rate, const Array& seen) {
+    const auto step = [&](const Array& y, const Array& target) {
+      const Array next = y + 1e-3 * rate * flip(y) * (1 - y);
+      return std::pair(next, sum(square(next - target)));
+    };
+    return mean(scan(step, array({0.1, 0.2}), seen).second);
+  };
+  const auto halvings = [](const Array& x) {
+    return while_loop([](const Array& y) { return y(0) > 1e-3; }, [](const Array& y) { return stack({y(0) / 2, y(1) + 1}); }, x);
+  };
+  const Arrays inputs{array({1.5, 0.5}), whole(spec(f64, {10'000, 2})), exp(whole(spec(f64, {300, 2})))};
+  const Function f = [&](const Arrays& x) { return Arrays{grad(misfit)(x[0], x[1]), vmap(halvings)(x[2])}; };
+  const Arrays expected = jit(f)(inputs);
+  for (const Device device : devices({"cuda", "rocm", "vulkan"})) {
+    CAPTURE(device);
+    const int before = machine_of(device).calls(Call::launch);
+    const Arrays actual = jit(f)(tree_map([&](const Array& x) { return x.to(device); }, inputs));
+    CHECK(allclose(actual[0].to(Device()), expected[0], 1e-12).item<bool>());
+    CHECK(difference(actual[1], expected[1]) == "");
+    CHECK(machine_of(device).calls(Call::launch) - before < 20);
+  }
+}
+
 TEST_CASE("many threads call at once") {
   const Array x = whole(spec(f32, {9, 20})), expected = interpreted_centred(x);
   for (const Device device : devices({"cuda:1", "rocm:1", "vulkan"})) {

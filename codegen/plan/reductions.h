@@ -8,4 +8,8 @@ namespace top::codegen {
 /// plain reductions, which run in vectors and on threads. Otherwise null.
 ir::Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op);
 
+/// For a GPU, a long reduction as levels of short ones, if its body is known to be associative.
+/// Otherwise no values.
+ir::Values asTrees(ir::Builder& builder, ir::ReduceWithOp op);
+
 } // namespace top::codegen
