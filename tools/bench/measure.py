@@ -70,10 +70,12 @@ def compare(actual: Sequence[np.ndarray], expected: Sequence[np.ndarray]) -> Non
     for index, (got, want) in enumerate(zip(actual, expected, strict=True)):
         if (got.shape, got.dtype) != (want.shape, want.dtype):
             raise Failure(f"result {index} is {got.dtype}{got.shape}, not {want.dtype}{want.shape}")
-        if want.dtype.kind not in "fc":
+        # NumPy takes bfloat16 for raw bytes.
+        if want.dtype.kind not in "fcV":
             if not np.array_equal(got, want):
                 raise Failure(f"result {index} differs from the reference")
             continue
-        error = np.abs(got - want).max() / max(np.abs(want).max(), np.finfo(want.dtype).tiny)
+        gap = np.abs(got.astype(complex) - want.astype(complex)).max()
+        error = gap / max(np.abs(want.astype(complex)).max(), np.finfo(float).tiny)
         if not error <= TOLERANCES[want.real.dtype.itemsize]:  # NaN fails too.
             raise Failure(f"result {index} is off by {error:.2g} of its largest value")

@@ -1,16 +1,24 @@
-"""What a bundle runs: the benchmark's workloads, and programs for the kernels that they miss."""
+"""The bundle's own programs: for the kernels that the benchmark misses, and in half precision."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from numpy.random import Generator
-from workloads import WORKLOADS, Program, Workload, normal
-
-# A prime, so that no two rows of a matrix that repeats it are the same.
-PERIOD = 65521
+from workloads import (
+    WORKLOADS,
+    Program,
+    Workload,
+    causal_attention,
+    layer_norm,
+    normal,
+    scaled,
+    weights,
+)
 
 CHECKS: dict[str, Workload] = {}
 
@@ -111,27 +119,69 @@ def functions(rng: Generator, _: float) -> Program:
     return Program(apply, [rng.uniform(0.01, 5, 3001)])
 
 
-CASES = WORKLOADS | CHECKS
+@check
+def small_loops(rng: Generator, _: float) -> Program:
+    def settle(start: Array) -> Any:
+        def step(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            return 0.7 * state[0] + 0.01 * state[0][::-1], state[1] + 1
+
+        return lax.while_loop(lambda state: state[0].sum() > 1e-3, step, (start, jnp.int32(0)))
+
+    return Program(jax.vmap(settle), [rng.uniform(1, 1000, (3000, 3))])
 
 
-def period_of(array: np.ndarray) -> np.ndarray:
-    return array.ravel()[:PERIOD]
+@check
+def spectra(rng: Generator, _: float) -> Program:
+    def roots(x: Array) -> list[Array]:
+        values, vectors = jnp.linalg.eigh(x @ x.mT)
+        u, singular, vh = jnp.linalg.svd(x)
+        return [(vectors * values[:, None]) @ vectors.mT, singular, u @ vh]
+
+    return Program(roots, [rng.normal(size=(200, 6, 6))])
 
 
-def folded(array: np.ndarray) -> np.ndarray:
-    """The sum of the array's periods."""
-    flat = array.ravel()
-    if len(flat) <= PERIOD:
-        return flat
-    periods = np.pad(flat, (0, -len(flat) % PERIOD)).reshape(-1, PERIOD)
-    return np.asarray(periods.sum(0, dtype=flat.dtype))
+def softmax_rows(x: Array) -> Array:
+    return (jax.nn.softmax(x) * jnp.cumsum(x, 0)).sum()
 
 
-def make_case(name: str, scale: float) -> Program:
-    program = CASES[name](np.random.default_rng(0), scale)
-    return replace(program, args=[np.resize(period_of(x), x.shape) for x in program.args])
+def recurrence(x: Array) -> Array:
+    return lax.scan(lambda h, row: (jnp.tanh(0.5 * h + row), None), x[0], x)[0].sum()
 
 
-def expected_results(program: Program) -> list[np.ndarray]:
-    results = program.whole().compile()(*program.args)
-    return [folded(np.asarray(leaf)) for leaf in jax.tree.leaves(results)]
+# Each is compiled for any number of rows, and differentiated.
+SYMBOLIC: dict[str, Callable[[Array], Array]] = {
+    "softmax_rows": softmax_rows,
+    "recurrence": recurrence,
+    "gram": lambda x: jnp.tanh(x @ x.T / 100).sum(),
+    "sorted_columns": lambda x: (jnp.sort(x, 0)[0] ** 2).sum(),
+}
+
+
+def half_attention(dtype: Any, rng: Generator, scale: float) -> Program:
+    length = scaled(4096, scale**0.5)
+    return Program(causal_attention, [normal(rng, 8, length, 64).astype(dtype) for _ in range(3)])
+
+
+def half_transformer(dtype: Any, wrt: tuple[int, ...], rng: Generator, scale: float) -> Program:
+    """A layer as wide as GPT-2's smallest."""
+    length = scaled(1024, scale)
+
+    def normed(x: Array) -> Array:
+        return layer_norm(x.astype(jnp.float32)).astype(dtype)
+
+    def loss(qkv: Array, out: Array, up: Array, down: Array, x: Array) -> Array:
+        q, k, v = (normed(x) @ qkv).reshape(-1, length, 3, 12, 64).transpose(2, 0, 3, 1, 4)
+        x = x + causal_attention(q, k, v).transpose(0, 2, 1, 3).reshape(x.shape) @ out
+        x = x + jax.nn.gelu(normed(x) @ up) @ down
+        return (x.astype(jnp.float32) ** 2).sum(-1).mean().astype(dtype)
+
+    params = [weights(rng, *s) for s in [(768, 2304), (768, 768), (768, 3072), (3072, 768)]]
+    return Program(loss, [x.astype(dtype) for x in [*params, normal(rng, 4, length, 768)]], wrt)
+
+
+RACES: dict[str, Workload] = WORKLOADS | {
+    "attention_bf16": partial(half_attention, jnp.bfloat16),
+    "transformer_f16": partial(half_transformer, jnp.float16, ()),
+    "transformer_bf16": partial(half_transformer, jnp.bfloat16, ()),
+    "transformer_bf16_grad": partial(half_transformer, jnp.bfloat16, (0, 1, 2, 3)),
+}
