@@ -23,7 +23,8 @@ set_source_files_properties(${cold_sources} src/c_api.cpp src/device.cpp src/rep
   src/buffer_text.cpp src/files/literal.cpp src/files/array_file.cpp src/files/gguf.cpp
   src/files/npz.cpp src/dim/text.cpp src/replicas/launcher.cpp src/module/host_cpu.cpp
   src/module/archive.cpp src/module/image.cpp src/plugin.cpp src/module/library.cpp
-  src/files/outputs.cpp src/files/npy.cpp PROPERTIES COMPILE_OPTIONS -Oz)
+  src/files/outputs.cpp src/files/npy.cpp src/replicas/replicas.cpp src/files/file.cpp
+  src/dim/divide.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 
 if(TOP_MPI AND MPI_C_FOUND)
   add_subdirectory(mpi)

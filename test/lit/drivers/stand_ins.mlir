@@ -20,7 +20,7 @@
 // RUN: %{with} '/addrspace(3) global/s/\[[0-9]* x/[1 x/'
 // RUN: not %{run} rocm 2>&1 | FileCheck %s --check-prefix=BOUNDS
 // BOUNDS: an address is out of bounds, in thread
-// BOUNDS: toprun: {{.*}}hipErrorIllegalAddress; rocm cannot be used again in this process
+// BOUNDS: toprun: {{.*}}the GPU used the illegal address {{.*}}; rocm cannot be used again in this process
 
 // What the driver says of the code reaches the user.
 // RUN: %{with} 's/sreg.tid.x/sreg.clock/'

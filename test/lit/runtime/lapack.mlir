@@ -8,8 +8,6 @@
 // MISSING: this program needs LAPACK: no-such.so: {{.*}} TOP_LAPACK
 // RUN: env TOP_LAPACK=libm.so.6 not toprun %t.topx --entry values --input 2x2xf64=2,0,1,2 2>&1 | FileCheck %s --check-prefix=WRONG
 // WRONG: this program needs LAPACK: {{.*}}sgemm_
-// RUN: not toptool compile %s --target spirv -o %t.gpu.topx 2>&1 | FileCheck %s --check-prefix=GPU
-// GPU: lapack.mlir:{{[0-9:]+}} eigh needs LAPACK
 // RUN: not toprun %t.topx --entry misfit --input 2x2xf64=1 2>&1 | FileCheck %s --check-prefix=MISFIT
 // MISFIT: the arrays of a call to LAPACK do not fit its routine
 

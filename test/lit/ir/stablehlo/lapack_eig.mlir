@@ -2,8 +2,7 @@
 // RUN: toptool check %s
 // RUN: toptool check --device interp %s
 // RUN: toptool check --round-trip %s
-// RUN: not toptool compile %s --target spirv -o %t.topx 2>&1 | FileCheck %s --check-prefix=GPU
-// GPU: lapack_eig.mlir:{{[0-9:]+}} eig needs LAPACK
+// RUN: toptool check --device vulkan %s
 // RUN: sed 's/sort = 78/sort = 83/' %s | not toptool run - 2>&1 | FileCheck %s --check-prefix=SORT
 // SORT: gees cannot sort the eigenvalues
 
