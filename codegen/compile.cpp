@@ -8,6 +8,7 @@
 
 #include <top/codegen/compile.h>
 #include <top/ir/collectives.h>
+#include <top/transforms/partition.h>
 #include <top/transforms/transforms.h>
 
 #include <chrono>
@@ -39,6 +40,7 @@ constexpr Stage pipeline[] = {
     {"transform"},
     {"inline", [](Compilation& c) { c.inlineCalls(); }},
     {"place-checks", [](Compilation& c) { c.placeChecks(); }},
+    {"partition", eachFunction<transforms::partition>},
     {"lower-collectives", eachFunction<ir::lowerCollectives>},
     {"expand-composites", eachFunction<expandComposites>},
     {"expand-quantize", eachFunction<expandQuantize>},

@@ -16,6 +16,7 @@ set_source_files_properties(src/numeric/fft_kernels.cpp PROPERTIES COMPILE_OPTIO
 set_source_files_properties(src/numeric/sort.cpp PROPERTIES COMPILE_OPTIONS -Os)
 set_source_files_properties(src/numeric/sort_kernels.cpp PROPERTIES COMPILE_OPTIONS
   "-O2;-fno-unroll-loops;-ftree-vectorize")
+set_source_files_properties(src/interop.cpp src/module/module.cpp PROPERTIES COMPILE_OPTIONS -O2)
 # These run once, or wait for a network, and the library must stay under a megabyte.
 file(GLOB cold_sources src/remote/*.cpp)
 set_source_files_properties(${cold_sources} src/c_api.cpp src/device.cpp src/reports.cpp

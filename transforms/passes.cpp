@@ -5,6 +5,7 @@
 #include "differentiate/stages.h"
 
 #include <top/ir/pass.h>
+#include <top/transforms/partition.h>
 #include <top/transforms/transforms.h>
 
 namespace top::transforms {
@@ -142,6 +143,7 @@ void registerPasses() {
   }};
   for (const TransformPass::Kind& kind : kinds)
     mlir::registerPass([kind] { return std::make_unique<TransformPass>(kind); });
+  ir::RewritePass<FuncOp, partition>::add("partition", "Spreads shardings, and adds collectives");
   ir::RewritePass<FuncOp, checkNans>::add("check-nans", "Reports the first op that makes a NaN");
 }
 

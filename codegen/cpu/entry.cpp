@@ -2,6 +2,9 @@
 
 #include "plan/sizes.h"
 
+#include <top/ir/collectives.h>
+#include <top/ir/diagnostics.h>
+#include <top/runtime/reports.h>
 #include <top/ir/constants.h>
 #include <top/ir/sizes.h>
 
@@ -348,6 +351,8 @@ private:
                         {emitter_.integer(std::ssize(info_.host_calls)), table});
     info_.host_calls.push_back({call.getCallee().str(), call.getConfig().str(),
                                 specsOf(call.getInputs()), specsOf(call.getResults())});
+    if (const SourceLocation where = ir::sourceOf(call.getLoc()); where.known() && call.getCallee() == ir::collectiveFunction)
+      info_.host_calls.back().origin = fmt::format("{}:{}", reports::without_folders(where.file), where.line);
   }
 
   mlir::Value comparedWithNull(LLVM::ICmpPredicate predicate, mlir::Value pointer) {

@@ -48,7 +48,7 @@ public:
       position_.push_back(thread.bounded(position, size));
   }
 
-  /// At most `most` iterations. If that `isAll`, there is no other launch.
+  /// Runs at most `most` iterations. `isAll` says that those are the whole loop, in one launch.
   void run(int64_t most, bool isAll) {
     const Step& step = loop_.step;
     auto scan = llvm::dyn_cast<ir::ScanOp>(step.op);
@@ -138,7 +138,8 @@ private:
     return layout;
   }
 
-  /// Whether this is the one example that writes its part of a result of the kernel.
+  /// Whether this example writes its part of a result of the kernel. Of those that share the part,
+  /// only the one at position 0 does, and so the one whose positions add up to 0.
   Value writes(Value result) {
     Dim others;
     for (auto [axis, position] : llvm::zip_equal(loop_.examples, position_))

@@ -7,10 +7,11 @@ namespace {
 
 using ir::Elementwise;
 
-/// Stands for a number. Floats of equal rank may still differ, as the two zeros do.
+/// Stands for a number by its rank among three elements, which is all that comparisons can see and
+/// all that associativity speaks of. `source` tells apart floats of equal rank, such as the two zeros.
 struct Ranked {
   static constexpr int notANumber = -1;
-  int rank = 0, identity = 0;
+  int rank = 0, source = 0;
 
   bool operator==(const Ranked&) const = default;
 };
@@ -39,15 +40,15 @@ public:
     });
   }
 
-  /// All that an element can be, if it has this identity.
-  [[nodiscard]] std::vector<Element> elements(int identity) const {
+  /// All that an element can be, if it comes from this source.
+  [[nodiscard]] std::vector<Element> elements(int source) const {
     std::vector<Element> all(1);
     for (const mlir::Value argument : body_.getArguments().take_front(count_)) {
       const DType dtype = ir::typeOf(argument).getDtype();
       std::vector<Element> longer;
       for (const Element& start : all)
         for (int rank = is_floating(dtype) ? Ranked::notANumber : 0; rank < (dtype == bool_ ? 2 : 3); ++rank)
-          longer.emplace_back(start).push_back({rank, is_floating(dtype) ? identity : 0});
+          longer.emplace_back(start).push_back({rank, is_floating(dtype) ? source : 0});
       all = std::move(longer);
     }
     return all;

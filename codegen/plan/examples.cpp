@@ -7,6 +7,8 @@ namespace {
 
 using mlir::Value;
 
+constexpr llvm::StringLiteral ownTestAttribute = "top.own_test";
+
 /// Recognises `while (any(runs(c))) c = where(runs(c), step(c), c)`. Each example of such a loop may
 /// stop by its own test, since further iterations would leave it as it is.
 class MaskedWhile {
@@ -35,9 +37,22 @@ private:
   bool isKept(Value old, Value next) {
     auto op = next.getDefiningOp<ir::ElementwiseOp>();
     if (!op) return next == old;
-    if (op.getKind() == ir::Elementwise::and_)
-      return llvm::is_contained(op->getOperands(), old) && areEqual(runs_, old);
-    return op.getKind() == ir::Elementwise::select && op->getOperand(2) == old && areEqual(runs_, withoutViews(op->getOperand(0)));
+    const bool usesOld = llvm::is_contained(op->getOperands(), old);
+    // `select(c, x, c)` simplifies to `c & x`, and `select(!c, x, y)` to `select(c, y, x)`.
+    switch (op.getKind()) {
+    case ir::Elementwise::and_: return usesOld && areEqual(runs_, old);
+    case ir::Elementwise::or_: return usesOld && meansStopped(old);
+    case ir::Elementwise::select: {
+      const Value mask = withoutViews(op->getOperand(0));
+      return (op->getOperand(2) == old && areEqual(runs_, mask)) || (op->getOperand(1) == old && meansStopped(mask));
+    }
+    default: return false;
+    }
+  }
+
+  bool meansStopped(Value used) {
+    auto negation = runs_.getDefiningOp<ir::ElementwiseOp>();
+    return negation && negation.getKind() == ir::Elementwise::not_ && areEqual(withoutViews(negation->getOperand(0)), used);
   }
 
   /// Whether a value of the test and one of the body are the same function of the carries.
@@ -79,7 +94,7 @@ public:
         };
         if (llvm::none_of(found, joins) && !clashes(fresh, found)) found.push_back(std::move(fresh));
       }
-    // With no example at all, nothing would compute a result that they share.
+    // In a batch of size 0, nothing would compute a result that the examples share.
     std::erase_if(found, [&](const ExampleAxis& example) {
       return !(example.size >= 1) && llvm::any_of(results, [&](Value result) { return !result.use_empty() && !example.axes.contains(result); });
     });
@@ -107,7 +122,10 @@ private:
     written_.insert_range(step.writes);
     for (auto [number, source] : llvm::enumerate(step.updated)) tie(source, step.op->getResult(number));
     for (const Nest& nest : step.kernel.nests) collect(nest);
-    if (auto loop = llvm::dyn_cast_if_present<ir::WhileOp>(step.op)) ownTests_.insert(MaskedWhile(loop).reduction());
+    if (auto loop = llvm::dyn_cast_if_present<ir::WhileOp>(step.op)) {
+      const Value test = loop.getTest().front().getTerminator()->getOperand(0);
+      if (auto any = test.getDefiningOp<ir::ReduceOp>(); any && any->hasOneUse() && any->hasAttr(ownTestAttribute)) ownTests_.insert(test);
+    }
     for (const BlockPlan& region : step.regions) collect(step.op, region);
   }
 
@@ -207,12 +225,21 @@ private:
   }
 
   const NodePool& pool_;
-  llvm::DenseSet<Value> written_, ownTests_, stacked_;
+  llvm::DenseSet<Value> written_;
+  llvm::DenseSet<Value> ownTests_; ///< The tests of masked loops, of which each example has its own.
+  llvm::DenseSet<Value> stacked_;  ///< Results of scans, whose first axis counts iterations.
   std::vector<Tie> ties_;
   llvm::MapVector<const Nest*, llvm::SmallVector<Access>> accesses_;
 };
 
 } // namespace
+
+void markMaskedLoops(mlir::func::FuncOp function) {
+  function.walk([](ir::WhileOp loop) {
+    if (const Value any = MaskedWhile(loop).reduction())
+      any.getDefiningOp()->setAttr(ownTestAttribute, mlir::UnitAttr::get(loop.getContext()));
+  });
+}
 
 std::vector<ExampleAxis> findExampleAxes(const Step& loop, const NodePool& pool) {
   return Finder(loop, pool).run(loop.op->getResults());

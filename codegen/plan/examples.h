@@ -13,6 +13,10 @@ struct ExampleAxis {
   llvm::DenseMap<const Nest*, unsigned> loops; ///< In the nests that write those.
 };
 
+/// Marks each `while` that leaves an example as it is once its test has failed, as `vmap` makes
+/// them. It must come before the masks are moved into indexed updates, where they are hard to find.
+void markMaskedLoops(mlir::func::FuncOp function);
+
 /// `loop` is the step of a `scan` or a `while`.
 std::vector<ExampleAxis> findExampleAxes(const Step& loop, const NodePool& pool);
 

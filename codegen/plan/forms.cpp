@@ -1,5 +1,6 @@
 #include "plan/forms.h"
 
+#include "plan/examples.h"
 #include "plan/reductions.h"
 #include "plan/layouts.h"
 #include "plan/panels.h"
@@ -77,6 +78,7 @@ void eraseUnused(mlir::func::FuncOp function) {
 }
 
 void chooseForms(mlir::func::FuncOp function, const Machine& machine) {
+  if (machine.gpu) markMaskedLoops(function);
   rewriteAll<ir::CondOp>(function, withoutBranching);
   rewriteAll<ir::PadOp>(function, asUpdatedZeros);
   rewriteAll<ir::ConcatenateOp>(function, asUpdatedZeros);

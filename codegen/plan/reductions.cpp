@@ -55,12 +55,15 @@ Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op) {
     return {};
 
   const auto isBest = [&](Combiner combiner) {
+    const Combiner ofTruths = combiner == Combiner::max ? Combiner::any : Combiner::all;
+    const Val worst = builder.identity(values.dtype() == bool_ ? ofTruths : combiner, values.dtype());
     return choosesFirstBest(op.getBody().front(), combiner == Combiner::max) &&
-           ir::splatValue(op.getInits()[0]) == ir::splatValue(builder.identity(combiner, values.dtype()));
+           ir::splatValue(op.getInits()[0]) == ir::splatValue(worst);
   };
   const bool largest = isBest(Combiner::max);
   if (!largest && !isBest(Combiner::min)) return {};
 
+  if (values.dtype() == bool_) values = builder.convert(values, u8);
   if (is_floating(values.dtype()) && itemsize(values.dtype()) < itemsize(f32)) values = builder.convert(values, f32);
   const Val best =
       builder.broadcast(builder.reduce(largest ? Combiner::max : Combiner::min, values, axis),

@@ -26,7 +26,7 @@ bool needsNoHost(const Step& loop, const NodePool& pool) {
     if (step.kind == Step::Kind::host)
       can &= llvm::isa<ir::ScanOp, ir::WhileOp, ir::CondOp, ir::ConstantOp>(step.op);
     for (const Value array : step.writes) can &= llvm::isa<ir::ArrayType>(array.getType());
-    // A thread's memory and a workgroup's each have one type of element.
+    // No bitcasts: an array in a thread's or a workgroup's memory has one type of element.
     if (can && step.kind == Step::Kind::alias) can &= storageDtype(step.op->getOperand(0)) == storageDtype(step.op->getResult(0));
     for (const Nest& nest : step.kernel.nests) {
       can &= !std::holds_alternative<Ordering>(nest.structure);
@@ -51,11 +51,17 @@ public:
     const double budget = estimate(machine_.residentWork) * std::max(launches_, 1.0);
     // Large batches of products need tiles, which share their operands between examples.
     const bool starvesProducts = hasProducts_ && estimate(loop_.exampleCount()) * work_ > budget * estimate(machine_.computeUnits);
-    // A launch ends only between iterations, and each nest of one may be a loop.
+    // lavapipe ends a shader's loops after some number of trips in all. A launch can stop only between
+    // iterations, so one iteration must fit. A workgroup has at least 8 threads to share its trips.
     const bool isBounded = machine_.gpu->backend != Backend::vulkan ||
                            (hasCountedSteps_ && work_ + launches_ <= estimate(machine_.launchTrips) * (suitsOneThread() ? 1 : 8));
-    return isStatic_ && isBounded && !starvesProducts && work_ <= budget && largestCarry_ <= 64 * estimate(machine_.residentWork) &&
-           arrays_ <= mostArrays * (suitsOneThread() ? 8 : 1) && loop_.step.reads().size() + 2 * loop_.step.writes.size() <= mostArrays / 2;
+    // A carry that is updated in place costs no work, but one workgroup has to copy it in and out.
+    constexpr double launchesPerCopy = 64;
+    const bool isQuick = !starvesProducts && work_ <= budget && largestCarry_ <= launchesPerCopy * estimate(machine_.residentWork);
+    // A thread's temporaries need no parameters. A result needs two, for itself and its scratch, and
+    // half of them all are left for the temporaries of a workgroup.
+    const bool fitsParameters = arrays_ <= mostArrays * (suitsOneThread() ? 8 : 1) && loop_.step.reads().size() + 2 * loop_.step.writes.size() <= mostArrays / 2;
+    return isStatic_ && isBounded && isQuick && fitsParameters;
   }
 
   /// A workgroup waits at a barrier after each nest, and a thread has few registers.

@@ -1,4 +1,5 @@
-// The large values are such a product and what is as large and depends on it. A sink is an op that
+// The large values are a product that is far larger than its operands, and what depends on it and
+// is as large. A sink is an op that
 // makes something small of them, as the row maxima and the result of attention are. Sinks that can
 // be cut along one axis share a loop, in which each block of a large value is computed once. A later
 // loop, such as a gradient's, computes the blocks that it needs again.
@@ -59,6 +60,7 @@ public:
 
   /// Adds the sink if it can be cut so. Any but the first must share a block with an earlier one.
   bool join(Operation* sink, const Factor& factor) {
+    // What uses an earlier sink has to move behind the loop, which an op with side effects may not.
     if (!fits(sink, factor) || llvm::any_of(dependents_, [&](Operation* op) { return op->isBeforeInBlock(sink) && !mlir::isMemoryEffectFree(op); }))
       return false;
     Cuts fresh;
@@ -87,7 +89,7 @@ public:
     for (const auto& [sink, factor] : sinks_)
       for (const Value result : sink->getResults()) {
         const ir::ArrayType type = ir::typeOf(result);
-        state.push_back(builder.broadcast(builder.identity(factor.reduction.value_or(ir::Combiner::add), type.getDtype()), type.getShape(), {}));
+        state.push_back(factor.reduction ? builder.broadcast(builder.identity(*factor.reduction, type.getDtype()), type.getShape(), {}) : builder.zeros(type));
       }
     state = builder.scan(state, {}, length_ / rows, false, [&](mlir::ValueRange carries) { return advance(builder, carries, rows); });
     if (length_ % rows != 0) state = advance(builder, state, length_ % rows);

@@ -1,5 +1,6 @@
 #include "core/host.h"
 #include "core/operation.h"
+#include "trace/split.h"
 
 #include <top/elementwise.h>
 #include <top/layout.h>
@@ -124,6 +125,8 @@ Array Array::to(Device device, Where where) const {
 Array Array::to(Device device, MemorySpace space, Where where) const {
   return operation("to", where, [&] {
     std::ignore = spec(where);
+    if (const Split* split = Split::of(buffer_))
+      return Access::with_weak(Array(Split::make(spec(), split->part.to(device, space), split->sharding)), weak_);
     if (buffer_) return Access::with_weak(Array(buffer_.to(device, space)), weak_);
     // An empty allocation checks the device and the memory space now, while tracing.
     const Place there = Place::of(Buffer::allocate({u8, {0}}, device, space));
@@ -150,6 +153,7 @@ void detail::refuse_limit(const char* name) {
 std::string to_string(const Array& array) {
   if (array.is_null()) return "null";
   if (array.is_traced()) return fmt::format("traced {}", array.spec());
+  if (Split::of(Access::buffer(array))) return fmt::format("distributed {}", array.spec());
   return to_string(Access::buffer(array));
 }
 

@@ -9,22 +9,14 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/JSON.h>
 
-/// What PJRT asks of a program, in the lists that it wants.
-struct PJRT_Executable {
-  explicit PJRT_Executable(std::shared_ptr<const top::pjrt::Program> described)
-      : program(std::move(described)) {
-    for (const top::pjrt::ArrayType& result : program->results) {
-      elements.push_back(result.element);
-      ranks.push_back(result.sizes.size());
-      llvm::append_range(sizes, result.sizes);
-    }
+PJRT_Executable::PJRT_Executable(std::shared_ptr<const top::pjrt::Program> described)
+    : program(std::move(described)), argument_shardings(program->shardings.arguments), result_shardings(program->shardings.results) {
+  for (const top::pjrt::ArrayType& result : program->results) {
+    elements.push_back(result.element);
+    ranks.push_back(result.sizes.size());
+    llvm::append_range(sizes, result.sizes);
   }
-
-  std::shared_ptr<const top::pjrt::Program> program;
-  std::vector<PJRT_Buffer_Type> elements;
-  std::vector<std::size_t> ranks;
-  std::vector<std::int64_t> sizes;
-};
+}
 
 struct PJRT_SerializedExecutable : std::string {};
 
@@ -39,13 +31,27 @@ std::shared_ptr<const Program> compile(PJRT_Client& client, const PJRT_Program& 
   auto [module, convention] = ir::importFromJax(context.get(), {source.code, source.code_size});
   const bool has_while =
       module->walk([](ir::WhileOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
-  const Module compiled(
-      codegen::compileCached(*module, codegen::optionsFor(client.find(options.device)->device)));
-  return std::make_shared<Program>(compiled, std::move(convention), has_while, std::move(options),
-                                   client);
+  Shardings shardings = take_parts(*module, convention);
+  const Device first = client.find(options.devices[0])->device;
+  for (const std::int64_t id : options.devices)
+    if (const Device other = client.find(id)->device; other.backend() != first.backend())
+      throw Error(ErrorKind::unsupported, fmt::format("the devices of a program must be of one kind, unlike {} and {}", first, other));
+  const Module compiled(codegen::compileCached(*module, codegen::optionsFor(first)));
+  return std::make_shared<Program>(compiled, std::move(convention), std::move(shardings), has_while, std::move(options), client);
 }
 
 //===--- Serialising: a line of JSON, then the bytes of a `.topx` file ---===//
+
+std::vector<std::string> each(std::vector<std::string> list, std::string (*change)(llvm::StringRef)) {
+  for (std::string& text : list) text = change(text);
+  return list;
+}
+std::string to_hex(llvm::StringRef bytes) { return llvm::toHex(bytes); }
+std::string from_hex(llvm::StringRef hex) {
+  std::string bytes;
+  if (!llvm::tryGetFromHex(hex, bytes)) throw Error(ErrorKind::invalid_argument, "the executable is damaged");
+  return bytes;
+}
 
 std::string serialize(const Program& program) {
   if (program.calls_python)
@@ -55,6 +61,8 @@ std::string serialize(const Program& program) {
       llvm::json::Object{{"name", llvm::json::fixUTF8(program.convention.name)},
                          {"token_arguments", program.convention.tokenArguments},
                          {"token_results", program.convention.tokenResults},
+                         {"argument_shardings", each(program.shardings.arguments, to_hex)},
+                         {"result_shardings", each(program.shardings.results, to_hex)},
                          {"has_while", program.has_while},
                          {"options", llvm::toHex(program.options.bytes)}};
   return llvm::formatv("{0}\n", header).str() + program.module.serialize();
@@ -69,16 +77,17 @@ std::shared_ptr<const Program> deserialize(PJRT_Client& client, llvm::StringRef 
   llvm::json::ObjectMapper fields(header, root);
   ir::CallingConvention convention;
   bool has_while = false;
-  std::string hex, options;
+  std::string options;
+  Shardings shardings;
   if (!fields || !fields.map("name", convention.name) ||
       !fields.map("token_arguments", convention.tokenArguments) ||
       !fields.map("token_results", convention.tokenResults) ||
-      !fields.map("has_while", has_while) || !fields.map("options", hex) ||
-      !llvm::tryGetFromHex(hex, options))
+      !fields.map("has_while", has_while) || !fields.map("options", options) ||
+      !fields.map("argument_shardings", shardings.arguments) || !fields.map("result_shardings", shardings.results))
     throw Error(ErrorKind::invalid_argument, "this is not an executable that Top has serialised");
-  CompileOptions chosen(other_options.empty() ? options : other_options);
-  const Module compiled = Module::deserialize(module, client.find(chosen.device)->device);
-  return std::make_shared<Program>(compiled, std::move(convention), has_while, std::move(chosen),
+  CompileOptions chosen(other_options.empty() ? from_hex(options) : other_options);
+  const Module compiled = Module::deserialize(module, client.find(chosen.devices[0])->device);
+  return std::make_shared<Program>(compiled, std::move(convention), Shardings{each(shardings.arguments, from_hex), each(shardings.results, from_hex)}, has_while, std::move(chosen),
                                    client);
 }
 
@@ -124,8 +133,8 @@ void define_descriptions(PJRT_Api& api) {
   define(api.PJRT_Executable_Name, [](auto& a) {
     give(a.executable->program->convention.name, a.executable_name, a.executable_name_size);
   });
-  define(api.PJRT_Executable_NumReplicas, [](auto& a) { a.num_replicas = 1; });
-  define(api.PJRT_Executable_NumPartitions, [](auto& a) { a.num_partitions = 1; });
+  define(api.PJRT_Executable_NumReplicas, [](auto& a) { a.num_replicas = a.executable->program->options.replicas; });
+  define(api.PJRT_Executable_NumPartitions, [](auto& a) { a.num_partitions = a.executable->program->options.partitions; });
   define(api.PJRT_Executable_NumOutputs,
          [](auto& a) { a.num_outputs = a.executable->ranks.size(); });
   define(api.PJRT_Executable_OutputElementTypes,
@@ -151,15 +160,18 @@ void define_descriptions(PJRT_Api& api) {
 
 } // namespace
 
-Program::Program(const Module& compiled, ir::CallingConvention convention, bool has_while,
+Program::Program(const Module& compiled, ir::CallingConvention convention, Shardings shardings, bool has_while,
                  CompileOptions options, PJRT_Client& client)
-    : options(std::move(options)), device(client.find(this->options.device)),
-      module(compiled.on(device->device)), entry(module.entry()), convention(std::move(convention)),
-      has_while(has_while),
-      calls_python(llvm::any_of(info().host_calls, [](const HostCallInfo& call) {
-        return call.name == ir::pythonCallback;
-      })) {
-  for (const Parameter& result : entry.signature().results) results.emplace_back(result.spec);
+    : options(std::move(options)), module(compiled.on(client.find(this->options.devices[0])->device)),
+      convention(std::move(convention)), shardings(std::move(shardings)), has_while(has_while) {
+  const auto partitions = static_cast<int>(this->options.partitions);
+  for (const std::int64_t id : this->options.devices) {
+    const auto number = static_cast<int>(places.size());
+    places.push_back({.replica = number / partitions, .partition = number % partitions});
+    entries.push_back(module.on(devices.emplace_back(client.find(id))->device).entry());
+  }
+  calls_python = llvm::is_contained(llvm::map_range(info().host_calls, [](const HostCallInfo& call) { return call.name; }), ir::pythonCallback);
+  for (const Parameter& result : entries[0].signature().results) results.emplace_back(result.spec);
   for (const std::int64_t position : this->convention.tokenResults) {
     if (position < 0 || position > std::ssize(results))
       throw Error(ErrorKind::invalid_argument, "the executable is damaged");
@@ -168,7 +180,7 @@ Program::Program(const Module& compiled, ir::CallingConvention convention, bool 
 }
 
 const EntryInfo& Program::info() const {
-  return *std::ranges::find(module.image().entries, entry.name(), &EntryInfo::name);
+  return *std::ranges::find(module.image().entries, entries[0].name(), &EntryInfo::name);
 }
 
 void define_executables(PJRT_Api& api) {
@@ -188,12 +200,11 @@ void define_executables(PJRT_Api& api) {
   define(api.PJRT_LoadedExecutable_GetExecutable,
          [](auto& a) { a.executable = new PJRT_Executable(a.loaded_executable->program); });
   define(api.PJRT_LoadedExecutable_AddressableDevices, [](auto& a) {
-    give(std::span(&a.executable->program->device, 1), a.addressable_devices,
+    give(a.executable->program->devices, a.addressable_devices,
          a.num_addressable_devices);
   });
   define(api.PJRT_LoadedExecutable_AddressableDeviceLogicalIds, [](auto& a) {
-    static PJRT_LogicalDeviceIds only{};
-    give(std::span(&only, 1), a.addressable_device_logical_ids,
+    give(a.executable->program->places, a.addressable_device_logical_ids,
          a.num_addressable_device_logical_ids);
   });
   define(api.PJRT_LoadedExecutable_GetDeviceAssignment, [](auto& a) {

@@ -2,8 +2,10 @@
 #include "executable.h"
 #include "spin.h"
 #include "stream.h"
+#include "team.h"
 
 #include <top/error.h>
+#include <top/format.h>
 
 namespace top::pjrt {
 namespace {
@@ -11,7 +13,7 @@ namespace {
 using Values = llvm::SmallVector<std::shared_ptr<Value>, 4>;
 
 /// Waits for the inputs, and gives them up. Both lists have JAX's tokens in them.
-std::vector<Buffer> run(const Program& program, Values inputs) {
+std::vector<Buffer> run_on(const Program& program, std::size_t number, std::span<std::shared_ptr<Value>> inputs) {
   llvm::SmallVector<Buffer, 4> arguments;
   for (auto [position, input] : llvm::enumerate(inputs)) {
     Buffer array = Value::take(std::move(input));
@@ -19,13 +21,24 @@ std::vector<Buffer> run(const Program& program, Values inputs) {
       arguments.push_back(std::move(array));
   }
   const auto start = std::chrono::steady_clock::now();
-  std::vector<Buffer> results = program.entry.consume(arguments);
-  const Device device = program.device->device;
+  std::vector<Buffer> results = program.entries[number].consume(arguments);
+  const Device device = program.devices[number]->device;
   device.record().wait();
   program.duration.store(std::chrono::steady_clock::now() - start, std::memory_order_relaxed);
   for (const std::int64_t position : program.convention.tokenResults)
     results.insert(results.begin() + position,
                    Buffer::allocate(program.results[position].spec()).to(device));
+  return results;
+}
+
+/// Both lists have the arrays of one device after those of another.
+std::vector<Buffer> run(const Program& program, Values inputs) {
+  const std::size_t count = program.devices.size(), each = inputs.size() / count;
+  if (count == 1) return run_on(program, 0, inputs);
+  std::vector<Buffer> results(count * program.results.size());
+  run_as_replicas(static_cast<int>(count), [&](std::size_t number) {
+    std::ranges::move(run_on(program, number, std::span(inputs).subspan(number * each, each)), results.data() + number * program.results.size());
+  });
   return results;
 }
 
@@ -63,7 +76,7 @@ Values start_in_background(const std::shared_ptr<const Program>& program, Values
                            const Event& done) {
   const bool borrows = copy_borrowed(inputs);
   const bool ends_soon = was_short(*program) && llvm::all_of(inputs, is_made);
-  Values outputs(program->results.size());
+  Values outputs(program->devices.size() * program->results.size());
   for (std::shared_ptr<Value>& output : outputs) output = std::make_shared<Value>(done);
   enqueue([program, inputs = std::move(inputs), outputs, done]() mutable {
     done.complete_by([&] {
@@ -96,14 +109,14 @@ void execute(PJRT_LoadedExecutable_Execute_Args& a) {
   const std::shared_ptr<const Program>& program = a.executable->program;
   if (a.executable->deleted)
     throw Error(ErrorKind::invalid_argument, "the executable has been deleted");
-  if (a.num_devices != 1 || (a.execute_device != nullptr && a.execute_device != program->device))
-    throw Error(ErrorKind::invalid_argument,
-                "the program was compiled to run on " + program->device->text);
+  const std::vector<PJRT_Device*>& devices = program->devices;
+  if (a.num_devices != devices.size() || (a.execute_device != nullptr && a.execute_device != devices[0]))
+    throw Error(ErrorKind::invalid_argument, fmt::format("the program was compiled to run on {}", fmt::join(llvm::map_range(devices, [](PJRT_Device* device) { return device->text; }), ", ")));
 
-  const std::span arguments(a.argument_lists[0], a.num_args);
   Values inputs, outputs;
-  for (PJRT_Buffer* argument : arguments) inputs.push_back(argument->value());
-  donate(*program, arguments, *a.options);
+  for (PJRT_Buffer* const* arguments : std::span(a.argument_lists, a.num_devices))
+    for (PJRT_Buffer* argument : std::span(arguments, a.num_args)) inputs.push_back(argument->value());
+  for (PJRT_Buffer* const* arguments : std::span(a.argument_lists, a.num_devices)) donate(*program, {arguments, a.num_args}, *a.options);
   Event done;
   if (runs_at_once(*program, inputs)) {
     for (Buffer& result : run(*program, std::move(inputs)))
@@ -112,9 +125,11 @@ void execute(PJRT_LoadedExecutable_Execute_Args& a) {
     done = Event::pending();
     outputs = start_in_background(program, std::move(inputs), done);
   }
-  for (auto [i, output] : llvm::enumerate(outputs))
-    a.output_lists[0][i] = new PJRT_Buffer(program->device, program->results[i], std::move(output));
-  if (a.device_complete_events != nullptr) a.device_complete_events[0] = new PJRT_Event{done};
+  auto* next = outputs.begin();
+  for (const auto [number, device] : llvm::enumerate(devices)) {
+    for (const auto [i, type] : llvm::enumerate(program->results)) a.output_lists[number][i] = new PJRT_Buffer(device, type, std::move(*next++));
+    if (a.device_complete_events != nullptr) a.device_complete_events[number] = new PJRT_Event{done};
+  }
 }
 
 } // namespace

@@ -14,7 +14,7 @@ bool is_unknown_while_tracing(mlir::Operation* op) {
   if (auto size = llvm::dyn_cast<ir::SizeOp>(op)) return !size.getValue().is_static();
   // All replicas share one trace, so it cannot read the replica's id. Evaluating a collective here
   // would run it twice.
-  if (llvm::isa<ir::CollectiveOp, ir::ReplicaIdOp>(op)) return true;
+  if (llvm::isa<ir::CollectiveOp, ir::ReplicaIdOp, ir::DistributeOp>(op)) return true;
   return llvm::any_of(op->getResultTypes(), [](mlir::Type type) {
     auto result = llvm::dyn_cast<ir::ArrayType>(type);
     return result && !result.isStatic();

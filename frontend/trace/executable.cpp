@@ -6,6 +6,7 @@
 
 #include <top/ir/diagnostics.h>
 #include <top/ir/placement.h>
+#include <top/transforms/partition.h>
 
 #include <mlir/Transforms/RegionUtils.h>
 
@@ -24,6 +25,14 @@ Place home_of(const Places& places, Device device) {
   for (const std::optional<Place>& place : places)
     if (place && !place->is_main()) return *place;
   return {device, device.memory_space()};
+}
+
+void check_split_sizes(FuncOp function, const Shardings& shardings) {
+  for (auto [argument, sharding] : llvm::zip(function.getArguments(), shardings))
+    for (auto [size, cut] : llvm::zip(ir::typeOf(argument).getShape(), sharding))
+      if (cut && !size.is_static())
+        ir::fail(function.getLoc(), ErrorKind::unsupported,
+                 "argument {} is split along an axis of the symbolic size {}; bind that size, or call the graph under top::jit", argument.getArgNumber(), size);
 }
 
 /// Where each value of a function is. Those that depend on no placed argument are nowhere.
@@ -111,7 +120,18 @@ std::optional<Place> destination_of(mlir::Operation* op) {
   return Place{name.str(), static_cast<MemorySpace>(space.getValue().getZExtValue())};
 }
 
+Shardings shardings_of(std::span<const Buffer> arguments) {
+  Shardings shardings;
+  for (const auto [number, argument] : llvm::enumerate(arguments))
+    if (const Split* split = Split::of(argument)) {
+      shardings.resize(number);
+      shardings.push_back(split->sharding);
+    }
+  return shardings;
+}
+
 std::optional<Place> place_if_any(const Buffer& argument) {
+  if (const Split* split = Split::of(argument)) return Place::of(split->part);
   if (!argument.memory() && argument.shape().empty()) return std::nullopt;
   return Place::of(argument);
 }
@@ -245,8 +265,20 @@ private:
   llvm::DenseMap<mlir::Value, std::size_t> numbers_;
 };
 
-Executable::Executable(Closure closure, const Places& places, Device device)
+Executable::Executable(Closure closure, const Places& places, const Shardings& shardings, Device device)
     : home_(home_of(places, device)) {
+  if (!shardings.empty() || transforms::hasShardings(closure.function)) {
+    transforms::Boundary boundary{.arguments = shardings};
+    for (const mlir::Type type : closure.function.getResultTypes()) {
+      const auto array = llvm::cast<ir::ArrayType>(type);
+      whole_results_.push_back(array.getSpec());
+      // The parts of an array whose size is open would not tell that size.
+      boundary.results.push_back(array.isStatic() ? std::nullopt : std::optional(ir::Sharding()));
+    }
+    check_split_sizes(closure.function, shardings);
+    result_shardings_ = transforms::takeParts(closure.function, boundary);
+    transforms::partition(closure.function);
+  }
   bool whole = !has_moves(*closure.module);
   if (!whole || !home_.is_main()) {
     const Placement placement(closure.function, places);
@@ -257,6 +289,15 @@ Executable::Executable(Closure closure, const Places& places, Device device)
 }
 
 std::vector<Buffer> Executable::operator()(std::span<Buffer> arguments) const {
+  for (Buffer& argument : arguments)
+    if (const Split* split = Split::of(argument)) argument = Buffer(split->part);
+  std::vector<Buffer> results = run_on_parts(arguments);
+  for (auto [result, whole, sharding] : llvm::zip(results, whole_results_, result_shardings_))
+    result = Split::make(whole, std::move(result), sharding);
+  return results;
+}
+
+std::vector<Buffer> Executable::run_on_parts(std::span<Buffer> arguments) const {
   const auto run = [](const Entry& entry, Place place, std::span<Buffer> inputs) {
     for (Buffer& input : inputs) input = input.to(place.device, place.space);
     std::vector<Buffer> outputs = entry.consume(inputs);

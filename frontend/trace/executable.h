@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/scope.h"
+#include "trace/split.h"
 
 #include <top/module.h>
 
@@ -11,7 +12,12 @@ namespace top::detail {
 /// constant: it belongs to the program, and goes wherever that needs it.
 using Places = llvm::SmallVector<std::optional<Place>, 4>;
 
-/// A scalar in main memory has no place.
+/// Those of a closure's arguments, which are whole past the end.
+using Shardings = std::vector<ir::Sharding>;
+/// Empty if none is split.
+Shardings shardings_of(std::span<const Buffer> arguments);
+
+/// A scalar in main memory has no place. That of a split array is its part's.
 std::optional<Place> place_if_any(const Buffer& argument);
 bool all_main(const Places& places);
 /// Whether any op takes an array to another place.
@@ -21,13 +27,13 @@ class Executable {
 public:
   /// Uses up a finished closure. Each op runs where its operands are, and mixing places is an
   /// error. What depends on no placed argument runs on `device`, if there is no such argument.
-  Executable(Closure closure, const Places& places, Device device = {});
+  Executable(Closure closure, const Places& places, const Shardings& shardings, Device device = {});
 
   /// Leaves the arguments null, so that those which are donated can be updated in place.
   [[nodiscard]] std::vector<Buffer> operator()(std::span<Buffer> arguments) const;
   /// An argument that will be passed many times, moved now if every call would move it.
   [[nodiscard]] Buffer placed(const Buffer& argument) const {
-    return whole_ ? argument.to(home_.device, home_.space) : argument;
+    return whole_ && !Split::of(argument) ? argument.to(home_.device, home_.space) : argument;
   }
 
 private:
@@ -38,11 +44,15 @@ private:
     std::vector<std::size_t> inputs;
   };
   class Splitter;
+  [[nodiscard]] std::vector<Buffer> run_on_parts(std::span<Buffer> arguments) const;
 
   Place home_;
   std::optional<Entry> whole_; ///< The whole program, unless it has stages.
   std::vector<Stage> stages_;
   std::vector<std::size_t> results_;
+  /// Both are empty unless the program is partitioned.
+  Shardings result_shardings_;
+  std::vector<Spec> whole_results_;
 };
 
 } // namespace top::detail

@@ -7,6 +7,7 @@
 #include <top/ir/constants.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/quantized.h>
+#include <top/transforms/partition.h>
 
 #include <cstring>
 #include <list>
@@ -165,13 +166,17 @@ private:
 };
 
 std::vector<Buffer> run_compiled(Closure closure, std::vector<Buffer> arguments,
-                                 const Places& places) {
+                                 const Places& places, const Shardings& shardings) {
   // Never destroyed: other threads may still be running when the process exits.
   static auto& cache = *new CodeCache;
   Fingerprint fingerprint(closure.function);
   if (!all_main(places) || has_moves(*closure.module)) {
     for (const std::optional<Place>& place : places)
       fingerprint.structure += (place ? to_string(*place) : "") + ';';
+  }
+  for (const ir::Sharding& sharding : shardings) {
+    for (const ir::Cut cut : sharding) fingerprint.structure += fmt::format("[{}]", fmt::join(cut.parts(), ","));
+    fingerprint.structure += '/';
   }
   std::shared_ptr<const Compiled> compiled = cache.find(fingerprint.structure);
 
@@ -198,7 +203,7 @@ std::vector<Buffer> run_compiled(Closure closure, std::vector<Buffer> arguments,
     }
     retype(closure.function);
     compiled = std::make_shared<const Compiled>(
-        Compiled{std::move(fixed), Executable(std::move(closure), places)});
+        Compiled{std::move(fixed), Executable(std::move(closure), places, shardings)});
     cache.insert(std::move(fingerprint.structure), compiled);
   }
   return compiled->executable(arguments);
@@ -228,12 +233,14 @@ std::vector<Buffer> execute(Closure closure, Sizes sizes) {
     arguments.push_back(Access::buffer(array));
   }
   closure.finish();
-  if (all_main(places) && (is_tiny(closure.function) || interpret_everything()) &&
+  const Shardings shardings = shardings_of(arguments);
+  const bool is_split = !shardings.empty() || transforms::hasShardings(closure.function);
+  if (!is_split && all_main(places) && (is_tiny(closure.function) || interpret_everything()) &&
       !has_moves(*closure.module)) {
     return ir::interpret(closure.function, arguments);
   }
-  if (sizes == Sizes::any) generalize_sizes(closure.function, arguments);
-  return run_compiled(std::move(closure), std::move(arguments), places);
+  if (sizes == Sizes::any && !is_split) generalize_sizes(closure.function, arguments);
+  return run_compiled(std::move(closure), std::move(arguments), places, shardings);
 }
 
 Arrays staged(Sizes sizes, llvm::function_ref<Arrays()> body) {

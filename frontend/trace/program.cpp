@@ -4,6 +4,7 @@
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
+#include <top/transforms/partition.h>
 
 #include <llvm/Support/MemoryBufferRef.h>
 #include <mlir/Bytecode/BytecodeReader.h>
@@ -148,9 +149,10 @@ const Program::Compiled& Program::compiled_for(std::span<const Buffer> arguments
     return *known;
   Places places;
   for (const Buffer& argument : arguments) places.push_back(place_if_any(argument));
+  const Shardings shardings = shardings_of(arguments);
   const std::scoped_lock lock(compiling_);
   for (const Compiled& known : compiled_) {
-    if (known.given == places) return known;
+    if (known.given == places && known.shardings == shardings) return known;
   }
 
   Closure closure = open();
@@ -160,11 +162,11 @@ const Program::Compiled& Program::compiled_for(std::span<const Buffer> arguments
   for (const Array& array : captured_) captured.push_back(Access::buffer(array));
   for (const Array& array : captured_)
     all.push_back(closure.owns(array) ? std::nullopt : place_if_any(Access::buffer(array)));
-  Executable executable(std::move(closure), all, device_);
+  Executable executable(std::move(closure), all, shardings_of(llvm::to_vector_of<Buffer>(llvm::concat<const Buffer>(arguments, captured))), device_);
   // Constants go to the device once.
   for (Buffer& buffer : captured) buffer = executable.placed(buffer);
   const Compiled& made =
-      compiled_.emplace_back(Compiled{places, std::move(executable), std::move(captured)});
+      compiled_.emplace_back(Compiled{places, shardings, std::move(executable), std::move(captured)});
   if (usual) usual_.store(&made, std::memory_order_release);
   return made;
 }
@@ -175,8 +177,8 @@ std::vector<Buffer> Program::run(llvm::SmallVectorImpl<Buffer>& arguments, bool 
     for (const Array& array : captured_) arguments.push_back(Access::buffer(array));
     Closure closure = open();
     closure.finish();
-    // The interpreter knows only main memory.
-    if (device_ == Device() && !has_moves(*closure.module) &&
+    // The interpreter knows only whole arrays in main memory.
+    if (device_ == Device() && !has_moves(*closure.module) && !transforms::hasShardings(closure.function) &&
         llvm::none_of(arguments, [](const Buffer& each) { return each.memory(); }))
       return ir::interpret(closure.function, arguments);
     arguments.truncate(given);

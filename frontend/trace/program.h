@@ -33,6 +33,7 @@ public:
 private:
   struct Compiled {
     Places given;
+    Shardings shardings;
     Executable executable;
     std::vector<Buffer> captured;
   };

@@ -1,5 +1,7 @@
 #include "trace/scope.h"
 
+#include "trace/split.h"
+
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
 #include <top/transforms/transforms.h>
@@ -166,6 +168,7 @@ ir::Builder& Scope::builder() {
 
 Place Scope::place_of(const Array& array) {
   const Tracer* tracer = Access::tracer(array);
+  if (const Split* split = Split::of(Access::buffer(array))) return Place::of(split->part);
   if (!tracer) return Place::of(Access::buffer(array));
   for (Scope* scope = innermost; scope; scope = scope->outer_) {
     if (scope->id_ == tracer->scope) return scope->place_of(tracer->value);

@@ -2,6 +2,7 @@
 #include "trace/program.h"
 #include "transform/staging.h"
 
+#include <top/runtime/command_line.h>
 #include <top/codegen/compile.h>
 #include <top/graph.h>
 #include <top/ir/constants.h>
@@ -53,7 +54,7 @@ Graph read_graph(const FileContents& file, const LoadOptions& options) {
   Closure closure{Workspace::get()};
   closure.workspace->charge(file.bytes.size());
   closure.module =
-      ir::readProgram(closure.workspace->context(), file, {.asWritten = options.as_written});
+      ir::readProgram(closure.workspace->context(), file, {.asWritten = options.as_written, .partition = has_peers()});
   closure.function = ir::findFunction(*closure.module, options.entry);
   const Signature signature = ir::signatureOf(closure.function);
   rename_functions(closure);

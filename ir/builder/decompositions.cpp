@@ -7,6 +7,8 @@ Values DiagonalSylvesterOp::decompose(Builder& builder) {
   return {builder(getRhs()) * builder(getScale())};
 }
 
+Values DistributeOp::decompose(Builder& /*builder*/) { return {getInput()}; }
+
 // Kernels do not finish a sort of which only a short slice is read.
 Values TopKOp::decompose(Builder& builder) {
   const Val input = builder(getInput());

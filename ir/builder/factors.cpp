@@ -13,7 +13,7 @@ public:
 
   llvm::SmallVector<Factor, 4> run() && {
     if (dispatch(op_, [&](auto op) -> decltype(this->list(op)) { list(op); })) return std::move(factors_);
-    if (has<trait::Pointwise>(op_) || llvm::isa<BarrierOp>(op_)) {
+    if (has<trait::Pointwise, trait::Identity>(op_)) {
       if (llvm::isa<ArrayType>(op_->getResult(0).getType())) addLeading(0);
     } else if (has<trait::Factorization>(op_) || llvm::isa<CholeskyOp, DiagonalSylvesterOp>(op_)) {
       addLeading(2);

@@ -1,6 +1,7 @@
 #include "dialect/inference.h"
 
 #include <top/ir/collectives.h>
+#include <top/ir/custom.h>
 
 #include <llvm/ADT/DenseSet.h>
 
@@ -133,6 +134,11 @@ std::string Collective::config() const {
   if (replicas > 0) text += fmt::format(" of {}", replicas);
   for (const Axes& group : groups) text += fmt::format(" [{}]", fmt::join(group, ","));
   return text;
+}
+
+void requireReplicas(Builder& b, int64_t count) {
+  HostCallOp::create(b, mlir::TypeRange(), mlir::ValueRange(), "top.mpi.require_count", std::to_string(count), /*pure=*/false)
+      ->setAttr(optionalCheckAttribute, b.getUnitAttr());
 }
 
 void lowerCollectives(mlir::func::FuncOp function) {

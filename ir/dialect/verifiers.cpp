@@ -3,6 +3,7 @@
 #include "dialect/inference.h"
 
 #include <top/ir/collectives.h>
+#include <top/ir/sharding.h>
 #include <top/ir/constants.h>
 #include <top/ir/dispatch.h>
 #include <top/ir/program.h>
@@ -190,6 +191,21 @@ Type infer(Inference&, ReplicaIdOp op) { return ArrayType::get(op.getContext(), 
 
 Types infer(Inference&, CollectiveOp op) {
   return Collective::of(op).resultTypes(op.getLoc(), op.getInputs().getTypes());
+}
+
+Type infer(Inference&, DistributeOp op) {
+  shardingOf(op);
+  return op.getInput().getType();
+}
+Type infer(Inference&, PartOp op) {
+  const ArrayType whole = op.getInput().getType();
+  return whole.withShape(partShape(whole.getShape(), shardingOf(op)));
+}
+Type infer(Inference& rules, AssembleOp op) {
+  const ArrayType part = op.getInput().getType();
+  if (part.withShape(partShape(op.getType().getShape(), shardingOf(op))) != part)
+    rules.reject(shape_mismatch, "{} is not a part of {}", part, op.getType());
+  return op.getType().withDtype(part.getDtype());
 }
 
 // Ops without results.

@@ -20,6 +20,7 @@ using Buffers = std::vector<Buffer>;
 Buffer run(IotaOp op, const Call& call);
 Buffer run(SizeOp op, const Call& call);
 Buffer run(BarrierOp op, const Call& call);
+Buffer run(DistributeOp op, const Call& call);
 Buffer run(BroadcastOp op, const Call& call);
 Buffer run(ReshapeOp op, const Call& call);
 Buffer run(TransposeOp op, const Call& call);

@@ -32,6 +32,7 @@ Buffer run(SizeOp op, const Call& call) {
 }
 
 Buffer run(BarrierOp, const Call& call) { return call.operands[0]; }
+Buffer run(DistributeOp, const Call& call) { return call.operands[0]; }
 
 Buffer run(BroadcastOp op, const Call& call) {
   if (op.getAxes().empty()) return filled(call.result, call.operands[0]);

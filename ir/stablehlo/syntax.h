@@ -115,6 +115,8 @@ struct Function {
   bool isPublic = true;
   /// One for each array among the arguments; null where it has none.
   llvm::SmallVector<mlir::StringAttr> argumentNames;
+  /// The attributes of each array among the arguments, and of each result as it is written.
+  std::vector<Attributes> argumentAttributes, resultAttributes;
   /// Those of the arrays that JAX donates.
   llvm::SmallVector<size_t, 0> donated;
   /// The positions of the tokens among the arguments as they are written.

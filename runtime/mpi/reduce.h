@@ -1,6 +1,6 @@
 #pragma once
 
-#include "src/replicas/communicator.h"
+#include <top/runtime/communicator.h>
 
 #include <mpi.h>
 

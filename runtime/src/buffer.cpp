@@ -215,10 +215,19 @@ const std::shared_ptr<driver::Memory>& Buffer::memory() const {
   return Storage::extra_of(*this).memory;
 }
 
+namespace {
+/// Of the arrays in main memory, only a distributed one has a `driver::Memory`.
+void check_whole(const Buffer& buffer) {
+  if (!buffer.memory() || buffer.memory_space() != MemorySpace::main) return;
+  throw Error(ErrorKind::cross_memory_space, fmt::format("{} is distributed over the replicas; have them all call top::collect on it", buffer.spec()));
+}
+} // namespace
+
 Buffer Buffer::to(Device device) const { return to(device, device.memory_space()); }
 
 Buffer Buffer::to(Device device, MemorySpace space) const {
   check_space(device, space);
+  check_whole(*this);
   if (space == memory_space() && (space == MemorySpace::main || device == this->device()))
     return *this;
   if (memory() && space != MemorySpace::main) return to({}).to(device, space);
@@ -247,6 +256,7 @@ std::size_t Buffer::byte_size() const {
 std::byte* Buffer::data() const {
   if (!storage_) fail_null();
   if (storage_->extra == nullptr || !storage_->extra->memory) return storage_->data;
+  check_whole(*this);
   if (memory()->host == nullptr) {
     throw Error(ErrorKind::cross_memory_space,
                 fmt::format("{} is in {} memory on {}, not in main memory; move it with "

@@ -120,6 +120,23 @@ TEST_CASE("each example of a while stops by its own test") {
   CHECK_THAT(checkedPlan(b, {0, 70}), Contains("until it ends") && Contains("for each of 2*n examples"));
 }
 
+TEST_CASE("an example that waits for a flag and records its steps stops by its own test") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  const Dim batch = 70;
+  const auto running = [&](mlir::Value done) { return ir::apply(ir::Elementwise::not_, b(done)); };
+  const Val start = b.input(i32, {batch}, wholeData(0, 9));
+  b.compare(b.whileLoop(
+      {start > 7, start, b.input(i32, {batch, 100})}, [&](ValueRange x) { return Values{b.reduce(Combiner::any, running(x[0]), {0})}; },
+      [&](ValueRange x) -> Values {
+        const Val runs = running(x[0]), step = b(x[1]);
+        const Val record = b.scatter(Combiner::set, x[2], b.reshape(step, {batch, 1}), step * 2,
+                                     {.collapsed = {1}, .operandBatch = {0}, .indexBatch = {0}, .indexed = {1}}, true);
+        return {b.select(runs, step > 6, x[0]), b.select(runs, step + 1, step), b.select(alongRows(runs, record), record, x[2])};
+      }));
+  CHECK_THAT(checkedPlan(b, 1), Contains("for each of 70 examples"));
+}
+
 TEST_CASE("a loop over large arrays keeps its launches") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
@@ -162,6 +179,15 @@ TEST_CASE("attention and its gradient run in blocks") {
   const Val onScores = weights * (onWeights - overRows(Combiner::add, onWeights * weights));
   b.compare({result, b.dot(onScores, k, {{2}, {1}, {0}, {0}}), b.dot(onScores, q, {{1}, {1}, {0}, {0}}), b.dot(weights, cotangent, {{1}, {1}, {0}, {0}})},
             {.absolute = 1e-4, .relative = 1e-5});
+  CHECK_THAT(checkedPlan(b, 1), !Contains("75,75]"));
+}
+
+TEST_CASE("truth values of a large product come in blocks") {
+  const auto context = ir::makeContext();
+  OpBatch b(context.get());
+  b.tuning = {{.name = "streamed-bytes", .value = 2048}};
+  const Val x = b.input(f32, {75, 4}, wholeData(-3, 3)), near = b.dot(x, x, {{1}, {1}, {}, {}}) > 14;
+  b.compare({b.reduce(Combiner::any, near, {1}), b.reduce(Combiner::all, near, {0})});
   CHECK_THAT(checkedPlan(b, 1), !Contains("75,75]"));
 }
 

@@ -55,7 +55,7 @@ TEST_CASE("reductions of several operands are trees, if their bodies allow") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
   const auto best = [&](Val x, int64_t axis) {
-    return b.reduceWith({x, b.iota(i32, x.shape(), axis)}, {b.identity(Combiner::max, x.dtype()), b.scalar(i32, 0)}, axis, [&](mlir::ValueRange a) {
+    return b.reduceWith({x, b.iota(i32, x.shape(), axis)}, {b.identity(x.dtype() == bool_ ? Combiner::any : Combiner::max, x.dtype()), b.scalar(i32, 0)}, axis, [&](mlir::ValueRange a) {
       const Val wins = (b(a[0]) > b(a[2])) | ne(b(a[0]), b(a[0]));
       return Values{b.select(wins, a[0], a[2]), b.select(wins | (eq(b(a[0]), b(a[2])) & (b(a[1]) < b(a[3]))), a[1], a[3])};
     });
@@ -64,6 +64,7 @@ TEST_CASE("reductions of several operands are trees, if their bodies allow") {
     b.compare(best(b.input(dtype, {3, 4403}, dtype == f32 ? edgeData : wholeData(-100, 100)), 1), OpBatch::exactly);
     b.compare(best(b.input(dtype, {n, 3}, wholeData(-100, 100)), 0)[1]);
   }
+  b.compare(best(b.input(i32, {40, 30}, wholeData(0, 30)) > 29, 1)[1]);
   const Val x = b.input(i32, {2, 5000}, wholeData(-1000, 1000)), zero = b.scalar(i32, 0);
   b.compare(b.reduceWith({x, x}, {zero + 1, zero}, {0, 1}, [&](mlir::ValueRange a) {
     return Values{b(a[2]) + b(a[0]), ir::apply(ir::Elementwise::min, b(a[1]), a[3])};

@@ -38,6 +38,9 @@ using transforms::Transformation;
 struct ProgramOptions : transforms::EntryOptions {
   std::string file;
   bool asWritten = false;
+  bool ignoreShardings = false;
+  /// The command makes code for a job that may have more replicas than its own.
+  bool isForLater = false;
   std::string target, arch; ///< Lists with commas. Both are empty for the device's own.
   std::vector<codegen::Setting> tuning;
   codegen::Watcher watcher;
@@ -84,7 +87,7 @@ struct QuantizeOptions {
 int run(const ProgramOptions& source, const CallOptions& call, const std::string& output);
 int bench(ProgramOptions source, const CallOptions& call, const BenchOptions& options);
 int compile(ProgramOptions source, const CompileOptions& options);
-int inspect(const ProgramOptions& source);
+int inspect(ProgramOptions source);
 int check(const CheckOptions& options);
 int quantize(const QuantizeOptions& options);
 int devices(bool json);

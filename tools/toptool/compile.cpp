@@ -1,6 +1,7 @@
 // `toptool compile` and `toptool inspect`.
 #include "program.h"
 
+#include <top/ir/collectives.h>
 #include <top/error.h>
 #include <top/format.h>
 #include <top/ir/program.h>
@@ -122,6 +123,13 @@ void printSymbols(const EntryInfo& entry) {
     fmt::print("  requires     {} ({})\n", asInequality(assumption.size), assumption.op);
 }
 
+void printHostCall(const HostCallInfo& call) {
+  if (call.name != ir::collectiveFunction) return fmt::print("  host call    {}\n", call.name);
+  Dim bytes;
+  for (const Spec& input : call.inputs) bytes += byte_count(input);
+  fmt::print("  collective   {}: {} bytes{}{}\n", call.config, bytes, call.origin.empty() ? "" : ", for ", call.origin);
+}
+
 void printEntry(const EntryInfo& entry) {
   fmt::print("\n@{}\n", entry.name);
   printParameters("argument", entry.signature.arguments);
@@ -133,7 +141,7 @@ void printEntry(const EntryInfo& entry) {
   for (const auto [argument, result] : entry.donations)
     fmt::print("  donated      argument {}{}\n", argument,
                result < 0 ? "" : fmt::format(", which becomes result {}", result));
-  for (const HostCallInfo& call : entry.host_calls) fmt::print("  host call    {}\n", call.name);
+  llvm::for_each(entry.host_calls, printHostCall);
   for (const auto& [index, kernel] : llvm::enumerate(entry.kernels))
     fmt::print("  kernel {:<5} {}\n", index, kernel);
 }
@@ -164,6 +172,7 @@ int compile(ProgramOptions source, const CompileOptions& options) {
                       fmt::print(stderr, "// ===== after {} =====\n{}", stage, text);
                     }};
   if (options.timeStages) source.watcher.time = std::bind_front(&StageTimes::add, &times);
+  source.isForLater = options.emit != Emit::object;
   Program program(read_file(source.file), source);
   program.text("compiling");
   if (options.emit == Emit::object)
@@ -176,7 +185,8 @@ int compile(ProgramOptions source, const CompileOptions& options) {
   return 0;
 }
 
-int inspect(const ProgramOptions& source) {
+int inspect(ProgramOptions source) {
+  source.isForLater = true;
   Program program(read_file(source.file), source);
   const Module module = program.compile();
   for (const ModuleImage& image : module.images()) {

@@ -3,6 +3,7 @@
 #include <top/ir/diagnostics.h>
 #include <top/ir/interpreter.h>
 #include <top/ir/program.h>
+#include <top/runtime/command_line.h>
 
 namespace top::tool {
 
@@ -16,10 +17,11 @@ Program::Program(const FileContents& file, ProgramOptions options)
     return;
   }
   context_ = ir::makeContext();
+  const bool partition = !options_.ignoreShardings && (options_.isForLater || has_peers());
   const auto print = [&] { return ir::printProgram(*text_); };
   options_.watcher.run(
       "import",
-      [&] { text_ = ir::readProgram(context_.get(), file, {.asWritten = options_.asWritten}); },
+      [&] { text_ = ir::readProgram(context_.get(), file, {.asWritten = options_.asWritten, .partition = partition}); },
       print);
   options_.watcher.run("transform", [&] { transforms::transformEntry(*text_, options_); }, print);
 }
@@ -32,6 +34,7 @@ void Program::checkCompiled() {
   for (const Transformation& each : options_.transformations)
     text(each.kind == Transformation::Kind::bind ? "--bind" : "a transformation");
   if (!options_.donated.empty()) text("--donate");
+  if (options_.ignoreShardings) text("--ignore-shardings");
   if (options_.checkNans) text("--check-nans");
 }
 

@@ -37,7 +37,7 @@ mlir::OpOperand* slopeOf(Operation* op, const Cotangents& t) {
 }
 
 /// True if each element of the result comes from the same element of each operand.
-bool isPointwise(Operation* op) { return has<trait::Pointwise>(op) || isa<ir::BarrierOp>(op); }
+bool isPointwise(Operation* op) { return has<trait::Pointwise, trait::Identity>(op); }
 
 bool overwrites(Operation* op) {
   auto scatter = llvm::dyn_cast_if_present<ir::ScatterOp>(op);

@@ -3,6 +3,7 @@
 #include "rules/rules.h"
 
 #include <top/ir/collectives.h>
+#include <top/ir/sharding.h>
 
 namespace top::transforms {
 namespace {
@@ -120,8 +121,21 @@ struct CollectiveRules {
   }
 };
 
+/// A tangent or a cotangent is spread as its value is.
+struct DistributeRules : Linear {
+  using Op = ir::DistributeOp;
+
+  static void transpose(Cotangents& t, Op op, Val ct) { t.add(op.getInput(), ir::distribute(ct, ir::shardingOf(op), op.getOpen())); }
+
+  static Val batch(Batch& v, Op op) {
+    ir::Sharding sharding = ir::shardingOf(op);
+    sharding.insert(sharding.begin(), ir::Cut());
+    return ir::distribute(v(op.getInput()), sharding, op.getOpen());
+  }
+};
+
 } // namespace
 
-void loadCollectiveRules(mlir::MLIRContext* context) { attachRules<CollectiveRules>(context); }
+void loadCollectiveRules(mlir::MLIRContext* context) { attachRules<CollectiveRules, DistributeRules>(context); }
 
 } // namespace top::transforms

@@ -261,7 +261,7 @@ private:
 
   /// The sets of a result that has elements, where some operand has sets.
   Buffer follow(Operation* op, Facts in, ShapeRef shape) {
-    if (has<trait::Pointwise>(op) || isa<ir::BarrierOp>(op)) return elementwise(op, in);
+    if (has<trait::Pointwise, trait::Identity>(op)) return elementwise(op, in);
     if (auto move = dyn_cast<ir::MoveOp>(op); move && move.getSources().size() == in.size())
       return moved(op, in, in.size());
     if (auto dot = dyn_cast<ir::DotOp>(op))

@@ -3,8 +3,7 @@
 /// the same order. docs/distributed.md is the manual.
 #pragma once
 
-#include <top/replicas.h>
-#include <top/vmap.h>
+#include <top/distributed.h>
 
 namespace top {
 
@@ -22,22 +21,6 @@ Tree all_reduce(TreeView tree, Reduction reduction, const ReplicaGroups& groups,
 Tree collective_permute(TreeView tree, const ReplicaPairs& pairs, Where where);
 Tree collective_broadcast(TreeView tree, const ReplicaGroups& groups, Where where);
 Tree replicated(TreeView tree, int replicas, Where where);
-Tree data_parallel(const TreeFunction& f, TreeViews args, const InAxes& in, int replicas,
-                   Where where);
-
-template <class F>
-struct DataParallel {
-  template <class... Args>
-  auto operator()(const Args&... args) const {
-    return data_parallel(erased<Args...>(f), views(args...), in, replicas, where)
-        .template take<Result<F, Args...>>();
-  }
-
-  mutable F f;
-  InAxes in;
-  int replicas;
-  Where where;
-};
 } // namespace detail
 
 /// The number of the replica that runs the program, as an i32 scalar. Unlike `replica_index`, it
@@ -88,15 +71,6 @@ Array shard(const Operand& x, std::int64_t axis = 0, int replicas = 0);
 template <class T>
 [[nodiscard]] T replicated(const T& tree, int replicas = 0, Where where = Where::current()) {
   return detail::replicated(detail::TreeView::of(tree), replicas, where).template take<T>();
-}
-
-/// `f`, applied to this replica's `shard` of each argument that has an axis in `in`, with its
-/// floating-point results averaged over the replicas and its integer results summed. By default the
-/// first argument is shared, and the others are batches along axis 0. `replicas` is as for `shard`.
-template <class F>
-[[nodiscard]] auto data_parallel(F f, InAxes in = {}, int replicas = 0,
-                                 Where where = Where::current()) {
-  return detail::DataParallel<F>{std::move(f), std::move(in), replicas, where};
 }
 
 } // namespace top

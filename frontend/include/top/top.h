@@ -11,6 +11,7 @@
 #include <top/custom.h>
 #include <top/debug.h>
 #include <top/densities.h>
+#include <top/distributed.h>
 #include <top/distributions.h>
 #include <top/einsum.h>
 #include <top/elementwise.h>

@@ -23,14 +23,15 @@ Tree load(const FileName& file, TreeView like, const ReadOptions& options);
 } // namespace detail
 
 /// Writes each leaf under its path, such as `layers.0.w`, in the format that the extension names.
-/// The file appears whole or not at all.
+/// The file appears whole or not at all. If a leaf is distributed, all replicas must call this.
 template <class T>
 void save(const FileName& file, const T& tree) {
   detail::save(file, detail::TreeView::of(tree));
 }
 
 /// A copy of `like` with the file's arrays as its leaves. The file must hold exactly those paths,
-/// with the shapes and dtypes that they have in `like`. A null leaf takes any array.
+/// with the shapes and dtypes that they have in `like`. A null leaf takes any array, and a
+/// distributed one stays so.
 template <class T>
 [[nodiscard]] T load(const FileName& file, const T& like, const ReadOptions& options = {}) {
   return detail::load(file, detail::TreeView::of(like), options).template take<T>();

@@ -2,7 +2,6 @@
 
 #include <top/collectives.h>
 #include <top/ir/collectives.h>
-#include <top/ir/custom.h>
 
 namespace top {
 namespace detail {
@@ -150,44 +149,6 @@ Tree replicated(TreeView tree, int replicas, Where where) {
   });
 }
 
-Tree data_parallel(const TreeFunction& f, TreeViews args, const InAxes& in, int replicas,
-                   Where where) {
-  Trees result = transformation("data_parallel", where, [&] {
-    if (in.axes.size() > 1 && in.axes.size() != args.size()) {
-      fail(ErrorKind::invalid_argument, "in_axes has {} entries, but there are {} arguments",
-           in.axes.size(), args.size());
-    }
-    const std::int64_t count = count_or_running(replicas);
-    Trees trees = copy_arguments(args);
-    for (auto [arg, tree] : llvm::enumerate(trees)) {
-      MappedAxis mapped = arg == 0 ? MappedAxis(none) : MappedAxis(0);
-      if (!in.axes.empty()) mapped = in.axes[arg % in.axes.size()];
-      Arrays leaves = mark_replicated(tree.leaves(), count);
-      for (auto [index, leaf] : llvm::enumerate(leaves)) {
-        if (!mapped.axis) continue;
-        if (*mapped.axis < -rank_of(leaf) || *mapped.axis >= rank_of(leaf)) {
-          fail(ErrorKind::rank_mismatch, "{} is {}, which has no axis {}; see top::in_axes",
-               describe_leaf(fmt::format("argument {}", arg), tree, index), leaf.spec(),
-               *mapped.axis);
-        }
-        leaf = shard_of(leaf, *mapped.axis, count);
-      }
-      tree = Tree(tree, leaves);
-    }
-    // What `f` captures is shared too, and would otherwise get the gradient of one shard.
-    Traced traced = trace_trees(f, trees);
-    traced.closure.captured = mark_replicated(traced.closure.release_captured(), count);
-    const Trees results =
-        refill(traced.results, inline_closure(std::move(traced.closure), leaves_of(trees)));
-    const Arrays leaves = leaves_of(results);
-    if (llvm::any_of(leaves, [](const Array& x) { return x.dtype() == bool_; }))
-      fail(ErrorKind::dtype_mismatch, "a result is a bool, which has no mean; convert it");
-    const Collective sum{.combiner = ir::Combiner::add, .replicas = count};
-    return count == 1 ? results : refill(results, average(sum, leaves));
-  });
-  return std::move(result.front());
-}
-
 } // namespace detail
 
 using detail::operation;
@@ -227,9 +188,7 @@ Array shard(const Operand& x, std::int64_t axis, int replicas) {
   return operation("shard", x.where(), [&] {
     const std::int64_t count = detail::count_or_running(replicas);
     // In a job of another size, parts would be missed or taken twice.
-    ir::HostCallOp::create(detail::builder(), mlir::TypeRange(), mlir::ValueRange(),
-                           "top.mpi.require_count", std::to_string(count), /*pure=*/false)
-        ->setAttr(ir::optionalCheckAttribute, detail::builder().getUnitAttr());
+    ir::requireReplicas(detail::builder(), count);
     return detail::shard_of(x, axis, count);
   });
 }

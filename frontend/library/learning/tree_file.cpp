@@ -1,4 +1,6 @@
 #include "core/operation.h"
+#include "library/distributed/split_files.h"
+#include "trace/split.h"
 
 #include <top/array_file.h>
 #include <top/tree_file.h>
@@ -41,6 +43,17 @@ std::vector<std::string> names_of(TreeView tree) {
   return names;
 }
 
+bool has_split_leaves(TreeView tree) {
+  return llvm::any_of(tree.leaves(), [](const Array& leaf) { return Split::of(Access::buffer(leaf)); });
+}
+
+/// `stored`, which is in a mapped file, in memory of its own and split as `like` is.
+Array copy_like(const Array& stored, const Array& like) {
+  const Split* split = Split::of(Access::buffer(like));
+  if (split == nullptr) return Array(Buffer::copy_of(stored.spec(), stored.buffer().data()));
+  return operation("load", Call::where(), [&] { return wrap(ir::distribute(value(stored), split->sharding)); });
+}
+
 std::string some_of(llvm::ArrayRef<std::string> names) {
   constexpr std::size_t shown = 8;
   const std::string first = fmt::format("{}", fmt::join(names.take_front(shown), ", "));
@@ -54,13 +67,18 @@ void save(const FileName& file, TreeView tree) {
     std::vector<NamedArray> arrays;
     for (auto [name, leaf] : llvm::zip_equal(names_of(tree), tree.leaves()))
       arrays.push_back({name, leaf.buffer()});
-    write_arrays(file.text, arrays);
+    if (has_split_leaves(tree))
+      write_split_arrays(file.text, std::move(arrays));
+    else
+      write_arrays(file.text, arrays);
   });
 }
 
 Tree load(const FileName& file, TreeView like, const ReadOptions& options) {
   return with_file("load", file, [&] {
-    std::map<std::string, Array> stored = read_by_name(file, options);
+    // Of a mapped file, each replica reads only its parts.
+    const bool is_split = has_split_leaves(like);
+    std::map<std::string, Array> stored = read_by_name(file, {.map = options.map || is_split});
     const std::vector<std::string> names = names_of(like);
     // A `.npy` file names nothing, and neither does a tree that is one array.
     if (stored.size() == 1 && names.size() == 1 &&
@@ -80,7 +98,7 @@ Tree load(const FileName& file, TreeView like, const ReadOptions& options) {
         fail(leaf.shape() == spec.shape ? ErrorKind::dtype_mismatch : ErrorKind::shape_mismatch,
              "{} is {} in {}, but {} in the tree", name, spec, file.text, leaf.spec());
       }
-      leaf = found.mapped();
+      leaf = is_split ? copy_like(found.mapped(), leaf) : found.mapped();
     }
 
     std::vector<std::string> faults;

@@ -93,6 +93,8 @@ constexpr auto otherOps = std::to_array<Row>({
     {"sdy.constant", "value"},
     {"sdy.manual_computation", "in_shardings manual_axes out_shardings"},
     {"sdy.mesh", "mesh sym_name"},
+    {"sdy.reshard", "sharding"},
+    {"sdy.sharding_constraint", "sharding"},
 });
 
 } // namespace

@@ -1,4 +1,4 @@
-// The attributes of Shardy's dialect that `shard_map` needs, as the text that they are printed as.
+// The attributes of Shardy's dialect that JAX writes, as the text that they are printed as.
 // That is how the parser of text keeps them too.
 #include "stablehlo/bytecode/literals.h"
 
@@ -14,6 +14,8 @@ enum Code : uint8_t {
   axisSharding = 5,
   sharding = 6,
   shardings = 7,
+  unreducedSharding = 15,
+  unreducedShardings = 16,
 };
 
 /// Entries may be shared, so the text could be far longer than the file.
@@ -59,12 +61,20 @@ mlir::Attribute Literals::shardyAttribute(Cursor& in) {
     if (const auto sub = llvm::dyn_cast_if_present<mlir::StringAttr>(optionalAttribute(in)))
       text += sub.str();
     break;
-  case axisSharding: text = "{" + commas(part) + "}"; break;
+  case axisSharding:
+    text = "{" + commas(part);
+    if (in.byte() == 0) text += text.size() > 1 ? ", ?" : "?";
+    text += "}";
+    break;
   case sharding:
+  case unreducedSharding:
     text = part();
     text = text.starts_with('<') ? "<mesh" + text : "<@" + text;
-    text += ", [" + commas(part) + "]>";
+    text += ", [" + commas(part) + "]";
+    text += ", replicated={" + commas(part) + "}";
+    text += code == sharding ? ">" : ", unreduced={" + commas(part) + "}>";
     break;
+  case unreducedShardings:
   case shardings: text = "[" + commas(part) + "]"; break;
   default: failUnknown(in, "sdy", "attribute", code);
   }

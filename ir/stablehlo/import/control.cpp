@@ -1,5 +1,6 @@
 // Rules for control flow, calls, tuples, custom calls and annotations.
 #include "stablehlo/import/rules.h"
+#include "stablehlo/import/shardings.h"
 
 #include <top/ir/stablehlo.h>
 #include <top/runtime/reports.h>
@@ -109,8 +110,10 @@ Values failIfReached(const Site& s) {
 /// The package `top_jax` writes this in place of XLA's callbacks.
 Values callPython(const Site& s) {
   if (!s.module().hasPython) return failIfReached(s);
-  return s.b.hostCall(pythonCallback, std::to_string(s.integer("top.callback")), s.operands,
-                      toTypes(s.op.resultTypes), /*pure=*/s.integer("has_side_effect", 0) == 0);
+  return onOneDevice(s, [&] {
+    return s.b.hostCall(pythonCallback, std::to_string(s.integer("top.callback")), s.operands,
+                        toTypes(s.op.resultTypes), /*pure=*/s.integer("has_side_effect", 0) == 0);
+  });
 }
 
 Values customCall(const Site& s) {
@@ -154,8 +157,7 @@ void addControlRules(Rules& rules) {
   // The readers have taken tuples apart, and dropped tokens.
   for (const char* name :
        {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.after_all",
-        "stablehlo.create_token", "builtin.unrealized_conversion_cast", "sdy.sharding_constraint",
-        "sdy.reshard", "sdy.propagation_barrier", "@Sharding", "@LayoutConstraint",
+        "stablehlo.create_token", "builtin.unrealized_conversion_cast", "sdy.propagation_barrier", "@LayoutConstraint",
         "@annotate_device_placement", "@xla.sdy.FuncResultSharding"})
     rules[name] = {any, passThrough};
 }

@@ -114,12 +114,13 @@ importFromJax(mlir::MLIRContext* context, std::string_view bytes) {
   hlo::Module module = hlo::bytecode::read(context, source, bytes);
   module.isFromJax = module.hasPython = true;
   hlo::hideBodies(module);
-  hlo::Importer(module, *result, {}).importPublicFunctions();
+  hlo::Importer importer(module, *result, {.partition = true});
+  importer.importPublicFunctions();
   verifyProgram(*result);
   mlir::func::FuncOp entry = findFunction(*result, "main");
   entry->setLoc(mlir::FileLineColLoc::get(context, module.name, 0, 0));
   const hlo::Function& main = module[entry.getNameAttr()];
-  return {std::move(result), CallingConvention{module.name, main.tokens, main.body.returnedTokens}};
+  return {std::move(result), CallingConvention{module.name, main.tokens, main.body.returnedTokens, importer.argumentSpreads, importer.resultSpreads}};
 }
 
 std::array<int64_t, 3> newestStablehlo() {

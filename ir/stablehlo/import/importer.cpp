@@ -1,7 +1,7 @@
 #include "stablehlo/import/importer.h"
 
 #include "stablehlo/import/names.h"
-#include "stablehlo/import/site.h"
+#include "stablehlo/import/shardings.h"
 #include "stablehlo/import/stored_rules.h"
 #include "stablehlo/raise/raise.h"
 
@@ -92,7 +92,10 @@ FuncOp Importer::importAs(llvm::StringRef name, const Function& function, Symbol
     const Values returned = adapt(b, body.getArguments(), [&](mlir::ValueRange arguments) {
       markDonations(*result, function, arguments);
       Frame frame(function.valueCount);
-      return translate(b, *this, symbols, frame, function.body, arguments);
+      const Op header{.name = b.getStringAttr("func.func"), .location = function.location};
+      return withShardings(Site(b, *this, symbols, frame, header), function, arguments, [&](mlir::ValueRange inputs) {
+        return translate(b, *this, symbols, frame, function.body, inputs);
+      });
     });
     mlir::func::ReturnOp::create(b, returned);
     result->setFunctionType(b.getFunctionType(inputs, mlir::ValueRange(returned).getTypes()));

@@ -4,7 +4,7 @@
 #include "stablehlo/import/inlining_check.h"
 #include "stablehlo/import/symbols.h"
 
-#include <top/ir/program.h>
+#include <top/ir/stablehlo.h>
 
 namespace top::ir::hlo {
 
@@ -28,7 +28,16 @@ public:
   /// Makes such a call.
   Values call(Builder& b, const Op& call, const Function& callee, mlir::ValueRange operands);
 
+  /// Whether shardings outside the regions of `shard_map` count, here.
+  [[nodiscard]] bool partitions() const { return options_.partition && manualDepth == 0; }
+
   const Module& module;
+  /// How many such regions are around the op that is being translated.
+  int manualDepth = 0;
+  /// The terms of each unreduced array that a device has, where they are known.
+  llvm::DenseMap<mlir::Value, mlir::Value> terms;
+  /// Those of the last function that was translated. A running JAX has only `main`.
+  std::vector<Spread> argumentSpreads, resultSpreads;
 
 private:
   mlir::func::FuncOp imported(const Function& function);

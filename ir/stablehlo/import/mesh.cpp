@@ -15,7 +15,39 @@ Kind expect(const Site& s, mlir::Attribute attribute) {
   return found;
 }
 
+int64_t countOf(const Site& s, llvm::StringRef key) {
+  const auto* found = llvm::find_if(s.module().attributes, [&](mlir::NamedAttribute attribute) {
+    return attribute.getName() == key;
+  });
+  if (found == s.module().attributes.end()) return 1;
+  const auto count = llvm::dyn_cast<mlir::IntegerAttr>(found->getValue());
+  if (!count || count.getInt() < 1 || count.getInt() > maxDevices)
+    s.fail("the module's {} must be an integer from 1 to {}", key.str(), maxDevices);
+  return count.getInt();
+}
+
+Grid::Groups repeated(const Grid::Groups& groups, int64_t copies, int64_t step, int64_t scale) {
+  Grid::Groups all;
+  for (int64_t copy = 0; copy < copies; ++copy)
+    for (const AxesRef group : groups)
+      all.push_back(llvm::map_to_vector<4>(group, [&](int64_t id) { return (copy * step) + (id * scale); }));
+  return all;
+}
+
 } // namespace
+
+Grid::Grid(const Site& s) : replicas(countOf(s, "mhlo.num_replicas")), partitions(countOf(s, "mhlo.num_partitions")) {
+  if (size() > maxDevices) s.fail("the module is for more than {} devices", maxDevices);
+}
+
+Grid::Groups Grid::acrossPartitions(const Groups& groups) const { return repeated(groups, replicas, partitions, 1); }
+Grid::Groups Grid::acrossReplicas(const Groups& groups) const { return repeated(groups, partitions, 1, partitions); }
+
+Grid::Groups Grid::acrossBoth(const Groups& groups) const {
+  Groups all(groups.size());
+  for (const auto [i, part] : llvm::enumerate(acrossReplicas(groups))) all[i % all.size()].append(part);
+  return all;
+}
 
 void readShardy(const Site& site, llvm::StringRef text, llvm::function_ref<void(Scanner&)> reader) {
   try {
@@ -38,7 +70,8 @@ Mesh::Mesh(Scanner& in) {
   if (in.take(",") && in.takeKeyword("device_ids") && in.take("=") && in.take("["))
     in.list("]", [&] { devices.push_back(in.size()); });
   in.expect(">");
-  if (!setDevices(devices)) in.expected("each device of the mesh once");
+  // A mesh without axes names the one device that something runs on.
+  if (!setDevices(names_.empty() ? Axes() : devices)) in.expected("each device of the mesh once");
 }
 
 Mesh::Mesh(const Site& site, mlir::Attribute attribute) {
@@ -82,6 +115,16 @@ Mesh::Part Mesh::axis(int64_t number) const {
   return {.stride = productOf(AxesRef(sizes_).drop_front(number + 1)), .size = sizes_[number]};
 }
 
+std::optional<Mesh::Part> Mesh::factorOf(Part axis, int64_t before, int64_t size) {
+  if (before < 1 || size < 1 || axis.size % before != 0 || axis.size / before % size != 0) return std::nullopt;
+  return Part{.stride = axis.stride * (axis.size / before / size), .size = size};
+}
+
+bool Mesh::overlap(Part a, Part b) {
+  const auto isOutside = [](Part major, Part minor) { return major.stride % (minor.stride * minor.size) == 0; };
+  return !isOutside(a, b) && !isOutside(b, a);
+}
+
 std::vector<Axes> Mesh::groupsAlong(llvm::ArrayRef<Part> parts) const {
   int64_t groupSize = 1;
   for (const Part& part : parts) groupSize *= part.size;
@@ -117,16 +160,11 @@ std::vector<Axes> groupsAlongMesh(const Site& site, mlir::DictionaryAttr attribu
         return pair.size() == 2 ? expect<mlir::IntegerAttr>(site, pair[i]).getInt() : 0;
       };
       const int64_t before = at(0), size = at(1);
-      if (before < 1 || size < 1 || part.size % before != 0 || part.size / before % size != 0)
-        site.fail("({}){} is no factor of the axis '{}', of {}", before, size, name, part.size);
-      part = {.stride = part.stride * (part.size / before / size), .size = size};
+      const std::optional<Mesh::Part> found = Mesh::factorOf(part, before, size);
+      if (!found) site.fail("({}){} is no factor of the axis '{}', of {}", before, size, name, part.size);
+      part = *found;
     }
-    const auto isOutside = [](Mesh::Part major, Mesh::Part minor) {
-      return major.stride % (minor.stride * minor.size) == 0;
-    };
-    if (llvm::any_of(parts, [&](Mesh::Part other) {
-          return !isOutside(part, other) && !isOutside(other, part);
-        }))
+    if (llvm::any_of(parts, [&](Mesh::Part other) { return Mesh::overlap(part, other); }))
       site.fail("its replica groups name the axis '{}' twice", name);
     if (part.size > 1) parts.push_back(part);
   }

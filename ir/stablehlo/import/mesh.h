@@ -6,6 +6,24 @@
 
 namespace top::ir::hlo {
 
+/// StableHLO has a grid of replicas by partitions, and Top's replicas are its cells in row-major order.
+struct Grid {
+  using Groups = std::vector<Axes>;
+
+  explicit Grid(const Site& s);
+  /// The number of devices. It is 1 if the module declares none, and then the ops' groups give it.
+  [[nodiscard]] int64_t size() const { return replicas * partitions; }
+
+  /// Groups of partitions, repeated in each replica.
+  [[nodiscard]] Groups acrossPartitions(const Groups& groups) const;
+  /// Groups of replicas, repeated in each partition.
+  [[nodiscard]] Groups acrossReplicas(const Groups& groups) const;
+  /// Groups of replicas, each with all its partitions.
+  [[nodiscard]] Groups acrossBoth(const Groups& groups) const;
+
+  int64_t replicas, partitions;
+};
+
 class Mesh {
 public:
   /// An axis, or a factor of one: `size` places that lie `stride` apart in row-major order.
@@ -22,6 +40,10 @@ public:
   [[nodiscard]] llvm::ArrayRef<std::string> names() const { return names_; }
   [[nodiscard]] int64_t deviceCount() const { return std::ssize(devices_); }
   [[nodiscard]] Part axis(int64_t number) const;
+
+  /// The factor of an axis that has this `size`, after factors whose product is `before`.
+  [[nodiscard]] static std::optional<Part> factorOf(Part axis, int64_t before, int64_t size);
+  static bool overlap(Part a, Part b);
 
   /// The groups of devices that differ only along `parts`, each in the order of those, major first.
   /// The parts must not overlap.

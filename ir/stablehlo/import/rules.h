@@ -29,6 +29,7 @@ void addLapackRules(Rules& rules);
 void addRaggedRules(Rules& rules);
 void addRandomRules(Rules& rules);
 void addReductionRules(Rules& rules);
+void addShardingRules(Rules& rules);
 void addSizeRules(Rules& rules);
 
 /// Makes the program fail at this op if a scalar is true.

@@ -38,7 +38,7 @@ const Rule* findRule(llvm::StringRef name) {
     Rules all;
     for (auto* add : {addCollectiveRules, addControlRules, addElementwiseRules, addLayoutRules,
                       addLinearAlgebraRules, addLapackRules, addRaggedRules, addRandomRules,
-                      addReductionRules, addSizeRules})
+                      addReductionRules, addShardingRules, addSizeRules})
       add(all);
     return all;
   }();

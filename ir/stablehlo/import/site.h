@@ -27,6 +27,7 @@ public:
   ArrayTypes resultTypes;
 
   [[nodiscard]] const Module& module() const { return importer_.module; }
+  [[nodiscard]] Importer& importer() const { return importer_; }
   Val operator[](size_t index) const;
   [[nodiscard]] ArrayType resultType(size_t index = 0) const;
 

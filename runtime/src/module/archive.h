@@ -11,7 +11,8 @@ namespace top {
 
 /// Names a field within its record, for good. The numbers have three ranges:
 ///
-/// - 1 to 31 are the fields of format version 1, which has them in this order and without tags;
+/// - 1 to 31 are the fields of format version 1, which has them in this order and without tags,
+///   so that no field can ever be added there;
 /// - 32 to 127 are later fields that a reader must know, so that an older one refuses them;
 /// - 128 to 255 are later fields that an older reader skips.
 ///
@@ -35,6 +36,7 @@ void list_fields(Fields& field, Record& record) {
     field(2, record.config);
     field(3, record.inputs);
     field(4, record.outputs);
+    field(128, record.origin);
   } else if constexpr (std::same_as<Plain, Assumption>) {
     field(1, record.size);
     field(2, record.op);
@@ -54,7 +56,7 @@ void list_fields(Fields& field, Record& record) {
     field(10, record.kernels);
     field(11, record.host_calls);
     field(12, record.donations);
-    field(13, record.bank_bytes);
+    field(32, record.bank_bytes);
   } else if constexpr (std::same_as<Plain, GpuTarget>) {
     field(1, record.backend);
     field(2, record.arch);
@@ -67,7 +69,7 @@ void list_fields(Fields& field, Record& record) {
     field(2, record.binary);
     field(3, record.threads);
     field(4, record.words);
-    field(5, record.work);
+    field(128, record.work);
   } else if constexpr (std::same_as<Plain, GpuCode>) {
     field(1, record.target);
     field(2, record.kernels);

@@ -1,7 +1,7 @@
 // Runs collectives: by copying if this process is alone, and otherwise through the MPI plug-in.
 #include "src/builtins.h"
 #include "src/plugin.h"
-#include "src/replicas/communicator.h"
+#include <top/runtime/communicator.h>
 #include "src/replicas/launcher.h"
 
 #include <top/error.h>
@@ -75,8 +75,11 @@ Communicator* join_launched_job() {
                           launch.evidence, launch.least, job->count));
 }
 
+constinit thread_local Communicator* of_this_thread = nullptr;
+
 /// The caller holds the lock.
 Communicator& current() {
+  if (of_this_thread != nullptr) return *of_this_thread;
   Communicator*& communicator = state().communicator;
   if (communicator == nullptr) communicator = has_peers() ? join_launched_job() : &state().alone;
   communicator->failed_calls += std::exchange(state().early_failures, 0);
@@ -140,11 +143,12 @@ void check_count(const Exchange& exchange, int count) {
 void run_collective(std::string_view config, std::span<const Buffer> inputs,
                     std::span<const Buffer> outputs) {
   if (inputs.size() != outputs.size()) refuse(config);
-  const std::scoped_lock lock(state().mutex);
+  std::unique_lock lock(state().mutex);
   auto known = state().exchanges.find(config);
   if (known == state().exchanges.end())
     known = state().exchanges.emplace(config, parse(config)).first;
   Communicator& communicator = current();
+  if (of_this_thread != nullptr) lock.unlock();
   // Agreeing on the collective first makes `check_count` throw on all replicas or on none.
   communicator.agree(known->second, inputs);
   check_count(known->second, communicator.count);
@@ -156,7 +160,7 @@ void give_index(std::string_view, std::span<const Buffer>, std::span<const Buffe
   outputs[0].elements<std::uint32_t>()[0] = replica_index();
 }
 
-/// For `shard`, which depends on the number of replicas but exchanges nothing.
+/// For a program that depends on the number of replicas, even if it exchanges nothing.
 void require_count(std::string_view config, std::span<const Buffer>, std::span<const Buffer>) {
   int wanted = 0;
   std::from_chars(config.begin(), config.end(), wanted);
@@ -171,7 +175,10 @@ HostFunction find_mpi_function(std::string_view name) {
   return name == "top.mpi.replica_id" ? give_index : HostFunction();
 }
 
+Communicator* replicas::use_on_this_thread(Communicator* communicator) { return std::exchange(of_this_thread, communicator); }
+
 void reports::note_skipped_collectives() {
+  if (of_this_thread != nullptr) return;
   const std::scoped_lock lock(state().mutex);
   ++(state().communicator != nullptr ? state().communicator->failed_calls : state().early_failures);
 }

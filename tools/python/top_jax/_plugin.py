@@ -1,6 +1,7 @@
 """Registers the platform `top` with JAX."""
 
 import os
+import re
 import warnings
 from pathlib import Path
 
@@ -12,6 +13,13 @@ LIBRARY = Path(__file__).parent / "lib" / "libtop_pjrt.so"
 
 def _chosen_platforms() -> list[str]:
     return str(jax.config.values["jax_platforms"]).split(",")
+
+
+def _cpu_device_count() -> int:
+    """As many as the program has asked XLA to make of the CPU."""
+    flags = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    chosen = int(jax.config.values["jax_num_cpu_devices"])
+    return max(chosen if chosen >= 0 else int(flags[-1] if flags else 1), 1)
 
 
 def require_cpu(feature: str) -> None:
@@ -42,7 +50,7 @@ def initialize() -> None:
     xla_bridge.register_plugin(
         PLATFORM,
         library_path=str(LIBRARY),
-        options=lambda: {"devices": os.environ.get("TOP_DEVICES") or "cpu"},
+        options=lambda: {"devices": os.environ.get("TOP_DEVICES") or ",".join(["cpu"] * _cpu_device_count())},
     )
     _rules.install()
     _callbacks.install()

@@ -501,7 +501,8 @@ def Top_CondOp : Top_ControlOp<"cond"> {
 }
 
 def Top_BarrierOp
-    : Top_ArrayOp<"barrier", [Linear, NoSpeculation, RunsOnHost, AllTypesMatch<["input", "result"]>]> {
+    : Top_ArrayOp<"barrier", [Identity, Linear, NoSpeculation, RunsOnHost,
+                              AllTypesMatch<["input", "result"]>]> {
   let summary = "The identity, which nothing folds or fuses through";
   let arguments = (ins Top_Array:$input);
   let assemblyFormat = "$input attr-dict `:` type($input)";
@@ -555,6 +556,30 @@ def Top_CollectiveOp
     $kind ($combiner^)? `(` $inputs `)` (`groups` $groups^)? (`of` $replicas^)? attr-dict
     `:` custom<Types>(type($inputs)) `->` custom<Types>(type($results))
   }];
+}
+
+// `cuts` has a list for each axis: which of its parts each replica has, or nothing if it is whole.
+class Top_ShardingOp<string mnemonic, list<Trait> traits = []>
+    : Top_UnaryOp<mnemonic, traits, "`cuts` $cuts"> {
+  let arguments = (ins Top_Array:$input, ArrayAttr:$cuts);
+}
+
+def Top_DistributeOp : Top_ShardingOp<"distribute", [Identity, Linear, Decomposable]> {
+  let summary = "The identity, which tells the partitioner how to spread an array over the replicas";
+  let description = [{
+    It promises that the input is equal on all replicas. If it is `open`, the partitioner may also
+    cut the other axes.
+  }];
+  let arguments = (ins Top_Array:$input, ArrayAttr:$cuts, UnitAttr:$open);
+}
+
+def Top_PartOp : Top_ShardingOp<"part"> {
+  let summary = "This replica's part of an array that is equal on all. Only the partitioner runs it.";
+  let description = [{ The parts have one size, and zeros fill what is beyond the array's end. }];
+}
+
+def Top_AssembleOp : Top_ShardingOp<"assemble"> {
+  let summary = "The array of which the input is this replica's `part`. Only the partitioner runs it.";
 }
 
 //===--- Stacks ---===//

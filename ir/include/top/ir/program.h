@@ -25,6 +25,8 @@ std::unique_ptr<mlir::MLIRContext> makeContext();
 struct ReadOptions {
   /// A program from JAX is differentiated by its ops as they stand, and not by its stored VJPs.
   bool asWritten = false;
+  /// The shardings of StableHLO become `distribute` ops, so that the program needs its replicas.
+  bool partition = false;
 };
 
 /// Reads and verifies `top` text, or StableHLO in any form. `fileName` is for locations.

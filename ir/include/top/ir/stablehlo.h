@@ -2,6 +2,7 @@
 #pragma once
 
 #include <top/ir/program.h>
+#include <top/ir/sharding.h>
 
 #include <array>
 #include <string>
@@ -23,11 +24,22 @@ mlir::OwningOpRef<mlir::ModuleOp> importStablehlo(mlir::MLIRContext* context,
 /// The host function behind JAX's callbacks. Its text is the callback's number.
 inline constexpr const char* pythonCallback = "python";
 
+/// How JAX spreads an array over its devices.
+struct Spread {
+  Sharding sharding;
+  /// The array is the sum of what the devices along this have.
+  Cut unreduced;
+  /// The compiler may cut more axes.
+  bool isOpen = false;
+};
+
 /// What JAX sees of a program beyond the signature of its entry point.
 struct CallingConvention {
   std::string name;
   /// Where JAX passes and expects tokens, in rising order. They order effects, and hold no data.
   std::vector<int64_t> tokenArguments, tokenResults;
+  /// For each array, if the program has several partitions.
+  std::vector<Spread> arguments, results;
 };
 
 /// Translates the portable artifact that a running JAX wants compiled. Unlike a saved one, it gets

@@ -17,6 +17,7 @@ TOP_TRAIT(Composite);
 TOP_TRAIT(ControlFlow);
 TOP_TRAIT(Factorization);
 TOP_TRAIT(Fusible);
+TOP_TRAIT(Identity);
 TOP_TRAIT(InScalarBody);
 TOP_TRAIT(Linear);
 TOP_TRAIT(NoSpeculation);

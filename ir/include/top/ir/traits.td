@@ -18,6 +18,8 @@ class Top_Interface<string name> : OpInterface<name> {
 
 // Each element of the result comes from the same element of each operand.
 def Pointwise : Top_Trait<"Pointwise">;
+// Its result is its one operand, so it is there for the sake of a pass.
+def Identity : Top_Trait<"Identity">;
 // It picks elements of its one operand by arithmetic on their indices.
 def View : Top_Trait<"View">;
 // It is linear in its inexact operands, with coefficients that are finite constants.

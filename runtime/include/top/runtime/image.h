@@ -15,6 +15,7 @@ struct HostCallInfo {
   std::string name;
   std::string config;
   std::vector<Spec> inputs, outputs;
+  std::string origin; ///< The `file:line` of a collective, without folders.
 };
 
 /// A size that an op needs not to be negative, which each call checks.

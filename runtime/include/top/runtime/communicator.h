@@ -1,4 +1,5 @@
-// What the runtime asks of the MPI plug-in. The two are built and installed together.
+// What the runtime asks of an engine for collectives, such as the MPI plug-in. They are built and
+// installed together.
 #pragma once
 
 #include <top/buffer.h>
@@ -46,6 +47,10 @@ public:
   /// the same on each.
   int failed_calls = 0;
 };
+
+/// Makes this thread a replica of its own, in place of the process, until this is called with null.
+/// Returns what it replaces.
+Communicator* use_on_this_thread(Communicator* communicator);
 
 /// FNV-1a, a word at a time. `std::hash` may differ between the machines of a job.
 constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {

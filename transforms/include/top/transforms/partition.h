@@ -1,0 +1,28 @@
+// Automatic partitioning: from a function on whole arrays to one that each replica runs on its parts.
+#pragma once
+
+#include <top/ir/sharding.h>
+
+namespace top::transforms {
+
+/// Whether `root` has a `distribute`, `part` or `assemble` op.
+bool hasShardings(mlir::Operation* root);
+
+/// Spreads the shardings of those ops through a function without calls, and replaces the ops by
+/// collectives. The signature stays, and so do the results, to rounding.
+void partition(mlir::func::FuncOp function);
+
+struct Boundary {
+  /// Arguments beyond the end are whole.
+  std::vector<ir::Sharding> arguments;
+  /// A result without one, or beyond the end, stays as the function leaves it.
+  std::vector<std::optional<ir::Sharding>> results;
+  /// Such a result is whole along an axis that its parts would not divide evenly.
+  bool onlyEven = false;
+};
+
+/// Makes a function without calls take and give each replica's parts, in place of whole arrays.
+/// Returns the shardings of all results. It leaves the rest to `partition`.
+std::vector<ir::Sharding> takeParts(mlir::func::FuncOp function, const Boundary& boundary);
+
+} // namespace top::transforms
