@@ -8,6 +8,10 @@ target_link_libraries(top_runtime
 # A short call is mostly calls within this library, so they must not go through the linkage table.
 target_compile_options(top_runtime PRIVATE -fno-semantic-interposition)
 target_link_options(top_runtime PRIVATE LINKER:-Bsymbolic-functions)
+# Its copies of inline functions and templates are of no use to a program.
+set_target_properties(top_runtime PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
+target_compile_options(top_runtime PRIVATE -ffunction-sections)
+target_link_options(top_runtime PRIVATE LINKER:--gc-sections)
 add_subdirectory(src/gpu)
 # Of the numerical routines only the kernels are hot, and -O3 would double them for no gain.
 file(GLOB numeric_sources src/numeric/*.cpp)
@@ -16,7 +20,7 @@ set_source_files_properties(src/numeric/fft_kernels.cpp PROPERTIES COMPILE_OPTIO
 set_source_files_properties(src/numeric/sort.cpp PROPERTIES COMPILE_OPTIONS -Os)
 set_source_files_properties(src/numeric/sort_kernels.cpp PROPERTIES COMPILE_OPTIONS
   "-O2;-fno-unroll-loops;-ftree-vectorize")
-set_source_files_properties(src/interop.cpp src/module/module.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(src/interop.cpp src/dim/polynomial.cpp PROPERTIES COMPILE_OPTIONS -Os)
 # These run once, or wait for a network, and the library must stay under a megabyte.
 file(GLOB cold_sources src/remote/*.cpp)
 set_source_files_properties(${cold_sources} src/c_api.cpp src/device.cpp src/reports.cpp

@@ -20,6 +20,6 @@ endif()
 
 top_add_layer(top_pjrt)
 target_include_directories(top_pjrt SYSTEM PRIVATE ${TOP_PJRT_INCLUDE_DIR})
-target_link_libraries(top_pjrt PRIVATE top_codegen)
+target_link_libraries(top_pjrt PRIVATE top_codegen top_transforms)
 target_precompile_headers(top_pjrt REUSE_FROM top_ir)
 set_source_files_properties(client.cpp PROPERTIES COMPILE_OPTIONS -DTOP_VERSION="${PROJECT_VERSION}")

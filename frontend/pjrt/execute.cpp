@@ -97,6 +97,9 @@ void donate(const Program& program, std::span<PJRT_Buffer* const> arguments,
   const std::span kept(options.non_donatable_input_indices,
                        options.num_non_donatable_input_indices);
   for (const Donation& donation : program.info().donations) {
+    // For several devices, JAX leaves it to the compiler to refuse one that no result could use.
+    const Signature& signature = program.info().signature;
+    if (std::ranges::count(signature.results, signature.arguments[donation.argument].spec, &Parameter::spec) == 0) continue;
     std::int64_t position = donation.argument;
     for (const std::int64_t token : program.convention.tokenArguments)
       if (token <= position) ++position;

@@ -89,8 +89,6 @@ public:
     count = static_cast<int>(team.posts.size());
   }
 
-  void agree(const Exchange& /*exchange*/, std::span<const Buffer> /*inputs*/) override {}
-
   void run(const Exchange& exchange, std::span<const Buffer> inputs, std::span<const Buffer> outputs) override {
     team_.posts[index] = {&exchange, inputs, outputs};
     team_.meet();

@@ -141,6 +141,20 @@ void requireReplicas(Builder& b, int64_t count) {
       ->setAttr(optionalCheckAttribute, b.getUnitAttr());
 }
 
+/// Halves are reduced in f32, since NCCL would round them at each step.
+static Values callRuntime(Builder& b, CollectiveOp op) {
+  Values inputs;
+  llvm::SmallVector<mlir::Type> types;
+  for (const auto [input, result] : llvm::zip_equal(op->getOperands(), op->getResults())) {
+    const DType own = typeOf(input).getDtype(), sent = op.getCombiner() && (own == f16 || own == bf16) ? f32 : own;
+    inputs.push_back(b.convert(input, sent));
+    types.push_back(typeOf(result).withDtype(sent));
+  }
+  Values outputs = b.hostCall(collectiveFunction, Collective::of(op).config(), inputs, types, /*pure=*/false);
+  for (auto [output, result] : llvm::zip_equal(outputs, op->getResults())) output = b.convert(output, typeOf(result).getDtype());
+  return outputs;
+}
+
 void lowerCollectives(mlir::func::FuncOp function) {
   mlir::Value id;
   function.walk([&](mlir::Operation* op) {
@@ -155,8 +169,7 @@ void lowerCollectives(mlir::func::FuncOp function) {
     } else if (collective.getKind() == CollectiveKind::replicated) {
       op->replaceAllUsesWith(op->getOperands());
     } else {
-      op->replaceAllUsesWith(b.hostCall(collectiveFunction, Collective::of(collective).config(),
-                                        op->getOperands(), op->getResultTypes(), /*pure=*/false));
+      op->replaceAllUsesWith(callRuntime(b, collective));
     }
     op->erase();
   });

@@ -1,6 +1,7 @@
 // Collectives on MPI. Calls that do not match would hang there, or mix up their data, so the
 // replicas first compare what each is about to do. The end of a program counts as one such step.
 #include "mpi/job.h"
+#include "mpi/nccl.h"
 #include "mpi/reduce.h"
 
 #include <top/error.h>
@@ -45,7 +46,7 @@ public:
     MPI_Comm_set_attr(MPI_COMM_SELF, key, this);
   }
 
-  void agree(const Exchange& exchange, std::span<const Buffer> inputs) override {
+  bool agree(const Exchange& exchange, std::span<const Buffer> inputs, void* cuda_stream) override {
     if (failure_.empty()) {
       std::uint64_t hash = mix(exchange.hash, failed_calls);
       for (const Buffer& input : inputs) {
@@ -53,7 +54,10 @@ public:
         for (const Dim size : input.shape()) hash = mix(hash, size.value());
       }
       const Waiting waiting(exchange.text.c_str());
-      if (all_have(hash)) return;
+      // NCCL ties a replica to one device.
+      if (cuda_stream_ == nullptr) cuda_stream_ = cuda_stream;
+      bool on_cuda = cuda_stream != nullptr && cuda_stream == cuda_stream_;
+      if (all_have(hash, on_cuda)) return on_cuda;
       const std::string failures =
           failed_calls == 0 ? "" : fmt::format(" (calls that have failed there: {})", failed_calls);
       explain(hash, describe(exchange, inputs) + failures);
@@ -84,19 +88,19 @@ public:
       if (inputs[i].size() > 0) move(exchange.kind, place, inputs[i], outputs[i]);
   }
 
-private:
-  /// This replica's part in one exchange.
-  struct Place {
-    MPI_Comm group = MPI_COMM_NULL;
-    int size = 0;
-    bool is_first = false;
-    int source = MPI_PROC_NULL, target = MPI_PROC_NULL;
-  };
+  bool start_on_cuda(const Exchange& exchange, std::span<const Buffer> inputs, std::span<const Buffer> outputs) override {
+    const Waiting waiting(exchange.text.c_str());
+    const Place& place = place_in(exchange);
+    return place.group != MPI_COMM_NULL && nccl::start(exchange, place, inputs, outputs, cuda_stream_);
+  }
 
-  bool all_have(std::uint64_t hash) {
+private:
+  /// `flag` stays true only if it is so on all.
+  bool all_have(std::uint64_t hash, bool& flag) {
     // The hashes are all equal exactly if their AND is the complement of their complements' AND.
-    std::array<std::uint64_t, 2> bits{hash, ~hash};
-    MPI_Allreduce(MPI_IN_PLACE, bits.data(), 2, MPI_UINT64_T, MPI_BAND, all_);
+    std::array<std::uint64_t, 3> bits{hash, ~hash, flag ? 1U : 0U};
+    MPI_Allreduce(MPI_IN_PLACE, bits.data(), bits.size(), MPI_UINT64_T, MPI_BAND, all_);
+    flag = bits[2] != 0;
     return bits[0] == ~bits[1];
   }
 
@@ -121,7 +125,7 @@ private:
 
   /// Checks that all replicas have ended. There is no timeout, since others may still be computing.
   void end() {
-    if (failure_.empty() && !all_have(0)) {
+    if (bool unused = false; failure_.empty() && !all_have(0, unused)) {
       explain(0, "its end");
       fail_at_exit(failure_);
     }
@@ -181,6 +185,7 @@ private:
   }
 
   MPI_Comm all_ = MPI_COMM_NULL;
+  void* cuda_stream_ = nullptr;
   std::string failure_;
   std::map<const Exchange*, Place> places_;
   std::map<std::vector<std::vector<int>>, MPI_Comm> splits_;

@@ -21,6 +21,15 @@ HostFunction find_sparse_function(std::string_view name);
 /// `top.mpi.collective`, `top.mpi.replica_id` and `top.mpi.require_count`.
 HostFunction find_mpi_function(std::string_view name);
 
+class Executor;
+struct HostCallInfo;
+/// Whether the call is a collective with other processes, on the arrays of a CUDA device.
+bool is_cuda_collective(const HostCallInfo& call, Executor& gpu);
+/// Runs such a call, whose buffers have the device's addresses as their data. If it cannot stay on
+/// the devices, `through_host` gets a function to call on copies in main memory.
+void run_cuda_collective(const HostCallInfo& call, Executor& gpu, std::span<const Buffer> inputs, std::span<const Buffer> outputs,
+                         const std::function<void(const HostFunction&)>& through_host);
+
 struct EntryInfo;
 /// `reports::note_skipped_collectives`, if `entry` has any.
 void note_failed_call(const EntryInfo& entry);

@@ -1,5 +1,6 @@
-add_executable(test_replicas replicas.cpp)
-target_link_libraries(test_replicas PRIVATE top_test_main top_test_support top)
+add_executable(test_replicas nccl.cpp replicas.cpp split_arrays.cpp)
+target_link_libraries(test_replicas PRIVATE top_test_main top_test_support top top_stand_in)
+add_dependencies(test_replicas stand_ins)
 target_precompile_headers(test_replicas REUSE_FROM top_test_header)
 add_test(NAME distributed/alone COMMAND test_replicas)
 
@@ -8,11 +9,18 @@ if(NOT TARGET top_mpi OR NOT MPIEXEC_EXECUTABLE)
   return()
 endif()
 
+add_executable(test_random_splits random_splits.cpp)
+target_link_libraries(test_random_splits PRIVATE top_test_main top_test_programs top_codegen top_transforms)
+target_precompile_headers(test_random_splits REUSE_FROM top_test_ir_header)
 add_executable(test_mpi_host host.c)
 target_link_libraries(test_mpi_host PRIVATE top_runtime MPI::MPI_C)
 add_library(top_test_kill MODULE kill.c)
 
-foreach(part ops tools failures launchers training)
+set(parts ops random tools failures launchers training)
+if(TARGET top_stand_in_cuda)
+  list(APPEND parts nccl)
+endif()
+foreach(part IN LISTS parts)
   add_test(NAME distributed/${part} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.sh
     ${MPIEXEC_EXECUTABLE} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${part})
   set_tests_properties(distributed/${part} PROPERTIES TIMEOUT 300)

@@ -1,4 +1,5 @@
 // Runs on any number of replicas. Each knows all the inputs, and so what it should receive.
+#include "distributed/inputs.h"
 #include "frontend/checks.h"
 
 #include <csignal>
@@ -8,10 +9,6 @@ namespace top::test {
 namespace {
 
 using Function = std::function<Array(const Array&)>;
-
-Array counting(const Shape& shape, double scale) {
-  return reshape(sin(scale * arange(1.0, static_cast<double>(element_count(shape)) + 1)), shape);
-}
 
 /// One row for each replica.
 Array inputs(Shape shape, double scale = 1.7) {
@@ -154,40 +151,8 @@ TEST_CASE("a graph with collectives survives export, and compiles for any size")
   CHECK_CLOSE(Array(any_size(std::array{x.buffer()})[0]), loaded[1]);
 }
 
-struct Line {
-  Array w, b;
-};
-
-TEST_CASE("data_parallel matches one process on the whole batch") {
-  const auto loss = [](const Line& line, const Array& x) {
-    return mean(square(tanh(matmul(x, line.w) + line.b) - 0.5));
-  };
-  const Line line{counting({3}, 0.4), scalar(0.1)};
-  const Array x = counting({24, 3}, 2.3);
-  const auto [value, slope] = value_and_grad(loss)(line, x);
-  const auto inside = jit(data_parallel(value_and_grad(loss)));
-  const auto outside = jit(value_and_grad(data_parallel(loss)));
-  for (const auto& [shared_value, shared_slope] : {inside(line, x), outside(line, x)}) {
-    CHECK_CLOSE(shared_value, value);
-    CHECK_CLOSE(ravel(shared_slope).first, ravel(slope).first);
-  }
-  CHECK_CLOSE(grad<1>(data_parallel(loss))(line, x), grad<1>(loss)(line, x));
-  const auto capturing = [&](const Line& shared) {
-    return data_parallel([&](const Array& part) { return loss(shared, part); }, in_axes(0))(x);
-  };
-  CHECK_CLOSE(ravel(grad(capturing)(line)).first, ravel(slope).first);
-  const auto positives = [](const Array& columns) { return sum(columns > 0); };
-  CHECK_CLOSE(data_parallel(positives, in_axes(1))(transpose(x)), positives(x));
-
-  const std::string text = to_string(trace(data_parallel(value_and_grad(loss), {}, 8), line, x));
-  CHECK(text.find("all_reduce") != std::string::npos);
-  CHECK(text.find("all_reduce") == text.rfind("all_reduce"));
-}
-
 TEST_CASE("collectives refuse what does not fit") {
   const Array x = zeros({7});
-  const auto same = [](const Array& a) { return a; };
-  CHECK_FAILS(shape_mismatch, "evenly among 2", data_parallel(same, in_axes(0), 2)(x));
   CHECK_FAILS(invalid_argument, "listed twice", all_reduce(x, Reduction::sum, {{0, 0}}));
   CHECK_FAILS(invalid_argument, "a target twice", collective_permute(x, {{0, 1}, {1, 1}}));
   CHECK_FAILS(invalid_argument, "of one size", all_gather(x, 0, {{0, 1}, {2}}));

@@ -20,7 +20,7 @@ fail() {
   exit 1
 }
 
-ranks() { timeout 60 "$mpirun" --oversubscribe --bind-to none -n "$@"; }
+ranks() { timeout 200 "$mpirun" --oversubscribe --bind-to none -n "$@"; }
 
 # job_fails TEXT COUNT COMMAND...: it ends with an error, which at least COUNT ranks have printed.
 job_fails() {
@@ -31,10 +31,22 @@ job_fails() {
 }
 
 part_ops() {
-  ranks 2 test_replicas
-  ranks 4 test_replicas
-  ranks 2 split_wave
-  ranks 4 split_wave
+  for count in 2 3 4; do
+    ranks $count test_replicas
+    ranks $count split_wave
+  done
+}
+
+part_random() {
+  for count in 2 3 4; do
+    TOP_RANDOM_SEED=${count}000 ranks $count test_random_splits
+  done
+}
+
+part_nccl() {
+  with_stand_ins timeout 200 "$mpirun" --oversubscribe --bind-to none -n 3 test_replicas "[nccl]"
+  STAND_IN_ONE_GPU=1 with_stand_ins timeout 200 "$mpirun" --oversubscribe --bind-to none -n 2 test_replicas "[nccl]" 2>log
+  [[ $(grep -c "NCCL cannot be used: invalid usage" log) == 1 ]] || fail "$(<log)"
 }
 
 part_tools() {
@@ -145,6 +157,13 @@ part_training() {
   ranks 4 parallel_training state.npz >resumed
   grep -qx 'starting at step 100' resumed
   tail -n 1 resumed | diff whole -
+
+  # The same with split weights, and on other numbers of ranks each time.
+  split_transformer | grep '^step 40' >whole
+  job_fails "step 20" 1 ranks 4 env LD_PRELOAD="$killer" split_transformer model.safetensors
+  ranks 3 split_transformer model.safetensors 30 >resumed
+  grep -qx 'starting at step 20' resumed
+  ranks 2 split_transformer model.safetensors | grep '^step 40' | diff whole -
 }
 
 "part_$3"

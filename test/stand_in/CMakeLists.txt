@@ -27,7 +27,8 @@ function(top_stand_in vendor driver version blas)
   add_dependencies(stand_ins top_stand_in_${driver})
 endfunction()
 
-top_stand_in(CUDA cuda 1 libcublas.so.13 cuda.cpp cublas_declarations.cpp)
+top_stand_in(CUDA cuda 1 libcublas.so.13 cuda.cpp nccl.cpp declarations.cpp)
+file(CREATE_LINK libcuda.so.1 ${folder}/libnccl.so.2 SYMBOLIC)
 top_stand_in(HIP amdhip64 7 librocblas.so.5 hip.cpp)
 # Of the stand-in's chips, rocBLAS has kernels for the first alone.
 foreach(chip gfx90a gfx11000)

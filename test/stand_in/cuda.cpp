@@ -1,4 +1,4 @@
-// Stands in for libcuda and libcublas. The vendor's header checks each signature, and gives each
+// Stands in for libcuda and libcublas, which share a file with the stand-in for NCCL. The vendor's header checks each signature, and gives each
 // function its versioned name.
 #include "src/gpu/cublas.h"
 #include "stand_in/machine.h"
@@ -125,6 +125,8 @@ CUresult cuCtxPopCurrent(CUcontext* context) {
   --context_count;
   return CUDA_SUCCESS;
 }
+
+CUresult cuCtxGetDevice(CUdevice* current) { return answer(current, device()); }
 
 CUresult cuMemAlloc(CUdeviceptr* start, size_t bytes) {
   return call(Call::allocate,

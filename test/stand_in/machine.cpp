@@ -279,6 +279,14 @@ Status Machine::launch(Stream& stream, void* function, std::span<const unsigned,
 }
 
 // Memory is checked when the work runs, since a graph may outlive it.
+Status Machine::run_on(Stream& stream, std::vector<std::span<const std::byte>> arrays, std::function<void()> work) {
+  return enqueue(stream, [this, arrays = std::move(arrays), work = std::move(work), device = stream.device] {
+    for (const std::span array : arrays) require(holds(array.data(), array.size(), device), "an array is not in the device's memory");
+    work();
+    return "";
+  });
+}
+
 Status Machine::copy(Stream& stream, void* to, const void* from, std::size_t bytes) {
   const std::ptrdiff_t distance = static_cast<const char*>(from) - static_cast<char*>(to);
   require(bytes != 0 && static_cast<std::size_t>(std::abs(distance)) >= bytes,

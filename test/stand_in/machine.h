@@ -38,6 +38,7 @@ enum class Call : std::uint8_t {
   launch,
   copy,
   multiply,
+  exchange,
   add_node,
   instantiate,
   replay,
@@ -141,6 +142,8 @@ public:
   Status copy(Stream& stream, void* to, const void* from, std::size_t bytes);
   Status fill(Stream& stream, void* to, int value, std::size_t bytes);
   Status multiply(Stream& stream, const Gemm& gemm);
+  /// Work of a library, which may touch only these arrays.
+  Status run_on(Stream& stream, std::vector<std::span<const std::byte>> arrays, std::function<void()> work);
   Status record(Stream& stream, Event& event);
   /// Asking again and again counts as waiting, and runs the work up to the event.
   Status query(Event& event);

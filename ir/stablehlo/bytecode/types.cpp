@@ -11,7 +11,7 @@ struct Codes {
 };
 constexpr Codes vhloCodes{1, 20, 21, 23, 25};
 constexpr Codes builtinCodes{9, 13, 14, 15, 18};
-constexpr uint64_t vhloToken = 22;
+constexpr uint64_t vhloToken = 22, stablehloToken = 0;
 constexpr uint64_t builtinInteger = 0;
 
 /// The types without fields that a tensor may hold, by their codes, as they are spelt in text.
@@ -134,6 +134,8 @@ Type Literals::decodeType(Entry entry) {
   if (!entry.isBinary)
     in.fail(ErrorKind::unsupported,
             fmt::format("the type {} is not supported", Cursor(in).terminated().str()));
+  // Shardy's ops are outside VHLO, and so are the types of their operands.
+  if (entry.dialect == "stablehlo" && Cursor(in).varint() == stablehloToken) return {};
   const Codes& codes = codesOf(entry);
   const uint64_t code = in.varint();
   if (code == codes.tensor || code == codes.encodedTensor)

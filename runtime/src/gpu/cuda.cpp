@@ -215,6 +215,8 @@ public:
     return blas_->handle != nullptr && (dtype != bf16 || capability_ >= 80);
   }
 
+  [[nodiscard]] void* cuda_stream() const override { return stream_; }
+
   bool is_set(Signal signal) override {
     const CUresult result = api_.cuEventQuery(static_cast<CUevent>(signal));
     if (result != CUDA_ERROR_NOT_READY) api_.check_wait(result, "cuEventQuery");

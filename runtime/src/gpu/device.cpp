@@ -295,6 +295,13 @@ void GpuDevice::wait() {
   retired_.clear();
 }
 
+void GpuDevice::lend_stream(const std::function<void()>& enqueue) {
+  finish_work_at_exit();
+  const Lock lock(*this);
+  ++started_batches_;
+  enqueue();
+}
+
 void GpuDevice::submit(Batch& batch) {
   if (batch.commands() == 0) return;
   const Emptying emptying{batch};

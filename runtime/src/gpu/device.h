@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <list>
 #include <unordered_map>
 
@@ -36,6 +37,9 @@ public:
   Kernels load(const GpuCode& code);
   void unload(Kernels& kernels) noexcept;
   bool can_multiply(DType dtype);
+  [[nodiscard]] void* cuda_stream() const { return queue_->cuda_stream(); }
+  /// Lets a vendor's library add work to the queue, in the device's context.
+  void lend_stream(const std::function<void()>& enqueue);
 
   // These leave the batch empty.
   void submit(Batch& batch);

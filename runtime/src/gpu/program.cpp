@@ -75,6 +75,13 @@ public:
     return true;
   }
 
+  void* cuda_stream() override { return device_.cuda_stream(); }
+
+  void lend_stream(const std::function<void()>& enqueue) override {
+    flush();
+    device_.lend_stream(enqueue);
+  }
+
   double time() override {
     flush();
     return std::exchange(seconds_, 0);

@@ -73,6 +73,7 @@ public:
   virtual void free(const Region& region, MemorySpace space) = 0;
   /// Opens the vendor's library of matrix products on first use.
   [[nodiscard]] virtual bool can_multiply(DType /*dtype*/) { return false; }
+  [[nodiscard]] virtual void* cuda_stream() const { return nullptr; }
   [[nodiscard]] virtual bool can_record() const { return true; }
 
   virtual void begin(Submission submission) = 0;

@@ -104,7 +104,7 @@ struct Encoder {
   }
   void operator()(DType type) { (*this)(std::string(to_string(type))); }
   void operator()(Backend backend) { (*this)(std::string(to_string(backend))); }
-  void operator()(Dim dim) { (*this)(to_string(dim)); }
+  void operator()(Dim dim) { (*this)(dim == 0 ? "" : to_string(dim)); }
   template <class T>
   void operator()(const std::vector<T>& list) {
     append<std::uint64_t>(bytes, list.size());
@@ -159,7 +159,10 @@ struct Decoder {
     }
     fail_file("unknown backend " + excerpt(name));
   }
-  void operator()(Dim& dim) { dim = Dim::parse(text()); }
+  void operator()(Dim& dim) {
+    const std::string_view written = text();
+    dim = written.empty() ? 0 : Dim::parse(written);
+  }
   // The list grows as items arrive, so a false count cannot make it allocate.
   template <class T>
   void operator()(std::vector<T>& list) {

@@ -3,6 +3,8 @@
 #include <top/buffer.h>
 #include <top/runtime/abi.h>
 
+#include <functional>
+
 namespace top {
 
 /// A GPU's side of one call. All addresses but `host` are the device's. Any function may throw:
@@ -23,6 +25,11 @@ public:
   virtual void read(void* host, const void* from, std::size_t bytes) = 0;
   virtual void write(void* to, const void* host, std::size_t bytes) = 0;
   virtual bool multiply(const abi::Product& product) = 0;
+
+  /// Null unless the device is NVIDIA's.
+  virtual void* cuda_stream() = 0;
+  /// Starts the work so far, and lets a vendor's library add more to the device's stream.
+  virtual void lend_stream(const std::function<void()>& enqueue) = 0;
 
   /// Waits, and returns the device's seconds for the work asked for since the last `time`.
   virtual double time() = 0;

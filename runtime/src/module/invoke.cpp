@@ -169,37 +169,43 @@ private:
 
   void host_call(const HostCallInfo& callee, void* const* arrays) noexcept {
     if (executor_ != nullptr && failed != 0) return;
-    void* const* const output_arrays = arrays + callee.inputs.size();
     std::vector<Buffer> outputs;
     keeping_errors([&] {
       sizes_.update();
-      outputs = on_host(callee.outputs, output_arrays);
+      outputs = borrow(callee.outputs, arrays + callee.inputs.size());
       if (failed != 0) return;
-      const std::vector<Buffer> inputs = on_host(callee.inputs, arrays);
-      for (std::size_t i = 0; executor_ != nullptr && i < inputs.size(); ++i)
-        if (inputs[i].size() != 0)
-          executor_->read(inputs[i].data(), arrays[i], inputs[i].byte_size());
-      find_host_function(callee.name)(callee.config, inputs, outputs);
-      for (std::size_t i = 0; executor_ != nullptr && i < outputs.size(); ++i)
-        if (outputs[i].size() != 0)
-          executor_->write(output_arrays[i], outputs[i].data(), outputs[i].byte_size());
+      const std::vector<Buffer> inputs = borrow(callee.inputs, arrays);
+      const auto through_host = [&](const HostFunction& function) { call_on_copies(function, callee.config, inputs, outputs); };
+      if (executor_ == nullptr)
+        find_host_function(callee.name)(callee.config, inputs, outputs);
+      else if (is_cuda_collective(callee, *executor_))
+        run_cuda_collective(callee, *executor_, inputs, outputs, through_host);
+      else
+        through_host(find_host_function(callee.name));
     });
-    if (failed == 0) return;
+    if (failed == 0 || executor_ != nullptr) return;
     for (const Buffer& output : outputs) std::memset(output.data(), 0, output.byte_size());
   }
 
-  /// Buffers for a host function: on the CPU the arrays themselves, and on a GPU new host memory to
-  /// copy them through.
-  [[nodiscard]] std::vector<Buffer> on_host(std::span<const Spec> specs,
-                                            void* const* arrays) const {
+  /// On a GPU their data are the device's addresses.
+  [[nodiscard]] std::vector<Buffer> borrow(std::span<const Spec> specs, void* const* arrays) const {
     std::vector<Buffer> buffers;
     buffers.reserve(specs.size());
-    for (const Spec& symbolic : specs) {
-      Spec spec = sizes_.bindings().evaluate(symbolic);
-      buffers.push_back(executor_ != nullptr ? Buffer::allocate(std::move(spec))
-                                             : Buffer::borrow(std::move(spec), *arrays++, nullptr));
-    }
+    for (const Spec& symbolic : specs) buffers.push_back(Buffer::borrow(sizes_.bindings().evaluate(symbolic), *arrays++, nullptr));
     return buffers;
+  }
+
+  /// Calls a host function on copies of a GPU's arrays in main memory.
+  void call_on_copies(const HostFunction& function, std::string_view config, std::span<const Buffer> inputs, std::span<const Buffer> outputs) const {
+    std::vector<Buffer> given, made;
+    for (const Buffer& input : inputs) {
+      given.push_back(Buffer::allocate(input.spec()));
+      if (input.size() != 0) executor_->read(given.back().data(), input.data(), input.byte_size());
+    }
+    for (const Buffer& output : outputs) made.push_back(Buffer::allocate(output.spec()));
+    function(config, given, made);
+    for (std::size_t i = 0; i < outputs.size(); ++i)
+      if (outputs[i].size() != 0) executor_->write(outputs[i].data(), made[i].data(), outputs[i].byte_size());
   }
 
   // Requests are cut from blocks of growing size. A position counts the bytes as if those lay end

@@ -1,12 +1,13 @@
 // Runs collectives: by copying if this process is alone, and otherwise through the MPI plug-in.
 #include "src/builtins.h"
+#include "src/module/executor.h"
 #include "src/plugin.h"
-#include <top/runtime/communicator.h>
 #include "src/replicas/launcher.h"
 
 #include <top/error.h>
 #include <top/replicas.h>
 #include <top/runtime/command_line.h>
+#include <top/runtime/communicator.h>
 #include <top/runtime/image.h>
 #include <top/runtime/reports.h>
 
@@ -30,7 +31,6 @@ constexpr std::string_view collective = "top.mpi.collective";
 
 class Alone final : public Communicator {
 public:
-  void agree(const Exchange&, std::span<const Buffer>) override {}
   void run(const Exchange& exchange, std::span<const Buffer> inputs,
            std::span<const Buffer> outputs) override {
     const bool receives = exchange.kind != Exchange::Kind::permute || !exchange.groups.empty();
@@ -140,19 +140,25 @@ void check_count(const Exchange& exchange, int count) {
                           count == 1 ? "is" : "are"));
 }
 
-void run_collective(std::string_view config, std::span<const Buffer> inputs,
-                    std::span<const Buffer> outputs) {
-  if (inputs.size() != outputs.size()) refuse(config);
-  std::unique_lock lock(state().mutex);
+/// The caller holds the lock.
+const Exchange& exchange_for(std::string_view config, std::size_t inputs, std::size_t outputs) {
+  if (inputs != outputs) refuse(config);
   auto known = state().exchanges.find(config);
   if (known == state().exchanges.end())
     known = state().exchanges.emplace(config, parse(config)).first;
+  return known->second;
+}
+
+void run_collective(std::string_view config, std::span<const Buffer> inputs,
+                    std::span<const Buffer> outputs) {
+  std::unique_lock lock(state().mutex);
+  const Exchange& exchange = exchange_for(config, inputs.size(), outputs.size());
   Communicator& communicator = current();
   if (of_this_thread != nullptr) lock.unlock();
   // Agreeing on the collective first makes `check_count` throw on all replicas or on none.
-  communicator.agree(known->second, inputs);
-  check_count(known->second, communicator.count);
-  communicator.run(known->second, inputs, outputs);
+  communicator.agree(exchange, inputs, nullptr);
+  check_count(exchange, communicator.count);
+  communicator.run(exchange, inputs, outputs);
 }
 
 void give_index(std::string_view, std::span<const Buffer>, std::span<const Buffer> outputs) {
@@ -173,6 +179,26 @@ HostFunction find_mpi_function(std::string_view name) {
   if (name == collective) return run_collective;
   if (name == "top.mpi.require_count") return require_count;
   return name == "top.mpi.replica_id" ? give_index : HostFunction();
+}
+
+bool is_cuda_collective(const HostCallInfo& call, Executor& gpu) {
+  return call.name == collective && gpu.cuda_stream() != nullptr && of_this_thread == nullptr && replica_count() > 1;
+}
+
+void run_cuda_collective(const HostCallInfo& call, Executor& gpu, std::span<const Buffer> inputs, std::span<const Buffer> outputs,
+                         const std::function<void(const HostFunction&)>& through_host) {
+  const std::scoped_lock lock(state().mutex);
+  const Exchange& exchange = exchange_for(call.config, inputs.size(), outputs.size());
+  Communicator& communicator = current();
+  const bool all_can = communicator.agree(exchange, inputs, gpu.cuda_stream());
+  check_count(exchange, communicator.count);
+  bool has_started = false;
+  if (all_can) {
+    for (const Buffer& output : outputs)
+      if (exchange.kind == Exchange::Kind::permute && output.size() != 0) gpu.clear(output.data(), output.byte_size());
+    gpu.lend_stream([&] { has_started = communicator.start_on_cuda(exchange, inputs, outputs); });
+  }
+  if (!has_started) through_host([&](std::string_view, auto own_inputs, auto own_outputs) { communicator.run(exchange, own_inputs, own_outputs); });
 }
 
 Communicator* replicas::use_on_this_thread(Communicator* communicator) { return std::exchange(of_this_thread, communicator); }

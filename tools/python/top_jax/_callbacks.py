@@ -6,6 +6,7 @@ know. So it lowers them as for a CPU, and the custom call is then pointed at a t
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import dataclasses
 import functools
@@ -14,6 +15,7 @@ import traceback
 import weakref
 from collections.abc import Callable, Sequence
 
+import jax
 import numpy as np
 from jax._src import callback, core, dtypes
 from jax._src.lib.mlir import ir
@@ -61,7 +63,9 @@ def _handle(
     number: int, arrays: ctypes._Pointer[_Bytes], context: int, fail: Callable[[int, bytes], None]
 ) -> None:
     try:
-        _callbacks[number](arrays)
+        # The function gets arrays of the platform cpu, which a mesh of Top's devices would refuse.
+        with jax.set_mesh(None) if core.trace_state_clean() else contextlib.nullcontext():
+            _callbacks[number](arrays)
     except BaseException:  # Also Ctrl-C, which cannot unwind through the program.
         message = f"a callback raised an exception:\n{traceback.format_exc()}"
         fail(context, message.encode(errors="backslashreplace"))

@@ -1,18 +1,15 @@
-// Checks the runtime's own declarations of cuBLAS against NVIDIA's, where those are installed.
-#if __has_include(<cublas_v2.h>)
-
+// Checks the runtime's own declarations of cuBLAS and NCCL against NVIDIA's, where those are installed.
+#include "mpi/nccl_api.h"
 #include "src/gpu/cublas.h"
 
-#include <cublas_v2.h>
 #include <type_traits>
 
-namespace top::gpu::cublas {
 namespace {
 
-/// How a value is passed: an enum as an int, and any pointer alike.
+/// How a value is passed: an enum as an int, any pointer alike, and a struct as its bytes.
 template <class T>
 using Passed =
-    std::conditional_t<std::is_enum_v<T>, int, std::conditional_t<std::is_pointer_v<T>, void*, T>>;
+    std::conditional_t<std::is_enum_v<T>, int, std::conditional_t<std::is_pointer_v<T>, void*, std::conditional_t<std::is_class_v<T>, std::array<char, sizeof(T)>, T>>>;
 
 template <class Result, class... Parameters>
 auto convention(Result (*)(Parameters...)) -> Passed<Result> (*)(Passed<Parameters>...);
@@ -20,6 +17,31 @@ auto convention(Result (*)(Parameters...)) -> Passed<Result> (*)(Passed<Paramete
 template <class Ours, auto Theirs>
 constexpr bool matches =
     std::is_same_v<decltype(convention(std::declval<Ours*>())), decltype(convention(Theirs))>;
+
+} // namespace
+
+#if __has_include(<nccl.h>) && __has_include(<cuda_fp16.h>)
+#include <nccl.h>
+
+namespace top::replicas::nccl {
+
+static_assert(matches<GetErrorString, ncclGetErrorString> && matches<GetUniqueId, ncclGetUniqueId>);
+static_assert(matches<CommInitRank, ncclCommInitRank> && matches<Group, ncclGroupStart> && matches<Group, ncclGroupEnd>);
+static_assert(matches<Reduce, ncclAllReduce> && matches<Reduce, ncclReduceScatter>);
+static_assert(matches<AllGather, ncclAllGather> && matches<Broadcast, ncclBroadcast>);
+static_assert(matches<Send, ncclSend> && matches<Recv, ncclRecv>);
+static_assert(sum == ncclSum && prod == ncclProd && max == ncclMax && min == ncclMin);
+static_assert(int8 == ncclInt8 && uint8 == ncclUint8 && int32 == ncclInt32 && uint32 == ncclUint32);
+static_assert(int64 == ncclInt64 && uint64 == ncclUint64 && float32 == ncclFloat32 && float64 == ncclFloat64);
+
+} // namespace top::replicas::nccl
+#endif
+
+#if __has_include(<cublas_v2.h>)
+#include <cublas_v2.h>
+
+namespace top::gpu::cublas {
+namespace {
 
 // An overload takes a `cudaDataType` for the type of the sums.
 constexpr cublasStatus_t (*multiply)(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int,
