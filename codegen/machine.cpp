@@ -94,8 +94,7 @@ Machine Machine::of(const Options& options, std::optional<size_t> kernel) {
   Machine machine{.gpu = options.gpu,
                   .vectorBytes = target.vectorBytes,
                   .vectorRegisters = target.vectorRegisters,
-                  .arithmetic = options.gpu ? gpu::arithmeticOf(*options.gpu)
-                                            : target.arithmetic,
+                  .arithmetic = options.gpu ? gpu::arithmeticOf(*options.gpu) : target.arithmetic,
                   .isObject = options.object.has_value(),
                   .is32Bit = target.pointerBits == 32,
                   .isSmall = target.isSmall,

@@ -3,10 +3,10 @@
 #include "plan/sizes.h"
 
 #include <top/ir/collectives.h>
-#include <top/ir/diagnostics.h>
-#include <top/runtime/reports.h>
 #include <top/ir/constants.h>
+#include <top/ir/diagnostics.h>
 #include <top/ir/sizes.h>
+#include <top/runtime/reports.h>
 
 #include <llvm/Support/SaveAndRestore.h>
 
@@ -81,7 +81,8 @@ public:
 
   void emitFunction(const BlockPlan& plan) {
     for (Slot* bank : memory_.banks)
-      addresses_[bank] = caller_.callService(offsetof(abi::Services, allocate), emitter_.index(bank->bytes), emitter_.pointerType());
+      addresses_[bank] = caller_.callService(offsetof(abi::Services, allocate),
+                                             emitter_.index(bank->bytes), emitter_.pointerType());
     emitBlock(plan);
     emitter_.finish();
   }
@@ -91,7 +92,8 @@ private:
 
   mlir::Value addressOf(Slot* slot) {
     slot = slot->root();
-    if (slot->bank != nullptr) return emitter_.address(addressOf(slot->bank), slot->offset - slot->bank->offset);
+    if (slot->bank != nullptr)
+      return emitter_.address(addressOf(slot->bank), slot->offset - slot->bank->offset);
     if (slot->kind == Slot::Kind::arena) return emitter_.address(arena_, slot->offset);
     if (slot->kind == Slot::Kind::constant)
       return emitter_.address(constantBase_,
@@ -351,8 +353,10 @@ private:
                         {emitter_.integer(std::ssize(info_.host_calls)), table});
     info_.host_calls.push_back({call.getCallee().str(), call.getConfig().str(),
                                 specsOf(call.getInputs()), specsOf(call.getResults())});
-    if (const SourceLocation where = ir::sourceOf(call.getLoc()); where.known() && call.getCallee() == ir::collectiveFunction)
-      info_.host_calls.back().origin = fmt::format("{}:{}", reports::without_folders(where.file), where.line);
+    if (const SourceLocation where = ir::sourceOf(call.getLoc());
+        where.known() && call.getCallee() == ir::collectiveFunction)
+      info_.host_calls.back().origin =
+          fmt::format("{}:{}", reports::without_folders(where.file), where.line);
   }
 
   mlir::Value comparedWithNull(LLVM::ICmpPredicate predicate, mlir::Value pointer) {

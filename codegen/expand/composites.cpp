@@ -68,13 +68,18 @@ private:
   void requireLapack() const {
     if (machine_.isObject)
       ir::fail(op_->getLoc(), ErrorKind::unsupported,
-               "{} needs LAPACK, so it cannot be compiled to an object; use eigh or svd, or compile a module", op_->getName().stripDialect().str());
+               "{} needs LAPACK, so it cannot be compiled to an object; use eigh or svd, or "
+               "compile a module",
+               op_->getName().stripDialect().str());
   }
 
   /// Whether the op is to run as plain loops. A GPU gives each matrix a thread or a workgroup.
   [[nodiscard]] bool rotates() const {
     constexpr int64_t largest = 32;
-    return machine_.isObject || (machine_.gpu && llvm::all_of(ir::typeOf(op_->getOperand(0)).getShape().take_back(2), [](Dim size) { return size.is_static() && size <= largest; }));
+    return machine_.isObject ||
+           (machine_.gpu &&
+            llvm::all_of(ir::typeOf(op_->getOperand(0)).getShape().take_back(2),
+                         [](Dim size) { return size.is_static() && size <= largest; }));
   }
 
   Val expand(ir::ConvolutionOp op) { return expandConvolution(builder_, op); }

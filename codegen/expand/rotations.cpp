@@ -118,15 +118,18 @@ Val sweep(Val matrix, bool bothSides,
   };
   // A matrix that has converged stays as it is, so that on a GPU it need not wait for the others.
   const auto visitAll = [&](mlir::ValueRange state) -> Values {
-    const Values after = b.scan({state[0], never, b.scalar(i32, 0), b.scalar(i32, 1)}, {}, n * (n - 1) / 2, /*reverse=*/false, visitPair);
+    const Values after = b.scan({state[0], never, b.scalar(i32, 0), b.scalar(i32, 1)}, {},
+                                n * (n - 1) / 2, /*reverse=*/false, visitPair);
     const Val runs = b(state[1]), sweeps = b(state[2]) + 1;
     Values next{after[0], b(after[1]) & (sweeps < mostSweeps), sweeps};
     if (never.type().getNumElements() != 1)
       for (auto [value, old] : llvm::zip_equal(next, state))
-        value = b.select(b.broadcast(runs, b(old).shape(), ir::otherAxes(runs.rank(), {})), value, old);
+        value =
+            b.select(b.broadcast(runs, b(old).shape(), ir::otherAxes(runs.rank(), {})), value, old);
     return next;
   };
-  return b(b.whileLoop({matrix, ~never, b.zeros(b.arrayType(i32, never.shape()))}, goesOn, visitAll)[0]);
+  return b(
+      b.whileLoop({matrix, ~never, b.zeros(b.arrayType(i32, never.shape()))}, goesOn, visitAll)[0]);
 }
 
 /// The values in order, and the rows that belong to them.

@@ -33,7 +33,8 @@ public:
     if (!(steps <= 2 * shortest)) {
       const Dim filling = 2 * launcher.machine.busyThreads / Dim::max(rows_ * team_.size, 1);
       chunks_ = Dim::max(Dim::max(Dim::min(Dim::min(steps / shortest, filling), longestChain), 1),
-                         Dim::ceil_div(steps, std::clamp<int64_t>(launcher.chainOf(nest) / width_, 1, longestChain)));
+                         Dim::ceil_div(steps, std::clamp<int64_t>(launcher.chainOf(nest) / width_,
+                                                                  1, longestChain)));
     }
     steps_ = Dim::ceil_div(steps, chunks_);
   }

@@ -24,12 +24,14 @@ public:
         const Effort part = of(&nested);
         inner = {inner.instructions + part.instructions, inner.trips + part.trips};
       }
-    if (!llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(op)) return {inner.instructions + 1, inner.trips};
+    if (!llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(op))
+      return {inner.instructions + 1, inner.trips};
     const auto bound = mostTrips_.find(op);
     const bool isCounted = bound != mostTrips_.end();
     const double most = isCounted ? estimate(bound->second) : mostScalarTrips;
     // The test that ends a loop counts as an iteration.
-    return {(isCounted ? most : usualScalarTrips) * inner.instructions, most * (inner.trips + 1) + 1};
+    return {(isCounted ? most : usualScalarTrips) * inner.instructions,
+            most * (inner.trips + 1) + 1};
   }
 
 private:

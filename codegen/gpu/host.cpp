@@ -41,7 +41,8 @@ std::vector<uintptr_t> fingerprintOf(const DeviceFunction& device, mlir::ModuleO
 
 mlir::Value addressOf(cpu::Caller& caller, const Word& word) {
   if (word.kind == Word::Kind::array) return caller.addressOf(word.array);
-  return caller.emitter.address(caller.field(offsetof(abi::Call, arena)), caller.needs.sharedOffset + word.value);
+  return caller.emitter.address(caller.field(offsetof(abi::Call, arena)),
+                                caller.needs.sharedOffset + word.value);
 }
 
 void storeWord(cpu::Caller& caller, mlir::Value table, size_t position, const Word& word,
@@ -58,16 +59,17 @@ void storeWord(cpu::Caller& caller, mlir::Value table, size_t position, const Wo
 /// Offers the product to the vendor's library, and gives whether that declined it.
 mlir::Value offer(const LibraryProduct& product, cpu::Caller& caller) {
   const auto size = [](Dim value) { return Word{.value = value}; };
-  const std::array fields{size(static_cast<int>(product.dtype) + (product.keepsSums ? abi::Product::keeps_sums : 0)),
-                          size(product.batch),
-                          size(product.rows),
-                          size(product.columns),
-                          size(product.k),
-                          size(product.lhsTransposed ? 1 : 0),
-                          size(product.rhsTransposed ? 1 : 0),
-                          product.lhs,
-                          product.rhs,
-                          product.result};
+  const std::array fields{
+      size(static_cast<int>(product.dtype) + (product.keepsSums ? abi::Product::keeps_sums : 0)),
+      size(product.batch),
+      size(product.rows),
+      size(product.columns),
+      size(product.k),
+      size(product.lhsTransposed ? 1 : 0),
+      size(product.rhsTransposed ? 1 : 0),
+      product.lhs,
+      product.rhs,
+      product.result};
   static_assert(std::tuple_size_v<decltype(fields)> * sizeof(int64_t) == sizeof(abi::Product));
   const mlir::Value table = caller.parameters(fields.size());
   for (auto [position, word] : llvm::enumerate(fields)) storeWord(caller, table, position, word);

@@ -68,7 +68,8 @@ GpuCode describeKernels(const GpuTarget& target, Functions functions) {
     code.kernels.push_back({.function = function.getName().str(),
                             .threads = device.threads,
                             .words = function.getNumArguments(),
- .work = static_cast<int64_t>(std::min(device.instructions * estimate(device.threads), 0x1p60))});
+                            .work = static_cast<int64_t>(
+                                std::min(device.instructions * estimate(device.threads), 0x1p60))});
     code.target.max_block_threads = std::max(code.target.max_block_threads, device.threads);
     code.target.max_shared_bytes = std::max(code.target.max_shared_bytes, device.sharedBytes);
   }

@@ -48,7 +48,8 @@ void launchAlone(Launcher& launcher, const Nest& nest, bool maySplit) {
       launcher.build(name, schedule.threads, tiles * mapping.splits, [&](Thread& thread) {
         const int64_t slots = thread.slots(mapping.team);
         TeamEmitter teams(thread, nest, mapping, parts);
-        if (repeats != 1) teams.limitSteps(thread.read({.kind = Word::Kind::step}, repeats - 1), schedule.chain);
+        if (repeats != 1)
+          teams.limitSteps(thread.read({.kind = Word::Kind::step}, repeats - 1), schedule.chain);
         if (mapping.splits == 1) return teams.run(thread.block * slots, slots);
         const Dim part = thread.bounded(thread.block / tiles, mapping.splits);
         teams.run(thread.bounded(thread.block - part * tiles, tiles) * slots, slots, part);

@@ -185,7 +185,8 @@ MapReduceSchedule scheduleMapReduce(Launcher& launcher, const Nest& nest, bool m
 }
 
 Mapping mappingWithin(const Launcher& launcher, const Nest& nest, int64_t threads) {
-  Mapping mapping = chooseMapping(launcher, nest, threads, estimate(threads), itemsOf(nest, 0, launcher.pool));
+  Mapping mapping =
+      chooseMapping(launcher, nest, threads, estimate(threads), itemsOf(nest, 0, launcher.pool));
   mapping.outerWidth = mapping.innerWidth = 1;
   return mapping;
 }

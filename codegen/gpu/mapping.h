@@ -24,8 +24,8 @@ struct MapReduceSchedule {
   /// If more than 1, each thread takes this many elements that lie a workgroup apart, so that
   /// enough loads are under way to keep the memory busy without vectors.
   int64_t stridedElements = 1;
-  Dim tiles;       ///< The workgroups for each of the splits.
-  Dim repeats = 1; ///< The launches that its sequential loops are spread over.
+  Dim tiles;         ///< The workgroups for each of the splits.
+  Dim repeats = 1;   ///< The launches that its sequential loops are spread over.
   int64_t chain = 0; ///< The steps of those loops in each.
 };
 MapReduceSchedule scheduleMapReduce(Launcher& launcher, const Nest& nest, bool maySplit);

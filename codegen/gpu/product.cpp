@@ -75,23 +75,35 @@ public:
       bool& transposed;
     };
     const auto loopsOf = [&](LoopList down, LoopList across) {
-      return llvm::to_vector_of<unsigned, 4>(llvm::concat<const unsigned>(dot_.batch, down, across));
+      return llvm::to_vector_of<unsigned, 4>(
+          llvm::concat<const unsigned>(dot_.batch, down, across));
     };
     const auto isDense = [&](mlir::Value array, llvm::ArrayRef<Dim> index, LoopList loops) {
       return linearize(index, storageShape(array)) == flattened(nest_, loops);
     };
     const auto isLoaded = [&](const Node* node, LoopList loops) {
-      return node->kind == Node::Kind::load && node->guard() == nullptr && node->dtype == storageDtype(node->array) && isDense(node->array, node->index, loops);
+      return node->kind == Node::Kind::load && node->guard() == nullptr &&
+             node->dtype == storageDtype(node->array) && isDense(node->array, node->index, loops);
     };
-    if (!schedule_.offersToLibrary || !isDense(output_.array, output_.index, loopsOf(dot_.rows, dot_.columns))) return std::nullopt;
+    if (!schedule_.offersToLibrary ||
+        !isDense(output_.array, output_.index, loopsOf(dot_.rows, dot_.columns)))
+      return std::nullopt;
     LibraryProduct product{schedule_.operands, batch_, rows_, columns_, k_};
-    const auto staged = [&](const Node* node) { return schedule_.operands != dtype_ ? narrowed(node) : node; };
+    const auto staged = [&](const Node* node) {
+      return schedule_.operands != dtype_ ? narrowed(node) : node;
+    };
     const std::array operands{
-        Operand{staged(dot_.lhs), loopsOf(dot_.rows, dot_.contracted), loopsOf(dot_.contracted, dot_.rows), columns_, product.lhs, product.lhsTransposed},
-        Operand{staged(dot_.rhs), loopsOf(dot_.contracted, dot_.columns), loopsOf(dot_.columns, dot_.contracted), rows_, product.rhs, product.rhsTransposed}};
-    const auto isReady = [&](const Operand& x) { return isLoaded(x.node, x.loops) || isLoaded(x.node, x.swapped); };
+        Operand{staged(dot_.lhs), loopsOf(dot_.rows, dot_.contracted),
+                loopsOf(dot_.contracted, dot_.rows), columns_, product.lhs, product.lhsTransposed},
+        Operand{staged(dot_.rhs), loopsOf(dot_.contracted, dot_.columns),
+                loopsOf(dot_.columns, dot_.contracted), rows_, product.rhs, product.rhsTransposed}};
+    const auto isReady = [&](const Operand& x) {
+      return isLoaded(x.node, x.loops) || isLoaded(x.node, x.swapped);
+    };
     for (const Operand& x : operands)
-      if (!isReady(x) && (estimate(x.uses) < leastUses || estimate(iterations(nest_, x.loops) * itemsize(product.dtype)) > mostPackedBytes))
+      if (!isReady(x) &&
+          (estimate(x.uses) < leastUses ||
+           estimate(iterations(nest_, x.loops) * itemsize(product.dtype)) > mostPackedBytes))
         return std::nullopt;
     for (const Operand& x : operands) {
       x.transposed = isReady(x) && !isLoaded(x.node, x.loops);

@@ -21,7 +21,9 @@ public:
   /// Room for each example's part of `array`, or with `isSpare` for a second copy.
   Value of(Value array, bool isSpare) {
     Value& memory = arrays_[{array, isSpare ? 1 : 0}];
-    if (!memory) memory = launcher_.temporary(storageDtype(array), {loop_.exampleCount(), product(loop_.shapeOf(array))});
+    if (!memory)
+      memory = launcher_.temporary(storageDtype(array),
+                                   {loop_.exampleCount(), product(loop_.shapeOf(array))});
     return memory;
   }
 
@@ -40,7 +42,8 @@ private:
 /// Runs one example.
 class Example {
 public:
-  Example(Thread& thread, Launcher& launcher, const ResidentLoop& loop, Scratch& scratch, Dim number)
+  Example(Thread& thread, Launcher& launcher, const ResidentLoop& loop, Scratch& scratch,
+          Dim number)
       : thread_(thread), launcher_(launcher), loop_(loop), scratch_(scratch), number_(number) {
     Index sizes;
     for (const ExampleAxis& axis : loop.examples) sizes.push_back(axis.size);
@@ -52,7 +55,8 @@ public:
   void run(int64_t most, bool isAll) {
     const Step& step = loop_.step;
     auto scan = llvm::dyn_cast<ir::ScanOp>(step.op);
-    const Dim launch = isAll ? 0 : thread_.read({.kind = Word::Kind::step}, scan ? scan.getLength() / most : 1);
+    const Dim launch =
+        isAll ? 0 : thread_.read({.kind = Word::Kind::step}, scan ? scan.getLength() / most : 1);
     const mlir::ValueRange carries = carriesOf(step);
     placeCarries(step);
     thread_.when(thread_.below(launch, 1), [&] { startCarries(step); });
@@ -69,7 +73,8 @@ public:
     } else {
       goesOn = repeat(step, most);
       const Value leads = loop_.hasOneThread ? nullptr : thread_.below(thread_.id, 1);
-      thread_.store(thread_.layoutOf(scratch_.unfinished()).base, bool_, thread_.integer(1, 1), thread_.both(goesOn, leads));
+      thread_.store(thread_.layoutOf(scratch_.unfinished()).base, bool_, thread_.integer(1, 1),
+                    thread_.both(goesOn, leads));
     }
     // An example of a `while` that has ended is launched again with the others.
     thread_.when(scan ? goesOn : thread_.integer(1, 1), [&] {
@@ -78,7 +83,8 @@ public:
     });
     thread_.when(thread_.builder.createOrFold<arith::XOrIOp>(goesOn, thread_.integer(1, 1)), [&] {
       for (auto [carry, result] : llvm::zip(carries, step.op->getResults()))
-        thread_.when(writes(result), [&] { copy(thread_.layoutOf(carry), thread_.layoutOf(result), carry); });
+        thread_.when(writes(result),
+                     [&] { copy(thread_.layoutOf(carry), thread_.layoutOf(result), carry); });
     });
   }
 
@@ -89,7 +95,8 @@ private:
   Layout layoutIn(Value base, Dim origin, Dim unit, Value array) const {
     const Index shape = loop_.shapeOf(array);
     Layout layout{base, stridesOf(shape), origin};
-    for (auto [stride, size] : llvm::zip_equal(layout.strides, shape)) stride *= size == 1 ? 0 : unit;
+    for (auto [stride, size] : llvm::zip_equal(layout.strides, shape))
+      stride *= size == 1 ? 0 : unit;
     return layout;
   }
 
@@ -98,7 +105,8 @@ private:
 
   Layout scratchFor(Value array, bool isSpare = false) {
     const Dim origin = loop_.hasOneThread ? number_ : number_ * product(loop_.shapeOf(array));
-    return layoutIn(thread_.layoutOf(scratch_.of(array, isSpare)).base, origin, scratchUnit(), array);
+    return layoutIn(thread_.layoutOf(scratch_.of(array, isSpare)).base, origin, scratchUnit(),
+                    array);
   }
 
   /// In the nearest memory that has room.
@@ -107,9 +115,12 @@ private:
     const DType dtype = storageDtype(array);
     const Machine& machine = launcher_.machine;
     // The teams of reductions need some too, for each size of element.
-    const int64_t room = std::min(machine.sharedBytes, thread_.target.max_shared_bytes - 4 * mailboxBytes(thread_.threads, f64));
-    if (loop_.hasOneThread && count <= machine.threadElements) return layoutIn(thread_.own(dtype, count), 0, 1, array);
-    if (!loop_.hasOneThread && thread_.sharedBytes + count * static_cast<int64_t>(itemsize(dtype)) <= room)
+    const int64_t room = std::min(machine.sharedBytes, thread_.target.max_shared_bytes -
+                                                           4 * mailboxBytes(thread_.threads, f64));
+    if (loop_.hasOneThread && count <= machine.threadElements)
+      return layoutIn(thread_.own(dtype, count), 0, 1, array);
+    if (!loop_.hasOneThread &&
+        thread_.sharedBytes + count * static_cast<int64_t>(itemsize(dtype)) <= room)
       return layoutIn(thread_.shared(dtype, count), 0, 1, array);
     if (!isSpare) inScratch_.insert(array);
     return scratchFor(array, isSpare);
@@ -128,7 +139,9 @@ private:
 
   void alias(Value array, Value source) {
     const Layout old = thread_.layoutOf(source);
-    placeAt(array, layoutIn(old.base, old.origin, inScratch_.contains(source) ? scratchUnit() : 1, array), source);
+    placeAt(array,
+            layoutIn(old.base, old.origin, inScratch_.contains(source) ? scratchUnit() : 1, array),
+            source);
   }
 
   Layout sliceOf(Value array, Dim position) {
@@ -155,7 +168,8 @@ private:
     const auto move = [&](Dim element) {
       Index at = delinearize(element, shape);
       for (auto [axis, position] : llvm::zip_equal(loop_.examples, position_))
-        if (const auto found = axis.axes.find(like); found != axis.axes.end()) at[found->second - (isSlice ? 1 : 0)] = position;
+        if (const auto found = axis.axes.find(like); found != axis.axes.end())
+          at[found->second - (isSlice ? 1 : 0)] = position;
       const Value value = thread_.load(from.base, from.offsetOf(at), dtype);
       thread_.store(thread_.address(to.base, to.offsetOf(at), dtype), dtype, value);
     };
@@ -165,7 +179,8 @@ private:
       thread_.within(step * members + thread_.id % members, count, move);
       return Values();
     };
-    thread_.loop(Dim::ceil_div(count, members), {}, each, loop_.hasOneThread && count <= launcher_.machine.threadElements);
+    thread_.loop(Dim::ceil_div(count, members), {}, each,
+                 loop_.hasOneThread && count <= launcher_.machine.threadElements);
   }
 
   void sync() {
@@ -190,10 +205,12 @@ private:
     std::vector<Nest> parts;
     addByPattern(own, thread_.pool, parts);
     for (const Nest& nest : parts) {
-      const Mapping mapping = mappingWithin(launcher_, nest, loop_.hasOneThread ? 1 : thread_.threads);
+      const Mapping mapping =
+          mappingWithin(launcher_, nest, loop_.hasOneThread ? 1 : thread_.threads);
       TeamEmitter teams(thread_, nest, mapping);
       for (auto [axis, position] : llvm::zip_equal(loop_.examples, position_))
-        if (const auto loop = axis.loops.find(&whole); loop != axis.loops.end()) teams.fix(loop->second, position);
+        if (const auto loop = axis.loops.find(&whole); loop != axis.loops.end())
+          teams.fix(loop->second, position);
       // Only constant indices leave a thread's arrays in registers.
       constexpr int64_t mostUnrolledCost = 4096;
       thread_.isolated([&] {
@@ -227,7 +244,8 @@ private:
     if (llvm::isa<ir::CondOp>(step.op)) return choose(step);
 
     placeCarries(step);
-    for (auto [carry, result] : llvm::zip(carriesOf(step), step.op->getResults())) alias(result, carry);
+    for (auto [carry, result] : llvm::zip(carriesOf(step), step.op->getResults()))
+      alias(result, carry);
     for (const Value result : step.writes) place(result);
     startCarries(step);
     sync();
@@ -245,15 +263,20 @@ private:
     for (const Value result : step.writes) place(result);
     mlir::ImplicitLocOpBuilder& builder = thread_.builder;
     Value index = read(step.op->getOperand(0));
-    if (index.getType().isInteger(1)) index = arith::ExtUIOp::create(builder, builder.getI32Type(), index);
+    if (index.getType().isInteger(1))
+      index = arith::ExtUIOp::create(builder, builder.getI32Type(), index);
     for (auto [number, branch] : llvm::enumerate(step.regions)) {
-      const auto test = &branch == &step.regions.back() ? arith::CmpIPredicate::uge : arith::CmpIPredicate::eq;
-      thread_.when(arith::CmpIOp::create(builder, test, index, thread_.integer(static_cast<int64_t>(number), 32)), [&] {
-        run(branch);
-        for (auto [value, result] : llvm::zip_equal(branch.block->getTerminator()->getOperands(), step.op->getResults()))
-          copy(thread_.layoutOf(value), thread_.layoutOf(result), result);
-        sync();
-      });
+      const auto test =
+          &branch == &step.regions.back() ? arith::CmpIPredicate::uge : arith::CmpIPredicate::eq;
+      thread_.when(arith::CmpIOp::create(builder, test, index,
+                                         thread_.integer(static_cast<int64_t>(number), 32)),
+                   [&] {
+                     run(branch);
+                     for (auto [value, result] : llvm::zip_equal(
+                              branch.block->getTerminator()->getOperands(), step.op->getResults()))
+                       copy(thread_.layoutOf(value), thread_.layoutOf(result), result);
+                     sync();
+                   });
     }
   }
 
@@ -261,7 +284,8 @@ private:
 
   static mlir::ValueRange carriesOf(const Step& step) {
     auto scan = llvm::dyn_cast<ir::ScanOp>(step.op);
-    return step.regions.back().block->getArguments().take_front(scan ? scan.getNumCarries() : step.op->getNumResults());
+    return step.regions.back().block->getArguments().take_front(scan ? scan.getNumCarries()
+                                                                     : step.op->getNumResults());
   }
 
   void placeCarries(const Step& step) {
@@ -280,7 +304,8 @@ private:
   void advanceCarries(const Step& step) {
     const mlir::ValueRange carries = carriesOf(step);
     llvm::SmallVector<std::pair<Layout, Value>> moves;
-    for (auto [carry, next] : llvm::zip(carries, step.regions.back().block->getTerminator()->getOperands())) {
+    for (auto [carry, next] :
+         llvm::zip(carries, step.regions.back().block->getTerminator()->getOperands())) {
       const Value home = loop_.homeOf(next);
       if (home == carry) continue;
       const bool detours = llvm::is_contained(carries, home);
@@ -296,10 +321,13 @@ private:
     auto scan = llvm::cast<ir::ScanOp>(step.op);
     thread_.loop(count, [&](Dim counter) {
       const Dim length = scan.getLength();
-      const Dim position = thread_.bounded(scan.getReverse() ? length - 1 - first - counter : first + counter, length);
-      for (auto [slice, xs] : llvm::zip_equal(scan.getSliceArgs(), scan.getXs())) placeAt(slice, sliceOf(xs, position), xs);
+      const Dim position = thread_.bounded(
+          scan.getReverse() ? length - 1 - first - counter : first + counter, length);
+      for (auto [slice, xs] : llvm::zip_equal(scan.getSliceArgs(), scan.getXs()))
+        placeAt(slice, sliceOf(xs, position), xs);
       run(step.regions[0]);
-      for (auto [y, ys] : llvm::zip_equal(scan.getYielded().drop_front(scan.getNumCarries()), scan.getYs()))
+      for (auto [y, ys] :
+           llvm::zip_equal(scan.getYielded().drop_front(scan.getNumCarries()), scan.getYs()))
         thread_.when(&step == &loop_.step ? writes(ys) : thread_.integer(1, 1),
                      [&] { copy(thread_.layoutOf(y), sliceOf(ys, position), ys, true); });
       advanceCarries(step);
@@ -311,11 +339,14 @@ private:
     mlir::ImplicitLocOpBuilder& builder = thread_.builder;
     const Values start{thread_.integer(1, 1), thread_.integer(0, 32)};
     const auto empty = [](mlir::OpBuilder&, mlir::Location, mlir::ValueRange) {};
-    auto loop = scf::WhileOp::create(builder, mlir::ValueRange(start).getTypes(), start, empty, empty);
+    auto loop =
+        scf::WhileOp::create(builder, mlir::ValueRange(start).getTypes(), start, empty, empty);
     if (most) thread_.mostTrips[loop] = *most;
     thread_.inside(loop, loop.getBeforeBody(), [&] {
       const mlir::ValueRange now = loop.getBeforeArguments();
-      const Value hasTime = most ? arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, now[1], thread_.integer(*most, 32)) : Value();
+      const Value hasTime = most ? arith::CmpIOp::create(builder, arith::CmpIPredicate::slt, now[1],
+                                                         thread_.integer(*most, 32))
+                                 : Value();
       scf::ConditionOp::create(builder, thread_.both(hasTime, now[0]), now);
     });
     thread_.inside(loop, loop.getAfterBody(), [&] {
@@ -325,7 +356,8 @@ private:
         run(step.regions[1]);
         advanceCarries(step);
       });
-      const Value count = arith::AddIOp::create(builder, loop.getAfterArguments()[1], thread_.integer(1, 32));
+      const Value count =
+          arith::AddIOp::create(builder, loop.getAfterArguments()[1], thread_.integer(1, 32));
       scf::YieldOp::create(builder, Values{holds, count});
     });
     return loop.getResult(0);
@@ -345,24 +377,31 @@ private:
 void launchLoop(Launcher& launcher, const ResidentLoop& loop) {
   const Dim examples = loop.exampleCount();
   // Small workgroups spread a batch that is not huge over all the compute units.
-  const int64_t threads = launcher.threadsFor(loop.hasOneThread ? estimate(examples) / estimate(launcher.machine.busyWorkgroups) : estimate(loop.widest));
+  const int64_t threads = launcher.threadsFor(
+      loop.hasOneThread ? estimate(examples) / estimate(launcher.machine.busyWorkgroups)
+                        : estimate(loop.widest));
   Scratch scratch(launcher, loop);
   auto scan = llvm::dyn_cast<ir::ScanOp>(loop.step.op);
-  int64_t most = scan && scan.getLength().is_static() ? std::clamp<int64_t>(scan.getLength().value(), 1, longestChain) : longestChain;
+  int64_t most = scan && scan.getLength().is_static()
+                     ? std::clamp<int64_t>(scan.getLength().value(), 1, longestChain)
+                     : longestChain;
   const auto isAll = [&] { return scan && scan.getLength() <= most; };
   const auto body = [&](Thread& thread) {
-    thread.within(loop.hasOneThread ? thread.block * threads + thread.id : thread.block, examples,
-                  [&](Dim number) { Example(thread, launcher, loop, scratch, number).run(most, isAll()); });
+    thread.within(
+        loop.hasOneThread ? thread.block * threads + thread.id : thread.block, examples,
+        [&](Dim number) { Example(thread, launcher, loop, scratch, number).run(most, isAll()); });
   };
   const Effort effort = launcher.measure(threads, body);
   const double room = std::min(estimate(launcher.machine.launchTrips) / (effort.trips + 1),
                                estimate(launcher.machine.launchWork) / effort.instructions);
   most = static_cast<int64_t>(std::clamp(room * estimate(most), 1.0, 0x1p30));
 
-  Launch launch = launcher.build("loop", threads, loop.hasOneThread ? Dim::ceil_div(examples, threads) : examples, body);
+  Launch launch = launcher.build(
+      "loop", threads, loop.hasOneThread ? Dim::ceil_div(examples, threads) : examples, body);
   if (!scan) launch.unfinished = launcher.addressOf(scratch.unfinished());
   if (scan && !isAll()) launch.repeats = Dim::max(Dim::ceil_div(scan.getLength(), most), 1);
-  launch.choices = fmt::format("a {} for each of {} examples", loop.hasOneThread ? "thread" : "workgroup", examples);
+  launch.choices = fmt::format("a {} for each of {} examples",
+                               loop.hasOneThread ? "thread" : "workgroup", examples);
   launcher.add(std::move(launch));
 }
 

@@ -37,8 +37,10 @@ size_t leadingRows(llvm::ArrayRef<Nest> nests, unsigned tiled, Launcher& launche
   double trips = 0;
   for (auto [count, nest] : llvm::enumerate(nests)) {
     for (const Access& access : accessesOf(nest, launcher.pool)) arrays.insert(access.array);
-    if (!runsByRows(nest, tiled, launcher.pool, launcher.machine) || arrays.size() > mostArrays) return count;
-    const double tile = std::max(estimate(product(llvm::ArrayRef(nest.extents).drop_front(tiled))), estimate(launcher.machine.workgroupWork));
+    if (!runsByRows(nest, tiled, launcher.pool, launcher.machine) || arrays.size() > mostArrays)
+      return count;
+    const double tile = std::max(estimate(product(llvm::ArrayRef(nest.extents).drop_front(tiled))),
+                                 estimate(launcher.machine.workgroupWork));
     trips += tile / estimate(launcher.threadsFor()) * (1 + launcher.tripsOf(nest));
     if (trips > estimate(launcher.machine.launchTrips)) return count;
   }
@@ -128,7 +130,8 @@ double Launcher::tripsOf(const Nest& nest) {
 }
 
 int64_t Launcher::chainOf(const Nest& nest) {
-  return std::min(longestChain, powerOfTwoAtMost(estimate(machine.launchTrips) / (1 + tripsOf(nest))));
+  return std::min(longestChain,
+                  powerOfTwoAtMost(estimate(machine.launchTrips) / (1 + tripsOf(nest))));
 }
 
 Launch Launcher::build(llvm::StringRef schedule, int64_t threads, Dim blocks,
@@ -136,8 +139,9 @@ Launch Launcher::build(llvm::StringRef schedule, int64_t threads, Dim blocks,
   const mlir::Location location = locationOf(kernel);
   const auto addresses = [&](mlir::Value array) { return addressOf(array); };
   // A GPU's integers have 32 bits, and it takes several instructions for each op on 64.
-  const bool isStatic = kernel.loop ? kernel.loop->isStatic :
-      llvm::all_of(kernel.nests, [](auto& nest) { return is_static(nest.extents); });
+  const bool isStatic =
+      kernel.loop ? kernel.loop->isStatic
+                  : llvm::all_of(kernel.nests, [](auto& nest) { return is_static(nest.extents); });
   for (unsigned indexBits = isStatic ? 32 : 64;; indexBits = 64) {
     Thread thread(unit_, location, threads, indexBits, addresses);
     thread.emit(blocks, body);
@@ -145,7 +149,8 @@ Launch Launcher::build(llvm::StringRef schedule, int64_t threads, Dim blocks,
       thread.discard();
       continue;
     }
-    unit_.functions.push_back({thread.function(), threads, thread.sharedBytes, thread.effort().instructions, schedule.str(),
+    unit_.functions.push_back({thread.function(), threads, thread.sharedBytes,
+                               thread.effort().instructions, schedule.str(),
                                fmt::format("{} of {}", schedule.str(), codegen::describe(kernel))});
     return {.function = unit_.functions.size() - 1, .blocks = blocks, .words = thread.words};
   }
@@ -225,8 +230,7 @@ Schedule schedule(const Kernel& kernel, DeviceUnit& unit, const Machine& machine
   llvm::ArrayRef<Nest> rest = nests;
   if (leadWithProduct(nests, kernel.tiledLoops)) multiply(launcher, std::exchange(rest, {}));
   while (!rest.empty()) {
-    const size_t count =
-        std::max<size_t>(leadingRows(rest, kernel.tiledLoops, launcher), 1);
+    const size_t count = std::max<size_t>(leadingRows(rest, kernel.tiledLoops, launcher), 1);
     const llvm::ArrayRef<Nest> some = rest.take_front(count);
     const Dim together = count == 1 ? 0 : rowsAreShort(some, kernel.tiledLoops, machine);
     launcher.onlyIf(together, [&] { launchByRows(launcher, some, kernel.tiledLoops); });

@@ -64,7 +64,7 @@ struct Launch {
   size_t function = 0; ///< In `DeviceUnit::functions`.
   Dim blocks;          ///< May be 0.
   llvm::SmallVector<Word, 8> words;
-  Dim repeats = 1;     ///< How many times to launch it, one after the other. May be 0.
+  Dim repeats = 1; ///< How many times to launch it, one after the other. May be 0.
   /// If there is one, this is a `bool` that the function sets to be launched again. The step is
   /// then 0 the first time, and else 1.
   std::optional<Word> unfinished;

@@ -8,7 +8,8 @@ constexpr int64_t shortSum = 32;
 
 } // namespace
 
-TeamEmitter::TeamEmitter(Thread& thread, const Nest& nest, const Mapping& mapping, mlir::ValueRange parts)
+TeamEmitter::TeamEmitter(Thread& thread, const Nest& nest, const Mapping& mapping,
+                         mlir::ValueRange parts)
     : thread_(thread), nest_(nest), mapping_(mapping), parts_(parts),
       outerVectors_(iterations(nest, mapping.outer) / mapping.outerWidth),
       innerVectors_(iterations(nest, mapping.inner) / mapping.innerWidth) {}

@@ -8,7 +8,8 @@ namespace top::codegen::gpu {
 class TeamEmitter {
 public:
   /// If the reductions are split, each leaves its results in one of `parts`.
-  TeamEmitter(Thread& thread, const Nest& nest, const Mapping& mapping, mlir::ValueRange parts = {});
+  TeamEmitter(Thread& thread, const Nest& nest, const Mapping& mapping,
+              mlir::ValueRange parts = {});
 
   /// Runs `count` of them from `first`, or as many as there are. `part` is below the splits.
   void run(Dim first, Dim count, Dim part = 0);

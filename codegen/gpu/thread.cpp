@@ -191,8 +191,10 @@ mlir::Value Thread::own(DType dtype, int64_t count) {
   const Guard guard(builder);
   builder.setInsertionPointAfterValue(elements);
   constexpr unsigned amdStack = 5;
-  return LLVM::AllocaOp::create(builder, builder.getType<LLVM::LLVMPointerType>(target.backend == Backend::rocm ? amdStack : 0),
-                                memoryType(builder, dtype), elements, vectorBytes);
+  return LLVM::AllocaOp::create(
+      builder,
+      builder.getType<LLVM::LLVMPointerType>(target.backend == Backend::rocm ? amdStack : 0),
+      memoryType(builder, dtype), elements, vectorBytes);
 }
 
 mlir::Value Thread::address(mlir::Value base, Dim offset, DType dtype) {

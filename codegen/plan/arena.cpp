@@ -150,7 +150,9 @@ void layOutArena(MemoryPlan& plan, const ir::DataSizes& fromData, const Machine&
     const Request request(fromData.bound(slot->bytes), machine.alignment);
     const auto hasRoom = [&](size_t heap) {
       const double size = heaps[heap].sizeWith(request.count);
-      return units[heap] == request.unit && (heaps[heap].size() == 0 || size == estimate(heaps[heap].size()) || size * estimate(request.unit) <= mostBytes);
+      return units[heap] == request.unit &&
+             (heaps[heap].size() == 0 || size == estimate(heaps[heap].size()) ||
+              size * estimate(request.unit) <= mostBytes);
     };
     size_t heap = 0;
     while (heap < units.size() && !hasRoom(heap)) ++heap;
@@ -167,7 +169,8 @@ void layOutArena(MemoryPlan& plan, const ir::DataSizes& fromData, const Machine&
     const Dim start = starts.back(), bytes = unit * heap.size();
     const Dim taken = plan.banks.empty() ? start : plan.banks.back()->bytes;
     if (taken != 0 && estimate(taken + bytes) > mostBytes)
-      plan.banks.push_back(&plan.slots.emplace_back(Slot{.kind = Slot::Kind::bound, .offset = start}));
+      plan.banks.push_back(
+          &plan.slots.emplace_back(Slot{.kind = Slot::Kind::bound, .offset = start}));
     banks.push_back(plan.banks.empty() ? nullptr : plan.banks.back());
     if (banks.back() != nullptr) banks.back()->bytes += bytes;
     starts.push_back(start + bytes);

@@ -8,7 +8,8 @@ namespace {
 using ir::Elementwise;
 
 /// Stands for a number by its rank among three elements, which is all that comparisons can see and
-/// all that associativity speaks of. `source` tells apart floats of equal rank, such as the two zeros.
+/// all that associativity speaks of. `source` tells apart floats of equal rank, such as the two
+/// zeros.
 struct Ranked {
   static constexpr int notANumber = -1;
   int rank = 0, source = 0;
@@ -28,7 +29,8 @@ public:
     for (const mlir::BlockArgument argument : body_.getArguments()) {
       const DType dtype = ir::typeOf(argument).getDtype();
       if (is_complex(dtype)) return false;
-      origins_[argument] = dtype == bool_ ? truth : static_cast<int>(argument.getArgNumber() % count_);
+      origins_[argument] =
+          dtype == bool_ ? truth : static_cast<int>(argument.getArgNumber() % count_);
     }
     for (mlir::Operation& op : body_.without_terminator()) {
       const std::optional<int> origin = originOf(&op);
@@ -36,7 +38,8 @@ public:
       origins_[op.getResult(0)] = *origin;
     }
     return llvm::all_of(llvm::enumerate(body_.getTerminator()->getOperands()), [&](auto each) {
-      return origins_.lookup_or(each.value(), unknown) == origins_.at(body_.getArgument(each.index()));
+      return origins_.lookup_or(each.value(), unknown) ==
+             origins_.at(body_.getArgument(each.index()));
     });
   }
 
@@ -47,7 +50,8 @@ public:
       const DType dtype = ir::typeOf(argument).getDtype();
       std::vector<Element> longer;
       for (const Element& start : all)
-        for (int rank = is_floating(dtype) ? Ranked::notANumber : 0; rank < (dtype == bool_ ? 2 : 3); ++rank)
+        for (int rank = is_floating(dtype) ? Ranked::notANumber : 0;
+             rank < (dtype == bool_ ? 2 : 3); ++rank)
           longer.emplace_back(start).push_back({rank, is_floating(dtype) ? source : 0});
       all = std::move(longer);
     }
@@ -56,9 +60,12 @@ public:
 
   Element operator()(const Element& old, const Element& next) const {
     llvm::SmallDenseMap<mlir::Value, Ranked, 32> values;
-    for (auto [argument, value] : llvm::zip_equal(body_.getArguments(), llvm::concat<const Ranked>(old, next))) values[argument] = value;
+    for (auto [argument, value] :
+         llvm::zip_equal(body_.getArguments(), llvm::concat<const Ranked>(old, next)))
+      values[argument] = value;
     const auto valuesOf = [&](mlir::Operation* op) {
-      return llvm::map_to_vector<3>(op->getOperands(), [&](mlir::Value operand) { return values.at(operand); });
+      return llvm::map_to_vector<3>(op->getOperands(),
+                                    [&](mlir::Value operand) { return values.at(operand); });
     };
     for (mlir::Operation& op : body_.without_terminator()) {
       auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(op);
@@ -94,7 +101,9 @@ private:
 
   /// The operand whose values the result has, or `truth`.
   std::optional<int> originOf(mlir::Operation* op) const {
-    const auto origins = llvm::map_to_vector(op->getOperands(), [&](mlir::Value operand) { return origins_.lookup_or(operand, unknown); });
+    const auto origins = llvm::map_to_vector(op->getOperands(), [&](mlir::Value operand) {
+      return origins_.lookup_or(operand, unknown);
+    });
     if (origins.empty() || llvm::is_contained(origins, unknown)) return std::nullopt;
     const int origin = origins.back();
     const DType dtype = ir::typeOf(op->getResult(0)).getDtype();
@@ -102,14 +111,17 @@ private:
       // Half precision is compared as `f32`.
       if (origin == truth) return std::nullopt;
       const DType own = ir::typeOf(body_.getArgument(origin)).getDtype();
-      const bool keepsValues = dtype == own || (is_floating(own) && dtype == f32 && itemsize(own) < itemsize(f32));
+      const bool keepsValues =
+          dtype == own || (is_floating(own) && dtype == f32 && itemsize(own) < itemsize(f32));
       return keepsValues ? std::optional(origin) : std::nullopt;
     }
     auto elementwise = llvm::dyn_cast<ir::ElementwiseOp>(op);
     if (!elementwise || !apply(elementwise.getKind(), Element(3))) return std::nullopt;
     const Elementwise kind = elementwise.getKind();
-    const bool isLogic = llvm::is_contained({Elementwise::and_, Elementwise::or_, Elementwise::not_}, kind);
-    if (!llvm::all_equal(llvm::ArrayRef(origins).drop_front(kind == Elementwise::select ? 1 : 0)) || (isLogic && origin != truth))
+    const bool isLogic =
+        llvm::is_contained({Elementwise::and_, Elementwise::or_, Elementwise::not_}, kind);
+    if (!llvm::all_equal(llvm::ArrayRef(origins).drop_front(kind == Elementwise::select ? 1 : 0)) ||
+        (isLogic && origin != truth))
       return std::nullopt;
     return dtype == bool_ ? truth : origin;
   }
@@ -142,7 +154,8 @@ bool choosesFirstBest(mlir::Block& body, bool largest) {
       // Positions ascend.
       if (next[1].rank < old[1].rank) continue;
       const int a = old[0].rank, b = next[0].rank;
-      const bool stays = a == Ranked::notANumber || (b != Ranked::notANumber && (largest ? a >= b : a <= b));
+      const bool stays =
+          a == Ranked::notANumber || (b != Ranked::notANumber && (largest ? a >= b : a <= b));
       const Element chosen = choose(old, next), &best = stays ? old : next;
       if (chosen[0].rank != best[0].rank || chosen[1].rank != best[1].rank) return false;
     }

@@ -9,19 +9,22 @@ using mlir::Value;
 
 constexpr llvm::StringLiteral ownTestAttribute = "top.own_test";
 
-/// Recognises `while (any(runs(c))) c = where(runs(c), step(c), c)`. Each example of such a loop may
-/// stop by its own test, since further iterations would leave it as it is.
+/// Recognises `while (any(runs(c))) c = where(runs(c), step(c), c)`. Each example of such a loop
+/// may stop by its own test, since further iterations would leave it as it is.
 class MaskedWhile {
 public:
-  explicit MaskedWhile(ir::WhileOp loop) : test_(loop.getTest().front()), body_(loop.getBody().front()) {}
+  explicit MaskedWhile(ir::WhileOp loop)
+      : test_(loop.getTest().front()), body_(loop.getBody().front()) {}
 
   /// The `any`, or null.
   Value reduction() {
     auto any = test_.getTerminator()->getOperand(0).getDefiningOp<ir::ReduceOp>();
-    if (!any || !any->hasOneUse() || !llvm::is_contained({ir::Combiner::any, ir::Combiner::max}, any.getCombiner()))
+    if (!any || !any->hasOneUse() ||
+        !llvm::is_contained({ir::Combiner::any, ir::Combiner::max}, any.getCombiner()))
       return {};
     runs_ = withoutViews(any.getInput());
-    for (auto [old, next] : llvm::zip_equal(body_.getArguments(), body_.getTerminator()->getOperands()))
+    for (auto [old, next] :
+         llvm::zip_equal(body_.getArguments(), body_.getTerminator()->getOperands()))
       if (!isKept(old, next)) return {};
     return any;
   }
@@ -44,7 +47,8 @@ private:
     case ir::Elementwise::or_: return usesOld && meansStopped(old);
     case ir::Elementwise::select: {
       const Value mask = withoutViews(op->getOperand(0));
-      return (op->getOperand(2) == old && areEqual(runs_, mask)) || (op->getOperand(1) == old && meansStopped(mask));
+      return (op->getOperand(2) == old && areEqual(runs_, mask)) ||
+             (op->getOperand(1) == old && meansStopped(mask));
     }
     default: return false;
     }
@@ -52,7 +56,8 @@ private:
 
   bool meansStopped(Value used) {
     auto negation = runs_.getDefiningOp<ir::ElementwiseOp>();
-    return negation && negation.getKind() == ir::Elementwise::not_ && areEqual(withoutViews(negation->getOperand(0)), used);
+    return negation && negation.getKind() == ir::Elementwise::not_ &&
+           areEqual(withoutViews(negation->getOperand(0)), used);
   }
 
   /// Whether a value of the test and one of the body are the same function of the carries.
@@ -61,10 +66,12 @@ private:
     if (auto carry = llvm::dyn_cast<mlir::BlockArgument>(tested))
       return carry.getOwner() == &test_ && used == body_.getArgument(carry.getArgNumber());
     mlir::Operation *a = tested.getDefiningOp(), *b = used.getDefiningOp();
-    if (b == nullptr || a->getNumResults() != 1 || a->getNumRegions() != 0 || !mlir::isPure(a)) return false;
+    if (b == nullptr || a->getNumResults() != 1 || a->getNumRegions() != 0 || !mlir::isPure(a))
+      return false;
     const auto operands = [&](Value x, Value y) { return mlir::success(areEqual(x, y)); };
     using Equivalence = mlir::OperationEquivalence;
-    return Equivalence::isEquivalentTo(a, b, operands, nullptr, Equivalence::IgnoreLocations) && equal_.insert({tested, used}).second;
+    return Equivalence::isEquivalentTo(a, b, operands, nullptr, Equivalence::IgnoreLocations) &&
+           equal_.insert({tested, used}).second;
   }
 
   mlir::Block &test_, &body_;
@@ -80,7 +87,9 @@ public:
     std::vector<ExampleAxis> found;
     for (const Value result : results)
       for (auto [axis, size] : llvm::enumerate(storageShape(result))) {
-        const auto isTaken = [&](const ExampleAxis& other) { return other.axes.lookup_or(result, ~0U) == axis; };
+        const auto isTaken = [&](const ExampleAxis& other) {
+          return other.axes.lookup_or(result, ~0U) == axis;
+        };
         if (size == 1 || llvm::any_of(found, isTaken)) continue;
         ExampleAxis fresh;
         fresh.size = size;
@@ -88,15 +97,19 @@ public:
         // Arrays that never meet can share an axis of the same size.
         const auto joins = [&](ExampleAxis& other) {
           ExampleAxis both = other;
-          if (other.size != size || !spread(both, result, axis) || clashes(both, found, &other)) return false;
+          if (other.size != size || !spread(both, result, axis) || clashes(both, found, &other))
+            return false;
           other = std::move(both);
           return true;
         };
-        if (llvm::none_of(found, joins) && !clashes(fresh, found)) found.push_back(std::move(fresh));
+        if (llvm::none_of(found, joins) && !clashes(fresh, found))
+          found.push_back(std::move(fresh));
       }
     // In a batch of size 0, nothing would compute a result that the examples share.
     std::erase_if(found, [&](const ExampleAxis& example) {
-      return !(example.size >= 1) && llvm::any_of(results, [&](Value result) { return !result.use_empty() && !example.axes.contains(result); });
+      return !(example.size >= 1) && llvm::any_of(results, [&](Value result) {
+        return !result.use_empty() && !example.axes.contains(result);
+      });
     });
     return found;
   }
@@ -120,11 +133,14 @@ private:
       return tie(step.op->getOperand(0), step.op->getResult(0));
     }
     written_.insert_range(step.writes);
-    for (auto [number, source] : llvm::enumerate(step.updated)) tie(source, step.op->getResult(number));
+    for (auto [number, source] : llvm::enumerate(step.updated))
+      tie(source, step.op->getResult(number));
     for (const Nest& nest : step.kernel.nests) collect(nest);
     if (auto loop = llvm::dyn_cast_if_present<ir::WhileOp>(step.op)) {
       const Value test = loop.getTest().front().getTerminator()->getOperand(0);
-      if (auto any = test.getDefiningOp<ir::ReduceOp>(); any && any->hasOneUse() && any->hasAttr(ownTestAttribute)) ownTests_.insert(test);
+      if (auto any = test.getDefiningOp<ir::ReduceOp>();
+          any && any->hasOneUse() && any->hasAttr(ownTestAttribute))
+        ownTests_.insert(test);
     }
     for (const BlockPlan& region : step.regions) collect(step.op, region);
   }
@@ -154,7 +170,8 @@ private:
         accesses.push_back({output.array, output.index, true});
       }
     for (const Node* node : nest.nodes(pool_))
-      if (node->isLoad() && written_.contains(node->array)) accesses.push_back({node->array, node->index, false});
+      if (node->isLoad() && written_.contains(node->array))
+        accesses.push_back({node->array, node->index, false});
   }
 
   void tie(Value part, Value whole, bool stacks = false) {
@@ -162,9 +179,11 @@ private:
   }
 
   /// The axis of `to` that is the same as one of `from`, which may have another shape.
-  static std::optional<unsigned> sameAxis(llvm::ArrayRef<Dim> from, unsigned axis, llvm::ArrayRef<Dim> to) {
+  static std::optional<unsigned> sameAxis(llvm::ArrayRef<Dim> from, unsigned axis,
+                                          llvm::ArrayRef<Dim> to) {
     for (auto [other, size] : llvm::enumerate(to))
-      if (size == from[axis] && product(to.take_front(other)) == product(from.take_front(axis))) return other;
+      if (size == from[axis] && product(to.take_front(other)) == product(from.take_front(axis)))
+        return other;
     return std::nullopt;
   }
 
@@ -175,7 +194,8 @@ private:
   static bool follow(ExampleAxis& example, const Tie& tie) {
     const Index part = storageShape(tie.part), whole = storageShape(tie.whole);
     if (const auto known = example.axes.find(tie.part); known != example.axes.end())
-      return set(example, tie.whole, tie.stacks ? known->second + 1 : sameAxis(part, known->second, whole));
+      return set(example, tie.whole,
+                 tie.stacks ? known->second + 1 : sameAxis(part, known->second, whole));
     const auto known = example.axes.find(tie.whole);
     if (known == example.axes.end()) return true;
     if (!tie.stacks) return set(example, tie.part, sameAxis(whole, known->second, part));
@@ -187,13 +207,15 @@ private:
       const auto known = example.axes.find(access.array);
       if (known == example.axes.end()) continue;
       const auto loop = numberOf(Family::loop, access.index[known->second]);
-      if (!loop || nest->extents[*loop] != example.size || example.loops.try_emplace(nest, *loop).first->second != *loop)
+      if (!loop || nest->extents[*loop] != example.size ||
+          example.loops.try_emplace(nest, *loop).first->second != *loop)
         return false;
     }
     const auto loop = example.loops.find(nest);
     if (loop == example.loops.end()) return true;
     for (const Access& access : accesses) {
-      const auto axis = static_cast<unsigned>(llvm::find(access.index, loopSymbol(loop->second)) - access.index.begin());
+      const auto axis = static_cast<unsigned>(llvm::find(access.index, loopSymbol(loop->second)) -
+                                              access.index.begin());
       if (axis < access.index.size() && storageShape(access.array)[axis] == example.size)
         example.axes.try_emplace(access.array, axis);
       else if (access.stores && !ownTests_.contains(access.array))
@@ -215,19 +237,23 @@ private:
     return llvm::none_of(stacked_, [&](Value ys) { return example.axes.lookup_or(ys, ~0U) == 0; });
   }
 
-  static bool clashes(const ExampleAxis& example, llvm::ArrayRef<ExampleAxis> others, const ExampleAxis* except = nullptr) {
+  static bool clashes(const ExampleAxis& example, llvm::ArrayRef<ExampleAxis> others,
+                      const ExampleAxis* except = nullptr) {
     const auto meet = [](const auto& ours, const auto& theirs) {
-      return llvm::any_of(ours, [&](const auto& each) { return theirs.lookup_or(each.first, ~0U) == each.second; });
+      return llvm::any_of(
+          ours, [&](const auto& each) { return theirs.lookup_or(each.first, ~0U) == each.second; });
     };
     return llvm::any_of(others, [&](const ExampleAxis& other) {
-      return &other != except && (meet(example.axes, other.axes) || meet(example.loops, other.loops));
+      return &other != except &&
+             (meet(example.axes, other.axes) || meet(example.loops, other.loops));
     });
   }
 
   const NodePool& pool_;
   llvm::DenseSet<Value> written_;
-  llvm::DenseSet<Value> ownTests_; ///< The tests of masked loops, of which each example has its own.
-  llvm::DenseSet<Value> stacked_;  ///< Results of scans, whose first axis counts iterations.
+  llvm::DenseSet<Value>
+      ownTests_;                  ///< The tests of masked loops, of which each example has its own.
+  llvm::DenseSet<Value> stacked_; ///< Results of scans, whose first axis counts iterations.
   std::vector<Tie> ties_;
   llvm::MapVector<const Nest*, llvm::SmallVector<Access>> accesses_;
 };

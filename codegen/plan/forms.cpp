@@ -1,10 +1,10 @@
 #include "plan/forms.h"
 
 #include "plan/examples.h"
-#include "plan/reductions.h"
 #include "plan/layouts.h"
 #include "plan/panels.h"
 #include "plan/products.h"
+#include "plan/reductions.h"
 #include "plan/scatters.h"
 #include "plan/sorts.h"
 #include "plan/sums.h"

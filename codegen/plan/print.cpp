@@ -213,15 +213,19 @@ private:
 } // namespace
 
 mlir::Location locationOf(const Kernel& kernel) {
-  return kernel.loop ? kernel.loop->step.op->getLoc() : kernel.nests.back().outputs.front().array.getLoc();
+  return kernel.loop ? kernel.loop->step.op->getLoc()
+                     : kernel.nests.back().outputs.front().array.getLoc();
 }
 
 std::string describe(const Kernel& kernel) {
   const auto placed = [](const std::string& text, mlir::Location location) {
     const SourceLocation where = ir::sourceOf(location);
-    return where.known() ? fmt::format("{} at {}:{}", text, reports::without_folders(where.file), where.line) : text;
+    return where.known()
+               ? fmt::format("{} at {}:{}", text, reports::without_folders(where.file), where.line)
+               : text;
   };
-  if (kernel.loop) return placed(kernel.loop->step.op->getName().stripDialect().str(), locationOf(kernel));
+  if (kernel.loop)
+    return placed(kernel.loop->step.op->getName().stripDialect().str(), locationOf(kernel));
   constexpr size_t mostNames = 6;
   llvm::SmallSetVector<llvm::StringRef, 8> names;
   const Nest* largest = &kernel.nests.front();

@@ -21,15 +21,19 @@ constexpr int64_t radix = 16;
 /// What the body does to operand `number`, if that is one of the combiners and involves no other.
 std::optional<Combiner> ownCombiner(mlir::Block& body, unsigned number) {
   auto op = body.getTerminator()->getOperand(number).getDefiningOp<ir::ElementwiseOp>();
-  const std::array<mlir::Value, 2> own{body.getArgument(number), body.getArgument(number + body.getNumArguments() / 2)};
-  if (!op || !std::ranges::is_permutation(llvm::to_vector(op->getOperands()), own)) return std::nullopt;
-  for (const Combiner combiner : {Combiner::add, Combiner::mul, Combiner::max, Combiner::min, Combiner::all, Combiner::any})
+  const std::array<mlir::Value, 2> own{body.getArgument(number),
+                                       body.getArgument(number + body.getNumArguments() / 2)};
+  if (!op || !std::ranges::is_permutation(llvm::to_vector(op->getOperands()), own))
+    return std::nullopt;
+  for (const Combiner combiner :
+       {Combiner::add, Combiner::mul, Combiner::max, Combiner::min, Combiner::all, Combiner::any})
     if (ir::elementwiseOf(combiner) == op.getKind()) return combiner;
   return std::nullopt;
 }
 
 /// The body, whose ops are all pointwise, on whole arrays.
-ir::Values applyToArrays(ir::Builder& builder, mlir::Block& body, mlir::ValueRange old, mlir::ValueRange next) {
+ir::Values applyToArrays(ir::Builder& builder, mlir::Block& body, mlir::ValueRange old,
+                         mlir::ValueRange next) {
   mlir::IRMapping mapping;
   mapping.map(body.getArguments().take_front(old.size()), old);
   mapping.map(body.getArguments().drop_front(old.size()), next);
@@ -37,7 +41,8 @@ ir::Values applyToArrays(ir::Builder& builder, mlir::Block& body, mlir::ValueRan
     mlir::Value result = builder.clone(op, mapping)->getResult(0);
     result.setType(builder.arrayType(ir::typeOf(result).getDtype(), ir::typeOf(old[0]).getShape()));
   }
-  return llvm::map_to_vector(body.getTerminator()->getOperands(), [&](mlir::Value value) { return mapping.lookup(value); });
+  return llvm::map_to_vector(body.getTerminator()->getOperands(),
+                             [&](mlir::Value value) { return mapping.lookup(value); });
 }
 
 } // namespace
@@ -49,14 +54,15 @@ Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op) {
   const int64_t axis = op.getAxes()[0];
   const Dim length = values.shape()[axis];
   auto positions = op.getInputs()[1].getDefiningOp<ir::IotaOp>();
-  if (!positions || std::cmp_not_equal(positions.getAxis(), axis) ||
-      length == 0 || !llvm::is_contained({i32, i64}, positions.getType().getDtype()) ||
+  if (!positions || std::cmp_not_equal(positions.getAxis(), axis) || length == 0 ||
+      !llvm::is_contained({i32, i64}, positions.getType().getDtype()) ||
       ir::splatValue(op.getInits()[1]) != 0)
     return {};
 
   const auto isBest = [&](Combiner combiner) {
     const Combiner ofTruths = combiner == Combiner::max ? Combiner::any : Combiner::all;
-    const Val worst = builder.identity(values.dtype() == bool_ ? ofTruths : combiner, values.dtype());
+    const Val worst =
+        builder.identity(values.dtype() == bool_ ? ofTruths : combiner, values.dtype());
     return choosesFirstBest(op.getBody().front(), combiner == Combiner::max) &&
            ir::splatValue(op.getInits()[0]) == ir::splatValue(worst);
   };
@@ -64,7 +70,8 @@ Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op) {
   if (!largest && !isBest(Combiner::min)) return {};
 
   if (values.dtype() == bool_) values = builder.convert(values, u8);
-  if (is_floating(values.dtype()) && itemsize(values.dtype()) < itemsize(f32)) values = builder.convert(values, f32);
+  if (is_floating(values.dtype()) && itemsize(values.dtype()) < itemsize(f32))
+    values = builder.convert(values, f32);
   const Val best =
       builder.broadcast(builder.reduce(largest ? Combiner::max : Combiner::min, values, axis),
                         values.shape(), ir::otherAxes(values.rank(), axis));
@@ -87,24 +94,28 @@ Val asFirstPosition(ir::Builder& builder, ir::ReduceWithOp op) {
 ir::Values asTrees(ir::Builder& builder, ir::ReduceWithOp op) {
   mlir::Block& body = op.getBody().front();
   const auto numbers = llvm::seq(op.getNumResults());
-  const Dim length = element_count(ir::typeOf(op.getInputs()[0]).getShape()) / Dim::max(ir::typeOf(op.getResult(0)).getNumElements(), 1);
+  const Dim length = element_count(ir::typeOf(op.getInputs()[0]).getShape()) /
+                     Dim::max(ir::typeOf(op.getResult(0)).getNumElements(), 1);
   if (length <= 4 * radix) return {};
   if (llvm::all_of(numbers, [&](unsigned number) { return ownCombiner(body, number); }))
     return llvm::map_to_vector(numbers, [&](unsigned number) -> mlir::Value {
       const Combiner combiner = ownCombiner(body, number).value();
-      return builder.combine(combiner, op.getInits()[number], builder.reduce(combiner, op.getInputs()[number], op.getAxes()));
+      return builder.combine(combiner, op.getInits()[number],
+                             builder.reduce(combiner, op.getInputs()[number], op.getAxes()));
     });
   if (!length.is_static() || !isAssociativeChoice(body)) return {};
 
   const auto each = [&](mlir::ValueRange arrays, auto make) {
-    return llvm::map_to_vector(arrays, [&](mlir::Value array) -> mlir::Value { return make(builder(array)); });
+    return llvm::map_to_vector(
+        arrays, [&](mlir::Value array) -> mlir::Value { return make(builder(array)); });
   };
   Shape shape = ir::typeOf(op.getResult(0)).getShape().vec();
   const int64_t axis = std::ssize(shape);
   shape.push_back(length);
   ir::Axes order = ir::otherAxes(ir::typeOf(op.getInputs()[0]).getRank(), op.getAxes());
   llvm::append_range(order, op.getAxes());
-  ir::Values level = each(op.getInputs(), [&](Val x) { return builder.reshape(builder.transpose(x, order), shape); });
+  ir::Values level = each(
+      op.getInputs(), [&](Val x) { return builder.reshape(builder.transpose(x, order), shape); });
   // What is left over at the end of each level joins the last, short, reduction.
   llvm::SmallVector<ir::Values> ends(level.size());
   for (int64_t count = length.value(); count > 0; count /= radix) {
@@ -112,13 +123,19 @@ ir::Values asTrees(ir::Builder& builder, ir::ReduceWithOp op) {
     for (auto [list, x] : llvm::zip_equal(ends, level))
       if (whole < count) list.insert(list.begin(), builder.sliceAxis(x, axis, whole, count));
     if (whole == 0) break;
-    const auto members = [&](int64_t first) { return each(level, [&](Val x) { return builder.sliceAxis(x, axis, first, whole, radix); }); };
+    const auto members = [&](int64_t first) {
+      return each(level, [&](Val x) { return builder.sliceAxis(x, axis, first, whole, radix); });
+    };
     ir::Values best = members(0);
-    for (int64_t member = 1; member < radix; ++member) best = applyToArrays(builder, body, best, members(member));
+    for (int64_t member = 1; member < radix; ++member)
+      best = applyToArrays(builder, body, best, members(member));
     level = std::move(best);
   }
-  const ir::Values rest = llvm::map_to_vector(ends, [&](const ir::Values& list) -> mlir::Value { return builder.concatenate(list, axis); });
-  return builder.reduceWith(rest, op.getInits(), axis, [&](mlir::ValueRange arguments) { return builder.inlineBlock(body, arguments); });
+  const ir::Values rest = llvm::map_to_vector(
+      ends, [&](const ir::Values& list) -> mlir::Value { return builder.concatenate(list, axis); });
+  return builder.reduceWith(rest, op.getInits(), axis, [&](mlir::ValueRange arguments) {
+    return builder.inlineBlock(body, arguments);
+  });
 }
 
 } // namespace top::codegen

@@ -27,7 +27,8 @@ bool needsNoHost(const Step& loop, const NodePool& pool) {
       can &= llvm::isa<ir::ScanOp, ir::WhileOp, ir::CondOp, ir::ConstantOp>(step.op);
     for (const Value array : step.writes) can &= llvm::isa<ir::ArrayType>(array.getType());
     // No bitcasts: an array in a thread's or a workgroup's memory has one type of element.
-    if (can && step.kind == Step::Kind::alias) can &= storageDtype(step.op->getOperand(0)) == storageDtype(step.op->getResult(0));
+    if (can && step.kind == Step::Kind::alias)
+      can &= storageDtype(step.op->getOperand(0)) == storageDtype(step.op->getResult(0));
     for (const Nest& nest : step.kernel.nests) {
       can &= !std::holds_alternative<Ordering>(nest.structure);
       for (const Node* node : nest.nodes(pool)) {
@@ -50,17 +51,24 @@ public:
   [[nodiscard]] bool pays() const {
     const double budget = estimate(machine_.residentWork) * std::max(launches_, 1.0);
     // Large batches of products need tiles, which share their operands between examples.
-    const bool starvesProducts = hasProducts_ && estimate(loop_.exampleCount()) * work_ > budget * estimate(machine_.computeUnits);
-    // lavapipe ends a shader's loops after some number of trips in all. A launch can stop only between
-    // iterations, so one iteration must fit. A workgroup has at least 8 threads to share its trips.
-    const bool isBounded = machine_.gpu->backend != Backend::vulkan ||
-                           (hasCountedSteps_ && work_ + launches_ <= estimate(machine_.launchTrips) * (suitsOneThread() ? 1 : 8));
+    const bool starvesProducts = hasProducts_ && estimate(loop_.exampleCount()) * work_ >
+                                                     budget * estimate(machine_.computeUnits);
+    // lavapipe ends a shader's loops after some number of trips in all. A launch can stop only
+    // between iterations, so one iteration must fit. A workgroup has at least 8 threads to share
+    // its trips.
+    const bool isBounded =
+        machine_.gpu->backend != Backend::vulkan ||
+        (hasCountedSteps_ &&
+         work_ + launches_ <= estimate(machine_.launchTrips) * (suitsOneThread() ? 1 : 8));
     // A carry that is updated in place costs no work, but one workgroup has to copy it in and out.
     constexpr double launchesPerCopy = 64;
-    const bool isQuick = !starvesProducts && work_ <= budget && largestCarry_ <= launchesPerCopy * estimate(machine_.residentWork);
-    // A thread's temporaries need no parameters. A result needs two, for itself and its scratch, and
-    // half of them all are left for the temporaries of a workgroup.
-    const bool fitsParameters = arrays_ <= mostArrays * (suitsOneThread() ? 8 : 1) && loop_.step.reads().size() + 2 * loop_.step.writes.size() <= mostArrays / 2;
+    const bool isQuick = !starvesProducts && work_ <= budget &&
+                         largestCarry_ <= launchesPerCopy * estimate(machine_.residentWork);
+    // A thread's temporaries need no parameters. A result needs two, for itself and its scratch,
+    // and half of them all are left for the temporaries of a workgroup.
+    const bool fitsParameters =
+        arrays_ <= mostArrays * (suitsOneThread() ? 8 : 1) &&
+        loop_.step.reads().size() + 2 * loop_.step.writes.size() <= mostArrays / 2;
     return isStatic_ && isBounded && isQuick && fitsParameters;
   }
 
@@ -68,8 +76,9 @@ public:
   [[nodiscard]] bool suitsOneThread() const {
     constexpr double barrierWork = 16, manyExamples = 1024;
     const double few = estimate(machine_.threadElements);
-    return largestTemporary_ <= few && carried_ <= 2 * few && largestCarry_ <= estimate(machine_.residentWork) &&
-           estimate(loop_.widest) <= 8 * few && (work_ <= barrierWork * nests_ || estimate(loop_.exampleCount()) >= manyExamples);
+    return largestTemporary_ <= few && carried_ <= 2 * few &&
+           largestCarry_ <= estimate(machine_.residentWork) && estimate(loop_.widest) <= 8 * few &&
+           (work_ <= barrierWork * nests_ || estimate(loop_.exampleCount()) >= manyExamples);
   }
 
 private:
@@ -99,7 +108,8 @@ private:
     nests_ += repeats;
     hasProducts_ |= nest.contraction() != nullptr;
     for (const Output& output : nest.outputs)
-      if (output.kind != Output::Kind::temporary && !loop_.homes.contains(output.array)) addTemporary(output.array);
+      if (output.kind != Output::Kind::temporary && !loop_.homes.contains(output.array))
+        addTemporary(output.array);
   }
 
   /// Whether the array's memory is the block's to overwrite, once `rest[0]` has read it.
@@ -108,16 +118,22 @@ private:
     mlir::Operation* owner = block.block->getParentOp();
     if (const auto argument = llvm::dyn_cast<mlir::BlockArgument>(home)) {
       auto scan = llvm::dyn_cast<ir::ScanOp>(owner);
-      if (scan ? argument.getArgNumber() >= scan.getNumCarries() : block.block == &owner->getRegion(0).front()) return false;
+      if (scan ? argument.getArgNumber() >= scan.getNumCarries()
+               : block.block == &owner->getRegion(0).front())
+        return false;
     }
-    const auto count = [&](auto&& arrays) { return llvm::count_if(arrays, [&](Value each) { return loop_.homeOf(each) == home; }); };
+    const auto count = [&](auto&& arrays) {
+      return llvm::count_if(arrays, [&](Value each) { return loop_.homeOf(each) == home; });
+    };
     int64_t reads = count(block.block->getTerminator()->getOperands());
     for (const Step& step : rest) reads += count(step.reads());
-    return home.getParentBlock() == block.block && !home.getDefiningOp<ir::ConstantOp>() && reads == 1;
+    return home.getParentBlock() == block.block && !home.getDefiningOp<ir::ConstantOp>() &&
+           reads == 1;
   }
 
   void visit(const Step& step, const BlockPlan& block, double repeats) {
-    if (step.kind == Step::Kind::alias) loop_.homes[step.op->getResult(0)] = loop_.homeOf(step.op->getOperand(0));
+    if (step.kind == Step::Kind::alias)
+      loop_.homes[step.op->getResult(0)] = loop_.homeOf(step.op->getOperand(0));
     for (auto [number, source] : llvm::enumerate(step.updated)) {
       if (!source) continue;
       if (isDead(source, block, llvm::ArrayRef(&step, block.steps.data() + block.steps.size())))
@@ -154,8 +170,11 @@ private:
     const size_t carries = scan ? scan.getNumCarries() : block.block->getNumArguments();
     for (auto [number, value] : llvm::enumerate(block.block->getTerminator()->getOperands())) {
       const bool isCarry = number < carries;
-      const double elements = isCarry || !scan ? elementsOf(op->getResult(number))
-                                               : estimate(product(llvm::ArrayRef<Dim>(loop_.shapeOf(op->getResult(number))).drop_front()));
+      const double elements =
+          isCarry || !scan
+              ? elementsOf(op->getResult(number))
+              : estimate(product(
+                    llvm::ArrayRef<Dim>(loop_.shapeOf(op->getResult(number))).drop_front()));
       const bool stays = isCarry && loop_.homeOf(value) == block.block->getArgument(number);
       if (!stays) work_ += repeats * elements;
       if (!stays) largestTemporary_ = std::max(largestTemporary_, elements);
@@ -180,16 +199,20 @@ void hoistConstants(Step& step, std::vector<Step>& outside) {
     std::vector<Step> kept;
     for (Step& inner : region.steps) {
       hoistConstants(inner, outside);
-      (inner.kind == Step::Kind::host && llvm::isa<ir::ConstantOp>(inner.op) ? outside : kept).push_back(std::move(inner));
+      (inner.kind == Step::Kind::host && llvm::isa<ir::ConstantOp>(inner.op) ? outside : kept)
+          .push_back(std::move(inner));
     }
     region.steps = std::move(kept);
   }
-  for (const Step& constant : llvm::drop_begin(outside, before)) step.captures.insert_range(constant.writes);
+  for (const Step& constant : llvm::drop_begin(outside, before))
+    step.captures.insert_range(constant.writes);
 }
 
 /// Moves from `step` only if this gives a loop. The steps for its constants are added to `before`.
-std::shared_ptr<ResidentLoop> asResident(Step& step, std::vector<Step>& before, const NodePool& pool, const Machine& machine) {
-  if (step.kind != Step::Kind::host || !llvm::isa<ir::ScanOp, ir::WhileOp>(step.op) || step.writes.empty() || !needsNoHost(step, pool))
+std::shared_ptr<ResidentLoop> asResident(Step& step, std::vector<Step>& before,
+                                         const NodePool& pool, const Machine& machine) {
+  if (step.kind != Step::Kind::host || !llvm::isa<ir::ScanOp, ir::WhileOp>(step.op) ||
+      step.writes.empty() || !needsNoHost(step, pool))
     return nullptr;
   // First, since it moves the nests, which are known by their addresses from here on.
   hoistConstants(step, before);
@@ -215,14 +238,16 @@ Dim ResidentLoop::exampleCount() const {
 Index ResidentLoop::shapeOf(Value array) const {
   Index shape = storageShape(array);
   for (const ExampleAxis& example : examples)
-    if (const auto axis = example.axes.find(array); axis != example.axes.end()) shape[axis->second] = 1;
+    if (const auto axis = example.axes.find(array); axis != example.axes.end())
+      shape[axis->second] = 1;
   return shape;
 }
 
 Index ResidentLoop::extentsOf(const Nest& nest) const {
   Index extents = nest.extents;
   for (const ExampleAxis& example : examples)
-    if (const auto loop = example.loops.find(&nest); loop != example.loops.end()) extents[loop->second] = 1;
+    if (const auto loop = example.loops.find(&nest); loop != example.loops.end())
+      extents[loop->second] = 1;
   return extents;
 }
 

@@ -11,11 +11,13 @@ struct ResidentLoop {
   std::vector<ExampleAxis> examples;
   /// The aliases, and the results of updates in place, each with the array whose memory it has.
   llvm::DenseMap<mlir::Value, mlir::Value> homes;
-  int64_t widest = 1; ///< The most iterations of a nest, for one example.
+  int64_t widest = 1;        ///< The most iterations of a nest, for one example.
   bool hasOneThread = false; ///< For each example.
   bool isStatic = true;
 
-  [[nodiscard]] mlir::Value homeOf(mlir::Value array) const { return homes.lookup_or(array, array); }
+  [[nodiscard]] mlir::Value homeOf(mlir::Value array) const {
+    return homes.lookup_or(array, array);
+  }
   [[nodiscard]] Dim exampleCount() const;
   /// With 1 along the axes of examples. @{
   [[nodiscard]] Index shapeOf(mlir::Value array) const;

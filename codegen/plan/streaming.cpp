@@ -1,8 +1,8 @@
 // The large values are a product that is far larger than its operands, and what depends on it and
 // is as large. A sink is an op that
 // makes something small of them, as the row maxima and the result of attention are. Sinks that can
-// be cut along one axis share a loop, in which each block of a large value is computed once. A later
-// loop, such as a gradient's, computes the blocks that it needs again.
+// be cut along one axis share a loop, in which each block of a large value is computed once. A
+// later loop, such as a gradient's, computes the blocks that it needs again.
 #include "plan/streaming.h"
 
 #include "kernel/index.h"
@@ -40,8 +40,10 @@ void addProduct(ir::DotOp dot, LargeValues& all) {
   // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile.
   for (size_t next = 0; next < values.size(); ++next)
     for (Operation* user : values[next].getUsers()) {
-      if (user->getBlock() != dot->getBlock() || user->getNumResults() == 0 || ir::has<ir::trait::RunsOnHost>(user) ||
-          !llvm::all_of(user->getResults(), [](Value result) { return ir::typeOf(result).isStatic(); }))
+      if (user->getBlock() != dot->getBlock() || user->getNumResults() == 0 ||
+          ir::has<ir::trait::RunsOnHost>(user) ||
+          !llvm::all_of(user->getResults(),
+                        [](Value result) { return ir::typeOf(result).isStatic(); }))
         return;
       if (leastGrowth * elementsOf(user->getResult(0)) > elementsOf(dot))
         values.insert_range(user->getResults());
@@ -50,7 +52,8 @@ void addProduct(ir::DotOp dot, LargeValues& all) {
     }
   all.values.insert_range(values);
   all.sinks.insert_range(sinks);
-  all.operandElements = std::max({all.operandElements, elementsOf(dot.getLhs()), elementsOf(dot.getRhs())});
+  all.operandElements =
+      std::max({all.operandElements, elementsOf(dot.getLhs()), elementsOf(dot.getRhs())});
 }
 
 /// One loop, over blocks of `length` rows.
@@ -61,7 +64,9 @@ public:
   /// Adds the sink if it can be cut so. Any but the first must share a block with an earlier one.
   bool join(Operation* sink, const Factor& factor) {
     // What uses an earlier sink has to move behind the loop, which an op with side effects may not.
-    if (!fits(sink, factor) || llvm::any_of(dependents_, [&](Operation* op) { return op->isBeforeInBlock(sink) && !mlir::isMemoryEffectFree(op); }))
+    if (!fits(sink, factor) || llvm::any_of(dependents_, [&](Operation* op) {
+          return op->isBeforeInBlock(sink) && !mlir::isMemoryEffectFree(op);
+        }))
       return false;
     Cuts fresh;
     bool shares = sinks_.empty();
@@ -71,7 +76,8 @@ public:
     llvm::SmallVector<Operation*> pending{sink};
     while (!pending.empty())
       if (Operation* op = pending.pop_back_val(); dependents_.insert(op).second)
-        for (Operation* user : op->getUsers()) pending.push_back(sink->getBlock()->findAncestorOpInBlock(*user));
+        for (Operation* user : op->getUsers())
+          pending.push_back(sink->getBlock()->findAncestorOpInBlock(*user));
     return true;
   }
 
@@ -80,8 +86,10 @@ public:
   /// Replaces the sinks.
   void build(int64_t blockBytes) {
     double rowBytes = 1;
-    for (const auto& [value, axis] : cuts_) rowBytes = std::max(rowBytes, bytesOf(value) / estimate(length_));
-    const auto rows = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::clamp(estimate(blockBytes) / rowBytes, 1.0, estimate(length_) / 2))));
+    for (const auto& [value, axis] : cuts_)
+      rowBytes = std::max(rowBytes, bytesOf(value) / estimate(length_));
+    const auto rows = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(
+        std::clamp(estimate(blockBytes) / rowBytes, 1.0, estimate(length_) / 2))));
     Operation* last = sinks_.back().first;
     ir::Builder builder(last->getLoc(), last);
     const DType dtype = length_ <= INT32_MAX ? i32 : i64;
@@ -89,12 +97,17 @@ public:
     for (const auto& [sink, factor] : sinks_)
       for (const Value result : sink->getResults()) {
         const ir::ArrayType type = ir::typeOf(result);
-        state.push_back(factor.reduction ? builder.broadcast(builder.identity(*factor.reduction, type.getDtype()), type.getShape(), {}) : builder.zeros(type));
+        state.push_back(factor.reduction ? builder.broadcast(
+                                               builder.identity(*factor.reduction, type.getDtype()),
+                                               type.getShape(), {})
+                                         : builder.zeros(type));
       }
-    state = builder.scan(state, {}, length_ / rows, false, [&](mlir::ValueRange carries) { return advance(builder, carries, rows); });
+    state = builder.scan(state, {}, length_ / rows, false,
+                         [&](mlir::ValueRange carries) { return advance(builder, carries, rows); });
     if (length_ % rows != 0) state = advance(builder, state, length_ % rows);
 
-    auto later = llvm::filter_to_vector(dependents_, [&](Operation* op) { return op->isBeforeInBlock(last); });
+    auto later = llvm::filter_to_vector(dependents_,
+                                        [&](Operation* op) { return op->isBeforeInBlock(last); });
     llvm::sort(later, [](Operation* a, Operation* b) { return a->isBeforeInBlock(b); });
     for (Operation* op : later) op->moveBefore(last);
     const Value* next = state.begin() + 1;
@@ -112,13 +125,15 @@ private:
         return axis < 0 || ir::typeOf(array).getShape()[axis] == length_;
       });
     };
-    return factor.size == length_ && isLong(op->getOperands(), factor.operands) && isLong(op->getResults(), factor.results);
+    return factor.size == length_ && isLong(op->getOperands(), factor.operands) &&
+           isLong(op->getResults(), factor.results);
   }
 
   [[nodiscard]] std::optional<Factor> factorFor(Value value, int64_t axis) const {
     const auto result = llvm::cast<mlir::OpResult>(value);
     for (const Factor& factor : ir::factorsOf(result.getOwner()))
-      if (factor.results[result.getResultNumber()] == axis && fits(result.getOwner(), factor)) return factor;
+      if (factor.results[result.getResultNumber()] == axis && fits(result.getOwner(), factor))
+        return factor;
     return std::nullopt;
   }
 
@@ -145,10 +160,12 @@ private:
     const Val start = builder(state[0]);
     ir::Values next{start + builder.size(rows, start.dtype())};
     for (const auto& [sink, factor] : sinks_)
-      for (auto [part, axis] : llvm::zip_equal(blocksOf(sink, factor, start, rows), factor.results)) {
+      for (auto [part, axis] :
+           llvm::zip_equal(blocksOf(sink, factor, start, rows), factor.results)) {
         const Val sofar = builder(state[next.size()]);
-        next.push_back(factor.reduction ? builder.combine(*factor.reduction, sofar, part)
-                                        : builder.dynamicUpdateSlice(sofar, part, startsIn(sofar, axis, start)));
+        next.push_back(factor.reduction
+                           ? builder.combine(*factor.reduction, sofar, part)
+                           : builder.dynamicUpdateSlice(sofar, part, startsIn(sofar, axis, start)));
       }
     return next;
   }
@@ -164,7 +181,8 @@ private:
     for (auto [operand, axis] : llvm::zip_equal(op->getOperands(), factor.operands))
       operands.push_back(axis < 0 ? operand : blockOf(operand, axis, start, rows));
     const ir::Values parts = ir::buildPart(start.builder(), op, operands, {{&factor, rows, start}});
-    for (auto [result, axis, part] : llvm::zip_equal(op->getResults(), factor.results, parts)) blocks_[{result, axis}] = part;
+    for (auto [result, axis, part] : llvm::zip_equal(op->getResults(), factor.results, parts))
+      blocks_[{result, axis}] = part;
     return parts;
   }
 
@@ -172,12 +190,16 @@ private:
     if (const Value known = blocks_.lookup({value, axis})) return known;
     // A mask is as large as the product, without depending on it.
     Operation* op = value.getDefiningOp();
-    const bool isMask = op != nullptr && elementsOf(value) > large_.operandElements && ir::has<ir::trait::Fusible>(op);
-    if (const std::optional<Factor> factor = isInside(value) || isMask ? factorFor(value, axis) : std::nullopt)
-      return blocksOf(op, *factor, start, rows)[llvm::cast<mlir::OpResult>(value).getResultNumber()];
+    const bool isMask = op != nullptr && elementsOf(value) > large_.operandElements &&
+                        ir::has<ir::trait::Fusible>(op);
+    if (const std::optional<Factor> factor =
+            isInside(value) || isMask ? factorFor(value, axis) : std::nullopt)
+      return blocksOf(op, *factor, start,
+                      rows)[llvm::cast<mlir::OpResult>(value).getResultNumber()];
     Shape sizes = ir::typeOf(value).getShape().vec();
     sizes[axis] = rows;
-    return blocks_[{value, axis}] = start.builder().dynamicSlice(value, startsIn(value, axis, start), sizes);
+    return blocks_[{value, axis}] =
+               start.builder().dynamicSlice(value, startsIn(value, axis, start), sizes);
   }
 
   const LargeValues& large_;
@@ -210,10 +232,12 @@ bool streamOnce(mlir::Block& block, int64_t blockBytes) {
     if (dot.getType().isStatic() && bytesOf(dot) > 4 * estimate(blockBytes) &&
         elementsOf(dot) >= leastGrowth * (elementsOf(dot.getLhs()) + elementsOf(dot.getRhs())))
       addProduct(dot, large);
-  auto sinks = llvm::filter_to_vector(large.sinks, [&](Operation* op) { return !large.values.contains(op->getResult(0)); });
+  auto sinks = llvm::filter_to_vector(
+      large.sinks, [&](Operation* op) { return !large.values.contains(op->getResult(0)); });
   llvm::sort(sinks, [](Operation* a, Operation* b) { return a->isBeforeInBlock(b); });
   for (size_t first = 0; first < sinks.size(); ++first)
-    if (std::optional<Stream> stream = longestStream(large, llvm::ArrayRef(sinks).drop_front(first))) {
+    if (std::optional<Stream> stream =
+            longestStream(large, llvm::ArrayRef(sinks).drop_front(first))) {
       stream->build(blockBytes);
       return true;
     }
@@ -234,7 +258,8 @@ bool streamAll(mlir::Block& block, int64_t blockBytes) {
 } // namespace
 
 void streamProducts(mlir::func::FuncOp function, const Machine& machine) {
-  if (machine.gpu && streamAll(function.front(), machine.streamedBytes)) transforms::simplify(function);
+  if (machine.gpu && streamAll(function.front(), machine.streamedBytes))
+    transforms::simplify(function);
 }
 
 } // namespace top::codegen

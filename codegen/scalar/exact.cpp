@@ -71,11 +71,15 @@ Lanes floatRemainder(const Lanes& x, const Lanes& y) {
   const Lanes isDefined = (a < infinity) & (b > 0);
   // Without a fused step, only the quotients 0 and 1 are quick. They need no division, which Vulkan
   // may round either way.
-  const auto bySubtracting = [&] { return std::pair(select(isDefined, a - b, notANumber), a - b >= b); };
-  // While the quotient is an exact integer, it is right or one too large, and a fused step is exact.
+  const auto bySubtracting = [&] {
+    return std::pair(select(isDefined, a - b, notANumber), a - b >= b);
+  };
+  // While the quotient is an exact integer, it is right or one too large, and a fused step is
+  // exact.
   const auto byDividing = [&] {
     const Lanes quotient = trunc(a / b), left = mulAdd(-quotient, b, a);
-    return std::pair(select(left < 0, left + b, left), quotient >= std::ldexp(1.0, x.mantissaBits()));
+    return std::pair(select(left < 0, left + b, left),
+                     quotient >= std::ldexp(1.0, x.mantissaBits()));
   };
   const auto [quick, isLarge] = x.hasFma() ? byDividing() : bySubtracting();
   const Lanes usual = select(a < b, a, quick), hard = isLarge & isDefined;

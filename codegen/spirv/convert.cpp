@@ -73,7 +73,8 @@ bool sharesGlobalMemory(const gpu::DeviceFunction& device) {
   llvm::SmallPtrSet<void*, 8> stored, loaded;
   const auto note = [](Value pointer, auto& arrays) {
     while (auto element = pointer.getDefiningOp<LLVM::GEPOp>()) pointer = element.getBase();
-    if (auto word = pointer.getDefiningOp<LLVM::IntToPtrOp>()) arrays.insert(word.getArg().getAsOpaquePointer());
+    if (auto word = pointer.getDefiningOp<LLVM::IntToPtrOp>())
+      arrays.insert(word.getArg().getAsOpaquePointer());
   };
   bool hasBarrier = false, isStoredBeforeBarrier = false;
   device.function->walk([&](mlir::Operation* op) {
@@ -83,7 +84,8 @@ bool sharesGlobalMemory(const gpu::DeviceFunction& device) {
     isStoredBeforeBarrier |= llvm::isa<mlir::gpu::BarrierOp>(op) && !stored.empty();
   });
   // In a loop, a store after the last barrier comes before the first.
-  return isStoredBeforeBarrier || (hasBarrier && llvm::any_of(stored, [&](void* array) { return loaded.contains(array); }));
+  return isStoredBeforeBarrier ||
+         (hasBarrier && llvm::any_of(stored, [&](void* array) { return loaded.contains(array); }));
 }
 
 /// Copies one device function, and what it calls, into the shader.
@@ -216,20 +218,22 @@ private:
   bool hasLoops(mlir::Operation* function) const {
     const auto visit = [&](mlir::Operation* op) {
       auto call = llvm::dyn_cast<mlir::func::CallOp>(op);
-      const bool loops = call ? hasLoops(source_.lookup(call.getCallee())) : llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(op);
+      const bool loops = call ? hasLoops(source_.lookup(call.getCallee()))
+                              : llvm::isa<mlir::scf::ForOp, mlir::scf::WhileOp>(op);
       return loops ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
     };
     return function->walk(visit).wasInterrupted();
   }
 
-  /// Once a driver's limit on iterations is used up, each loop ends after one. So a last loop of two
-  /// shows whether any was cut. Its bound is the grid's depth plus 1, which no driver can fold.
+  /// Once a driver's limit on iterations is used up, each loop ends after one. So a last loop of
+  /// two shows whether any was cut. Its bound is the grid's depth plus 1, which no driver can fold.
   void watchLoops() {
     namespace scf = mlir::scf;
     constexpr llvm::StringLiteral name = "alarm";
     if (module_.lookupSymbol(name) == nullptr) {
       mlir::ImplicitLocOpBuilder top(builder_.getLoc(), module_.getRegion());
-      spv::SpecConstantOp::create(top, name, top.getI64IntegerAttr(0))->setAttr("spec_id", top.getI32IntegerAttr(GpuKernel::alarm_constant));
+      spv::SpecConstantOp::create(top, name, top.getI64IntegerAttr(0))
+          ->setAttr("spec_id", top.getI32IntegerAttr(GpuKernel::alarm_constant));
     }
     const Value alarm = spv::ReferenceOfOp::create(builder_, builder_.getI64Type(), name);
     const auto whenUnequal = [&](Value a, Value b) {
@@ -239,25 +243,34 @@ private:
     const mlir::OpBuilder::InsertionGuard guard(builder_);
     whenUnequal(alarm, integer(0, 64));
     const Value zero = integer(0, 32), one = integer(1, 32);
-    const Value two = arith::AddIOp::create(builder_, builtIn(spv::BuiltIn::NumWorkgroups, mlir::gpu::Dimension::z), one);
-    auto loop = scf::ForOp::create(builder_, zero, two, one, zero, [](mlir::OpBuilder& b, mlir::Location at, Value counter, mlir::ValueRange sum) {
-      scf::YieldOp::create(b, at, arith::AddIOp::create(b, at, sum[0], counter).getResult());
-    });
+    const Value two = arith::AddIOp::create(
+        builder_, builtIn(spv::BuiltIn::NumWorkgroups, mlir::gpu::Dimension::z), one);
+    auto loop = scf::ForOp::create(
+        builder_, zero, two, one, zero,
+        [](mlir::OpBuilder& b, mlir::Location at, Value counter, mlir::ValueRange sum) {
+          scf::YieldOp::create(b, at, arith::AddIOp::create(b, at, sum[0], counter).getResult());
+        });
     whenUnequal(loop.getResult(0), one);
     store({{}, alarm}, one, 0);
   }
 
   // Memory.
 
-  [[nodiscard]] bool hasMemoryModel() const { return spv::ModuleOp(module_).getMemoryModel() == spv::MemoryModel::Vulkan; }
+  [[nodiscard]] bool hasMemoryModel() const {
+    return spv::ModuleOp(module_).getMemoryModel() == spv::MemoryModel::Vulkan;
+  }
   /// The widest that needs no further feature. Top has one queue.
-  [[nodiscard]] spv::Scope deviceScope() const { return hasMemoryModel() ? spv::Scope::QueueFamily : spv::Scope::Device; }
+  [[nodiscard]] spv::Scope deviceScope() const {
+    return hasMemoryModel() ? spv::Scope::QueueFamily : spv::Scope::Device;
+  }
 
   Address addressOf(LLVM::AllocaOp memory) {
     const auto count = memory.getArraySize().getDefiningOp<arith::ConstantIntOp>().value();
-    const auto type = spv::PointerType::get(spv::ArrayType::get(memory.getElemType(), count), StorageClass::Function);
+    const auto type = spv::PointerType::get(spv::ArrayType::get(memory.getElemType(), count),
+                                            StorageClass::Function);
     requireType(memory.getElemType());
-    return {spv::VariableOp::create(builder_, type, StorageClass::Function, nullptr), integer(0, 32)};
+    return {spv::VariableOp::create(builder_, type, StorageClass::Function, nullptr),
+            integer(0, 32)};
   }
 
   Address addressOf(LLVM::GlobalOp global) {
@@ -297,10 +310,14 @@ private:
                                                                uint64_t alignment) {
     using enum spv::MemoryAccess;
     // Barriers order only the accesses that are marked as not private.
-    const bool isOrdered = hasMemoryModel() && !(address.array && address.array.getDefiningOp<spv::VariableOp>());
-    const spv::MemoryAccess access = (address.array ? None : Aligned) | (isOrdered ? NonPrivatePointer : None);
+    const bool isOrdered =
+        hasMemoryModel() && !(address.array && address.array.getDefiningOp<spv::VariableOp>());
+    const spv::MemoryAccess access =
+        (address.array ? None : Aligned) | (isOrdered ? NonPrivatePointer : None);
     return {access == None ? nullptr : builder_.getAttr<spv::MemoryAccessAttr>(access),
-            address.array ? nullptr : builder_.getI32IntegerAttr(std::max<uint64_t>(alignment, widthOf(type) / 8))};
+            address.array
+                ? nullptr
+                : builder_.getI32IntegerAttr(std::max<uint64_t>(alignment, widthOf(type) / 8))};
   }
 
   // An array in shared memory has one type, so a vector is its elements one by one.
@@ -392,14 +409,16 @@ private:
   void barrier() {
     using enum spv::MemorySemantics;
     spv::ControlBarrierOp::create(builder_, spv::Scope::Workgroup, spv::Scope::Workgroup,
-                                  AcquireRelease | WorkgroupMemory | UniformMemory | (hasMemoryModel() ? MakeAvailable | MakeVisible : None));
+                                  AcquireRelease | WorkgroupMemory | UniformMemory |
+                                      (hasMemoryModel() ? MakeAvailable | MakeVisible : None));
   }
 
   /// GLSL's own `Fma` need not keep a NaN.
   Value multiplyAdd(mlir::math::FmaOp op) {
     const Value product = spv::FMulOp::create(builder_, op.getA(), op.getB());
     const Value sum = spv::FAddOp::create(builder_, product, op.getC());
-    for (const Value each : {product, sum}) each.getDefiningOp()->setAttr(mayFuseAttribute, builder_.getUnitAttr());
+    for (const Value each : {product, sum})
+      each.getDefiningOp()->setAttr(mayFuseAttribute, builder_.getUnitAttr());
     return sum;
   }
 
@@ -506,7 +525,8 @@ mlir::LogicalResult convertTheRest(spv::ModuleOp module, spv::VerCapExtAttr requ
 /// A driver may otherwise fuse and reorder arithmetic, which the math functions do not survive.
 void forbidContraction(spv::ModuleOp module) {
   module.walk([](mlir::Operation* op) {
-    if (llvm::isa<spv::FAddOp, spv::FSubOp, spv::FMulOp, spv::FDivOp, spv::FNegateOp>(op) && !op->removeAttr(mayFuseAttribute))
+    if (llvm::isa<spv::FAddOp, spv::FSubOp, spv::FMulOp, spv::FDivOp, spv::FNegateOp>(op) &&
+        !op->removeAttr(mayFuseAttribute))
       op->setAttr("no_contraction", mlir::UnitAttr::get(op->getContext()));
   });
 }
@@ -518,9 +538,10 @@ Shader convert(llvm::ArrayRef<gpu::DeviceFunction> functions, const mlir::Symbol
   mlir::MLIRContext* context = symbols.getOp()->getContext();
   context->loadDialect<spv::SPIRVDialect>();
   mlir::OpBuilder builder(context);
-  auto module = spv::ModuleOp::create(builder, symbols.getOp()->getLoc(),
-                                      spv::AddressingModel::PhysicalStorageBuffer64,
-                                      llvm::any_of(functions, sharesGlobalMemory) ? spv::MemoryModel::Vulkan : spv::MemoryModel::GLSL450);
+  auto module = spv::ModuleOp::create(
+      builder, symbols.getOp()->getLoc(), spv::AddressingModel::PhysicalStorageBuffer64,
+      llvm::any_of(functions, sharesGlobalMemory) ? spv::MemoryModel::Vulkan
+                                                  : spv::MemoryModel::GLSL450);
   Shader shader{.module = module.getOperation()};
   for (const gpu::DeviceFunction& function : functions)
     EntryPoint(function, symbols, target, module, shader.features).build();

@@ -50,19 +50,22 @@ using Residual = llvm::function_ref<Lanes(const Lanes&)>;
 Lanes refined(const Lanes& first, const Lanes& exact, Residual residual, Residual slope) {
   const Lanes error = abs(residual(first)), size = abs(exact);
   // A still greater error comes from an overflow or an underflow.
-  const Lanes isCoarse = (error > size * 0x1p-51) & (error < size * 0x1p-10) & (abs(first) >= 0x1p-1022);
+  const Lanes isCoarse =
+      (error > size * 0x1p-51) & (error < size * 0x1p-10) & (abs(first) >= 0x1p-1022);
   const auto step = [&](const Lanes& x) { return x + residual(x) / slope(x); };
   return rarely(isCoarse, [&] { return step(step(first)); }, first);
 }
 
 Lanes quotientOf(const Lanes& a, const Lanes& b) {
-  return refined(a / b, a, [&](const Lanes& x) { return a - x * b; }, [&](const Lanes&) { return b; });
+  return refined(
+      a / b, a, [&](const Lanes& x) { return a - x * b; }, [&](const Lanes&) { return b; });
 }
 
 Lanes rootOf(const Lanes& a) {
   Lanes root = sqrt(a);
   if (a.width() == 64)
-    root = refined(root, a, [&](const Lanes& x) { return a - x * x; }, [](const Lanes& x) { return x + x; });
+    root = refined(
+        root, a, [&](const Lanes& x) { return a - x * x; }, [](const Lanes& x) { return x + x; });
   return select((a > 0) & (a < scalar::infinity), root, select(a < 0, scalar::notANumber, a));
 }
 
@@ -129,7 +132,8 @@ void hideZeros(mlir::ModuleOp module) {
   });
 }
 
-void replaceEach(mlir::ModuleOp module, llvm::function_ref<scalar::LanesList(mlir::Operation*, Operands)> replacement) {
+void replaceEach(mlir::ModuleOp module,
+                 llvm::function_ref<scalar::LanesList(mlir::Operation*, Operands)> replacement) {
   module.walk([&](mlir::Operation* op) {
     if (!isArithmetic(op)) return;
     mlir::ImplicitLocOpBuilder builder(op->getLoc(), op);
@@ -151,7 +155,8 @@ void legalize(mlir::ModuleOp module) {
   replaceEach(module, expand);
   // Last, since the expansions take magnitudes too.
   replaceEach(module, [](mlir::Operation* op, Operands x) {
-    return llvm::isa<math::AbsFOp>(op) ? scalar::LanesList{flipSign(x[0], x[0])} : scalar::LanesList();
+    return llvm::isa<math::AbsFOp>(op) ? scalar::LanesList{flipSign(x[0], x[0])}
+                                       : scalar::LanesList();
   });
   hideZeros(module);
 }

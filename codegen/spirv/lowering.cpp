@@ -22,7 +22,9 @@ constexpr std::array usualFeatures{"shaderInt8",
                                    "shaderBufferInt64Atomics",
                                    "shaderIntegerDotProduct",
                                    "subgroupShuffle",
- "vulkanMemoryModel", "shaderRoundingModeRTEFloat32", "shaderRoundingModeRTEFloat64",
+                                   "vulkanMemoryModel",
+                                   "shaderRoundingModeRTEFloat32",
+                                   "shaderRoundingModeRTEFloat64",
                                    "shaderSignedZeroInfNanPreserveFloat32",
                                    "shaderSignedZeroInfNanPreserveFloat64"};
 

@@ -126,7 +126,8 @@ Array Array::to(Device device, MemorySpace space, Where where) const {
   return operation("to", where, [&] {
     std::ignore = spec(where);
     if (const Split* split = Split::of(buffer_))
-      return Access::with_weak(Array(Split::make(spec(), split->part.to(device, space), split->sharding)), weak_);
+      return Access::with_weak(
+          Array(Split::make(spec(), split->part.to(device, space), split->sharding)), weak_);
     if (buffer_) return Access::with_weak(Array(buffer_.to(device, space)), weak_);
     // An empty allocation checks the device and the memory space now, while tracing.
     const Place there = Place::of(Buffer::allocate({u8, {0}}, device, space));

@@ -52,8 +52,10 @@ CompileOptions::CompileOptions(std::string_view serialized) : bytes(serialized) 
                 device_assignment = 9, computation_devices = 3, replica_device_ids = 1;
   const llvm::StringRef build = field(bytes, executable_build_options).bytes;
   constexpr std::uint64_t most = 1 << 12;
-  replicas = static_cast<std::int64_t>(std::clamp<std::uint64_t>(field(build, num_replicas).number, 1, most));
-  partitions = static_cast<std::int64_t>(std::clamp<std::uint64_t>(field(build, num_partitions).number, 1, most));
+  replicas = static_cast<std::int64_t>(
+      std::clamp<std::uint64_t>(field(build, num_replicas).number, 1, most));
+  partitions = static_cast<std::int64_t>(
+      std::clamp<std::uint64_t>(field(build, num_partitions).number, 1, most));
   devices.resize(replicas * partitions);
   std::iota(devices.begin(), devices.end(), 0);
   assignment = field(build, device_assignment).bytes;
@@ -61,7 +63,8 @@ CompileOptions::CompileOptions(std::string_view serialized) : bytes(serialized) 
   for (const auto& [partition, column] : llvm::zip(llvm::seq(partitions), columns)) {
     const llvm::DataExtractor ids(field(column.bytes, replica_device_ids).bytes, true, 0);
     std::uint64_t next = 0;
-    for (const std::int64_t replica : llvm::seq(replicas)) devices[replica * partitions + partition] = static_cast<std::int64_t>(ids.getULEB128(&next));
+    for (const std::int64_t replica : llvm::seq(replicas))
+      devices[replica * partitions + partition] = static_cast<std::int64_t>(ids.getULEB128(&next));
   }
 }
 

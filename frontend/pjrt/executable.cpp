@@ -10,7 +10,8 @@
 #include <llvm/Support/JSON.h>
 
 PJRT_Executable::PJRT_Executable(std::shared_ptr<const top::pjrt::Program> described)
-    : program(std::move(described)), argument_shardings(program->shardings.arguments), result_shardings(program->shardings.results) {
+    : program(std::move(described)), argument_shardings(program->shardings.arguments),
+      result_shardings(program->shardings.results) {
   for (const top::pjrt::ArrayType& result : program->results) {
     elements.push_back(result.element);
     ranks.push_back(result.sizes.size());
@@ -35,21 +36,26 @@ std::shared_ptr<const Program> compile(PJRT_Client& client, const PJRT_Program& 
   const Device first = client.find(options.devices[0])->device;
   for (const std::int64_t id : options.devices)
     if (const Device other = client.find(id)->device; other.backend() != first.backend())
-      throw Error(ErrorKind::unsupported, fmt::format("the devices of a program must be of one kind, unlike {} and {}", first, other));
+      throw Error(ErrorKind::unsupported,
+                  fmt::format("the devices of a program must be of one kind, unlike {} and {}",
+                              first, other));
   const Module compiled(codegen::compileCached(*module, codegen::optionsFor(first)));
-  return std::make_shared<Program>(compiled, std::move(convention), std::move(shardings), has_while, std::move(options), client);
+  return std::make_shared<Program>(compiled, std::move(convention), std::move(shardings), has_while,
+                                   std::move(options), client);
 }
 
 //===--- Serialising: a line of JSON, then the bytes of a `.topx` file ---===//
 
-std::vector<std::string> each(std::vector<std::string> list, std::string (*change)(llvm::StringRef)) {
+std::vector<std::string> each(std::vector<std::string> list,
+                              std::string (*change)(llvm::StringRef)) {
   for (std::string& text : list) text = change(text);
   return list;
 }
 std::string to_hex(llvm::StringRef bytes) { return llvm::toHex(bytes); }
 std::string from_hex(llvm::StringRef hex) {
   std::string bytes;
-  if (!llvm::tryGetFromHex(hex, bytes)) throw Error(ErrorKind::invalid_argument, "the executable is damaged");
+  if (!llvm::tryGetFromHex(hex, bytes))
+    throw Error(ErrorKind::invalid_argument, "the executable is damaged");
   return bytes;
 }
 
@@ -83,12 +89,15 @@ std::shared_ptr<const Program> deserialize(PJRT_Client& client, llvm::StringRef 
       !fields.map("token_arguments", convention.tokenArguments) ||
       !fields.map("token_results", convention.tokenResults) ||
       !fields.map("has_while", has_while) || !fields.map("options", options) ||
-      !fields.map("argument_shardings", shardings.arguments) || !fields.map("result_shardings", shardings.results))
+      !fields.map("argument_shardings", shardings.arguments) ||
+      !fields.map("result_shardings", shardings.results))
     throw Error(ErrorKind::invalid_argument, "this is not an executable that Top has serialised");
   CompileOptions chosen(other_options.empty() ? from_hex(options) : other_options);
   const Module compiled = Module::deserialize(module, client.find(chosen.devices[0])->device);
-  return std::make_shared<Program>(compiled, std::move(convention), Shardings{each(shardings.arguments, from_hex), each(shardings.results, from_hex)}, has_while, std::move(chosen),
-                                   client);
+  return std::make_shared<Program>(
+      compiled, std::move(convention),
+      Shardings{each(shardings.arguments, from_hex), each(shardings.results, from_hex)}, has_while,
+      std::move(chosen), client);
 }
 
 //===--- Sizes ---===//
@@ -133,8 +142,10 @@ void define_descriptions(PJRT_Api& api) {
   define(api.PJRT_Executable_Name, [](auto& a) {
     give(a.executable->program->convention.name, a.executable_name, a.executable_name_size);
   });
-  define(api.PJRT_Executable_NumReplicas, [](auto& a) { a.num_replicas = a.executable->program->options.replicas; });
-  define(api.PJRT_Executable_NumPartitions, [](auto& a) { a.num_partitions = a.executable->program->options.partitions; });
+  define(api.PJRT_Executable_NumReplicas,
+         [](auto& a) { a.num_replicas = a.executable->program->options.replicas; });
+  define(api.PJRT_Executable_NumPartitions,
+         [](auto& a) { a.num_partitions = a.executable->program->options.partitions; });
   define(api.PJRT_Executable_NumOutputs,
          [](auto& a) { a.num_outputs = a.executable->ranks.size(); });
   define(api.PJRT_Executable_OutputElementTypes,
@@ -160,9 +171,10 @@ void define_descriptions(PJRT_Api& api) {
 
 } // namespace
 
-Program::Program(const Module& compiled, ir::CallingConvention convention, Shardings shardings, bool has_while,
-                 CompileOptions options, PJRT_Client& client)
-    : options(std::move(options)), module(compiled.on(client.find(this->options.devices[0])->device)),
+Program::Program(const Module& compiled, ir::CallingConvention convention, Shardings shardings,
+                 bool has_while, CompileOptions options, PJRT_Client& client)
+    : options(std::move(options)),
+      module(compiled.on(client.find(this->options.devices[0])->device)),
       convention(std::move(convention)), shardings(std::move(shardings)), has_while(has_while) {
   const auto partitions = static_cast<int>(this->options.partitions);
   for (const std::int64_t id : this->options.devices) {
@@ -170,7 +182,9 @@ Program::Program(const Module& compiled, ir::CallingConvention convention, Shard
     places.push_back({.replica = number / partitions, .partition = number % partitions});
     entries.push_back(module.on(devices.emplace_back(client.find(id))->device).entry());
   }
-  calls_python = llvm::is_contained(llvm::map_range(info().host_calls, [](const HostCallInfo& call) { return call.name; }), ir::pythonCallback);
+  calls_python = llvm::is_contained(
+      llvm::map_range(info().host_calls, [](const HostCallInfo& call) { return call.name; }),
+      ir::pythonCallback);
   for (const Parameter& result : entries[0].signature().results) results.emplace_back(result.spec);
   for (const std::int64_t position : this->convention.tokenResults) {
     if (position < 0 || position > std::ssize(results))
@@ -200,8 +214,7 @@ void define_executables(PJRT_Api& api) {
   define(api.PJRT_LoadedExecutable_GetExecutable,
          [](auto& a) { a.executable = new PJRT_Executable(a.loaded_executable->program); });
   define(api.PJRT_LoadedExecutable_AddressableDevices, [](auto& a) {
-    give(a.executable->program->devices, a.addressable_devices,
-         a.num_addressable_devices);
+    give(a.executable->program->devices, a.addressable_devices, a.num_addressable_devices);
   });
   define(api.PJRT_LoadedExecutable_AddressableDeviceLogicalIds, [](auto& a) {
     give(a.executable->program->places, a.addressable_device_logical_ids,

@@ -12,8 +12,8 @@ namespace top::pjrt {
 
 /// A compiled program, loaded on its devices.
 struct Program {
-  Program(const Module& compiled, ir::CallingConvention convention, Shardings shardings, bool has_while,
-          CompileOptions options, PJRT_Client& client);
+  Program(const Module& compiled, ir::CallingConvention convention, Shardings shardings,
+          bool has_while, CompileOptions options, PJRT_Client& client);
 
   [[nodiscard]] const EntryInfo& info() const;
 

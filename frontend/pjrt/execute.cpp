@@ -13,7 +13,8 @@ namespace {
 using Values = llvm::SmallVector<std::shared_ptr<Value>, 4>;
 
 /// Waits for the inputs, and gives them up. Both lists have JAX's tokens in them.
-std::vector<Buffer> run_on(const Program& program, std::size_t number, std::span<std::shared_ptr<Value>> inputs) {
+std::vector<Buffer> run_on(const Program& program, std::size_t number,
+                           std::span<std::shared_ptr<Value>> inputs) {
   llvm::SmallVector<Buffer, 4> arguments;
   for (auto [position, input] : llvm::enumerate(inputs)) {
     Buffer array = Value::take(std::move(input));
@@ -37,7 +38,8 @@ std::vector<Buffer> run(const Program& program, Values inputs) {
   if (count == 1) return run_on(program, 0, inputs);
   std::vector<Buffer> results(count * program.results.size());
   run_as_replicas(static_cast<int>(count), [&](std::size_t number) {
-    std::ranges::move(run_on(program, number, std::span(inputs).subspan(number * each, each)), results.data() + number * program.results.size());
+    std::ranges::move(run_on(program, number, std::span(inputs).subspan(number * each, each)),
+                      results.data() + number * program.results.size());
   });
   return results;
 }
@@ -99,7 +101,9 @@ void donate(const Program& program, std::span<PJRT_Buffer* const> arguments,
   for (const Donation& donation : program.info().donations) {
     // For several devices, JAX leaves it to the compiler to refuse one that no result could use.
     const Signature& signature = program.info().signature;
-    if (std::ranges::count(signature.results, signature.arguments[donation.argument].spec, &Parameter::spec) == 0) continue;
+    if (std::ranges::count(signature.results, signature.arguments[donation.argument].spec,
+                           &Parameter::spec) == 0)
+      continue;
     std::int64_t position = donation.argument;
     for (const std::int64_t token : program.convention.tokenArguments)
       if (token <= position) ++position;
@@ -113,13 +117,21 @@ void execute(PJRT_LoadedExecutable_Execute_Args& a) {
   if (a.executable->deleted)
     throw Error(ErrorKind::invalid_argument, "the executable has been deleted");
   const std::vector<PJRT_Device*>& devices = program->devices;
-  if (a.num_devices != devices.size() || (a.execute_device != nullptr && a.execute_device != devices[0]))
-    throw Error(ErrorKind::invalid_argument, fmt::format("the program was compiled to run on {}", fmt::join(llvm::map_range(devices, [](PJRT_Device* device) { return device->text; }), ", ")));
+  if (a.num_devices != devices.size() ||
+      (a.execute_device != nullptr && a.execute_device != devices[0]))
+    throw Error(
+        ErrorKind::invalid_argument,
+        fmt::format(
+            "the program was compiled to run on {}",
+            fmt::join(llvm::map_range(devices, [](PJRT_Device* device) { return device->text; }),
+                      ", ")));
 
   Values inputs, outputs;
   for (PJRT_Buffer* const* arguments : std::span(a.argument_lists, a.num_devices))
-    for (PJRT_Buffer* argument : std::span(arguments, a.num_args)) inputs.push_back(argument->value());
-  for (PJRT_Buffer* const* arguments : std::span(a.argument_lists, a.num_devices)) donate(*program, {arguments, a.num_args}, *a.options);
+    for (PJRT_Buffer* argument : std::span(arguments, a.num_args))
+      inputs.push_back(argument->value());
+  for (PJRT_Buffer* const* arguments : std::span(a.argument_lists, a.num_devices))
+    donate(*program, {arguments, a.num_args}, *a.options);
   Event done;
   if (runs_at_once(*program, inputs)) {
     for (Buffer& result : run(*program, std::move(inputs)))
@@ -130,8 +142,10 @@ void execute(PJRT_LoadedExecutable_Execute_Args& a) {
   }
   auto* next = outputs.begin();
   for (const auto [number, device] : llvm::enumerate(devices)) {
-    for (const auto [i, type] : llvm::enumerate(program->results)) a.output_lists[number][i] = new PJRT_Buffer(device, type, std::move(*next++));
-    if (a.device_complete_events != nullptr) a.device_complete_events[number] = new PJRT_Event{done};
+    for (const auto [i, type] : llvm::enumerate(program->results))
+      a.output_lists[number][i] = new PJRT_Buffer(device, type, std::move(*next++));
+    if (a.device_complete_events != nullptr)
+      a.device_complete_events[number] = new PJRT_Event{done};
   }
 }
 

@@ -40,7 +40,8 @@ std::string encode(const ir::Spread& spread) {
   return bytes;
 }
 
-std::vector<std::string> encode(llvm::ArrayRef<ir::Spread> arrays, llvm::ArrayRef<std::int64_t> tokens) {
+std::vector<std::string> encode(llvm::ArrayRef<ir::Spread> arrays,
+                                llvm::ArrayRef<std::int64_t> tokens) {
   std::vector<std::string> all;
   for (const ir::Spread& spread : arrays) all.push_back(encode(spread));
   for (const std::int64_t position : tokens) all.emplace(all.begin() + position);
@@ -75,21 +76,28 @@ void answer(Query& query, const Strings& shardings) {
 Shardings take_parts(mlir::ModuleOp module, const ir::CallingConvention& convention) {
   if (convention.arguments.empty() && convention.results.empty()) return {};
   transforms::Boundary boundary{.onlyEven = true};
-  for (const ir::Spread& spread : convention.arguments) boundary.arguments.push_back(spread.sharding);
+  for (const ir::Spread& spread : convention.arguments)
+    boundary.arguments.push_back(spread.sharding);
   for (const ir::Spread& spread : convention.results)
-    boundary.results.push_back(spread.isOpen && !spread.unreduced ? std::nullopt : std::optional(spread.sharding));
+    boundary.results.push_back(spread.isOpen && !spread.unreduced ? std::nullopt
+                                                                  : std::optional(spread.sharding));
   transforms::inlineCalls(module);
   std::vector<ir::Spread> results = convention.results;
-  for (auto [spread, chosen] : llvm::zip_equal(results, transforms::takeParts(ir::findFunction(module, "main"), boundary)))
+  for (auto [spread, chosen] :
+       llvm::zip_equal(results, transforms::takeParts(ir::findFunction(module, "main"), boundary)))
     spread.sharding = chosen;
-  return {encode(convention.arguments, convention.tokenArguments), encode(results, convention.tokenResults)};
+  return {encode(convention.arguments, convention.tokenArguments),
+          encode(results, convention.tokenResults)};
 }
 
 PJRT_Extension_Base* shardings_extension() {
   static Extension extension = [] {
-    Extension made{.base = {.struct_size = sizeof(Extension), .type = PJRT_Extension_Type_Shardings}};
-    define(made.of_arguments, [](Query& query) { answer(query, query.executable->argument_shardings); });
-    define(made.of_results, [](Query& query) { answer(query, query.executable->result_shardings); });
+    Extension made{
+        .base = {.struct_size = sizeof(Extension), .type = PJRT_Extension_Type_Shardings}};
+    define(made.of_arguments,
+           [](Query& query) { answer(query, query.executable->argument_shardings); });
+    define(made.of_results,
+           [](Query& query) { answer(query, query.executable->result_shardings); });
     return made;
   }();
   return &extension.base;

@@ -38,7 +38,8 @@ public:
     changed_.wait(lock, [&] { return round_ != round || has_lost_one_; });
     if (round_ != round) return;
     --arrived_;
-    throw Error(ErrorKind::device_error, "a device has come to a collective, and another has ended without it");
+    throw Error(ErrorKind::device_error,
+                "a device has come to a collective, and another has ended without it");
   }
 
   void leave(const std::exception_ptr& failure) {
@@ -60,19 +61,24 @@ private:
 };
 
 /// Combines `count` elements of the `terms` into `total`, from the positions `from` and `to` on.
-void reduce(Exchange::Combiner combiner, llvm::ArrayRef<const Buffer*> terms, std::int64_t from, const Buffer& total, std::int64_t to, std::int64_t count) {
+void reduce(Exchange::Combiner combiner, llvm::ArrayRef<const Buffer*> terms, std::int64_t from,
+            const Buffer& total, std::int64_t to, std::int64_t count) {
   dtypes::visit(total.dtype(), [&]<class T>(T) {
-    const auto start = [&](const Buffer* term) { return reinterpret_cast<const T*>(term->data()) + from; };
+    const auto start = [&](const Buffer* term) {
+      return reinterpret_cast<const T*>(term->data()) + from;
+    };
     T* const out = reinterpret_cast<T*>(total.data()) + to;
     if constexpr (Element<T>) {
       std::copy_n(start(terms[0]), count, out);
       for (const Buffer* term : terms.drop_front())
-        std::transform(out, out + count, start(term), out, [&](T a, T b) { return replicas::combine(combiner, a, b); });
+        std::transform(out, out + count, start(term), out,
+                       [&](T a, T b) { return replicas::combine(combiner, a, b); });
     } else {
       // Narrow numbers are rounded only once.
       for (const std::int64_t i : llvm::seq(count)) {
         auto wide = start(terms[0])[i].value();
-        for (const Buffer* term : terms.drop_front()) wide = replicas::combine(combiner, wide, start(term)[i].value());
+        for (const Buffer* term : terms.drop_front())
+          wide = replicas::combine(combiner, wide, start(term)[i].value());
         if constexpr (std::integral<decltype(wide)>)
           out[i] = T::wrapped(wide);
         else
@@ -89,17 +95,21 @@ public:
     count = static_cast<int>(team.posts.size());
   }
 
-  void run(const Exchange& exchange, std::span<const Buffer> inputs, std::span<const Buffer> outputs) override {
+  void run(const Exchange& exchange, std::span<const Buffer> inputs,
+           std::span<const Buffer> outputs) override {
     team_.posts[index] = {&exchange, inputs, outputs};
     team_.meet();
     const bool all_agree = llvm::all_of(team_.posts, [&](const Team::Post& post) {
-      return post.exchange == &exchange && std::ranges::equal(post.inputs, inputs, {}, &Buffer::spec, &Buffer::spec);
+      return post.exchange == &exchange &&
+             std::ranges::equal(post.inputs, inputs, {}, &Buffer::spec, &Buffer::spec);
     });
     const std::vector<int> group = group_in(exchange);
     for (std::size_t i = 0; all_agree && i < inputs.size(); ++i) receive(exchange, group, i);
     // Nobody may go on, and reuse its arrays, while another still reads them.
     team_.meet();
-    if (!all_agree) throw Error(ErrorKind::device_error, "the devices have come to different collectives, this one to " + exchange.text);
+    if (!all_agree)
+      throw Error(ErrorKind::device_error,
+                  "the devices have come to different collectives, this one to " + exchange.text);
   }
 
 private:
@@ -114,7 +124,8 @@ private:
 
   void receive(const Exchange& exchange, const std::vector<int>& group, std::size_t array) const {
     const Buffer& output = team_.posts[index].outputs[array];
-    const auto sources = llvm::map_to_vector(group, [&](int member) { return &team_.posts[member].inputs[array]; });
+    const auto sources =
+        llvm::map_to_vector(group, [&](int member) { return &team_.posts[member].inputs[array]; });
     if (group.empty()) std::fill_n(output.data(), output.byte_size(), std::byte());
     if (group.empty() || output.size() == 0) return;
     const std::int64_t own = llvm::find(group, index) - group.begin(), size = std::ssize(group);
@@ -125,16 +136,22 @@ private:
     case Kind::all_gather:
     case Kind::all_to_all:
       for (const auto [member, source] : llvm::enumerate(sources))
-        std::copy_n(source->data() + (exchange.kind == Kind::all_to_all ? own * row : 0), row, output.data() + member * row);
+        std::copy_n(source->data() + (exchange.kind == Kind::all_to_all ? own * row : 0), row,
+                    output.data() + member * row);
       break;
-    case Kind::reduce_scatter: reduce(exchange.combiner, sources, own * output.size(), output, 0, output.size()); break;
+    case Kind::reduce_scatter:
+      reduce(exchange.combiner, sources, own * output.size(), output, 0, output.size());
+      break;
     case Kind::all_reduce: {
       // Each combines a share of the elements, and gives that to all.
-      const std::int64_t first = output.size() * own / size, length = output.size() * (own + 1) / size - first;
+      const std::int64_t first = output.size() * own / size,
+                         length = output.size() * (own + 1) / size - first;
       const std::size_t width = itemsize(output.dtype());
       reduce(exchange.combiner, sources, first, output, first, length);
       for (const int member : group)
-        if (member != index) std::copy_n(output.data() + first * width, length * width, team_.posts[member].outputs[array].data() + first * width);
+        if (member != index)
+          std::copy_n(output.data() + first * width, length * width,
+                      team_.posts[member].outputs[array].data() + first * width);
     }
     }
   }

@@ -32,7 +32,9 @@ void check_split_sizes(FuncOp function, const Shardings& shardings) {
     for (auto [size, cut] : llvm::zip(ir::typeOf(argument).getShape(), sharding))
       if (cut && !size.is_static())
         ir::fail(function.getLoc(), ErrorKind::unsupported,
-                 "argument {} is split along an axis of the symbolic size {}; bind that size, or call the graph under top::jit", argument.getArgNumber(), size);
+                 "argument {} is split along an axis of the symbolic size {}; bind that size, or "
+                 "call the graph under top::jit",
+                 argument.getArgNumber(), size);
 }
 
 /// Where each value of a function is. Those that depend on no placed argument are nowhere.
@@ -265,7 +267,8 @@ private:
   llvm::DenseMap<mlir::Value, std::size_t> numbers_;
 };
 
-Executable::Executable(Closure closure, const Places& places, const Shardings& shardings, Device device)
+Executable::Executable(Closure closure, const Places& places, const Shardings& shardings,
+                       Device device)
     : home_(home_of(places, device)) {
   if (!shardings.empty() || transforms::hasShardings(closure.function)) {
     transforms::Boundary boundary{.arguments = shardings};

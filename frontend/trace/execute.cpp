@@ -175,7 +175,8 @@ std::vector<Buffer> run_compiled(Closure closure, std::vector<Buffer> arguments,
       fingerprint.structure += (place ? to_string(*place) : "") + ';';
   }
   for (const ir::Sharding& sharding : shardings) {
-    for (const ir::Cut cut : sharding) fingerprint.structure += fmt::format("[{}]", fmt::join(cut.parts(), ","));
+    for (const ir::Cut cut : sharding)
+      fingerprint.structure += fmt::format("[{}]", fmt::join(cut.parts(), ","));
     fingerprint.structure += '/';
   }
   std::shared_ptr<const Compiled> compiled = cache.find(fingerprint.structure);

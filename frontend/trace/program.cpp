@@ -162,11 +162,14 @@ const Program::Compiled& Program::compiled_for(std::span<const Buffer> arguments
   for (const Array& array : captured_) captured.push_back(Access::buffer(array));
   for (const Array& array : captured_)
     all.push_back(closure.owns(array) ? std::nullopt : place_if_any(Access::buffer(array)));
-  Executable executable(std::move(closure), all, shardings_of(llvm::to_vector_of<Buffer>(llvm::concat<const Buffer>(arguments, captured))), device_);
+  Executable executable(
+      std::move(closure), all,
+      shardings_of(llvm::to_vector_of<Buffer>(llvm::concat<const Buffer>(arguments, captured))),
+      device_);
   // Constants go to the device once.
   for (Buffer& buffer : captured) buffer = executable.placed(buffer);
-  const Compiled& made =
-      compiled_.emplace_back(Compiled{places, shardings, std::move(executable), std::move(captured)});
+  const Compiled& made = compiled_.emplace_back(
+      Compiled{places, shardings, std::move(executable), std::move(captured)});
   if (usual) usual_.store(&made, std::memory_order_release);
   return made;
 }
@@ -178,7 +181,8 @@ std::vector<Buffer> Program::run(llvm::SmallVectorImpl<Buffer>& arguments, bool 
     Closure closure = open();
     closure.finish();
     // The interpreter knows only whole arrays in main memory.
-    if (device_ == Device() && !has_moves(*closure.module) && !transforms::hasShardings(closure.function) &&
+    if (device_ == Device() && !has_moves(*closure.module) &&
+        !transforms::hasShardings(closure.function) &&
         llvm::none_of(arguments, [](const Buffer& each) { return each.memory(); }))
       return ir::interpret(closure.function, arguments);
     arguments.truncate(given);

@@ -8,7 +8,8 @@ namespace top::detail {
 
 /// The memory of a `Buffer` that has the spec of the whole array.
 struct Split final : driver::Memory {
-  Split(Buffer part, ir::Sharding sharding) : part(std::move(part)), sharding(std::move(sharding)) {}
+  Split(Buffer part, ir::Sharding sharding)
+      : part(std::move(part)), sharding(std::move(sharding)) {}
 
   /// Null for any other buffer.
   static const Split* of(const Buffer& buffer) {
@@ -18,7 +19,8 @@ struct Split final : driver::Memory {
   /// `part` itself, if nothing is cut.
   static Buffer make(Spec whole, Buffer part, const ir::Sharding& sharding) {
     if (ir::replicasOf(sharding) == 0) return part;
-    return Buffer::adopt(std::move(whole), {}, MemorySpace::main, std::make_shared<Split>(std::move(part), sharding));
+    return Buffer::adopt(std::move(whole), {}, MemorySpace::main,
+                         std::make_shared<Split>(std::move(part), sharding));
   }
 
   Buffer part;

@@ -2,13 +2,13 @@
 #include "trace/program.h"
 #include "transform/staging.h"
 
-#include <top/runtime/command_line.h>
 #include <top/codegen/compile.h>
 #include <top/graph.h>
 #include <top/ir/constants.h>
 #include <top/ir/program.h>
 #include <top/ir/sizes.h>
 #include <top/ir/stablehlo.h>
+#include <top/runtime/command_line.h>
 #include <top/runtime/file.h>
 #include <top/transforms/entry.h>
 
@@ -53,8 +53,8 @@ void capture_large_constants(Closure& closure) {
 Graph read_graph(const FileContents& file, const LoadOptions& options) {
   Closure closure{Workspace::get()};
   closure.workspace->charge(file.bytes.size());
-  closure.module =
-      ir::readProgram(closure.workspace->context(), file, {.asWritten = options.as_written, .partition = has_peers()});
+  closure.module = ir::readProgram(closure.workspace->context(), file,
+                                   {.asWritten = options.as_written, .partition = has_peers()});
   closure.function = ir::findFunction(*closure.module, options.entry);
   const Signature signature = ir::signatureOf(closure.function);
   rename_functions(closure);

@@ -137,7 +137,8 @@ std::string Collective::config() const {
 }
 
 void requireReplicas(Builder& b, int64_t count) {
-  HostCallOp::create(b, mlir::TypeRange(), mlir::ValueRange(), "top.mpi.require_count", std::to_string(count), /*pure=*/false)
+  HostCallOp::create(b, mlir::TypeRange(), mlir::ValueRange(), "top.mpi.require_count",
+                     std::to_string(count), /*pure=*/false)
       ->setAttr(optionalCheckAttribute, b.getUnitAttr());
 }
 
@@ -146,12 +147,15 @@ static Values callRuntime(Builder& b, CollectiveOp op) {
   Values inputs;
   llvm::SmallVector<mlir::Type> types;
   for (const auto [input, result] : llvm::zip_equal(op->getOperands(), op->getResults())) {
-    const DType own = typeOf(input).getDtype(), sent = op.getCombiner() && (own == f16 || own == bf16) ? f32 : own;
+    const DType own = typeOf(input).getDtype(),
+                sent = op.getCombiner() && (own == f16 || own == bf16) ? f32 : own;
     inputs.push_back(b.convert(input, sent));
     types.push_back(typeOf(result).withDtype(sent));
   }
-  Values outputs = b.hostCall(collectiveFunction, Collective::of(op).config(), inputs, types, /*pure=*/false);
-  for (auto [output, result] : llvm::zip_equal(outputs, op->getResults())) output = b.convert(output, typeOf(result).getDtype());
+  Values outputs =
+      b.hostCall(collectiveFunction, Collective::of(op).config(), inputs, types, /*pure=*/false);
+  for (auto [output, result] : llvm::zip_equal(outputs, op->getResults()))
+    output = b.convert(output, typeOf(result).getDtype());
   return outputs;
 }
 

@@ -19,7 +19,8 @@ int64_t combinationOf(llvm::ArrayRef<Cut> cuts, int64_t replica) {
 template <class Op>
 Val build(Val x, llvm::ArrayRef<Cut> sharding, ShapeRef shape, auto... more) {
   Builder& b = x.builder();
-  auto lists = llvm::map_to_vector(sharding, [&](Cut cut) -> mlir::Attribute { return b.getI64ArrayAttr(cut.parts()); });
+  auto lists = llvm::map_to_vector(
+      sharding, [&](Cut cut) -> mlir::Attribute { return b.getI64ArrayAttr(cut.parts()); });
   lists.resize(x.rank(), b.getArrayAttr({}));
   return b(Op::create(b, x.type().withShape(shape), x, b.getArrayAttr(lists), more...));
 }
@@ -46,7 +47,8 @@ bool areIndependent(llvm::ArrayRef<Cut> cuts) {
   const int64_t replicas = replicasOf(cuts);
   int64_t combinations = 1;
   for (const Cut cut : cuts)
-    if (cut && (std::ssize(cut.parts()) != replicas || (combinations *= cut.count()) > replicas)) return false;
+    if (cut && (std::ssize(cut.parts()) != replicas || (combinations *= cut.count()) > replicas))
+      return false;
   Axes holders(combinations);
   for (const int64_t replica : llvm::seq(replicas)) ++holders[combinationOf(cuts, replica)];
   return llvm::all_equal(holders);
@@ -81,24 +83,37 @@ Sharding shardingOf(mlir::Location location, mlir::ArrayAttr cuts, int64_t rank)
       return number && number.getType().isSignlessInteger(64) && number.getValue().ult(list.size());
     };
     if (!list || !llvm::all_of(list, isPart))
-      fail(location, ErrorKind::invalid_program, "each cut must list the number of each replica's part");
-    sharding.emplace_back(llvm::map_to_vector(list.getAsRange<mlir::IntegerAttr>(), [](mlir::IntegerAttr part) { return part.getInt(); }));
+      fail(location, ErrorKind::invalid_program,
+           "each cut must list the number of each replica's part");
+    sharding.emplace_back(
+        llvm::map_to_vector(list.getAsRange<mlir::IntegerAttr>(),
+                            [](mlir::IntegerAttr part) { return part.getInt(); }));
   }
   if (std::ssize(sharding) != rank)
-    fail(location, ErrorKind::rank_mismatch, "there are {} cuts for {} axes", sharding.size(), rank);
+    fail(location, ErrorKind::rank_mismatch, "there are {} cuts for {} axes", sharding.size(),
+         rank);
   if (!areIndependent(sharding))
-    fail(location, ErrorKind::invalid_argument, "the cuts must put each part of the array on equally many replicas");
+    fail(location, ErrorKind::invalid_argument,
+         "the cuts must put each part of the array on equally many replicas");
   return sharding;
 }
 
-Val distribute(Val x, llvm::ArrayRef<Cut> sharding, bool isOpen) { return build<DistributeOp>(x, sharding, x.shape(), isOpen); }
-Val part(Val x, llvm::ArrayRef<Cut> sharding) { return build<PartOp>(x, sharding, partShape(x.shape(), sharding)); }
-Val assemble(Val x, llvm::ArrayRef<Cut> sharding, ShapeRef whole) { return build<AssembleOp>(x, sharding, whole); }
+Val distribute(Val x, llvm::ArrayRef<Cut> sharding, bool isOpen) {
+  return build<DistributeOp>(x, sharding, x.shape(), isOpen);
+}
+Val part(Val x, llvm::ArrayRef<Cut> sharding) {
+  return build<PartOp>(x, sharding, partShape(x.shape(), sharding));
+}
+Val assemble(Val x, llvm::ArrayRef<Cut> sharding, ShapeRef whole) {
+  return build<AssembleOp>(x, sharding, whole);
+}
 
 Val partNumber(Builder& b, Cut cut) {
   const AxesRef parts = cut.parts();
-  if (llvm::is_sorted(parts) && cut.count() == std::ssize(parts)) return b.convert(replicaId(b), i64);
-  return rowAt(b.constant(Buffer::copy_of(spec(i64, {std::ssize(parts)}), parts.data())), replicaId(b));
+  if (llvm::is_sorted(parts) && cut.count() == std::ssize(parts))
+    return b.convert(replicaId(b), i64);
+  return rowAt(b.constant(Buffer::copy_of(spec(i64, {std::ssize(parts)}), parts.data())),
+               replicaId(b));
 }
 
 } // namespace top::ir

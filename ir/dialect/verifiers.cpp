@@ -3,11 +3,11 @@
 #include "dialect/inference.h"
 
 #include <top/ir/collectives.h>
-#include <top/ir/sharding.h>
 #include <top/ir/constants.h>
 #include <top/ir/dispatch.h>
 #include <top/ir/program.h>
 #include <top/ir/quantized.h>
+#include <top/ir/sharding.h>
 #include <top/ir/sizes.h>
 
 namespace top::ir {

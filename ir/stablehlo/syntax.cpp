@@ -137,9 +137,11 @@ void Function::describe(llvm::ArrayRef<Formal> formals, const Attributes& header
     if (formal.arrayCount == 0) tokens.push_back(static_cast<int64_t>(position));
     if (formal.arrayCount == 1 && isDonated(entries)) donated.push_back(argumentNames.size());
     argumentNames.append(formal.arrayCount, formal.arrayCount == 1 ? label : nullptr);
-    argumentAttributes.insert(argumentAttributes.end(), formal.arrayCount, formal.arrayCount == 1 ? Attributes(entries) : Attributes());
+    argumentAttributes.insert(argumentAttributes.end(), formal.arrayCount,
+                              formal.arrayCount == 1 ? Attributes(entries) : Attributes());
   }
-  for (const Entries entries : dictionariesIn(findAttribute(header, "res_attrs"))) resultAttributes.emplace_back(entries);
+  for (const Entries entries : dictionariesIn(findAttribute(header, "res_attrs")))
+    resultAttributes.emplace_back(entries);
   isFromJax = llvm::any_of(ofArguments, hasMarkOfJax) ||
               llvm::any_of(dictionariesIn(findAttribute(header, "res_attrs")), hasMarkOfJax);
   noDerivative =

@@ -88,10 +88,12 @@ public:
       if (inputs[i].size() > 0) move(exchange.kind, place, inputs[i], outputs[i]);
   }
 
-  bool start_on_cuda(const Exchange& exchange, std::span<const Buffer> inputs, std::span<const Buffer> outputs) override {
+  bool start_on_cuda(const Exchange& exchange, std::span<const Buffer> inputs,
+                     std::span<const Buffer> outputs) override {
     const Waiting waiting(exchange.text.c_str());
     const Place& place = place_in(exchange);
-    return place.group != MPI_COMM_NULL && nccl::start(exchange, place, inputs, outputs, cuda_stream_);
+    return place.group != MPI_COMM_NULL &&
+           nccl::start(exchange, place, inputs, outputs, cuda_stream_);
   }
 
 private:

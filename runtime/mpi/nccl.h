@@ -8,6 +8,7 @@
 namespace top::replicas::nccl {
 
 /// As `Communicator::start_on_cuda`. All of the group call it, and get the same answer.
-bool start(const Exchange& exchange, const Place& place, std::span<const Buffer> inputs, std::span<const Buffer> outputs, void* stream);
+bool start(const Exchange& exchange, const Place& place, std::span<const Buffer> inputs,
+           std::span<const Buffer> outputs, void* stream);
 
 } // namespace top::replicas::nccl

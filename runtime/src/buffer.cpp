@@ -219,7 +219,10 @@ namespace {
 /// Of the arrays in main memory, only a distributed one has a `driver::Memory`.
 void check_whole(const Buffer& buffer) {
   if (!buffer.memory() || buffer.memory_space() != MemorySpace::main) return;
-  throw Error(ErrorKind::cross_memory_space, fmt::format("{} is distributed over the replicas; have them all call top::collect on it", buffer.spec()));
+  throw Error(
+      ErrorKind::cross_memory_space,
+      fmt::format("{} is distributed over the replicas; have them all call top::collect on it",
+                  buffer.spec()));
 }
 } // namespace
 

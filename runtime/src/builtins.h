@@ -27,7 +27,8 @@ struct HostCallInfo;
 bool is_cuda_collective(const HostCallInfo& call, Executor& gpu);
 /// Runs such a call, whose buffers have the device's addresses as their data. If it cannot stay on
 /// the devices, `through_host` gets a function to call on copies in main memory.
-void run_cuda_collective(const HostCallInfo& call, Executor& gpu, std::span<const Buffer> inputs, std::span<const Buffer> outputs,
+void run_cuda_collective(const HostCallInfo& call, Executor& gpu, std::span<const Buffer> inputs,
+                         std::span<const Buffer> outputs,
                          const std::function<void(const HostFunction&)>& through_host);
 
 struct EntryInfo;

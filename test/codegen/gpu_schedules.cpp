@@ -55,13 +55,19 @@ TEST_CASE("reductions of several operands are trees, if their bodies allow") {
   const auto context = ir::makeContext();
   OpBatch b(context.get());
   const auto best = [&](Val x, int64_t axis) {
-    return b.reduceWith({x, b.iota(i32, x.shape(), axis)}, {b.identity(x.dtype() == bool_ ? Combiner::any : Combiner::max, x.dtype()), b.scalar(i32, 0)}, axis, [&](mlir::ValueRange a) {
-      const Val wins = (b(a[0]) > b(a[2])) | ne(b(a[0]), b(a[0]));
-      return Values{b.select(wins, a[0], a[2]), b.select(wins | (eq(b(a[0]), b(a[2])) & (b(a[1]) < b(a[3]))), a[1], a[3])};
-    });
+    return b.reduceWith(
+        {x, b.iota(i32, x.shape(), axis)},
+        {b.identity(x.dtype() == bool_ ? Combiner::any : Combiner::max, x.dtype()),
+         b.scalar(i32, 0)},
+        axis, [&](mlir::ValueRange a) {
+          const Val wins = (b(a[0]) > b(a[2])) | ne(b(a[0]), b(a[0]));
+          return Values{b.select(wins, a[0], a[2]),
+                        b.select(wins | (eq(b(a[0]), b(a[2])) & (b(a[1]) < b(a[3]))), a[1], a[3])};
+        });
   };
   for (const DType dtype : {bf16, i8, f32}) {
-    b.compare(best(b.input(dtype, {3, 4403}, dtype == f32 ? edgeData : wholeData(-100, 100)), 1), OpBatch::exactly);
+    b.compare(best(b.input(dtype, {3, 4403}, dtype == f32 ? edgeData : wholeData(-100, 100)), 1),
+              OpBatch::exactly);
     b.compare(best(b.input(dtype, {n, 3}, wholeData(-100, 100)), 0)[1]);
   }
   b.compare(best(b.input(i32, {40, 30}, wholeData(0, 30)) > 29, 1)[1]);
@@ -76,7 +82,9 @@ TEST_CASE("reductions of several operands are trees, if their bodies allow") {
       return Values{b.select(b(a[1]) < b(a[3]), a[0], a[2]), a[3]};
     }));
   b.checkWith(2000, [&](mlir::ModuleOp module) {
-    const std::string plan = codegen::emit(*mlir::OwningOpRef(module.clone()), codegen::Artifact::kernels, {.gpu = testGpu().driver().target().gpu});
+    const std::string plan =
+        codegen::emit(*mlir::OwningOpRef(module.clone()), codegen::Artifact::kernels,
+                      {.gpu = testGpu().driver().target().gpu});
     CHECK(llvm::StringRef(plan).count(" times") == (isOrdered ? 1 : 0));
     return compileFor(module, testGpu());
   });
@@ -89,9 +97,12 @@ TEST_CASE("the library gets permuted and windowed operands, and can keep its sum
   const auto wide = [&](const Shape& shape) { return b.convert(b.input(bf16, shape), f32); };
   b.compare(b.dot(wide({130, 24}), wide({24, 129}), {{1}, {0}, {}, {}}));
   b.compare(b.dot(b.input(f32, {128, 2, 9}), b.input(f32, {9, 2, 131}), {{2}, {0}, {1}, {1}}));
-  b.compare(b.convolution(b.input(f32, {1, 2, 9, 9, 8}), b.input(f32, {1, 3, 3, 8, 128}), {1, 1}, {1, 1}));
+  b.compare(b.convolution(b.input(f32, {1, 2, 9, 9, 8}), b.input(f32, {1, 3, 3, 8, 128}), {1, 1},
+                          {1, 1}));
   b.checkWith(1, [&](mlir::ModuleOp module) {
-    const std::string plan = codegen::emit(*mlir::OwningOpRef(module.clone()), codegen::Artifact::kernels, {.gpu = codegen::gpuTarget(Backend::cuda), .tuning = b.tuning});
+    const std::string plan =
+        codegen::emit(*mlir::OwningOpRef(module.clone()), codegen::Artifact::kernels,
+                      {.gpu = codegen::gpuTarget(Backend::cuda), .tuning = b.tuning});
     CHECK(llvm::StringRef(plan).count("call the library") == 3);
     return compileFor(module, testGpu(), "native", b.tuning);
   });

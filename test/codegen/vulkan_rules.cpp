@@ -23,9 +23,11 @@ using Change = std::function<void(ModuleImage&)>;
 void checkChanged(OpBatch& b, const Change& change) {
   b.checkWith(1, [&](mlir::ModuleOp module) -> Callable {
     const Device device = "vulkan";
-    ModuleImage image = codegen::compile(*mlir::OwningOpRef(module.clone()), {.gpu = device.driver().target().gpu, .tuning = b.tuning});
+    ModuleImage image = codegen::compile(*mlir::OwningOpRef(module.clone()),
+                                         {.gpu = device.driver().target().gpu, .tuning = b.tuning});
     change(image);
-    return [device, entry = Module(std::move(image), device).entry()](std::span<const Buffer> arguments) {
+    return [device,
+            entry = Module(std::move(image), device).entry()](std::span<const Buffer> arguments) {
       std::vector<Buffer> placed;
       for (const Buffer& argument : arguments) placed.push_back(argument.to(device));
       std::vector<Buffer> results = entry(placed);
@@ -37,7 +39,9 @@ void checkChanged(OpBatch& b, const Change& change) {
 
 std::string textOf(const std::string& binary) {
   std::string text;
-  REQUIRE(spvtools::SpirvTools(SPV_ENV_VULKAN_1_2).Disassemble(reinterpret_cast<const uint32_t*>(binary.data()), binary.size() / 4, &text));
+  REQUIRE(
+      spvtools::SpirvTools(SPV_ENV_VULKAN_1_2)
+          .Disassemble(reinterpret_cast<const uint32_t*>(binary.data()), binary.size() / 4, &text));
   return text;
 }
 
@@ -50,9 +54,13 @@ std::string textOf(const ModuleImage& image) {
 /// As a device whose quotients and roots are all too small by the last place of an `f32`.
 void coarsen(ModuleImage& image) {
   for (std::string& binary : image.gpu->binaries) {
-    std::string text = std::regex_replace(textOf(binary), std::regex(R"((%\w+) = (OpFDiv %(\w+) .*))"), "$1_near = $2\n$1 = OpFMul %$3 $1_near %$3_less");
-    text = std::regex_replace(text, std::regex(R"((%\w+) = (OpExtInst %(\w+) %\w+ Sqrt .*))"), "$1_near = $2\n$1 = OpFMul %$3 $1_near %$3_less");
-    text = std::regex_replace(text, std::regex(R"(%(\w+) = OpTypeFloat \d+)"), "$&\n%$1_less = OpConstant %$1 0x1.fffffcp-1");
+    std::string text =
+        std::regex_replace(textOf(binary), std::regex(R"((%\w+) = (OpFDiv %(\w+) .*))"),
+                           "$1_near = $2\n$1 = OpFMul %$3 $1_near %$3_less");
+    text = std::regex_replace(text, std::regex(R"((%\w+) = (OpExtInst %(\w+) %\w+ Sqrt .*))"),
+                              "$1_near = $2\n$1 = OpFMul %$3 $1_near %$3_less");
+    text = std::regex_replace(text, std::regex(R"(%(\w+) = OpTypeFloat \d+)"),
+                              "$&\n%$1_less = OpConstant %$1 0x1.fffffcp-1");
     std::vector<uint32_t> words;
     REQUIRE(spvtools::SpirvTools(SPV_ENV_VULKAN_1_2).Assemble(text, &words));
     binary.assign(reinterpret_cast<const char*>(words.data()), 4 * words.size());
@@ -61,7 +69,9 @@ void coarsen(ModuleImage& image) {
 
 /// A remainder that takes 180 iterations, in an ordered reduction, a sum or a loop.
 void addSlowCount(OpBatch& b, int kind) {
-  const auto slowly = [&](Val x) { return b.convert(ir::apply(Elementwise::rem, x * 1e300, x.like(1e-300)) < 5e-301, f64); };
+  const auto slowly = [&](Val x) {
+    return b.convert(ir::apply(Elementwise::rem, x * 1e300, x.like(1e-300)) < 5e-301, f64);
+  };
   const Val x = b.input(f64, {1024}, realData(1, 2)), zero = b.scalar(f64, 0);
   const auto add = [&](mlir::ValueRange pair) { return Values{b(pair[0]) + slowly(b(pair[1]))}; };
   if (kind == 0) b.compare(b.reduceWith(x, zero, 0, add));
@@ -91,11 +101,14 @@ TEST_CASE("a device may divide and take roots coarsely") {
   OpBatch b(context.get());
   for (const DType dtype : {f32, f64}) {
     const Val x = b.input(dtype, {500}, wholeData(1, 50));
-    b.compare({ir::apply(Elementwise::rem, x, x), ir::apply(Elementwise::rem, x, b.input(dtype, {500}, wholeData(1, 50)))}, OpBatch::exactly);
+    b.compare({ir::apply(Elementwise::rem, x, x),
+               ir::apply(Elementwise::rem, x, b.input(dtype, {500}, wholeData(1, 50)))},
+              OpBatch::exactly);
   }
   for (const double size : {1e-150, 1.0, 1e150}) {
     const Val x = b.input(f64, {500}, realData(0, size));
-    b.compare({x / b.input(f64, {500}, realData(-3, 3)), ir::apply(Elementwise::sqrt, x)}, {.relative = 0x1p-51});
+    b.compare({x / b.input(f64, {500}, realData(-3, 3)), ir::apply(Elementwise::sqrt, x)},
+              {.relative = 0x1p-51});
   }
   checkChanged(b, coarsen);
 }
@@ -104,11 +117,13 @@ TEST_CASE("shaders ask for rounding to nearest, and give GLSL's functions no NaN
   const auto context = ir::makeContext();
   OpBatch b(context.get());
   const Val x = b.input(f32, {300}, edgeData), matrix = b.input(f32, {40, 40});
-  for (const Elementwise op : {Elementwise::is_finite, Elementwise::abs, Elementwise::floor, Elementwise::ceil, Elementwise::round_even})
+  for (const Elementwise op : {Elementwise::is_finite, Elementwise::abs, Elementwise::floor,
+                               Elementwise::ceil, Elementwise::round_even})
     b.compare(ir::apply(op, x), OpBatch::exactly);
   b.compare(b.dot(matrix, matrix, {{1}, {0}, {}, {}}));
   b.checkWith(1, [&](mlir::ModuleOp module) {
-    CHECK_THAT(textOf(codegen::compile(*mlir::OwningOpRef(module.clone()), {.gpu = codegen::gpuTarget(Backend::vulkan)})),
+    CHECK_THAT(textOf(codegen::compile(*mlir::OwningOpRef(module.clone()),
+                                       {.gpu = codegen::gpuTarget(Backend::vulkan)})),
                Contains("RoundingModeRTE 32") && !Contains("OpExtInst "));
     return compileFor(module, "vulkan");
   });
@@ -122,7 +137,8 @@ TEST_CASE("threads that pass values through global memory use Vulkan's memory mo
   checkChanged(b, [](ModuleImage& image) {
     CHECK(llvm::is_contained(image.gpu->target.features, "vulkanMemoryModel"));
     const std::string text = textOf(image);
-    CHECK_THAT(text, Contains("PhysicalStorageBuffer64 Vulkan") && Contains("Aligned|NonPrivatePointer") && !Contains(" Aligned "));
+    CHECK_THAT(text, Contains("PhysicalStorageBuffer64 Vulkan") &&
+                         Contains("Aligned|NonPrivatePointer") && !Contains(" Aligned "));
     // AcquireRelease, both kinds of memory, MakeAvailable and MakeVisible.
     CHECK(std::regex_search(text, std::regex(R"(OpControlBarrier \S+ \S+ %uint_24904)")));
   });
@@ -144,7 +160,8 @@ TEST_CASE("temporaries that are too large for one allocation get several") {
   const auto sorted = [&](Val x, int64_t axis) {
     return b(b.sort(x, axis, [&](mlir::ValueRange a) { return Values{b(a[0]) < b(a[1])}; })[0]);
   };
-  const Val x = b.input(i32, {100, 100}), rows = sorted(x, 1), columns = sorted(x, 0), both = sorted(rows, 0);
+  const Val x = b.input(i32, {100, 100}), rows = sorted(x, 1), columns = sorted(x, 0),
+            both = sorted(rows, 0);
   b.compare(b.reduce(Combiner::add, rows * columns * both, {1}));
   checkChanged(b, [](ModuleImage& image) {
     CHECK(image.entries[0].arena_bytes.value() <= 50'000);

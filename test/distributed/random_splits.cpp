@@ -52,16 +52,22 @@ void splitAtRandom(FuncOp function, uint64_t seed) {
 }
 
 /// One in eight is compiled. Returns whether the replicas have sent anything.
-bool check(const RandomProgram& whole, const RandomProgram& split, uint64_t seed, llvm::function_ref<Tolerance(unsigned)> tolerance) {
+bool check(const RandomProgram& whole, const RandomProgram& split, uint64_t seed,
+           llvm::function_ref<Tolerance(unsigned)> tolerance) {
   INFO("TOP_RANDOM_SEED=" << seed << "\n" << ir::printProgram(*split.module));
   transforms::inlineCalls(*split.module);
   transforms::partition(split.function());
   ir::verifyProgram(*split.module);
   const std::vector<Buffer> expected = ir::interpret(whole.function(), whole.arguments);
-  const std::vector<Buffer> actual = seed % 8 == 0 ? Module(codegen::compile(*split.module, {})).entry()(whole.arguments) : ir::interpret(split.function(), whole.arguments);
+  const std::vector<Buffer> actual =
+      seed % 8 == 0 ? Module(codegen::compile(*split.module, {})).entry()(whole.arguments)
+                    : ir::interpret(split.function(), whole.arguments);
   REQUIRE(actual.size() == expected.size());
-  for (unsigned i = 0; i < actual.size(); ++i) CHECK(difference(actual[i], expected[i], tolerance(i)).empty());
-  return split.function().walk([](ir::CollectiveOp) { return mlir::WalkResult::interrupt(); }).wasInterrupted();
+  for (unsigned i = 0; i < actual.size(); ++i)
+    CHECK(difference(actual[i], expected[i], tolerance(i)).empty());
+  return split.function()
+      .walk([](ir::CollectiveOp) { return mlir::WalkResult::interrupt(); })
+      .wasInterrupted();
 }
 
 TEST_CASE("random programs give the same when they are split") {
@@ -69,9 +75,14 @@ TEST_CASE("random programs give the same when they are split") {
   size_t sending = 0;
   for (const uint64_t seed : seeds) {
     const auto context = ir::makeContext();
-    const RandomProgram whole = randomProgram(context.get(), seed, {.large = false}), split = whole.clone();
+    const RandomProgram whole = randomProgram(context.get(), seed, {.large = false}),
+                        split = whole.clone();
     splitAtRandom(split.function(), seed);
-    sending += check(whole, split, seed, [&](unsigned result) { return Tolerance{.absolute = whole.tolerance(result)}; }) ? 1 : 0;
+    sending +=
+        check(whole, split, seed,
+              [&](unsigned result) { return Tolerance{.absolute = whole.tolerance(result)}; })
+            ? 1
+            : 0;
   }
   CHECK(2 * sending > seeds.size());
 }
@@ -91,13 +102,16 @@ TEST_CASE("and so do their gradients") {
       for (double& value : values) value += random.real(0.01, 0.05);
       argument = make_buffer(argument.spec(), values);
     }
-    for (const Buffer& result : ir::interpret(whole.function(), whole.arguments)) whole.arguments.push_back(random_buffer(random, result.spec()));
+    for (const Buffer& result : ir::interpret(whole.function(), whole.arguments))
+      whole.arguments.push_back(random_buffer(random, result.spec()));
 
     const bool splitsFirst = seed % 3 != 0;
     if (splitsFirst) splitAtRandom(split.function(), seed);
-    for (const FuncOp function : {whole.function(), split.function()}) transforms::valueAndVjp(function, floats);
+    for (const FuncOp function : {whole.function(), split.function()})
+      transforms::valueAndVjp(function, floats);
     if (!splitsFirst) splitAtRandom(split.function(), seed);
-    check(whole, split, seed, [](unsigned) { return Tolerance{.absolute = 1e-9, .relative = 1e-9}; });
+    check(whole, split, seed,
+          [](unsigned) { return Tolerance{.absolute = 1e-9, .relative = 1e-9}; });
   }
 }
 

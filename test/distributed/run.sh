@@ -67,6 +67,15 @@ part_tools() {
   job_fails "the program is for 4 replicas, but 1 is running" 1 \
     toprun sharded.topx --input 2x4xf32=1 --input 4x2xf32=1
 
+  local numbers=(--input "2x4xf32=1,2,3,4,5,6,7,8") sums="f32[2] = [30, 174]"
+  toptool compile "$here/shardings.mlir" -o split.topx
+  toptool inspect split.topx | grep -qF 'all_reduce add of 4 [0,1] [2,3]: 4 bytes, for shardings.mlir:8'
+  [[ $(ranks 4 toprun split.topx "${numbers[@]}" | uniq) == "$sums" ]] || fail "split by shardings"
+  job_fails "the program is for 4 replicas, but 2 are running" 1 ranks 2 toprun split.topx "${numbers[@]}"
+  [[ $(toptool run "$here/shardings.mlir" "${numbers[@]}") == "$sums" ]] || fail "shardings, alone"
+  toptool compile "$here/shardings.mlir" --ignore-shardings -o whole.topx
+  [[ $(toprun whole.topx "${numbers[@]}") == "$sums" ]] || fail "shardings ignored"
+
   # A psum along one axis of a mesh, which JAX 0.12 writes by that axis's name.
   saved=$here/../lit/jax/Inputs/mesh_sum
   ranks 4 toptool run "$saved.jax" --grad=0 --input 2x2xf64=1,2,3,4 -o 'stored{rank}.npz'

@@ -29,7 +29,9 @@ struct Line {
   Array w, b;
 };
 
-Array loss(const Line& line, const Array& x) { return mean(square(tanh(matmul(x, line.w) + line.b) - 0.5)); }
+Array loss(const Line& line, const Array& x) {
+  return mean(square(tanh(matmul(x, line.w) + line.b) - 0.5));
+}
 
 TEST_CASE("data_parallel gives what the function gives on the whole batch") {
   const std::map<std::string, Function> functions{
@@ -44,7 +46,9 @@ TEST_CASE("data_parallel gives what the function gives on the whole batch") {
       {"pairs", [](const Array& x) { return matmul(x, transpose(x)); }},
       {"noise", [](const Array& x) { return x + random::normal(random::key(1), x.shape(), f64); }},
       {"global_norm", [](const Array& x) { return global_norm(Arrays{x, 2 * x}); }},
-      {"cg", [](const Array& x) { return cg([&](const Array& w) { return matmul(matmul(x, w), x) + w; }, sum(x, 0)).x; }}};
+      {"cg", [](const Array& x) {
+         return cg([&](const Array& w) { return matmul(matmul(x, w), x) + w; }, sum(x, 0)).x;
+       }}};
   for (const auto& [name, f] : functions) {
     for (const int batch : {1, 12, 13}) {
       CAPTURE(name, batch);
@@ -74,14 +78,19 @@ TEST_CASE("data_parallel composes with grad, vmap and scan in either order") {
   const auto each = [](const auto& f) { return vmap(f, in_axes(none, 0)); };
   const auto in_turn = [](const auto& f) {
     return [f](const Line& shared, const Array& all) {
-      return scan([&](const Array& total, const Array& batch) { return std::pair{total + f(shared, batch), total}; }, zeros({}, f64), all).second;
+      return scan([&](const Array& total,
+                      const Array& batch) { return std::pair{total + f(shared, batch), total}; },
+                  zeros({}, f64), all)
+          .second;
     };
   };
   CHECK_CLOSE(each(data_parallel(loss))(line, batches), each(loss)(line, batches));
   CHECK_CLOSE(in_turn(data_parallel(loss))(line, batches), in_turn(loss)(line, batches));
   for (const int axis : {0, 1}) {
-    CHECK_CLOSE(data_parallel(each(loss), in_axes(none, axis))(line, batches), each(loss)(line, batches));
-    CHECK_CLOSE(data_parallel(in_turn(loss), in_axes(none, axis))(line, batches), in_turn(loss)(line, batches));
+    CHECK_CLOSE(data_parallel(each(loss), in_axes(none, axis))(line, batches),
+                each(loss)(line, batches));
+    CHECK_CLOSE(data_parallel(in_turn(loss), in_axes(none, axis))(line, batches),
+                in_turn(loss)(line, batches));
   }
 }
 
@@ -89,7 +98,8 @@ TEST_CASE("a step of training sends the loss and the gradient, once") {
   const Line line{counting({3}, 0.4), scalar(0.1)};
   const Array x = counting({24, 3}, 2.3);
   // A mean is two sums, of which one cannot overflow.
-  CHECK(messages_of(trace(data_parallel(value_and_grad(loss), {}, 8), line, x)) == Messages{"all_reduce 48"});
+  CHECK(messages_of(trace(data_parallel(value_and_grad(loss), {}, 8), line, x)) ==
+        Messages{"all_reduce 48"});
 }
 
 Array wave(const Array& stiffness) {
@@ -103,27 +113,36 @@ Array wave(const Array& stiffness) {
 TEST_CASE("stencils and convolutions send only their halos") {
   const Mesh line(4), grid(2, 2);
   const auto split_wave = [&](const Array& x) { return wave(distribute(x, 0, line.all)); };
-  CHECK(messages_of(trace(split_wave, spec(f64, {240}))) == Messages{"permute 8", "permute 8", "all_reduce 8"});
+  CHECK(messages_of(trace(split_wave, spec(f64, {240}))) ==
+        Messages{"permute 8", "permute 8", "all_reduce 8"});
   // Forwards and backwards, and then the gradient is made whole.
-  CHECK(messages_of(trace(grad(split_wave), spec(f64, {240}))) == Messages{"permute 8", "permute 8", "permute 8", "permute 8", "all_gather 480"});
+  CHECK(messages_of(trace(grad(split_wave), spec(f64, {240}))) ==
+        Messages{"permute 8", "permute 8", "permute 8", "permute 8", "all_gather 480"});
 
   const auto blur = [&](const Array& image, const Array& kernel) {
-    return sum(conv(distribute(image, {none, none, grid.rows, grid.columns}), kernel, {.padding = "SAME"}));
+    return sum(conv(distribute(image, {none, none, grid.rows, grid.columns}), kernel,
+                    {.padding = "SAME"}));
   };
   // Rows of 16 elements, and then columns that have the corners too.
-  CHECK(messages_of(trace(blur, spec(f32, {1, 1, 32, 32}), spec(f32, {1, 1, 3, 3}))) == Messages{"permute 64", "permute 64", "permute 72", "permute 72", "all_reduce 4"});
+  CHECK(messages_of(trace(blur, spec(f32, {1, 1, 32, 32}), spec(f32, {1, 1, 3, 3}))) ==
+        Messages{"permute 64", "permute 64", "permute 72", "permute 72", "all_reduce 4"});
 }
 
 TEST_CASE("split grids give the same values and gradients") {
-  const Mesh mesh(replica_count() / (replica_count() % 2 == 0 ? 2 : 1), replica_count() % 2 == 0 ? 2 : 1);
+  const Mesh mesh(replica_count() / (replica_count() % 2 == 0 ? 2 : 1),
+                  replica_count() % 2 == 0 ? 2 : 1);
   const Array kernel = counting({2, 2, 3, 3}, 0.3);
   const auto network = [](const Array& image, const Array& weights) {
     const Array wide = tanh(conv(image, weights, {.padding = "SAME", .kernel_dilation = {2, 1}}));
-    return sum(sin(max_pool(conv(wide + roll(wide, 1, 2), weights, {.strides = {2, 1}}), {1, 1, 2, 2})));
+    return sum(
+        sin(max_pool(conv(wide + roll(wide, 1, 2), weights, {.strides = {2, 1}}), {1, 1, 2, 2})));
   };
   for (const int size : {16, 11}) {
-    const Array image = counting({1, 2, size, size + 4}, 1.1), split = distribute(image, {none, none, mesh.rows, mesh.columns});
-    const auto slopes = jit([&](const Array& x) { return std::pair{grad(network)(x, kernel), grad<1>(network)(x, kernel)}; });
+    const Array image = counting({1, 2, size, size + 4}, 1.1),
+                split = distribute(image, {none, none, mesh.rows, mesh.columns});
+    const auto slopes = jit([&](const Array& x) {
+      return std::pair{grad(network)(x, kernel), grad<1>(network)(x, kernel)};
+    });
     const auto [in_image, in_kernel] = collect(slopes(split));
     CHECK_CLOSE(in_image, slopes(image).first, 1e-10);
     CHECK_CLOSE(in_kernel, slopes(image).second, 1e-10);

@@ -25,11 +25,14 @@ public:
     kernels_ = code.kernels;
     return std::make_unique<gpu::Resource>();
   }
-  gpu::Region allocate(std::size_t bytes, MemorySpace) override { return {std::exchange(free_, free_ + bytes), nullptr, bytes}; }
+  gpu::Region allocate(std::size_t bytes, MemorySpace) override {
+    return {std::exchange(free_, free_ + bytes), nullptr, bytes};
+  }
   void free(const gpu::Region&, MemorySpace) override {}
   bool can_record() const override { return false; }
   void begin(gpu::Submission) override { submissions_.push_back(0); }
-  void launch(const gpu::Resource&, std::int64_t kernel, std::int64_t, gpu::Grid grid, std::span<const std::int64_t>) override {
+  void launch(const gpu::Resource&, std::int64_t kernel, std::int64_t, gpu::Grid grid,
+              std::span<const std::int64_t>) override {
     submissions_.back() += static_cast<double>(kernels_[kernel].work) * grid.width * grid.height;
   }
   void copy(gpu::Address, gpu::Address, std::size_t) override {}
@@ -69,14 +72,20 @@ TEST_CASE("no submission holds more work than the driver's watchdog allows") {
 #if TOP_TEST_VULKAN
 TEST_CASE("Vulkan is not asked for too large an allocation, or too many") {
   gpu::vulkan::Api api;
-#define TOP_SUCCEED(name) api.name = []<class Result, class... Arguments>(Result (*)(Arguments...)) { return +[](Arguments...) { return Result(); }; }(api.name);
+#define TOP_SUCCEED(name)                                                                          \
+  api.name = []<class Result, class... Arguments>(Result (*)(Arguments...)) {                      \
+    return +[](Arguments...) { return Result(); };                                                 \
+  }(api.name);
   TOP_VULKAN_FUNCTIONS(TOP_SUCCEED)
-  api.vkGetBufferMemoryRequirements = [](VkDevice, VkBuffer, VkMemoryRequirements* needs) { *needs = {1, 1, 1}; };
+  api.vkGetBufferMemoryRequirements = [](VkDevice, VkBuffer, VkMemoryRequirements* needs) {
+    *needs = {1, 1, 1};
+  };
   api.vkGetBufferDeviceAddress = [](VkDevice, const VkBufferDeviceAddressInfo*) {
     static VkDeviceAddress next = 0;
     return next += 1 << 20;
   };
-  api.vkMapMemory = [](VkDevice, VkDeviceMemory, VkDeviceSize, VkDeviceSize, VkMemoryMapFlags, void** host) {
+  api.vkMapMemory = [](VkDevice, VkDeviceMemory, VkDeviceSize, VkDeviceSize, VkMemoryMapFlags,
+                       void** host) {
     static std::array<std::int64_t, 128> memory;
     *host = memory.data();
     return VK_SUCCESS;

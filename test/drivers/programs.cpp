@@ -126,7 +126,8 @@ TEST_CASE("graphs are built from nodes, with the library's products between them
     const Array there = x.to(device);
     for (int i = 0; i < 4; ++i) CHECK(difference(f(there), expected) == "");
     stand_in::Machine& machine = machine_of(device);
-    const int replays = machine.calls(Call::replay), products = machine.calls(Call::multiply), launches = machine.calls(Call::launch);
+    const int replays = machine.calls(Call::replay), products = machine.calls(Call::multiply),
+              launches = machine.calls(Call::launch);
     CHECK(difference(f(there), expected) == "");
     CHECK(machine.calls(Call::replay) == replays + 2);
     CHECK(machine.calls(Call::multiply) == products + 1);
@@ -143,10 +144,14 @@ TEST_CASE("fitting an ODE takes a few launches, and a batch of while loops one")
     return mean(scan(step, array({0.1, 0.2}), seen).second);
   };
   const auto halvings = [](const Array& x) {
-    return while_loop([](const Array& y) { return y(0) > 1e-3; }, [](const Array& y) { return stack({y(0) / 2, y(1) + 1}); }, x);
+    return while_loop([](const Array& y) { return y(0) > 1e-3; },
+                      [](const Array& y) { return stack({y(0) / 2, y(1) + 1}); }, x);
   };
-  const Arrays inputs{array({1.5, 0.5}), whole(spec(f64, {10'000, 2})), exp(whole(spec(f64, {300, 2})))};
-  const Function f = [&](const Arrays& x) { return Arrays{grad(misfit)(x[0], x[1]), vmap(halvings)(x[2])}; };
+  const Arrays inputs{array({1.5, 0.5}), whole(spec(f64, {10'000, 2})),
+                      exp(whole(spec(f64, {300, 2})))};
+  const Function f = [&](const Arrays& x) {
+    return Arrays{grad(misfit)(x[0], x[1]), vmap(halvings)(x[2])};
+  };
   const Arrays expected = jit(f)(inputs);
   for (const Device device : devices({"cuda", "rocm", "vulkan"})) {
     CAPTURE(device);

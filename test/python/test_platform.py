@@ -48,7 +48,7 @@ def test_programs_run_on_the_device_of_their_arguments(script):
             for other in (gpu, cpu):
                 assert (np.asarray(jax.device_put(y, other)) == 4 * x.sum(0)).all()
         both = jax.NamedSharding(jax.sharding.Mesh([gpu, cpu], "i"), jax.P("i"))
-        with pytest.raises(RuntimeError, match="for 2 devices"):
+        with pytest.raises(RuntimeError, match="of one kind"):
             jnp.sin(jax.device_put(np.ones(2), both))
         """,
         TOP_DEVICES="vulkan,cpu",

@@ -1,5 +1,5 @@
-// Stands in for libcuda and libcublas, which share a file with the stand-in for NCCL. The vendor's header checks each signature, and gives each
-// function its versioned name.
+// Stands in for libcuda and libcublas, which share a file with the stand-in for NCCL. The vendor's
+// header checks each signature, and gives each function its versioned name.
 #include "src/gpu/cublas.h"
 #include "stand_in/machine.h"
 
@@ -58,7 +58,8 @@ int attribute_of(CUdevice_attribute attribute, int index) {
   }
 }
 
-CUresult add_node(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const std::function<Status(Stream&)>& add) {
+CUresult add_node(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count,
+                  const std::function<Status(Stream&)>& add) {
   return call(Call::add_node, [&] {
     return machine.add_node(out(node), graph, {reinterpret_cast<void* const*>(before), count}, add);
   });
@@ -198,7 +199,8 @@ CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, u
   require(shared_bytes == 0 && extra == nullptr, "the stand-in does not know this form of launch");
   return call(Call::launch, [&] {
     return machine.launch(stream_of(stream), function, std::array{grid_x, grid_y, grid_z},
-                          std::array{block_x, block_y, block_z}, words_at(parameters, machine.kernel(function, device())));
+                          std::array{block_x, block_y, block_z},
+                          words_at(parameters, machine.kernel(function, device())));
   });
 }
 
@@ -242,25 +244,33 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned) {
   });
 }
 
-CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const CUDA_KERNEL_NODE_PARAMS_v1* what) {
-  require(what->sharedMemBytes == 0 && what->extra == nullptr, "the stand-in does not know this form of launch");
+CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before,
+                              size_t count, const CUDA_KERNEL_NODE_PARAMS_v1* what) {
+  require(what->sharedMemBytes == 0 && what->extra == nullptr,
+          "the stand-in does not know this form of launch");
   return add_node(node, graph, before, count, [&](Stream& nodes) {
-    return machine.launch(nodes, what->func, std::array{what->gridDimX, what->gridDimY, what->gridDimZ},
+    return machine.launch(nodes, what->func,
+                          std::array{what->gridDimX, what->gridDimY, what->gridDimZ},
                           std::array{what->blockDimX, what->blockDimY, what->blockDimZ},
                           words_at(what->kernelParams, machine.kernel(what->func, device())));
   });
 }
 
-CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const CUDA_MEMCPY3D* what, CUcontext) {
-  require(what->srcMemoryType == CU_MEMORYTYPE_UNIFIED && what->dstMemoryType == CU_MEMORYTYPE_UNIFIED && what->Height == 1 && what->Depth == 1,
+CUresult cuGraphAddMemcpyNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before,
+                              size_t count, const CUDA_MEMCPY3D* what, CUcontext) {
+  require(what->srcMemoryType == CU_MEMORYTYPE_UNIFIED &&
+              what->dstMemoryType == CU_MEMORYTYPE_UNIFIED && what->Height == 1 && what->Depth == 1,
           "the stand-in does not know this kind of copy");
   return add_node(node, graph, before, count, [&](Stream& nodes) {
-    return machine.copy(nodes, pointer(what->dstDevice), pointer(what->srcDevice), what->WidthInBytes);
+    return machine.copy(nodes, pointer(what->dstDevice), pointer(what->srcDevice),
+                        what->WidthInBytes);
   });
 }
 
-CUresult cuGraphAddMemsetNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before, size_t count, const CUDA_MEMSET_NODE_PARAMS* what, CUcontext) {
-  require(what->elementSize == 1 && what->height == 1, "the stand-in does not know this kind of fill");
+CUresult cuGraphAddMemsetNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* before,
+                              size_t count, const CUDA_MEMSET_NODE_PARAMS* what, CUcontext) {
+  require(what->elementSize == 1 && what->height == 1,
+          "the stand-in does not know this kind of fill");
   return add_node(node, graph, before, count, [&](Stream& nodes) {
     return machine.fill(nodes, pointer(what->dst), what->value, what->width);
   });
@@ -319,10 +329,13 @@ int cublasGemmStridedBatchedEx(void* handle, int transa, int transb, int m, int 
   top::DType dtype = top::f32;
   for (const top::DType each : {top::f16, top::bf16, top::f64})
     if (cublas::data_type(each) == a_type) dtype = each;
-  require(a_type == b_type && (a_type == c_type || (itemsize(dtype) == 2 && c_type == cublas::data_type(top::f32))) &&
-              compute_type == (dtype == top::f64 ? cublas::compute_f64 : cublas::compute_f32),
-          "cuBLAS does not have these types");
-  const Gemm gemm{dtype, a_type == c_type ? dtype : top::f32,
+  require(
+      a_type == b_type &&
+          (a_type == c_type || (itemsize(dtype) == 2 && c_type == cublas::data_type(top::f32))) &&
+          compute_type == (dtype == top::f64 ? cublas::compute_f64 : cublas::compute_f32),
+      "cuBLAS does not have these types");
+  const Gemm gemm{dtype,
+                  a_type == c_type ? dtype : top::f32,
                   m,
                   n,
                   k,

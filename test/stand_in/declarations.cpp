@@ -1,4 +1,5 @@
-// Checks the runtime's own declarations of cuBLAS and NCCL against NVIDIA's, where those are installed.
+// Checks the runtime's own declarations of cuBLAS and NCCL against NVIDIA's, where those are
+// installed.
 #include "mpi/nccl_api.h"
 #include "src/gpu/cublas.h"
 
@@ -8,8 +9,10 @@ namespace {
 
 /// How a value is passed: an enum as an int, any pointer alike, and a struct as its bytes.
 template <class T>
-using Passed =
-    std::conditional_t<std::is_enum_v<T>, int, std::conditional_t<std::is_pointer_v<T>, void*, std::conditional_t<std::is_class_v<T>, std::array<char, sizeof(T)>, T>>>;
+using Passed = std::conditional_t<
+    std::is_enum_v<T>, int,
+    std::conditional_t<std::is_pointer_v<T>, void*,
+                       std::conditional_t<std::is_class_v<T>, std::array<char, sizeof(T)>, T>>>;
 
 template <class Result, class... Parameters>
 auto convention(Result (*)(Parameters...)) -> Passed<Result> (*)(Passed<Parameters>...);
@@ -26,13 +29,15 @@ constexpr bool matches =
 namespace top::replicas::nccl {
 
 static_assert(matches<GetErrorString, ncclGetErrorString> && matches<GetUniqueId, ncclGetUniqueId>);
-static_assert(matches<CommInitRank, ncclCommInitRank> && matches<Group, ncclGroupStart> && matches<Group, ncclGroupEnd>);
+static_assert(matches<CommInitRank, ncclCommInitRank> && matches<Group, ncclGroupStart> &&
+              matches<Group, ncclGroupEnd>);
 static_assert(matches<Reduce, ncclAllReduce> && matches<Reduce, ncclReduceScatter>);
 static_assert(matches<AllGather, ncclAllGather> && matches<Broadcast, ncclBroadcast>);
 static_assert(matches<Send, ncclSend> && matches<Recv, ncclRecv>);
 static_assert(sum == ncclSum && prod == ncclProd && max == ncclMax && min == ncclMin);
 static_assert(int8 == ncclInt8 && uint8 == ncclUint8 && int32 == ncclInt32 && uint32 == ncclUint32);
-static_assert(int64 == ncclInt64 && uint64 == ncclUint64 && float32 == ncclFloat32 && float64 == ncclFloat64);
+static_assert(int64 == ncclInt64 && uint64 == ncclUint64 && float32 == ncclFloat32 &&
+              float64 == ncclFloat64);
 
 } // namespace top::replicas::nccl
 #endif

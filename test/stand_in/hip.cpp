@@ -41,7 +41,8 @@ std::string_view code_object_at(const void* image) {
   return {static_cast<const char*>(image), header.e_shoff + header.e_shnum * header.e_shentsize};
 }
 
-hipError_t add_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, const std::function<Status(Stream&)>& add) {
+hipError_t add_node(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before,
+                    size_t count, const std::function<Status(Stream&)>& add) {
   return call(Call::add_node, [&] {
     return machine.add_node(out(node), graph, {reinterpret_cast<void* const*>(before), count}, add);
   });
@@ -58,7 +59,8 @@ void* fault_data = nullptr;
 
 void report_fault() {
   const FaultEvent event;
-  require(fault_handler != nullptr && fault_handler(&event, fault_data) == 0, "no handler has claimed a memory fault");
+  require(fault_handler != nullptr && fault_handler(&event, fault_data) == 0,
+          "no handler has claimed a memory fault");
 }
 
 struct Handle {
@@ -231,8 +233,11 @@ hipError_t hipGraphCreate(hipGraph_t* graph, unsigned) {
   });
 }
 
-hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, const hipKernelNodeParams* what) {
-  require(what->sharedMemBytes == 0 && what->extra == nullptr, "the stand-in does not know this form of launch");
+hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph,
+                                 const hipGraphNode_t* before, size_t count,
+                                 const hipKernelNodeParams* what) {
+  require(what->sharedMemBytes == 0 && what->extra == nullptr,
+          "the stand-in does not know this form of launch");
   const auto sizes = [](dim3 size) { return std::array{size.x, size.y, size.z}; };
   return add_node(node, graph, before, count, [&](Stream& nodes) {
     return machine.launch(nodes, what->func, sizes(what->gridDim), sizes(what->blockDim),
@@ -240,14 +245,22 @@ hipError_t hipGraphAddKernelNode(hipGraphNode_t* node, hipGraph_t graph, const h
   });
 }
 
-hipError_t hipGraphAddMemcpyNode1D(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, void* to, const void* from, size_t bytes, hipMemcpyKind kind) {
+hipError_t hipGraphAddMemcpyNode1D(hipGraphNode_t* node, hipGraph_t graph,
+                                   const hipGraphNode_t* before, size_t count, void* to,
+                                   const void* from, size_t bytes, hipMemcpyKind kind) {
   require(kind == hipMemcpyDefault, "the stand-in does not know this kind of copy");
-  return add_node(node, graph, before, count, [&](Stream& nodes) { return machine.copy(nodes, to, from, bytes); });
+  return add_node(node, graph, before, count,
+                  [&](Stream& nodes) { return machine.copy(nodes, to, from, bytes); });
 }
 
-hipError_t hipGraphAddMemsetNode(hipGraphNode_t* node, hipGraph_t graph, const hipGraphNode_t* before, size_t count, const hipMemsetParams* what) {
-  require(what->elementSize == 1 && what->height == 1, "the stand-in does not know this kind of fill");
-  return add_node(node, graph, before, count, [&](Stream& nodes) { return machine.fill(nodes, what->dst, what->value, what->width); });
+hipError_t hipGraphAddMemsetNode(hipGraphNode_t* node, hipGraph_t graph,
+                                 const hipGraphNode_t* before, size_t count,
+                                 const hipMemsetParams* what) {
+  require(what->elementSize == 1 && what->height == 1,
+          "the stand-in does not know this kind of fill");
+  return add_node(node, graph, before, count, [&](Stream& nodes) {
+    return machine.fill(nodes, what->dst, what->value, what->width);
+  });
 }
 
 hipError_t hipGraphInstantiate(hipGraphExec_t* executable, hipGraph_t graph, hipGraphNode_t*, char*,
@@ -308,7 +321,8 @@ int rocblas_gemm_strided_batched_ex(void* handle, int transa, int transb, int m,
   require(c == d && ldc == ldd && stride_c == stride_d && algorithm == 0 && flags == 0,
           "the stand-in does not know this form of product");
   constexpr int plain = 111, internal_error = 6;
-  const Gemm gemm{dtype, dtype_of(c_type),
+  const Gemm gemm{dtype,
+                  dtype_of(c_type),
                   m,
                   n,
                   k,
@@ -318,9 +332,7 @@ int rocblas_gemm_strided_batched_ex(void* handle, int transa, int transb, int m,
                   {a, transa != plain, lda, stride_a},
                   {b, transb != plain, ldb, stride_b},
                   {d, false, ldd, stride_d}};
-  const auto multiply = [&] {
-    return machine.multiply(stream_of(blas.stream), gemm);
-  };
+  const auto multiply = [&] { return machine.multiply(stream_of(blas.stream), gemm); };
   return call(Call::multiply, multiply) == hipSuccess ? 0 : internal_error;
 }
 

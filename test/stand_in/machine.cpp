@@ -49,7 +49,8 @@ void compute(const Gemm& g) {
         for (int k = 0; k < g.k; ++k)
           sum += load_element(g.dtype, g.a.data, index_of(g.a, batch, row, k)) *
                  load_element(g.dtype, g.b.data, index_of(g.b, batch, k, column));
-        store_element(g.result_dtype, const_cast<void*>(g.c.data), index_of(g.c, batch, row, column), sum);
+        store_element(g.result_dtype, const_cast<void*>(g.c.data),
+                      index_of(g.c, batch, row, column), sum);
       }
     }
   }
@@ -279,9 +280,12 @@ Status Machine::launch(Stream& stream, void* function, std::span<const unsigned,
 }
 
 // Memory is checked when the work runs, since a graph may outlive it.
-Status Machine::run_on(Stream& stream, std::vector<std::span<const std::byte>> arrays, std::function<void()> work) {
-  return enqueue(stream, [this, arrays = std::move(arrays), work = std::move(work), device = stream.device] {
-    for (const std::span array : arrays) require(holds(array.data(), array.size(), device), "an array is not in the device's memory");
+Status Machine::run_on(Stream& stream, std::vector<std::span<const std::byte>> arrays,
+                       std::function<void()> work) {
+  return enqueue(stream, [this, arrays = std::move(arrays), work = std::move(work),
+                          device = stream.device] {
+    for (const std::span array : arrays)
+      require(holds(array.data(), array.size(), device), "an array is not in the device's memory");
     work();
     return "";
   });
@@ -316,8 +320,7 @@ Status Machine::multiply(Stream& stream, const Gemm& gemm) {
       require(matrices.leading >= (matrices.transposed ? columns : rows),
               "a leading dimension is too small");
       const long long count = index_of(matrices, gemm.batch - 1, rows - 1, columns - 1) + 1;
-      require(holds(matrices.data, count * itemsize(dtype), device),
-              "a matrix is out of bounds");
+      require(holds(matrices.data, count * itemsize(dtype), device), "a matrix is out of bounds");
     };
     check(gemm.a, gemm.dtype, gemm.m, gemm.k);
     check(gemm.b, gemm.dtype, gemm.k, gemm.n);
@@ -350,13 +353,17 @@ Status Machine::elapsed(float* milliseconds, const Event& start, const Event& en
 
 // Graphs
 
-Stream* Machine::create_graph(int device) { return &graphs_.emplace_back(Stream{device, {}, true}); }
+Stream* Machine::create_graph(int device) {
+  return &graphs_.emplace_back(Stream{device, {}, true});
+}
 
 // A node's handle is its position, from 1.
-Status Machine::add_node(void** node, void* graph, std::span<void* const> before, const std::function<Status(Stream&)>& add) {
+Status Machine::add_node(void** node, void* graph, std::span<void* const> before,
+                         const std::function<Status(Stream&)>& add) {
   Stream& nodes = *find(graphs_, graph);
   const std::size_t count = nodes.pending.size();
-  require(count == 0 ? before.empty() : before.size() == 1 && std::bit_cast<std::size_t>(before[0]) == count,
+  require(count == 0 ? before.empty()
+                     : before.size() == 1 && std::bit_cast<std::size_t>(before[0]) == count,
           "a node does not depend on the one before it");
   *node = std::bit_cast<void*>(count + 1);
   return add(nodes);

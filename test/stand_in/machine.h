@@ -143,7 +143,8 @@ public:
   Status fill(Stream& stream, void* to, int value, std::size_t bytes);
   Status multiply(Stream& stream, const Gemm& gemm);
   /// Work of a library, which may touch only these arrays.
-  Status run_on(Stream& stream, std::vector<std::span<const std::byte>> arrays, std::function<void()> work);
+  Status run_on(Stream& stream, std::vector<std::span<const std::byte>> arrays,
+                std::function<void()> work);
   Status record(Stream& stream, Event& event);
   /// Asking again and again counts as waiting, and runs the work up to the event.
   Status query(Event& event);
@@ -152,7 +153,8 @@ public:
 
   Stream* create_graph(int device);
   /// Checks that a node follows the last one, and has `add` put its work into the graph.
-  Status add_node(void** node, void* graph, std::span<void* const> before, const std::function<Status(Stream&)>& add);
+  Status add_node(void** node, void* graph, std::span<void* const> before,
+                  const std::function<Status(Stream&)>& add);
   Status instantiate(void** executable, void* graph);
   Status replay(Stream& stream, void* executable);
   Status destroy_graph(void* graph);

@@ -1,5 +1,6 @@
-// Stands in for NCCL. The processes pass messages as files in TOP_DUMP_DIR, and a group of calls runs
-// when it ends. With STAND_IN_ONE_GPU set it refuses the members, as NCCL does if they share a GPU.
+// Stands in for NCCL. The processes pass messages as files in TOP_DUMP_DIR, and a group of calls
+// runs when it ends. With STAND_IN_ONE_GPU set it refuses the members, as NCCL does if they share a
+// GPU.
 #include "mpi/nccl_api.h"
 #include "stand_in/machine.h"
 
@@ -26,8 +27,10 @@ struct Group {
   }
 
   void send(int target, Bytes data) {
-    const std::filesystem::path path = file(member, target, sent[target]++), draft = path.string() + ".draft";
-    std::ofstream(draft, std::ios::binary).write(reinterpret_cast<const char*>(data.data()), std::ssize(data));
+    const std::filesystem::path path = file(member, target, sent[target]++),
+                                draft = path.string() + ".draft";
+    std::ofstream(draft, std::ios::binary)
+        .write(reinterpret_cast<const char*>(data.data()), std::ssize(data));
     rename(draft, path);
   }
 
@@ -35,7 +38,8 @@ struct Group {
     const std::filesystem::path path = file(source, member, received[source]++);
     while (!exists(path)) std::this_thread::sleep_for(std::chrono::microseconds(200));
     require(file_size(path) == bytes, "a message and its receive differ in size");
-    std::ifstream(path, std::ios::binary).read(static_cast<char*>(to), static_cast<std::streamsize>(bytes));
+    std::ifstream(path, std::ios::binary)
+        .read(static_cast<char*>(to), static_cast<std::streamsize>(bytes));
     remove(path);
   }
 
@@ -66,7 +70,8 @@ Pending& open_group() {
 
 Group& use(void* group, void* stream) {
   Pending& calls = open_group();
-  require(calls.group == nullptr || (calls.group == group && calls.stream == stream), "the stand-in does not know groups on several streams");
+  require(calls.group == nullptr || (calls.group == group && calls.stream == stream),
+          "the stand-in does not know groups on several streams");
   calls.group = static_cast<Group*>(group);
   calls.stream = stream;
   return *calls.group;
@@ -82,37 +87,47 @@ auto with_type(int type, Visit visit) {
   case nccl::int64: return visit(std::int64_t());
   case nccl::uint64: return visit(std::uint64_t());
   case nccl::float32: return visit(float());
-  default: require(type == nccl::float64, "the stand-in does not know this type"); return visit(double());
+  default:
+    require(type == nccl::float64, "the stand-in does not know this type");
+    return visit(double());
   }
 }
 
-std::size_t bytes_of(std::size_t count, int type) { return count * with_type(type, [](auto number) { return sizeof number; }); }
+std::size_t bytes_of(std::size_t count, int type) {
+  return count * with_type(type, [](auto number) { return sizeof number; });
+}
 
 void add_send(Group& group, int target, const void* from, std::size_t offset, std::size_t bytes) {
   require(target >= 0 && target < group.size, "there is no such peer");
-  const Bytes data = open_group().arrays.emplace_back(static_cast<const std::byte*>(from) + offset, bytes);
+  const Bytes data =
+      open_group().arrays.emplace_back(static_cast<const std::byte*>(from) + offset, bytes);
   open_group().sends.emplace_back([&group, target, data] { group.send(target, data); });
 }
 
 void add_receive(Group& group, int source, void* to, std::size_t offset, std::size_t bytes) {
   std::byte* start = static_cast<std::byte*>(to) + offset;
   open_group().arrays.emplace_back(start, bytes);
-  open_group().receives.emplace_back([&group, source, start, bytes] { group.receive(source, start, bytes); });
+  open_group().receives.emplace_back(
+      [&group, source, start, bytes] { group.receive(source, start, bytes); });
 }
 
-int reduce(Group& group, const void* from, bool scatters, void* to, std::size_t count, int type, int operation) {
+int reduce(Group& group, const void* from, bool scatters, void* to, std::size_t count, int type,
+           int operation) {
   using top::replicas::Combiner;
   const std::size_t bytes = bytes_of(count, type);
-  for (int peer = 0; peer < group.size; ++peer) add_send(group, peer, from, scatters ? peer * bytes : 0, bytes);
+  for (int peer = 0; peer < group.size; ++peer)
+    add_send(group, peer, from, scatters ? peer * bytes : 0, bytes);
   add_receive(group, 0, to, 0, bytes);
-  const Combiner combiner = std::array{Combiner::add, Combiner::mul, Combiner::max, Combiner::min}.at(operation);
+  const Combiner combiner =
+      std::array{Combiner::add, Combiner::mul, Combiner::max, Combiner::min}.at(operation);
   require(operation < nccl::max || type < nccl::float32, "this would lose NaN");
   open_group().receives.emplace_back([=, &group] {
     with_type(type, [&]<class T>(T) {
       std::vector<T> terms(count);
       for (int peer = 1; peer < group.size; ++peer) {
         group.receive(peer, terms.data(), bytes);
-        std::ranges::transform(terms, std::span(static_cast<T*>(to), count), static_cast<T*>(to), [&](T a, T b) { return top::replicas::combine(combiner, a, b); });
+        std::ranges::transform(terms, std::span(static_cast<T*>(to), count), static_cast<T*>(to),
+                               [&](T a, T b) { return top::replicas::combine(combiner, a, b); });
       }
     });
   });
@@ -163,11 +178,13 @@ int ncclGroupEnd() {
   });
 }
 
-int ncclAllReduce(const void* from, void* to, size_t count, int type, int operation, void* group, void* stream) {
+int ncclAllReduce(const void* from, void* to, size_t count, int type, int operation, void* group,
+                  void* stream) {
   return reduce(use(group, stream), from, false, to, count, type, operation);
 }
 
-int ncclReduceScatter(const void* from, void* to, size_t count, int type, int operation, void* group, void* stream) {
+int ncclReduceScatter(const void* from, void* to, size_t count, int type, int operation,
+                      void* group, void* stream) {
   return reduce(use(group, stream), from, true, to, count, type, operation);
 }
 
@@ -181,9 +198,11 @@ int ncclAllGather(const void* from, void* to, size_t count, int type, void* hand
   return 0;
 }
 
-int ncclBroadcast(const void* from, void* to, size_t count, int type, int root, void* handle, void* stream) {
+int ncclBroadcast(const void* from, void* to, size_t count, int type, int root, void* handle,
+                  void* stream) {
   Group& group = use(handle, stream);
-  for (int peer = 0; group.member == root && peer < group.size; ++peer) add_send(group, peer, from, 0, bytes_of(count, type));
+  for (int peer = 0; group.member == root && peer < group.size; ++peer)
+    add_send(group, peer, from, 0, bytes_of(count, type));
   add_receive(group, root, to, 0, bytes_of(count, type));
   return 0;
 }

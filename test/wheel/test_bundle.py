@@ -9,18 +9,29 @@ from pathlib import Path
 import pytest
 
 MAKE = Path(__file__).resolve().parents[2] / "tools/bundle/make.py"
-PLAIN = {k: v for k, v in os.environ.items() if k != "TOP_STABLEHLO_TESTDATA"} | {"JAX_PLATFORMS": "cpu"}
+PLAIN = {k: v for k, v in os.environ.items() if k != "TOP_STABLEHLO_TESTDATA"} | {
+    "JAX_PLATFORMS": "cpu"
+}
 
 
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("made") / "a bundle"
-    subprocess.run([sys.executable, "-B", MAKE, os.environ["TOP_WHEEL"], folder], check=True, env=PLAIN)
+    subprocess.run(
+        [sys.executable, "-B", MAKE, os.environ["TOP_WHEEL"], folder], check=True, env=PLAIN
+    )
     return folder
 
 
 def run(bundle, results, *words):
-    command = [bundle / "run", "--device=vulkan", "--scale=0.02", "--seconds=0", f"--results={results}", *words]
+    command = [
+        bundle / "run",
+        "--device=vulkan",
+        "--scale=0.02",
+        "--seconds=0",
+        f"--results={results}",
+        *words,
+    ]
     done = subprocess.run(command, capture_output=True, text=True, env=PLAIN)
     return done.returncode, done.stdout + done.stderr
 
@@ -53,5 +64,7 @@ def test_a_sweep_has_a_record_for_each_value(bundle, tmp_path):
 def test_steps_and_runs_keep_to_their_time(bundle, tmp_path):
     status, output = run(bundle, tmp_path / "a.jsonl", "race/matmul", "--timeout=0.01")
     assert (status, "FAILED: it took over 0.01 s" in output) == (1, True)
-    status, output = run(bundle, tmp_path / "b.jsonl", "race/matmul", "--timeout=59.999", "--minutes=1")
+    status, output = run(
+        bundle, tmp_path / "b.jsonl", "race/matmul", "--timeout=59.999", "--minutes=1"
+    )
     assert (status, output.strip()) == (3, "0 passed, 0 failed, 1 left")

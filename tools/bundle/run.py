@@ -43,7 +43,9 @@ def unpack() -> None:
 
 def environment() -> dict[str, str]:
     # JAX's wheels for CUDA bring a cuBLAS.
-    folders = [str(path) for root in site.getsitepackages() for path in Path(root).glob("nvidia/*/lib")]
+    folders = [
+        str(path) for root in site.getsitepackages() for path in Path(root).glob("nvidia/*/lib")
+    ]
     return os.environ | {
         "LD_LIBRARY_PATH": ":".join(filter(None, [os.environ.get("LD_LIBRARY_PATH"), *folders])),
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
@@ -53,9 +55,17 @@ def environment() -> dict[str, str]:
 
 def call_steps(setting: Record, *step: str, seconds: float) -> Any:
     """What steps.py prints last, or a record of why it did not."""
-    words = [sys.executable, "-B", str(HERE / "steps.py"), json.dumps(setting | {"unpacked": str(UNPACKED)}), *step]
+    words = [
+        sys.executable,
+        "-B",
+        str(HERE / "steps.py"),
+        json.dumps(setting | {"unpacked": str(UNPACKED)}),
+        *step,
+    ]
     pipe = subprocess.PIPE
-    with subprocess.Popen(words, stdout=pipe, stderr=pipe, text=True, env=environment(), start_new_session=True) as child:
+    with subprocess.Popen(
+        words, stdout=pipe, stderr=pipe, text=True, env=environment(), start_new_session=True
+    ) as child:
         try:
             output, errors = child.communicate(timeout=seconds)
         except subprocess.TimeoutExpired:
@@ -72,7 +82,10 @@ def show(record: Record) -> None:
     figures = record["figures"]
     name = " ".join(filter(None, [record["step"], record["setting"]["tune"]]))
     text = ", ".join(f"{key} {value}" for key, value in figures.items() if key != "failure")
-    print(f"{name:32} {'FAILED: ' + figures['failure'] if 'failure' in figures else 'ok ' + text}", flush=True)
+    print(
+        f"{name:32} {'FAILED: ' + figures['failure'] if 'failure' in figures else 'ok ' + text}",
+        flush=True,
+    )
 
 
 def summarise(records: list[Record], left: int) -> int:
@@ -84,14 +97,18 @@ def summarise(records: list[Record], left: int) -> int:
         for precision in "highest", "default":
             ratios = [figures[f"xla_{precision}_us"] / figures["top_us"] for figures in own]
             mean = statistics.geometric_mean(ratios)
-            print(f"Over XLA at {precision} precision: mean {mean:.3g}, worst {min(ratios):.3g} {tune}")
+            print(
+                f"Over XLA at {precision} precision: mean {mean:.3g}, worst {min(ratios):.3g} {tune}"
+            )
     if failed:
         return 1
     return 3 if left else 0
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        prog="run", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     add = parser.add_argument
     add("steps", nargs="*", default=["*"], metavar="STEP", help="patterns, such as 'race/*'")
     add("--list", action="store_true", help="only name the steps")

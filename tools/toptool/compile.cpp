@@ -1,9 +1,9 @@
 // `toptool compile` and `toptool inspect`.
 #include "program.h"
 
-#include <top/ir/collectives.h>
 #include <top/error.h>
 #include <top/format.h>
+#include <top/ir/collectives.h>
 #include <top/ir/program.h>
 #include <top/ir/stablehlo.h>
 #include <top/transforms/transforms.h>
@@ -127,7 +127,8 @@ void printHostCall(const HostCallInfo& call) {
   if (call.name != ir::collectiveFunction) return fmt::print("  host call    {}\n", call.name);
   Dim bytes;
   for (const Spec& input : call.inputs) bytes += byte_count(input);
-  fmt::print("  collective   {}: {} bytes{}{}\n", call.config, bytes, call.origin.empty() ? "" : ", for ", call.origin);
+  fmt::print("  collective   {}: {} bytes{}{}\n", call.config, bytes,
+             call.origin.empty() ? "" : ", for ", call.origin);
 }
 
 void printEntry(const EntryInfo& entry) {

@@ -199,7 +199,10 @@ void addProgramOptions(CLI::App& command, ProgramOptions& program) {
                 "Differentiate a program from JAX by its ops, which have lost stop_gradient and "
                 "custom rules")
       ->group(group);
-  command.add_flag("--ignore-shardings", program.ignoreShardings, "Do not partition a program from JAX by its shardings")->group(group);
+  command
+      .add_flag("--ignore-shardings", program.ignoreShardings,
+                "Do not partition a program from JAX by its shardings")
+      ->group(group);
   command
       .add_flag("--strong-zeros", program.strongZeros,
                 "Let a zero cotangent win over an infinite derivative")

@@ -21,7 +21,10 @@ Program::Program(const FileContents& file, ProgramOptions options)
   const auto print = [&] { return ir::printProgram(*text_); };
   options_.watcher.run(
       "import",
-      [&] { text_ = ir::readProgram(context_.get(), file, {.asWritten = options_.asWritten, .partition = partition}); },
+      [&] {
+        text_ = ir::readProgram(context_.get(), file,
+                                {.asWritten = options_.asWritten, .partition = partition});
+      },
       print);
   options_.watcher.run("transform", [&] { transforms::transformEntry(*text_, options_); }, print);
 }

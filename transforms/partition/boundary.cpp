@@ -9,7 +9,8 @@ namespace {
 
 void retype(FuncOp function) {
   Block& body = function.front();
-  function.setType(mlir::FunctionType::get(function.getContext(), body.getArgumentTypes(), yieldedBy(body).getTypes()));
+  function.setType(mlir::FunctionType::get(function.getContext(), body.getArgumentTypes(),
+                                           yieldedBy(body).getTypes()));
 }
 
 ir::Sharding shardingFor(const Layout& layout, ShapeRef shape, bool onlyEven) {
@@ -49,8 +50,10 @@ std::vector<ir::Sharding> takeParts(FuncOp function, const Boundary& boundary) {
     const size_t number = result.getOperandNumber();
     const bool isGiven = number < boundary.results.size() && boundary.results[number];
     shardings.push_back(isGiven ? boundary.results[number].value()
-                                : shardingFor(propagation.layoutOf(result.get()), typeOf(result.get()).getShape(), boundary.onlyEven));
-    if (ir::replicasOf(shardings.back()) > 0) result.set(ir::part(atResult(result), shardings.back()));
+                                : shardingFor(propagation.layoutOf(result.get()),
+                                              typeOf(result.get()).getShape(), boundary.onlyEven));
+    if (ir::replicasOf(shardings.back()) > 0)
+      result.set(ir::part(atResult(result), shardings.back()));
   }
   retype(function);
   return shardings;

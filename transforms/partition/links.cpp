@@ -20,7 +20,9 @@ public:
   }
 
 private:
-  [[nodiscard]] ShapeRef operand(unsigned number) const { return typeOf(op_->getOperand(number)).getShape(); }
+  [[nodiscard]] ShapeRef operand(unsigned number) const {
+    return typeOf(op_->getOperand(number)).getShape();
+  }
   [[nodiscard]] ShapeRef result() const { return typeOf(op_->getResult(0)).getShape(); }
 
   void addExact(ir::Factor factor) {
@@ -40,7 +42,8 @@ private:
       return axis >= std::ssize(shape) || (shape[axis].is_static() && shape[axis] != 0);
     };
     for (const int64_t axis : llvm::seq<int64_t>(count))
-      if (result()[axis].is_static() && result()[axis] > 1 && llvm::all_of(op_->getOperands(), [&](Value x) { return isFixed(x, axis); }) &&
+      if (result()[axis].is_static() && result()[axis] > 1 &&
+          llvm::all_of(op_->getOperands(), [&](Value x) { return isFixed(x, axis); }) &&
           llvm::none_of(links_, [&](const Link& link) { return link.results[0] == axis; }))
         add(axis);
   }
@@ -55,12 +58,15 @@ private:
 
   /// An array that covers little of a longer one would leave most replicas idle, if both had parts
   /// of one size. So it is not linked.
-  static int64_t ifMostOf(Dim covered, Dim longer, int64_t axis) { return 2 * covered > longer ? axis : -1; }
+  static int64_t ifMostOf(Dim covered, Dim longer, int64_t axis) {
+    return 2 * covered > longer ? axis : -1;
+  }
 
   void addShifts(ir::SliceOp op) {
     forUnlinked(result().size(), [&](int64_t axis) {
       const int64_t stride = op.getStrides()[axis];
-      if (op.getStarts()[axis].is_static() && ifMostOf(result()[axis] * stride, operand(0)[axis], axis) == axis)
+      if (op.getStarts()[axis].is_static() &&
+          ifMostOf(result()[axis] * stride, operand(0)[axis], axis) == axis)
         addShift(axis, {axis}, {.scale = stride, .offset = op.getStarts()[axis]});
     });
   }
@@ -69,7 +75,8 @@ private:
     forUnlinked(result().size(), [&](int64_t axis) {
       const int64_t spread = op.getInterior()[axis] + 1;
       if (op.getLow()[axis].is_static())
-        addShift(axis, {ifMostOf(operand(0)[axis] * spread, result()[axis], axis)}).resultScale = spread;
+        addShift(axis, {ifMostOf(operand(0)[axis] * spread, result()[axis], axis)}).resultScale =
+            spread;
     });
   }
 
@@ -84,32 +91,39 @@ private:
 
   void addShifts(ir::DynamicUpdateSliceOp op) {
     if (!constantStarts(op)) return;
-    forUnlinked(result().size(), [&](int64_t axis) { addShift(axis, {axis, ifMostOf(operand(1)[axis], result()[axis], axis)}); });
+    forUnlinked(result().size(), [&](int64_t axis) {
+      addShift(axis, {axis, ifMostOf(operand(1)[axis], result()[axis], axis)});
+    });
   }
 
   void addShifts(ir::WindowsOp op) {
     const size_t rank = op.getStrides().size();
     forUnlinked(rank, [&](int64_t axis) {
       if (const Dim window = result()[rank + axis]; window.is_static() && window != 0)
-        addShift(axis, {axis}, {.scale = op.getStrides()[axis], .reach = (window - 1) * op.getDilations()[axis]});
+        addShift(axis, {axis},
+                 {.scale = op.getStrides()[axis], .reach = (window - 1) * op.getDilations()[axis]});
     });
   }
 
   void addShifts(ir::OverlapAddOp op) {
     if (!is_static(Shape(operand(0).take_back(result().size()).vec()))) return;
-    forUnlinked(result().size(), [&](int64_t axis) { addShift(axis, {axis}).resultScale = op.getStrides()[axis]; });
+    forUnlinked(result().size(),
+                [&](int64_t axis) { addShift(axis, {axis}).resultScale = op.getStrides()[axis]; });
   }
 
   void addShifts(ir::ConvolutionOp op) {
-    for (const auto [number, stride, dilation] : llvm::enumerate(op.getStrides(), op.getDilations())) {
+    for (const auto [number, stride, dilation] :
+         llvm::enumerate(op.getStrides(), op.getDilations())) {
       const auto axis = static_cast<int64_t>(number) + 2;
       const Dim window = operand(1)[axis - 1], positions = result()[axis];
-      if (!(operand(0)[axis].is_static() && window.is_static() && window >= 1 && positions >= 1)) continue;
+      if (!(operand(0)[axis].is_static() && window.is_static() && window >= 1 && positions >= 1))
+        continue;
       if (positions > 1 && (window > 1 || stride > 1))
         addShift(axis, {axis}, {.scale = stride, .reach = (window - 1) * dilation});
       // The gradient in a kernel is a convolution whose window is as long as the input.
       if (window <= positions) continue;
-      Link& sum = addShift(axis, {axis, axis - 1}, {.scale = dilation, .reach = (positions - 1) * stride});
+      Link& sum =
+          addShift(axis, {axis, axis - 1}, {.scale = dilation, .reach = (positions - 1) * stride});
       sum.size = window;
       sum.results = {-1};
       sum.reduction = ir::Combiner::add;
@@ -135,7 +149,8 @@ Links linksBetween(ir::ArrayType operand, ir::ArrayType result) {
 
 std::optional<Axes> constantStarts(ir::DynamicUpdateSliceOp op) {
   Axes starts;
-  for (const auto [start, whole, part] : llvm::zip_equal(op.getStarts(), op.getType().getShape(), op.getUpdate().getType().getShape())) {
+  for (const auto [start, whole, part] : llvm::zip_equal(op.getStarts(), op.getType().getShape(),
+                                                         op.getUpdate().getType().getShape())) {
     const Dim room = whole - part;
     const std::optional<double> given = room == 0 ? 0 : ir::splatValue(start);
     if (!given || !room.is_static()) return std::nullopt;

@@ -6,13 +6,15 @@ namespace top::transforms {
 namespace {
 
 Span mapped(const Span& span, const Link::Map& map) {
-  return {span.cut, span.step * map.scale, span.start * map.scale + map.offset, (span.length - 1) * map.scale + map.reach + 1};
+  return {span.cut, span.step * map.scale, span.start * map.scale + map.offset,
+          (span.length - 1) * map.scale + map.reach + 1};
 }
 
 /// Of an operand whose element p is the result's `p * spread + offset` and the `reach` after that:
 /// the span that makes a `span` of the result.
 Span sourceOf(const Span& span, int64_t spread, Dim offset, Dim reach = 0) {
-  const Dim first = (span.start - offset - reach) / spread, last = (span.start - offset + span.length - 1) / spread;
+  const Dim first = (span.start - offset - reach) / spread,
+            last = (span.start - offset + span.length - 1) / spread;
   return {span.cut, span.step / spread, first, last - first + 1};
 }
 
@@ -51,7 +53,9 @@ struct Placing {
       high[axis] = span.length - low[axis] - shape[axis];
     }
     const Val zero = b.scalar(op.getType().getDtype(), 0);
-    return b.pad(b.overlapAdd(filled(op.getInput(), spans, zero), shape, op.getStrides(), op.getDilations()), zero, low, high);
+    return b.pad(
+        b.overlapAdd(filled(op.getInput(), spans, zero), shape, op.getStrides(), op.getDilations()),
+        zero, low, high);
   }
 
   [[nodiscard]] Val build(ir::ConcatenateOp op) const {
@@ -82,12 +86,15 @@ struct Placing {
     }
     const Val update = fetch(op.getUpdate(), spans), no = b.scalar(bool_, 0);
     const Val isNew = filled(b.full(update.type().withDtype(bool_), 1), spans, sizes, no);
-    return b.select(b.pad(isNew, no, low, high), b.pad(update, b.scalar(update.dtype(), 0), low, high), fetch(op.getInput(), want));
+    return b.select(b.pad(isNew, no, low, high),
+                    b.pad(update, b.scalar(update.dtype(), 0), low, high),
+                    fetch(op.getInput(), want));
   }
 
 private:
   static Val filled(Val x, const Spans& spans, ShapeRef sizes, Value fill) {
-    for (const auto [axis, span] : llvm::enumerate(spans)) x = withPadding(x, static_cast<int64_t>(axis), span, sizes[axis], fill);
+    for (const auto [axis, span] : llvm::enumerate(spans))
+      x = withPadding(x, static_cast<int64_t>(axis), span, sizes[axis], fill);
     return x;
   }
   [[nodiscard]] Val filled(Value array, const Spans& spans, Value fill) const {
@@ -111,12 +118,14 @@ Val operandFor(mlir::OpOperand& use, ArrayRef<Share> shares, Fetch fetch) {
   const unsigned number = use.getOperandNumber();
   Spans spans = wholeSpans(typeOf(use.get()).getShape());
   for (const auto& [link, span] : shares)
-    if (const int64_t axis = link->operands[number]; axis >= 0) spans[axis] = mapped(span, link->operandMaps[number]);
+    if (const int64_t axis = link->operands[number]; axis >= 0)
+      spans[axis] = mapped(span, link->operandMaps[number]);
   Val x = fetch(use.get(), spans);
   // A scatter may put the identity anywhere.
   if (isa<ir::ScatterOp>(use.getOwner()) && number == 1) return x;
   for (const Share& share : shares)
-    if (const int64_t axis = share.link->operands[number]; axis >= 0 && share.link->reduction && !share.link->shifts)
+    if (const int64_t axis = share.link->operands[number];
+        axis >= 0 && share.link->reduction && !share.link->shifts)
       x = withoutExcess(x, axis, share);
   return x;
 }
@@ -144,18 +153,23 @@ Values buildShares(Builder& b, Operation* op, ArrayRef<Share> shares, Fetch fetc
     const Spans want = resultSpans(op->getResult(0), shares);
     if (auto slice = dyn_cast<ir::SliceOp>(op)) return {buildSlice(b, slice, want, fetch)};
     const Placing placing{b, want, fetch};
-    if (const Val placed = ir::dispatchFor<Val>(op, [&](auto typed) -> decltype(placing.build(typed)) { return placing.build(typed); }))
+    if (const Val placed = ir::dispatchFor<Val>(
+            op, [&](auto typed) -> decltype(placing.build(typed)) { return placing.build(typed); }))
       return {placed};
   }
   Values operands;
-  for (mlir::OpOperand& use : op->getOpOperands()) operands.push_back(operandFor(use, shares, fetch));
+  for (mlir::OpOperand& use : op->getOpOperands())
+    operands.push_back(operandFor(use, shares, fetch));
   SmallVector<ir::Part> parts;
   for (const auto& [link, span] : shares)
-    parts.push_back({link, span.length, link->reduction ? ir::partNumber(b, span.cut) : startOf(b, span)});
+    parts.push_back(
+        {link, span.length, link->reduction ? ir::partNumber(b, span.cut) : startOf(b, span)});
   const Values results = ir::buildPart(b, op, operands, parts);
   // The indices in the padding may repeat others.
-  if (auto scatter = dyn_cast<ir::ScatterOp>(op); scatter && llvm::any_of(shares, [](const Share& share) {
-        return share.link->reduction && !(share.span.isBlock() && share.span.end() == share.link->size);
+  if (auto scatter = dyn_cast<ir::ScatterOp>(op);
+      scatter && llvm::any_of(shares, [](const Share& share) {
+        return share.link->reduction &&
+               !(share.span.isBlock() && share.span.end() == share.link->size);
       }))
     results[0].getDefiningOp<ir::ScatterOp>().setUnique(false);
   return results;

@@ -23,12 +23,14 @@ ShapeRef wholeShape(Value value) { return arrayTypeOf(value).getShape(); }
 
 class Partitioner {
 public:
-  Partitioner(Builder& b, const Propagation& propagation, Reductions& reductions) : b_(b), propagation_(propagation), reductions_(reductions) {}
+  Partitioner(Builder& b, const Propagation& propagation, Reductions& reductions)
+      : b_(b), propagation_(propagation), reductions_(reductions) {}
 
   /// `wanted` has the spans of what the block yields.
   Values run(Block& block, ValueRange arguments, ArrayRef<Spans> wanted) {
     frames_[&block] = {b_.getInsertionBlock()};
-    for (auto [argument, local] : llvm::zip_equal(block.getArguments(), arguments)) store(argument, local, blocksOf(argument));
+    for (auto [argument, local] : llvm::zip_equal(block.getArguments(), arguments))
+      store(argument, local, blocksOf(argument));
     for (Operation& op : block.without_terminator()) {
       b_.setLoc(op.getLoc());
       visit(&op);
@@ -59,19 +61,25 @@ private:
     int waiting = 0;
   };
 
-  [[nodiscard]] Spans blocksOf(Value value) const { return spansOf(propagation_.layoutOf(value), wholeShape(value)); }
+  [[nodiscard]] Spans blocksOf(Value value) const {
+    return spansOf(propagation_.layoutOf(value), wholeShape(value));
+  }
   [[nodiscard]] std::vector<Spans> blocksOf(ValueRange values) const {
     std::vector<Spans> all;
     for (const Value value : values) all.push_back(blocksOf(value));
     return all;
   }
-  [[nodiscard]] bool isCut(Value value) const { return ir::replicasOf(cutsOf(blocksOf(value))) > 0; }
+  [[nodiscard]] bool isCut(Value value) const {
+    return ir::replicasOf(cutsOf(blocksOf(value))) > 0;
+  }
   [[nodiscard]] bool isCovered(Value value) const {
     return llvm::all_of(llvm::zip_equal(propagation_.layoutOf(value), wholeShape(value)),
                         [](auto each) { return std::get<0>(each).cover(std::get<1>(each)); });
   }
 
-  void store(Value value, Value local, Spans spans) { known_[value] = {{{std::move(spans), local}}}; }
+  void store(Value value, Value local, Spans spans) {
+    known_[value] = {{{std::move(spans), local}}};
+  }
   auto fetch() {
     return [this](Value value, const Spans& spans) { return get(value, spans); };
   }
@@ -85,9 +93,11 @@ private:
       store(pop.getRest(), rest, spans);
       store(pop.getElement(), element, spans);
     } else if (isControlFlow(op) || isa<ir::EmptyStackOp, ir::PushOp>(op)) {
-      for (auto [result, local] : llvm::zip_equal(op->getResults(), buildStructure(op))) store(result, local, blocksOf(result));
+      for (auto [result, local] : llvm::zip_equal(op->getResults(), buildStructure(op)))
+        store(result, local, blocksOf(result));
     } else if (auto assemble = dyn_cast<ir::AssembleOp>(op)) {
-      store(assemble, get(assemble.getInput(), wholeSpans(wholeShape(assemble.getInput()))), blocksOf(assemble.getResult()));
+      store(assemble, get(assemble.getInput(), wholeSpans(wholeShape(assemble.getInput()))),
+            blocksOf(assemble.getResult()));
     } else if (auto part = dyn_cast<ir::PartOp>(op)) {
       store(part, buildPart(part), wholeSpans(wholeShape(part)));
     } else if (const Choices choices = propagation_.choose(op); !waits(op, choices)) {
@@ -98,25 +108,33 @@ private:
   Val buildPart(ir::PartOp op) {
     const ShapeRef shape = wholeShape(op.getInput());
     Spans spans;
-    for (auto [cut, size] : llvm::zip_equal(ir::shardingOf(op), shape)) spans.push_back(Span::of(Blocks::of(cut, size)));
+    for (auto [cut, size] : llvm::zip_equal(ir::shardingOf(op), shape))
+      spans.push_back(Span::of(Blocks::of(cut, size)));
     Val x = get(op.getInput(), spans);
     for (const auto [axis, span] : llvm::enumerate(spans))
-      if (span.cut) x = withPadding(x, static_cast<int64_t>(axis), span, shape[axis], b_.scalar(x.dtype(), 0));
+      if (span.cut)
+        x = withPadding(x, static_cast<int64_t>(axis), span, shape[axis], b_.scalar(x.dtype(), 0));
     return x;
   }
 
   /// Decides whether the op is built only when it is asked for, and notes that.
   bool waits(Operation* op, const Choices& choices) {
-    if (op->getNumResults() != 1 || llvm::any_of(choices, [](const Choice& each) { return each.link->reduction; })) return false;
+    if (op->getNumResults() != 1 ||
+        llvm::any_of(choices, [](const Choice& each) { return each.link->reduction; }))
+      return false;
     const Value result = op->getResult(0);
     int chain = 1;
-    for (const Value operand : op->getOperands()) chain = std::max(chain, known_[operand].waiting + 1);
-    const bool isShifted = llvm::any_of(llvm::zip_equal(propagation_.layoutOf(result), wholeShape(result)),
-                                        [](auto each) { return std::get<0>(each).extent != std::get<1>(each); });
+    for (const Value operand : op->getOperands())
+      chain = std::max(chain, known_[operand].waiting + 1);
+    const bool isShifted =
+        llvm::any_of(llvm::zip_equal(propagation_.layoutOf(result), wholeShape(result)),
+                     [](auto each) { return std::get<0>(each).extent != std::get<1>(each); });
     const bool isCheap = has<trait::Fusible>(op) || isa<ir::MoveOp>(op);
     // An op that makes a whole array of parts must not take the whole operand first.
-    const bool picks = isa<ir::SliceOp>(op) && isCut(op->getOperand(0)) && typeOf(result).isStatic();
-    const bool gains = isa<ir::BroadcastOp, ir::IotaOp>(op) || picks || (isShifted && (isCheap || !isCovered(result)));
+    const bool picks =
+        isa<ir::SliceOp>(op) && isCut(op->getOperand(0)) && typeOf(result).isStatic();
+    const bool gains = isa<ir::BroadcastOp, ir::IotaOp>(op) || picks ||
+                       (isShifted && (isCheap || !isCovered(result)));
     if (!isa<ir::DistributeOp>(op) && (!gains || chain > longestWaitingChain)) return false;
     known_[result].waiting = chain;
     return true;
@@ -144,50 +162,67 @@ private:
 
   /// Completes the reductions among the shares. That may cut more of the `spans`.
   Val combine(Value result, Val partial, Spans& spans, ArrayRef<Share> shares) {
-    const auto reduces = llvm::make_filter_range(shares, [](const Share& share) { return share.link->reduction; });
+    const auto reduces =
+        llvm::make_filter_range(shares, [](const Share& share) { return share.link->reduction; });
     if (reduces.empty()) return partial;
     const ir::Combiner combiner = reduces.begin()->link->reduction.value();
-    const ir::Sharding all = llvm::map_to_vector<4>(shares, [](const Share& share) { return share.span.cut; });
+    const ir::Sharding all =
+        llvm::map_to_vector<4>(shares, [](const Share& share) { return share.span.cut; });
     const Spans wanted = blocksOf(result);
     ir::Sharding rest;
     for (const Share& share : reduces) {
-      const auto* block = llvm::find_if(wanted, [&](const Span& span) { return span.cut == share.span.cut; });
+      const auto* block =
+          llvm::find_if(wanted, [&](const Span& span) { return span.cut == share.span.cut; });
       const int64_t axis = block - wanted.begin();
       if (block == wanted.end() || spans[axis].cut) {
         rest.push_back(share.span.cut);
         continue;
       }
       spans[axis] = *block;
-      partial = reductions_.build(among(Kind::reduce_scatter, block->cut, all), combiner, asRows(partial, axis, *block));
+      partial = reductions_.build(among(Kind::reduce_scatter, block->cut, all), combiner,
+                                  asRows(partial, axis, *block));
     }
-    return rest.empty() ? partial : reductions_.build(among(Kind::all_reduce, rest, all), combiner, partial);
+    return rest.empty() ? partial
+                        : reductions_.build(among(Kind::all_reduce, rest, all), combiner, partial);
   }
 
   Values buildStructure(Operation* op) {
     const std::vector<Spans> results = blocksOf(op->getResults());
-    if (auto push = dyn_cast<ir::PushOp>(op)) return {b_.push(get(push.getStack(), results[0]), get(push.getElement(), results[0]))};
-    if (isa<ir::EmptyStackOp>(op)) return {b_.zeros(withShape(op->getResult(0).getType(), shapeOf(results[0])))};
+    if (auto push = dyn_cast<ir::PushOp>(op))
+      return {b_.push(get(push.getStack(), results[0]), get(push.getElement(), results[0]))};
+    if (isa<ir::EmptyStackOp>(op))
+      return {b_.zeros(withShape(op->getResult(0).getType(), shapeOf(results[0])))};
     if (auto cond = dyn_cast<ir::CondOp>(op))
-      return buildCond(b_, cond, get(cond.getIndex(), {}), [&](Block& branch) { return run(branch, {}, results); });
+      return buildCond(b_, cond, get(cond.getIndex(), {}),
+                       [&](Block& branch) { return run(branch, {}, results); });
 
     Block& body = op->getRegions().back().front();
     auto scan = dyn_cast<ir::ScanOp>(op);
     const size_t carries = scan ? scan.getNumCarries() : op->getNumResults();
     Values inputs;
-    for (auto [operand, spans] : llvm::zip_equal(op->getOperands(), blocksOf(body.getArguments()))) {
-      if (inputs.size() >= carries) spans.insert(spans.begin(), Span::whole(wholeShape(operand)[0]));
+    for (auto [operand, spans] :
+         llvm::zip_equal(op->getOperands(), blocksOf(body.getArguments()))) {
+      if (inputs.size() >= carries)
+        spans.insert(spans.begin(), Span::whole(wholeShape(operand)[0]));
       inputs.push_back(get(operand, spans));
     }
     std::vector<Spans> yielded = results;
     for (Spans& spans : llvm::drop_begin(yielded, carries)) spans.erase(spans.begin());
     const auto step = [&](ValueRange arguments) { return run(body, arguments, yielded); };
-    if (scan) return buildScan(b_, ValueRange(inputs).take_front(carries), ValueRange(inputs).drop_front(carries), scan.getLength(), scan.getReverse(), step);
-    return buildWhile(b_, inputs, [&](ValueRange arguments) { return run(op->getRegion(0).front(), arguments, {Spans()}); }, step);
+    if (scan)
+      return buildScan(b_, ValueRange(inputs).take_front(carries),
+                       ValueRange(inputs).drop_front(carries), scan.getLength(), scan.getReverse(),
+                       step);
+    return buildWhile(
+        b_, inputs,
+        [&](ValueRange arguments) { return run(op->getRegion(0).front(), arguments, {Spans()}); },
+        step);
   }
 
   static Type withShape(Type type, ShapeRef shape) {
     auto stack = dyn_cast<ir::StackType>(type);
-    return stack ? Type(ir::StackType::get(type.getContext(), withShape(stack.getElement(), shape))) : cast<ir::ArrayType>(type).withShape(shape);
+    return stack ? Type(ir::StackType::get(type.getContext(), withShape(stack.getElement(), shape)))
+                 : cast<ir::ArrayType>(type).withShape(shape);
   }
 
   //===--- Values ---===//
@@ -208,7 +243,8 @@ private:
     if (isEmpty(value.getType()))
       local = b_.zeros(typeOf(value).withShape(shapeOf(want)));
     else
-      local = known_[value].waiting > 0 ? answer(value, want) : reshard(value, known_[value].forms[0].spans, want);
+      local = known_[value].waiting > 0 ? answer(value, want)
+                                        : reshard(value, known_[value].forms[0].spans, want);
     known_[value].forms.push_back({want, local, frame.position});
     return local;
   }
@@ -218,8 +254,11 @@ private:
     for (Form& form : known.forms) {
       if (form.spans != want) continue;
       const bool isOriginal = known.waiting == 0 && &form == known.forms.begin();
-      const bool isGathered = !isOriginal && shapeOf(want) == wholeShape(value).vec() && isCut(value);
-      if (!isGathered || position - form.lastUse <= opsToKeepGather || byte_count(typeOf(value).getSpec()) <= largestKeptGather) return &form;
+      const bool isGathered =
+          !isOriginal && shapeOf(want) == wholeShape(value).vec() && isCut(value);
+      if (!isGathered || position - form.lastUse <= opsToKeepGather ||
+          byte_count(typeOf(value).getSpec()) <= largestKeptGather)
+        return &form;
     }
     return nullptr;
   }
@@ -244,13 +283,18 @@ private:
       if (link.reduction) continue;
       const Span& span = want[link.results[0]];
       const Dim scale = link.resultScale;
-      if (!span.cut || span.step % scale != 0 || (link.shifts && !(span.step.is_static() && span.length.is_static()))) continue;
+      if (!span.cut || span.step % scale != 0 ||
+          (link.shifts && !(span.step.is_static() && span.length.is_static())))
+        continue;
       const Dim first = span.start / scale;
-      shares.push_back({&link, {span.cut, span.step / scale, first, Dim::ceil_div(span.start + span.length, scale) - first}});
+      shares.push_back({&link,
+                        {span.cut, span.step / scale, first,
+                         Dim::ceil_div(span.start + span.length, scale) - first}});
     }
     b_.setLoc(op->getLoc());
     Val local = b_(buildShares(b_, op, shares, fetch())[0]);
-    for (const auto [axis, made, span] : llvm::enumerate(resultSpans(op->getResult(0), shares), want)) {
+    for (const auto [axis, made, span] :
+         llvm::enumerate(resultSpans(op->getResult(0), shares), want)) {
       const Span within{.start = span.start - made.start, .length = span.length};
       local = narrow(local, static_cast<int64_t>(axis), made.cut ? within : span);
     }
@@ -265,27 +309,35 @@ private:
   /// Takes the last step from the blocks `have` to `want`, and asks for what comes before it.
   Val reshard(Value value, const Spans have, const Spans& want) {
     const ShapeRef shape = wholeShape(value);
-    const auto differing = llvm::filter_to_vector(llvm::seq<int64_t>(std::ssize(want)), [&](int64_t axis) { return have[axis] != want[axis]; });
+    const auto differing =
+        llvm::filter_to_vector(llvm::seq<int64_t>(std::ssize(want)),
+                               [&](int64_t axis) { return have[axis] != want[axis]; });
     for (const int64_t axis : llvm::reverse(differing)) {
       const Span &block = have[axis], &span = want[axis];
       Spans before = want;
       before[axis] = block;
       if (!block.cut) continue;
-      const bool isStatic = block.step.is_static() && block.step > 0 && span.start.is_static() && span.length.is_static();
-      if (isStatic && span.cut == block.cut && span.step == block.step) return halos_.extend(get(value, before), before, axis, span);
+      const bool isStatic = block.step.is_static() && block.step > 0 && span.start.is_static() &&
+                            span.length.is_static();
+      if (isStatic && span.cut == block.cut && span.step == block.step)
+        return halos_.extend(get(value, before), before, axis, span);
       if (span.cut) continue;
       const bool isWhole = span == Span::whole(shape[axis]);
       if (ir::areIndependent(cutsOf(before))) {
         if (isWhole) return gatherAxis(get(value, before), before, axis, shape[axis]);
-        if (isStatic && span.length <= block.step) return pickWindow(get(value, before), before, axis, span);
+        if (isStatic && span.length <= block.step)
+          return pickWindow(get(value, before), before, axis, span);
       }
       for (const int64_t other : differing) {
-        if (!isWhole || want[other].cut != block.cut || have[other].cut || !want[other].isBlock()) continue;
+        if (!isWhole || want[other].cut != block.cut || have[other].cut || !want[other].isBlock())
+          continue;
         before[other] = have[other];
         return moveCut(get(value, before), before, axis, shape[axis], other, want[other]);
       }
     }
-    return narrowed(value, want, *llvm::find_if(differing, [&](int64_t axis) { return want[axis] != Span::whole(shape[axis]); }));
+    return narrowed(value, want, *llvm::find_if(differing, [&](int64_t axis) {
+                      return want[axis] != Span::whole(shape[axis]);
+                    }));
   }
 
   Builder& b_;
@@ -301,9 +353,12 @@ int64_t replicaCountOf(FuncOp function) {
   int64_t count = 0;
   function.walk([&](Operation* op) {
     if (!isa<ir::DistributeOp, ir::PartOp, ir::AssembleOp>(op)) return;
-    const int64_t own = ir::replicasOf(ir::shardingOf(op->getLoc(), op->getAttrOfType<mlir::ArrayAttr>("cuts"), typeOf(op->getOperand(0)).getRank()));
+    const int64_t own =
+        ir::replicasOf(ir::shardingOf(op->getLoc(), op->getAttrOfType<mlir::ArrayAttr>("cuts"),
+                                      typeOf(op->getOperand(0)).getRank()));
     if (own != 0 && count != 0 && own != count)
-      ir::fail(op->getLoc(), ErrorKind::invalid_argument, "this array is split among {} replicas, and another among {}", own, count);
+      ir::fail(op->getLoc(), ErrorKind::invalid_argument,
+               "this array is split among {} replicas, and another among {}", own, count);
     count = std::max(count, own);
   });
   return count;
@@ -312,9 +367,12 @@ int64_t replicaCountOf(FuncOp function) {
 } // namespace
 
 bool hasShardings(Operation* root) {
-  return root->walk([](Operation* op) {
-    return isa<ir::DistributeOp, ir::PartOp, ir::AssembleOp>(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-  }).wasInterrupted();
+  return root
+      ->walk([](Operation* op) {
+        return isa<ir::DistributeOp, ir::PartOp, ir::AssembleOp>(op) ? mlir::WalkResult::interrupt()
+                                                                     : mlir::WalkResult::advance();
+      })
+      .wasInterrupted();
 }
 
 void partition(FuncOp function) {

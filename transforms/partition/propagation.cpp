@@ -43,7 +43,8 @@ ValueSet ownValuesOf(FuncOp function) {
   Values seeds;
   function.walk([&](Operation* op) {
     auto collective = dyn_cast<ir::CollectiveOp>(op);
-    if (collective ? collective.getKind() != ir::CollectiveKind::replicated : isa<ir::PartOp, ir::ReplicaIdOp>(op))
+    if (collective ? collective.getKind() != ir::CollectiveKind::replicated
+                   : isa<ir::PartOp, ir::ReplicaIdOp>(op))
       llvm::append_range(seeds, op->getResults());
   });
   ValueSet own = dependentsOf(seeds, [](Value value) {
@@ -64,14 +65,18 @@ double weightOf(Value value) {
   constexpr double usualSize = 256;
   // Any part of these is made where it is needed.
   if (value.getDefiningOp<ir::IotaOp>()) return 1;
-  if (auto broadcast = value.getDefiningOp<ir::BroadcastOp>()) return weightOf(broadcast.getInput());
+  if (auto broadcast = value.getDefiningOp<ir::BroadcastOp>())
+    return weightOf(broadcast.getInput());
   auto weight = static_cast<double>(itemsize(arrayTypeOf(value).getDtype()));
-  for (const Dim size : arrayTypeOf(value).getShape()) weight *= size.is_static() ? static_cast<double>(size) : usualSize;
+  for (const Dim size : arrayTypeOf(value).getShape())
+    weight *= size.is_static() ? static_cast<double>(size) : usualSize;
   return weight;
 }
 
 bool shareAnAxis(AxesRef some, AxesRef others) {
-  return llvm::any_of(llvm::zip_equal(some, others), [](auto each) { return std::get<0>(each) >= 0 && std::get<0>(each) == std::get<1>(each); });
+  return llvm::any_of(llvm::zip_equal(some, others), [](auto each) {
+    return std::get<0>(each) >= 0 && std::get<0>(each) == std::get<1>(each);
+  });
 }
 
 } // namespace
@@ -82,7 +87,8 @@ ir::ArrayType arrayTypeOf(Value value) {
   return cast<ir::ArrayType>(type);
 }
 
-Propagation::Propagation(FuncOp function, bool resultsAreFree) : staysWhole_(ownValuesOf(function)) {
+Propagation::Propagation(FuncOp function, bool resultsAreFree)
+    : staysWhole_(ownValuesOf(function)) {
   const ir::DataSizes fromData(function.getOperation());
   for (const Value argument : function.getArguments()) addNode(argument, /*staysWhole=*/true);
   forEachOp(function, [&](Operation* op) {
@@ -105,7 +111,8 @@ void Propagation::addNode(Value value, bool staysWhole) {
   Node*& node = byKey_[keyOf(value)];
   if (node == nullptr) {
     node = &nodes_.emplace_back();
-    for (const Dim size : arrayTypeOf(value).getShape()) node->layout.push_back(Blocks::of({}, size));
+    for (const Dim size : arrayTypeOf(value).getShape())
+      node->layout.push_back(Blocks::of({}, size));
     node->isMadeInParts.assign(node->layout.size(), false);
     node->isUsedInParts.assign(node->layout.size(), true);
     node->weight = weightOf(value);
@@ -115,7 +122,8 @@ void Propagation::addNode(Value value, bool staysWhole) {
 
 void Propagation::fix(Value value, const ir::Sharding& sharding) {
   Node& node = nodeOf(value);
-  for (auto [blocks, cut] : llvm::zip_equal(node.layout, sharding)) blocks = Blocks::of(cut, blocks.extent);
+  for (auto [blocks, cut] : llvm::zip_equal(node.layout, sharding))
+    blocks = Blocks::of(cut, blocks.extent);
   node.isFixed = true;
 }
 
@@ -128,7 +136,8 @@ void Propagation::addSites(Operation* op) {
   if (auto part = dyn_cast<ir::PartOp>(op)) {
     // A node of its own stands for the whole array, cut as the op wants it.
     Node& wanted = nodes_.emplace_back(nodeOf(part.getInput()));
-    for (auto [blocks, cut] : llvm::zip_equal(wanted.layout, ir::shardingOf(part))) blocks = Blocks::of(cut, blocks.extent);
+    for (auto [blocks, cut] : llvm::zip_equal(wanted.layout, ir::shardingOf(part)))
+      blocks = Blocks::of(cut, blocks.extent);
     wanted.isFixed = true;
     Links links = linksBetween(part.getInput().getType(), part.getInput().getType());
     llvm::erase_if(links, [&](const Link& link) { return !wanted.layout[link.results[0]].cut; });
@@ -141,7 +150,9 @@ void Propagation::addSites(Operation* op) {
   if (auto distribute = dyn_cast<ir::DistributeOp>(op); distribute && !staysWhole(distribute)) {
     fix(distribute, ir::shardingOf(distribute));
     nodeOf(distribute).isFixed = !distribute.getOpen();
-    if (!distribute.getOpen()) llvm::erase_if(links, [&](const Link& link) { return !layoutOf(distribute)[link.results[0]].cut; });
+    if (!distribute.getOpen())
+      llvm::erase_if(links,
+                     [&](const Link& link) { return !layoutOf(distribute)[link.results[0]].cut; });
   }
   llvm::erase_if(links, [&](const Link& link) {
     return llvm::any_of(op->getOpOperands(), [&](mlir::OpOperand& use) {
@@ -152,29 +163,37 @@ void Propagation::addSites(Operation* op) {
   // Many unrelated ops may share one of these, and must not take a cut from each other through it.
   if (!isa<ir::IotaOp, ir::BroadcastOp>(op)) return;
   for (const Link& link : byOp_[op]->links)
-    if (link.operands.empty() || link.operands[0] < 0) nodeOf(op->getResult(0)).isMadeInParts[link.results[0]] = false;
+    if (link.operands.empty() || link.operands[0] < 0)
+      nodeOf(op->getResult(0)).isMadeInParts[link.results[0]] = false;
 }
 
 void Propagation::addControlSites(Operation* op) {
   for (mlir::Region& region : op->getRegions()) {
     if (auto loop = dyn_cast<ir::WhileOp>(op); loop && &region == &loop.getTest()) continue;
-    for (auto [operand, argument] : llvm::zip(op->getOperands(), region.getArguments())) tie(operand, argument);
-    for (auto [value, result] : llvm::zip_equal(yieldedBy(region.front()), op->getResults())) tie(value, result);
+    for (auto [operand, argument] : llvm::zip(op->getOperands(), region.getArguments()))
+      tie(operand, argument);
+    for (auto [value, result] : llvm::zip_equal(yieldedBy(region.front()), op->getResults()))
+      tie(value, result);
   }
 }
 
 Propagation::Site& Propagation::addSite(ValueRange operands, ValueRange results, Links links) {
   Site& site = sites_.emplace_back(Site{.links = std::move(links)});
-  const bool reduces = llvm::any_of(site.links, [](const Link& link) { return link.reduction.has_value(); });
+  const bool reduces =
+      llvm::any_of(site.links, [](const Link& link) { return link.reduction.has_value(); });
   for (const auto [number, operand] : llvm::enumerate(operands)) {
     Node& node = *site.operands.emplace_back(&nodeOf(operand));
     for (auto [axis, isUsed] : llvm::enumerate(node.isUsedInParts))
-      isUsed &= llvm::any_of(site.links, [&](const Link& link) { return std::cmp_equal(link.operands[number], axis); });
+      isUsed &= llvm::any_of(site.links, [&](const Link& link) {
+        return std::cmp_equal(link.operands[number], axis);
+      });
   }
   for (const auto [number, result] : llvm::enumerate(results)) {
     Node& node = *site.results.emplace_back(&nodeOf(result));
     for (auto [axis, isMade] : llvm::enumerate(node.isMadeInParts))
-      isMade |= reduces || llvm::any_of(site.links, [&](const Link& link) { return std::cmp_equal(link.results[number], axis); });
+      isMade |= reduces || llvm::any_of(site.links, [&](const Link& link) {
+                  return std::cmp_equal(link.results[number], axis);
+                });
   }
   return site;
 }
@@ -195,18 +214,25 @@ Choices Propagation::choose(const Site& site) {
     if (axis < 0 || !node->layout[axis].cut) return;
     const Blocks& own = node->layout[axis];
     if (own.size % scale != 0 || (link.shifts && !own.size.is_static())) return;
-    const Blocks blocks{own.cut, own.size / scale, own.extent % scale == 0 ? own.extent / scale : Dim::ceil_div(own.extent, scale)};
+    const Blocks blocks{own.cut, own.size / scale,
+                        own.extent % scale == 0 ? own.extent / scale
+                                                : Dim::ceil_div(own.extent, scale)};
     // A sum of windows cannot leave out what is beyond the end.
     if (link.shifts && link.reduction && blocks.size * blocks.cut.count() != link.size) return;
     auto* same = llvm::find_if(candidates, [&](const auto& other) {
-      return other.first.link == &link && other.first.blocks.cut == blocks.cut && other.first.blocks.size == blocks.size;
+      return other.first.link == &link && other.first.blocks.cut == blocks.cut &&
+             other.first.blocks.size == blocks.size;
     });
-    if (same == candidates.end()) same = &candidates.emplace_back(Choice{&link, blocks}, link.reduction ? -site.results[0]->weight : 0);
+    if (same == candidates.end())
+      same = &candidates.emplace_back(Choice{&link, blocks},
+                                      link.reduction ? -site.results[0]->weight : 0);
     same->second += node->weight;
   };
   for (const Link& link : site.links) {
-    for (auto [node, axis] : llvm::zip_equal(site.results, link.results)) vote(link, node, axis, link.resultScale);
-    for (auto [node, axis, map] : llvm::zip_equal(site.operands, link.operands, link.operandMaps)) vote(link, node, axis, map.scale);
+    for (auto [node, axis] : llvm::zip_equal(site.results, link.results))
+      vote(link, node, axis, link.resultScale);
+    for (auto [node, axis, map] : llvm::zip_equal(site.operands, link.operands, link.operandMaps))
+      vote(link, node, axis, map.scale);
   }
 
   Choices chosen;
@@ -216,7 +242,8 @@ Choices Propagation::choose(const Site& site) {
     const Choice candidate = best->first;
     candidates.erase(best);
     const auto clashes = [&](const Choice& other) {
-      return shareAnAxis(other.link->operands, candidate.link->operands) || shareAnAxis(other.link->results, candidate.link->results);
+      return shareAnAxis(other.link->operands, candidate.link->operands) ||
+             shareAnAxis(other.link->results, candidate.link->results);
     };
     cuts.push_back(candidate.blocks.cut);
     if (llvm::none_of(chosen, clashes) && ir::areIndependent(cuts))
@@ -229,7 +256,8 @@ Choices Propagation::choose(const Site& site) {
 
 bool Propagation::assign(Node& node, int64_t axis, const Blocks& blocks, Dim scale) {
   if (node.isFixed || node.layout[axis].cut) return false;
-  ir::Sharding cuts = llvm::map_to_vector<4>(node.layout, [](const Blocks& each) { return each.cut; });
+  ir::Sharding cuts =
+      llvm::map_to_vector<4>(node.layout, [](const Blocks& each) { return each.cut; });
   cuts[axis] = blocks.cut;
   if (!ir::areIndependent(cuts)) return false;
   node.layout[axis] = {blocks.cut, blocks.size * scale, blocks.extent * scale};
@@ -246,8 +274,10 @@ bool Propagation::sweep(bool forward) {
           changed |= axis >= 0 && assign(*node, axis, blocks, link->resultScale);
         continue;
       }
-      for (auto [node, axis, map] : llvm::zip_equal(site.operands, link->operands, link->operandMaps))
-        changed |= axis >= 0 && node->isMadeInParts[axis] && node->isUsedInParts[axis] && assign(*node, axis, blocks, map.scale);
+      for (auto [node, axis, map] :
+           llvm::zip_equal(site.operands, link->operands, link->operandMaps))
+        changed |= axis >= 0 && node->isMadeInParts[axis] && node->isUsedInParts[axis] &&
+                   assign(*node, axis, blocks, map.scale);
     }
   }
   return changed;

@@ -19,9 +19,13 @@ struct Blocks {
   Dim extent;
 
   static Blocks of(ir::Cut cut, Dim length) { return {cut, cut.partSize(length), length}; }
-  [[nodiscard]] bool cover(Dim length) const { return !cut || extent == length || size * cut.count() >= length; }
+  [[nodiscard]] bool cover(Dim length) const {
+    return !cut || extent == length || size * cut.count() >= length;
+  }
   /// These if they cover `length`, and otherwise larger ones.
-  [[nodiscard]] Blocks covering(Dim length) const { return cover(length) ? Blocks{cut, size, length} : of(cut, length); }
+  [[nodiscard]] Blocks covering(Dim length) const {
+    return cover(length) ? Blocks{cut, size, length} : of(cut, length);
+  }
 };
 /// For each axis of an array, or of the arrays in a stack.
 using Layout = SmallVector<Blocks, 4>;

@@ -32,7 +32,8 @@ Val Reductions::build(ir::Collective collective, Combiner combiner, Val partial)
 CollectiveOp Reductions::sumBehind(Value value) const {
   auto op = value.getDefiningOp<CollectiveOp>();
   const bool isSum = op && movable_.contains(op) && op.getCombiner() == Combiner::add;
-  return isSum && value.hasOneUse() && value.user_begin()->getBlock() == op->getBlock() ? op : nullptr;
+  return isSum && value.hasOneUse() && value.user_begin()->getBlock() == op->getBlock() ? op
+                                                                                        : nullptr;
 }
 
 Value Reductions::sumLike(Builder& b, CollectiveOp like, Value partial) {
@@ -50,20 +51,27 @@ void Reductions::erase(CollectiveOp op) {
 /// Moves a sum from an operand of a linear op to its result.
 void Reductions::sinkThrough(Operation* op) {
   const bool adds = isKind(op, ir::Elementwise::add);
-  if (!adds && !isa<ir::TransposeOp, ir::ReshapeOp>(op) && !isKind(op, ir::Elementwise::neg)) return;
-  if (adds && sumBehind(op->getOperand(0)) && !sumBehind(op->getOperand(1))) op->setOperands({op->getOperand(1), op->getOperand(0)});
+  if (!adds && !isa<ir::TransposeOp, ir::ReshapeOp>(op) && !isKind(op, ir::Elementwise::neg))
+    return;
+  if (adds && sumBehind(op->getOperand(0)) && !sumBehind(op->getOperand(1)))
+    op->setOperands({op->getOperand(1), op->getOperand(0)});
   const CollectiveOp sum = sumBehind(op->getOperands().back());
   if (!sum) return;
   Builder b(op->getLoc(), op);
-  const auto isAlike = [&](Value term) { return sumBehind(term) && areAlike(sumBehind(term), sum); };
+  const auto isAlike = [&](Value term) {
+    return sumBehind(term) && areAlike(sumBehind(term), sum);
+  };
   if (const Value other = op->getOperand(0); adds && isAlike(other)) {
     erase(sumBehind(other));
   } else if (adds) {
     // (x + sum(a)) + sum(b) is x + sum(a + b). This has already put such a sum second.
     Operation* inner = other.getDefiningOp();
-    if (!isKind(inner, ir::Elementwise::add) || !other.hasOneUse() || inner->getBlock() != op->getBlock() || !isAlike(inner->getOperand(1))) return;
+    if (!isKind(inner, ir::Elementwise::add) || !other.hasOneUse() ||
+        inner->getBlock() != op->getBlock() || !isAlike(inner->getOperand(1)))
+      return;
     erase(sumBehind(inner->getOperand(1)));
-    op->setOperands({inner->getOperand(0), sumLike(b, sum, b(inner->getOperand(1)) + b(sum->getOperand(0)))});
+    op->setOperands(
+        {inner->getOperand(0), sumLike(b, sum, b(inner->getOperand(1)) + b(sum->getOperand(0)))});
     inner->erase();
     return erase(sum);
   }
@@ -84,14 +92,15 @@ void Reductions::sinkOutOf(Operation* loop) {
     if (isCarry) {
       Operation* add = term.getDefiningOp();
       const Value carry = body.getArgument(number);
-      if (!isKind(add, ir::Elementwise::add) || !term.hasOneUse() || add->getOperand(0) != carry || !carry.hasOneUse() ||
-          (!scan && !loop->getRegion(0).getArgument(number).use_empty()))
+      if (!isKind(add, ir::Elementwise::add) || !term.hasOneUse() || add->getOperand(0) != carry ||
+          !carry.hasOneUse() || (!scan && !loop->getRegion(0).getArgument(number).use_empty()))
         continue;
       term = add->getOperand(1);
     }
     const CollectiveOp sum = sumBehind(term);
     if (!sum) continue;
-    const auto uses = llvm::map_to_vector(result.getUses(), [](mlir::OpOperand& use) { return &use; });
+    const auto uses =
+        llvm::map_to_vector(result.getUses(), [](mlir::OpOperand& use) { return &use; });
     Builder b(loop->getLoc(), loop);
     const Value start = isCarry ? loop->getOperand(number) : nullptr;
     if (start) loop->setOperand(number, b.zeros(start.getType()));
@@ -107,7 +116,8 @@ void Reductions::sinkOutOf(Operation* loop) {
 bool Reductions::mergeWithNext(CollectiveOp op) {
   llvm::DenseSet<Operation*> dependents;
   const auto addUsers = [&](Operation* source) {
-    for (Operation* user : source->getUsers()) dependents.insert(op->getBlock()->findAncestorOpInBlock(*user));
+    for (Operation* user : source->getUsers())
+      dependents.insert(op->getBlock()->findAncestorOpInBlock(*user));
   };
   addUsers(op);
   SmallVector<Operation*> between;
@@ -118,7 +128,8 @@ bool Reductions::mergeWithNext(CollectiveOp op) {
       addUsers(next);
     } else if (movable_.contains(next) && areAlike(op, cast<CollectiveOp>(next))) {
       Builder b(next->getLoc(), next);
-      const Values totals = ir::Collective::of(op).build(b, join({op.getInputs(), next->getOperands()}));
+      const Values totals =
+          ir::Collective::of(op).build(b, join({op.getInputs(), next->getOperands()}));
       for (Operation* dependent : between) moveHere(b, dependent);
       replaceAll(join({op.getResults(), next->getResults()}), totals);
       erase(op);

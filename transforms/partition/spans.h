@@ -8,13 +8,16 @@
 namespace top::transforms {
 
 /// The replica with part i has the `length` elements from `start + i * step` on. They may overlap
-/// those of its neighbours. Where they are outside the axis they are padding, which may hold anything.
+/// those of its neighbours. Where they are outside the axis they are padding, which may hold
+/// anything.
 struct Span {
   ir::Cut cut;
   Dim step, start, length;
 
   static Span whole(Dim length) { return {.length = length}; }
-  static Span of(const Blocks& blocks) { return {blocks.cut, blocks.cut ? blocks.size : 0, 0, blocks.size}; }
+  static Span of(const Blocks& blocks) {
+    return {blocks.cut, blocks.cut ? blocks.size : 0, 0, blocks.size};
+  }
   [[nodiscard]] bool isBlock() const { return cut && start == 0 && length == step; }
   /// Where the last part ends.
   [[nodiscard]] Dim end() const { return start + (cut.count() - 1) * step + length; }

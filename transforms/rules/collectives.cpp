@@ -125,7 +125,9 @@ struct CollectiveRules {
 struct DistributeRules : Linear {
   using Op = ir::DistributeOp;
 
-  static void transpose(Cotangents& t, Op op, Val ct) { t.add(op.getInput(), ir::distribute(ct, ir::shardingOf(op), op.getOpen())); }
+  static void transpose(Cotangents& t, Op op, Val ct) {
+    t.add(op.getInput(), ir::distribute(ct, ir::shardingOf(op), op.getOpen()));
+  }
 
   static Val batch(Batch& v, Op op) {
     ir::Sharding sharding = ir::shardingOf(op);
@@ -136,6 +138,8 @@ struct DistributeRules : Linear {
 
 } // namespace
 
-void loadCollectiveRules(mlir::MLIRContext* context) { attachRules<CollectiveRules, DistributeRules>(context); }
+void loadCollectiveRules(mlir::MLIRContext* context) {
+  attachRules<CollectiveRules, DistributeRules>(context);
+}
 
 } // namespace top::transforms

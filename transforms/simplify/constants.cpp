@@ -53,7 +53,9 @@ Value foldConstants(ir::Builder& builder, Operation* op) {
       constant && constant.getValue().isSplat() && constant.getType().getRank() > 0)
     return builder.constant(llvm::cast<mlir::DenseElementsAttr>(constant.getValue()));
   if (op->getNumOperands() == 0 || op->getNumRegions() > 0 ||
-      llvm::isa<ir::BroadcastOp, ir::HostCallOp, ir::CollectiveOp, ir::DistributeOp, ir::PartOp, ir::AssembleOp>(op) || ir::isApproximated(op))
+      llvm::isa<ir::BroadcastOp, ir::HostCallOp, ir::CollectiveOp, ir::DistributeOp, ir::PartOp,
+                ir::AssembleOp>(op) ||
+      ir::isApproximated(op))
     return {};
 
   int64_t literals = 0;

@@ -21,7 +21,8 @@ public:
 
 private:
   friend struct Mesh;
-  MeshAxis(int size, int stride, int replicas) : size_(size), stride_(stride), replicas_(replicas) {}
+  MeshAxis(int size, int stride, int replicas)
+      : size_(size), stride_(stride), replicas_(replicas) {}
 
   int size_ = 0, stride_ = 1, replicas_ = 0;
 };
@@ -60,12 +61,15 @@ struct DataParallel {
 /// The same arrays, which must be equal on all replicas, each cut along `axis` if it has one. What
 /// is computed from them stays split where it can. The parts need not be equally long.
 template <class T>
-[[nodiscard]] T distribute(const T& tree, std::int64_t axis = 0, const MeshAxis& over = {}, Where where = Where::current()) {
+[[nodiscard]] T distribute(const T& tree, std::int64_t axis = 0, const MeshAxis& over = {},
+                           Where where = Where::current()) {
   return detail::distribute(detail::TreeView::of(tree), axis, over, where).template take<T>();
 }
-/// The same with the first axes of each array cut along these, as in `{mesh.rows, none, mesh.columns}`.
+/// The same with the first axes of each array cut along these, as in `{mesh.rows, none,
+/// mesh.columns}`.
 template <class T>
-[[nodiscard]] T distribute(const T& tree, std::initializer_list<MeshAxis> axes, Where where = Where::current()) {
+[[nodiscard]] T distribute(const T& tree, std::initializer_list<MeshAxis> axes,
+                           Where where = Where::current()) {
   return detail::distribute(detail::TreeView::of(tree), axes, where).template take<T>();
 }
 
@@ -77,7 +81,8 @@ template <class T>
 
 /// The distributed array whose parts along `axis` are the replicas' own `part`s, which have one
 /// shape. Nothing is sent. It is for data that each has loaded, and so cannot be traced.
-[[nodiscard]] Array from_parts(const Operand& part, std::int64_t axis = 0, const MeshAxis& over = {});
+[[nodiscard]] Array from_parts(const Operand& part, std::int64_t axis = 0,
+                               const MeshAxis& over = {});
 /// What this replica holds of an array that is not traced, with zeros beyond its end.
 [[nodiscard]] Array own_part(const Operand& x);
 

@@ -75,7 +75,9 @@ Array full_like(const Operand& x, const Operand& value) {
   const Spec& spec = x.spec(x.where());
   const auto fill = [&] { return full(spec.shape, {value, x.where()}, spec.dtype); };
   const detail::Split* split = detail::Split::of(Access::buffer(x));
-  Array filled = !split ? fill() : operation("full_like", x.where(), [&] { return wrap(ir::distribute(detail::value(fill()), split->sharding)); });
+  Array filled = !split ? fill() : operation("full_like", x.where(), [&] {
+    return wrap(ir::distribute(detail::value(fill()), split->sharding));
+  });
   if (const Buffer& like = split ? split->part : Access::buffer(x); like && like.memory())
     filled = filled.to(like.device(), like.memory_space(), x.where());
   return Access::with_weak(filled, x.is_weak());

@@ -60,11 +60,14 @@ Array mean(const Operand& x, const Axes& axes, bool keepdims) {
     if (!is_inexact(x.dtype()) || x.dtype() == f16 || count == 0) return cast(plain(wide), type);
     // Dividing each term first would lose tiny ones, so that is left for when the sum overflows.
     const auto careful = [=](const Array& terms) {
-      const Array usual = plain(terms), safe = sum(terms * (ones({}, real_dtype(terms.dtype())) / count), axes, keepdims);
+      const Array usual = plain(terms),
+                  safe = sum(terms * (ones({}, real_dtype(terms.dtype())) / count), axes, keepdims);
       return where(isfinite(usual) | !isfinite(safe) | (Operand(count) == 0), usual, safe);
     };
     // Through that choice the gradient would have to wait for the value, and so for other replicas.
-    const auto rule = [=](const Array& terms, const Array& change) { return std::pair{mean(terms, axes, keepdims), plain(change)}; };
+    const auto rule = [=](const Array& terms, const Array& change) {
+      return std::pair{mean(terms, axes, keepdims), plain(change)};
+    };
     return cast(top::custom_jvp(careful, rule)(wide), type);
   });
 }

@@ -9,7 +9,8 @@ namespace {
 
 Array cut_as(const Array& x, const ir::Sharding& sharding) {
   if (!ir::areIndependent(sharding))
-    fail(ErrorKind::invalid_argument, "the axes of an array must be cut along different axes of one mesh");
+    fail(ErrorKind::invalid_argument,
+         "the axes of an array must be cut along different axes of one mesh");
   return wrap(ir::distribute(value(x), sharding), x.is_weak());
 }
 
@@ -19,16 +20,20 @@ ir::Sharding along(std::int64_t axis, const Array& x, const MeshAxis& over) {
   return sharding;
 }
 
-bool has_axis(const Array& x, std::int64_t axis) { return axis >= -rank_of(x) && axis < rank_of(x); }
+bool has_axis(const Array& x, std::int64_t axis) {
+  return axis >= -rank_of(x) && axis < rank_of(x);
+}
 
-Tree cut_each(const char* name, TreeView tree, Where where, llvm::function_ref<ir::Sharding(const Array&)> sharding_of) {
+Tree cut_each(const char* name, TreeView tree, Where where,
+              llvm::function_ref<ir::Sharding(const Array&)> sharding_of) {
   const Call call(name, where);
   Arrays leaves = leaves_of(copy_arguments({&tree, 1}));
   leaves = operations(name, where, [&] {
     Arrays results;
     for (const Array& x : leaves) {
       const ir::Sharding sharding = sharding_of(x);
-      const bool is_as_wanted = ir::replicasOf(sharding) == 0 && !x.is_traced() && !Split::of(Access::buffer(x));
+      const bool is_as_wanted =
+          ir::replicasOf(sharding) == 0 && !x.is_traced() && !Split::of(Access::buffer(x));
       results.push_back(is_as_wanted ? x : cut_as(x, sharding));
     }
     return results;
@@ -37,7 +42,9 @@ Tree cut_each(const char* name, TreeView tree, Where where, llvm::function_ref<i
 }
 
 const Buffer& untraced(const Array& x) {
-  if (x.is_traced()) fail(ErrorKind::tracer_misuse, "a traced array has no parts yet; call this outside the traced function");
+  if (x.is_traced())
+    fail(ErrorKind::tracer_misuse,
+         "a traced array has no parts yet; call this outside the traced function");
   return Access::buffer(x);
 }
 
@@ -58,12 +65,14 @@ Tree distribute(TreeView tree, const std::vector<MeshAxis>& axes, Where where) {
     if (is_lone && axes.size() > x.rank())
       fail(ErrorKind::rank_mismatch, "{} does not have {} axes", x.spec(), axes.size());
     ir::Sharding sharding;
-    for (const MeshAxis& axis : llvm::ArrayRef(axes).take_front(x.rank())) sharding.emplace_back(axis.parts());
+    for (const MeshAxis& axis : llvm::ArrayRef(axes).take_front(x.rank()))
+      sharding.emplace_back(axis.parts());
     return sharding;
   });
 }
 
-Tree data_parallel(const TreeFunction& f, TreeViews args, const InAxes& in, int replicas, Where where) {
+Tree data_parallel(const TreeFunction& f, TreeViews args, const InAxes& in, int replicas,
+                   Where where) {
   Trees result = transformation("data_parallel", where, [&] {
     if (in.axes.size() > 1 && in.axes.size() != args.size()) {
       fail(ErrorKind::invalid_argument, "in_axes has {} entries, but there are {} arguments",
@@ -94,7 +103,8 @@ Tree data_parallel(const TreeFunction& f, TreeViews args, const InAxes& in, int 
     Arrays leaves = inline_closure(std::move(traced.closure), leaves_of(trees));
     for (Array& leaf : leaves) leaf = fence(leaf);
     // The replicas may go on to use the results differently, and need one cotangent for them.
-    return refill(traced.results, top::replicated(leaves, static_cast<int>(all.parts().size()), where));
+    return refill(traced.results,
+                  top::replicated(leaves, static_cast<int>(all.parts().size()), where));
   });
   return std::move(result.front());
 }
@@ -125,8 +135,11 @@ Array from_parts(const Operand& part, std::int64_t axis, const MeshAxis& over) {
   const Call call("from_parts", part.where());
   Spec whole = part.spec(part.where());
   const ir::Sharding sharding = along(axis, part, over);
-  if (Split::of(untraced(part))) fail(ErrorKind::invalid_argument, "{} is distributed already", whole);
-  if (is_quantized(whole.dtype)) fail(ErrorKind::unsupported, "{} cannot be distributed; each replica needs all of a quantised array", whole);
+  if (Split::of(untraced(part)))
+    fail(ErrorKind::invalid_argument, "{} is distributed already", whole);
+  if (is_quantized(whole.dtype))
+    fail(ErrorKind::unsupported,
+         "{} cannot be distributed; each replica needs all of a quantised array", whole);
   for (auto [size, cut] : llvm::zip_equal(whole.shape, sharding)) size *= cut.count();
   return Array(Split::make(whole, untraced(part), sharding));
 }

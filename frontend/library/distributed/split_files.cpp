@@ -19,7 +19,9 @@ Buffer array_on_disk(const Spec& spec, const std::filesystem::path& path) {
   const std::size_t bytes = byte_size(spec);
   if (bytes == 0) return Buffer::allocate(spec);
   const auto check = [&](bool succeeded) {
-    if (!succeeded) throw Error(ErrorKind::file_error, "cannot write: " + std::generic_category().message(errno), {path.string()});
+    if (!succeeded)
+      throw Error(ErrorKind::file_error, "cannot write: " + std::generic_category().message(errno),
+                  {path.string()});
   };
   std::string name = path.parent_path() / ".top-XXXXXX";
   const int file = mkostemp(name.data(), O_CLOEXEC);
@@ -31,17 +33,21 @@ Buffer array_on_disk(const Spec& spec, const std::filesystem::path& path) {
   check(errno == 0);
   void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
   check(data != MAP_FAILED);
-  return Buffer::borrow(spec, data, std::shared_ptr<void>(data, [bytes](void* mapping) { munmap(mapping, bytes); }));
+  return Buffer::borrow(
+      spec, data, std::shared_ptr<void>(data, [bytes](void* mapping) { munmap(mapping, bytes); }));
 }
 
 /// Copies the `part` of a `replica` to its place in `whole`, from `axis` on.
-void place(const Buffer& whole, const Buffer& part, const ir::Sharding& sharding, int replica, std::size_t axis = 0, std::int64_t to = 0, std::int64_t from = 0) {
+void place(const Buffer& whole, const Buffer& part, const ir::Sharding& sharding, int replica,
+           std::size_t axis = 0, std::int64_t to = 0, std::int64_t from = 0) {
   const std::int64_t size = whole.shape()[axis].value(), length = part.shape()[axis].value();
-  const std::int64_t start = sharding[axis].partOf(replica) * length, count = std::min(length, size - start);
+  const std::int64_t start = sharding[axis].partOf(replica) * length,
+                     count = std::min(length, size - start);
   to = to * size + start;
   from *= length;
   if (axis + 1 < sharding.size()) {
-    for (std::int64_t row = 0; row < count; ++row) place(whole, part, sharding, replica, axis + 1, to + row, from + row);
+    for (std::int64_t row = 0; row < count; ++row)
+      place(whole, part, sharding, replica, axis + 1, to + row, from + row);
   } else if (count > 0) {
     const std::size_t width = itemsize(whole.dtype());
     std::copy_n(part.data() + from * width, count * width, whole.data() + to * width);
@@ -65,14 +71,16 @@ void write_split_arrays(const std::filesystem::path& path, std::vector<NamedArra
     const Split* split = Split::of(array.buffer);
     if (split == nullptr) continue;
     if (ir::replicasOf(split->sharding) != replica_count())
-      fail(ErrorKind::invalid_argument, "{} is distributed over {} replicas, but there are {}", array.name, ir::replicasOf(split->sharding), replica_count());
+      fail(ErrorKind::invalid_argument, "{} is distributed over {} replicas, but there are {}",
+           array.name, ir::replicasOf(split->sharding), replica_count());
     Buffer whole;
     as_writer([&] { whole = array_on_disk(array.buffer.spec(), path); });
     const Array own(split->part.to({}));
     const std::vector<ir::Axes> groups = ir::groupsAlong(split->sharding, {});
     for (const std::int64_t holder : groups[0]) {
       const int source = static_cast<int>(holder);
-      const Array part = source == 0 ? own : top::collective_permute(own, {{source, 0}}, Call::where());
+      const Array part =
+          source == 0 ? own : top::collective_permute(own, {{source, 0}}, Call::where());
       as_writer([&] { place(whole, part.buffer(), split->sharding, source); });
     }
     array.buffer = whole;

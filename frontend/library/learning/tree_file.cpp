@@ -44,14 +44,16 @@ std::vector<std::string> names_of(TreeView tree) {
 }
 
 bool has_split_leaves(TreeView tree) {
-  return llvm::any_of(tree.leaves(), [](const Array& leaf) { return Split::of(Access::buffer(leaf)); });
+  return llvm::any_of(tree.leaves(),
+                      [](const Array& leaf) { return Split::of(Access::buffer(leaf)); });
 }
 
 /// `stored`, which is in a mapped file, in memory of its own and split as `like` is.
 Array copy_like(const Array& stored, const Array& like) {
   const Split* split = Split::of(Access::buffer(like));
   if (split == nullptr) return Array(Buffer::copy_of(stored.spec(), stored.buffer().data()));
-  return operation("load", Call::where(), [&] { return wrap(ir::distribute(value(stored), split->sharding)); });
+  return operation("load", Call::where(),
+                   [&] { return wrap(ir::distribute(value(stored), split->sharding)); });
 }
 
 std::string some_of(llvm::ArrayRef<std::string> names) {

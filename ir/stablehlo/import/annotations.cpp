@@ -7,7 +7,8 @@ Axes readSizes(Scanner& in, llvm::StringRef open, llvm::StringRef close, int64_t
   Axes sizes;
   in.expect(open);
   in.list(close, [&] {
-    if (sizes.emplace_back(in.size()) < 1 || product % sizes.back() != 0) in.expected("a factor of the number of devices");
+    if (sizes.emplace_back(in.size()) < 1 || product % sizes.back() != 0)
+      in.expected("a factor of the number of devices");
     product /= sizes.back();
   });
   if (product != 1) in.expected("sizes whose product is the number of devices");
@@ -20,7 +21,8 @@ Axes readDevices(Scanner& in, int64_t count) {
   if (!in.take("<=")) {
     do devices.push_back(in.size());
     while (in.take(","));
-    if (!std::ranges::is_permutation(devices, axesBetween(0, count))) in.expected("each device once");
+    if (!std::ranges::is_permutation(devices, axesBetween(0, count)))
+      in.expected("each device once");
     return devices;
   }
   const Axes shape = readSizes(in, "[", "]", count), inOrder = axesBetween(0, std::ssize(shape));
@@ -46,14 +48,16 @@ Spread readTiles(const Site& s, Scanner& in, int64_t rank) {
   in.expect("{");
   if (!in.takeKeyword("devices")) return spread;
   in.expect("=");
-  const Axes tiles = readSizes(in, "[", "]", grid.partitions), devices = readDevices(in, grid.partitions);
+  const Axes tiles = readSizes(in, "[", "]", grid.partitions),
+             devices = readDevices(in, grid.partitions);
   if (std::ssize(tiles) < rank) in.expected("a number of tiles for each axis");
   int64_t stride = grid.partitions;
   for (auto [cut, count] : llvm::zip(spread.sharding, tiles)) {
     stride /= count;
     Axes parts(grid.size());
     for (const auto [place, device] : llvm::enumerate(devices))
-      for (const int64_t replica : llvm::seq(grid.replicas)) parts[replica * grid.partitions + device] = static_cast<int64_t>(place) / stride % count;
+      for (const int64_t replica : llvm::seq(grid.replicas))
+        parts[replica * grid.partitions + device] = static_cast<int64_t>(place) / stride % count;
     cut = Cut(parts);
   }
   return spread;
@@ -70,7 +74,8 @@ MeshSharding::MeshSharding(const Site& s, Scanner& in) {
     if (!text) in.expected("the name of an sdy.mesh");
     readShardy(s, text, [&](Scanner& own) { mesh_ = Mesh(own); });
   }
-  if (const int64_t count = Grid(s).partitions; count != mesh_.deviceCount() && mesh_.deviceCount() != 1)
+  if (const int64_t count = Grid(s).partitions;
+      count != mesh_.deviceCount() && mesh_.deviceCount() != 1)
     in.expected(fmt::format("a mesh of mhlo.num_partitions = {} devices", count));
   in.expect(",");
   in.expect("[");
@@ -103,29 +108,36 @@ MeshSharding::Parts MeshSharding::readParts(Scanner& in) {
       in.expect(")");
       part = Mesh::factorOf(*part, before, in.size());
     }
-    if (!part || llvm::any_of(used_, [&](const auto& other) { return other.first == name && Mesh::overlap(*part, other.second); }))
+    if (!part || llvm::any_of(used_, [&](const auto& other) {
+          return other.first == name && Mesh::overlap(*part, other.second);
+        }))
       in.expected("distinct axes of the mesh");
     if (part->size > 1) parts.push_back(used_.emplace_back(name, *part));
   });
   return parts;
 }
 
-std::vector<Axes> MeshSharding::groupsAlong(const Site& s, const Parts& parts, const std::vector<std::string>* only) const {
+std::vector<Axes> MeshSharding::groupsAlong(const Site& s, const Parts& parts,
+                                            const std::vector<std::string>* only) const {
   llvm::SmallVector<Mesh::Part> chosen;
   for (const auto& [name, part] : parts)
     if (only == nullptr || llvm::is_contained(*only, name)) chosen.push_back(part);
   return Grid(s).acrossPartitions(mesh_.groupsAlong(chosen));
 }
 
-std::vector<Axes> MeshSharding::groups(const Site& s, const std::vector<std::string>& names, std::optional<int64_t> axis) const {
+std::vector<Axes> MeshSharding::groups(const Site& s, const std::vector<std::string>& names,
+                                       std::optional<int64_t> axis) const {
   Parts all;
-  for (const auto [number, name] : llvm::enumerate(mesh_.names())) all.emplace_back(name, mesh_.axis(static_cast<int64_t>(number)));
+  for (const auto [number, name] : llvm::enumerate(mesh_.names()))
+    all.emplace_back(name, mesh_.axis(static_cast<int64_t>(number)));
   return groupsAlong(s, !axis ? all : *axis < 0 ? unreduced_ : axes_[*axis], &names);
 }
 
-Spread MeshSharding::spread(const Site& s, ArrayType array, const std::vector<std::string>* only) const {
+Spread MeshSharding::spread(const Site& s, ArrayType array,
+                            const std::vector<std::string>* only) const {
   // What runs on one device has a sharding without axes, whatever its rank.
-  if (std::ssize(axes_) != array.getRank() && !mesh_.names().empty()) s.fail("a sharding does not fit {}", array.getSpec());
+  if (std::ssize(axes_) != array.getRank() && !mesh_.names().empty())
+    s.fail("a sharding does not fit {}", array.getSpec());
   Spread spread{.unreduced = cutOf(groupsAlong(s, unreduced_, only)), .isOpen = isOpen_};
   for (const Parts& parts : axes_) spread.sharding.push_back(cutOf(groupsAlong(s, parts, only)));
   spread.sharding.resize(array.getRank());
@@ -143,9 +155,12 @@ Cut cutOf(const std::vector<Axes>& groups) {
 std::optional<Spread> spreadIn(const Site& s, const Attributes& attributes, ArrayType array) {
   std::optional<Spread> spread;
   for (const llvm::StringRef key : {"sharding", "sdy.sharding", "mhlo.sharding"})
-    if (const auto text = llvm::dyn_cast_if_present<mlir::StringAttr>(findAttribute(attributes, key)); text && !text.empty())
+    if (const auto text =
+            llvm::dyn_cast_if_present<mlir::StringAttr>(findAttribute(attributes, key));
+        text && !text.empty())
       readShardy(s, text, [&](Scanner& in) {
-        spread = key == "mhlo.sharding" ? readTiles(s, in, array.getRank()) : MeshSharding(s, in).spread(s, array);
+        spread = key == "mhlo.sharding" ? readTiles(s, in, array.getRank())
+                                        : MeshSharding(s, in).spread(s, array);
       });
   return spread;
 }

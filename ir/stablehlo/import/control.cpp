@@ -157,8 +157,8 @@ void addControlRules(Rules& rules) {
   // The readers have taken tuples apart, and dropped tokens.
   for (const char* name :
        {"stablehlo.tuple", "stablehlo.get_tuple_element", "stablehlo.after_all",
-        "stablehlo.create_token", "builtin.unrealized_conversion_cast", "sdy.propagation_barrier", "@LayoutConstraint",
-        "@annotate_device_placement", "@xla.sdy.FuncResultSharding"})
+        "stablehlo.create_token", "builtin.unrealized_conversion_cast", "sdy.propagation_barrier",
+        "@LayoutConstraint", "@annotate_device_placement", "@xla.sdy.FuncResultSharding"})
     rules[name] = {any, passThrough};
 }
 

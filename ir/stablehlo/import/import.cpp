@@ -120,7 +120,8 @@ importFromJax(mlir::MLIRContext* context, std::string_view bytes) {
   mlir::func::FuncOp entry = findFunction(*result, "main");
   entry->setLoc(mlir::FileLineColLoc::get(context, module.name, 0, 0));
   const hlo::Function& main = module[entry.getNameAttr()];
-  return {std::move(result), CallingConvention{module.name, main.tokens, main.body.returnedTokens, importer.argumentSpreads, importer.resultSpreads}};
+  return {std::move(result), CallingConvention{module.name, main.tokens, main.body.returnedTokens,
+                                               importer.argumentSpreads, importer.resultSpreads}};
 }
 
 std::array<int64_t, 3> newestStablehlo() {

@@ -93,9 +93,10 @@ FuncOp Importer::importAs(llvm::StringRef name, const Function& function, Symbol
       markDonations(*result, function, arguments);
       Frame frame(function.valueCount);
       const Op header{.name = b.getStringAttr("func.func"), .location = function.location};
-      return withShardings(Site(b, *this, symbols, frame, header), function, arguments, [&](mlir::ValueRange inputs) {
-        return translate(b, *this, symbols, frame, function.body, inputs);
-      });
+      return withShardings(Site(b, *this, symbols, frame, header), function, arguments,
+                           [&](mlir::ValueRange inputs) {
+                             return translate(b, *this, symbols, frame, function.body, inputs);
+                           });
     });
     mlir::func::ReturnOp::create(b, returned);
     result->setFunctionType(b.getFunctionType(inputs, mlir::ValueRange(returned).getTypes()));

@@ -30,22 +30,29 @@ Grid::Groups repeated(const Grid::Groups& groups, int64_t copies, int64_t step, 
   Grid::Groups all;
   for (int64_t copy = 0; copy < copies; ++copy)
     for (const AxesRef group : groups)
-      all.push_back(llvm::map_to_vector<4>(group, [&](int64_t id) { return (copy * step) + (id * scale); }));
+      all.push_back(
+          llvm::map_to_vector<4>(group, [&](int64_t id) { return (copy * step) + (id * scale); }));
   return all;
 }
 
 } // namespace
 
-Grid::Grid(const Site& s) : replicas(countOf(s, "mhlo.num_replicas")), partitions(countOf(s, "mhlo.num_partitions")) {
+Grid::Grid(const Site& s)
+    : replicas(countOf(s, "mhlo.num_replicas")), partitions(countOf(s, "mhlo.num_partitions")) {
   if (size() > maxDevices) s.fail("the module is for more than {} devices", maxDevices);
 }
 
-Grid::Groups Grid::acrossPartitions(const Groups& groups) const { return repeated(groups, replicas, partitions, 1); }
-Grid::Groups Grid::acrossReplicas(const Groups& groups) const { return repeated(groups, partitions, 1, partitions); }
+Grid::Groups Grid::acrossPartitions(const Groups& groups) const {
+  return repeated(groups, replicas, partitions, 1);
+}
+Grid::Groups Grid::acrossReplicas(const Groups& groups) const {
+  return repeated(groups, partitions, 1, partitions);
+}
 
 Grid::Groups Grid::acrossBoth(const Groups& groups) const {
   Groups all(groups.size());
-  for (const auto [i, part] : llvm::enumerate(acrossReplicas(groups))) all[i % all.size()].append(part);
+  for (const auto [i, part] : llvm::enumerate(acrossReplicas(groups)))
+    all[i % all.size()].append(part);
   return all;
 }
 
@@ -116,12 +123,15 @@ Mesh::Part Mesh::axis(int64_t number) const {
 }
 
 std::optional<Mesh::Part> Mesh::factorOf(Part axis, int64_t before, int64_t size) {
-  if (before < 1 || size < 1 || axis.size % before != 0 || axis.size / before % size != 0) return std::nullopt;
+  if (before < 1 || size < 1 || axis.size % before != 0 || axis.size / before % size != 0)
+    return std::nullopt;
   return Part{.stride = axis.stride * (axis.size / before / size), .size = size};
 }
 
 bool Mesh::overlap(Part a, Part b) {
-  const auto isOutside = [](Part major, Part minor) { return major.stride % (minor.stride * minor.size) == 0; };
+  const auto isOutside = [](Part major, Part minor) {
+    return major.stride % (minor.stride * minor.size) == 0;
+  };
   return !isOutside(a, b) && !isOutside(b, a);
 }
 
@@ -161,7 +171,8 @@ std::vector<Axes> groupsAlongMesh(const Site& site, mlir::DictionaryAttr attribu
       };
       const int64_t before = at(0), size = at(1);
       const std::optional<Mesh::Part> found = Mesh::factorOf(part, before, size);
-      if (!found) site.fail("({}){} is no factor of the axis '{}', of {}", before, size, name, part.size);
+      if (!found)
+        site.fail("({}){} is no factor of the axis '{}', of {}", before, size, name, part.size);
       part = *found;
     }
     if (llvm::any_of(parts, [&](Mesh::Part other) { return Mesh::overlap(part, other); }))

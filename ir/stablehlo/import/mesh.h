@@ -6,7 +6,8 @@
 
 namespace top::ir::hlo {
 
-/// StableHLO has a grid of replicas by partitions, and Top's replicas are its cells in row-major order.
+/// StableHLO has a grid of replicas by partitions, and Top's replicas are its cells in row-major
+/// order.
 struct Grid {
   using Groups = std::vector<Axes>;
 

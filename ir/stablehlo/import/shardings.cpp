@@ -19,12 +19,14 @@ Val constrained(const Site& s, Val x, const Spread& spread) {
   // A scalar is whole anyway, and may be a loop's counter or a size that import has to see.
   if (x.rank() == 0 || (spread.isOpen && replicasOf(spread.sharding) == 0)) return x;
   const Val result = distribute(x, spread.sharding, spread.isOpen);
-  if (const mlir::Value terms = s.importer().terms.lookup(x); terms && spread.unreduced) s.importer().terms[result] = terms;
+  if (const mlir::Value terms = s.importer().terms.lookup(x); terms && spread.unreduced)
+    s.importer().terms[result] = terms;
   return result;
 }
 
 Values constraint(const Site& s) {
-  const std::optional<Spread> spread = isPartitioned(s) ? spreadIn(s, s.op.attributes, s[0].type()) : std::nullopt;
+  const std::optional<Spread> spread =
+      isPartitioned(s) ? spreadIn(s, s.op.attributes, s[0].type()) : std::nullopt;
   return {spread ? constrained(s, s[0], *spread) : s[0]};
 }
 
@@ -35,19 +37,24 @@ Val exchange(const Site& s, Kind kind, const std::vector<Axes>& groups, Val x) {
 }
 
 /// A term of `x` for each part of the cut.
-Val asTerms(Val x, Cut cut) { return cut ? x.builder().select(partNumber(x.builder(), cut) > 0, x.like(0), x) : x; }
+Val asTerms(Val x, Cut cut) {
+  return cut ? x.builder().select(partNumber(x.builder(), cut) > 0, x.like(0), x) : x;
+}
 
 /// This device's part of `whole`, or its term of that.
 Val ownPart(const Site& s, Val whole, const Spread& spread) {
   const mlir::Value known = spread.unreduced ? s.importer().terms.lookup(whole) : nullptr;
-  if (known && typeOf(known).getShape() == ShapeRef(partShape(whole.shape(), spread.sharding))) return s.b(known);
+  if (known && typeOf(known).getShape() == ShapeRef(partShape(whole.shape(), spread.sharding)))
+    return s.b(known);
   return asTerms(part(whole, spread.sharding), spread.unreduced);
 }
 
 /// The inverse.
 Val wholeOf(const Site& s, Val own, const Spread& spread, ShapeRef shape) {
   if (!spread.unreduced) return assemble(own, spread.sharding, shape);
-  const Val whole = assemble(exchange(s, Kind::all_reduce, groupsAlong(spread.unreduced, spread.sharding), own), spread.sharding, shape);
+  const Val whole =
+      assemble(exchange(s, Kind::all_reduce, groupsAlong(spread.unreduced, spread.sharding), own),
+               spread.sharding, shape);
   s.importer().terms[whole] = own;
   return whole;
 }
@@ -65,14 +72,16 @@ public:
 
   [[nodiscard]] Values run() const {
     Values values;
-    for (const auto& [operand, sharding] : llvm::zip_equal(s_.operands, readShardings("in_shardings", s_.operands.size())))
+    for (const auto& [operand, sharding] :
+         llvm::zip_equal(s_.operands, readShardings("in_shardings", s_.operands.size())))
       values.push_back(enter(s_.b(operand), sharding));
     {
       ++s_.importer().manualDepth;
       const llvm::scope_exit leaving([&] { --s_.importer().manualDepth; });
       values = s_.inlineRegion(0, values);
     }
-    for (const auto& [value, sharding] : llvm::zip(values, readShardings("out_shardings", s_.op.resultTypes.size())))
+    for (const auto& [value, sharding] :
+         llvm::zip(values, readShardings("out_shardings", s_.op.resultTypes.size())))
       value = leave(s_.b(value), sharding);
     return values;
   }
@@ -85,7 +94,8 @@ private:
       in.expect("[");
       in.list("]", [&] { all.emplace_back(s_, in); });
     });
-    if (all.size() != count) s_.fail("{} has {} entries, for {} arrays", key.str(), all.size(), count);
+    if (all.size() != count)
+      s_.fail("{} has {} entries, for {} arrays", key.str(), all.size(), count);
     return all;
   }
 
@@ -93,10 +103,12 @@ private:
     const Spread spread = sharding.spread(s_, x.type(), &names_);
     if (keepsParts_) return ownPart(s_, x, spread);
     // This says that all replicas start with the same whole array, which its gradient has to know.
-    if (const std::vector<Axes> all = sharding.groups(s_, names_); is_inexact(x.dtype()) && cutOf(all))
+    if (const std::vector<Axes> all = sharding.groups(s_, names_);
+        is_inexact(x.dtype()) && cutOf(all))
       x = exchange(s_, Kind::replicated, all, x);
     for (const auto [axis, cut] : llvm::enumerate(spread.sharding))
-      if (cut) x = rowAt(splitIntoRows(x, static_cast<int64_t>(axis), cut.count()), partNumber(s_.b, cut));
+      if (cut)
+        x = rowAt(splitIntoRows(x, static_cast<int64_t>(axis), cut.count()), partNumber(s_.b, cut));
     return asTerms(x, spread.unreduced);
   }
 
@@ -110,7 +122,8 @@ private:
     }
     if (spread.unreduced) x = exchange(s_, Kind::all_reduce, sharding.groups(s_, names_, -1), x);
     for (const int64_t axis : llvm::seq(x.rank()))
-      if (spread.sharding[axis]) x = joinRows(exchange(s_, Kind::all_gather, sharding.groups(s_, names_, axis), x), axis);
+      if (spread.sharding[axis])
+        x = joinRows(exchange(s_, Kind::all_gather, sharding.groups(s_, names_, axis), x), axis);
     return x;
   }
 
@@ -131,7 +144,8 @@ Values changeOfView(const Site& s) {
 
 } // namespace
 
-Values withShardings(const Site& s, const Function& function, mlir::ValueRange arguments, Importer::Body body) {
+Values withShardings(const Site& s, const Function& function, mlir::ValueRange arguments,
+                     Importer::Body body) {
   if (!isPartitioned(s)) return body(arguments);
   // A running JAX passes each device its parts, and the caller of import arranges for that.
   const bool passesParts = s.module().hasPython;
@@ -139,9 +153,11 @@ Values withShardings(const Site& s, const Function& function, mlir::ValueRange a
   Values values = arguments;
   for (auto [value, attributes] : llvm::zip(values, function.argumentAttributes)) {
     const Val x = s.b(value);
-    const Spread& spread = ofArguments.emplace_back(spreadIn(s, attributes, x.type()).value_or(Spread{Sharding(x.rank()), {}, true}));
+    const Spread& spread = ofArguments.emplace_back(
+        spreadIn(s, attributes, x.type()).value_or(Spread{Sharding(x.rank()), {}, true}));
     if (!passesParts) value = constrained(s, x, spread);
-    if (passesParts && spread.unreduced) value = wholeOf(s, part(x, spread.sharding), spread, x.shape());
+    if (passesParts && spread.unreduced)
+      value = wholeOf(s, part(x, spread.sharding), spread, x.shape());
   }
   values = body(values);
   std::vector<Attributes> written = function.resultAttributes;
@@ -151,8 +167,11 @@ Values withShardings(const Site& s, const Function& function, mlir::ValueRange a
   if (written.size() != values.size()) written.assign(values.size(), {});
   for (auto [value, attributes] : llvm::zip_equal(values, written)) {
     const Val x = s.b(value);
-    const Spread& spread = ofResults.emplace_back(spreadIn(s, attributes, x.type()).value_or(Spread{Sharding(x.rank()), {}, true}));
-    value = passesParts && spread.unreduced ? assemble(ownPart(s, x, spread), spread.sharding, x.shape()) : constrained(s, x, spread);
+    const Spread& spread = ofResults.emplace_back(
+        spreadIn(s, attributes, x.type()).value_or(Spread{Sharding(x.rank()), {}, true}));
+    value = passesParts && spread.unreduced
+                ? assemble(ownPart(s, x, spread), spread.sharding, x.shape())
+                : constrained(s, x, spread);
   }
   s.importer().argumentSpreads = std::move(ofArguments);
   s.importer().resultSpreads = std::move(ofResults);
@@ -162,13 +181,20 @@ Values withShardings(const Site& s, const Function& function, mlir::ValueRange a
 Values onOneDevice(const Site& s, llvm::function_ref<Values()> call) {
   if (!isPartitioned(s)) return call();
   const Values own = s.b.cond(isReplicaAmong(s.b, {0}), 2, [&](size_t isFirst) {
-    return isFirst != 0 ? call() : llvm::map_to_vector(s.op.resultTypes, [&](ArrayType type) -> mlir::Value { return s.b.zeros(type); });
+    return isFirst != 0 ? call()
+                        : llvm::map_to_vector(s.op.resultTypes, [&](ArrayType type) -> mlir::Value {
+                            return s.b.zeros(type);
+                          });
   });
-  return llvm::map_to_vector(Collective{.kind = Kind::broadcast}.build(s.b, own), [&](mlir::Value x) -> mlir::Value { return distribute(s.b(x)); });
+  return llvm::map_to_vector(Collective{.kind = Kind::broadcast}.build(s.b, own),
+                             [&](mlir::Value x) -> mlir::Value { return distribute(s.b(x)); });
 }
 
 void addShardingRules(Rules& rules) {
-  for (const char* name : {"sdy.sharding_constraint", "sdy.reshard", "@Sharding"}) rules[name] = {Rule::variadic, [](const Site& s) { return s.operands.size() == 1 ? constraint(s) : s.operands; }};
+  for (const char* name : {"sdy.sharding_constraint", "sdy.reshard", "@Sharding"})
+    rules[name] = {Rule::variadic, [](const Site& s) {
+                     return s.operands.size() == 1 ? constraint(s) : s.operands;
+                   }};
   rules["sdy.manual_computation"] = {Rule::variadic, [](const Site& s) { return Manual(s).run(); }};
   for (const char* name : {"@SPMDFullToShardShape", "@SPMDShardToFullShape",
                            "@xla.sdy.GlobalToLocalShape", "@xla.sdy.LocalToGlobalShape"})

@@ -201,7 +201,8 @@ void Parser::part(Statement& s) {
   case '%': s.operands.push_back(use()); break;
   case '{': takeDictionary(s.op.attributes); break;
   case '<':
-    if (const llvm::StringRef text = takeBrackets(); s.op.name.getValue().starts_with("sdy.")) s.add("sharding", make.getStringAttr(text));
+    if (const llvm::StringRef text = takeBrackets(); s.op.name.getValue().starts_with("sdy."))
+      s.add("sharding", make.getStringAttr(text));
     break;
   case '"': s.add("name", make.getStringAttr(string())); break;
   case '@': s.add(s.op.name == "func.call" ? "callee" : "call_target_name", symbol()); break;

@@ -41,15 +41,18 @@ Grid Batch::grid_for(std::int64_t kernel, std::int64_t blocks) const {
   }
   std::int64_t width = max_width;
   if (properties_->max_submitted_work != 0 && info.work != 0)
-    width = std::min(width, std::max(properties_->max_submitted_work / info.work, concurrent_workgroups));
+    width = std::min(width,
+                     std::max(properties_->max_submitted_work / info.work, concurrent_workgroups));
   const std::int64_t height = std::min(rows_of(width), properties_->max_grid_height);
   return {static_cast<std::uint32_t>(rows_of(height)), static_cast<std::uint32_t>(height)};
 }
 
 void Batch::launch(std::int64_t kernel, Grid grid, const std::int64_t* words) {
   const GpuKernel& info = kernels_->code->kernels.at(kernel);
-  add(Kind::launch, {static_cast<std::uint64_t>(kernel), grid.width, std::uint64_t{grid.first_row} << 32 | grid.height}, words,
-      info.words * word_bytes);
+  add(Kind::launch,
+      {static_cast<std::uint64_t>(kernel), grid.width,
+       std::uint64_t{grid.first_row} << 32 | grid.height},
+      words, info.words * word_bytes);
   if (info.words > properties_->max_direct_words) staged_words_ += info.words;
 }
 
@@ -106,7 +109,8 @@ void Batch::issue(Queue& queue, Region staging) const {
         address = stage(words);
         words = {&address, 1};
       }
-      const Grid grid{static_cast<std::uint32_t>(fields[1]), static_cast<std::uint32_t>(fields[2]), static_cast<std::uint32_t>(fields[2] >> 32)};
+      const Grid grid{static_cast<std::uint32_t>(fields[1]), static_cast<std::uint32_t>(fields[2]),
+                      static_cast<std::uint32_t>(fields[2] >> 32)};
       queue.launch(*kernels_->loaded, fields[0], info.threads, grid, words);
       break;
     }

@@ -25,7 +25,8 @@ extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 // The versioned symbol needs a driver for CUDA 12.
 #undef cuGraphAddKernelNode
 // NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" CUresult cuGraphAddKernelNode(CUgraphNode*, CUgraph, const CUgraphNode*, size_t, const CUDA_KERNEL_NODE_PARAMS_v1*);
+extern "C" CUresult cuGraphAddKernelNode(CUgraphNode*, CUgraph, const CUgraphNode*, size_t,
+                                         const CUDA_KERNEL_NODE_PARAMS_v1*);
 
 // clang-format off
 #define TOP_CUDA_FUNCTIONS(X)                                                                      \
@@ -104,25 +105,33 @@ private:
 
 class CudaGraph final : public Graph<CUfunction> {
 public:
-  CudaGraph(const Api& api, CUcontext context, CUstream stream) : api_(api), context_(context), stream_(stream) {
+  CudaGraph(const Api& api, CUcontext context, CUstream stream)
+      : api_(api), context_(context), stream_(stream) {
     TOP_CALL(cuGraphCreate, &nodes_, 0);
   }
   CudaGraph(const CudaGraph&) = delete;
   ~CudaGraph() override {
-    if (executable_ != nullptr) api_.note(api_.cuGraphExecDestroy(executable_), "cuGraphExecDestroy");
+    if (executable_ != nullptr)
+      api_.note(api_.cuGraphExecDestroy(executable_), "cuGraphExecDestroy");
     api_.note(api_.cuGraphDestroy(nodes_), "cuGraphDestroy");
   }
 
-  void add_launch(CUfunction function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
+  void add_launch(CUfunction function, unsigned threads, Grid grid,
+                  std::span<const std::int64_t> words) override {
     std::vector<void*> parameters = addresses_of(words);
-    const CUDA_KERNEL_NODE_PARAMS_v1 node{function, grid.width, grid.height, 1, threads, 1, 1, 0, parameters.data(), nullptr};
+    const CUDA_KERNEL_NODE_PARAMS_v1 node{
+        function, grid.width, grid.height, 1, threads, 1, 1, 0, parameters.data(), nullptr};
     append(api_.cuGraphAddKernelNode, "cuGraphAddKernelNode", &node);
   }
 
   void add_copy(Address to, Address from, std::size_t bytes) override {
-    const CUDA_MEMCPY3D node{.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = from,
-                             .dstMemoryType = CU_MEMORYTYPE_UNIFIED, .dstDevice = to,
-                             .WidthInBytes = bytes, .Height = 1, .Depth = 1};
+    const CUDA_MEMCPY3D node{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                             .srcDevice = from,
+                             .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                             .dstDevice = to,
+                             .WidthInBytes = bytes,
+                             .Height = 1,
+                             .Depth = 1};
     append(api_.cuGraphAddMemcpyNode, "cuGraphAddMemcpyNode", &node, context_);
   }
 
@@ -137,7 +146,9 @@ public:
 private:
   void append(auto add, const char* name, auto... arguments) {
     CUgraphNode before = last_;
-    api_.check(add(&last_, nodes_, before != nullptr ? &before : nullptr, before != nullptr ? 1 : 0, arguments...), name);
+    api_.check(add(&last_, nodes_, before != nullptr ? &before : nullptr, before != nullptr ? 1 : 0,
+                   arguments...),
+               name);
   }
 
   const Api& api_;
@@ -255,8 +266,10 @@ private:
     api_.note(api_.cuModuleUnload(module), "cuModuleUnload");
   }
 
-  void add_launch(CUfunction function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
-    TOP_CALL(cuLaunchKernel, function, grid.width, grid.height, 1, threads, 1, 1, 0, stream_, addresses_of(words).data(), nullptr);
+  void add_launch(CUfunction function, unsigned threads, Grid grid,
+                  std::span<const std::int64_t> words) override {
+    TOP_CALL(cuLaunchKernel, function, grid.width, grid.height, 1, threads, 1, 1, 0, stream_,
+             addresses_of(words).data(), nullptr);
   }
 
   void add_copy(Address to, Address from, std::size_t bytes) override {
@@ -272,12 +285,15 @@ private:
     const int status = blas_->multiply(
         blas_->handle, g.transpose_a ? cublas::transpose : cublas::plain,
         g.transpose_b ? cublas::transpose : cublas::plain, g.m, g.n, g.k, g.one, g.a, type, g.lda,
-        g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, cublas::data_type(g.result_dtype), g.m, g.stride_c, g.batch,
-        g.sum_dtype == f64 ? cublas::compute_f64 : cublas::compute_f32, cublas::default_algorithm);
+        g.stride_a, g.b, type, g.ldb, g.stride_b, g.zero, g.c, cublas::data_type(g.result_dtype),
+        g.m, g.stride_c, g.batch, g.sum_dtype == f64 ? cublas::compute_f64 : cublas::compute_f32,
+        cublas::default_algorithm);
     if (status != 0) fail_blas("cublasGemmStridedBatchedEx", status, cublas::out_of_memory);
   }
 
-  OwnedGraph create_graph() override { return std::make_unique<CudaGraph>(api_, context_, stream_); }
+  OwnedGraph create_graph() override {
+    return std::make_unique<CudaGraph>(api_, context_, stream_);
+  }
 
   CUevent create_event() override {
     CUevent event = nullptr;

@@ -58,7 +58,8 @@ public:
 
   void check(const char* function) const {
     if (seen_)
-      poison(Backend::rocm, fmt::format("{} failed: the GPU used the illegal address {:#x}", function, address_.load()));
+      poison(Backend::rocm, fmt::format("{} failed: the GPU used the illegal address {:#x}",
+                                        function, address_.load()));
   }
 
 private:
@@ -116,37 +117,49 @@ private:
 /// Some releases launch from the nodes of the graph that was instantiated, so both are kept.
 class HipGraph final : public Graph<hipFunction_t> {
 public:
-  HipGraph(const Api& api, std::function<hipStream_t()> stream) : api_(api), stream_(std::move(stream)) {
+  HipGraph(const Api& api, std::function<hipStream_t()> stream)
+      : api_(api), stream_(std::move(stream)) {
     TOP_CALL(hipGraphCreate, &nodes_, 0);
   }
   HipGraph(const HipGraph&) = delete;
   ~HipGraph() override {
-    if (executable_ != nullptr) api_.note(api_.hipGraphExecDestroy(executable_), "hipGraphExecDestroy");
+    if (executable_ != nullptr)
+      api_.note(api_.hipGraphExecDestroy(executable_), "hipGraphExecDestroy");
     api_.note(api_.hipGraphDestroy(nodes_), "hipGraphDestroy");
   }
 
-  void add_launch(hipFunction_t function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
+  void add_launch(hipFunction_t function, unsigned threads, Grid grid,
+                  std::span<const std::int64_t> words) override {
     std::vector<void*> parameters = addresses_of(words);
-    const hipKernelNodeParams node{.blockDim = {threads, 1, 1}, .func = function, .gridDim = {grid.width, grid.height, 1}, .kernelParams = parameters.data()};
+    const hipKernelNodeParams node{.blockDim = {threads, 1, 1},
+                                   .func = function,
+                                   .gridDim = {grid.width, grid.height, 1},
+                                   .kernelParams = parameters.data()};
     append(api_.hipGraphAddKernelNode, "hipGraphAddKernelNode", &node);
   }
 
   void add_copy(Address to, Address from, std::size_t bytes) override {
-    append(api_.hipGraphAddMemcpyNode1D, "hipGraphAddMemcpyNode1D", pointer_to(to), pointer_to(from), bytes, hipMemcpyDefault);
+    append(api_.hipGraphAddMemcpyNode1D, "hipGraphAddMemcpyNode1D", pointer_to(to),
+           pointer_to(from), bytes, hipMemcpyDefault);
   }
 
   void add_clear(Address to, std::size_t bytes) override {
-    const hipMemsetParams node{.dst = pointer_to(to), .elementSize = 1, .height = 1, .width = bytes};
+    const hipMemsetParams node{
+        .dst = pointer_to(to), .elementSize = 1, .height = 1, .width = bytes};
     append(api_.hipGraphAddMemsetNode, "hipGraphAddMemsetNode", &node);
   }
 
-  void instantiate() override { TOP_CALL(hipGraphInstantiate, &executable_, nodes_, nullptr, nullptr, 0); }
+  void instantiate() override {
+    TOP_CALL(hipGraphInstantiate, &executable_, nodes_, nullptr, nullptr, 0);
+  }
   void start() const override { TOP_CALL(hipGraphLaunch, executable_, stream_()); }
 
 private:
   void append(auto add, const char* name, auto... arguments) {
     hipGraphNode_t before = last_;
-    api_.check(add(&last_, nodes_, before != nullptr ? &before : nullptr, before != nullptr ? 1 : 0, arguments...), name);
+    api_.check(add(&last_, nodes_, before != nullptr ? &before : nullptr, before != nullptr ? 1 : 0,
+                   arguments...),
+               name);
   }
 
   const Api& api_;
@@ -259,18 +272,20 @@ private:
   }
 
   // HIP documents only this way to pass parameters.
-  void add_launch(hipFunction_t function, unsigned threads, Grid grid, std::span<const std::int64_t> words) override {
+  void add_launch(hipFunction_t function, unsigned threads, Grid grid,
+                  std::span<const std::int64_t> words) override {
     std::size_t bytes = words.size_bytes();
     // NOLINTBEGIN(performance-no-int-to-ptr)
     void* packed[] = {HIP_LAUNCH_PARAM_BUFFER_POINTER, const_cast<std::int64_t*>(words.data()),
                       HIP_LAUNCH_PARAM_BUFFER_SIZE, &bytes, HIP_LAUNCH_PARAM_END};
     // NOLINTEND(performance-no-int-to-ptr)
-    TOP_CALL(hipModuleLaunchKernel, function, grid.width, grid.height, 1, threads,
-             1, 1, 0, busy_stream(), nullptr, words.empty() ? nullptr : packed);
+    TOP_CALL(hipModuleLaunchKernel, function, grid.width, grid.height, 1, threads, 1, 1, 0,
+             busy_stream(), nullptr, words.empty() ? nullptr : packed);
   }
 
   void add_copy(Address to, Address from, std::size_t bytes) override {
-    TOP_CALL(hipMemcpyAsync, pointer_to(to), pointer_to(from), bytes, hipMemcpyDefault, busy_stream());
+    TOP_CALL(hipMemcpyAsync, pointer_to(to), pointer_to(from), bytes, hipMemcpyDefault,
+             busy_stream());
   }
 
   void add_clear(Address to, std::size_t bytes) override {
@@ -341,7 +356,8 @@ public:
            .max_row_threads = UINT32_MAX});
     }
     if (devices.empty()) throw Error(ErrorKind::device_error, "there is no device");
-    api_.check(api_.watch_faults(Faults::handle, &faults_), "hsa_amd_register_system_event_handler");
+    api_.check(api_.watch_faults(Faults::handle, &faults_),
+               "hsa_amd_register_system_event_handler");
   }
 
   std::unique_ptr<Queue> open(int index) override {

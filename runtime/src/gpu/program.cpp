@@ -25,7 +25,8 @@ class GpuExecutor final : public Executor {
 public:
   GpuExecutor(GpuDevice& device, const Kernels& kernels, bool timed)
       : device_(device), batch_(device.properties(), &kernels), timed_(timed) {
-    if (const std::int64_t most = device.properties().max_submitted_work; most != 0) max_work_ = static_cast<double>(most);
+    if (const std::int64_t most = device.properties().max_submitted_work; most != 0)
+      max_work_ = static_cast<double>(most);
   }
 
   Buffer result(Spec spec) override {
@@ -40,9 +41,11 @@ public:
 
   void launch(std::int64_t kernel, std::int64_t blocks, const std::int64_t* words) override {
     const Grid grid = batch_.grid_for(kernel, blocks);
-    const double row_work = static_cast<double>(batch_.kernels()->code->kernels[kernel].work) *
-                            static_cast<double>(std::max<std::int64_t>(grid.width, concurrent_workgroups));
-    const auto rows = static_cast<std::uint32_t>(std::clamp<double>(max_work_ / (row_work + 1), 1, grid.height));
+    const double row_work =
+        static_cast<double>(batch_.kernels()->code->kernels[kernel].work) *
+        static_cast<double>(std::max<std::int64_t>(grid.width, concurrent_workgroups));
+    const auto rows =
+        static_cast<std::uint32_t>(std::clamp<double>(max_work_ / (row_work + 1), 1, grid.height));
     for (std::uint32_t first = 0; first < grid.height; first += rows) {
       const Grid part{grid.width, std::min(rows, grid.height - first), first};
       batch(row_work * part.height).launch(kernel, part, words);
@@ -53,7 +56,9 @@ public:
     batch(static_cast<double>(bytes)).copy(address_of(to), address_of(from), bytes);
   }
 
-  void clear(void* to, std::size_t bytes) override { batch(static_cast<double>(bytes)).clear(address_of(to), bytes); }
+  void clear(void* to, std::size_t bytes) override {
+    batch(static_cast<double>(bytes)).clear(address_of(to), bytes);
+  }
 
   void read(void* host, const void* from, std::size_t bytes) override {
     if (timed_) flush();
@@ -69,8 +74,7 @@ public:
   bool multiply(const abi::Product& product) override {
     const auto [least, most] =
         std::minmax({product.batch, product.rows, product.columns, product.k});
-    if (least < 1 || most > INT_MAX || !device_.can_multiply(dtype_of(product)))
-      return false;
+    if (least < 1 || most > INT_MAX || !device_.can_multiply(dtype_of(product))) return false;
     batch().multiply(product);
     return true;
   }

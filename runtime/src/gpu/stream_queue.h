@@ -66,9 +66,12 @@ public:
 
   void launch(const Resource& code, std::int64_t kernel, std::int64_t threads, Grid grid,
               std::span<const std::int64_t> words) final {
-    commands().add_launch(static_cast<const LoadedCode&>(code).functions[kernel], threads, grid, words);
+    commands().add_launch(static_cast<const LoadedCode&>(code).functions[kernel], threads, grid,
+                          words);
   }
-  void copy(Address to, Address from, std::size_t bytes) final { commands().add_copy(to, from, bytes); }
+  void copy(Address to, Address from, std::size_t bytes) final {
+    commands().add_copy(to, from, bytes);
+  }
   void clear(Address to, std::size_t bytes) final { commands().add_clear(to, bytes); }
 
   void multiply(const abi::Product& product) final {
@@ -145,7 +148,8 @@ private:
   Commands<Function>& commands() {
     if (!recording_) return *this;
     auto& parts = recording_->parts;
-    if (parts.empty() || !std::holds_alternative<OwnedGraph>(parts.back())) parts.emplace_back(create_graph());
+    if (parts.empty() || !std::holds_alternative<OwnedGraph>(parts.back()))
+      parts.emplace_back(create_graph());
     return *std::get<OwnedGraph>(parts.back());
   }
 

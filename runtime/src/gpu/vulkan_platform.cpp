@@ -218,14 +218,16 @@ private:
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES, controls ? &sizes : nullptr};
     VkPhysicalDeviceVulkan11Properties v11 = {
         VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_PROPERTIES, &v12};
-    VkPhysicalDeviceMaintenance4PropertiesKHR buffers = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR, &v11, UINT64_MAX};
+    VkPhysicalDeviceMaintenance4PropertiesKHR buffers = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_4_PROPERTIES_KHR, &v11, UINT64_MAX};
     VkPhysicalDeviceProperties2 all = {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &v11};
     if (features.limits_buffers) all.pNext = &buffers;
     api_.vkGetPhysicalDeviceProperties2(handle, &all);
 
     const VkPhysicalDeviceLimits& limits = core.limits;
     Adapter adapter = {.handle = handle,
-                       .max_allocation = std::min(v11.maxMemoryAllocationSize, buffers.maxBufferSize),
+                       .max_allocation =
+                           std::min(v11.maxMemoryAllocationSize, buffers.maxBufferSize),
                        .max_allocations = limits.maxMemoryAllocationCount,
                        .may_cut_loops = v12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE,
                        .family = static_cast<std::uint32_t>(family - families.begin()),
@@ -260,7 +262,7 @@ private:
                        .max_grid_width = limits.maxComputeWorkGroupCount[0],
                        .max_grid_height = limits.maxComputeWorkGroupCount[1],
                        .max_direct_words = GpuKernel::max_pushed_words,
- .max_submitted_work = max_submitted_work});
+                       .max_submitted_work = max_submitted_work});
     return nullptr;
   }
 

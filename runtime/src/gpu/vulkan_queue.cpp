@@ -125,7 +125,8 @@ public:
     const VkDeviceSize padded = bytes + Pool::alignment;
     // Beyond these limits, a driver need not even report an error.
     if (padded > adapter_.max_allocation) check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "vkAllocateMemory");
-    if (segments_.size() >= adapter_.max_allocations) check(VK_ERROR_TOO_MANY_OBJECTS, "vkAllocateMemory");
+    if (segments_.size() >= adapter_.max_allocations)
+      check(VK_ERROR_TOO_MANY_OBJECTS, "vkAllocateMemory");
     auto segment = std::make_unique<Segment>(api_, device_);
     const VkBufferCreateInfo buffer = {
         .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
@@ -287,7 +288,8 @@ private:
 
   void check_alarm() const {
     if (std::atomic_ref(*reinterpret_cast<std::uint32_t*>(alarm_.host)) != 0)
-      poison(Backend::vulkan, "lavapipe has ended a kernel's loops early, as it does after 65,535 iterations; use a GPU or the CPU");
+      poison(Backend::vulkan, "lavapipe has ended a kernel's loops early, as it does after 65,535 "
+                              "iterations; use a GPU or the CPU");
   }
 
   VkFence new_fence() {
@@ -315,7 +317,7 @@ private:
                   .stage = VK_SHADER_STAGE_COMPUTE_BIT,
                   .module = module,
                   .pName = kernel.function.c_str(),
- .pSpecializationInfo = adapter_.may_cut_loops ? &constants : nullptr},
+                  .pSpecializationInfo = adapter_.may_cut_loops ? &constants : nullptr},
         .layout = layout_};
     // Otherwise a driver may run a kernel in narrower subgroups than it reports.
     const VkPipelineShaderStageRequiredSubgroupSizeCreateInfoEXT size = {

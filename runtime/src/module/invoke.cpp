@@ -175,7 +175,9 @@ private:
       outputs = borrow(callee.outputs, arrays + callee.inputs.size());
       if (failed != 0) return;
       const std::vector<Buffer> inputs = borrow(callee.inputs, arrays);
-      const auto through_host = [&](const HostFunction& function) { call_on_copies(function, callee.config, inputs, outputs); };
+      const auto through_host = [&](const HostFunction& function) {
+        call_on_copies(function, callee.config, inputs, outputs);
+      };
       if (executor_ == nullptr)
         find_host_function(callee.name)(callee.config, inputs, outputs);
       else if (is_cuda_collective(callee, *executor_))
@@ -191,12 +193,14 @@ private:
   [[nodiscard]] std::vector<Buffer> borrow(std::span<const Spec> specs, void* const* arrays) const {
     std::vector<Buffer> buffers;
     buffers.reserve(specs.size());
-    for (const Spec& symbolic : specs) buffers.push_back(Buffer::borrow(sizes_.bindings().evaluate(symbolic), *arrays++, nullptr));
+    for (const Spec& symbolic : specs)
+      buffers.push_back(Buffer::borrow(sizes_.bindings().evaluate(symbolic), *arrays++, nullptr));
     return buffers;
   }
 
   /// Calls a host function on copies of a GPU's arrays in main memory.
-  void call_on_copies(const HostFunction& function, std::string_view config, std::span<const Buffer> inputs, std::span<const Buffer> outputs) const {
+  void call_on_copies(const HostFunction& function, std::string_view config,
+                      std::span<const Buffer> inputs, std::span<const Buffer> outputs) const {
     std::vector<Buffer> given, made;
     for (const Buffer& input : inputs) {
       given.push_back(Buffer::allocate(input.spec()));
@@ -205,7 +209,8 @@ private:
     for (const Buffer& output : outputs) made.push_back(Buffer::allocate(output.spec()));
     function(config, given, made);
     for (std::size_t i = 0; i < outputs.size(); ++i)
-      if (outputs[i].size() != 0) executor_->write(outputs[i].data(), made[i].data(), outputs[i].byte_size());
+      if (outputs[i].size() != 0)
+        executor_->write(outputs[i].data(), made[i].data(), outputs[i].byte_size());
   }
 
   // Requests are cut from blocks of growing size. A position counts the bytes as if those lay end

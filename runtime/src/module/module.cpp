@@ -31,7 +31,8 @@ void check_places(const Signature& signature, std::span<const Buffer> arguments,
     const Buffer& argument = arguments[i];
     const driver::Memory* memory = argument.memory().get();
     // A distributed array has no elements to give, and says so.
-    if (memory != nullptr && argument.memory_space() == MemorySpace::main) std::ignore = argument.data();
+    if (memory != nullptr && argument.memory_space() == MemorySpace::main)
+      std::ignore = argument.data();
     if (cpu ? memory != nullptr && memory->host == nullptr : argument.device() != device) {
       throw Error(ErrorKind::cross_memory_space,
                   fmt::format("{} is in {}, but {} works in {} memory; move it with to(\"{}\")",

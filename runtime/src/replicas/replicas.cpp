@@ -182,10 +182,12 @@ HostFunction find_mpi_function(std::string_view name) {
 }
 
 bool is_cuda_collective(const HostCallInfo& call, Executor& gpu) {
-  return call.name == collective && gpu.cuda_stream() != nullptr && of_this_thread == nullptr && replica_count() > 1;
+  return call.name == collective && gpu.cuda_stream() != nullptr && of_this_thread == nullptr &&
+         replica_count() > 1;
 }
 
-void run_cuda_collective(const HostCallInfo& call, Executor& gpu, std::span<const Buffer> inputs, std::span<const Buffer> outputs,
+void run_cuda_collective(const HostCallInfo& call, Executor& gpu, std::span<const Buffer> inputs,
+                         std::span<const Buffer> outputs,
                          const std::function<void(const HostFunction&)>& through_host) {
   const std::scoped_lock lock(state().mutex);
   const Exchange& exchange = exchange_for(call.config, inputs.size(), outputs.size());
@@ -195,13 +197,19 @@ void run_cuda_collective(const HostCallInfo& call, Executor& gpu, std::span<cons
   bool has_started = false;
   if (all_can) {
     for (const Buffer& output : outputs)
-      if (exchange.kind == Exchange::Kind::permute && output.size() != 0) gpu.clear(output.data(), output.byte_size());
+      if (exchange.kind == Exchange::Kind::permute && output.size() != 0)
+        gpu.clear(output.data(), output.byte_size());
     gpu.lend_stream([&] { has_started = communicator.start_on_cuda(exchange, inputs, outputs); });
   }
-  if (!has_started) through_host([&](std::string_view, auto own_inputs, auto own_outputs) { communicator.run(exchange, own_inputs, own_outputs); });
+  if (!has_started)
+    through_host([&](std::string_view, auto own_inputs, auto own_outputs) {
+      communicator.run(exchange, own_inputs, own_outputs);
+    });
 }
 
-Communicator* replicas::use_on_this_thread(Communicator* communicator) { return std::exchange(of_this_thread, communicator); }
+Communicator* replicas::use_on_this_thread(Communicator* communicator) {
+  return std::exchange(of_this_thread, communicator);
+}
 
 void reports::note_skipped_collectives() {
   if (of_this_thread != nullptr) return;

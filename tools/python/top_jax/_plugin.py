@@ -17,7 +17,9 @@ def _chosen_platforms() -> list[str]:
 
 def _cpu_device_count() -> int:
     """As many as the program has asked XLA to make of the CPU."""
-    flags = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    flags = re.findall(
+        r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", "")
+    )
     chosen = int(jax.config.values["jax_num_cpu_devices"])
     return max(chosen if chosen >= 0 else int(flags[-1] if flags else 1), 1)
 
@@ -50,7 +52,9 @@ def initialize() -> None:
     xla_bridge.register_plugin(
         PLATFORM,
         library_path=str(LIBRARY),
-        options=lambda: {"devices": os.environ.get("TOP_DEVICES") or ",".join(["cpu"] * _cpu_device_count())},
+        options=lambda: {
+            "devices": os.environ.get("TOP_DEVICES") or ",".join(["cpu"] * _cpu_device_count())
+        },
     )
     _rules.install()
     _callbacks.install()

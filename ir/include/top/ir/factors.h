@@ -28,6 +28,7 @@ struct Part {
 };
 
 /// Builds the op on `operands` that have been cut to the parts, which are of different factors.
-Values buildPart(Builder& builder, mlir::Operation* op, mlir::ValueRange operands, llvm::ArrayRef<Part> parts);
+Values buildPart(Builder& builder, mlir::Operation* op, mlir::ValueRange operands,
+                 llvm::ArrayRef<Part> parts);
 
 } // namespace top::ir

@@ -20,7 +20,9 @@ public:
   [[nodiscard]] int64_t count() const { return count_; }
   /// Empty for a whole axis.
   [[nodiscard]] AxesRef parts() const { return parts_ != nullptr ? AxesRef(*parts_) : AxesRef(); }
-  [[nodiscard]] int64_t partOf(int64_t replica) const { return parts_ != nullptr ? (*parts_)[replica] : 0; }
+  [[nodiscard]] int64_t partOf(int64_t replica) const {
+    return parts_ != nullptr ? (*parts_)[replica] : 0;
+  }
   /// The last parts may reach beyond the end of the axis.
   [[nodiscard]] Dim partSize(Dim whole) const { return Dim::ceil_div(whole, count_); }
 

@@ -37,12 +37,18 @@ public:
   virtual ~Communicator() = default;
 
   /// Waits for all replicas, and throws on all unless they have come to the same exchange.
-  /// `cuda_stream` is that of the device which has the arrays, or null. Returns whether all replicas
-  /// may go on with `start_on_cuda`.
-  virtual bool agree(const Exchange& /*exchange*/, std::span<const Buffer> /*inputs*/, void* /*cuda_stream*/) { return false; }
+  /// `cuda_stream` is that of the device which has the arrays, or null. Returns whether all
+  /// replicas may go on with `start_on_cuda`.
+  virtual bool agree(const Exchange& /*exchange*/, std::span<const Buffer> /*inputs*/,
+                     void* /*cuda_stream*/) {
+    return false;
+  }
   /// As `run`, for buffers whose data are the device's addresses, with its context current. It does
   /// not wait, and leaves outputs that should be zero as they are. False if `run` is needed.
-  virtual bool start_on_cuda(const Exchange& /*exchange*/, std::span<const Buffer> /*inputs*/, std::span<const Buffer> /*outputs*/) { return false; }
+  virtual bool start_on_cuda(const Exchange& /*exchange*/, std::span<const Buffer> /*inputs*/,
+                             std::span<const Buffer> /*outputs*/) {
+    return false;
+  }
   virtual void run(const Exchange& exchange, std::span<const Buffer> inputs,
                    std::span<const Buffer> outputs) = 0;
 

@@ -37,9 +37,9 @@ struct EntryInfo {
   std::vector<Dim> symbols;
   std::vector<Assumption> assumptions;
   Dim arena_bytes;
-  Dim bank_bytes; ///< More temporaries, which the code allocates in several parts.
-  Dim scratch_bytes;                ///< For each thread.
-  bool parallel = false;            ///< Whether any kernel uses the thread pool.
+  Dim bank_bytes;        ///< More temporaries, which the code allocates in several parts.
+  Dim scratch_bytes;     ///< For each thread.
+  bool parallel = false; ///< Whether any kernel uses the thread pool.
   std::vector<std::string> kernels; ///< A short description of each.
   std::vector<HostCallInfo> host_calls;
   std::vector<Donation> donations;
@@ -53,8 +53,8 @@ struct EntryInfo {
 /// and a kernel must do nothing in workgroups past those that it asked for.
 struct GpuKernel {
   static constexpr std::int64_t max_pushed_words = 16;
-  /// A shader may have this specialisation constant. Unless that is 0, it is the address of a 32-bit
-  /// word, which the shader sets if the driver has cut its loops short.
+  /// A shader may have this specialisation constant. Unless that is 0, it is the address of a
+  /// 32-bit word, which the shader sets if the driver has cut its loops short.
   static constexpr std::uint32_t alarm_constant = 0;
 
   std::string function;

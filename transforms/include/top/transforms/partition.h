@@ -1,4 +1,5 @@
-// Automatic partitioning: from a function on whole arrays to one that each replica runs on its parts.
+// Automatic partitioning: from a function on whole arrays to one that each replica runs on its
+// parts.
 #pragma once
 
 #include <top/ir/sharding.h>
