@@ -8,10 +8,9 @@ target_link_libraries(top_runtime
 # A short call is mostly calls within this library, so they must not go through the linkage table.
 target_compile_options(top_runtime PRIVATE -fno-semantic-interposition)
 target_link_options(top_runtime PRIVATE LINKER:-Bsymbolic-functions)
-# Its copies of inline functions and templates are of no use to a program.
-set_target_properties(top_runtime PROPERTIES VISIBILITY_INLINES_HIDDEN ON)
-target_compile_options(top_runtime PRIVATE -ffunction-sections)
-target_link_options(top_runtime PRIVATE LINKER:--gc-sections)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(top_runtime PRIVATE LINKER:--gc-sections LINKER:--version-script=${exports})
+set_target_properties(top_runtime PROPERTIES LINK_DEPENDS ${exports})
 add_subdirectory(src/gpu)
 # Of the numerical routines only the kernels are hot, and -O3 would double them for no gain.
 file(GLOB numeric_sources src/numeric/*.cpp)

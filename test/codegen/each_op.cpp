@@ -7,6 +7,7 @@
 #include <top/ir/collectives.h>
 #include <top/ir/program.h>
 #include <top/ir/quantized.h>
+#include <top/ir/sharding.h>
 #include <top/ir/sizes.h>
 
 #include <catch2/catch.hpp>
@@ -327,6 +328,8 @@ const auto table = std::to_array<Row>({
        b.compare(gather.build(b, b.reverse(b.input(t, {n}), 0)));
        b.compare(ir::replicaId(b));
      }},
+    // test/distributed has this on several replicas.
+    {"top.distribute", "bifc", [](OpBatch& b, DType t, Dim n) { b.compare(ir::distribute(b.input(t, {n}))); }},
     // One pop more than there were pushes, which gives zeros.
     {"top.empty_stack top.push top.pop top.yield", "bifc", [](OpBatch& b, DType t, Dim n) {
        const Val empty = b.zeros(ir::StackType::get(b.getContext(), b.arrayType(t, {3})));
@@ -340,7 +343,8 @@ const auto table = std::to_array<Row>({
 
 TEST_CASE("the table has every op of the dialect", "[ops]") {
   const auto context = ir::makeContext();
-  llvm::SmallVector<llvm::StringRef> covered;
+  // These two only mark a function's boundary for the partitioner, and have no code.
+  llvm::SmallVector<llvm::StringRef> covered{"top.part", "top.assemble"};
   for (const ir::ElementwiseInfo& info : ir::allElementwise()) covered.push_back(info.opName);
   for (const Row& row : table) {
     OpBatch batch(context.get());

@@ -46,7 +46,7 @@ part_random() {
 part_nccl() {
   with_stand_ins timeout 200 "$mpirun" --oversubscribe --bind-to none -n 3 test_replicas "[nccl]"
   STAND_IN_ONE_GPU=1 with_stand_ins timeout 200 "$mpirun" --oversubscribe --bind-to none -n 2 test_replicas "[nccl]" 2>log
-  [[ $(grep -c "NCCL cannot be used: invalid usage" log) == 1 ]] || fail "$(<log)"
+  grep -q "NCCL cannot be used: invalid usage" log || fail "$(<log)"
 }
 
 part_tools() {

@@ -4,6 +4,7 @@
 #include <top/ir/collectives.h>
 #include <top/ir/matrices.h>
 #include <top/ir/quantized.h>
+#include <top/ir/sharding.h>
 #include <top/ir/sizes.h>
 
 #include <catch2/catch.hpp>
@@ -294,7 +295,7 @@ void walkStructure(Walk& walk) {
   // test/distributed has these on several replicas.
   walk({reals({2})}, [](Builder& b, const Vals& x) {
     const ir::Collective sum{.combiner = Combiner::add};
-    return b(sum.build(b, x[0] * x[0])[0]) + b.convert(ir::replicaId(b), f64);
+    return b(sum.build(b, x[0] * ir::distribute(x[0]))[0]) + b.convert(ir::replicaId(b), f64);
   });
   walk({reals({2}), reals({2})}, [](Builder& b, const Vals& x) {
     Val stack = b.push(b.zeros(ir::StackType::get(b.getContext(), x[0].type())), x[0]);
@@ -345,8 +346,11 @@ TEST_CASE("every op has its rules") {
   for (const mlir::RegisteredOperationName name :
        sharedContext()->getRegisteredOperationsByDialect("top")) {
     INFO(name.getStringRef().str() << " has no case here");
-    // A host call has only the rules that its author gives it.
-    CHECK((walk.seen.contains(name.getStringRef()) || name.getStringRef() == "top.host_call"));
+    // A host call has only the rules that its author gives it. Parts come after all
+    // transformations.
+    constexpr std::array ruleless{"top.host_call", "top.part", "top.assemble"};
+    CHECK((walk.seen.contains(name.getStringRef()) ||
+           llvm::is_contained(ruleless, name.getStringRef())));
   }
 }
 

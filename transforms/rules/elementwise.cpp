@@ -4,6 +4,7 @@
 #include "rules/rules.h"
 
 #include <top/ir/constants.h>
+#include <top/ir/custom.h>
 #include <top/ir/placement.h>
 
 #include <numbers>
@@ -195,7 +196,10 @@ struct ElementwiseRules {
     const auto tangentOf = [&](Value x) { return d(x).map(wide); };
     const auto operands = llvm::map_to_vector(op->getOperands(), wide);
     const auto tangents = llvm::map_to_vector(op->getOperands(), tangentOf);
-    const Tangent result = derivative(op.getKind(), operands, wide(op->getResult(0)), tangents);
+    const bool isEither = op.getKind() == E::select && op->hasAttr(ir::sameFunctionAttribute);
+    const Tangent result =
+        isEither ? tangents[1]
+                 : derivative(op.getKind(), operands, wide(op->getResult(0)), tangents);
     return result.map([&](Val dy) { return widens ? d.b.convert(dy, f16) : dy; });
   }
 

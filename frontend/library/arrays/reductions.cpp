@@ -1,8 +1,8 @@
 #include "core/operation.h"
 
 #include <top/creation.h>
-#include <top/custom.h>
 #include <top/elementwise.h>
+#include <top/ir/custom.h>
 #include <top/layout.h>
 #include <top/reductions.h>
 
@@ -56,19 +56,16 @@ Array mean(const Operand& x, const Axes& axes, bool keepdims) {
     for (const std::int64_t axis : axes) count *= x.shape(axis);
     // A half-precision sum, or the count, could overflow.
     const Array wide = cast(x, {dtypes::widened(type.dtype), type.weak});
-    const auto plain = [=](const Array& terms) { return sum(terms, axes, keepdims) / count; };
-    if (!is_inexact(x.dtype()) || x.dtype() == f16 || count == 0) return cast(plain(wide), type);
+    const Array plain = sum(wide, axes, keepdims) / count;
+    if (!is_inexact(x.dtype()) || x.dtype() == f16 || count == 0) return cast(plain, type);
     // Dividing each term first would lose tiny ones, so that is left for when the sum overflows.
-    const auto careful = [=](const Array& terms) {
-      const Array usual = plain(terms),
-                  safe = sum(terms * (ones({}, real_dtype(terms.dtype())) / count), axes, keepdims);
-      return where(isfinite(usual) | !isfinite(safe) | (Operand(count) == 0), usual, safe);
-    };
-    // Through that choice the gradient would have to wait for the value, and so for other replicas.
-    const auto rule = [=](const Array& terms, const Array& change) {
-      return std::pair{mean(terms, axes, keepdims), plain(change)};
-    };
-    return cast(top::custom_jvp(careful, rule)(wide), type);
+    const Array safe = sum(wide * (ones({}, real_dtype(wide.dtype())) / count), axes, keepdims);
+    const Array chosen =
+        where(isfinite(plain) | !isfinite(safe) | (Operand(count) == 0), plain, safe);
+    if (auto op = mlir::Value(value(chosen)).getDefiningOp<ir::ElementwiseOp>();
+        op && op.getKind() == ir::Elementwise::select)
+      op->setAttr(ir::sameFunctionAttribute, builder().getUnitAttr());
+    return cast(chosen, type);
   });
 }
 

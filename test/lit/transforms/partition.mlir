@@ -4,7 +4,7 @@
 
 // Each replica multiplies its three rows, and only their sum is sent.
 // CHECK:      top.dot_general {{.*}} : f32[3,4], f32[4] -> f32[3]
-// CHECK:      top.collective all_reduce add {{.*}} f32[]
+// CHECK:      top.collective all_reduce add({{.*}}) of 2 : f32[]
 // CHECK-NOT:  top.collective
 
 // INSPECT: collective all_reduce add of 2: 4 bytes, for partition.mlir:[[@LINE+6]]

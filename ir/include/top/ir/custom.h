@@ -47,6 +47,10 @@ inline constexpr llvm::StringLiteral batchesAttribute = "top.batches";
 /// twice, and a format that has no errors leaves it out.
 inline constexpr llvm::StringLiteral optionalCheckAttribute = "top.optional_check";
 
+/// A unit attribute on a select between two ways of computing one function. The first gives the
+/// tangent, so that a gradient need not wait for the choice. A rewrite may drop it.
+inline constexpr llvm::StringLiteral sameFunctionAttribute = "top.same_function";
+
 /// The attributes that name a rule.
 inline constexpr std::array ruleAttributes{jvpAttribute, forwardAttribute, backwardAttribute,
                                            transposeAttribute, vjpAttribute};
