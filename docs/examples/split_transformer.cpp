@@ -97,7 +97,7 @@ int main(int argc, char** argv) try {
   int done = state.adam.count.item<int>();
   if (is_first) fmt::print("starting at step {}\n", done);
   for (Array value; done < steps;) {
-    std::tie(value, state) = step(std::move(state));
+    std::tie(value, state) = step(state);
     if (++done % 10 != 0) continue;
     if (!checkpoint.empty()) top::save(checkpoint, state);
     if (is_first) fmt::print("step {}: loss {:.3f}\n", done, value.item<double>());

@@ -83,8 +83,8 @@ Shardings take_parts(mlir::ModuleOp module, const ir::CallingConvention& convent
                                                                   : std::optional(spread.sharding));
   transforms::inlineCalls(module);
   std::vector<ir::Spread> results = convention.results;
-  for (auto [spread, chosen] :
-       llvm::zip_equal(results, transforms::takeParts(ir::findFunction(module, "main"), boundary)))
+  for (auto [spread, chosen] : llvm::zip_equal(
+           results, transforms::takeParts(ir::findFunction(module, "main"), boundary).results))
     spread.sharding = chosen;
   return {encode(convention.arguments, convention.tokenArguments),
           encode(results, convention.tokenResults)};

@@ -6,7 +6,6 @@
 
 #include <top/ir/diagnostics.h>
 #include <top/ir/placement.h>
-#include <top/transforms/partition.h>
 
 #include <mlir/Transforms/RegionUtils.h>
 
@@ -279,7 +278,8 @@ Executable::Executable(Closure closure, const Places& places, const Shardings& s
       boundary.results.push_back(array.isStatic() ? std::nullopt : std::optional(ir::Sharding()));
     }
     check_split_sizes(closure.function, shardings);
-    result_shardings_ = transforms::takeParts(closure.function, boundary);
+    parts_ = transforms::takeParts(closure.function, boundary);
+    source_ = ir::sourceOf(closure.function.getLoc());
     transforms::partition(closure.function);
   }
   bool whole = !has_moves(*closure.module);
@@ -291,11 +291,26 @@ Executable::Executable(Closure closure, const Places& places, const Shardings& s
   if (whole) whole_ = compile(std::move(closure), home_.device).entry();
 }
 
+void Executable::check_shared(std::span<const Buffer> arguments) const {
+  const auto hashes = llvm::map_to_vector(
+      parts_.sharedArguments, [&](unsigned number) { return sample_hash(arguments[number]); });
+  if (const std::optional<std::size_t> unequal = first_to_differ(hashes))
+    throw Error(
+        ErrorKind::invalid_argument,
+        fmt::format(
+            "a split array meets a whole one, {}, that differs between the replicas; make that "
+            "with from_parts, "
+            "or with shard or replica_id inside the same jit, or else collect the split one",
+            arguments[parts_.sharedArguments[*unequal]].spec()),
+        source_);
+}
+
 std::vector<Buffer> Executable::operator()(std::span<Buffer> arguments) const {
+  if (!parts_.sharedArguments.empty()) check_shared(arguments);
   for (Buffer& argument : arguments)
     if (const Split* split = Split::of(argument)) argument = Buffer(split->part);
   std::vector<Buffer> results = run_on_parts(arguments);
-  for (auto [result, whole, sharding] : llvm::zip(results, whole_results_, result_shardings_))
+  for (auto [result, whole, sharding] : llvm::zip(results, whole_results_, parts_.results))
     result = Split::make(whole, std::move(result), sharding);
   return results;
 }

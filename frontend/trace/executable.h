@@ -5,6 +5,7 @@
 #include "trace/split.h"
 
 #include <top/module.h>
+#include <top/transforms/partition.h>
 
 namespace top::detail {
 
@@ -44,14 +45,16 @@ private:
     std::vector<std::size_t> inputs;
   };
   class Splitter;
+  void check_shared(std::span<const Buffer> arguments) const;
   [[nodiscard]] std::vector<Buffer> run_on_parts(std::span<Buffer> arguments) const;
 
   Place home_;
   std::optional<Entry> whole_; ///< The whole program, unless it has stages.
   std::vector<Stage> stages_;
   std::vector<std::size_t> results_;
-  /// Both are empty unless the program is partitioned.
-  Shardings result_shardings_;
+  /// These are empty unless the program is partitioned.
+  transforms::Parts parts_;
+  SourceLocation source_;
   std::vector<Spec> whole_results_;
 };
 

@@ -13,8 +13,8 @@ struct Split final : driver::Memory {
 
   /// Null for any other buffer.
   static const Split* of(const Buffer& buffer) {
-    const bool isSplit = buffer && buffer.memory() && buffer.memory_space() == MemorySpace::main;
-    return isSplit ? static_cast<const Split*>(buffer.memory().get()) : nullptr;
+    const bool is_split = buffer && buffer.memory() && buffer.memory_space() == MemorySpace::main;
+    return is_split ? static_cast<const Split*>(buffer.memory().get()) : nullptr;
   }
   /// `part` itself, if nothing is cut.
   static Buffer make(Spec whole, Buffer part, const ir::Sharding& sharding) {
@@ -26,5 +26,10 @@ struct Split final : driver::Memory {
   Buffer part;
   ir::Sharding sharding;
 };
+
+/// A hash of a small array, or of stretches all over a large one. It does not read a GPU's memory.
+std::uint64_t sample_hash(const Buffer& array);
+/// All replicas call this, and learn the first of their hashes in which any two differ.
+std::optional<std::size_t> first_to_differ(llvm::ArrayRef<std::uint64_t> hashes);
 
 } // namespace top::detail

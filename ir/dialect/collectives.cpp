@@ -137,13 +137,15 @@ std::string Collective::config() const {
 }
 
 void requireReplicas(Builder& b, int64_t count) {
-  HostCallOp::create(b, mlir::TypeRange(), mlir::ValueRange(), "top.mpi.require_count",
+  HostCallOp::create(b, mlir::TypeRange(), mlir::ValueRange(), replicaCountFunction,
                      std::to_string(count), /*pure=*/false)
       ->setAttr(optionalCheckAttribute, b.getUnitAttr());
 }
 
+namespace {
+
 /// Halves are reduced in f32, since NCCL would round them at each step.
-static Values callRuntime(Builder& b, CollectiveOp op) {
+Values callRuntime(Builder& b, CollectiveOp op) {
   Values inputs;
   llvm::SmallVector<mlir::Type> types;
   for (const auto [input, result] : llvm::zip_equal(op->getOperands(), op->getResults())) {
@@ -158,6 +160,8 @@ static Values callRuntime(Builder& b, CollectiveOp op) {
     output = b.convert(output, typeOf(result).getDtype());
   return outputs;
 }
+
+} // namespace
 
 void lowerCollectives(mlir::func::FuncOp function) {
   mlir::Value id;

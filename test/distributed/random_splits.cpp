@@ -20,22 +20,22 @@ namespace {
 using mlir::func::FuncOp;
 
 /// Along all replicas in either order, or along the axes of a grid of them.
-ir::Sharding randomSharding(Random& random, int64_t rank) {
+ir::Sharding random_sharding(Random& random, int64_t rank) {
   const int count = replica_count(), columns = count % 2 == 0 && random.chance(0.6) ? 2 : 1;
-  const bool isReversed = random.chance(0.15);
-  ir::Axes byRow, byColumn;
+  const bool is_reversed = random.chance(0.15);
+  ir::Axes by_row, by_column;
   for (const int replica : llvm::seq(count)) {
-    byRow.push_back((isReversed ? count - 1 - replica : replica) / columns);
-    byColumn.push_back(replica % columns);
+    by_row.push_back((is_reversed ? count - 1 - replica : replica) / columns);
+    by_column.push_back(replica % columns);
   }
   ir::Sharding sharding(rank);
-  for (const ir::Cut cut : {ir::Cut(byRow), ir::Cut(byColumn)})
+  for (const ir::Cut cut : {ir::Cut(by_row), ir::Cut(by_column)})
     if (cut && random.chance(0.9)) sharding[random.integer(0, rank - 1)] = cut;
   return sharding;
 }
 
 /// Splits most arguments, and some of the other arrays, also in loops and branches.
-void splitAtRandom(FuncOp function, uint64_t seed) {
+void split_at_random(FuncOp function, uint64_t seed) {
   Random random(seed);
   ir::Values arrays(function.getArguments());
   function.getBody().walk([&](mlir::Operation* op) {
@@ -46,7 +46,7 @@ void splitAtRandom(FuncOp function, uint64_t seed) {
     if (!type || type.getRank() == 0 || random.chance(0.1)) continue;
     ir::Builder b(array.getLoc(), array.getParentBlock(), array.getParentBlock()->begin());
     b.setInsertionPointAfterValue(array);
-    const mlir::Value split = ir::distribute(b(array), randomSharding(random, type.getRank()));
+    const mlir::Value split = ir::distribute(b(array), random_sharding(random, type.getRank()));
     array.replaceAllUsesExcept(split, split.getDefiningOp());
   }
 }
@@ -77,7 +77,7 @@ TEST_CASE("random programs give the same when they are split") {
     const auto context = ir::makeContext();
     const RandomProgram whole = randomProgram(context.get(), seed, {.large = false}),
                         split = whole.clone();
-    splitAtRandom(split.function(), seed);
+    split_at_random(split.function(), seed);
     sending +=
         check(whole, split, seed,
               [&](unsigned result) { return Tolerance{.absolute = whole.tolerance(result)}; })
@@ -105,11 +105,11 @@ TEST_CASE("and so do their gradients") {
     for (const Buffer& result : ir::interpret(whole.function(), whole.arguments))
       whole.arguments.push_back(random_buffer(random, result.spec()));
 
-    const bool splitsFirst = seed % 3 != 0;
-    if (splitsFirst) splitAtRandom(split.function(), seed);
+    const bool splits_first = seed % 3 != 0;
+    if (splits_first) split_at_random(split.function(), seed);
     for (const FuncOp function : {whole.function(), split.function()})
       transforms::valueAndVjp(function, floats);
-    if (!splitsFirst) splitAtRandom(split.function(), seed);
+    if (!splits_first) split_at_random(split.function(), seed);
     check(whole, split, seed,
           [](unsigned) { return Tolerance{.absolute = 1e-9, .relative = 1e-9}; });
   }

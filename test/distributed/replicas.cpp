@@ -158,7 +158,7 @@ TEST_CASE("collectives refuse what does not fit") {
   CHECK_FAILS(invalid_argument, "of one size", all_gather(x, 0, {{0, 1}, {2}}));
   CHECK_FAILS(invalid_argument, "at least 9 replicas", collective_permute(x, {{0, 8}}));
   CHECK_FAILS(rank_mismatch, "axis 1", shard(x, 1));
-  CHECK_THROWS_WITH(shard(x, 0, 7), Catch::Contains("shard: the program is for 7 replicas"));
+  CHECK_THROWS_WITH(shard(x, 0, 7), Catch::Contains("splitting: the program is for 7 replicas"));
 }
 
 TEST_CASE("solvers take an unknown that is split among the replicas") {

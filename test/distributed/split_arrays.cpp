@@ -149,6 +149,79 @@ TEST_CASE("split grids give the same values and gradients") {
   }
 }
 
+TEST_CASE("indexing along a cut axis sends only what is read") {
+  const Mesh line(4);
+  const auto sent = [&](const Function& f) {
+    return messages_of(
+        trace([&](const Array& x) { return sum(sin(f(sin(distribute(x, 0, line.all))))); },
+              spec(f64, {61, 8})));
+  };
+  const Array rows = array({60, 3, 3, -1});
+  const std::vector<std::pair<Function, Messages>> cases{
+      {[&](const Array& x) { return take(x, rows, 0); }, {"all_reduce 256"}},
+      {[&](const Array& x) { return x.at(rows).add(1); }, {"all_reduce 8"}},
+      {[&](const Array& x) {
+         return dynamic_update_slice(x, ones({1, 8}, f64), {(sum(x) > 99) * 7 + 17, 0});
+       },
+       {"all_reduce 8", "all_reduce 8"}},
+      {[&](const Array& x) { return cumsum(x, 0); }, {"all_to_all 1024", "all_reduce 8"}}};
+  const Array x = counting({61, 8}, 0.3);
+  for (const auto& [f, messages] : cases) {
+    CHECK(sent(f) == messages);
+    CHECK_CLOSE(collect(jit(f)(distribute(x))), f(x));
+  }
+}
+
+TEST_CASE("the gradient in a kernel gathers no image, whatever its size") {
+  const Mesh line(4);
+  for (const int stride : {1, 2}) {
+    const auto f = [&](const Array& kernel, const Array& image) {
+      return sum(sin(conv(distribute(image, 2, line.all), kernel, {.strides = {stride, 1}})));
+    };
+    for (const std::string& message :
+         messages_of(trace(grad(f), spec(f32, {1, 1, 3, 3}), spec(f32, {1, 1, 63, 10}))))
+      CHECK(std::stoi(message.substr(message.find(' '))) <= 2 * 10 * 4);
+  }
+}
+
+TEST_CASE("parts of a sum of halves neither overflow nor round") {
+  const Array x = concatenate({full({2048}, 100.0), full({2048}, -100.0), ones({1}, f64)});
+  const auto total = [](const Array& a) { return sum(a); };
+  const auto product = [](const Array& a) { return matmul(a, ones_like(a)); };
+  for (const DType dtype : {f16, bf16}) {
+    CHECK_CLOSE(data_parallel(total, in_axes(0))(x.astype(dtype)), {1});
+    CHECK_CLOSE(data_parallel(product, in_axes(0))(x.astype(dtype)), {1});
+  }
+}
+
+TEST_CASE("a function under data_parallel means what it does on one process") {
+  const Array x = counting({12, 3}, 0.3);
+  const auto run = [&](const Function& f) { return data_parallel(f, in_axes(0))(x); };
+  CHECK_CLOSE(run([](const Array& a) { return all_reduce(sum(a)); }), sum(x));
+  CHECK_CLOSE(run([](const Array& a) { return a - all_reduce(mean(a), Reduction::mean); }),
+              x - mean(x));
+  CHECK_CLOSE(run([](const Array& a) { return a + replica_id(); }), x);
+  if (replica_count() == 1) return;
+  CHECK_FAILS(invalid_argument, "sees the whole batch", run([](auto a) { return all_gather(a); }));
+  CHECK_FAILS(invalid_argument, "sees the whole batch", run([](auto a) { return shard(a); }));
+}
+
+TEST_CASE("arrays that differ between replicas are never taken for parts of one") {
+  const Array w = counting({3, 4}, 0.7), x = counting({12, 3}, 0.3);
+  const auto error = [](const Array& weights, const Array& batch) {
+    return mean(tanh(matmul(batch, weights)));
+  };
+  const auto by_hand = [&](const Array& weights) {
+    return all_reduce(error(distribute(replicated(weights)), shard(x)), Reduction::mean);
+  };
+  CHECK_CLOSE(collect(jit(grad(by_hand))(w)), grad(error)(w, x));
+  if (replica_count() == 1) return;
+  CHECK_THROWS_WITH(error(distribute(w), shard(x)),
+                    Catch::Contains("differs between the replicas"));
+  CHECK_FAILS(shape_mismatch, "another's is not",
+              from_parts(zeros({replica_index() == 0 ? 3 : 2})));
+}
+
 TEST_CASE("a split array stays split between calls") {
   const int n = replica_count();
   const Array whole = counting({3 * n, 2}, 0.6);
@@ -158,6 +231,7 @@ TEST_CASE("a split array stays split between calls") {
   CHECK(x.shape() == whole.shape());
   CHECK_CLOSE(own_part(x), shard(sin(2 * whole)));
   CHECK_CLOSE(collect(x), sin(2 * whole));
+  CHECK(own_part(Adam().init(x).mean).shape() == own_part(x).shape());
   CHECK_CLOSE(collect(from_parts(shard(whole))), whole);
   CHECK_CLOSE(x(3 * n - 1, 1), sin(2 * whole)(-1, 1));
   if (n > 1) CHECK_THROWS_WITH(x.to_vector<double>(), Catch::Contains("collect"));

@@ -63,9 +63,10 @@ def test_callbacks_see_the_whole_array_once_or_each_shard(on_four):
         seen = []
         def each(part):
             io_callback(lambda v: seen.append(v.shape), None, part, ordered=True)
-            return jax.pure_callback(lambda v: v + 1, jax.ShapeDtypeStruct(part.shape, part.dtype), part)
+            return jax.pure_callback(lambda v: v + 1, jax.ShapeDtypeStruct((4, 4), "f4"), part)
+        both = P("a", "b")
         with jax.set_mesh(mesh):
-            close(jax.jit(jax.shard_map(each, in_specs=P("a", "b"), out_specs=P("a", "b")))(x), x + 1)
+            close(jax.jit(jax.shard_map(each, in_specs=both, out_specs=both))(x), x + 1)
         assert seen == [(4, 4)] * 4
         """)
     assert printed == "(8, 8)\n"

@@ -80,16 +80,16 @@ Group& use(void* group, void* stream) {
 template <class Visit>
 auto with_type(int type, Visit visit) {
   switch (type) {
-  case nccl::int8: return visit(std::int8_t());
-  case nccl::uint8: return visit(std::uint8_t());
-  case nccl::int32: return visit(std::int32_t());
-  case nccl::uint32: return visit(std::uint32_t());
-  case nccl::int64: return visit(std::int64_t());
-  case nccl::uint64: return visit(std::uint64_t());
-  case nccl::float32: return visit(float());
+  case nccl::int8: return visit(std::int8_t{});
+  case nccl::uint8: return visit(std::uint8_t{});
+  case nccl::int32: return visit(std::int32_t{});
+  case nccl::uint32: return visit(std::uint32_t{});
+  case nccl::int64: return visit(std::int64_t{});
+  case nccl::uint64: return visit(std::uint64_t{});
+  case nccl::float32: return visit(0.0F);
   default:
     require(type == nccl::float64, "the stand-in does not know this type");
-    return visit(double());
+    return visit(0.0);
   }
 }
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.typing import DTypeLike
 from numpy.random import Generator
 from workloads import (
     WORKLOADS,
@@ -121,7 +121,7 @@ def functions(rng: Generator, _: float) -> Program:
 
 @check
 def small_loops(rng: Generator, _: float) -> Program:
-    def settle(start: Array) -> Any:
+    def settle(start: Array) -> object:
         def step(state: tuple[Array, Array]) -> tuple[Array, Array]:
             return 0.7 * state[0] + 0.01 * state[0][::-1], state[1] + 1
 
@@ -157,12 +157,14 @@ SYMBOLIC: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def half_attention(dtype: Any, rng: Generator, scale: float) -> Program:
+def half_attention(dtype: DTypeLike, rng: Generator, scale: float) -> Program:
     length = scaled(4096, scale**0.5)
     return Program(causal_attention, [normal(rng, 8, length, 64).astype(dtype) for _ in range(3)])
 
 
-def half_transformer(dtype: Any, wrt: tuple[int, ...], rng: Generator, scale: float) -> Program:
+def half_transformer(
+    dtype: DTypeLike, wrt: tuple[int, ...], rng: Generator, scale: float
+) -> Program:
     """A layer as wide as GPT-2's smallest."""
     length = scaled(1024, scale)
 

@@ -53,7 +53,7 @@ def environment() -> dict[str, str]:
     }
 
 
-def call_steps(setting: Record, *step: str, seconds: float) -> Any:
+def call_steps(setting: Record, *step: str, seconds: float) -> Record:
     """What steps.py prints last, or a record of why it did not."""
     words = [
         sys.executable,
@@ -97,9 +97,8 @@ def summarise(records: list[Record], left: int) -> int:
         for precision in "highest", "default":
             ratios = [figures[f"xla_{precision}_us"] / figures["top_us"] for figures in own]
             mean = statistics.geometric_mean(ratios)
-            print(
-                f"Over XLA at {precision} precision: mean {mean:.3g}, worst {min(ratios):.3g} {tune}"
-            )
+            worst = min(ratios)
+            print(f"Over XLA at {precision} precision: mean {mean:.3g}, worst {worst:.3g} {tune}")
     if failed:
         return 1
     return 3 if left else 0
@@ -131,9 +130,10 @@ def main() -> int:
     unpack()
     common = {name: getattr(options, name) for name in ("device", "scale", "seconds")}
     settings = [common | {"tune": tune} for tune in options.tune or [""]]
-    names = call_steps(settings[0], seconds=60)
-    if "failure" in names:
-        sys.exit(f"cannot list the steps: {names['failure']}")
+    listing = call_steps(settings[0], seconds=60)
+    if "failure" in listing:
+        sys.exit(f"cannot list the steps: {listing['failure']}")
+    names = listing["names"]
     for pattern in options.steps:
         if not fnmatch.filter(names, pattern):
             sys.exit(f"no step matches {pattern}; --list names them")

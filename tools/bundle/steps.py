@@ -58,7 +58,7 @@ def words_for(program: Program) -> Words:
     return [*stored(program.forward().as_text(), program.args), *program.gradient_flags()]
 
 
-def as_arrays(results: Any) -> list[np.ndarray]:
+def as_arrays(results: object) -> list[np.ndarray]:
     return [np.asarray(leaf) for leaf in jax.tree.leaves(results)]
 
 
@@ -156,7 +156,7 @@ def main() -> None:
     setting = Setting(**json.loads(sys.argv[1]))
     steps = all_steps(setting)
     if len(sys.argv) == 2:
-        print(json.dumps(list(steps)))
+        print(json.dumps({"names": list(steps)}))
         return
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

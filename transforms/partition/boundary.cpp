@@ -22,7 +22,7 @@ ir::Sharding shardingFor(const Layout& layout, ShapeRef shape, bool onlyEven) {
 
 } // namespace
 
-std::vector<ir::Sharding> takeParts(FuncOp function, const Boundary& boundary) {
+Parts takeParts(FuncOp function, const Boundary& boundary) {
   Block& body = function.front();
   Builder b(function.getLoc(), &body, body.begin());
   for (auto [argument, sharding] : llvm::zip(body.getArguments(), boundary.arguments)) {
@@ -56,7 +56,7 @@ std::vector<ir::Sharding> takeParts(FuncOp function, const Boundary& boundary) {
       result.set(ir::part(atResult(result), shardings.back()));
   }
   retype(function);
-  return shardings;
+  return {shardings, propagation.sharedArguments(function)};
 }
 
 } // namespace top::transforms

@@ -16,6 +16,7 @@ public:
   Links run() && {
     for (ir::Factor& factor : ir::factorsOf(op_)) addExact(std::move(factor));
     ir::dispatch(op_, [&](auto op) -> decltype(this->addShifts(op)) { addShifts(op); });
+    ir::dispatch(op_, [&](auto op) -> decltype(this->addIndexed(op)) { addIndexed(op); });
     return std::move(links_);
   }
 
@@ -128,6 +129,50 @@ private:
       sum.results = {-1};
       sum.reduction = ir::Combiner::add;
     }
+  }
+
+  /// Each replica writes the positions that it has.
+  Link* addWritten(int64_t axis) {
+    if (!operand(0)[axis].is_static() || operand(0)[axis] <= 1) return nullptr;
+    Axes operands(op_->getNumOperands(), -1);
+    operands[0] = axis;
+    Link& link = links_.emplace_back(Link{{operand(0)[axis], std::move(operands), {axis}}});
+    link.operandMaps.resize(op_->getNumOperands());
+    link.indexes = true;
+    return &link;
+  }
+
+  /// Each replica reads the positions that it has, and the sum of all that is the result.
+  void addRead(int64_t axis) {
+    const DType dtype = typeOf(op_->getResult(0)).getDtype();
+    // Some floats of one byte have no zero.
+    if ((is_floating(dtype) && itemsize(dtype) == 1) ||
+        element_count(result()) >= element_count(operand(0)))
+      return;
+    if (Link* link = addWritten(axis)) {
+      link->results = {-1};
+      link->reduction = dtype == bool_ ? ir::Combiner::any : ir::Combiner::add;
+    }
+  }
+
+  void addIndexed(ir::GatherOp op) {
+    for (const int64_t axis : op.getIndexing().getIndexed())
+      if (llvm::is_contained(op.getIndexing().getCollapsed(), axis)) addRead(axis);
+  }
+
+  void addIndexed(ir::ScatterOp op) {
+    for (const int64_t axis : op.getIndexing().getIndexed())
+      if (llvm::is_contained(op.getIndexing().getCollapsed(), axis)) addWritten(axis);
+  }
+
+  void addIndexed(ir::DynamicSliceOp) {
+    for (const auto [axis, size] : llvm::enumerate(result()))
+      if (size == 1) addRead(static_cast<int64_t>(axis));
+  }
+
+  void addIndexed(ir::DynamicUpdateSliceOp op) {
+    for (const auto [axis, size] : llvm::enumerate(operand(1)))
+      if (size == 1 && !constantStarts(op)) addWritten(static_cast<int64_t>(axis));
   }
 
   Operation* op_;

@@ -19,6 +19,9 @@ struct Link : ir::Factor {
   Dim resultScale = 1;
   /// The arrays' axes differ in length, so a replica may need elements of its neighbours' parts.
   bool shifts = false;
+  /// The op reads or writes single positions of its first operand's axis, which are known only at
+  /// run time.
+  bool indexes = false;
 };
 using Links = SmallVector<Link, 2>;
 

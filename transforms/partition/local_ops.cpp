@@ -1,5 +1,7 @@
 #include "partition/local_ops.h"
 
+#include "partition/indexing.h"
+
 #include <top/ir/dispatch.h>
 
 namespace top::transforms {
@@ -123,11 +125,31 @@ Val operandFor(mlir::OpOperand& use, ArrayRef<Share> shares, Fetch fetch) {
   Val x = fetch(use.get(), spans);
   // A scatter may put the identity anywhere.
   if (isa<ir::ScatterOp>(use.getOwner()) && number == 1) return x;
-  for (const Share& share : shares)
-    if (const int64_t axis = share.link->operands[number];
-        axis >= 0 && share.link->reduction && !share.link->shifts)
-      x = withoutExcess(x, axis, share);
+  for (const Share& share : shares) {
+    const Link& link = *share.link;
+    const int64_t axis = link.operands[number];
+    if (axis < 0 || !link.reduction || link.indexes) continue;
+    // In a sum of windows the second operand's zeros leave out the excess, if it meets finite
+    // numbers.
+    x = link.shifts && number == 0
+            ? withPadding(x, axis, spans[axis],
+                          mapped(Span::whole(link.size), link.operandMaps[0]).length,
+                          x.builder().scalar(x.dtype(), 0))
+            : withoutExcess(x, axis, share);
+  }
   return x;
+}
+
+bool isNarrowFloat(Value value) {
+  return is_floating(typeOf(value).getDtype()) && itemsize(typeOf(value).getDtype()) < 4;
+}
+
+/// A part of a sum may be out of a narrow float's range, or cancel against another.
+bool needsWidening(Operation* op, ArrayRef<Share> shares) {
+  const auto sums = [](const Share& share) {
+    return share.link->reduction && !share.link->indexes;
+  };
+  return llvm::any_of(shares, sums) && isNarrowFloat(op->getResult(0));
 }
 
 } // namespace
@@ -157,14 +179,21 @@ Values buildShares(Builder& b, Operation* op, ArrayRef<Share> shares, Fetch fetc
             op, [&](auto typed) -> decltype(placing.build(typed)) { return placing.build(typed); }))
       return {placed};
   }
+  const bool widens = needsWidening(op, shares);
   Values operands;
-  for (mlir::OpOperand& use : op->getOpOperands())
-    operands.push_back(operandFor(use, shares, fetch));
+  for (mlir::OpOperand& use : op->getOpOperands()) {
+    const Val x = operandFor(use, shares, fetch);
+    operands.push_back(widens && isNarrowFloat(x) ? b.convert(x, f32) : x);
+  }
   SmallVector<ir::Part> parts;
   for (const auto& [link, span] : shares)
     parts.push_back(
         {link, span.length, link->reduction ? ir::partNumber(b, span.cut) : startOf(b, span)});
-  const Values results = ir::buildPart(b, op, operands, parts);
+  const auto build = [&](ValueRange locals) { return b(ir::buildPart(b, op, locals, parts)[0]); };
+  const bool indexes = llvm::any_of(shares, [](const Share& share) { return share.link->indexes; });
+  Values results = indexes ? Values{buildIndexed(b, op, shares, operands, build)}
+                           : ir::buildPart(b, op, operands, parts);
+  if (widens) results[0].setType(typeOf(results[0]).withDtype(f32));
   // The indices in the padding may repeat others.
   if (auto scatter = dyn_cast<ir::ScatterOp>(op);
       scatter && llvm::any_of(shares, [](const Share& share) {

@@ -14,7 +14,8 @@ struct Share {
 /// The spans of a result that the shares give.
 Spans resultSpans(mlir::OpResult result, ArrayRef<Share> shares);
 
-/// Along a reduction the results are partial, and still have to be combined.
+/// Along a reduction the results are partial, and still have to be combined. Those of narrow floats
+/// are in f32.
 Values buildShares(Builder& b, Operation* op, ArrayRef<Share> shares, Fetch fetch);
 
 /// Any spans of a slice, which need no link.

@@ -156,7 +156,7 @@ private:
     for (auto [result, local] : llvm::zip_equal(op->getResults(), locals)) {
       Spans spans = resultSpans(result, shares);
       const Val total = combine(result, b_(local), spans, shares);
-      store(result, total, spans);
+      store(result, b_.convert(total, typeOf(result).getDtype()), spans);
     }
   }
 

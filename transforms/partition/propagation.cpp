@@ -2,6 +2,7 @@
 
 #include "common/dependence.h"
 
+#include <top/ir/collectives.h>
 #include <top/ir/quantized.h>
 
 namespace top::transforms {
@@ -37,19 +38,30 @@ void forEachValue(Operation* op, function_ref<void(Value)> visit) {
   for (mlir::Region& region : op->getRegions()) llvm::for_each(region.getArguments(), visit);
 }
 
+/// Whether `value` is the same on all replicas, whatever it is made from.
+bool isShared(Value value) {
+  using Kind = ir::CollectiveKind;
+  auto op = value.getDefiningOp<ir::CollectiveOp>();
+  if (!op) return llvm::isa_and_present<ir::AssembleOp>(value.getDefiningOp());
+  const ir::Collective collective = ir::Collective::of(op);
+  const bool isAmongAll =
+      collective.groups.empty() || (collective.groups.size() == 1 && collective.dividesEvenly());
+  return isAmongAll &&
+         llvm::is_contained({Kind::all_reduce, Kind::all_gather, Kind::broadcast, Kind::replicated},
+                            collective.kind);
+}
+
 /// The values that may differ between replicas, so that one's part says nothing of another's, and
-/// those in loops and branches that the replicas may go through differently.
+/// those in loops and branches that the replicas may go through differently. They are never cut,
+/// even by `distribute`: the cotangent of a shared value need not be shared.
 ValueSet ownValuesOf(FuncOp function) {
   Values seeds;
   function.walk([&](Operation* op) {
-    auto collective = dyn_cast<ir::CollectiveOp>(op);
-    if (collective ? collective.getKind() != ir::CollectiveKind::replicated
-                   : isa<ir::PartOp, ir::ReplicaIdOp>(op))
-      llvm::append_range(seeds, op->getResults());
+    auto call = dyn_cast<ir::HostCallOp>(op);
+    if (call ? !call.getPure() : isa<ir::CollectiveOp, ir::PartOp, ir::ReplicaIdOp>(op))
+      llvm::copy_if(op->getResults(), std::back_inserter(seeds), std::not_fn(isShared));
   });
-  ValueSet own = dependentsOf(seeds, [](Value value) {
-    return !llvm::isa_and_present<ir::DistributeOp, ir::AssembleOp>(value.getDefiningOp());
-  });
+  ValueSet own = dependentsOf(seeds, std::not_fn(isShared));
   llvm::DenseSet<Operation*> divergent;
   forEachOp(function, [&](Operation* op) {
     Value test = isa<ir::CondOp>(op) ? op->getOperand(0) : nullptr;
@@ -159,7 +171,10 @@ void Propagation::addSites(Operation* op) {
       return link.operands[use.getOperandNumber()] >= 0 && staysWhole(use.get());
     });
   });
-  byOp_[op] = &addSite(op->getOperands(), op->getResults(), std::move(links));
+  Site& site = addSite(op->getOperands(), op->getResults(), std::move(links));
+  site.usesAll = !isa<ir::SliceOp, ir::PadOp, ir::ConcatenateOp, ir::DynamicSliceOp,
+                      ir::DynamicUpdateSliceOp, ir::GatherOp, ir::ScatterOp, ir::DistributeOp>(op);
+  byOp_[op] = &site;
   // Many unrelated ops may share one of these, and must not take a cut from each other through it.
   if (!isa<ir::IotaOp, ir::BroadcastOp>(op)) return;
   for (const Link& link : byOp_[op]->links)
@@ -201,11 +216,47 @@ Propagation::Site& Propagation::addSite(ValueRange operands, ValueRange results,
 void Propagation::tie(Value from, Value to) {
   if (&nodeOf(from) == &nodeOf(to)) return;
   const bool isFree = !nodeOf(to).isFixed && !staysWhole_.contains(from);
-  addSite(from, to, isFree ? linksBetween(arrayTypeOf(from), arrayTypeOf(to)) : Links());
+  addSite(from, to, isFree ? linksBetween(arrayTypeOf(from), arrayTypeOf(to)) : Links()).usesAll =
+      true;
+}
+
+SmallVector<unsigned> Propagation::sharedArguments(FuncOp function) const {
+  const auto isOpen = [](Value value) {
+    return !isShared(value) && !value.getDefiningOp<ir::DistributeOp>();
+  };
+  Values met;
+  for (const auto [op, site] : byOp_)
+    if (!isa<ir::DistributeOp>(op) && !choose(*site).empty())
+      llvm::copy_if(op->getOperands(), std::back_inserter(met), isOpen);
+  const ValueSet sources = sourcesOf(met, isOpen);
+  return llvm::filter_to_vector(llvm::seq(function.getNumArguments()), [&](unsigned number) {
+    return sources.contains(function.getArgument(number));
+  });
 }
 
 ArrayRef<Link> Propagation::links(Operation* op) const { return byOp_.at(op)->links; }
 Choices Propagation::choose(Operation* op) const { return choose(*byOp_.at(op)); }
+
+// An op that needs all of a cut axis may be cut along another, as a transform of a grid is. That
+// sends a part in place of the whole, and the work stays shared.
+Choices Propagation::movedCuts(const Site& site, size_t operand) {
+  Choices moved;
+  if (!site.usesAll) return moved;
+  const Layout& layout = site.operands[operand]->layout;
+  for (const auto [axis, blocks] : llvm::enumerate(layout)) {
+    if (!blocks.cut || llvm::any_of(site.links, [&](const Link& link) {
+          return std::cmp_equal(link.operands[operand], axis);
+        }))
+      continue;
+    const auto* free = llvm::find_if(site.links, [&](const Link& link) {
+      const int64_t other = link.operands[operand];
+      return other >= 0 && !layout[other].cut && !link.shifts && !link.indexes && !link.reduction &&
+             link.size >= blocks.cut.count();
+    });
+    if (free != site.links.end()) moved.push_back({free, Blocks::of(blocks.cut, free->size)});
+  }
+  return moved;
+}
 
 // Prefers the cuts that leave the most bytes where they are.
 Choices Propagation::choose(const Site& site) {
@@ -217,8 +268,6 @@ Choices Propagation::choose(const Site& site) {
     const Blocks blocks{own.cut, own.size / scale,
                         own.extent % scale == 0 ? own.extent / scale
                                                 : Dim::ceil_div(own.extent, scale)};
-    // A sum of windows cannot leave out what is beyond the end.
-    if (link.shifts && link.reduction && blocks.size * blocks.cut.count() != link.size) return;
     auto* same = llvm::find_if(candidates, [&](const auto& other) {
       return other.first.link == &link && other.first.blocks.cut == blocks.cut &&
              other.first.blocks.size == blocks.size;
@@ -234,6 +283,10 @@ Choices Propagation::choose(const Site& site) {
     for (auto [node, axis, map] : llvm::zip_equal(site.operands, link.operands, link.operandMaps))
       vote(link, node, axis, map.scale);
   }
+
+  for (const auto [number, node] : llvm::enumerate(site.operands))
+    for (const Choice& moved : movedCuts(site, number))
+      candidates.emplace_back(moved, node->weight / 2);
 
   Choices chosen;
   ir::Sharding cuts;
@@ -264,6 +317,15 @@ bool Propagation::assign(Node& node, int64_t axis, const Blocks& blocks, Dim sca
   return true;
 }
 
+// A batch that has given up its cut to a sum, as over the rows of a large table, gets it back.
+bool Propagation::scatterSum(const Site& site, ir::Cut cut) {
+  for (const Link& link : site.links)
+    for (auto [node, axis] : llvm::zip_equal(site.operands, link.operands))
+      if (axis >= 0 && link.results[0] >= 0 && !link.shifts && node->layout[axis].cut == cut)
+        return assign(*site.results[0], link.results[0], node->layout[axis], 1);
+  return false;
+}
+
 bool Propagation::sweep(bool forward) {
   bool changed = false;
   for (const size_t step : llvm::seq(sites_.size())) {
@@ -272,6 +334,7 @@ bool Propagation::sweep(bool forward) {
       if (forward) {
         for (auto [node, axis] : llvm::zip_equal(site.results, link->results))
           changed |= axis >= 0 && assign(*node, axis, blocks, link->resultScale);
+        if (link->reduction) changed |= scatterSum(site, blocks.cut);
         continue;
       }
       for (auto [node, axis, map] :

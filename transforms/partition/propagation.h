@@ -49,6 +49,8 @@ public:
   /// These two are for ops without control flow. There are no links where a cut would be wrong.
   [[nodiscard]] ArrayRef<Link> links(Operation* op) const;
   [[nodiscard]] Choices choose(Operation* op) const;
+  /// Those whose parts the replicas combine with parts of other arrays, without a `distribute`.
+  [[nodiscard]] SmallVector<unsigned> sharedArguments(FuncOp function) const;
 
 private:
   struct Node {
@@ -63,6 +65,8 @@ private:
   struct Site {
     SmallVector<Node*, 2> operands, results;
     Links links;
+    /// It reads all of its operands, unlike a slice or an update.
+    bool usesAll = false;
   };
 
   [[nodiscard]] Node& nodeOf(Value value) const;
@@ -74,6 +78,8 @@ private:
   void tie(Value from, Value to);
 
   static Choices choose(const Site& site);
+  static Choices movedCuts(const Site& site, size_t operand);
+  static bool scatterSum(const Site& site, ir::Cut cut);
   static bool assign(Node& node, int64_t axis, const Blocks& blocks, Dim scale);
   bool sweep(bool forward);
 

@@ -80,7 +80,7 @@ template <class T>
 }
 
 /// The distributed array whose parts along `axis` are the replicas' own `part`s, which have one
-/// shape. Nothing is sent. It is for data that each has loaded, and so cannot be traced.
+/// shape. Only that is sent. It is for data that each has loaded, and so cannot be traced.
 [[nodiscard]] Array from_parts(const Operand& part, std::int64_t axis = 0,
                                const MeshAxis& over = {});
 /// What this replica holds of an array that is not traced, with zeros beyond its end.

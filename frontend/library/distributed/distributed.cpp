@@ -2,6 +2,10 @@
 #include "transform/staging.h"
 
 #include <top/collectives.h>
+#include <top/ir/collectives.h>
+#include <top/ir/diagnostics.h>
+
+#include <llvm/Support/xxhash.h>
 
 namespace top {
 namespace detail {
@@ -46,6 +50,33 @@ const Buffer& untraced(const Array& x) {
     fail(ErrorKind::tracer_misuse,
          "a traced array has no parts yet; call this outside the traced function");
   return Access::buffer(x);
+}
+
+/// A function under `data_parallel` means what it does on one process, where a reduction over all
+/// replicas is its operand. The other collectives have fixed the number of replicas already.
+void make_alone(mlir::ModuleOp module) {
+  module.walk([](mlir::Operation* op) {
+    auto collective = llvm::dyn_cast<ir::CollectiveOp>(op);
+    auto call = llvm::dyn_cast<ir::HostCallOp>(op);
+    const bool is_among_all = collective && !collective.getGroups();
+    const bool reduces = is_among_all && collective.getKind() == ir::CollectiveKind::all_reduce;
+    // `replicated` and its transpose leave a shared value as it is.
+    if (is_among_all && collective.getReplicas() != 0 &&
+        (reduces || collective.getKind() == ir::CollectiveKind::replicated))
+      return;
+    if (reduces || (is_among_all && collective.getKind() == ir::CollectiveKind::broadcast)) {
+      op->replaceAllUsesWith(op->getOperands());
+      op->erase();
+    } else if (collective || (call && call.getCallee() == ir::replicaCountFunction)) {
+      ir::fail(op->getLoc(), ErrorKind::invalid_argument,
+               "data_parallel: the function sees the whole batch, so it has no parts to take or "
+               "exchange");
+    } else if (llvm::isa<ir::ReplicaIdOp>(op)) {
+      ir::Builder b(op->getLoc(), op);
+      op->getResult(0).replaceAllUsesWith(b.zeros(op->getResult(0).getType()));
+      op->erase();
+    }
+  });
 }
 
 } // namespace
@@ -99,6 +130,7 @@ Tree data_parallel(const TreeFunction& f, TreeViews args, const InAxes& in, int 
       tree = Tree(tree, leaves);
     }
     Traced traced = trace_trees(f, trees);
+    if (!is_alone) make_alone(*traced.closure.module);
     for (Array& captured : traced.closure.captured) captured = fence(captured);
     Arrays leaves = inline_closure(std::move(traced.closure), leaves_of(trees));
     for (Array& leaf : leaves) leaf = fence(leaf);
@@ -140,6 +172,11 @@ Array from_parts(const Operand& part, std::int64_t axis, const MeshAxis& over) {
   if (is_quantized(whole.dtype))
     fail(ErrorKind::unsupported,
          "{} cannot be distributed; each replica needs all of a quantised array", whole);
+  if (first_to_differ(llvm::xxh3_64bits(to_string(whole))))
+    fail(ErrorKind::shape_mismatch,
+         "this replica's part is {}, and another's is not; pad them to one shape, and slice the "
+         "result",
+         whole);
   for (auto [size, cut] : llvm::zip_equal(whole.shape, sharding)) size *= cut.count();
   return Array(Split::make(whole, untraced(part), sharding));
 }

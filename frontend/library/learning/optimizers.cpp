@@ -95,7 +95,8 @@ Tree zero_moments(TreeView params, Where where) {
   return {params, operations("init", where, [&] {
             Arrays leaves = params.leaves();
             for (Array& leaf : leaves)
-              leaf = zeros(leaf.shape(), promote_types(dtypes::widened(leaf.dtype()), f32))
+              leaf = zeros_like(leaf)
+                         .astype(promote_types(dtypes::widened(leaf.dtype()), f32))
                          .to(leaf.device());
             return leaves;
           })};

@@ -127,10 +127,11 @@ std::vector<Axes> MeshSharding::groupsAlong(const Site& s, const Parts& parts,
 
 std::vector<Axes> MeshSharding::groups(const Site& s, const std::vector<std::string>& names,
                                        std::optional<int64_t> axis) const {
+  if (axis) return groupsAlong(s, *axis < 0 ? unreduced_ : axes_[*axis], &names);
   Parts all;
   for (const auto [number, name] : llvm::enumerate(mesh_.names()))
     all.emplace_back(name, mesh_.axis(static_cast<int64_t>(number)));
-  return groupsAlong(s, !axis ? all : *axis < 0 ? unreduced_ : axes_[*axis], &names);
+  return groupsAlong(s, all, &names);
 }
 
 Spread MeshSharding::spread(const Site& s, ArrayType array,

@@ -170,7 +170,7 @@ void give_index(std::string_view, std::span<const Buffer>, std::span<const Buffe
 void require_count(std::string_view config, std::span<const Buffer>, std::span<const Buffer>) {
   int wanted = 0;
   std::from_chars(config.begin(), config.end(), wanted);
-  check_count({.text = "shard", .replicas = wanted}, replica_count());
+  check_count({.text = "splitting", .replicas = wanted}, replica_count());
 }
 
 } // namespace

@@ -35,6 +35,7 @@ struct Collective {
 /// The runtime's host functions.
 inline constexpr llvm::StringLiteral collectiveFunction = "top.mpi.collective";
 inline constexpr llvm::StringLiteral replicaIdFunction = "top.mpi.replica_id";
+inline constexpr llvm::StringLiteral replicaCountFunction = "top.mpi.require_count";
 /// Makes a call fail in a job of another size.
 void requireReplicas(Builder& b, int64_t count);
 /// Turns `collective` and `replica_id` into calls of those.

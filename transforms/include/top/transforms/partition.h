@@ -22,8 +22,14 @@ struct Boundary {
   bool onlyEven = false;
 };
 
+struct Parts {
+  std::vector<ir::Sharding> results;
+  /// The whole arguments that meet split arrays, and so must be equal on all replicas.
+  llvm::SmallVector<unsigned> sharedArguments;
+};
+
 /// Makes a function without calls take and give each replica's parts, in place of whole arrays.
-/// Returns the shardings of all results. It leaves the rest to `partition`.
-std::vector<ir::Sharding> takeParts(mlir::func::FuncOp function, const Boundary& boundary);
+/// It leaves the rest to `partition`.
+Parts takeParts(mlir::func::FuncOp function, const Boundary& boundary);
 
 } // namespace top::transforms
