@@ -72,7 +72,7 @@ void define_plugin(PJRT_Api& api) {
 
 PJRT_Api make_api() {
   PJRT_Api api = {.struct_size = PJRT_Api_STRUCT_SIZE,
-                  .extension_start = shardings_extension(),
+                  .extension_start = layouts_extension(shardings_extension()),
                   .pjrt_api_version = {.struct_size = PJRT_Api_Version_STRUCT_SIZE,
                                        .major_version = PJRT_API_MAJOR,
                                        .minor_version = PJRT_API_MINOR}};

@@ -30,6 +30,10 @@ void give(Range&& range, Pointer& data, std::size_t& size) {
   size = range.size();
 }
 
+/// In XLA's text, as `{1,0}`. It lasts as long as the process.
+const std::string* row_major_layout(std::size_t rank);
+PJRT_Extension_Base* layouts_extension(PJRT_Extension_Base* next);
+
 void define_buffers(PJRT_Api& api);
 void define_client(PJRT_Api& api);
 void define_events(PJRT_Api& api);

@@ -16,7 +16,14 @@ PJRT_Executable::PJRT_Executable(std::shared_ptr<const top::pjrt::Program> descr
     elements.push_back(result.element);
     ranks.push_back(result.sizes.size());
     llvm::append_range(sizes, result.sizes);
+    result_layouts.push_back(top::pjrt::row_major_layout(result.sizes.size()));
   }
+  for (const top::Parameter& argument : program->info().signature.arguments)
+    argument_layouts.push_back(top::pjrt::row_major_layout(argument.spec.shape.size()));
+  for (const std::int64_t token : program->convention.tokenArguments)
+    argument_layouts.insert(argument_layouts.begin() +
+                                std::clamp<std::int64_t>(token, 0, std::ssize(argument_layouts)),
+                            top::pjrt::row_major_layout(1));
 }
 
 struct PJRT_SerializedExecutable : std::string {};

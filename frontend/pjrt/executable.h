@@ -52,6 +52,7 @@ struct PJRT_Executable {
 
   std::shared_ptr<const top::pjrt::Program> program;
   top::pjrt::Strings argument_shardings, result_shardings;
+  std::vector<const std::string*> argument_layouts, result_layouts;
   std::vector<PJRT_Buffer_Type> elements;
   std::vector<std::size_t> ranks;
   std::vector<std::int64_t> sizes;

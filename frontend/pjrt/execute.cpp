@@ -101,8 +101,9 @@ void donate(const Program& program, std::span<PJRT_Buffer* const> arguments,
   for (const Donation& donation : program.info().donations) {
     // For several devices, JAX leaves it to the compiler to refuse one that no result could use.
     const Signature& signature = program.info().signature;
-    if (std::ranges::count(signature.results, signature.arguments[donation.argument].spec,
-                           &Parameter::spec) == 0)
+    const auto bytes = [](const Parameter& array) { return byte_size(array.spec); };
+    if (std::ranges::count(signature.results, bytes(signature.arguments[donation.argument]),
+                           bytes) == 0)
       continue;
     std::int64_t position = donation.argument;
     for (const std::int64_t token : program.convention.tokenArguments)

@@ -38,7 +38,9 @@ def test_jit_follows_shardings(on_four):
         close(jnp.cumsum(put(x, ("b", "a")) @ w, 0), np.cumsum(x @ w, 0))
         assert (put(x, "a", "b") * 2).sharding.spec == P("a", "b")
 
-        stored = serialize_executable.serialize(slope.lower(w, put(x, "a")).compile())
+        compiled = slope.lower(w, put(x, "a")).compile()
+        assert compiled.out_info.sharding.spec == P(None, "b")
+        stored = serialize_executable.serialize(compiled)
         close(serialize_executable.deserialize_and_load(*stored)(w, put(x, "a")), split)
         """)
 

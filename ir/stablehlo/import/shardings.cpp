@@ -94,6 +94,8 @@ private:
       in.expect("[");
       in.list("]", [&] { all.emplace_back(s_, in); });
     });
+    // Tokens, which the readers have dropped, come first.
+    if (all.size() > count) all.erase(all.begin(), all.end() - static_cast<ptrdiff_t>(count));
     if (all.size() != count)
       s_.fail("{} has {} entries, for {} arrays", key.str(), all.size(), count);
     return all;

@@ -6,7 +6,6 @@ know. So it lowers them as for a CPU, and the custom call is then pointed at a t
 
 from __future__ import annotations
 
-import contextlib
 import ctypes
 import dataclasses
 import functools
@@ -15,9 +14,8 @@ import traceback
 import weakref
 from collections.abc import Callable, Sequence
 
-import jax
 import numpy as np
-from jax._src import callback, core, dtypes
+from jax._src import callback, core, dtypes, mesh, sharding_impls
 from jax._src.lib.mlir import ir
 from jax.interpreters import mlir
 
@@ -64,7 +62,10 @@ def _handle(
 ) -> None:
     try:
         # The function gets arrays of the platform cpu, which a mesh of Top's devices would refuse.
-        with jax.set_mesh(None) if core.trace_state_clean() else contextlib.nullcontext():
+        with (
+            mesh.use_abstract_mesh(mesh.empty_abstract_mesh),
+            sharding_impls._internal_use_concrete_mesh(mesh.empty_concrete_mesh),
+        ):
             _callbacks[number](arrays)
     except BaseException:  # Also Ctrl-C, which cannot unwind through the program.
         message = f"a callback raised an exception:\n{traceback.format_exc()}"
