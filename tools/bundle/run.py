@@ -75,7 +75,7 @@ def call_steps(setting: Record, *step: str, seconds: float) -> Record:
                 os.killpg(child.pid, signal.SIGKILL)
     if child.returncode != 0:
         return {"failure": f"status {child.returncode}: {errors.strip()[-500:]}"}
-    return json.loads(output.splitlines()[-1])
+    return dict(json.loads(output.splitlines()[-1]))
 
 
 def show(record: Record) -> None:
