@@ -28,6 +28,7 @@ set_source_files_properties(${cold_sources} src/c_api.cpp src/device.cpp src/rep
   src/files/npz.cpp src/dim/text.cpp src/replicas/launcher.cpp src/module/host_cpu.cpp
   src/module/archive.cpp src/module/image.cpp src/plugin.cpp src/module/library.cpp
   src/files/outputs.cpp src/files/npy.cpp src/replicas/replicas.cpp src/files/file.cpp
+  src/files/mapping.cpp
   src/dim/divide.cpp PROPERTIES COMPILE_OPTIONS -Oz)
 
 if(TOP_MPI AND MPI_C_FOUND)

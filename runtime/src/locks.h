@@ -15,6 +15,7 @@ enum class Shared : std::uint8_t {
   fft_plans,
   sizes,
   blocks,
+  mappings,
   count,
 };
 

@@ -248,6 +248,14 @@ TEST_CASE("a file of split arrays is that of the whole ones") {
   if (replica_index() == 0) std::filesystem::remove(path);
 }
 
+TEST_CASE("a file of many megabytes is whole, though its pages are given back on the way") {
+  const Array whole = reshape(arange(5'000'000), {2500, 2000}), split = distribute(whole, 1);
+  const std::string path = fmt::format("large{}.npz", replica_count());
+  save(path, split);
+  CHECK(all(load(path, split) == whole).item<bool>());
+  if (replica_index() == 0) std::filesystem::remove(path);
+}
+
 TEST_CASE("splits that do not fit are refused") {
   const Array x = zeros({6, 6});
   const Mesh mesh(3, 3);

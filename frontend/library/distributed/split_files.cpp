@@ -4,17 +4,17 @@
 #include "trace/split.h"
 
 #include <top/collectives.h>
+#include <top/runtime/mapping.h>
 
 #include <llvm/ADT/ScopeExit.h>
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 namespace top::detail {
 namespace {
 
-/// An array in a nameless file beside `path`, so that the system can take its pages out of memory.
+/// An array in a nameless file beside `path`.
 Buffer array_on_disk(const Spec& spec, const std::filesystem::path& path) {
   const std::size_t bytes = byte_size(spec);
   if (bytes == 0) return Buffer::allocate(spec);
@@ -31,10 +31,13 @@ Buffer array_on_disk(const Spec& spec, const std::filesystem::path& path) {
   // On a full disk, a store to a page that is not yet allocated would be a signal.
   errno = posix_fallocate(file, 0, static_cast<off_t>(bytes));
   check(errno == 0);
-  void* data = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  check(data != MAP_FAILED);
-  return Buffer::borrow(
-      spec, data, std::shared_ptr<void>(data, [bytes](void* mapping) { munmap(mapping, bytes); }));
+  const std::shared_ptr<void> mapping = map_file(file, bytes, /*is_writable=*/true);
+  check(mapping != nullptr);
+  return Buffer::borrow(spec, mapping.get(), mapping);
+}
+
+void release(const Buffer& mapped) {
+  release_pages({reinterpret_cast<const char*>(mapped.data()), mapped.byte_size()});
 }
 
 /// Copies the `part` of a `replica` to its place in `whole`, from `axis` on.
@@ -51,6 +54,9 @@ void place(const Buffer& whole, const Buffer& part, const ir::Sharding& sharding
   } else if (count > 0) {
     const std::size_t width = itemsize(whole.dtype());
     std::copy_n(part.data() + from * width, count * width, whole.data() + to * width);
+    // This counts the gaps too, since a part that is a few columns touches every page.
+    constexpr std::size_t stretch = 8 << 20;
+    if (to * width / stretch != (to + size) * width / stretch) release(whole);
   }
 }
 
@@ -81,7 +87,10 @@ void write_split_arrays(const std::filesystem::path& path, std::vector<NamedArra
       const int source = static_cast<int>(holder);
       const Array part =
           source == 0 ? own : top::collective_permute(own, {{source, 0}}, Call::where());
-      as_writer([&] { place(whole, part.buffer(), split->sharding, source); });
+      as_writer([&] {
+        place(whole, part.buffer(), split->sharding, source);
+        release(whole);
+      });
     }
     array.buffer = whole;
   }

@@ -3,6 +3,7 @@
 #include "trace/split.h"
 
 #include <top/array_file.h>
+#include <top/runtime/mapping.h>
 #include <top/tree_file.h>
 
 #include <set>
@@ -52,8 +53,11 @@ bool has_split_leaves(TreeView tree) {
 Array copy_like(const Array& stored, const Array& like) {
   const Split* split = Split::of(Access::buffer(like));
   if (split == nullptr) return Array(Buffer::copy_of(stored.spec(), stored.buffer().data()));
-  return operation("load", Call::where(),
-                   [&] { return wrap(ir::distribute(value(stored), split->sharding)); });
+  Array own = operation("load", Call::where(),
+                        [&] { return wrap(ir::distribute(value(stored), split->sharding)); });
+  release_pages(
+      {reinterpret_cast<const char*>(stored.buffer().data()), stored.buffer().byte_size()});
+  return own;
 }
 
 std::string some_of(llvm::ArrayRef<std::string> names) {

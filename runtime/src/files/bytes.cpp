@@ -1,5 +1,7 @@
 #include "src/files/bytes.h"
 
+#include <top/runtime/mapping.h>
+
 #include <fmt/core.h>
 
 #include <zlib.h>
@@ -9,8 +11,10 @@ namespace top {
 void fail_file(std::string message) { throw Error(ErrorKind::file_error, std::move(message)); }
 
 std::uint32_t checksum(std::string_view bytes, std::uint32_t previous) {
-  if (bytes.empty()) return previous;
-  return crc32_z(previous, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+  pass_over(bytes, [&](std::string_view some) {
+    previous = crc32_z(previous, reinterpret_cast<const Bytef*>(some.data()), some.size());
+  });
+  return previous;
 }
 
 std::string_view ByteReader::take(std::uint64_t count) {

@@ -5,6 +5,7 @@
 
 #include <top/error.h>
 #include <top/runtime/file.h>
+#include <top/runtime/mapping.h>
 
 #include <fmt/core.h>
 
@@ -13,7 +14,6 @@
 #include <atomic>
 #include <cstdio>
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -74,7 +74,9 @@ void write_pieces(const Descriptor& file, std::span<const std::string_view> piec
                   const std::string& name) {
   if (!file) fail_system("write", name);
   for (const std::string_view piece : pieces)
-    if (!file.write_all(piece)) fail_system("write", name);
+    pass_over(piece, [&](std::string_view some) {
+      if (!file.write_all(some)) fail_system("write", name);
+    });
 }
 
 /// Writing past the process's limit on file sizes would end it with a signal.
@@ -142,11 +144,10 @@ FileContents read_file(const fs::path& path, const ReadOptions& options) {
   if (!file || fstat(file.number(), &status) != 0) fail_system("open", name);
   const std::size_t size = status.st_size;
   if (!S_ISREG(status.st_mode) || size == 0) return read_stream(file.number(), name);
-  void* data =
-      options.map ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.number(), 0) : MAP_FAILED;
-  if (data == MAP_FAILED) return read_whole(file.number(), status, name);
-  return {name, std::string_view(static_cast<const char*>(data), size),
-          std::shared_ptr<void>(data, [size](void* mapping) { munmap(mapping, size); }), options};
+  const std::shared_ptr<void> mapping =
+      options.map ? map_file(file.number(), size, /*is_writable=*/false) : nullptr;
+  if (!mapping) return read_whole(file.number(), status, name);
+  return {name, std::string_view(static_cast<const char*>(mapping.get()), size), mapping, options};
 }
 
 std::string decode_text(const FileContents& file) {
