@@ -23,7 +23,7 @@ constexpr bool matches =
 
 } // namespace
 
-#if __has_include(<nccl.h>) && __has_include(<cuda_fp16.h>)
+#if __has_include(<nccl.h>) && __has_include(<cuda_fp16.h>) && __has_include(<nv/target>)
 #include <nccl.h>
 
 namespace top::replicas::nccl {

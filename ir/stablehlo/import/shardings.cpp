@@ -126,7 +126,9 @@ private:
     for (const int64_t axis : llvm::seq(x.rank()))
       if (spread.sharding[axis])
         x = joinRows(exchange(s_, Kind::all_gather, sharding.groups(s_, names_, axis), x), axis);
-    return x;
+    // The partitioner cannot tell that the replicas agree again, and would split nothing from here
+    // on.
+    return isPartitioned(s_) && Grid(s_).replicas == 1 ? exchange(s_, Kind::replicated, {}, x) : x;
   }
 
   const Site& s_;
