@@ -172,9 +172,9 @@ part_training() {
   job_fails "step 20" 1 ranks 4 env LD_PRELOAD="$killer" split_transformer model.safetensors
   ranks 3 split_transformer model.safetensors 30 >resumed
   grep -qx 'starting at step 20' resumed
-  ranks 2 split_transformer model.safetensors | grep '^step 40' >split
+  ranks 2 split_transformer model.safetensors | grep '^step 40' >last
   # Sums in f32 round differently, which may change the last of the digits that are printed.
-  paste whole split | awk '{ exit !(NF == 8 && ($4 - $8) ^ 2 < 2e-6) }' || fail "$(cat whole split)"
+  paste whole last | awk '{ exit !(NF == 8 && ($4 - $8) ^ 2 < 2e-6) }' || fail "$(cat whole last)"
 }
 
 "part_$3"
