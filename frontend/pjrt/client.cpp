@@ -74,9 +74,7 @@ void define_memories(PJRT_Api& api) {
 
 void define_topology(PJRT_Api& api) {
   define(api.PJRT_TopologyDescription_Create, [](auto&) {
-    throw Error(
-        ErrorKind::unsupported,
-        "topology not implemented: Top's plug-in compiles only for devices that are present");
+    throw Error(ErrorKind::unsupported, "Top's plug-in compiles only for devices that are present");
   });
   define(api.PJRT_Client_TopologyDescription, [](auto& a) { a.topology = a.client; });
   define(api.PJRT_TopologyDescription_PlatformName,

@@ -18,14 +18,6 @@ Val clamped(Val position, Dim size) {
   return min(max(position, position.like(0)), position.like(static_cast<double>(size.value() - 1)));
 }
 
-/// Where this replica is the one that reads a position. Parts may overlap.
-Val owns(Val position, const Span& span) {
-  Builder& b = position.builder();
-  const Val start = startOf(b, span),
-            isLast = ir::partNumber(b, span.cut) >= static_cast<double>(span.cut.count() - 1);
-  return (position >= start) & ((position < start + b.size(span.step)) | isLast);
-}
-
 } // namespace
 
 Val buildIndexed(Builder& b, Operation* op, ArrayRef<Share> shares, Values locals,
@@ -43,7 +35,7 @@ Val buildIndexed(Builder& b, Operation* op, ArrayRef<Share> shares, Values local
     const Val position =
         isa<ir::ScatterOp>(op) ? max(all, all.like(-farthest)) : clamped(all, link->size);
     Val has = updates ? (position >= start) & (position < start + b.size(span.length))
-                      : owns(position, span);
+                      : owns(position - start, span);
     if (indexing) {
       const int64_t last = all.rank() - 1, column = llvm::find(indexing.getIndexed(), axis) -
                                                     indexing.getIndexed().begin();

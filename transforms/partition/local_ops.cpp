@@ -109,10 +109,7 @@ Val withoutExcess(Val x, int64_t axis, const Share& share) {
   Builder& b = x.builder();
   const Span& span = share.span;
   const Val identity = b.identity(share.link->reduction.value(), x.dtype());
-  if (span.length != span.step) {
-    const Val isLast = ir::partNumber(b, span.cut) >= static_cast<double>(span.cut.count() - 1);
-    x = b.select((b.iota(i64, x.shape(), axis) < b.size(span.step)) | isLast, x, identity);
-  }
+  if (span.length != span.step) x = b.select(owns(b.iota(i64, x.shape(), axis), span), x, identity);
   return withPadding(x, axis, span, share.link->size, identity);
 }
 

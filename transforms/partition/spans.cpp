@@ -60,6 +60,12 @@ Val positionsOf(Val x, int64_t axis, const Span& span) {
   return b.iota(dtype, x.shape(), axis) + b.convert(startOf(b, span), dtype);
 }
 
+Val owns(Val offsets, const Span& span) {
+  Builder& b = offsets.builder();
+  const Val isLast = ir::partNumber(b, span.cut) >= static_cast<double>(span.cut.count() - 1);
+  return (offsets >= 0) & ((offsets < b.size(span.step)) | isLast);
+}
+
 Val withPadding(Val x, int64_t axis, const Span& span, Dim size, Value fill) {
   Builder& b = x.builder();
   if (span.start >= 0 && span.end() <= size) return x;

@@ -40,6 +40,8 @@ using Fetch = function_ref<Val(Value, const Spans&)>;
 Val startOf(Builder& b, const Span& span);
 /// Where in the axis each element of `x` is.
 Val positionsOf(Val x, int64_t axis, const Span& span);
+/// Where i64 `offsets` from the span's start are this replica's to count, since spans may overlap.
+Val owns(Val offsets, const Span& span);
 /// `x` with the scalar `fill` where it is outside an axis of that `size`.
 Val withPadding(Val x, int64_t axis, const Span& span, Dim size, Value fill);
 /// The span of an axis that is whole in `x`.

@@ -36,10 +36,6 @@ Buffer array_on_disk(const Spec& spec, const std::filesystem::path& path) {
   return Buffer::borrow(spec, mapping.get(), mapping);
 }
 
-void release(const Buffer& mapped) {
-  release_pages({reinterpret_cast<const char*>(mapped.data()), mapped.byte_size()});
-}
-
 /// Copies the `part` of a `replica` to its place in `whole`, from `axis` on.
 void place(const Buffer& whole, const Buffer& part, const ir::Sharding& sharding, int replica,
            std::size_t axis = 0, std::int64_t to = 0, std::int64_t from = 0) {
@@ -56,7 +52,7 @@ void place(const Buffer& whole, const Buffer& part, const ir::Sharding& sharding
     std::copy_n(part.data() + from * width, count * width, whole.data() + to * width);
     // This counts the gaps too, since a part that is a few columns touches every page.
     constexpr std::size_t stretch = 8 << 20;
-    if (to * width / stretch != (to + size) * width / stretch) release(whole);
+    if (to * width / stretch != (to + size) * width / stretch) release_pages(whole);
   }
 }
 
@@ -89,7 +85,7 @@ void write_split_arrays(const std::filesystem::path& path, std::vector<NamedArra
           source == 0 ? own : top::collective_permute(own, {{source, 0}}, Call::where());
       as_writer([&] {
         place(whole, part.buffer(), split->sharding, source);
-        release(whole);
+        release_pages(whole);
       });
     }
     array.buffer = whole;

@@ -55,8 +55,7 @@ Array copy_like(const Array& stored, const Array& like) {
   if (split == nullptr) return Array(Buffer::copy_of(stored.spec(), stored.buffer().data()));
   Array own = operation("load", Call::where(),
                         [&] { return wrap(ir::distribute(value(stored), split->sharding)); });
-  release_pages(
-      {reinterpret_cast<const char*>(stored.buffer().data()), stored.buffer().byte_size()});
+  release_pages(stored.buffer());
   return own;
 }
 

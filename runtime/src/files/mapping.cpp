@@ -1,3 +1,4 @@
+#include "src/files/bytes.h"
 #include "src/locks.h"
 
 #include <top/runtime/mapping.h>
@@ -13,6 +14,14 @@ namespace {
 std::map<const char*, char*>& mappings() {
   static auto& all = *new std::map<const char*, char*>;
   return all;
+}
+
+void release(std::string_view bytes) {
+  const std::scoped_lock lock(mutex_of(Shared::mappings));
+  const auto around = mappings().upper_bound(bytes.data());
+  if (around == mappings().end() || around->second > bytes.data()) return;
+  const std::size_t offset = bytes.data() - around->second, in_page = offset % getpagesize();
+  madvise(around->second + offset - in_page, bytes.size() + in_page, MADV_DONTNEED);
 }
 
 } // namespace
@@ -32,19 +41,13 @@ std::shared_ptr<void> map_file(int descriptor, std::size_t size, bool is_writabl
   return mapping;
 }
 
-void release_pages(std::string_view bytes) {
-  const std::scoped_lock lock(mutex_of(Shared::mappings));
-  const auto around = mappings().upper_bound(bytes.data());
-  if (around == mappings().end() || around->second > bytes.data()) return;
-  const std::size_t offset = bytes.data() - around->second, in_page = offset % getpagesize();
-  madvise(around->second + offset - in_page, bytes.size() + in_page, MADV_DONTNEED);
-}
+void release_pages(const Buffer& array) { release(bytes_of(array)); }
 
 void pass_over(std::string_view bytes, const std::function<void(std::string_view)>& read) {
   constexpr std::size_t most = 8 << 20;
   for (std::size_t start = 0; start < bytes.size(); start += most) {
     read(bytes.substr(start, most));
-    release_pages(bytes.substr(start, most));
+    release(bytes.substr(start, most));
   }
 }
 
